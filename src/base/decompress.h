@@ -1,0 +1,17 @@
+// Expanding compressed data that is all in memory.
+#pragma once
+
+#include "base/cursor.h"
+
+enum compression {
+	COMPRESSION_ZLIB,
+	COMPRESSION_ZSTD,
+};
+
+// Expands to exactly `size` bytes, which the caller frees. NULL if the data is damaged, is of
+// another size, or is over LIMIT_DECOMPRESSED_SIZE.
+uint8_t *decompress_exactly(enum compression method, struct bytes packed, uint64_t size);
+
+// Expands a whole gzip, xz or zstd file, known by its first bytes. The caller frees the result.
+// NULL if it is none of these, is damaged, or is over the limit.
+uint8_t *decompress_file(struct bytes packed, size_t *size);

@@ -1,0 +1,82 @@
+#include "base/error.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+
+struct unspool_error {
+	enum unspool_error_code code;
+	char *message;
+};
+
+static const struct unspool_error no_memory = { UNSPOOL_ERROR_MEMORY, "out of memory" };
+
+struct unspool_error *error_no_memory(void)
+{
+	return (struct unspool_error *)&no_memory;
+}
+
+static struct unspool_error *make_error(enum unspool_error_code code, const char *cause,
+					const char *format, va_list arguments)
+{
+	struct text message = { 0 };
+	text_add_printable_format(&message, format, arguments);
+	if (cause)
+		text_format(&message, ": %s", cause);
+	struct unspool_error *error = text_string(&message) ? NEW(struct unspool_error) : NULL;
+	if (!error) {
+		text_free(&message);
+		return error_no_memory();
+	}
+	*error = (struct unspool_error){ code, message.at };
+	return error;
+}
+
+struct unspool_error *error_new(enum unspool_error_code code, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	struct unspool_error *error = make_error(code, NULL, format, arguments);
+	va_end(arguments);
+	return error;
+}
+
+struct unspool_error *error_system(int number, const char *format, ...)
+{
+	enum unspool_error_code code = number == EPIPE	  ? UNSPOOL_ERROR_STOPPED
+				       : number == ENOMEM ? UNSPOOL_ERROR_MEMORY
+							  : UNSPOOL_ERROR_SYSTEM;
+	char buffer[128];
+	const char *cause = strerror_r(number, buffer, sizeof buffer);
+	va_list arguments;
+	va_start(arguments, format);
+	struct unspool_error *error = make_error(code, cause, format, arguments);
+	va_end(arguments);
+	return error;
+}
+
+struct unspool_error *error_for_caller(struct unspool_error *error)
+{
+	if (!memory_take_failure())
+		return error;
+	unspool_error_free(error);
+	return error_no_memory();
+}
+
+enum unspool_error_code unspool_error_code(const struct unspool_error *error)
+{
+	return error->code;
+}
+
+const char *unspool_error_message(const struct unspool_error *error)
+{
+	return error->message;
+}
+
+void unspool_error_free(struct unspool_error *error)
+{
+	if (!error || error == &no_memory)
+		return;
+	free(error->message);
+	free(error);
+}

@@ -1,0 +1,25 @@
+// Bounds on what untrusted input can make us do. Each is well above real use; docs/limits.md says
+// what happens past it.
+#pragma once
+
+#include "base/util.h"
+
+// Frames in one stack. A full 64 KiB dump of 8-byte frames is half of this.
+#define LIMIT_STACK_DEPTH 16384
+// Inlined calls at one address.
+#define LIMIT_INLINE_DEPTH 256
+// Levels of DWARF entries inside one another.
+#define LIMIT_NESTING 1024
+// Operations run for one DWARF expression.
+#define LIMIT_EXPRESSION_STEPS 1000
+// Bytes in a name, before and after demangling.
+#define LIMIT_NAME_LENGTH (64 * KIB)
+// Bytes that one compressed section or file may expand to.
+#define LIMIT_DECOMPRESSED_SIZE (4 * GIB)
+// Bytes of a text file that has to be read rather than mapped.
+#define LIMIT_TEXT_FILE_SIZE GIB
+// Bytes of piped or decompressed records kept waiting for their turn in time order.
+#define LIMIT_REORDER_BYTES (512 * MIB)
+// Events in one recording.
+#define LIMIT_COUNTERS 65536
+#define LIMIT_THREADS 256

@@ -1,0 +1,55 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local bool allocation_failed;
+
+void memory_note_failure(void)
+{
+	allocation_failed = true;
+}
+
+bool memory_take_failure(void)
+{
+	bool failed = allocation_failed;
+	allocation_failed = false;
+	return failed;
+}
+
+static void *noted(void *block)
+{
+	if (!block)
+		memory_note_failure();
+	return block;
+}
+
+void *memory_alloc(size_t size)
+{
+	return noted(malloc(MAX(size, 1)));
+}
+
+void *memory_array(size_t count, size_t item_size)
+{
+	return noted(calloc(MAX(count, 1), item_size));
+}
+
+void *memory_resize(void *block, size_t count, size_t item_size)
+{
+	return noted(reallocarray(block, MAX(count, 1), item_size));
+}
+
+char *memory_copy_string(const char *string)
+{
+	return noted(strdup(string));
+}
+
+char *memory_format(const char *format, ...)
+{
+	char *string;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&string, format, arguments);
+	va_end(arguments);
+	return noted(length < 0 ? NULL : string);
+}

@@ -1,0 +1,37 @@
+// Heap allocation. What these return is released with free().
+//
+// A failure is also noted for the calling thread, much as errno is. Code that can only degrade (a
+// table built on first use, say) just carries on without; the public call then finds the note and
+// fails, so a shortage never passes for a missing name.
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/util.h"
+
+// Uninitialised.
+void *memory_alloc(size_t size) MUST_CHECK;
+// Zeroed.
+void *memory_array(size_t count, size_t item_size) MUST_CHECK;
+// On failure the old block stays valid.
+void *memory_resize(void *block, size_t count, size_t item_size) MUST_CHECK;
+char *memory_copy_string(const char *string) MUST_CHECK;
+char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2) MUST_CHECK;
+
+#define NEW(type) ((type *)memory_array(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)memory_array(count, sizeof(type)))
+
+void memory_note_failure(void);
+// Whether an allocation has failed on this thread since the last call.
+bool memory_take_failure(void);
+
+// Frees the pointer at the start of `holder`.
+static inline void memory_free_held(void *holder)
+{
+	void *block;
+	memcpy(&block, holder, sizeof block);
+	free(block);
+}
+
+// Frees a pointer variable when it goes out of scope.
+#define AUTO_FREE CLEANUP(memory_free_held)
