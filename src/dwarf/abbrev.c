@@ -1,0 +1,102 @@
+#include "dwarf/abbrev.h"
+
+#include "base/sorted.h"
+
+// Attributes that take no bytes could otherwise make each byte of a unit cost any amount of time.
+#define MOST_STEPS 256
+
+static enum slot slot_of(uint64_t attribute)
+{
+	switch (attribute) {
+	case DW_AT_sibling:
+		return SLOT_SIBLING;
+	case DW_AT_name:
+		return SLOT_NAME;
+	case DW_AT_linkage_name:
+	case DW_AT_MIPS_linkage_name:
+		return SLOT_LINKAGE_NAME;
+	case DW_AT_low_pc:
+		return SLOT_LOW_PC;
+	case DW_AT_high_pc:
+		return SLOT_HIGH_PC;
+	case DW_AT_ranges:
+		return SLOT_RANGES;
+	case DW_AT_abstract_origin:
+	case DW_AT_specification:
+		return SLOT_ORIGIN;
+	case DW_AT_call_file:
+		return SLOT_CALL_FILE;
+	case DW_AT_call_line:
+		return SLOT_CALL_LINE;
+	case DW_AT_call_column:
+		return SLOT_CALL_COLUMN;
+	case DW_AT_stmt_list:
+		return SLOT_STMT_LIST;
+	case DW_AT_comp_dir:
+		return SLOT_COMP_DIR;
+	case DW_AT_str_offsets_base:
+		return SLOT_STR_OFFSETS_BASE;
+	case DW_AT_addr_base:
+	case DW_AT_GNU_addr_base:
+		return SLOT_ADDR_BASE;
+	case DW_AT_rnglists_base:
+		return SLOT_RNGLISTS_BASE;
+	default:
+		return SLOT_IGNORED;
+	}
+}
+
+static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encoding encoding,
+		       struct abbrev *abbrev)
+{
+	for (;;) {
+		uint64_t attribute = take_uleb(c), form = take_uleb(c);
+		if (!attribute || form > UINT16_MAX)
+			return !c->failed && !form;
+		struct abbrev_step step = {
+			.skip = abbrev->skip_after,
+			.form = form,
+			.slot = slot_of(attribute),
+			.size = (int8_t)form_size(form, encoding),
+			.implicit_value = form == DW_FORM_implicit_const ? take_sleb(c) : 0,
+		};
+		if (step.size == FORM_SIZE_VARIES)
+			abbrev->fixed_size = NONE;
+		else if (abbrev->fixed_size != NONE)
+			abbrev->fixed_size += step.size;
+		if (step.slot == SLOT_IGNORED && step.size != FORM_SIZE_VARIES) {
+			abbrev->skip_after += step.size;
+			continue;
+		}
+		if (++abbrev->step_count > MOST_STEPS || !vec_push(&abbrevs->steps, step))
+			return false;
+		abbrev->slots |= 1U << step.slot;
+		abbrev->skip_after = 0;
+	}
+}
+
+void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding)
+{
+	for (uint64_t code; (code = take_uleb(&c));) {
+		struct abbrev abbrev = { .code = code, .first_step = abbrevs->steps.count };
+		abbrev.tag = take_uleb(&c);
+		abbrev.has_children = take_u8(&c);
+		if (!take_steps(abbrevs, &c, encoding, &abbrev) || !vec_push(&abbrevs->all, abbrev))
+			break;
+	}
+	if (!vec_sort_by_key(&abbrevs->all))
+		abbrevs->all.count = 0;
+}
+
+const struct abbrev *abbrevs_search(const struct abbrevs *abbrevs, uint64_t code)
+{
+	size_t count = vec_count_up_to(&abbrevs->all, code);
+	return count && abbrevs->all.at[count - 1].code == code ? &abbrevs->all.at[count - 1]
+								: NULL;
+}
+
+void abbrevs_free(struct abbrevs *abbrevs)
+{
+	vec_free(&abbrevs->all);
+	vec_free(&abbrevs->steps);
+}

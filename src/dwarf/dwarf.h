@@ -1,0 +1,55 @@
+// Functions, inlined calls and source lines from DWARF 2 to 5.
+//
+// Nothing is read until an address asks for it, and then only its unit and its function. Any number
+// of threads may look up at once. Damaged data gives fewer answers, never an error.
+#pragma once
+
+#include "base/cursor.h"
+
+enum dwarf_section {
+	DEBUG_INFO,
+	DEBUG_ABBREV,
+	DEBUG_ARANGES,
+	DEBUG_STR,
+	DEBUG_STR_OFFSETS,
+	DEBUG_ADDR,
+	DEBUG_RANGES,
+	DEBUG_RNGLISTS,
+	DEBUG_LINE,
+	DEBUG_LINE_STR,
+	DEBUG_SECTION_COUNT,
+};
+
+// Such as ".debug_info".
+const char *dwarf_section_name(enum dwarf_section section);
+
+struct dwarf_source {
+	// Called at most once for each section. The bytes have to outlive the struct dwarf.
+	struct bytes (*load_section)(void *context, enum dwarf_section section);
+	void *context;
+	bool swap;
+	// Linkers move discarded code to address 0 or thereabouts. No real code is below this.
+	uint64_t lowest_code_address;
+};
+
+// One function that is active at an address. Strings live as long as the struct dwarf; any of them
+// may be NULL.
+struct source_frame {
+	const char *name, *linkage_name;
+	const char *file;
+	uint32_t line, column, discriminator; // 0 if unknown
+};
+
+struct dwarf;
+
+// NULL if memory ran out.
+struct dwarf *dwarf_new(const struct dwarf_source *source);
+void dwarf_free(struct dwarf *dwarf);
+
+// Does ahead of time the slow work that any look-up would start with.
+void dwarf_prepare(struct dwarf *dwarf, bool with_lines);
+
+// Fills in the inlined calls at `address`, innermost first, and then the function that they are in.
+// `frames` has room for LIMIT_INLINE_DEPTH. Returns how many there are; 0 if nothing is known.
+size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, bool with_lines,
+		       struct source_frame *frames);
