@@ -1,0 +1,210 @@
+#include "binary/binary.h"
+
+#include "binary/finder.h"
+#include "binary/plt.h"
+
+struct lazy_symbols {
+	struct once once;
+	struct symbols table;
+};
+
+struct binary {
+	struct elf *elf;
+	char *path;
+	struct finder *finder;
+	struct once debug_once, dwarf_once, debug_frame_once;
+	struct elf *debug_elf;
+	struct dwarf *dwarf;
+	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
+	struct cfi eh_frame, debug_frame;
+};
+
+static struct cfi cfi_of(const struct elf *elf, const char *name)
+{
+	struct elf_section *section = elf_find_section(elf, name);
+	return (struct cfi){
+		.section = elf_section_data(elf, section),
+		.address = section ? section->address : 0,
+		.lowest_code_address = elf_lowest_code_address(elf),
+		.address_size = elf->word_size,
+		.swap = elf->swap,
+	};
+}
+
+static struct cfi eh_frame_of(const struct elf *elf)
+{
+	struct cfi cfi = cfi_of(elf, ".eh_frame");
+	cfi.is_eh_frame = true;
+	const struct elf_segment *header = elf_find_segment(elf, PT_GNU_EH_FRAME);
+	if (header) {
+		cfi.header = bytes_slice(elf->bytes, header->offset, header->file_size);
+		cfi.header_address = header->address;
+	}
+	if (header && !elf->sections.count) {
+		cfi.address = cfi_section_address_from_header(&cfi);
+		cfi.section = elf_bytes_at(elf, cfi.address);
+	}
+	return cfi;
+}
+
+struct binary *binary_new(struct elf *elf, const char *path, struct finder *finder)
+{
+	struct binary *binary = NEW(struct binary);
+	if (!binary || !(binary->path = memory_copy_string(path))) {
+		free(binary);
+		elf_close(elf);
+		return NULL;
+	}
+	binary->elf = elf;
+	binary->finder = finder;
+	binary->eh_frame = eh_frame_of(elf);
+	return binary;
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(binary->symbols); i++)
+		symbols_free(&binary->symbols[i].table);
+	symbols_free(&binary->stubs.table);
+	cfi_free(&binary->eh_frame);
+	cfi_free(&binary->debug_frame);
+	dwarf_free(binary->dwarf);
+	elf_close(binary->debug_elf);
+	elf_close(binary->elf);
+	free(binary->path);
+	free(binary);
+}
+
+const struct elf *binary_elf(const struct binary *binary)
+{
+	return binary->elf;
+}
+
+const struct elf *binary_debug_elf(struct binary *binary)
+{
+	if (once_begin(&binary->debug_once)) {
+		if (!elf_find_section(binary->elf, ".debug_info"))
+			binary->debug_elf =
+				finder_open_debug_file(binary->finder, binary->elf, binary->path);
+		once_end(&binary->debug_once);
+	}
+	return binary->debug_elf;
+}
+
+// The binary's own file if it has the section, else its debug file if that does.
+static const struct elf *file_with(struct binary *binary, const char *section)
+{
+	if (elf_find_section(binary->elf, section))
+		return binary->elf;
+	const struct elf *debug = binary_debug_elf(binary);
+	return debug && elf_find_section(debug, section) ? debug : NULL;
+}
+
+static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind kind)
+{
+	struct lazy_symbols *symbols = &binary->symbols[kind];
+	if (once_begin(&symbols->once)) {
+		const struct elf *full = file_with(binary, ".symtab");
+		struct elf_symbol_table table = full ? elf_symbol_table(full, SHT_SYMTAB)
+						     : elf_symbol_table(binary->elf, SHT_DYNSYM);
+		elf_add_symbols(&table, kind, &symbols->table);
+		symbols_finish(&symbols->table);
+		once_end(&symbols->once);
+	}
+	return &symbols->table;
+}
+
+static const struct symbols *stubs_of(struct binary *binary)
+{
+	if (once_begin(&binary->stubs.once)) {
+		plt_add_symbols(binary->elf, symbols_of(binary, SYMBOLS_OF_CODE),
+				&binary->stubs.table);
+		symbols_finish(&binary->stubs.table);
+		once_end(&binary->stubs.once);
+	}
+	return &binary->stubs.table;
+}
+
+static struct bytes load_dwarf_section(void *elf, enum dwarf_section section)
+{
+	return elf_section_data(elf, elf_find_section(elf, dwarf_section_name(section)));
+}
+
+static struct dwarf *dwarf_of(struct binary *binary)
+{
+	if (once_begin(&binary->dwarf_once)) {
+		const struct elf *elf = file_with(binary, ".debug_info");
+		if (elf)
+			binary->dwarf = dwarf_new(&(struct dwarf_source){
+				.load_section = load_dwarf_section,
+				.context = (void *)elf,
+				.swap = elf->swap,
+				.lowest_code_address = elf_lowest_code_address(elf),
+			});
+		once_end(&binary->dwarf_once);
+	}
+	return binary->dwarf;
+}
+
+void binary_prepare(struct binary *binary, unsigned detail)
+{
+	symbols_of(binary, SYMBOLS_OF_CODE);
+	if (detail && dwarf_of(binary))
+		dwarf_prepare(binary->dwarf, detail & DETAIL_LINES);
+}
+
+const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde)
+{
+	if (cfi_find(&binary->eh_frame, address, fde))
+		return &binary->eh_frame;
+	if (once_begin(&binary->debug_frame_once)) {
+		const struct elf *elf = file_with(binary, ".debug_frame");
+		if (elf)
+			binary->debug_frame = cfi_of(elf, ".debug_frame");
+		once_end(&binary->debug_frame_once);
+	}
+	return cfi_find(&binary->debug_frame, address, fde) ? &binary->debug_frame : NULL;
+}
+
+bool binary_is_in_plt(const struct binary *binary, uint64_t address)
+{
+	vec_for_each(section, &binary->elf->sections)
+		if (address - section->address < section->size && plt_is_section(section))
+			return true;
+	return false;
+}
+
+// Where local symbols were stripped, an unsized one would seem to cover its nameless neighbours.
+// Their unwind rules still show where they start.
+static bool is_past_its_end(struct binary *binary, const struct symbol *symbol, uint64_t address)
+{
+	struct fde fde;
+	return symbol->flags & SYMBOL_UNSIZED &&
+	       cfi_find_nearest(&binary->eh_frame, address, &fde) && fde.start > symbol->start;
+}
+
+bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
+		      struct symbol *symbol)
+{
+	if (kind == SYMBOLS_OF_CODE && binary_is_in_plt(binary, address))
+		return symbols_find(stubs_of(binary), address, symbol);
+	return symbols_find(symbols_of(binary, kind), address, symbol) &&
+	       !is_past_its_end(binary, symbol, address);
+}
+
+void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place)
+{
+	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &place->symbol))
+		place->symbol = (struct symbol){ 0 };
+	// Debug information can also name a function that has no symbol.
+	struct dwarf *dwarf = detail || !place->symbol.name ? dwarf_of(binary) : NULL;
+	place->frame_count =
+		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, place->frames) : 0;
+	if (place->frame_count > 1 && !(detail & DETAIL_INLINES)) {
+		place->frames[0].name = place->frames[place->frame_count - 1].name;
+		place->frames[0].linkage_name = place->frames[place->frame_count - 1].linkage_name;
+		place->frame_count = 1;
+	}
+}

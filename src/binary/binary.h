@@ -1,0 +1,49 @@
+// One program or library: its ELF file, its debug file, and what the two know about an address.
+// Each table is built on first use. Any number of threads may share a binary.
+//
+// Addresses here are the ELF file's own, before any load bias.
+#pragma once
+
+#include "binary/elf_symbols.h"
+#include "dwarf/cfi.h"
+#include "dwarf/dwarf.h"
+
+struct finder;
+struct binary;
+
+// Takes over `elf`, even on failure. `path` is where the binary was on the recorded machine, which
+// is what its debug file is filed under. `finder` has to outlive it. NULL if memory ran out.
+struct binary *binary_new(struct elf *elf, const char *path, struct finder *finder);
+void binary_free(struct binary *binary);
+
+const struct elf *binary_elf(const struct binary *binary);
+// The separate debug file; NULL if none is needed or found.
+const struct elf *binary_debug_elf(struct binary *binary);
+
+// How much to say about an address.
+enum detail {
+	DETAIL_INLINES = 1 << 0,
+	DETAIL_LINES = 1 << 1,
+};
+
+// Does ahead of time the slow work that naming any address would start with.
+void binary_prepare(struct binary *binary, unsigned detail);
+
+bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
+		      struct symbol *symbol);
+
+// What is known about an address of code.
+struct place {
+	struct symbol symbol; // its name is NULL if there is none
+	size_t frame_count;   // 0 if there is no debug information, or none was asked for
+	// Innermost first, with room for LIMIT_INLINE_DEPTH. Without DETAIL_INLINES there is one:
+	// the function, with the innermost line.
+	struct source_frame *frames;
+};
+
+// Fills in `place`, whose `frames` the caller has set.
+void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place);
+
+// The unwind rules for `address`, and the section that they are in; NULL if there are none.
+const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde);
+bool binary_is_in_plt(const struct binary *binary, uint64_t address);

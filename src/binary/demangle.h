@@ -1,0 +1,20 @@
+// From a linker's name for a function to a programmer's: C++, Rust (both schemes) and D.
+#pragma once
+
+#include "base/text.h"
+
+enum demangle_style {
+	// As profiles show it: no parameters, return type, hash, or suffix of a compiler's clone
+	// (".cold", ".isra.0"), so that the parts of one function count as one.
+	DEMANGLE_SHORT,
+	// As c++filt and addr2line show it.
+	DEMANGLE_FULL,
+	// Only the symbol version is taken off.
+	DEMANGLE_NOT,
+};
+
+// Adds the result to `out`, which has no sink. A name that is not mangled, or that would expand
+// past LIMIT_NAME_LENGTH, is added as it is.
+void demangle(const char *name, enum demangle_style style, struct text *out);
+
+bool is_mangled(const char *name);

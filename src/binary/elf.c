@@ -1,0 +1,279 @@
+#include "binary/elf.h"
+
+#include <errno.h>
+#include <gelf.h>
+
+#include "base/decompress.h"
+
+#define COMPRESS_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
+
+struct build_id elf_build_id_in_notes(struct cursor c)
+{
+	while (c.left) {
+		uint32_t name_size = take_u32(&c), size = take_u32(&c), type = take_u32(&c);
+		struct bytes name = take_bytes(&c, align_up(name_size, 4));
+		struct bytes content = take_bytes(&c, size);
+		if (type == NT_GNU_BUILD_ID && bytes_start_with(name, "GNU", 4))
+			return build_id_from_bytes(content);
+		cursor_skip(&c, align_up(size, 4) - size);
+	}
+	return (struct build_id){ 0 };
+}
+
+static void look_for_build_id(struct elf *elf, uint64_t offset, uint64_t size)
+{
+	if (!elf->build_id.size)
+		elf->build_id = elf_build_id_in_notes(
+			cursor_over(bytes_slice(elf->bytes, offset, size), elf->swap));
+}
+
+static void read_segments(struct elf *elf, Elf *handle)
+{
+	size_t count;
+	GElf_Phdr header;
+	if (elf_getphdrnum(handle, &count) != 0)
+		return;
+	for (size_t i = 0; i < count && gelf_getphdr(handle, (int)i, &header); i++) {
+		struct elf_segment segment = {
+			.type = header.p_type,
+			.flags = header.p_flags,
+			.offset = header.p_offset,
+			.address = header.p_vaddr,
+			.file_size = header.p_filesz,
+			.memory_size = header.p_memsz,
+			.physical_address = header.p_paddr,
+		};
+		if (!vec_push(&elf->segments, segment))
+			return;
+		if (segment.type == PT_NOTE)
+			look_for_build_id(elf, segment.offset, segment.file_size);
+	}
+}
+
+static void read_sections(struct elf *elf, Elf *handle)
+{
+	size_t count, names_index;
+	GElf_Shdr header;
+	if (elf_getshdrnum(handle, &count) != 0 || elf_getshdrstrndx(handle, &names_index) != 0 ||
+	    !gelf_getshdr(elf_getscn(handle, names_index), &header))
+		return;
+	struct bytes names = bytes_slice(elf->bytes, header.sh_offset, header.sh_size);
+	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(handle, i), &header); i++) {
+		const char *name = string_at(names, header.sh_name);
+		struct elf_section section = {
+			.name = name ? name : "",
+			.type = header.sh_type,
+			.link = header.sh_link,
+			.info = header.sh_info,
+			.flags = header.sh_flags,
+			.address = header.sh_addr,
+			.offset = header.sh_offset,
+			.size = header.sh_size,
+			.alignment = header.sh_addralign,
+			.entry_size = header.sh_entsize,
+		};
+		if (!vec_push(&elf->sections, section))
+			return;
+		if (section.type == SHT_NOTE)
+			look_for_build_id(elf, section.offset, section.size);
+	}
+}
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+// libelf is not thread-safe, so we copy what we need from the headers and let it go.
+static bool read_headers(struct elf *elf)
+{
+	static pthread_once_t libelf_started = PTHREAD_ONCE_INIT;
+	if (!elf->path || !bytes_start_with(elf->bytes, ELFMAG, SELFMAG))
+		return false;
+	pthread_once(&libelf_started, start_libelf);
+	Elf *handle = elf_memory((char *)elf->bytes.at, elf->bytes.size);
+	GElf_Ehdr header;
+	bool is_elf = handle && gelf_getehdr(handle, &header);
+	if (is_elf) {
+		elf->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+		elf->swap = (header.e_ident[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
+		elf->arch = arch_from_elf(header.e_machine, elf->word_size == 8);
+		elf->type = header.e_type;
+		elf->entry = header.e_entry;
+		// Sections first: in a debug file, the segments describe the stripped original.
+		read_sections(elf, handle);
+		read_segments(elf, handle);
+	}
+	elf_end(handle);
+	return is_elf;
+}
+
+struct elf *elf_open(const char *path, int *failure)
+{
+	struct mapped_file file;
+	if ((*failure = file_map(path, &file))) {
+		if (*failure == ENOMEM)
+			memory_note_failure();
+		return NULL;
+	}
+	struct elf *elf = NEW(struct elf);
+	if (!elf) {
+		file_unmap(&file);
+		*failure = ENOMEM;
+		return NULL;
+	}
+	*elf = (struct elf){ .path = memory_copy_string(path), .file = file, .bytes = file.bytes };
+	if (read_headers(elf))
+		return elf;
+	elf_close(elf);
+	*failure = ENOEXEC;
+	return NULL;
+}
+
+struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size)
+{
+	struct elf *elf = bytes ? NEW(struct elf) : NULL;
+	if (!elf) {
+		free(bytes);
+		return NULL;
+	}
+	*elf = (struct elf){
+		.path = memory_copy_string(name),
+		.bytes = { bytes, size },
+		.owned_bytes = bytes,
+	};
+	if (read_headers(elf))
+		return elf;
+	elf_close(elf);
+	return NULL;
+}
+
+void elf_close(struct elf *elf)
+{
+	if (!elf)
+		return;
+	vec_for_each(section, &elf->sections)
+		if (section->owns_data)
+			free((void *)section->data.at);
+	vec_free(&elf->sections);
+	vec_free(&elf->segments);
+	file_unmap(&elf->file);
+	free(elf->owned_bytes);
+	free(elf->path);
+	free(elf);
+}
+
+static bool has_bytes(const struct elf_section *section)
+{
+	return section->type != SHT_NOBITS && section->size;
+}
+
+// Before SHF_COMPRESSED, a "z" in the name marked compression.
+static bool has_old_compression(const struct elf_section *section)
+{
+	return starts_with(section->name, ".zdebug_");
+}
+
+struct elf_section *elf_find_section(const struct elf *elf, const char *name)
+{
+	vec_for_each(section, &elf->sections) {
+		bool matches = has_old_compression(section)
+				       ? same_string(section->name + 2, name + 1)
+				       : same_string(section->name, name);
+		if (matches && has_bytes(section))
+			return section;
+	}
+	return NULL;
+}
+
+struct elf_section *elf_find_section_of_type(const struct elf *elf, uint32_t type)
+{
+	vec_for_each(section, &elf->sections)
+		if (section->type == type && has_bytes(section))
+			return section;
+	return NULL;
+}
+
+struct elf_section *elf_section_at(const struct elf *elf, uint64_t index)
+{
+	return index < elf->sections.count ? &elf->sections.at[index] : NULL;
+}
+
+static void expand_section(const struct elf *elf, struct elf_section *section, struct bytes stored)
+{
+	struct cursor c = cursor_over(stored, elf->swap);
+	uint32_t method = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+	if (section->flags & SHF_COMPRESSED) {
+		method = take_u32(&c);
+		cursor_skip(&c, elf->word_size - 4); // padding
+		size = take_uint(&c, elf->word_size);
+		cursor_skip(&c, elf->word_size); // alignment
+	} else {
+		c.swap = !HOST_IS_BIG_ENDIAN;
+		cursor_skip(&c, 4); // "ZLIB"
+		size = take_u64(&c);
+	}
+	if (c.failed || (method != ELFCOMPRESS_ZLIB && method != COMPRESS_ZSTD))
+		return;
+	section->data.at =
+		decompress_exactly(method == COMPRESS_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB,
+				   cursor_rest(&c), size);
+	section->data.size = section->data.at ? size : 0;
+	section->owns_data = true;
+	if (elf->file.bytes.size)
+		file_drop_pages(stored);
+}
+
+struct bytes elf_section_data(const struct elf *elf, struct elf_section *section)
+{
+	if (!section || !has_bytes(section))
+		return (struct bytes){ 0 };
+	if (once_begin(&section->once)) {
+		struct bytes stored = bytes_slice(elf->bytes, section->offset, section->size);
+		if (section->flags & SHF_COMPRESSED || has_old_compression(section))
+			expand_section(elf, section, stored);
+		else
+			section->data = stored;
+		once_end(&section->once);
+	}
+	return section->data;
+}
+
+const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type)
+{
+	vec_for_each(segment, &elf->segments)
+		if (segment->type == type)
+			return segment;
+	return NULL;
+}
+
+bool elf_address_of_offset(const struct elf *elf, uint64_t offset, uint64_t *address)
+{
+	vec_for_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct bytes elf_bytes_at(const struct elf *elf, uint64_t address)
+{
+	vec_for_each(segment, &elf->segments)
+		if (segment->type == PT_LOAD && address - segment->address < segment->file_size)
+			return bytes_from(
+				bytes_slice(elf->bytes, segment->offset, segment->file_size),
+				address - segment->address);
+	return (struct bytes){ 0 };
+}
+
+uint64_t elf_lowest_code_address(const struct elf *elf)
+{
+	uint64_t lowest = UINT64_MAX;
+	vec_for_each(section, &elf->sections)
+		if (section->flags & SHF_EXECINSTR && section->size)
+			lowest = MIN(lowest, section->address);
+	return lowest == UINT64_MAX ? 0 : lowest;
+}

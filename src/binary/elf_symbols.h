@@ -1,0 +1,33 @@
+// The symbols in ELF files.
+#pragma once
+
+#include "binary/elf.h"
+#include "binary/symbols.h"
+
+struct elf_symbol {
+	const char *name; // NULL if it has none
+	uint64_t value, size;
+	uint16_t section;
+	uint8_t type, binding;
+};
+
+struct elf_symbol_table {
+	const struct elf *elf;
+	struct bytes entries, names;
+	struct bytes versions; // of a dynamic table
+	size_t count;
+};
+
+// `type` is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has none.
+struct elf_symbol_table elf_symbol_table(const struct elf *elf, uint32_t type);
+// False if there is no such symbol.
+bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct elf_symbol *symbol);
+
+enum symbol_kind {
+	SYMBOLS_OF_CODE,
+	SYMBOLS_OF_DATA,
+	SYMBOL_KIND_COUNT,
+};
+
+void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind,
+		     struct symbols *symbols);

@@ -1,0 +1,137 @@
+#include "binary/kallsyms.h"
+
+#include "base/lines.h"
+#include "base/sorted.h"
+
+// The list gives no sizes. The last symbol of a module reaches no further than its page.
+#define PAGE_SIZE_GUESS 4096
+#define PADDING_PREFIX "__pfx_"
+
+struct entry {
+	uint64_t address;
+	uint32_t name;	      // its offset in the text
+	uint16_t module_from; // where the module's name is, from `name`; 0 if none
+	char type;
+};
+
+struct kallsyms {
+	char *text; // with a NUL put after each name
+	VEC(struct entry) entries;
+};
+
+// "ADDRESS TYPE NAME", and perhaps "[MODULE]".
+static void add_line(struct kallsyms *kallsyms, struct cursor line)
+{
+	struct entry entry = { .address = take_hex(&line) };
+	struct bytes type = take_word(&line), name = take_word(&line);
+	if (line.failed || type.size != 1 || !entry.address)
+		return;
+	entry.type = (char)type.at[0];
+	entry.name = (const char *)name.at - kallsyms->text;
+	struct bytes module =
+		line.left > 2 && *line.at == '[' ? take_word(&line) : (struct bytes){ 0 };
+	if (module.size > 2 && module.at - name.at < UINT16_MAX) {
+		entry.module_from = module.at + 1 - name.at;
+		kallsyms->text[entry.name + entry.module_from + module.size - 2] = '\0';
+	}
+	kallsyms->text[entry.name + name.size] = '\0';
+	(void)vec_push(&kallsyms->entries, entry);
+}
+
+struct kallsyms *kallsyms_parse(struct text *text)
+{
+	struct kallsyms *kallsyms = text_string(text) ? NEW(struct kallsyms) : NULL;
+	if (!kallsyms) {
+		text_free(text);
+		return NULL;
+	}
+	struct lines lines = lines_over(text_bytes(text));
+	kallsyms->text = text->at;
+	*text = (struct text){ 0 };
+	for (struct cursor line; lines_next(&lines, &line);)
+		add_line(kallsyms, line);
+	if (kallsyms->entries.count && vec_sort_by_key(&kallsyms->entries))
+		return kallsyms;
+	kallsyms_free(kallsyms);
+	return NULL;
+}
+
+void kallsyms_free(struct kallsyms *kallsyms)
+{
+	if (!kallsyms)
+		return;
+	vec_free(&kallsyms->entries);
+	free(kallsyms->text);
+	free(kallsyms);
+}
+
+static const char *module_of(const struct kallsyms *kallsyms, const struct entry *entry)
+{
+	return entry->module_from ? kallsyms->text + entry->name + entry->module_from : NULL;
+}
+
+static bool is_code(const struct entry *entry)
+{
+	return (entry->type | 0x20) == 't' || (entry->type | 0x20) == 'w';
+}
+
+// The linker script's labels for where sections start and end are not functions.
+static bool is_boundary(const char *name)
+{
+	return name[0] == '_' && (same_string(name, "_text") || same_string(name, "_stext") ||
+				  same_string(name, "_etext") || same_string(name, "_sinittext") ||
+				  same_string(name, "_einittext") ||
+				  ends_with(name, "_text_start") || ends_with(name, "_text_end"));
+}
+
+static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct entry *entry)
+{
+	const char *name = kallsyms->text + entry->name;
+	// The padding before a function is where a return address minus one lands, if that
+	// function was interrupted at its first instruction.
+	if (starts_with(name, PADDING_PREFIX))
+		name += strlen(PADDING_PREFIX);
+	return (struct symbol){
+		.name = name,
+		.start = entry->address,
+		.flags = (entry->type >= 'a' ? SYMBOL_LOCAL : 0) |
+			 ((entry->type | 0x20) == 'w' ? SYMBOL_WEAK : 0),
+	};
+}
+
+static uint64_t end_of(const struct kallsyms *kallsyms, const struct entry *last)
+{
+	const struct entry *next = last == vec_last(&kallsyms->entries) ? NULL : last + 1;
+	if (next && same_string(module_of(kallsyms, last), module_of(kallsyms, next)))
+		return next->address;
+	uint64_t page_end =
+		saturating_add(last->address | (PAGE_SIZE_GUESS - 1), 1 + PAGE_SIZE_GUESS);
+	return next ? MIN(next->address, page_end) : page_end;
+}
+
+bool kallsyms_find(const struct kallsyms *kallsyms, enum symbol_kind kind, uint64_t address,
+		   struct symbol *symbol, const char **module)
+{
+	const struct entry *entries = kallsyms->entries.at;
+	size_t count = vec_count_up_to(&kallsyms->entries, address);
+	bool found = false;
+	for (size_t i = count; i && entries[i - 1].address == entries[count - 1].address; i--) {
+		struct symbol alias = symbol_of(kallsyms, &entries[i - 1]);
+		if (is_code(&entries[i - 1]) != (kind == SYMBOLS_OF_CODE) ||
+		    is_boundary(alias.name) ||
+		    (found && symbol_compare_aliases(&alias, symbol) >= 0))
+			continue;
+		*symbol = alias;
+		*module = module_of(kallsyms, &entries[i - 1]);
+		found = true;
+	}
+	return found && address < (symbol->end = end_of(kallsyms, &entries[count - 1]));
+}
+
+uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
+{
+	vec_for_each(entry, &kallsyms->entries)
+		if (!entry->module_from && same_string(kallsyms->text + entry->name, name))
+			return entry->address;
+	return 0;
+}

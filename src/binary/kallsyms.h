@@ -1,0 +1,19 @@
+// The kernel's list of its symbols, in the format of /proc/kallsyms or System.map. Once parsed, any
+// number of threads may look up.
+#pragma once
+
+#include "base/text.h"
+#include "binary/elf_symbols.h"
+
+struct kallsyms;
+
+// Takes over the buffer of `text`, even on failure. NULL if no line has an address, as when
+// kptr_restrict hides them.
+struct kallsyms *kallsyms_parse(struct text *text);
+void kallsyms_free(struct kallsyms *kallsyms);
+
+// `*module` is the name of the module that the symbol is in, or NULL for the kernel itself.
+bool kallsyms_find(const struct kallsyms *kallsyms, enum symbol_kind kind, uint64_t address,
+		   struct symbol *symbol, const char **module);
+// The address of a symbol of the kernel itself; 0 if there is none.
+uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name);

@@ -1,0 +1,102 @@
+#include "binary/symbols.h"
+
+#include "base/sorted.h"
+
+bool symbols_add(struct symbols *symbols, struct symbol symbol)
+{
+	return vec_push(&symbols->names, (struct symbol_name){ symbol.name, symbol.flags }) &&
+	       ranges_add(&symbols->ranges, symbol.start, symbol.end, symbols->names.count - 1);
+}
+
+static struct symbol symbol_of(const struct symbols *symbols, const struct range *range)
+{
+	struct symbol_name name = symbols->names.at[range->value];
+	return (struct symbol){ name.name, range->start, range->end, name.flags };
+}
+
+static bool is_unsized(const struct symbols *symbols, const struct range *range)
+{
+	return symbols->names.at[range->value].flags & SYMBOL_UNSIZED;
+}
+
+// An unsized symbol reaches to the next one, unless it is an alias of a sized one or a label in it.
+static void bound_unsized(struct symbols *symbols)
+{
+	struct range *ranges = symbols->ranges.at;
+	size_t count = symbols->ranges.count, kept = 0;
+	uint64_t covered_to = 0;
+	for (size_t first = 0, next; first < count; first = next) {
+		uint64_t start = ranges[first].start, sized_end = 0;
+		for (next = first; next < count && ranges[next].start == start; next++)
+			if (!is_unsized(symbols, &ranges[next]))
+				sized_end = MAX(sized_end, ranges[next].end);
+		uint64_t bound = sized_end	? sized_end
+				 : next < count ? ranges[next].start
+						: UINT64_MAX;
+		for (size_t i = first; i < next; i++) {
+			struct range range = ranges[i];
+			if (is_unsized(symbols, &range) && start < covered_to)
+				continue;
+			if (is_unsized(symbols, &range))
+				range.end = MIN(range.end, bound);
+			ranges[kept++] = range;
+		}
+		covered_to = MAX(covered_to, sized_end);
+	}
+	symbols->ranges.count = kept;
+}
+
+void symbols_finish(struct symbols *symbols)
+{
+	if (!vec_sort_by_key(&symbols->ranges))
+		symbols->ranges.count = 0;
+	bound_unsized(symbols);
+	ranges_finish(&symbols->ranges);
+}
+
+// "name@VERSION" is an old version; the current one is "name@@VERSION".
+static bool is_old_version(const struct symbol *symbol)
+{
+	const char *at = strchr(symbol->name, '@');
+	return symbol->flags & SYMBOL_OLD_VERSION ||
+	       (at && at[1] != '@' && !same_string(at, "@plt"));
+}
+
+// Lower is better. The fields are in falling order of importance.
+static uint64_t alias_penalty(const struct symbol *symbol)
+{
+	const char *name = symbol->name;
+	uint64_t underscores = starts_with(name, "_Z") ? 0 : strspn(name, "_");
+	return (uint64_t) !!(symbol->flags & SYMBOL_UNSIZED) << 44 |
+	       (uint64_t)is_old_version(symbol) << 43 | (uint64_t)starts_with(name, "__GI_") << 42 |
+	       (uint64_t) !!(symbol->flags & SYMBOL_LOCAL) << 41 | MIN(underscores, 7) << 36 |
+	       (uint32_t)strcspn(name, "@") << 1 | !!(symbol->flags & SYMBOL_WEAK);
+}
+
+int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)
+{
+	uint64_t penalty_a = alias_penalty(a), penalty_b = alias_penalty(b);
+	return penalty_a != penalty_b ? COMPARE(penalty_a, penalty_b) : strcmp(a->name, b->name);
+}
+
+bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol *found)
+{
+	const struct range *range = ranges_find(&symbols->ranges, address);
+	if (!range)
+		return false;
+	*found = symbol_of(symbols, range);
+	while ((range = ranges_find_next(&symbols->ranges, range, address)) &&
+	       range->start == found->start) {
+		struct symbol alias = symbol_of(symbols, range);
+		if (symbol_compare_aliases(&alias, found) < 0)
+			*found = alias;
+	}
+	return true;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	vec_free(&symbols->ranges);
+	vec_free(&symbols->names);
+	arena_free(&symbols->arena);
+}
