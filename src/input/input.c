@@ -1,0 +1,143 @@
+#include "input/input.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "input/formats.h"
+
+#define MOST_DAMAGE_REPORTS 5
+
+static const struct input_format *const formats[] = {
+	&perf_format,
+	&sysprof_format,
+	&pmclog_format,
+	&folded_format,
+};
+
+static struct unspool_error *open_stream(struct input *input, const char *path)
+{
+	struct stat status;
+	path = strings_intern(&input->strings, path);
+	TRY_ALLOC(path);
+	if (!same_string(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+		input->folder = path;
+		path = arena_format(&input->strings.arena, "%s/data", path);
+		TRY_ALLOC(path);
+		if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+			return error_new(UNSPOOL_ERROR_INPUT,
+					 "%s: is a folder, and not one that perf record made",
+					 input->folder);
+	}
+	TRY(stream_open(&input->stream, path));
+	input->name = input->stream.name;
+	input->bytes_total = input->stream.file.bytes.size;
+	return NULL;
+}
+
+static struct unspool_error *open_reader(struct input *input)
+{
+	struct bytes head = stream_peek(&input->stream, INPUT_HEAD_SIZE);
+	if (input->stream.failure)
+		return error_system(input->stream.failure, "%s", input->name);
+	if (!head.size)
+		return error_new(UNSPOOL_ERROR_INPUT, "%s: is empty", input->name);
+	head.size = MIN(head.size, INPUT_HEAD_SIZE);
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i] && formats[i]->recognises(head)) {
+			input->format = formats[i];
+			return input->format->open(input);
+		}
+	}
+	return input_error(input, 0, "not a recording in any format that unspool reads");
+}
+
+struct unspool_error *input_open(const char *path, const struct notifier *notifier,
+				 struct input **out)
+{
+	struct input *input = NEW(struct input);
+	TRY_ALLOC(input);
+	input->notifier = notifier;
+	struct unspool_error *error = open_stream(input, path);
+	if (!error)
+		error = open_reader(input);
+	if (error)
+		input_close(input);
+	else
+		*out = input;
+	return error;
+}
+
+void input_close(struct input *input)
+{
+	if (!input)
+		return;
+	if (input->format)
+		input->format->close(input);
+	stream_close(&input->stream);
+	vec_for_each(file, &input->origin.carried)
+		vec_free(&file->symbols);
+	vec_free(&input->origin.carried);
+	vec_free(&input->counters);
+	vec_free(&input->gauges);
+	vec_free(&input->facts);
+	strings_free(&input->strings);
+	free(input);
+}
+
+static const char *describe_fault(struct text *message, const char *file, uint64_t offset,
+				  const char *format, va_list arguments)
+{
+	text_format(message, "%s: at offset %" PRIu64 ": ", file, offset);
+	text_format_list(message, format, arguments);
+	return text_string(message) ? message->at : file;
+}
+
+struct unspool_error *input_error(const struct input *input, uint64_t offset, const char *format,
+				  ...)
+{
+	CLEANUP(text_free) struct text message = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	const char *fault = describe_fault(&message, input->name, offset, format, arguments);
+	va_end(arguments);
+	return error_new(UNSPOOL_ERROR_INPUT, "%s", fault);
+}
+
+void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
+{
+	if (input->damage_reports > MOST_DAMAGE_REPORTS)
+		return;
+	if (++input->damage_reports > MOST_DAMAGE_REPORTS) {
+		notify_warning(input->notifier, "%s: there is more damage, which is not listed",
+			       input->name);
+		return;
+	}
+	CLEANUP(text_free) struct text message = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	notify_warning(input->notifier, "%s",
+		       describe_fault(&message, file, offset, format, arguments));
+	va_end(arguments);
+}
+
+const char *input_keep_string(struct input *input, struct bytes text)
+{
+	uint32_t number =
+		text.size ? strings_add_sized(&input->strings, (const char *)text.at, text.size)
+			  : NONE;
+	return number == NONE ? "" : strings_at(&input->strings, number);
+}
+
+void input_add_fact(struct input *input, const char *key, const char *value)
+{
+	value = value && *value ? strings_intern(&input->strings, value) : NULL;
+	if (!value)
+		return;
+	vec_for_each(fact, &input->facts) {
+		if (same_string(fact->key, key)) {
+			fact->value = value;
+			return;
+		}
+	}
+	(void)vec_push(&input->facts, (struct fact){ key, value });
+}

@@ -1,0 +1,139 @@
+// One recording, in any format, as a description and a sequence of events.
+#pragma once
+
+#include "base/arch.h"
+#include "base/notify.h"
+#include "base/strings.h"
+#include "input/event.h"
+#include "input/stream.h"
+
+enum weight_unit {
+	UNIT_COUNT,
+	UNIT_NANOSECONDS,
+	UNIT_BYTES,
+};
+
+// What a sample's `raw` bytes are.
+enum raw_kind {
+	RAW_OPAQUE,
+	RAW_TRACEPOINT, // laid out as the tracing data says for the id `tracepoint`
+};
+
+// Something that was sampled: what the command line and perf call an event.
+struct counter {
+	const char *name;
+	enum weight_unit unit;
+	enum raw_kind raw_kind;
+	uint64_t tracepoint;
+	uint32_t stack_dump_size; // that the recorder asked for
+	bool has_stacks;	  // in any form
+	bool counts_switches;	  // a sample means that its thread is leaving the CPU
+	uint64_t samples, period; // of the sample records read so far
+};
+
+// A quantity that is read now and then, such as memory in use.
+struct gauge {
+	const char *category, *name, *description;
+};
+
+// A fact about the recording that matters only to people. `key` is a JSON key: lower case, with
+// underscores.
+struct fact {
+	const char *key, *value;
+};
+
+struct carried_symbol {
+	uint64_t offset, size; // as the maps of its file count them
+	const char *name;
+};
+
+// Names that the recording itself holds for a file, used where the file gives none.
+struct carried_symbols {
+	const char *path;
+	VEC(struct carried_symbol) symbols;
+};
+
+// Where a recording was made, as far as it tells. Settled before the first map or sample is read.
+struct origin {
+	enum arch arch;
+	bool big_endian;
+	bool is_freebsd;
+	const char *hostname, *kernel_release; // may be NULL
+	struct bytes kallsyms;		       // a copy that came with the recording
+	const char *kcore_folder;	       // from `perf record --kcore`; may be NULL
+	VEC(struct carried_symbols) carried;
+};
+
+struct input;
+
+struct input_format {
+	const char *name;
+	// `head` is the first INPUT_HEAD_SIZE bytes, or all there are.
+	bool (*recognises)(struct bytes head);
+	struct unspool_error *(*open)(struct input *input);
+	// Damage is no error: report it with input_damaged(), and yield what was before it.
+	struct unspool_error *(*next)(struct input *input, struct arena *arena,
+				      struct event *event);
+	// Also called after a failed open.
+	void (*close)(struct input *input);
+};
+
+#define INPUT_HEAD_SIZE 4096
+
+struct input {
+	const struct input_format *format;
+	void *reader;	    // the format's own
+	const char *name;   // for messages
+	const char *folder; // if the recording is one; `stream` is then its file "data"
+	struct stream stream;
+	const struct notifier *notifier;
+	struct strings strings; // for whatever has to live as long as the input
+
+	struct origin origin;
+	VEC(struct counter) counters; // can grow while reading
+	VEC(struct gauge) gauges;
+	VEC(struct fact) facts;
+	struct bytes tracing_data;	  // Linux's descriptions of tracepoints
+	struct bytes trace_setup;	  // how a hardware trace was made: perf's AUXTRACE_INFO
+	uint64_t trace_config;		  // and the `config` of its event
+	uint64_t lost;			  // records that the recorder dropped; final at the end
+	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
+	unsigned damage_reports;
+};
+
+// `notifier` has to outlive the input.
+struct unspool_error *input_open(const char *path, const struct notifier *notifier,
+				 struct input **out) MUST_CHECK;
+// Accepts NULL. All leases must have been released.
+void input_close(struct input *input);
+
+// Yields EVENT_END for ever once the input is used up.
+static inline MUST_CHECK struct unspool_error *input_next(struct input *input, struct arena *arena,
+							  struct event *event)
+{
+	return input->format->next(input, arena, event);
+}
+
+// The rest is for readers.
+
+// An event of `kind` about which nothing else is known yet.
+static inline void event_start(struct event *event, enum event_kind kind)
+{
+	event->kind = kind;
+	event->machine = MACHINE_HOST;
+	event->pid = event->tid = event->cpu = -1;
+	event->time = 0;
+	event->lease = NULL;
+}
+
+// A file that cannot be read at all.
+struct unspool_error *input_error(const struct input *input, uint64_t offset, const char *format,
+				  ...) PRINTF_LIKE(3, 4) MUST_CHECK;
+// Warns of damage in `file`, which is the input's name unless it has several. Only the first few
+// reports are passed on.
+void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+// Copies `value`. Empty ones are left out, and a key that is there already is replaced.
+void input_add_fact(struct input *input, const char *key, const char *value);
+// A copy that lives as long as the input; "" if memory ran out.
+const char *input_keep_string(struct input *input, struct bytes text);

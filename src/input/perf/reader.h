@@ -1,0 +1,228 @@
+// The state of a perf.data reader, and what its files offer each other.
+//
+//	header.c, features.c	what stands around the records
+//	source.c		records out of files, pipes and zstd streams
+//	order.c			records in time order
+//	sample.c, records.c	records as events
+#pragma once
+
+#include "input/input.h"
+#include "input/perf/layout.h"
+
+// What we need of a perf_event_attr. Attr N is counter N of the input.
+struct perf_attr {
+	uint32_t type;
+	uint64_t config, sample_period, sample_type, read_format, flags;
+	uint64_t branch_sample_type, user_register_mask;
+	uint32_t stack_dump_size;
+	uint16_t max_stack;
+	bool is_named; // by the file, rather than by us
+	// Where a record's time and id are: bytes from the start of a sample's body, and from the
+	// end of any other record. -1 if it has none.
+	int8_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
+	uint8_t trailer_size;
+};
+
+static inline bool attr_flag(const struct perf_attr *attr, unsigned position)
+{
+	return attr->flags >> position & 1;
+}
+
+// One of the kernel's ids for an event: there is one for each CPU or thread.
+struct perf_id {
+	uint64_t id;
+	uint32_t attr;
+	int32_t machine; // the guest that it watches; 0 if none
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	struct cursor body; // what follows the header
+	struct lease *lease;
+	const char *file; // for messages
+	uint64_t offset;  // in that file; of the compressed record, if it came out of one
+};
+
+// One file of records.
+struct perf_source {
+	struct stream *file;
+	struct stream own_file;	  // unless it is the input's
+	struct stream expanded;	  // what has come out of its compressed records
+	struct ZSTD_DCtx_s *zstd; //
+	struct bytes packed;	  // the rest of the current compressed record
+	bool zstd_has_more;	  // even with nothing more going in
+	uint64_t packed_offset;	  // of that record
+	uint64_t packed_bytes, expanded_bytes;
+	uint64_t promised_end; // where the header says that the records end; 0 if unknown
+	bool ended;
+};
+
+// Neighbouring records whose times never fall.
+struct perf_run {
+	uint64_t time;	   // of its first record
+	uint64_t sequence; // keeps file order among equal times
+	struct bytes records;
+	struct lease *lease;
+	const char *file;
+	uint64_t offset;
+	bool is_expanded;
+};
+
+struct perf_order {
+	VEC(struct perf_run) heap;
+	struct perf_run open; // still growing, so not in the heap yet
+	uint64_t open_last_time;
+	uint64_t runs_made;
+	uint64_t newest_time, newest_time_last_round;
+	uint64_t release_up_to;
+	struct lease *yielded; // of the record last given out
+	struct lease *scanned; // the piece that the scan is in
+	size_t source;	       // being scanned
+};
+
+struct perf_build_id {
+	const char *path;
+	int32_t machine;
+	struct build_id id;
+};
+
+// The last value of a counter that samples carry along.
+struct perf_reading {
+	uint64_t id, value;
+	int32_t tid;
+};
+
+// A sample that waits for the user half of its call chain.
+struct perf_deferred {
+	struct perf_record record;
+	int32_t tid;
+	uint64_t cookie;
+	bool is_ready, has_rest;
+	struct bytes rest; // of the chain, as it is in the file
+	struct lease *rest_lease;
+};
+
+struct perf_reader {
+	struct input *input;
+	bool swap, is_pipe;
+	bool has_started; // a map or sample has been yielded, so the origin is settled
+	bool has_finished;
+
+	VEC(struct perf_attr) attrs;
+	VEC(struct perf_id) ids;
+	struct table id_table;
+	VEC(struct perf_build_id) build_ids;
+	struct table build_id_table;
+	struct bytes features[FEATURE_BITS]; // of a seekable file
+	uint32_t branch_stack_depth;	     // that the CPU keeps; 0 if unknown
+	const char *kernel_reference;	     // the symbol that the host's kernel map counts from
+	uint64_t kernel_reference_address;
+
+	struct perf_source *sources;
+	size_t source_count;
+	struct perf_order order;
+
+	// A sample that carries several counters is yielded once for each.
+	struct perf_record group_record;
+	struct cursor group_values;
+	VEC(struct perf_reading) readings;
+	struct table reading_table;
+
+	VEC(struct perf_deferred) deferred;
+	size_t deferred_ready;
+	struct perf_deferred deferred_yielded;
+
+	uint64_t lost_records, lost_samples, lost_sample_totals, unknown_ids;
+};
+
+// header.c
+
+bool perf_recognises(struct bytes head);
+// Reads all that is not a record, and leaves the input's stream at the first record.
+struct unspool_error *perf_read_header(struct perf_reader *reader, uint64_t *promised_end);
+
+// attr.c
+
+// `attr` holds a perf_event_attr and nothing more; `ids` its ids. NULL if all is well, else why
+// not.
+const char *perf_add_attr(struct perf_reader *reader, struct cursor attr, struct cursor ids);
+void perf_name_attr(struct perf_reader *reader, uint32_t attr, struct bytes name);
+struct perf_id *perf_find_id(const struct perf_reader *reader, uint64_t id);
+bool perf_add_id(struct perf_reader *reader, uint64_t id, uint32_t attr);
+// The attr that lays out a kernel record; NULL if there is none.
+const struct perf_attr *perf_attr_of(const struct perf_reader *reader, uint32_t type,
+				     struct cursor body);
+// 0 if the record has no time.
+uint64_t perf_time_of(const struct perf_reader *reader, uint32_t type, struct cursor body);
+
+// event_names.c
+
+// What perf would call the event; a copy that lives as long as the input.
+const char *perf_default_name(struct input *input, const struct perf_attr *attr);
+
+// features.c
+
+// False if the section is damaged. Its bytes need not outlive the call.
+bool perf_read_feature(struct perf_reader *reader, uint64_t number, struct cursor section);
+// `entry` is the body of a build id record. NULL if it is damaged or names no id.
+const struct perf_build_id *perf_add_build_id(struct perf_reader *reader, uint16_t misc,
+					      struct cursor entry);
+const struct build_id *perf_find_build_id(const struct perf_reader *reader, int32_t machine,
+					  const char *path);
+
+// simpleperf.c
+
+void perf_read_simpleperf_meta(struct perf_reader *reader, struct cursor *section);
+void perf_read_simpleperf_files(struct perf_reader *reader, struct cursor *section);
+
+// source.c
+
+struct unspool_error *perf_open_sources(struct perf_reader *reader, uint64_t promised_end);
+void perf_close_sources(struct perf_reader *reader);
+// The next record in file order, never a compressed one; false at the end. Its body includes any
+// bytes that follow outside the size in its header.
+bool perf_source_next(struct perf_reader *reader, struct perf_source *source,
+		      struct perf_record *record);
+
+// order.c
+
+// The next record in time order; false at the end.
+bool perf_next_record(struct perf_reader *reader, struct perf_record *record);
+void perf_order_free(struct perf_order *order);
+
+// These return false if the record makes no event.
+
+// sample.c
+bool perf_sample_event(struct perf_reader *reader, const struct perf_record *record,
+		       struct arena *arena, struct event *event);
+bool perf_next_group_event(struct perf_reader *reader, struct arena *arena, struct event *event);
+// Parses a sample record, no more. `*values` gets the counters that it carries.
+bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *record,
+		       struct arena *arena, struct event *event, struct cursor *values);
+// `words` as native ones, copied only if they have to be swapped; NULL if memory ran out.
+const unaligned_u64 *perf_native_words(struct bytes words, bool swap, struct arena *arena);
+
+// deferred.c
+// Holds the sample back if its chain is incomplete.
+bool perf_defer_sample(struct perf_reader *reader, const struct perf_record *record,
+		       const struct event *event);
+// Readies a thread's held samples. A NULL `record` readies them all, as they are.
+void perf_complete_deferred(struct perf_reader *reader, const struct perf_record *record,
+			    int32_t tid);
+bool perf_next_deferred_event(struct perf_reader *reader, struct arena *arena, struct event *event);
+void perf_deferred_free(struct perf_reader *reader);
+
+// records.c
+bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_record *record,
+			      struct arena *arena, struct event *event);
+enum cpu_mode perf_cpu_mode(uint16_t misc);
+
+// maps.c; `body` is without the trailer
+bool perf_map_event(struct perf_reader *reader, const struct perf_record *record,
+		    struct cursor *body, struct arena *arena, struct event *event);
+bool perf_ksymbol_event(struct cursor *body, struct event *event);
+
+// tool_records.c
+bool perf_tool_record_event(struct perf_reader *reader, const struct perf_record *record,
+			    struct arena *arena, struct event *event);
