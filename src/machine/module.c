@@ -1,0 +1,182 @@
+#include "machine/module.h"
+
+#include "machine/kernel.h"
+
+static bool add_module(struct modules *modules, const struct module *model, uint64_t hash)
+{
+	struct module *module = ARENA_NEW(&modules->strings.arena, struct module);
+	if (!module)
+		return false;
+	*module = *model;
+	module->id = modules->all.count;
+	module->modules = modules;
+	module->label = model->path[0] == '[' ? model->path
+					      : arena_format(&modules->strings.arena, "[%s]",
+							     base_name(model->path));
+	return module->label && table_push(&modules->table, hash, &modules->all, module) != NONE;
+}
+
+struct unspool_error *modules_init(struct modules *modules, const struct unspool_open_opts *options)
+{
+	static const struct module always[] = {
+		[MODULE_ID_MARKER] = { .kind = MODULE_MARKER, .path = "" },
+		[MODULE_ID_UNKNOWN] = { .kind = MODULE_UNKNOWN, .path = "[unknown]" },
+		[MODULE_ID_UNKNOWN_KERNEL] = { .kind = MODULE_UNKNOWN,
+					       .path = "[unknown]",
+					       .is_kernel = true },
+	};
+	*modules = (struct modules){ .options = options };
+	modules->finder = finder_new(&(struct finder_options){ options->sysroot, options->search });
+	TRY_ALLOC(modules->finder);
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		TRY_ALLOC(add_module(modules, &always[i], i));
+	return options->kallsyms ? kernel_read_kallsyms(options->kallsyms, &modules->given_kallsyms)
+				 : NULL;
+}
+
+void modules_free(struct modules *modules)
+{
+	vec_for_each(module, &modules->all)
+		symbols_free(&(*module)->carried);
+	vec_for_each(kernel, &modules->kernels)
+		kernel_free(*kernel);
+	vec_free(&modules->all);
+	vec_free(&modules->kernels);
+	table_free(&modules->table);
+	strings_free(&modules->strings);
+	kallsyms_free(modules->given_kallsyms);
+	finder_free(modules->finder);
+}
+
+static bool has_no_file(const char *path)
+{
+	return !path[0] || path[0] == '[' || same_string(path, "//anon") ||
+	       starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
+	       starts_with(path, "/SYSV") || starts_with(path, "/memfd:");
+}
+
+static enum module_kind kind_of(const struct map *map)
+{
+	switch (map->kind) {
+	case MAP_KERNEL_IMAGE:
+		return MODULE_KERNEL_IMAGE;
+	case MAP_KERNEL_MODULE:
+		return MODULE_KERNEL_MODULE;
+	case MAP_KERNEL_SYMBOL:
+		return MODULE_KERNEL_SYMBOL;
+	default:
+		if (starts_with(map->path, "[vdso"))
+			return MODULE_VDSO;
+		return has_no_file(map->path) ? MODULE_ANONYMOUS : MODULE_FILE;
+	}
+}
+
+// Paths are interned, so their pointers compare.
+static bool is_same_module(const struct module *a, const struct module *b)
+{
+	const struct file_identity *x = &a->identity, *y = &b->identity;
+	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
+	       a->load_address == b->load_address && same_string(a->reference, b->reference) &&
+	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
+	       x->device == y->device && x->generation == y->generation &&
+	       memcmp(&x->build_id, &y->build_id, sizeof x->build_id) == 0;
+}
+
+static uint64_t hash_of(const struct module *module)
+{
+	uint64_t hash = hash_bytes(&module->identity.build_id, sizeof module->identity.build_id);
+	hash = hash_mix(hash_mix(hash, (uintptr_t)module->path), module->identity.inode);
+	hash = hash_mix(hash_mix(hash, module->identity.generation), module->load_address);
+	return module->kind == MODULE_ANONYMOUS ? hash_mix(hash, module->pid) : hash;
+}
+
+struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
+			       const struct map *map)
+{
+	struct module wanted = {
+		.kind = kind_of(map),
+		.is_kernel = map->kind != MAP_USER,
+		.path = strings_intern(&modules->strings, *map->path ? map->path : "//anon"),
+		.pid = pid,
+		.reference = map->reference,
+		.load_address = map->kind == MAP_KERNEL_MODULE ? map->start : 0,
+		.kernel = kernel,
+	};
+	// Generated code is each process's own; nameless data is all alike.
+	if (wanted.kind == MODULE_ANONYMOUS)
+		wanted.pid = map->is_data ? -1 : pid;
+	else if (map->identity)
+		wanted.identity = *map->identity;
+	uint64_t hash = hash_of(&wanted);
+	table_for_each_match(id, &modules->table, hash)
+		if (is_same_module(modules->all.at[id], &wanted))
+			return modules->all.at[id];
+	return wanted.path && add_module(modules, &wanted, hash) ? *vec_last(&modules->all) : NULL;
+}
+
+void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
+			  const struct build_id *id)
+{
+	vec_for_each(each, &modules->all) {
+		struct module *module = *each;
+		if (module->kernel != kernel || module->identity.build_id.size ||
+		    !same_string(module->path, path))
+			continue;
+		pthread_mutex_lock(&module->binary_once.lock);
+		if (!once_is_done(&module->binary_once))
+			module->identity.build_id = *id;
+		pthread_mutex_unlock(&module->binary_once.lock);
+	}
+}
+
+static enum find_result find_binary(struct module *module)
+{
+	struct finder *finder = module->modules->finder;
+	const struct file_identity *identity = &module->identity;
+	if (module->kind == MODULE_VDSO)
+		return finder_find_vdso(finder, &identity->build_id,
+					!identity->build_id.size &&
+						kernel_is_running(module->kernel),
+					&module->binary);
+	if (module->kind != MODULE_FILE)
+		return FIND_MISSING;
+	struct wanted_file wanted = {
+		.path = module->path,
+		.build_id = identity->build_id,
+		.device = identity->device,
+		.inode = identity->inode,
+		.generation = identity->generation,
+		.pid = module->pid,
+		.is_from_this_machine = kernel_is_on_this_machine(module->kernel),
+	};
+	return finder_find(finder, &wanted, &module->binary);
+}
+
+struct binary *module_binary(struct module *module)
+{
+	if (once_begin(&module->binary_once)) {
+		module->found = find_binary(module);
+		once_end(&module->binary_once);
+	}
+	return module->binary;
+}
+
+struct binary *module_address_of(struct module *module, uint64_t offset, uint64_t *address)
+{
+	struct binary *binary = module_binary(module);
+	return binary && elf_address_of_offset(binary_elf(binary), offset, address) ? binary : NULL;
+}
+
+void modules_warn(const struct modules *modules, const struct notifier *notifier)
+{
+	CLEANUP(strings_free) struct strings told = { 0 };
+	vec_for_each(each, &modules->all) {
+		struct module *module = *each;
+		if (!module->is_sampled || !once_is_done(&module->binary_once) ||
+		    module->found != FIND_CHANGED || strings_find(&told, module->path) != NONE)
+			continue;
+		strings_add(&told, module->path);
+		notify_warning(notifier, "%s has changed since the recording, so it is not used",
+			       module->path);
+	}
+}

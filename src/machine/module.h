@@ -1,0 +1,87 @@
+// Modules: the things that a recording says were mapped, and what we can learn about each.
+//
+// A place in code is (module, offset), which is the same in every process that maps the module. One
+// thread adds modules; any thread may use those that it was handed.
+#pragma once
+
+#include <unspool/recording.h>
+
+#include "base/strings.h"
+#include "binary/finder.h"
+#include "input/input.h"
+
+enum module_kind {
+	MODULE_MARKER,	      // no code: its offsets are notes in a stack, such as why it ended
+	MODULE_UNKNOWN,	      // what no map covers; offsets are addresses
+	MODULE_FILE,	      // offsets are the file's
+	MODULE_VDSO,	      //
+	MODULE_ANONYMOUS,     // offsets are addresses
+	MODULE_KERNEL_IMAGE,  // offsets count from `reference`, or are addresses if it is NULL
+	MODULE_KERNEL_MODULE, // offsets count from `load_address`
+	MODULE_KERNEL_SYMBOL, // one generated function, whose name is `path`
+};
+
+// The modules that are always there.
+enum {
+	MODULE_ID_MARKER,
+	MODULE_ID_UNKNOWN,
+	MODULE_ID_UNKNOWN_KERNEL,
+};
+
+struct module {
+	uint32_t id;
+	enum module_kind kind;
+	bool is_kernel;
+	const char *path;  // as recorded
+	const char *label; // for an address with no name: "[libc.so.6]"
+	struct file_identity identity;
+	int32_t pid; // of the first process that mapped it
+	const char *reference;
+	uint64_t load_address;
+	struct kernel *kernel; // that it ran under
+	struct modules *modules;
+	bool is_sampled; // it has a frame in the profile
+
+	struct once binary_once, carried_once;
+	struct binary *binary;
+	enum find_result found;
+	struct symbols carried;
+};
+
+struct modules {
+	const struct unspool_open_opts *options;
+	unsigned detail; // that names will be asked in
+	struct finder *finder;
+	struct kallsyms *given_kallsyms; // from the options
+	VEC(struct module *) all;	 // by id
+	struct table table;
+	VEC(struct kernel *) kernels;
+	struct strings strings;
+};
+
+// `options` has to outlive the modules, which must not move. Free them even after a failure.
+struct unspool_error *modules_init(struct modules *modules, const struct unspool_open_opts *options)
+	MUST_CHECK;
+void modules_free(struct modules *modules);
+
+// The module that `map` puts in process `pid`, made if it is new; NULL if memory ran out.
+struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
+			       const struct map *map);
+// Gives an id to the modules of that path that have none, unless they are in use already.
+void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
+			  const struct build_id *id);
+// Warns of each sampled module whose file was refused.
+void modules_warn(const struct modules *modules, const struct notifier *notifier);
+
+// NULL if it has none, or none that can be trusted; `found` then says which.
+struct binary *module_binary(struct module *module);
+// The binary and its own address for an offset; NULL if there is none.
+struct binary *module_address_of(struct module *module, uint64_t offset, uint64_t *address);
+
+// module_names.c
+
+// Does ahead of time the slow work that naming would start with. Fit for pool_hint().
+void module_prepare(void *module);
+// Fills in `place`, whose `frames` the caller has set. The symbol's addresses become offsets.
+void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
+		     struct place *place);

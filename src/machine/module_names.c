@@ -1,0 +1,72 @@
+// What a module calls the thing at an offset.
+#include "machine/kernel.h"
+
+static const struct symbols *carried_symbols(struct module *module)
+{
+	if (!once_begin(&module->carried_once))
+		return &module->carried;
+	vec_for_each(file, &module->kernel->origin->carried) {
+		if (!same_string(file->path, module->path))
+			continue;
+		// The kernel's are by address, and its offsets may count from elsewhere.
+		uint64_t base = module->kind == MODULE_KERNEL_IMAGE && module->reference
+					? module->kernel->reference_address
+					: 0;
+		vec_for_each(carried, &file->symbols) {
+			uint64_t start = carried->offset - base;
+			symbols_add(&module->carried, (struct symbol){ carried->name, start,
+								       start + carried->size, 0 });
+		}
+	}
+	symbols_finish(&module->carried);
+	once_end(&module->carried_once);
+	return &module->carried;
+}
+
+void module_prepare(void *context)
+{
+	struct module *module = context;
+	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
+		kernel_symbols(module->kernel);
+	else if (module_binary(module))
+		binary_prepare(module->binary, module->modules->detail);
+}
+
+static void describe_in_binary(struct module *module, enum symbol_kind kind, uint64_t offset,
+			       struct place *place)
+{
+	uint64_t address;
+	struct binary *binary = module_address_of(module, offset, &address);
+	if (!binary)
+		return;
+	if (kind == SYMBOLS_OF_CODE)
+		binary_describe(binary, address, module->modules->detail, place);
+	else if (!binary_symbol_at(binary, kind, address, &place->symbol))
+		place->symbol.name = NULL;
+	place->symbol.start += offset - address;
+	place->symbol.end += offset - address;
+}
+
+void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
+		     struct place *place)
+{
+	place->symbol = (struct symbol){ 0 };
+	place->frame_count = 0;
+	switch (module->kind) {
+	case MODULE_MARKER:
+	case MODULE_UNKNOWN:
+		return;
+	case MODULE_KERNEL_SYMBOL:
+		place->symbol = (struct symbol){ .name = module->path, .end = UINT64_MAX };
+		return;
+	case MODULE_KERNEL_IMAGE:
+	case MODULE_KERNEL_MODULE:
+		if (!kernel_find_symbol(module, kind, offset, &place->symbol))
+			place->symbol.name = NULL;
+		break;
+	default:
+		describe_in_binary(module, kind, offset, place);
+	}
+	if (!place->symbol.name && !place->frame_count && kind == SYMBOLS_OF_CODE)
+		symbols_find(carried_symbols(module), offset, &place->symbol);
+}
