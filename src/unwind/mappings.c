@@ -1,0 +1,21 @@
+// Each thread's cache of the mappings that it has lately looked up.
+#include "unwind/walk.h"
+
+const struct cached_mapping *unwinder_load_mapping(struct cached_mapping *slot, struct space space,
+						   uint64_t address)
+{
+	const struct mapping *mapping = space_find(space, address);
+	if (!mapping)
+		return NULL;
+	slot[1] = slot[0];
+	slot[0] = (struct cached_mapping){
+		.start = mapping->start,
+		.size = mapping->end - mapping->start,
+		.version = space.version,
+		.to_offset = mapping->offset - mapping->start,
+		.module = mapping->module,
+		.module_id = mapping->module->id,
+		.is_data = mapping->is_data,
+	};
+	return slot;
+}

@@ -1,0 +1,232 @@
+// Joins the parts of a sample's stack.
+#include "base/limits.h"
+#include "unwind/walk.h"
+
+const char *stack_end_name(enum stack_end end)
+{
+	static const char *const names[STACK_END_COUNT] = {
+		[END_ENTRY] = "entry_point",
+		[END_RECORDED] = "recorded_chain",
+		[END_KERNEL] = "kernel_only",
+		[END_NO_STACK] = "no_stack",
+		[END_DEPTH_LIMIT] = "depth_limit",
+		[END_DUMP_TOO_SMALL] = "stack_dump_too_small",
+		[END_STACK_UNREADABLE] = "stack_unreadable",
+		[END_ALTERNATE_STACK] = "alternate_signal_stack",
+		[END_NO_MAP] = "no_map",
+		[END_BINARY_MISSING] = "binary_missing",
+		[END_BINARY_CHANGED] = "binary_changed",
+		[END_NO_RULES] = "no_unwind_rules",
+		[END_BAD_RULES] = "bad_unwind_rules",
+		[END_UNSUPPORTED_ARCH] = "unsupported_architecture",
+		[END_IN_EXEC] = "during_exec",
+	};
+	return names[end];
+}
+
+struct unwinder *unwinder_new(const struct origin *origin)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+	if (unwinder)
+		unwinder->origin = origin;
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	vec_free(&unwinder->rules);
+	table_free(&unwinder->rule_table);
+	free(unwinder);
+}
+
+const struct unwind_arch *unwind_arch_of(enum arch arch, const struct sample *sample)
+{
+	static const struct unwind_arch *const supported[] = { &unwind_x86_64 };
+	if (sample->flags & SAMPLE_32_BIT)
+		arch = arch_32_bit(arch);
+	for (size_t i = 0; i < ARRAY_SIZE(supported); i++)
+		if (supported[i]->arch == arch)
+			return supported[i];
+	return NULL;
+}
+
+uint64_t sample_user_ip(const struct sample *sample, enum arch arch)
+{
+	const struct unwind_arch *cpu = unwind_arch_of(arch, sample);
+	uint64_t pc_bit = cpu ? UINT64_C(1) << cpu->perf_pc : 0;
+	if (sample->register_mask & pc_bit)
+		return sample
+			->registers[__builtin_popcountll(sample->register_mask & (pc_bit - 1))];
+	for (size_t i = 0; i + 1 < sample->chain_length; i++)
+		if (sample->chain[i] == CHAIN_USER)
+			return sample->chain[i + 1];
+	return sample->mode == MODE_USER ? sample->ip : 0;
+}
+
+static enum cpu_mode mode_after(uint64_t marker, enum cpu_mode before)
+{
+	switch (marker) {
+	case CHAIN_KERNEL:
+		return MODE_KERNEL;
+	case CHAIN_USER:
+		return MODE_USER;
+	case CHAIN_GUEST_KERNEL:
+		return MODE_GUEST_KERNEL;
+	case CHAIN_GUEST_USER:
+		return MODE_GUEST_USER;
+	case CHAIN_HYPERVISOR:
+		return MODE_HYPERVISOR;
+	default:
+		return before;
+	}
+}
+
+static bool is_user(enum cpu_mode mode)
+{
+	return mode == MODE_USER || mode == MODE_GUEST_USER;
+}
+
+// Where the addresses of one mode are looked up.
+struct side {
+	struct space space;
+	uint32_t unknown_module;
+};
+
+// The request has the spaces of the machine that the sample was taken in, and of no other.
+static inline struct side side_of(const struct stack_request *request, enum cpu_mode mode)
+{
+	enum cpu_mode sampled = request->sample->mode;
+	bool is_guest = mode == MODE_GUEST_USER || mode == MODE_GUEST_KERNEL;
+	bool is_sampled_guest = sampled == MODE_GUEST_USER || sampled == MODE_GUEST_KERNEL;
+	struct side side = { is_user(mode) ? request->user : request->kernel,
+			     is_user(mode) ? MODULE_ID_UNKNOWN : MODULE_ID_UNKNOWN_KERNEL };
+	if (mode == MODE_HYPERVISOR || is_guest != is_sampled_guest)
+		side.space = (struct space){ 0 };
+	return side;
+}
+
+static inline struct frame locate(struct unwinder *unwinder, struct side side, uint64_t address,
+				  uint32_t flags)
+{
+	const struct cached_mapping *mapping =
+		unwinder_mapping(unwinder, side.space, address - (flags & FRAME_RETURN));
+	return frame_in(mapping, address, flags, side.unknown_module);
+}
+
+struct chain_summary {
+	size_t addresses; // in all of it, as the recorder counts against its limit
+	enum cpu_mode first_mode;
+	bool has_user_part;
+};
+
+// `frames` has room for all of the chain.
+static struct chain_summary add_chain(struct unwinder *unwinder,
+				      const struct stack_request *request, bool with_user_part,
+				      struct frame_list *frames)
+{
+	const struct sample *sample = request->sample;
+	struct chain_summary summary = { .first_mode = sample->mode };
+	struct frame *first = frames->at + frames->count, *next = first;
+	enum cpu_mode mode = sample->mode;
+	const unaligned_u64 *chain = sample->chain;
+	size_t length = MIN(sample->chain_length, LIMIT_STACK_DEPTH);
+	for (size_t i = 0; i < length;) {
+		if (chain[i] >= CHAIN_FIRST_MARKER) {
+			mode = mode_after(chain[i++], mode);
+			continue;
+		}
+		if (mode == MODE_USER && !with_user_part)
+			break;
+		struct side side = side_of(request, mode);
+		uint32_t later =
+			mode == MODE_USER && sample->flags & SAMPLE_CALL_SITES ? 0 : FRAME_RETURN;
+		summary.first_mode = next == first ? mode : summary.first_mode;
+		summary.has_user_part |= mode == MODE_USER;
+		for (uint32_t flags = 0; i < length && chain[i] < CHAIN_FIRST_MARKER;
+		     i++, flags = later) {
+			summary.addresses++;
+			if (likely(chain[i])) // a zero is what the outermost frame holds
+				*next++ = locate(unwinder, side, chain[i], flags);
+		}
+	}
+	frames->count = next - frames->at;
+	return summary;
+}
+
+// A precise event says where it really happened, which is a little before where it interrupted.
+static void put_sampled_instruction_first(struct unwinder *unwinder,
+					  const struct stack_request *request, size_t first,
+					  enum cpu_mode first_mode, struct frame_list *frames)
+{
+	const struct sample *sample = request->sample;
+	bool is_empty = frames->count == first;
+	if (!(sample->flags & SAMPLE_HAS_IP) ||
+	    (!is_empty && frames->at[first].address == sample->ip))
+		return;
+	bool is_missing = is_empty || (is_user(first_mode) && !is_user(sample->mode));
+	if (is_missing ? !vec_reserve(frames, 1) : first_mode != sample->mode || !sample->ip)
+		return;
+	struct frame *leaf = &frames->at[first];
+	if (is_missing)
+		memmove(leaf + 1, leaf, (frames->count++ - first) * sizeof *leaf);
+	*leaf = locate(unwinder, side_of(request, sample->mode), sample->ip, 0);
+}
+
+static enum stack_end end_of_chain(const struct sample *sample, struct chain_summary chain)
+{
+	bool is_at_limit = sample->depth_limit && chain.addresses == sample->depth_limit;
+	if (is_at_limit || sample->flags & SAMPLE_CHAIN_CUT ||
+	    sample->chain_length > LIMIT_STACK_DEPTH)
+		return END_DEPTH_LIMIT;
+	if (chain.has_user_part || !(sample->flags & SAMPLE_WANTS_UNWINDING))
+		return chain.addresses ? END_RECORDED : END_NO_STACK;
+	if (sample->register_mask)
+		return END_UNSUPPORTED_ARCH;
+	return sample->mode == MODE_USER ? END_STACK_UNREADABLE : END_KERNEL;
+}
+
+static bool has_user_chain(const struct sample *sample)
+{
+	for (size_t i = 0; i + 2 < sample->chain_length; i++)
+		if (sample->chain[i] == CHAIN_USER)
+			return true;
+	return false;
+}
+
+// The CPU to unwind the sample's user stack as; NULL if its chain is all that we can go by.
+static const struct unwind_arch *arch_to_unwind(const struct unwinder *unwinder,
+						const struct sample *sample)
+{
+	if (!(sample->flags & SAMPLE_WANTS_UNWINDING) || !sample->register_mask ||
+	    (sample->mode != MODE_USER && sample->mode != MODE_KERNEL) ||
+	    (!sample->stack.size && has_user_chain(sample)))
+		return NULL;
+	return unwind_arch_of(unwinder->origin->arch, sample);
+}
+
+enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_request *request,
+			     struct frame_list *frames)
+{
+	const struct sample *sample = request->sample;
+	const struct unwind_arch *arch = arch_to_unwind(unwinder, sample);
+	size_t first = frames->count;
+	if (!vec_reserve(frames, sample->chain_length + 1))
+		return END_DEPTH_LIMIT;
+	struct chain_summary chain = add_chain(unwinder, request, !arch, frames);
+	if (frames->count == first)
+		chain.first_mode = MODE_USER;
+	enum stack_end end = arch ? walk_user_stack(unwinder, arch, request, frames)
+				  : end_of_chain(sample, chain);
+	put_sampled_instruction_first(unwinder, request, first, chain.first_mode, frames);
+	return end;
+}
+
+struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_request *request)
+{
+	uint64_t address = request->sample->data_address;
+	struct side user = { request->user, MODULE_ID_UNKNOWN };
+	struct side kernel = { request->kernel, MODULE_ID_UNKNOWN_KERNEL };
+	return locate(unwinder, (int64_t)address < 0 ? kernel : user, address, FRAME_DATA);
+}
