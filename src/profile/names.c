@@ -1,0 +1,276 @@
+#include "profile/names.h"
+
+#include "base/limits.h"
+#include "base/sorted.h"
+
+#define FRAMES_PER_JOB 128
+#define SPELLINGS_PER_JOB 64
+
+// A name as some file has it. Known by its address, which spares reading it for every frame.
+struct spelling {
+	const char *text;
+	uint32_t module;
+	uint32_t function; // NONE until it is demangled
+};
+
+struct found_location {
+	const char *name; // NULL if it has none
+	const char *file;
+	uint32_t line;
+};
+
+// A frame to name. Sorting by place keeps each job within few units of debug information.
+struct wanted_frame {
+	uint64_t place;
+	uint32_t frame, location_count;
+};
+
+struct lookup_job {
+	VEC(struct found_location) found; // of its frames, one after another
+};
+
+struct update {
+	struct names *names;
+	const struct stacks *stacks;
+	struct modules *modules;
+	VEC(struct wanted_frame) wanted;
+	struct lookup_job *jobs;
+	size_t job_count;
+	size_t first_spelling;
+	struct text *demangled; // for each job, its names with a NUL after each
+};
+
+static const char *marker_name(uint64_t marker)
+{
+	if (marker == MARKER_STITCHED)
+		return "[stitched]";
+	if (marker == MARKER_GAP)
+		return "[gap]";
+	return stack_end_is_truncated(marker) ? "[truncated]" : NULL;
+}
+
+// A C function's linkage name is an assembler alias, such as glibc's "__GI_malloc".
+static const char *best_name(const struct source_frame *frame)
+{
+	const char *linkage = frame->linkage_name;
+	const char *name = linkage && (is_mangled(linkage) || !frame->name) ? linkage : frame->name;
+	return name && *name ? name : NULL;
+}
+
+static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
+{
+	const struct stack_frame *frame = &update->stacks->frames.at[index];
+	if (frame->module == MODULE_ID_MARKER) {
+		struct found_location marker = { .name = marker_name(frame->offset) };
+		return marker.name && vec_push(&job->found, marker);
+	}
+	struct source_frame sources[LIMIT_INLINE_DEPTH];
+	struct place place = { .frames = sources };
+	module_describe(update->modules->all.at[frame->module],
+			frame->flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
+			frame->offset - (frame->flags & FRAME_RETURN), &place);
+	if (!place.frame_count)
+		sources[place.frame_count++] = (struct source_frame){ 0 };
+	update->names->frames.at[index].symbol_offset =
+		place.symbol.name ? place.symbol.start : frame->offset;
+	uint32_t count = 0;
+	for (size_t i = 0; i < place.frame_count; i++) {
+		struct found_location found = { best_name(&sources[i]), sources[i].file,
+						sources[i].line };
+		bool is_outermost = i + 1 == place.frame_count;
+		// The symbol names the function itself, so that inlines never change that name.
+		if (is_outermost && place.symbol.name && *place.symbol.name)
+			found.name = place.symbol.name;
+		if (found.name || is_outermost)
+			count += vec_push(&job->found, found);
+	}
+	return count;
+}
+
+static void run_lookup_job(void *context, size_t job, unsigned thread)
+{
+	(void)thread;
+	struct update *update = context;
+	size_t end = MIN((job + 1) * FRAMES_PER_JOB, update->wanted.count);
+	for (size_t i = job * FRAMES_PER_JOB; i < end; i++)
+		update->wanted.at[i].location_count =
+			look_up(update, update->wanted.at[i].frame, &update->jobs[job]);
+}
+
+static bool list_new_frames(struct update *update)
+{
+	struct names *names = update->names;
+	size_t count = update->stacks->frames.count - names->frames.count;
+	if (!vec_reserve(&names->frames, count) || !vec_reserve(&update->wanted, count))
+		return false;
+	for (; count; count--) {
+		const struct stack_frame *frame = &update->stacks->frames.at[names->frames.count];
+		uint64_t place = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
+		update->wanted.at[update->wanted.count++] =
+			(struct wanted_frame){ place, .frame = names->frames.count };
+		names->frames.at[names->frames.count++] = (struct frame_names){ 0 };
+	}
+	update->job_count = (update->wanted.count + FRAMES_PER_JOB - 1) / FRAMES_PER_JOB;
+	update->jobs = NEW_ARRAY(struct lookup_job, update->job_count);
+	return update->jobs && vec_sort_by_key(&update->wanted);
+}
+
+static uint32_t add_function(struct names *names, const struct module *module, const char *name,
+			     const char *symbol, uint32_t flags)
+{
+	struct function function = {
+		.name = strings_add(&names->strings, name),
+		.path = strings_add(&names->strings, module->path),
+		.module = module->id,
+		.flags = flags | (module->is_kernel ? FUNCTION_KERNEL : 0) |
+			 (module->kind == MODULE_ANONYMOUS ? FUNCTION_JIT : 0) |
+			 (module->kind == MODULE_MARKER ? FUNCTION_MARKER : 0),
+	};
+	if (function.name == NONE || function.path == NONE)
+		return NONE;
+	function.symbol = symbol ? symbol : strings_at(&names->strings, function.name);
+	uint64_t hash = hash_pair(function.name, function.path);
+	table_for_each_match(index, &names->function_table, hash)
+		if (names->functions.at[index].name == function.name &&
+		    names->functions.at[index].path == function.path)
+			return index;
+	return table_push(&names->function_table, hash, &names->functions, function);
+}
+
+static uint32_t add_spelling(struct names *names, const char *text, uint32_t module)
+{
+	uint64_t hash = hash_mix((uintptr_t)text, (uint64_t)module << 48);
+	table_for_each_match(index, &names->spelling_table, hash)
+		if (names->spellings.at[index].text == text &&
+		    names->spellings.at[index].module == module)
+			return index;
+	return table_push(&names->spelling_table, hash, &names->spellings,
+			  (struct spelling){ text, module, NONE });
+}
+
+static uint32_t add_unnamed(struct update *update, const struct stack_frame *frame,
+			    struct text *name)
+{
+	const struct module *module = update->modules->all.at[frame->module];
+	name->size = 0;
+	text_add_string(name, module->label);
+	text_add_string(name, "+0x");
+	text_add_hex(name, frame->offset);
+	return text_string(name)
+		       ? add_function(update->names, module, name->at, NULL, FUNCTION_UNNAMED)
+		       : NONE;
+}
+
+// Until the names are demangled, a named location holds its spelling, marked by this bit.
+#define IS_SPELLING (UINT32_C(1) << 31)
+
+static bool add_locations(struct update *update)
+{
+	struct names *names = update->names;
+	CLEANUP(text_free) struct text scratch = { 0 };
+	size_t next = 0;
+	for (size_t i = 0; i < update->wanted.count; i++) {
+		struct wanted_frame wanted = update->wanted.at[i];
+		const struct stack_frame *frame = &update->stacks->frames.at[wanted.frame];
+		next = i % FRAMES_PER_JOB ? next : 0;
+		names->frames.at[wanted.frame].first = names->locations.count;
+		names->frames.at[wanted.frame].count = wanted.location_count;
+		for (uint32_t left = wanted.location_count; left--;) {
+			struct found_location found =
+				update->jobs[i / FRAMES_PER_JOB].found.at[next++];
+			uint32_t function =
+				found.name ? add_spelling(names, found.name, frame->module) |
+						     IS_SPELLING
+					   : add_unnamed(update, frame, &scratch);
+			if (function == NONE ||
+			    !vec_push(&names->locations, (struct location){ function, found.line,
+									    found.file, left > 0 }))
+				return false;
+		}
+	}
+	return true;
+}
+
+static void run_demangle_job(void *context, size_t job, unsigned thread)
+{
+	(void)thread;
+	struct update *update = context;
+	const struct names *names = update->names;
+	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
+	for (size_t i = first; i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count); i++) {
+		demangle(names->spellings.at[i].text, names->style, &update->demangled[job]);
+		text_add_char(&update->demangled[job], '\0');
+	}
+}
+
+static bool add_demangled(struct update *update, size_t job)
+{
+	struct names *names = update->names;
+	const char *name = text_string(&update->demangled[job]);
+	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
+	for (size_t i = first; name && i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count);
+	     i++) {
+		struct spelling *spelling = &names->spellings.at[i];
+		spelling->function = add_function(names, update->modules->all.at[spelling->module],
+						  name, spelling->text, 0);
+		name = spelling->function == NONE ? NULL : name + strlen(name) + 1;
+	}
+	return name;
+}
+
+static bool demangle_new_spellings(struct update *update, struct pool *pool)
+{
+	size_t count = update->names->spellings.count - update->first_spelling;
+	size_t jobs = (count + SPELLINGS_PER_JOB - 1) / SPELLINGS_PER_JOB;
+	AUTO_FREE struct text *demangled = update->demangled = NEW_ARRAY(struct text, jobs);
+	if (!demangled)
+		return false;
+	pool_for_each(pool, jobs, run_demangle_job, update);
+	bool is_done = true;
+	for (size_t job = 0; job < jobs; job++) {
+		is_done = is_done && add_demangled(update, job);
+		text_free(&demangled[job]);
+	}
+	return is_done;
+}
+
+static void update_free(struct update *update)
+{
+	for (size_t i = 0; update->jobs && i < update->job_count; i++)
+		vec_free(&update->jobs[i].found);
+	free(update->jobs);
+	vec_free(&update->wanted);
+}
+
+bool names_update(struct names *names, const struct stacks *stacks, struct modules *modules,
+		  struct pool *pool)
+{
+	if (names->frames.count == stacks->frames.count)
+		return true;
+	CLEANUP(update_free)
+	struct update update = { names, stacks, modules, .first_spelling = names->spellings.count };
+	size_t first_location = names->locations.count;
+	if (!list_new_frames(&update))
+		return false;
+	pool_for_each(pool, update.job_count, run_lookup_job, &update);
+	if (memory_take_failure() || !add_locations(&update) ||
+	    !demangle_new_spellings(&update, pool))
+		return false;
+	for (size_t i = first_location; i < names->locations.count; i++) {
+		uint32_t *function = &names->locations.at[i].function;
+		if (*function & IS_SPELLING)
+			*function = names->spellings.at[*function & ~IS_SPELLING].function;
+	}
+	return true;
+}
+
+void names_free(struct names *names)
+{
+	strings_free(&names->strings);
+	vec_free(&names->functions);
+	vec_free(&names->locations);
+	vec_free(&names->frames);
+	vec_free(&names->spellings);
+	table_free(&names->function_table);
+	table_free(&names->spelling_table);
+}

@@ -1,0 +1,194 @@
+// A profile: what is left of one or more recordings once their stacks are unwound and named. Every
+// output is written from one.
+#pragma once
+
+#include "machine/system.h"
+#include "profile/filter.h"
+#include "profile/names.h"
+
+// One event. Those of merged recordings are one if they have the same name.
+struct profile_counter {
+	const char *name;
+	enum weight_unit unit;
+	bool has_stacks;
+	bool is_filtered_out;
+	uint64_t samples, weight; // of what the filter let through
+};
+
+// A thread under one name. Without KEEP_THREADS, all threads of a name are one task.
+struct task {
+	int32_t pid, tid; // -1 without KEEP_THREADS
+	uint32_t comm;	  // in the names' strings, as are the next two
+	uint32_t thread_name, process_name;
+	bool is_filtered_out;
+};
+
+// What tells samples apart, as far as the plan keeps it.
+struct row_key {
+	uint32_t counter, task, stack;
+	uint32_t data; // the frame of the data address, or NONE
+	int32_t cpu;
+};
+
+// The sum of all samples with the same key.
+struct row {
+	struct row_key key;
+	uint64_t samples, weight;
+};
+
+struct timed_sample {
+	uint64_t time, weight;
+	uint32_t row;
+};
+
+struct timed_mark {
+	uint64_t time;
+	int32_t pid, tid;
+	struct mark mark;
+};
+
+struct gauge_reading {
+	uint64_t time;
+	const struct input *input; // whose gauge it is
+	uint32_t gauge;
+	double value;
+};
+
+enum keep_flags {
+	KEEP_THREADS = 1 << 0,
+	KEEP_CPUS = 1 << 1,
+	KEEP_DATA = 1 << 2,
+	KEEP_TIMELINE = 1 << 3, // every sample, mark and reading; memory then grows with the input
+};
+
+// A sample on its way through, for outputs that stream.
+struct observed_sample {
+	const struct input *input;
+	const struct event *event;
+	struct row_key key;
+	uint64_t weight;
+	// Innermost first, without the marker. Frame N is the frame of the Nth node up from the
+	// stack.
+	const struct frame *frames;
+	size_t frame_count;
+	enum stack_end end;
+};
+
+struct profile;
+
+// What an output needs of a profile.
+struct plan {
+	unsigned keep;
+	bool wants_lines;
+	bool is_unnamed; // observers are told of samples before their frames have names
+	// Both may be NULL. They come in time order on the loading thread.
+	struct unspool_error *(*on_sample)(void *context, const struct profile *profile,
+					   const struct observed_sample *sample);
+	struct unspool_error *(*on_event)(void *context, const struct input *input,
+					  const struct event *event);
+	void *context;
+};
+
+struct profile {
+	struct unspool_open_opts options; // with strings of its own
+	struct notifier notifier;
+	struct filter filter;
+	struct pool *pool;
+	VEC(struct input *) inputs;
+	bool is_used;
+	struct arena arena;
+
+	struct plan plan;
+	struct modules modules;
+	struct stacks stacks;
+	struct names names;
+	VEC(struct profile_counter) counters;
+	VEC(struct task) tasks;
+	VEC(struct row) rows; // in order of first appearance
+	struct table task_table, row_table;
+	uint64_t first_time, last_time; // of the samples, filtered or not; 0 if they have none
+
+	// With KEEP_TIMELINE. Each is in time order within each input.
+	VEC(struct timed_sample) timeline;
+	VEC(struct timed_mark) marks;
+	VEC(struct gauge_reading) readings;
+};
+
+// `options` is of our own size. Free `*out` even after a failure.
+struct unspool_error *profile_new(const struct unspool_open_opts *options, struct profile **out)
+	MUST_CHECK;
+void profile_free(struct profile *profile);
+struct unspool_error *profile_add_input(struct profile *profile, const char *path) MUST_CHECK;
+// Fails the second time: the inputs can be read only once.
+struct unspool_error *profile_use_inputs(struct profile *profile) MUST_CHECK;
+
+// Reads all inputs, and names all frames.
+struct unspool_error *profile_load(struct profile *profile, const struct plan *plan) MUST_CHECK;
+
+// The first counter that has samples, for an output with room for one; warns if it leaves others
+// out. NONE if there are no samples.
+uint32_t profile_only_counter(const struct profile *profile);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t number)
+{
+	return strings_at(&profile->names.strings, number);
+}
+
+// What the innermost frame of a stack stands for.
+static inline struct frame_names profile_names_of(const struct profile *profile, uint32_t stack)
+{
+	return profile->names.frames.at[profile->stacks.nodes.at[stack].frame];
+}
+
+// Goes over the locations of a stack, innermost first:
+//
+//	for (struct location_walk walk = walk_locations(stack); next_location(profile, &walk);)
+struct location_walk {
+	uint32_t location; // the current one
+	uint32_t stack;	   // the node that it is of
+	uint32_t end, next_stack;
+};
+
+static inline struct location_walk walk_locations(uint32_t stack)
+{
+	return (struct location_walk){ .location = NONE, .next_stack = stack };
+}
+
+static inline bool next_location(const struct profile *profile, struct location_walk *walk)
+{
+	for (walk->location++; walk->location == walk->end;) {
+		if (walk->next_stack == NONE)
+			return false;
+		walk->stack = walk->next_stack;
+		struct frame_names names = profile_names_of(profile, walk->stack);
+		walk->location = names.first;
+		walk->end = names.first + names.count;
+		walk->next_stack = profile->stacks.nodes.at[walk->stack].parent;
+	}
+	return true;
+}
+
+// The rest is for what fills a profile. Numbers are NONE if memory ran out.
+
+// Which of the profile's counters each counter of one input is.
+struct counter_map {
+	VEC(uint32_t);
+};
+
+// Brings the map up to date with the input's counters.
+bool profile_map_counters(struct profile *profile, const struct input *input,
+			  struct counter_map *map) MUST_CHECK;
+uint32_t profile_add_task(struct profile *profile, struct thread *thread);
+
+static inline uint32_t profile_task_of(struct profile *profile, struct thread *thread)
+{
+	bool is_current =
+		thread->tag != NONE && thread->tagged_process_name == thread->process->name;
+	return likely(is_current) ? thread->tag : profile_add_task(profile, thread);
+}
+
+// Adds to the row with that key, and to its counter's totals.
+uint32_t profile_add_to_row(struct profile *profile, const struct row_key *key, uint64_t samples,
+			    uint64_t weight);
+// Notes the modules of the frames from `first_frame` on as sampled, and starts loading their names.
+void profile_note_frames(struct profile *profile, size_t first_frame);

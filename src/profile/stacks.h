@@ -1,0 +1,63 @@
+// Interned stacks. A frame is a place in a module; a stack is a node: a frame, and the stack of its
+// caller. Both are numbered in order of first appearance, so callers come before callees.
+//
+// The outermost frame of every stack is a marker that says why the stack ends there.
+#pragma once
+
+#include "base/table.h"
+#include "unwind/unwind.h"
+
+// A marker's offset is an enum stack_end, or one of these.
+enum {
+	MARKER_STITCHED = STACK_END_COUNT, // the callers above were taken from another sample
+	MARKER_GAP,			   // a trace has lost the calls above
+};
+
+struct stack_frame {
+	uint64_t offset;
+	uint32_t module, flags;
+};
+
+struct stack_node {
+	uint64_t path_hash;
+	uint32_t parent; // NONE for a root
+	uint32_t frame;
+};
+
+// A zeroed one is empty.
+struct stacks {
+	VEC(struct stack_frame) frames;
+	VEC(struct stack_node) nodes;
+	struct table frame_table, node_table;
+};
+
+static inline struct frame marker_frame(unsigned marker)
+{
+	return (struct frame){ .offset = marker, .module = MODULE_ID_MARKER };
+}
+
+static inline uint64_t frame_key(const struct frame *frame)
+{
+	return frame->offset +
+	       ((uint64_t)frame->module << 2 | frame->flags) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+// What stacks_add() needs to know a stack by. It can be worked out on any thread.
+static inline uint64_t stack_hash(const struct frame *frames, size_t count)
+{
+	uint64_t hash = 0;
+	while (count)
+		hash = hash_mix(hash, frame_key(&frames[--count]));
+	return hash;
+}
+
+// These return NONE if memory ran out.
+
+// `frames` is innermost first, and ends in a marker.
+uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t count, uint64_t hash);
+// The stack of `frame` called from the stack `parent`, which is NONE for a root.
+uint32_t stacks_add_call(struct stacks *stacks, uint32_t parent, const struct frame *frame);
+uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame);
+
+enum stack_end stacks_end_of(const struct stacks *stacks, uint32_t stack);
+void stacks_free(struct stacks *stacks);
