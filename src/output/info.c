@@ -1,0 +1,207 @@
+#include "output/info.h"
+
+#include <inttypes.h>
+
+#include "output/json.h"
+#include "output/terminal.h"
+#include "profile/summary.h"
+
+#define LABEL_WIDTH 18
+
+static struct counter sum_of_counters(const struct input *input)
+{
+	struct counter sum = { 0 };
+	vec_for_each(counter, &input->counters) {
+		sum.samples += counter->samples;
+		sum.period += counter->period;
+	}
+	return sum;
+}
+
+static const char *stacks_of(const struct counter *counter)
+{
+	return counter->stack_dump_size ? "dwarf" : counter->has_stacks ? "chain" : "none";
+}
+
+static void write_json_counter(struct json *json, const struct counter *counter)
+{
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_string(json, "name", counter->name);
+	json_unsigned(json, "samples", counter->samples);
+	json_unsigned(json, "period", counter->period);
+	json_string(json, "unit", unit_name(counter->unit));
+	json_string(json, "stacks", stacks_of(counter));
+	json_unsigned(json, "stack_dump_size", counter->stack_dump_size);
+	json_close_object(json);
+}
+
+static void write_json(struct json *json, const struct input *input, const struct summary *summary)
+{
+	struct counter sum = sum_of_counters(input);
+	json_string(json, "format", input->format->name);
+	json_string(json, "arch", arch_name(input->origin.arch));
+	json_string(json, "byte_order", input->origin.big_endian ? "big" : "little");
+	json_unsigned(json, "samples", sum.samples);
+	json_unsigned(json, "period", sum.period);
+	json_unsigned(json, "lost", input->lost);
+	json_unsigned(json, "processes", summary->processes);
+	json_unsigned(json, "threads", summary->threads);
+	json_unsigned(json, "first_time", summary->first_time);
+	json_unsigned(json, "last_time", summary->last_time);
+	json_unsigned(json, "marks", summary->marks);
+	json_unsigned(json, "counters", input->gauges.count);
+	json_unsigned(json, "trace_bytes", summary->trace_bytes);
+	json_bool(json, "damaged", input->damage_reports);
+	json_string(json, "hostname", input->origin.hostname);
+	json_string(json, "kernel", input->origin.kernel_release);
+	vec_for_each(fact, &input->facts)
+		json_string(json, fact->key, fact->value);
+	json_open_array(json, "events");
+	vec_for_each(counter, &input->counters)
+		write_json_counter(json, counter);
+	json_close_array(json);
+}
+
+// Leaves out a line that has no value.
+static void write_line(struct text *out, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	for (const char *at = key; *at; at++)
+		text_add_char(out, *at == '_' ? ' ' : *at);
+	text_add_repeated(out, ' ', LABEL_WIDTH - MIN(strlen(key), LABEL_WIDTH - 1));
+	text_add_printable(out, value);
+	text_add_char(out, '\n');
+}
+
+static void write_count(struct text *out, const char *key, uint64_t count)
+{
+	write_line(out, key, count ? count_text(count).text : NULL);
+}
+
+static void write_counters(struct text *out, const struct input *input)
+{
+	text_format(out, "\n%12s  %20s  %-12s  %s\n", "Samples", "Period", "Stacks", "Event");
+	vec_for_each(counter, &input->counters) {
+		char stacks[24];
+		snprintf(stacks, sizeof stacks, counter->stack_dump_size ? "%s,%" PRIu32 : "%s",
+			 stacks_of(counter), counter->stack_dump_size);
+		text_format(out, "%12s  %20s  %-12s  ", count_text(counter->samples).text,
+			    weight_text(counter->period, counter->unit).text, stacks);
+		text_add_printable(out, counter->name);
+		text_add_char(out, '\n');
+	}
+}
+
+static void write_text(struct text *out, const struct input *input, const struct summary *summary)
+{
+	char span[96];
+	snprintf(span, sizeof span, "%s, from %.6f to %.6f",
+		 weight_text(summary->last_time - summary->first_time, UNIT_NANOSECONDS).text,
+		 (double)summary->first_time / NS_PER_SECOND,
+		 (double)summary->last_time / NS_PER_SECOND);
+	write_line(out, "file", input->name);
+	write_line(out, "format", input->format->name);
+	write_line(out, "arch", arch_name(input->origin.arch));
+	write_line(out, "byte_order", input->origin.big_endian ? "big-endian" : NULL);
+	write_line(out, "hostname", input->origin.hostname);
+	write_line(out, "kernel", input->origin.kernel_release);
+	vec_for_each(fact, &input->facts)
+		write_line(out, fact->key, fact->value);
+	write_line(out, "duration", summary->last_time ? span : NULL);
+	write_line(out, "samples", count_text(sum_of_counters(input).samples).text);
+	write_line(out, "lost", count_text(input->lost).text);
+	write_count(out, "processes", summary->processes);
+	write_count(out, "threads", summary->threads);
+	write_count(out, "marks", summary->marks);
+	write_count(out, "counters", input->gauges.count);
+	write_count(out, "trace_bytes", summary->trace_bytes);
+	if (input->counters.count)
+		write_counters(out, input);
+}
+
+static void write_mapping(struct text *out, struct json *json, const struct mapping *mapping)
+{
+	const struct module *module = mapping->module;
+	struct build_id_text id = build_id_text(&module->identity.build_id);
+	uint64_t offset = module->kind == MODULE_ANONYMOUS ? 0 : mapping->offset;
+	if (!json) {
+		text_format(out, "%012" PRIx64 "-%012" PRIx64 " %s %08" PRIx64 " ", mapping->start,
+			    mapping->end, mapping->is_data ? "data" : "code", offset);
+		text_add_printable(out, module->path);
+		text_add_char(out, '\n');
+		return;
+	}
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_unsigned(json, "start", mapping->start);
+	json_unsigned(json, "end", mapping->end);
+	json_unsigned(json, "offset", offset);
+	json_bool(json, "executable", !mapping->is_data);
+	json_string(json, "path", module->path);
+	json_string(json, "build_id", *id.hex ? id.hex : NULL);
+	json_close_object(json);
+}
+
+static void write_maps(struct text *out, struct json *json, struct space space)
+{
+	if (json)
+		json_open_array(json, "maps");
+	for (const struct mapping *mapping = space_find_from(space, 0); mapping;
+	     mapping = space_find_from(space, mapping->end))
+		write_mapping(out, json, mapping);
+	if (json)
+		json_close_array(json);
+}
+
+// The kernel goes by -1, as in perf.
+static struct unspool_error *find_space(const struct input *input, struct system *system,
+					int64_t pid, struct space *space)
+{
+	const struct process *process =
+		pid == (int32_t)pid ? system_find_process(system, MACHINE_HOST, (int32_t)pid)
+				    : NULL;
+	if (pid != -1 && !process)
+		return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no process %" PRId64,
+				 input->name, pid);
+	*space = pid == -1 ? system_machine(system, MACHINE_HOST)->kernel_space : process->space;
+	return NULL;
+}
+
+static struct unspool_error *write_input(struct profile *profile, struct input *input,
+					 const struct unspool_info_opts *options, struct text *out)
+{
+	CLEANUP(summary_free) struct summary summary = { 0 };
+	struct json json = { .out = out };
+	struct space space = { 0 };
+	bool is_json = options->flags & UNSPOOL_OUTPUT_JSON,
+	     wants_maps = options->flags & UNSPOOL_INFO_MAPS;
+	TRY(summary_read(&summary, profile, input, wants_maps ? (int32_t)options->pid : -1));
+	if (wants_maps)
+		TRY(find_space(input, summary.system, options->pid, &space));
+	if (is_json) {
+		json_open_object(&json, NULL);
+		write_json(&json, input, &summary);
+	}
+	if (wants_maps)
+		write_maps(out, is_json ? &json : NULL, space);
+	else if (!is_json)
+		write_text(out, input, &summary);
+	if (is_json) {
+		json_close_object(&json);
+		text_add_char(out, '\n');
+	}
+	return NULL;
+}
+
+struct unspool_error *info_write(struct profile *profile, const struct unspool_info_opts *options,
+				 struct text *out)
+{
+	TRY(profile_use_inputs(profile));
+	for (size_t i = 0; i < profile->inputs.count; i++) {
+		text_add_repeated(out, '\n', i > 0);
+		TRY(write_input(profile, profile->inputs.at[i], options, out));
+	}
+	return NULL;
+}

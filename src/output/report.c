@@ -1,0 +1,114 @@
+#include "output/report.h"
+
+#include "profile/find.h"
+
+void report_open_json_row(const struct report *report, const char *name, struct row_figures figures)
+{
+	struct json *json = report->json;
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_string(json, "name", name);
+	json_unsigned(json, "self", figures.self);
+	json_unsigned(json, "total", figures.total);
+	json_unsigned(json, "self_samples", figures.self_samples);
+	json_unsigned(json, "total_samples", figures.total_samples);
+	json_real(json, "self_percent", report_percent(report, figures.self), 4);
+	json_real(json, "total_percent", report_percent(report, figures.total), 4);
+	json_string(json, "event", report->profile->counters.at[report->counter].name);
+}
+
+static void open_json(const struct report *report)
+{
+	struct json *json = report->json;
+	json_open_object(json, NULL);
+	json_open_array(json, "events");
+	vec_for_each(counter, &report->profile->counters) {
+		if (!counter->samples)
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "name", counter->name);
+		json_unsigned(json, "samples", counter->samples);
+		json_unsigned(json, "weight", counter->weight);
+		json_string(json, "unit", unit_name(counter->unit));
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_open_array(json, "rows");
+}
+
+static void write_heading(const struct report *report)
+{
+	const struct profile_counter *counter = &report->profile->counters.at[report->counter];
+	const struct terminal *terminal = &report->terminal;
+	CLEANUP(text_free) struct text sums = { 0 };
+	text_format(&sums, ": %s sample%s", count_text(counter->samples).text,
+		    counter->samples == 1 ? "" : "s");
+	if (counter->weight != counter->samples)
+		text_format(&sums, ", %s%s", weight_text(counter->weight, counter->unit).text,
+			    counter->unit == UNIT_COUNT ? " events" : "");
+	terminal_style(terminal, STYLE_BOLD);
+	terminal_add_fitted(terminal, counter->name, terminal_room(terminal, sums.size, 8));
+	terminal_style(terminal, STYLE_PLAIN);
+	text_format(terminal->out, "%s\n\n", text_string(&sums) ? sums.at : "");
+}
+
+static struct unspool_error *write_counters(struct report *report, bool is_tree)
+{
+	const struct profile *profile = report->profile;
+	bool is_first = true;
+	for (report->counter = 0; report->counter < profile->counters.count; report->counter++) {
+		if (!profile->counters.at[report->counter].samples)
+			continue;
+		if (!report->json) {
+			text_add_repeated(report->terminal.out, '\n', !is_first);
+			write_heading(report);
+		}
+		TRY(is_tree ? report_tree(report) : report_table(report));
+		is_first = false;
+	}
+	return NULL;
+}
+
+static struct unspool_error *check_options(const struct report *report, int views)
+{
+	const struct sort_keys *keys = &report->keys;
+	if (views > 1)
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "choose one of --tree, --callers and --callees");
+	if (views && (keys->count > 1 || keys->at[0] != SORT_SYMBOL))
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "a tree is of functions, so it cannot take --sort");
+	return NULL;
+}
+
+struct unspool_error *report_write(struct profile *profile,
+				   const struct unspool_report_opts *options, struct text *out)
+{
+	struct json json = { .out = out };
+	struct report report = {
+		.profile = profile,
+		.options = options,
+		.terminal = { out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
+		.json = options->flags & UNSPOOL_OUTPUT_JSON ? &json : NULL,
+	};
+	const char *focus_name = options->callers ? options->callers : options->callees;
+	int views =
+		!!options->callers + !!options->callees + !!(options->flags & UNSPOOL_REPORT_TREE);
+	TRY(sort_keys_parse(&report.keys, options->sort));
+	TRY(check_options(&report, views));
+	struct plan plan = sort_keys_plan(&report.keys);
+	TRY(profile_load(profile, &plan));
+	AUTO_FREE bool *focus = NULL;
+	if (focus_name)
+		TRY(profile_find_functions(profile, focus_name, &focus));
+	report.focus = focus;
+	if (report.json)
+		open_json(&report);
+	TRY(write_counters(&report, views));
+	if (report.json) {
+		json_close_array(&json);
+		json_close_object(&json);
+		text_add_char(out, '\n');
+	}
+	return NULL;
+}
