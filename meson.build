@@ -1,0 +1,54 @@
+project('unspool', 'c',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 0.62',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DUNSPOOL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wmissing-prototypes', '-Wvla',
+  # Tables of options and descriptors leave their trailing members zero on purpose.
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+# Bit counts are on the path of every sample, and every x86-64 since 2008 has the instruction.
+if host_machine.cpu_family() == 'x86_64'
+  add_project_arguments('-mpopcnt', language: 'c')
+endif
+
+library_deps = [
+  dependency('threads'),
+  dependency('libelf'),
+  dependency('libzstd'),
+  dependency('liblzma'),
+  cc.find_library('deflate'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+  dependency('dl'),
+]
+
+optional_deps = {
+  'LIBIPT': cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('intel_pt')),
+  'CAPSTONE': dependency('capstone', include_type: 'system', required: get_option('disassembly')),
+  'TRACEEVENT': dependency('libtraceevent', include_type: 'system', required: get_option('tracepoints')),
+}
+foreach name, dep : optional_deps
+  add_project_arguments('-DHAVE_@0@=@1@'.format(name, dep.found().to_int()), language: 'c')
+  library_deps += dep
+endforeach
+# This one is loaded on demand, since it pulls in some thirty libraries. Only its header is needed.
+has_debuginfod = cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
+add_project_arguments('-DHAVE_DEBUGINFOD=@0@'.format(has_debuginfod.to_int()), language: 'c')
+
+subdir('viewer')
+subdir('src')
+subdir('tests')
+
+unspool = executable('unspool', command_sources,
+  include_directories: private_includes,
+  link_whole: libunspool,
+  install: true,
+)

@@ -1,0 +1,34 @@
+#include "api/api.h"
+
+const char *unspool_version(void)
+{
+	return UNSPOOL_VERSION;
+}
+
+struct unspool_error *copy_sized(void *ours, size_t our_size, const void *theirs)
+{
+	size_t their_size = our_size;
+	memset(ours, 0, our_size);
+	if (theirs) {
+		memcpy(&their_size, theirs, sizeof their_size);
+		if (their_size < sizeof their_size)
+			return error_new(UNSPOOL_ERROR_USAGE, "the options' size field is not set");
+		memcpy(ours, theirs, MIN(our_size, their_size));
+	}
+	for (size_t i = our_size; i < their_size; i++)
+		if (((const uint8_t *)theirs)[i])
+			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
+					 "an option is set that libunspool %s does not have",
+					 UNSPOOL_VERSION);
+	memcpy(ours, &our_size, sizeof our_size);
+	return NULL;
+}
+
+struct unspool_error *finish_output(struct text *out, struct unspool_error *error)
+{
+	error = error_for_caller(error);
+	if (!error)
+		error = text_flush(out);
+	text_free(out);
+	return error;
+}

@@ -1,0 +1,144 @@
+// The unspool command. It parses arguments, calls the public API and prints; nothing more.
+#pragma once
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unspool/unspool.h>
+
+enum exit_status {
+	STATUS_DONE = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	STATUS_LIMIT_PASSED = 3,
+};
+
+// Options come in arrays that end with a zeroed one. Each has a long name, a letter, or both.
+struct cli_option {
+	const char *name;
+	char letter;
+	const char *value;	// what to call its value in the help; NULL if it takes none
+	const char *help;	// NULL hides it, as for another name of an option
+	bool is_value_optional; // and then only given as --name=VALUE
+	const char *choices;	// the values that it takes, with spaces between, for completion
+};
+
+enum option_groups {
+	TAKES_OUTPUT = 1 << 0,	// -o
+	TAKES_INPUT = 1 << 1,	// -i, -j
+	TAKES_FILTERS = 1 << 2, //
+	TAKES_NAMING = 1 << 3,	// how frames are named and weighed
+	TAKES_FILES = 1 << 4,	// where binaries are looked for
+	TAKES_ALL = (1 << 5) - 1,
+};
+
+struct arguments;
+
+struct command {
+	const char *name;
+	const char *summary;	 // one line
+	const char *usage;	 // what follows the name
+	const char *description; // lines of at most 80 columns
+	const char *examples;	 // a command on each line
+	const struct cli_option *options;
+	unsigned groups;
+	// Everything from the first operand on is an operand, as for a command to run.
+	bool stops_at_operand;
+	int usage_status; // if not STATUS_USAGE, as for a stand-in for another tool
+	int (*run)(const struct arguments *arguments);
+};
+
+extern const struct command report_command, export_command, info_command;
+
+// NULL-terminated, in the order that the help lists them.
+extern const struct command *commands[];
+
+// arguments.c
+
+struct given_option {
+	const struct cli_option *option;
+	const char *value; // "" if it has none
+};
+
+struct arguments {
+	const struct command *command;
+	struct given_option *given;
+	size_t given_count;
+	char **operands; // NULL-terminated
+	size_t operand_count;
+	char **lists; // that argument_list() made
+};
+
+// Exits on wrong usage, and after printing the help.
+struct arguments parse_arguments(const struct command *command, int count, char **words);
+void free_arguments(struct arguments *arguments);
+// The last value given for an option, "" if it takes none, or NULL if it was not given.
+const char *argument(const struct arguments *arguments, const char *name);
+// All values given for an option, joined by commas; NULL if there are none.
+const char *argument_list(const struct arguments *arguments, const char *name);
+// These exit on wrong usage.
+uint64_t argument_count(const struct arguments *arguments, const char *name, uint64_t otherwise);
+double argument_real(const struct arguments *arguments, const char *name, double otherwise);
+
+// options.c
+
+struct option_group {
+	enum option_groups flag;
+	const char *title;
+	const struct cli_option *options;
+};
+
+// Ends with a zeroed one.
+extern const struct option_group option_groups[];
+
+// What the common options say. The caller frees `search`.
+struct unspool_open_opts open_options(const struct arguments *arguments);
+// Opens one recording with the common options.
+struct unspool_error *open_recording(const struct arguments *arguments, const char *path,
+				     struct unspool_recording **out);
+// Opens the operands from `first` on, and those of -i, as one; perf.data if there are none.
+struct unspool_error *open_recordings(const struct arguments *arguments, size_t first,
+				      struct unspool_recording **out);
+
+// help.c
+
+void print_main_help(FILE *to);
+void print_command_help(const struct command *command);
+
+// messages.c
+
+// Text from the command line is made printable on its way out.
+void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void exit_with_usage(const struct command *command, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+// Exits if `block` is NULL.
+void *allocated(void *block);
+// Prints and frees the error, and gives the exit status for it. Accepts NULL.
+int status_of(struct unspool_error *error);
+// Callbacks for the library.
+void print_warning(void *context, const char *message);
+void show_progress(void *context, const char *stage, uint64_t done, uint64_t total);
+
+// destination.c
+
+// Where results go. A file appears under its name only once it is whole.
+struct destination {
+	FILE *file;
+	const char *path; // NULL for standard output
+	char *target, *temporary;
+	uint64_t columns; // of the terminal; 0 if it is none
+	uint64_t color;	  // UNSPOOL_OUTPUT_COLOR or 0
+};
+
+// `path` may be NULL or "-". Prints why not, if it fails.
+bool open_destination(struct destination *destination, const char *path);
+// Keeps the result unless `status` is a failure. Returns the final status.
+int close_destination(struct destination *destination, int status);
+
+typedef struct unspool_error *recording_writer(const struct arguments *arguments,
+					       struct unspool_recording *recording,
+					       const struct destination *destination);
+
+// The whole of most commands: opens the recordings from operand `first` on, and `path`, and writes.
+int write_from_recordings(const struct arguments *arguments, size_t first, const char *path,
+			  recording_writer *write);

@@ -1,0 +1,52 @@
+#include "cli/cli.h"
+
+static const char *format_of(const struct arguments *arguments)
+{
+	const char *format = argument(arguments, "format"), *path = argument(arguments, "output");
+	if (!format && path)
+		format = unspool_export_format_of(path);
+	if (!format)
+		exit_with_usage(arguments->command,
+				"say which format with -f, or give -o a name that tells");
+	return format;
+}
+
+static struct unspool_error *write_export(const struct arguments *arguments,
+					  struct unspool_recording *recording,
+					  const struct destination *destination)
+{
+	struct unspool_export_opts options = {
+		.size = sizeof options,
+		.format = format_of(arguments),
+		.title = argument(arguments, "title"),
+	};
+	return unspool_export(recording, &options, destination->file);
+}
+
+static int run(const struct arguments *arguments)
+{
+	format_of(arguments); // wrong usage comes before a missing file
+	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_export);
+}
+
+static const struct cli_option options[] = {
+	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)",
+	  .choices = "folded" },
+	{ "title", 0, "TEXT", "a title, for the formats that show one" },
+	{ 0 },
+};
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "write the profile in another tool's format",
+	.usage = "-f FORMAT [OPTION]... [FILE]...",
+	.description = "Writes the profile with its stacks unwound and named. Several files are "
+		       "merged.\n\n"
+		       "Formats:\n"
+		       "  folded     .folded    a line for each stack: comm;root;...;leaf WEIGHT\n",
+	.examples = "unspool export -f folded perf.data\n"
+		    "unspool export --user -o app.folded\n",
+	.options = options,
+	.groups = TAKES_ALL,
+	.run = run,
+};

@@ -1,0 +1,61 @@
+#include "cli/cli.h"
+
+#define HELP_COLUMN 26
+
+void print_main_help(FILE *to)
+{
+	fputs("unspool turns profiler recordings into named call stacks.\n\n"
+	      "Usage: unspool COMMAND [OPTION]... [FILE]...\n\n"
+	      "Commands:\n",
+	      to);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(to, "  %-12s%s\n", (*command)->name, (*command)->summary);
+	fputs("\nFILE is a recording of any supported format. It defaults to perf.data, and - is\n"
+	      "standard input. Run 'unspool COMMAND --help' for a command's options.\n\n"
+	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a diff limit was passed.\n",
+	      to);
+}
+
+static void print_option(const struct cli_option *option)
+{
+	int width = option->letter ? printf("  -%c%s", option->letter, option->name ? ", " : "")
+				   : printf("      ");
+	if (option->name)
+		width += printf("--%s", option->name);
+	if (option->value)
+		width += printf(option->is_value_optional ? "[=%s]" : " %s", option->value);
+	if (width + 2 > HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+}
+
+static void print_options(const struct cli_option *options)
+{
+	for (const struct cli_option *option = options; option && (option->name || option->letter);
+	     option++)
+		if (option->help)
+			print_option(option);
+}
+
+void print_command_help(const struct command *command)
+{
+	printf("Usage: unspool %s %s\n\n%s\nOptions:\n", command->name, command->usage,
+	       command->description);
+	print_options(command->options);
+	for (const struct option_group *group = option_groups; group->flag; group++) {
+		if (!(command->groups & group->flag))
+			continue;
+		if (group->title)
+			printf("\n%s:\n", group->title);
+		print_options(group->options);
+	}
+	if (command->examples)
+		fputs("\nExamples:\n", stdout);
+	for (const char *line = command->examples; line && *line;) {
+		int length = (int)strcspn(line, "\n");
+		printf("  %.*s\n", length, line);
+		line += length + (line[length] == '\n');
+	}
+}

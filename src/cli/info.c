@@ -1,0 +1,47 @@
+#include "cli/cli.h"
+
+static int64_t pid_of(const struct arguments *arguments)
+{
+	const char *pid = argument(arguments, "maps");
+	if (pid && (strcmp(pid, "kernel") == 0 || strcmp(pid, "-1") == 0))
+		return -1;
+	return (int64_t)(argument_count(arguments, "maps", 0) & INT64_MAX);
+}
+
+static struct unspool_error *write_info(const struct arguments *arguments,
+					struct unspool_recording *recording,
+					const struct destination *destination)
+{
+	struct unspool_info_opts options = {
+		.size = sizeof options,
+		.flags = (argument(arguments, "json") ? UNSPOOL_OUTPUT_JSON : 0) |
+			 (argument(arguments, "maps") ? UNSPOOL_INFO_MAPS : 0),
+		.pid = pid_of(arguments),
+	};
+	return unspool_info(recording, &options, destination->file);
+}
+
+static int run(const struct arguments *arguments)
+{
+	pid_of(arguments); // wrong usage comes before a missing file
+	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_info);
+}
+
+static const struct cli_option options[] = {
+	{ "maps", 0, "PID", "show the last address space of PID, or of 'kernel'" },
+	{ "json", 0, NULL, "write JSON" },
+	{ 0 },
+};
+
+const struct command info_command = {
+	.name = "info",
+	.summary = "show what a recording holds",
+	.usage = "[OPTION]... [FILE]...",
+	.description =
+		"Shows where a recording was made, its events, and how many samples it has.\n",
+	.examples = "unspool info perf.data\n"
+		    "unspool info --maps 4242\n",
+	.options = options,
+	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILES,
+	.run = run,
+};

@@ -1,0 +1,76 @@
+#include <signal.h>
+
+#include "cli/cli.h"
+
+extern const struct command view_command __attribute__((weak));
+extern const struct command script_command __attribute__((weak));
+extern const struct command doctor_command __attribute__((weak));
+extern const struct command diff_command __attribute__((weak));
+extern const struct command annotate_command __attribute__((weak));
+extern const struct command trace_command __attribute__((weak));
+extern const struct command record_command __attribute__((weak));
+extern const struct command top_command __attribute__((weak));
+extern const struct command pack_command __attribute__((weak));
+extern const struct command symbolize_command __attribute__((weak));
+extern const struct command stacktrace_command __attribute__((weak));
+
+const struct command *commands[16];
+
+static void list_commands(void)
+{
+	const struct command *all[] = { &report_command,    &export_command,	&view_command,
+					&script_command,    &info_command,	&doctor_command,
+					&diff_command,	    &annotate_command,	&trace_command,
+					&record_command,    &top_command,	&pack_command,
+					&symbolize_command, &stacktrace_command };
+	for (size_t i = 0, count = 0; i < sizeof all / sizeof *all; i++)
+		if (all[i])
+			commands[count++] = all[i];
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (const struct command *const *command = commands; *command; command++)
+		if (strcmp((*command)->name, name) == 0)
+			return *command;
+	exit_with_usage(NULL, "there is no %s '%s'", name[0] == '-' ? "option" : "command", name);
+}
+
+static int run_command(const struct command *command, int count, char **words)
+{
+	struct arguments arguments = parse_arguments(command, count, words);
+	int status = command->run(&arguments);
+	free_arguments(&arguments);
+	return status;
+}
+
+static bool is_any_of(const char *word, const char *name, const char *option, const char *letter)
+{
+	return strcmp(word, name) == 0 || strcmp(word, option) == 0 || strcmp(word, letter) == 0;
+}
+
+int main(int argc, char **argv)
+{
+	// A closed pipe or a file size limit then comes back as an error, and we clean up.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	list_commands();
+	const char *called_as = basename(argv[0]);
+	if (&symbolize_command && strstr(called_as, "addr2line"))
+		return run_command(&symbolize_command, argc - 1, argv + 1);
+	if (&stacktrace_command && strstr(called_as, "eu-stacktrace"))
+		return run_command(&stacktrace_command, argc - 1, argv + 1);
+	if (argc < 2) {
+		print_main_help(stderr);
+		return STATUS_USAGE;
+	}
+	if (is_any_of(argv[1], "version", "--version", "-V"))
+		printf("unspool %s\n", unspool_version());
+	else if (!is_any_of(argv[1], "help", "--help", "-h"))
+		return run_command(find_command(argv[1]), argc - 2, argv + 2);
+	else if (argc > 2)
+		print_command_help(find_command(argv[2]));
+	else
+		print_main_help(stdout);
+	return STATUS_DONE;
+}
