@@ -1,0 +1,28 @@
+"""Keeps the tests apart from the settings and caches of whoever runs them."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import programs  # noqa: E402
+
+for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
+    os.environ.pop(name, None)
+# A sanitizer's report must not pass for one of unspool's own exit statuses.
+os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"
+os.environ["UBSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:print_stacktrace=1"
+os.environ["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1"
+
+
+@pytest.fixture(scope="session")
+def chain(tmp_path_factory):
+    """A program for synthetic recordings to map. Its `main` calls `outer`, `middle` and `leaf`."""
+    return programs.build(tmp_path_factory.mktemp("chain"), "chain.c", "-O2", "-g")
+
+
+@pytest.fixture(scope="session")
+def chain_recording(chain):
+    """A real recording of that program, with DWARF stacks of its user side."""
+    return programs.record(chain.parent, chain)

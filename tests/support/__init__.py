@@ -1,0 +1,1 @@
+"""What the tests share: running unspool, building programs, and writing recordings."""

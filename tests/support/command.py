@@ -1,0 +1,72 @@
+"""Running the command under test. $UNSPOOL names it, and $UNSPOOL_RUNNER an emulator for it."""
+
+import collections
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+UNSPOOL = Path(os.environ.get("UNSPOOL", ROOT / "build/unspool")).resolve()
+BUILD = UNSPOOL.parent
+RUNNER = shlex.split(os.environ.get("UNSPOOL_RUNNER", ""))
+COMMAND = [*RUNNER, str(UNSPOOL)]
+CORPUS = ROOT.parent / "shared/corpus"
+
+
+def run(*arguments, status=0, env=None, text=True, timeout=120, **options):
+    """Runs unspool, and checks its exit status unless that is None. `env` adds to ours."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        timeout=timeout,
+        **({"encoding": "utf-8", "errors": "surrogateescape"} if text else {}),
+        **options,
+    )
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def parse_folded(text):
+    stacks = collections.Counter()
+    for line in text.splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        stacks[stack] += int(weight)
+    return stacks
+
+
+def folded(*arguments, weight="samples", **options):
+    """The weight of each folded stack."""
+    return parse_folded(
+        run("export", "-f", "folded", "--weight", weight, *arguments, **options).stdout
+    )
+
+
+def share(stacks, wanted):
+    """The part of the weight whose stack passes the test `wanted`, or holds that text."""
+    passes = wanted if callable(wanted) else lambda stack: wanted in stack
+    return sum(weight for stack, weight in stacks.items() if passes(stack)) / sum(stacks.values())
+
+
+def corpus(path):
+    """A path among other people's recordings, which are not part of the project."""
+    if not (CORPUS / path).exists():
+        pytest.skip(f"there is no ../shared/corpus/{path}")
+    return CORPUS / path
+
+
+def corpus_names(folder, pattern):
+    """Parameters for a test of each such recording; one that skips if there are none."""
+    paths = sorted((CORPUS / folder).glob(pattern))
+    return [f"{folder}/{path.name}" for path in paths] or [f"{folder}/{pattern}"]

@@ -1,0 +1,193 @@
+"""The perf.data reader, on real recordings and on the layouts that none at hand has."""
+
+import csv
+import itertools
+import shutil
+import subprocess
+
+import pytest
+
+from support import perf_data as pd
+from support import programs
+from support.command import corpus, corpus_names, folded, run, run_json, share
+from support.perf_data import USER, Event, PerfData
+
+CHAIN = "main;outer;middle;leaf;step"
+
+
+def started(chain, *events, **options):
+    """A recording in which process 7 runs the chain program, and that program's addresses."""
+    data = PerfData(*events, **options)
+    data.exec(7, "app")
+    return data, data.map_program(chain, 7)
+
+
+def stacks_of(data, folder, *options, **how):
+    return folded(data.write(folder / "perf.data"), "--no-inline", *options, **how)
+
+
+@pytest.mark.parametrize("name", corpus_names("perf", "*.data"))
+def test_corpus_counts(name):
+    path = corpus(name)
+    with open(corpus("perf/expected.tsv")) as table:
+        rows = {row["file"]: row for row in csv.DictReader(table, delimiter="\t")}
+    info = run_json("info", path)
+    assert info["samples"] == int(rows[path.name]["samples"])
+    assert info["period"] == int(rows[path.name]["period_sum"])
+    assert bool(run_json("report", path)["rows"]) == bool(info["samples"])
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("pipe", [False, True])
+@pytest.mark.parametrize("attr_size", [64, 72, 96, 112, 136, 144, 200])
+def test_layouts(chain, tmp_path, big_endian, pipe, attr_size):
+    data, at = started(chain, Event("ticks", attr_size=attr_size), big_endian=big_endian)
+    data.sample(7, chain=[USER, at["leaf"], at["main"] + 1], period=5)
+    path = data.write(tmp_path / "perf.data", pipe)
+    assert folded(path, "--no-inline", "--event", "ticks", weight="period") == {"app;main;leaf": 5}
+
+
+OPTIONAL_FIELDS = sorted(set(pd.FIELDS) - {"tid", "callchain", "period"})
+
+
+@pytest.mark.parametrize("extra", [*OPTIONAL_FIELDS, " ".join(OPTIONAL_FIELDS)])
+def test_every_sample_field(chain, tmp_path, extra):
+    data, at = started(chain, Event(fields="tid callchain period " + extra))
+    chain = [USER, at["leaf"], at["main"] + 1]
+    data.sample(7, chain=chain, period=3, read=[9], raw=b"abc", branches=[(1, 2)])
+    assert stacks_of(data, tmp_path, weight="period") == {"app;main;leaf": 3}
+
+
+def test_period_comes_from_the_attr_if_samples_have_none(chain, tmp_path):
+    data, at = started(chain, Event(fields="ip tid", period=4000))
+    data.sample(7, at["leaf"])
+    assert stacks_of(data, tmp_path, weight="period") == {"app;leaf": 4000}
+
+
+def test_events_are_kept_apart(chain, tmp_path):
+    data, at = started(chain, Event("first"), Event("second", fields=pd.USUAL_FIELDS + " addr"))
+    data.sample(7, at["leaf"], event=0)
+    data.sample(7, at["outer"], event=1)
+    assert stacks_of(data, tmp_path) == {"app;leaf": 1}
+    assert stacks_of(data, tmp_path, "--event", "second") == {"app;outer": 1}
+    assert "room for one event" in run("export", "-f", "folded", tmp_path / "perf.data").stderr
+
+
+def test_group_members_weigh_their_change(chain, tmp_path):
+    leader = Event("leader", fields=pd.USUAL_FIELDS + " read", read_format=4 | 8)
+    data, at = started(chain, leader, Event("member"))
+    for place, values in [("leaf", (10, 7)), ("outer", (20, 7)), ("main", (30, 12))]:
+        data.sample(7, at[place], read=[2, values[0], data.id_of(0), values[1], data.id_of(1)])
+    member = stacks_of(data, tmp_path, "--event", "member", weight="period")
+    assert member == {"app;leaf": 7, "app;main": 5}
+
+
+def test_records_apply_in_time_order_across_rounds(chain, tmp_path):
+    data, at = started(chain)
+    start = data.now
+    data.sample(7, at["leaf"], time=start + 30)
+    data.finish_round()
+    data.sample(7, at["outer"], time=start + 10)
+    data.comm(7, "renamed", time=start + 20)
+    data.finish_round()
+    assert stacks_of(data, tmp_path) == {"app;outer": 1, "renamed;leaf": 1}
+
+
+def test_loss_is_not_counted_twice(chain, tmp_path):
+    data, at = started(chain)
+    data.sample(7, at["leaf"])
+    data.lost(5)
+    data.lost(6)
+    data.kernel_record(pd.LOST_SAMPLES, data.words(11), time=0)
+    path = data.write(tmp_path / "perf.data")
+    assert run_json("info", path)["lost"] == 11
+    assert "lost 11 records" in run("report", path).stderr
+
+
+def test_lbr_call_stacks(chain, tmp_path):
+    event = Event(fields=pd.USUAL_FIELDS + " branch_stack", branch_type=1 << 11)
+    data, at = started(chain, event)
+    calls = [(at["middle"], at["leaf"]), (at["outer"], at["middle"])]
+    data.sample(7, chain=[USER, at["leaf"], 0x1234], branches=calls)
+    assert stacks_of(data, tmp_path) == {"app;outer;middle;leaf": 1}
+
+
+def test_deferred_call_chains(chain, tmp_path):
+    data, at = started(chain)
+    for cookie in [41, 42, 42]:
+        data.sample(7, at["leaf"], chain=[pd.USER_DEFERRED, cookie])
+    data.kernel_record(pd.CALLCHAIN_DEFERRED, data.words(42, 2, at["leaf"], at["main"] + 1), pid=7)
+    data.sample(7, at["outer"], chain=[pd.USER_DEFERRED, 43])
+    assert stacks_of(data, tmp_path) == {"app;main;leaf": 2, "app;leaf": 1, "app;outer": 1}
+
+
+def test_chain_at_the_depth_limit_is_truncated(chain, tmp_path):
+    data, at = started(chain, Event(max_stack=3))
+    data.sample(7, chain=[USER, at["leaf"], at["middle"] + 1, at["outer"] + 1])
+    data.sample(7, chain=[USER, at["leaf"], at["middle"] + 1])
+    assert set(stacks_of(data, tmp_path)) == {
+        "app;[truncated];outer;middle;leaf",
+        "app;middle;leaf",
+    }
+
+
+@pytest.mark.parametrize("kind", [pd.COMPRESSED, pd.COMPRESSED2])
+def test_records_may_straddle_compressed_ones(chain, tmp_path, kind):
+    programs.need("zstd")
+    data, at = started(chain)
+    for place in itertools.islice(itertools.cycle(["leaf", "outer", "main"]), 300):
+        data.sample(7, at[place])
+    plain, data.records = b"".join(data.records), []
+    packed = subprocess.run(["zstd", "-c"], input=plain, capture_output=True, check=True).stdout
+    for piece in (packed[start : start + 37] for start in range(0, len(packed), 37)):
+        data.record(
+            kind, piece if kind == pd.COMPRESSED else data.words(len(piece)) + pd.padded(piece)
+        )
+    assert stacks_of(data, tmp_path) == {"app;leaf": 100, "app;outer": 100, "app;main": 100}
+
+
+def samples_by_perf(path):
+    return len(programs.tool("perf", "script", "-G", "-F", "tid", "-i", path).splitlines())
+
+
+@pytest.mark.parametrize("option", ["-z", "--threads", "--buildid-mmap", "--sample-cpu"])
+def test_real_recorder_options(chain, tmp_path, option):
+    path = programs.record(tmp_path, chain, options=[option])
+    stacks = folded(path)
+    assert share(stacks, CHAIN) > 0.9
+    assert sum(stacks.values()) == samples_by_perf(path)
+
+
+def test_real_pipe(chain):
+    programs.need_perf()
+    command = [
+        "perf",
+        "record",
+        "-q",
+        "-N",
+        "-e",
+        "cpu-clock:u",
+        "--call-graph",
+        "dwarf",
+        "-o",
+        "-",
+    ]
+    with subprocess.Popen([*command, chain], stdout=subprocess.PIPE) as recorder:
+        assert share(folded("-", stdin=recorder.stdout), CHAIN) > 0.9
+
+
+def test_seekable_file_through_a_pipe(chain_recording):
+    with subprocess.Popen(["cat", chain_recording], stdout=subprocess.PIPE) as cat:
+        assert folded("-", stdin=cat.stdout) == folded(chain_recording)
+
+
+def test_killed_recorder(chain_recording, tmp_path):
+    """Such a file has a data size of zero, no features, and half a record at its end."""
+    path = shutil.copy(chain_recording, tmp_path / "killed.data")
+    with open(path, "r+b") as file:
+        file.truncate(path.stat().st_size * 2 // 3)
+        file.seek(48)
+        file.write(bytes(8))
+    stacks = folded(path)
+    assert share(stacks, CHAIN) > 0.9
+    assert 0.5 < sum(stacks.values()) / samples_by_perf(chain_recording) < 0.7
