@@ -1,0 +1,35 @@
+# A thin front for Meson. SETUP=: keeps it from installing packages.
+BUILD ?= build
+SETUP ?= scripts/setup
+# The system's own, since that is where its packages put pytest.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+.PHONY: all demo test lint bench clean
+
+all: $(BUILD)/build.ninja
+	ninja -C $(BUILD)
+
+$(BUILD)/build.ninja:
+	@$(SETUP) build
+	meson setup $(BUILD) $(MESON_OPTIONS)
+
+demo: all
+	@demo/run $(BUILD)
+
+test:
+	@$(SETUP) build test
+	@$(MAKE) --no-print-directory $(BUILD)/build.ninja
+	meson configure $(BUILD) -Dtests=enabled
+	ninja -C $(BUILD)
+	UNSPOOL=$(BUILD)/unspool $(PYTHON) -m pytest -q -n auto --dist loadfile $(PYTEST_OPTIONS)
+
+lint: $(BUILD)/build.ninja
+	@$(SETUP) lint
+	PYTHON=$(PYTHON) scripts/lint $(BUILD)
+
+bench: all
+	@$(SETUP) bench
+	PYTHON=$(PYTHON) bench/run $(BUILD) $(ONLY)
+
+clean:
+	rm -rf $(BUILD)
