@@ -1,0 +1,295 @@
+#include "profile/diagnosis.h"
+
+#define NO_CAUSE CAUSE_COUNT
+
+// What a frame does to every stack that it is in.
+enum flaw {
+	FLAW_TRUNCATED = 1 << 0,
+	FLAW_NO_STACK = 1 << 1,
+	FLAW_STITCHED = 1 << 2,
+	FLAW_STRIPPED = 1 << 3, // no name, but its file is at hand
+	FLAW_UNNAMED = 1 << 4,	// no name, for any other reason
+	FLAWS_OF_NAMES = FLAW_STRIPPED | FLAW_UNNAMED,
+};
+
+struct verdict {
+	uint8_t flaws, cause;
+};
+
+struct examination {
+	const struct profile *profile;
+	struct verdict *frames;
+	uint8_t *stack_flaws; // for each node
+};
+
+static enum cause cause_of_end(enum stack_end end)
+{
+	static const uint8_t causes[STACK_END_COUNT] = {
+		[END_DEPTH_LIMIT] = CAUSE_DEPTH_LIMIT,
+		[END_DUMP_TOO_SMALL] = CAUSE_DUMP_TOO_SMALL,
+		[END_STACK_UNREADABLE] = CAUSE_STACK_UNREADABLE,
+		[END_ALTERNATE_STACK] = CAUSE_ALTERNATE_STACK,
+		[END_NO_MAP] = CAUSE_NO_MAP,
+		[END_BINARY_MISSING] = CAUSE_BINARY_MISSING,
+		[END_BINARY_CHANGED] = CAUSE_BINARY_CHANGED,
+		[END_NO_RULES] = CAUSE_NO_RULES,
+		[END_BAD_RULES] = CAUSE_BAD_RULES,
+		[END_UNSUPPORTED_ARCH] = CAUSE_UNSUPPORTED_ARCH,
+		[END_IN_EXEC] = CAUSE_IN_EXEC,
+	};
+	return causes[end];
+}
+
+static struct verdict judge_marker(uint64_t marker)
+{
+	if (marker == END_NO_STACK)
+		return (struct verdict){ FLAW_NO_STACK, CAUSE_NO_STACKS };
+	if (marker == MARKER_GAP)
+		return (struct verdict){ FLAW_TRUNCATED, CAUSE_RECORDS_LOST };
+	if (marker < STACK_END_COUNT && stack_end_is_truncated(marker))
+		return (struct verdict){ FLAW_TRUNCATED, cause_of_end(marker) };
+	return (struct verdict){ marker == MARKER_STITCHED ? FLAW_STITCHED : 0, NO_CAUSE };
+}
+
+static enum cause why_unnamed(struct module *module)
+{
+	if (module->is_kernel)
+		return module->kind == MODULE_UNKNOWN ? CAUSE_KERNEL_HIDDEN
+						      : CAUSE_NO_KERNEL_SYMBOLS;
+	if (module->kind == MODULE_UNKNOWN)
+		return CAUSE_NO_MAP;
+	if (module->kind == MODULE_ANONYMOUS)
+		return CAUSE_JIT_WITHOUT_MAP;
+	if (module_binary(module))
+		return CAUSE_NO_SYMBOLS;
+	return module->found == FIND_CHANGED ? CAUSE_BINARY_CHANGED : CAUSE_BINARY_MISSING;
+}
+
+static struct verdict judge_frame(const struct profile *profile, size_t index)
+{
+	const struct names *names = &profile->names;
+	const struct stack_frame *frame = &profile->stacks.frames.at[index];
+	if (frame->module == MODULE_ID_MARKER)
+		return judge_marker(frame->offset);
+	struct frame_names its = names->frames.at[index];
+	uint32_t function = names->locations.at[its.first + its.count - 1].function;
+	if (!(names->functions.at[function].flags & FUNCTION_UNNAMED) || frame->flags & FRAME_DATA)
+		return (struct verdict){ 0, NO_CAUSE };
+	enum cause cause = why_unnamed(profile->modules.all.at[frame->module]);
+	return (struct verdict){ cause == CAUSE_NO_SYMBOLS ? FLAW_STRIPPED : FLAW_UNNAMED, cause };
+}
+
+static void examination_free(struct examination *exam)
+{
+	free(exam->frames);
+	free(exam->stack_flaws);
+}
+
+// Callers come before callees, so one pass carries each flaw down to all the stacks that have it.
+static bool examine(struct examination *exam)
+{
+	const struct stacks *stacks = &exam->profile->stacks;
+	exam->frames = NEW_ARRAY(struct verdict, stacks->frames.count + 1);
+	exam->stack_flaws = NEW_ARRAY(uint8_t, stacks->nodes.count + 1);
+	if (!exam->frames || !exam->stack_flaws)
+		return false;
+	for (size_t i = 0; i < stacks->frames.count; i++)
+		exam->frames[i] = judge_frame(exam->profile, i);
+	for (size_t i = 0; i < stacks->nodes.count; i++) {
+		const struct stack_node *node = &stacks->nodes.at[i];
+		exam->stack_flaws[i] = exam->frames[node->frame].flaws |
+				       (node->parent == NONE ? 0 : exam->stack_flaws[node->parent]);
+	}
+	return true;
+}
+
+static void count_row(const struct examination *exam, const struct row *row,
+		      struct diagnosis *diagnosis)
+{
+	unsigned flaws = exam->stack_flaws[row->key.stack], own_flaws = 0;
+	if (flaws & FLAWS_OF_NAMES)
+		own_flaws =
+			exam->frames[exam->profile->stacks.nodes.at[row->key.stack].frame].flaws;
+	bool is_named = !(own_flaws & FLAWS_OF_NAMES);
+	diagnosis->samples += row->samples;
+	diagnosis->whole += flaws & (FLAW_TRUNCATED | FLAW_NO_STACK) ? 0 : row->samples;
+	diagnosis->stitched += flaws & FLAW_STITCHED ? row->samples : 0;
+	diagnosis->named += is_named ? row->samples : 0;
+	diagnosis->fully_named += flaws & FLAWS_OF_NAMES ? 0 : row->samples;
+	diagnosis->affected +=
+		flaws & (FLAW_TRUNCATED | FLAW_UNNAMED) || !is_named ? row->samples : 0;
+}
+
+void diagnosis_warn(const struct profile *profile)
+{
+	CLEANUP(examination_free) struct examination exam = { profile };
+	struct diagnosis sums = { 0 };
+	if (!examine(&exam))
+		return;
+	vec_for_each(row, &profile->rows)
+		count_row(&exam, row, &sums);
+	double percent = sums.samples ? 100.0 * (double)sums.affected / (double)sums.samples : 0;
+	if (percent > WORRYING_PERCENT)
+		notify_warning(&profile->notifier,
+			       "%.1f%% of samples have a truncated stack or missing names; "
+			       "`unspool doctor` says why",
+			       percent);
+}
+
+// Adds the samples of each row once, however many of its frames ask for it.
+struct tally {
+	uint64_t samples;
+	const struct row *last;
+};
+
+static void tally_row(struct tally *tally, const struct row *row)
+{
+	tally->samples += tally->last == row ? 0 : row->samples;
+	tally->last = row;
+}
+
+// One file, however many modules it was mapped as.
+struct suspect {
+	const struct module *module;
+	struct tally tally;
+};
+
+struct evidence {
+	struct tally all, truncated, unnamed;
+	VEC(struct suspect) suspects;
+	struct table table;
+};
+
+struct all_evidence {
+	struct evidence of[CAUSE_COUNT];
+};
+
+static void all_evidence_free(struct all_evidence *all)
+{
+	for (size_t i = 0; i < CAUSE_COUNT; i++) {
+		vec_free(&all->of[i].suspects);
+		table_free(&all->of[i].table);
+	}
+}
+
+static bool blame(struct evidence *evidence, const struct module *module, const struct row *row)
+{
+	uint64_t hash = hash_u64((uintptr_t)module->path); // paths are interned
+	uint32_t found = NONE;
+	table_for_each_match(index, &evidence->table, hash)
+		if (evidence->suspects.at[index].module->path == module->path)
+			found = index;
+	if (found == NONE)
+		found = table_push(&evidence->table, hash, &evidence->suspects,
+				   (struct suspect){ module });
+	if (found != NONE)
+		tally_row(&evidence->suspects.at[found].tally, row);
+	return found != NONE;
+}
+
+// A marker is laid to the module of the frame below it, which is where unwinding stopped.
+static bool gather_row(const struct examination *exam, const struct row *row,
+		       struct all_evidence *all)
+{
+	const struct stacks *stacks = &exam->profile->stacks;
+	const struct module *module = NULL;
+	for (uint32_t node = row->key.stack; node != NONE && exam->stack_flaws[node];
+	     node = stacks->nodes.at[node].parent) {
+		uint32_t frame = stacks->nodes.at[node].frame;
+		struct verdict verdict = exam->frames[frame];
+		if (stacks->frames.at[frame].module != MODULE_ID_MARKER)
+			module = exam->profile->modules.all.at[stacks->frames.at[frame].module];
+		if (verdict.cause == NO_CAUSE)
+			continue;
+		struct evidence *evidence = &all->of[verdict.cause];
+		tally_row(&evidence->all, row);
+		tally_row(verdict.flaws & FLAWS_OF_NAMES ? &evidence->unnamed
+							 : &evidence->truncated,
+			  row);
+		if (module && module->kind != MODULE_UNKNOWN && verdict.cause != CAUSE_NO_STACKS &&
+		    !blame(evidence, module, row))
+			return false;
+	}
+	return true;
+}
+
+static int compare_binaries(const void *left, const void *right)
+{
+	const struct concerned_binary *a = left, *b = right;
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: strcmp(a->path, b->path);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+	return a->percent != b->percent ? COMPARE(b->percent, a->percent)
+					: COMPARE(a->cause, b->cause);
+}
+
+// `out_of` is what the share is taken of.
+static bool add_finding(const struct profile *profile, struct diagnosis *diagnosis,
+			enum cause cause, const struct evidence *evidence, uint64_t out_of)
+{
+	struct finding fresh = {
+		.cause = cause,
+		.samples = evidence->all.samples,
+		.percent = 100.0 * (double)evidence->all.samples / (double)out_of,
+		.truncated = evidence->truncated.samples,
+		.unnamed = evidence->unnamed.samples,
+	};
+	if (!vec_push(&diagnosis->findings, fresh))
+		return false;
+	struct finding *finding = vec_last(&diagnosis->findings);
+	vec_for_each(suspect, &evidence->suspects) {
+		struct concerned_binary binary = { suspect->module->path, suspect->module,
+						   suspect->tally.samples };
+		if (!vec_push(&finding->binaries, binary))
+			return false;
+	}
+	vec_sort(&finding->binaries, compare_binaries);
+	return advise(profile, finding, &diagnosis->arena);
+}
+
+// Lost records are a share of all that the recorder should have written, whatever the filters.
+static uint64_t count_losses(const struct profile *profile, struct evidence *losses)
+{
+	uint64_t recorded = 0;
+	vec_for_each(input, &profile->inputs) {
+		losses->all.samples = saturating_add(losses->all.samples, (*input)->lost);
+		vec_for_each(counter, &(*input)->counters)
+			recorded += counter->samples;
+	}
+	return saturating_add(recorded, losses->all.samples);
+}
+
+struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
+			       struct diagnosis *diagnosis)
+{
+	CLEANUP(examination_free) struct examination exam = { profile };
+	CLEANUP(all_evidence_free) struct all_evidence all = { 0 };
+	*diagnosis = (struct diagnosis){ 0 };
+	TRY_ALLOC(examine(&exam));
+	vec_for_each(row, &profile->rows) {
+		if (counter != NONE && row->key.counter != counter)
+			continue;
+		count_row(&exam, row, diagnosis);
+		TRY_ALLOC(gather_row(&exam, row, &all));
+	}
+	uint64_t records = count_losses(profile, &all.of[CAUSE_RECORDS_LOST]);
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (all.of[cause].all.samples)
+			TRY_ALLOC(add_finding(profile, diagnosis, cause, &all.of[cause],
+					      cause == CAUSE_RECORDS_LOST ? records
+									  : diagnosis->samples));
+	vec_sort(&diagnosis->findings, compare_findings);
+	return NULL;
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+	vec_for_each(finding, &diagnosis->findings)
+		vec_free(&finding->binaries);
+	vec_free(&diagnosis->findings);
+	arena_free(&diagnosis->arena);
+}

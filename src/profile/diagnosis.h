@@ -1,0 +1,77 @@
+// Why the stacks or names of a loaded profile are incomplete, and what to do about it.
+#pragma once
+
+#include "profile/profile.h"
+
+// Past this share of affected samples, every command points to `unspool doctor`.
+#define WORRYING_PERCENT 5
+
+enum cause {
+	CAUSE_DUMP_TOO_SMALL,
+	CAUSE_DEPTH_LIMIT,
+	CAUSE_STACK_UNREADABLE,
+	CAUSE_ALTERNATE_STACK,
+	CAUSE_NO_RULES,
+	CAUSE_BAD_RULES,
+	CAUSE_UNSUPPORTED_ARCH,
+	CAUSE_IN_EXEC,
+	CAUSE_NO_STACKS,
+	CAUSE_NO_MAP,
+	CAUSE_BINARY_MISSING,
+	CAUSE_BINARY_CHANGED,
+	CAUSE_NO_SYMBOLS,
+	CAUSE_JIT_WITHOUT_MAP,
+	CAUSE_KERNEL_HIDDEN,
+	CAUSE_NO_KERNEL_SYMBOLS,
+	CAUSE_RECORDS_LOST,
+	CAUSE_COUNT,
+};
+
+struct concerned_binary {
+	const char *path; // as recorded, so untrusted
+	const struct module *module;
+	uint64_t samples;
+};
+
+// One cause. A sample may have several, so the shares can add up to more than all.
+struct finding {
+	enum cause cause;
+	const char *key;     // lower case, with underscores
+	const char *title;   // a few words
+	const char *meaning; // a sentence or two
+	const char *fix;     // the same
+	const char *command; // that carries out the fix; NULL if there is none
+	uint64_t samples;    // for CAUSE_RECORDS_LOST, records
+	double percent;
+	uint64_t truncated, unnamed;	       // how many of those samples it left so
+	VEC(struct concerned_binary) binaries; // most samples first
+};
+
+// All counts are of samples, not of their weight.
+struct diagnosis {
+	uint64_t samples;
+	uint64_t whole;		      // have all of their stack
+	uint64_t stitched;	      // of those, how many owe it to other samples
+	uint64_t named;		      // have a name for the sampled function
+	uint64_t fully_named;	      // and for all of its callers
+	uint64_t affected;	      // see diagnosis_warn()
+	VEC(struct finding) findings; // most samples first
+	struct arena arena;
+};
+
+// `counter` is NONE for all of them. Free the diagnosis even after a failure, and before the
+// profile.
+struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
+			       struct diagnosis *diagnosis) MUST_CHECK;
+void diagnosis_free(struct diagnosis *diagnosis);
+
+// Points to `unspool doctor` if a worrying share of samples is affected: truncated, or with a frame
+// that has no name. A caller in a stripped file does not count, or the C library's start-up code
+// would make every profile a worry.
+void diagnosis_warn(const struct profile *profile);
+
+// advice.c
+
+// Fills in the words of a finding whose cause, counts and binaries are set. False if memory ran
+// out.
+bool advise(const struct profile *profile, struct finding *finding, struct arena *arena) MUST_CHECK;
