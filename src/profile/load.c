@@ -1,6 +1,7 @@
 // Loading a profile from all of its inputs, and saying what the user should know about the result.
 #include <inttypes.h>
 
+#include "profile/diagnosis.h"
 #include "profile/pipeline.h"
 
 static struct unspool_error *check_wanted_events(const struct profile *profile)
@@ -74,5 +75,7 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
 				       (*input)->lost);
 	explain_emptiness(profile);
+	if (!plan->is_diagnosis)
+		diagnosis_warn(profile);
 	return NULL;
 }

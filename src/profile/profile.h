@@ -80,7 +80,8 @@ struct profile;
 struct plan {
 	unsigned keep;
 	bool wants_lines;
-	bool is_unnamed; // observers are told of samples before their frames have names
+	bool is_unnamed;   // observers are told of samples before their frames have names
+	bool is_diagnosis; // so there is no call to point to one
 	// Both may be NULL. They come in time order on the loading thread.
 	struct unspool_error *(*on_sample)(void *context, const struct profile *profile,
 					   const struct observed_sample *sample);
