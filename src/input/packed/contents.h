@@ -1,0 +1,65 @@
+// What a packed recording holds beyond perf's records: its finished stacks, and their names. It is
+// all read when the file is opened, and never changes. Numbers that refer to other items have been
+// checked.
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "input/event.h"
+
+// Kinds, outcomes and reasons are kept as the file spells them; docs/packed-format.md has the
+// words.
+struct packed_module {
+	const struct packed_contents *contents;
+	const char *kind, *path, *label;
+	const char *outcome;   // of looking for its file; NULL if nobody did
+	const char *reference; // may be NULL
+	bool is_kernel;
+	int32_t pid;
+	uint64_t load_address;
+	struct build_id build_id;
+};
+
+// One function that is active at a frame. Any string may be NULL.
+struct packed_source {
+	const char *name, *linkage_name, *file;
+	uint32_t line;
+};
+
+struct packed_frame {
+	const char *marker; // if it is no code but a note, such as why a stack ends
+	uint32_t module;
+	uint64_t offset;
+	bool is_return, is_data;
+
+	// The rest is there unless the recorder was killed before it had looked the frame up.
+	bool is_described;
+	const char *symbol; // may be NULL
+	uint64_t symbol_start, symbol_end;
+	uint32_t first_source, source_count; // innermost first
+};
+
+struct packed_stack {
+	uint32_t caller; // an earlier stack; NONE for a root, whose frame is a marker
+	uint32_t frame;
+	uint32_t depth; // in frames, the root included
+};
+
+struct packed_contents {
+	VEC(struct packed_module) modules;
+	VEC(struct packed_frame) frames;
+	VEC(struct packed_source) sources;
+	VEC(struct packed_stack) stacks;
+	struct table described; // frames, by packed_place_hash()
+};
+
+static inline uint64_t packed_place_hash(uint32_t module, uint64_t offset)
+{
+	return hash_mix(hash_u64(offset), module);
+}
+
+// What the frame's names are those of: for a return address, the call just before it.
+static inline uint64_t packed_place_of(const struct packed_frame *frame)
+{
+	return frame->offset - frame->is_return;
+}
