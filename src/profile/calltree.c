@@ -13,21 +13,36 @@ struct builder {
 	VEC(uint32_t) path;
 };
 
+static inline uint32_t find_child(const struct calltree *tree, uint32_t parent, uint32_t label)
+{
+	uint32_t first = tree->at[parent].first_child;
+	if (first == NONE || tree->at[first].label == label)
+		return first;
+	table_for_each_match(index, &tree->table, hash_pair(parent, label))
+		if (tree->at[index].label == label && tree->at[index].parent == parent)
+			return index;
+	return NONE;
+}
+
+// Most nodes have one child, so only further ones go into the table.
 static inline uint32_t child_of(struct calltree *tree, uint32_t parent, uint32_t label,
 				bool is_inlined)
 {
-	uint64_t hash = hash_pair(parent, label);
-	table_for_each_match(index, &tree->table, hash) {
-		struct call_node *node = &tree->at[index];
-		if (node->label == label && node->parent == parent) {
-			node->is_inlined &= is_inlined;
-			return index;
-		}
+	uint32_t index = find_child(tree, parent, label), first = tree->at[parent].first_child;
+	if (index != NONE) {
+		tree->at[index].is_inlined &= is_inlined;
+		return index;
 	}
-	struct call_node node = {
-		label, parent, NONE, NONE, tree->at[parent].depth + 1, .is_inlined = is_inlined
+	index = tree->count;
+	if (!vec_reserve(tree, 1) ||
+	    (first != NONE && !table_add(&tree->table, hash_pair(parent, label), index)))
+		return NONE;
+	uint32_t *link =
+		first == NONE ? &tree->at[parent].first_child : &tree->at[first].next_sibling;
+	tree->at[tree->count++] = (struct call_node){
+		label, parent, NONE, *link, tree->at[parent].depth + 1, .is_inlined = is_inlined
 	};
-	return table_push(&tree->table, hash, tree, node);
+	return *link = index;
 }
 
 // Stays at the root until the tree starts.
@@ -127,8 +142,6 @@ static bool link_in_order(struct builder *builder, enum calltree_order order)
 {
 	struct calltree *tree = builder->tree;
 	struct sibling_order by = { tree, builder->profile, order };
-	for (uint32_t i = 1; i < tree->count; i++)
-		link_child(tree, i);
 	vec_for_each(parent, tree) {
 		if (parent->first_child == NONE ||
 		    tree->at[parent->first_child].next_sibling == NONE)

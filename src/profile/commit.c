@@ -1,9 +1,6 @@
 // The last stage of the pipeline: an unwound batch goes into the profile.
 #include "profile/pipeline.h"
 
-// How many samples ahead to start fetching what their look-up will need.
-#define PREFETCH_DISTANCE 8
-
 static inline bool is_module_wanted(const struct profile *profile, uint32_t module)
 {
 	return likely(!profile->filter.dsos.count) ||
@@ -15,29 +12,62 @@ static inline uint64_t weight_of(const struct profile *profile, const struct bat
 	return profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? 1 : entry->event.sample.weight;
 }
 
-// The key's stack is NONE if the sample is filtered out, or memory ran out.
-static inline struct row_key intern(struct profile *profile, const struct batch *batch,
+// All of the key but its stack.
+static inline struct row_key key_of(struct profile *profile, const struct batch *batch,
 				    const struct batch_entry *entry)
 {
-	const struct frame *frames = batch->frames.at + entry->first_frame;
 	unsigned keep = profile->plan.keep;
 	struct row_key key = { entry->counter, entry->task, NONE, NONE,
 			       keep & KEEP_CPUS ? entry->event.cpu : -1 };
-	if (!is_module_wanted(profile, frames[0].module))
-		return key;
-	key.stack = stacks_add(&profile->stacks, frames, entry->frame_count, entry->stack_hash);
-	if (keep & KEEP_DATA && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS)
-		key.data = stacks_add_frame(&profile->stacks, &frames[entry->frame_count]);
+	if (unlikely(keep & KEEP_DATA) && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS)
+		key.data = stacks_add_frame(
+			&profile->stacks,
+			&batch->frames.at[entry->first_frame + entry->frame_count]);
 	return key;
 }
 
-static inline bool add_sample(struct profile *profile, const struct batch_entry *entry,
-			      const struct row_key *key)
+// A look-up misses the cache twice. Going over the whole batch for each miss lets them overlap.
+static void prefetch_rows(struct profile *profile, const struct batch *batch, struct row_key *keys,
+			  uint64_t *hashes)
 {
-	struct timed_sample timed = { entry->event.time, .weight = weight_of(profile, entry) };
-	timed.row = profile_add_to_row(profile, key, 1, timed.weight);
-	return timed.row != NONE &&
-	       (!(profile->plan.keep & KEEP_TIMELINE) || vec_push(&profile->timeline, timed));
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct batch_entry *entry = &batch->entries[i];
+		hashes[i] = 0;
+		if (likely(entry->event.kind == EVENT_SAMPLE)) {
+			keys[i] = key_of(profile, batch, entry);
+			hashes[i] = row_hash(&keys[i], entry->stack_hash);
+			table_prefetch(&profile->row_table, hashes[i]);
+		}
+	}
+	for (size_t i = 0; i < batch->count; i++) {
+		uint32_t position = hashes[i];
+		uint32_t row = table_next_match(&profile->row_table, hashes[i], &position);
+		if (row != NONE)
+			__builtin_prefetch(&profile->rows.at[row].hash);
+		else
+			table_prefetch(&profile->stacks.node_table, batch->entries[i].stack_hash);
+	}
+}
+
+// Fills in the key's stack, unless the sample is filtered out. False if memory ran out.
+static inline bool add_sample(struct profile *profile, const struct batch *batch,
+			      const struct batch_entry *entry, struct row_key *key, uint64_t hash)
+{
+	const struct frame *frames = batch->frames.at + entry->first_frame;
+	struct timed_sample timed = { entry->event.time, weight_of(profile, entry),
+				      profile_find_row(profile, hash) };
+	if (likely(timed.row != NONE)) {
+		key->stack = profile->rows.at[timed.row].key.stack;
+		profile_add_at_row(profile, timed.row, 1, timed.weight);
+	} else if (is_module_wanted(profile, frames[0].module)) {
+		key->stack =
+			stacks_add(&profile->stacks, frames, entry->frame_count, entry->stack_hash);
+		if (key->stack == NONE ||
+		    (timed.row = profile_add_to_row(profile, key, 1, timed.weight)) == NONE)
+			return false;
+	}
+	return timed.row == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
+	       vec_push(&profile->timeline, timed);
 }
 
 static const char *kept(struct profile *profile, const char *string)
@@ -97,19 +127,15 @@ struct unspool_error *commit_batch(struct batch *batch)
 {
 	struct profile *profile = batch->pipeline->profile;
 	struct row_key keys[BATCH_ENTRIES];
+	uint64_t hashes[BATCH_ENTRIES];
 	size_t known_frames = profile->stacks.frames.count;
+	prefetch_rows(profile, batch, keys, hashes);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
-		if (i + PREFETCH_DISTANCE < batch->count)
-			table_prefetch(&profile->stacks.node_table,
-				       entry[PREFETCH_DISTANCE].stack_hash);
-		if (unlikely(entry->event.kind != EVENT_SAMPLE)) {
+		if (likely(entry->event.kind == EVENT_SAMPLE))
+			TRY_ALLOC(add_sample(profile, batch, entry, &keys[i], hashes[i]));
+		else
 			TRY_ALLOC(add_to_timeline(batch->pipeline, &entry->event));
-			continue;
-		}
-		keys[i] = intern(profile, batch, entry);
-		if (keys[i].stack != NONE)
-			TRY_ALLOC(add_sample(profile, entry, &keys[i]));
 	}
 	profile_note_frames(profile, known_frames);
 	return profile->plan.on_sample || profile->plan.on_event ? tell_observers(batch, keys)

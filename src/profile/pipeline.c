@@ -3,6 +3,21 @@
 // A batch keeps its samples' pages resident, so large stack dumps make for short batches.
 #define BATCH_STACK_BYTES MIB
 #define MOST_BATCHES 24
+#define CACHE_LINE 64
+#define PREFETCHED_STACK_BYTES 1024
+
+// Stack dumps come straight from main memory, and a walk cannot ask for one word before it has the
+// last. So the part where most walks begin is fetched while the sample before is unwound.
+static inline void prefetch_stack(const struct batch_entry *entry)
+{
+	const struct sample *sample = &entry->event.sample;
+	if (entry->event.kind != EVENT_SAMPLE || !sample->stack.size)
+		return;
+	const uint8_t *end = sample->stack.at + MIN(sample->stack.size, PREFETCHED_STACK_BYTES);
+	__builtin_prefetch(sample->registers);
+	for (const uint8_t *at = sample->stack.at - CACHE_LINE; at < end; at += CACHE_LINE)
+		__builtin_prefetch(at);
+}
 
 static void unwind_batch(struct job *job, unsigned thread)
 {
@@ -14,6 +29,8 @@ static void unwind_batch(struct job *job, unsigned thread)
 	     entry++) {
 		if (entry->event.kind != EVENT_SAMPLE)
 			continue;
+		if (entry + 1 < batch->entries + batch->count)
+			prefetch_stack(entry + 1);
 		size_t first = frames->count;
 		enum stack_end end = unwind_sample(unwinder, &entry->request, frames);
 		entry->first_frame = first;

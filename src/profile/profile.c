@@ -189,26 +189,16 @@ uint32_t profile_add_task(struct profile *profile, struct thread *thread)
 	return thread->tag = table_push(&profile->task_table, hash, &profile->tasks, task);
 }
 
-static inline uint32_t find_or_add_row(struct profile *profile, const struct row_key *key)
-{
-	uint64_t hash = hash_pair(key->stack, key->task ^ key->counter << 20);
-	hash = hash_mix(hash, (uint64_t)key->data << 32 | (uint32_t)key->cpu);
-	table_for_each_match(index, &profile->row_table, hash)
-		if (memcmp(&profile->rows.at[index].key, key, sizeof *key) == 0)
-			return index;
-	return table_push(&profile->row_table, hash, &profile->rows, (struct row){ .key = *key });
-}
-
 uint32_t profile_add_to_row(struct profile *profile, const struct row_key *key, uint64_t samples,
 			    uint64_t weight)
 {
-	uint32_t index = find_or_add_row(profile, key);
-	if (unlikely(index == NONE))
-		return NONE;
-	profile->rows.at[index].samples += samples;
-	profile->rows.at[index].weight += weight;
-	profile->counters.at[key->counter].samples += samples;
-	profile->counters.at[key->counter].weight += weight;
+	uint64_t hash = row_hash(key, profile->stacks.nodes.at[key->stack].path_hash);
+	uint32_t index = profile_find_row(profile, hash);
+	if (index == NONE)
+		index = table_push(&profile->row_table, hash, &profile->rows,
+				   (struct row){ .key = *key, .hash = hash });
+	if (index != NONE)
+		profile_add_at_row(profile, index, samples, weight);
 	return index;
 }
 

@@ -34,7 +34,16 @@ struct row_key {
 struct row {
 	struct row_key key;
 	uint64_t samples, weight;
+	uint64_t hash; // from row_hash()
 };
+
+// Made from the hash of the stack instead of its number, so that a sample which is like an earlier
+// one finds its row without looking at the stacks.
+static inline uint64_t row_hash(const struct row_key *key, uint64_t stack_hash)
+{
+	uint64_t hash = hash_mix(stack_hash, (uint64_t)key->counter << 32 | key->task);
+	return hash_mix(hash, (uint64_t)key->data << 32 | (uint32_t)key->cpu);
+}
 
 struct timed_sample {
 	uint64_t time, weight;
@@ -186,6 +195,25 @@ static inline uint32_t profile_task_of(struct profile *profile, struct thread *t
 	bool is_current =
 		thread->tag != NONE && thread->tagged_process_name == thread->process->name;
 	return likely(is_current) ? thread->tag : profile_add_task(profile, thread);
+}
+
+// NONE if there is no such row yet.
+static inline uint32_t profile_find_row(const struct profile *profile, uint64_t hash)
+{
+	table_for_each_match(index, &profile->row_table, hash)
+		if (profile->rows.at[index].hash == hash)
+			return index;
+	return NONE;
+}
+
+static inline void profile_add_at_row(struct profile *profile, uint32_t index, uint64_t samples,
+				      uint64_t weight)
+{
+	struct row *row = &profile->rows.at[index];
+	row->samples += samples;
+	row->weight += weight;
+	profile->counters.at[row->key.counter].samples += samples;
+	profile->counters.at[row->key.counter].weight += weight;
 }
 
 // Adds to the row with that key, and to its counter's totals.

@@ -5,6 +5,7 @@
 
 // As much of a stack as is looked up at a time, from the innermost frame out.
 #define WINDOW 128
+#define USUAL_NEW_FRAMES 6
 
 static inline bool is_frame(const struct stack_frame *known, const struct frame *frame)
 {
@@ -66,6 +67,10 @@ static uint32_t add_new_stack(struct stacks *stacks, const struct frame *frames,
 	hashes[window] = stack_hash(frames + window, count - window);
 	for (size_t i = window; i--;)
 		hashes[i] = hash_mix(hashes[i + 1], frame_key(&frames[i]));
+	for (size_t i = 0; i < MIN(window, USUAL_NEW_FRAMES); i++) {
+		table_prefetch(&stacks->node_table, hashes[i]);
+		table_prefetch(&stacks->frame_table, hash_u64(frame_key(&frames[i])));
+	}
 	uint32_t node = NONE;
 	while (fresh < window && (node = find_node(stacks, &frames[fresh], hashes[fresh])) == NONE)
 		fresh++;

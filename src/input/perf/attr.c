@@ -145,38 +145,18 @@ void perf_name_attr(struct perf_reader *reader, uint32_t attr, struct bytes name
 	reader->attrs.at[attr].is_named = true;
 }
 
-// The word at `at`, counted as struct perf_attr counts; 0 if there is none.
-static inline uint64_t word_at(struct cursor body, bool is_sample, int at)
-{
-	if (at < 0)
-		return 0;
-	cursor_skip(&body, is_sample ? (size_t)at : body.left - at);
-	return take_u64(&body);
-}
-
-const struct perf_attr *perf_attr_of(const struct perf_reader *reader, uint32_t type,
-				     struct cursor body)
+const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32_t type,
+					const struct cursor *body)
 {
 	const struct perf_attr *first = reader->attrs.at;
-	if (reader->attrs.count <= 1)
-		return reader->attrs.count ? first : NULL;
+	if (!reader->attrs.count)
+		return NULL;
 	bool is_sample = type == PERF_RECORD_SAMPLE;
-	uint64_t id =
-		word_at(body, is_sample, is_sample ? first->sample_id_at : first->trailer_id_at);
+	uint64_t id = perf_word_at(body, is_sample,
+				   is_sample ? first->sample_id_at : first->trailer_id_at);
 	const struct perf_id *known = id ? perf_find_id(reader, id) : NULL;
 	if (known)
 		return &reader->attrs.at[known->attr];
 	// What perf made up itself has the id 0, or a trailer that means nothing.
 	return id && is_sample ? NULL : first;
-}
-
-uint64_t perf_time_of(const struct perf_reader *reader, uint32_t type, struct cursor body)
-{
-	const struct perf_attr *attr = perf_attr_of(reader, type, body);
-	bool is_sample = type == PERF_RECORD_SAMPLE;
-	if (!attr)
-		return 0;
-	uint64_t time =
-		word_at(body, is_sample, is_sample ? attr->sample_time_at : attr->trailer_time_at);
-	return time == UINT64_MAX ? 0 : time;
 }

@@ -114,8 +114,9 @@ static inline void pop_record(struct perf_reader *reader, struct perf_record *re
 		uint32_t type;
 		uint16_t misc;
 		struct cursor next = take_checked_record(&rest, &type, &misc);
-		run->time = perf_time_of(reader, type, next);
+		run->time = perf_time_of(reader, type, &next);
 		__builtin_prefetch(rest.at);
+		__builtin_prefetch(rest.at + MIN(rest.left, 4 * size));
 	} else {
 		lease_release(order->yielded);
 		order->yielded = run->lease;
@@ -153,7 +154,7 @@ static bool scan(struct perf_reader *reader, struct perf_record *record)
 			continue;
 		}
 		uint64_t time = record->type < RECORD_FIRST_OF_TOOL
-					? perf_time_of(reader, record->type, record->body)
+					? perf_time_of(reader, record->type, &record->body)
 					: 0;
 		if (!time) {
 			reader->input->bytes_done += RECORD_HEADER_SIZE + record->body.left;

@@ -150,11 +150,36 @@ const char *perf_add_attr(struct perf_reader *reader, struct cursor attr, struct
 void perf_name_attr(struct perf_reader *reader, uint32_t attr, struct bytes name);
 struct perf_id *perf_find_id(const struct perf_reader *reader, uint64_t id);
 bool perf_add_id(struct perf_reader *reader, uint64_t id, uint32_t attr);
+const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32_t type,
+					const struct cursor *body);
+
+// The word at `at`, counted as struct perf_attr counts; 0 if there is none.
+static inline uint64_t perf_word_at(const struct cursor *body, bool is_sample, int at)
+{
+	struct cursor c = cursor_at((struct bytes){ body->at, body->left },
+				    is_sample ? (size_t)at : body->left - at, body->swap);
+	return at < 0 ? 0 : take_u64(&c);
+}
+
 // The attr that lays out a kernel record; NULL if there is none.
-const struct perf_attr *perf_attr_of(const struct perf_reader *reader, uint32_t type,
-				     struct cursor body);
+static inline const struct perf_attr *perf_attr_of(const struct perf_reader *reader, uint32_t type,
+						   const struct cursor *body)
+{
+	return reader->attrs.count == 1 ? reader->attrs.at : perf_attr_by_id(reader, type, body);
+}
+
 // 0 if the record has no time.
-uint64_t perf_time_of(const struct perf_reader *reader, uint32_t type, struct cursor body);
+static inline uint64_t perf_time_of(const struct perf_reader *reader, uint32_t type,
+				    const struct cursor *body)
+{
+	const struct perf_attr *attr = perf_attr_of(reader, type, body);
+	bool is_sample = type == PERF_RECORD_SAMPLE;
+	if (!attr)
+		return 0;
+	uint64_t time = perf_word_at(body, is_sample,
+				     is_sample ? attr->sample_time_at : attr->trailer_time_at);
+	return time == UINT64_MAX ? 0 : time;
+}
 
 // event_names.c
 

@@ -157,7 +157,7 @@ bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_reco
 	struct cursor body = record->body;
 	event_start(event, EVENT_END);
 	event->lease = record->lease;
-	take_trailer(reader, perf_attr_of(reader, record->type, body), &body, event);
+	take_trailer(reader, perf_attr_of(reader, record->type, &body), &body, event);
 	bool is_event = body_event(reader, record, &body, arena, event);
 	if (body.failed)
 		input_damaged(reader->input, record->file, record->offset,

@@ -147,12 +147,13 @@ static void find_guest(const struct perf_reader *reader, uint64_t id, struct eve
 bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *record,
 		       struct arena *arena, struct event *event, struct cursor *values)
 {
-	const struct perf_attr *attr = perf_attr_of(reader, PERF_RECORD_SAMPLE, record->body);
+	const struct perf_attr *attr = perf_attr_of(reader, PERF_RECORD_SAMPLE, &record->body);
 	if (unlikely(!attr)) {
 		reader->unknown_ids++;
 		return false;
 	}
-	struct cursor c = record->body;
+	// Field by field: one wide load would stall on the narrow stores that have just made it.
+	struct cursor c = { record->body.at, record->body.left, reader->swap };
 	struct sample *sample = &event->sample;
 	uint64_t has = attr->sample_type;
 	event_start(event, EVENT_SAMPLE);
