@@ -10,7 +10,9 @@ enum unspool_output_flags {
 	UNSPOOL_OUTPUT_JSON = 1 << 0,
 	UNSPOOL_OUTPUT_COLOR = 1 << 1, /**< Terminal colours. */
 	UNSPOOL_REPORT_TREE = 1 << 8,
-	UNSPOOL_INFO_MAPS = 1 << 9, /**< The address space of `pid` as it was last. */
+	UNSPOOL_INFO_MAPS = 1 << 9,	    /**< The address space of `pid` as it was last. */
+	UNSPOOL_REPORT_IBS = 1 << 16,	    /**< Latencies and miss rates of AMD IBS samples. */
+	UNSPOOL_INFO_ENVIRONMENT = 1 << 17, /**< Also the recorded environment variables. */
 };
 
 struct unspool_report_opts {

@@ -20,6 +20,7 @@ enum unspool_open_flags {
 	UNSPOOL_ONLY_USER = 1 << 4,	 /**< Only samples taken in user space. */
 	UNSPOOL_NO_DEBUGINFOD = 1 << 5,	 /**< Ignore $DEBUGINFOD_URLS. */
 	UNSPOOL_STITCH = 1 << 6,	 /**< Complete cut stacks from whole ones that agree. */
+	UNSPOOL_ONLY_MMIO = 1 << 16,	 /**< Only AMD IBS samples of device memory. */
 };
 
 /** The strings are copied. Callbacks come on the thread that made the call. */
@@ -45,6 +46,10 @@ struct unspool_open_opts {
 	/** `total` is 0 if unknown. A NULL `stage` says that the work is over. */
 	void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
 	void *context;
+
+	const char *event_names; /**< Renames events: a list of OLD=NEW with commas. */
+	/** Only AMD IBS samples that took at least this many cycles to load, or to retire. */
+	uint64_t load_latency, op_latency;
 };
 
 /**

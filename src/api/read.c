@@ -102,6 +102,8 @@ static struct unspool_error *pass_event(void *context, const struct input *input
 		break;
 	case EVENT_MAP:
 	case EVENT_UNMAP:
+		if (event->map.is_fallback)
+			return NULL;
 		out.kind = event->kind == EVENT_MAP ? UNSPOOL_PROCESS_MAP : UNSPOOL_PROCESS_UNMAP;
 		out.name = event->map.path;
 		out.start = event->map.start;

@@ -15,7 +15,8 @@ static struct unspool_error *write_info(const struct arguments *arguments,
 	struct unspool_info_opts options = {
 		.size = sizeof options,
 		.flags = (argument(arguments, "json") ? UNSPOOL_OUTPUT_JSON : 0) |
-			 (argument(arguments, "maps") ? UNSPOOL_INFO_MAPS : 0),
+			 (argument(arguments, "maps") ? UNSPOOL_INFO_MAPS : 0) |
+			 (argument(arguments, "environment") ? UNSPOOL_INFO_ENVIRONMENT : 0),
 		.pid = pid_of(arguments),
 	};
 	return unspool_info(recording, &options, destination->file);
@@ -29,6 +30,7 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "maps", 0, "PID", "show the last address space of PID, or of 'kernel'" },
+	{ "environment", 0, NULL, "also show the recorded environment variables" },
 	{ "json", 0, NULL, "write JSON" },
 	{ 0 },
 };

@@ -9,6 +9,7 @@ static const struct cli_option output_options[] = {
 static const struct cli_option input_options[] = {
 	{ "input", 'i', "FILE", "another way to name the recording, as in perf" },
 	{ "jobs", 'j', "N", "threads to use (default: one for each CPU)" },
+	{ "event-name", 0, "OLD=NEW", "give an event another name" },
 	{ 0 },
 };
 
@@ -23,6 +24,9 @@ static const struct cli_option filter_options[] = {
 	{ "time", 0, "A,B", "only this span, in seconds; +A counts from the start" },
 	{ "kernel", 0, NULL, "only samples taken in the kernel" },
 	{ "user", 0, NULL, "only samples taken in user space" },
+	{ "ldlat", 0, "CYCLES", "only IBS samples with such a fetch or miss latency" },
+	{ "oplat", 0, "CYCLES", "only IBS samples that took so long to retire" },
+	{ "mmio", 0, NULL, "only IBS samples of uncached or write-combining memory" },
 	{ 0 },
 };
 
@@ -64,6 +68,7 @@ static uint64_t flags_of(const struct arguments *arguments)
 		{ "no-inline", UNSPOOL_NO_INLINE }, { "no-demangle", UNSPOOL_NO_DEMANGLE },
 		{ "kernel", UNSPOOL_ONLY_KERNEL },  { "user", UNSPOOL_ONLY_USER },
 		{ "stitch", UNSPOOL_STITCH },	    { "no-debuginfod", UNSPOOL_NO_DEBUGINFOD },
+		{ "mmio", UNSPOOL_ONLY_MMIO },
 	};
 	uint64_t flags = 0;
 	for (size_t i = 0; i < sizeof switches / sizeof switches[0]; i++) {
@@ -123,6 +128,9 @@ struct unspool_open_opts open_options(const struct arguments *arguments)
 		.guestvmlinux = argument(arguments, "guestvmlinux"),
 		.warning = print_warning,
 		.progress = show_progress,
+		.event_names = argument_list(arguments, "event-name"),
+		.load_latency = argument_count(arguments, "ldlat", 0),
+		.op_latency = argument_count(arguments, "oplat", 0),
 	};
 	options.search = all_values(arguments, "search");
 	return options;

@@ -11,7 +11,8 @@ static struct unspool_error *write_report(const struct arguments *arguments,
 	struct unspool_report_opts options = {
 		.size = sizeof options,
 		.flags = (is_json ? UNSPOOL_OUTPUT_JSON : destination->color) |
-			 (is_tree ? UNSPOOL_REPORT_TREE : 0),
+			 (is_tree ? UNSPOOL_REPORT_TREE : 0) |
+			 (argument(arguments, "ibs") ? UNSPOOL_REPORT_IBS : 0),
 		.columns = destination->columns,
 		.limit = argument_count(arguments, "limit",
 					destination->columns && !is_json ? ROWS_ON_A_TERMINAL : 0),
@@ -37,6 +38,7 @@ static const struct cli_option options[] = {
 	{ "tree", 0, NULL, "show all calls, from the entry points down" },
 	{ "callers", 0, "FUNCTION", "show the calls that lead to FUNCTION" },
 	{ "callees", 0, "FUNCTION", "show the calls that FUNCTION makes" },
+	{ "ibs", 0, NULL, "show AMD IBS latencies and misses, by symbol or address" },
 	{ "limit", 'n', "N", "rows to show; 0 is all (default: 40 on a terminal)" },
 	{ "min-percent", 0, "P", "hide what is under P% (default: 0.5 with --tree)" },
 	{ "json", 0, NULL, "write JSON" },

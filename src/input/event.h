@@ -73,15 +73,37 @@ enum map_kind {
 	MAP_KERNEL_SYMBOL, // generated code, such as a BPF program; `path` is the function's name
 };
 
+// FreeBSD records where a file was loaded, but no size and no offset. This says which place in the
+// file a map's `start` is.
+enum map_anchor {
+	ANCHOR_NONE,   // the map has a size and an offset
+	ANCHOR_CODE,   // the page that its code starts in
+	ANCHOR_LOWEST, // the page that it starts in
+	ANCHOR_BIAS,   // its address 0
+	ANCHOR_LINKER, // as ANCHOR_LOWEST, of the run-time linker that the program `path` asks for
+	ANCHOR_ENTRY,  // the entry point of that linker, or of the program if it has none
+};
+
+// Where the recorded host had a file that a container saw under another name. Both lists end with
+// NULL and have the likeliest first. Equal ones have the same address, for as long as the input.
+struct host_paths {
+	const char *const *files;
+	const char *const *debug_folders; // the container's /usr/lib/debug and the like
+};
+
 // What tells one version of a file from another. Zero means unknown.
 struct file_identity {
 	struct build_id build_id;
 	uint64_t device, inode, generation;
+	const struct host_paths *host_paths;
 };
 
 struct map {
 	enum map_kind kind;
-	bool is_data; // known not to be executable
+	bool is_data;	    // known not to be executable
+	bool is_fallback;   // a guess, which applies only where nothing is mapped
+	uint8_t anchor;	    // enum map_anchor
+	uint8_t page_shift; // with an anchor
 	uint64_t start, size, offset;
 	const char *path;
 	const char *reference;

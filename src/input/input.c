@@ -80,6 +80,7 @@ void input_close(struct input *input)
 	vec_free(&input->counters);
 	vec_free(&input->gauges);
 	vec_free(&input->facts);
+	vec_free(&input->environment);
 	strings_free(&input->strings);
 	free(input);
 }

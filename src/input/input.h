@@ -17,6 +17,8 @@ enum weight_unit {
 enum raw_kind {
 	RAW_OPAQUE,
 	RAW_TRACEPOINT, // laid out as the tracing data says for the id `tracepoint`
+	RAW_IBS_FETCH,	// AMD's registers: see input/ibs.h
+	RAW_IBS_OP,	//
 };
 
 // Something that was sampled: what the command line and perf call an event.
@@ -51,6 +53,16 @@ struct carried_symbol {
 struct carried_symbols {
 	const char *path;
 	VEC(struct carried_symbol) symbols;
+	const struct host_paths *host_paths; // as its maps have them
+	int32_t pid; // if not 0, they hold for this process's anonymous memory alone
+	// They were read from the very file that ran, so they overrule a file that disagrees.
+	bool is_trusted;
+};
+
+// Which of AMD's IBS samples a reader yields. A zeroed one lets every sample through.
+struct ibs_filter {
+	uint64_t load_latency, op_latency; // the least, in cycles
+	bool only_mmio;
 };
 
 // Where a recording was made, as far as it tells. Settled before the first map or sample is read.
@@ -93,6 +105,8 @@ struct input {
 	VEC(struct counter) counters; // can grow while reading
 	VEC(struct gauge) gauges;
 	VEC(struct fact) facts;
+	VEC(const char *) environment; // NAME=VALUE; may hold secrets, so only shown on request
+	struct ibs_filter ibs_filter;
 	struct bytes tracing_data;	  // Linux's descriptions of tracepoints
 	struct bytes trace_setup;	  // how a hardware trace was made: perf's AUXTRACE_INFO
 	uint64_t trace_config;		  // and the `config` of its event

@@ -241,6 +241,11 @@ static bool apply_map(struct system *system, const struct event *event)
 		return true;
 	struct mapping mapping = { map->start, saturating_add(map->start, map->size), map->offset,
 				   .is_data = map->is_data };
+	if (map->is_fallback && thread) {
+		const struct mapping *next = space_find_from(thread->process->space, mapping.start);
+		if (next && next->start < mapping.end)
+			return true;
+	}
 	if (event->kind == EVENT_MAP) {
 		mapping.module = modules_for_map(system->modules, machine->kernel, event->pid, map);
 		if (!mapping.module)

@@ -155,6 +155,25 @@ static void write_maps(struct text *out, struct json *json, struct space space)
 		json_close_array(json);
 }
 
+static void write_environment(struct text *out, struct json *json, const struct input *input)
+{
+	if (json)
+		json_open_array(json, "environment");
+	else
+		text_add_string(out, input->environment.count ? "\nEnvironment\n"
+							      : "\nNo environment was recorded.\n");
+	vec_for_each(variable, &input->environment) {
+		if (json) {
+			json_string(json, NULL, *variable);
+		} else {
+			text_add_printable(out, *variable);
+			text_add_char(out, '\n');
+		}
+	}
+	if (json)
+		json_close_array(json);
+}
+
 // The kernel goes by -1, as in perf.
 static struct unspool_error *find_space(const struct input *input, struct system *system,
 					int64_t pid, struct space *space)
@@ -188,6 +207,8 @@ static struct unspool_error *write_input(struct profile *profile, struct input *
 		write_maps(out, is_json ? &json : NULL, space);
 	else if (!is_json)
 		write_text(out, input, &summary);
+	if (options->flags & UNSPOOL_INFO_ENVIRONMENT)
+		write_environment(out, is_json ? &json : NULL, input);
 	if (is_json) {
 		json_close_object(&json);
 		text_add_char(out, '\n');

@@ -31,6 +31,7 @@ static bool keep_options(struct profile *profile, const struct unspool_open_opts
 		&options->dsos,		 &options->time,	 &options->sysroot,
 		&options->kallsyms,	 &options->vmlinux,	 &options->guestmount,
 		&options->guestkallsyms, &options->guestmodules, &options->guestvmlinux,
+		&options->event_names,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		if (!keep_string(&profile->arena, strings[i]))
