@@ -64,6 +64,8 @@ struct sample {
 	uint64_t register_mask;
 	struct bytes stack; // starts at the user stack pointer
 	struct bytes raw;   // a tracepoint's fields, or the like; its counter says which
+	// Only where the origin has `packed`: its stack there, and the frame of its data or NONE.
+	uint32_t packed_stack, packed_data;
 };
 
 enum map_kind {
@@ -108,6 +110,8 @@ struct map {
 	const char *path;
 	const char *reference;
 	const struct file_identity *identity; // may be NULL
+	// While recording: opens the very file that is mapped, until the next event is read.
+	const char *open_path; // may be NULL
 };
 
 // A named moment or span on the timeline.
@@ -142,6 +146,7 @@ enum event_kind {
 	EVENT_TRACE_DATA,  //
 	EVENT_TRACE_LOSS,  // the trace buffer was full
 	EVENT_CODE_PATCH,  // the kernel changed its own code
+	EVENT_TICK, // comes regularly while recording: all that came before has to reach observers
 };
 
 enum name_scope {

@@ -3,6 +3,7 @@
 
 #include "input/input.h"
 
+extern const struct input_format packed_format __attribute__((weak));
 extern const struct input_format perf_format;
 extern const struct input_format sysprof_format __attribute__((weak));
 extern const struct input_format pmclog_format __attribute__((weak));

@@ -8,10 +8,8 @@
 #define MOST_DAMAGE_REPORTS 5
 
 static const struct input_format *const formats[] = {
-	&perf_format,
-	&sysprof_format,
-	&pmclog_format,
-	&folded_format,
+	&packed_format, // a kind of perf.data, so it goes first
+	&perf_format,	&sysprof_format, &pmclog_format, &folded_format,
 };
 
 static struct unspool_error *open_stream(struct input *input, const char *path)

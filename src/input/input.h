@@ -74,6 +74,7 @@ struct origin {
 	struct bytes kallsyms;		       // a copy that came with the recording
 	const char *kcore_folder;	       // from `perf record --kcore`; may be NULL
 	VEC(struct carried_symbols) carried;
+	const struct packed_contents *packed; // if its stacks are finished already; else NULL
 };
 
 struct input;

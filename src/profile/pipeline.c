@@ -1,5 +1,7 @@
 #include "profile/pipeline.h"
 
+#include "profile/packed_stacks.h"
+
 // A batch keeps its samples' pages resident, so large stack dumps make for short batches.
 #define BATCH_STACK_BYTES MIB
 #define MOST_BATCHES 24
@@ -23,6 +25,7 @@ static void unwind_batch(struct job *job, unsigned thread)
 {
 	struct batch *batch = container_of(job, struct batch, job);
 	struct unwinder *unwinder = batch->pipeline->unwinders[thread];
+	const struct packed_stacks *packed = batch->pipeline->packed;
 	struct frame_list *frames = &batch->frames;
 	bool keeps_data = batch->pipeline->profile->plan.keep & KEEP_DATA;
 	for (struct batch_entry *entry = batch->entries; entry < batch->entries + batch->count;
@@ -32,7 +35,10 @@ static void unwind_batch(struct job *job, unsigned thread)
 		if (entry + 1 < batch->entries + batch->count)
 			prefetch_stack(entry + 1);
 		size_t first = frames->count;
-		enum stack_end end = unwind_sample(unwinder, &entry->request, frames);
+		const struct sample *sample = &entry->event.sample;
+		enum stack_end end =
+			packed ? packed_stack_of(packed, sample, sample->packed_stack, frames)
+			       : unwind_sample(unwinder, &entry->request, frames);
 		entry->first_frame = first;
 		entry->frame_count = 0;
 		if (!vec_reserve(frames, 3))
@@ -44,7 +50,8 @@ static void unwind_batch(struct job *job, unsigned thread)
 		entry->stack_hash = stack_hash(frames->at + first, entry->frame_count);
 		if (keeps_data)
 			frames->at[frames->count++] =
-				unwind_data_address(unwinder, &entry->request);
+				packed ? packed_data_of(packed, sample, sample->packed_data)
+				       : unwind_data_address(unwinder, &entry->request);
 	}
 }
 
@@ -139,6 +146,10 @@ static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch 
 		}
 		batch->count++;
 		TRY_ALLOC(hold_lease(batch, event->lease));
+		if (unlikely(event->kind == EVENT_TICK)) {
+			pipeline->has_ticked = true;
+			break;
+		}
 	}
 	return NULL;
 }
@@ -196,6 +207,9 @@ static struct unspool_error *run(struct pipeline *pipeline)
 		if (pipeline->submitted - pipeline->committed == pipeline->batch_count)
 			TRY(commit_oldest(pipeline));
 		TRY(submit_next(pipeline));
+		while (pipeline->has_ticked && pipeline->committed < pipeline->submitted)
+			TRY(commit_oldest(pipeline));
+		pipeline->has_ticked = false;
 		notify_progress(&profile->notifier, "reading", input->bytes_done,
 				input->bytes_total);
 	}
@@ -223,6 +237,7 @@ static void pipeline_free(struct pipeline *pipeline)
 		unwinder_free(pipeline->unwinders[i]);
 	free(pipeline->batches);
 	free(pipeline->unwinders);
+	free(pipeline->packed);
 	vec_free(&pipeline->counters);
 	system_free(pipeline->system);
 }
@@ -242,5 +257,9 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 	TRY_ALLOC(pipeline.system && pipeline.unwinders && pipeline.batches);
 	for (unsigned i = 0; i < threads; i++)
 		TRY_ALLOC(pipeline.unwinders[i] = unwinder_new(&input->origin));
+	if (input->origin.packed)
+		TRY_ALLOC(pipeline.packed = packed_stacks_new(
+				  input->origin.packed, &profile->modules,
+				  system_machine(pipeline.system, MACHINE_HOST)->kernel));
 	return run(&pipeline);
 }

@@ -38,12 +38,14 @@ struct pipeline {
 	struct input *input;
 	struct system *system;
 	struct counter_map counters;
-	struct unwinder **unwinders; // for each thread
-	struct batch **batches;	     // a ring
+	struct unwinder **unwinders;  // for each thread
+	struct packed_stacks *packed; // stands in for them if the input is packed
+	struct batch **batches;	      // a ring
 	size_t batch_count;
 	uint64_t submitted, committed;
 	uint64_t first_time; // of this input's samples
 	bool has_ended;
+	bool has_ticked; // the last batch ended in an EVENT_TICK
 };
 
 struct unspool_error *pipeline_run(struct profile *profile, struct input *input) MUST_CHECK;
