@@ -157,6 +157,7 @@ const struct unwind_arch unwind_x86_64 = {
 	.sp = RSP,
 	.fp = RBP,
 	.perf_pc = 8,
+	.perf_sp = 7,
 	.from_perf = { RAX + 1, RBX + 1, RCX + 1, RDX + 1, RSI + 1, RDI + 1, RBP + 1, RSP + 1,
 		       RIP + 1, [16] = R8 + 1, R9 + 1, R10 + 1, R11 + 1, R12 + 1, R13 + 1, R14 + 1,
 		       R15 + 1 },

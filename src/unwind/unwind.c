@@ -65,6 +65,15 @@ uint64_t sample_user_ip(const struct sample *sample, enum arch arch)
 	return sample->mode == MODE_USER ? sample->ip : 0;
 }
 
+uint64_t sample_user_sp(const struct sample *sample, enum arch arch)
+{
+	const struct unwind_arch *cpu = unwind_arch_of(arch, sample);
+	uint64_t bit = cpu ? UINT64_C(1) << cpu->perf_sp : 0;
+	return sample->register_mask & bit
+		       ? sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))]
+		       : 0;
+}
+
 static enum cpu_mode mode_after(uint64_t marker, enum cpu_mode before)
 {
 	switch (marker) {

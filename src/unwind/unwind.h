@@ -14,7 +14,9 @@ struct frame {
 	uint64_t address; // at run time
 	uint64_t offset;  // of that address in the module
 	uint32_t module;
-	uint32_t flags;
+	uint16_t flags;
+	// How far into the stack dump the frame's stack pointer is; 0 unless we unwound to it.
+	uint16_t stack_offset;
 };
 
 struct frame_list {
@@ -70,3 +72,5 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_request *request);
 // The user instruction that a sample was at, or had entered the kernel from; 0 if it does not say.
 uint64_t sample_user_ip(const struct sample *sample, enum arch arch);
+// Where the sample's stack dump starts; 0 if it does not say.
+uint64_t sample_user_sp(const struct sample *sample, enum arch arch);

@@ -129,6 +129,8 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 			return walk->pc ? END_NO_MAP : END_ENTRY;
 		struct frame frame = frame_in(mapping, walk->pc, walk->is_return ? FRAME_RETURN : 0,
 					      MODULE_ID_UNKNOWN);
+		frame.stack_offset =
+			MIN(walk->registers[walk->arch->sp] - walk->stack_start, UINT16_MAX);
 		if (!vec_push(frames, frame))
 			break;
 		if (unlikely(request->is_in_exec))

@@ -12,9 +12,9 @@ struct unwind_arch {
 	enum arch arch;
 	uint8_t word_size;
 	uint8_t sp, fp;
-	uint8_t perf_pc;       // the program counter, in perf's numbering
-	int8_t from_perf[48];  // DWARF number plus one, by perf's number; 0 if none
-	uint64_t callee_saved; // a bit for each register that keeps its value across a call
+	uint8_t perf_pc, perf_sp; // in perf's numbering
+	int8_t from_perf[48];	  // DWARF number plus one, by perf's number; 0 if none
+	uint64_t callee_saved;	  // a bit for each register that keeps its value across a call
 	// Steps out of code that has no unwind rules; false if it cannot be done safely.
 	bool (*step_without_rules)(struct walk *walk);
 };
