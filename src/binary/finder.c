@@ -1,25 +1,26 @@
-#include "binary/finder.h"
-
+// Finding binaries.
+#include <errno.h>
+#include <inttypes.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
-#include "base/table.h"
+#include "base/decompress.h"
+#include "binary/finder_internal.h"
 
-struct finder {
-	struct finder_options options;
-	pthread_mutex_t lock;
-	VEC(struct binary *) binaries;
-	struct table by_inode;
-};
+#define DELETED_SUFFIX " (deleted)"
 
 struct finder *finder_new(const struct finder_options *options)
 {
 	struct finder *finder = NEW(struct finder);
 	if (!finder)
 		return NULL;
-	finder->options = *options;
-	if (!options->sysroot)
-		finder->options.sysroot = "";
-	return finder;
+	finder->sysroot = options->sysroot ? options->sysroot : "";
+	finder->debuginfod = options->no_debuginfod ? NULL : debuginfod_new();
+	finder->search = search_index_new(options->search);
+	if (finder->search)
+		return finder;
+	finder_free(finder);
+	return NULL;
 }
 
 void finder_free(struct finder *finder)
@@ -30,7 +31,46 @@ void finder_free(struct finder *finder)
 		binary_free(*binary);
 	vec_free(&finder->binaries);
 	table_free(&finder->by_inode);
+	strings_free(&finder->notes);
+	search_index_free(finder->search);
+	debuginfod_free(finder->debuginfod);
 	free(finder);
+}
+
+void finder_note(struct finder *finder, const char *format, ...)
+{
+	CLEANUP(text_free) struct text note = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	text_format_list(&note, format, arguments);
+	va_end(arguments);
+	pthread_mutex_lock(&finder->lock);
+	if (text_string(&note))
+		strings_add(&finder->notes, note.at);
+	pthread_mutex_unlock(&finder->lock);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void finder_warn(struct finder *finder, const struct notifier *notifier)
+{
+	AUTO_VEC VEC(const char *) fresh = { 0 };
+	pthread_mutex_lock(&finder->lock);
+	for (; finder->notes_told < finder->notes.all.count; finder->notes_told++)
+		(void)vec_push(&fresh, strings_at(&finder->notes, finder->notes_told));
+	pthread_mutex_unlock(&finder->lock);
+	vec_sort(&fresh, compare_strings);
+	vec_for_each(note, &fresh)
+		notify_warning(notifier, "%s", *note);
+}
+
+void finder_show_progress(struct finder *finder, const struct notifier *notifier)
+{
+	if (finder->debuginfod)
+		debuginfod_show_progress(finder->debuginfod, notifier);
 }
 
 static struct binary *find_or_add(struct finder *finder, struct elf *elf, const char *path)
@@ -51,58 +91,276 @@ static struct binary *find_or_add(struct finder *finder, struct elf *elf, const 
 	return NULL;
 }
 
+bool finder_is_debug_only(const struct elf *elf)
+{
+	bool lacks_code = false;
+	vec_for_each(section, &elf->sections) {
+		if (section->flags & SHF_EXECINSTR && section->type != SHT_NOBITS && section->size)
+			return false;
+		lacks_code |= section->flags & SHF_EXECINSTR && section->type == SHT_NOBITS;
+	}
+	return lacks_code;
+}
+
 // Takes over `elf`.
 static enum find_result adopt(struct finder *finder, struct elf *elf, const char *path,
 			      struct binary **binary)
 {
+	// eu-strip leaves the original's segments, which now cover quite other bytes.
+	if (finder_is_debug_only(elf))
+		vec_for_each(segment, &elf->segments)
+			segment->file_size = 0;
 	pthread_mutex_lock(&finder->lock);
 	*binary = find_or_add(finder, elf, path);
 	pthread_mutex_unlock(&finder->lock);
 	return *binary ? FIND_OK : FIND_MISSING;
 }
 
-// Takes over `path`, which may be NULL.
-static struct elf *open_path(char *path)
+// Kernel modules come compressed.
+static struct elf *open_maybe_compressed(const char *path, int *failure)
 {
-	int failure;
-	struct elf *elf = path ? elf_open(path, &failure) : NULL;
-	free(path);
-	return elf;
+	struct elf *elf = elf_open(path, failure);
+	CLEANUP(file_unmap) struct mapped_file file = { 0 };
+	bool has_suffix =
+		ends_with(path, ".xz") || ends_with(path, ".zst") || ends_with(path, ".gz");
+	if (elf || *failure != ENOEXEC || !has_suffix || file_map(path, &file) != 0)
+		return elf;
+	size_t size = 0;
+	uint8_t *bytes = decompress_file(file.bytes, &size);
+	return elf_open_memory(path, bytes, size);
 }
 
-// Passes `elf` on if it has that id, and closes it if not.
-static struct elf *with_build_id(struct elf *elf, const struct build_id *id)
+struct elf *finder_open(const char *format, ...)
 {
-	if (elf && build_id_matches(id, &elf->build_id))
-		return elf;
-	elf_close(elf);
-	return NULL;
+	CLEANUP(text_free) struct text path = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	text_format_list(&path, format, arguments);
+	va_end(arguments);
+	int failure;
+	return text_string(&path) ? open_maybe_compressed(path.at, &failure) : NULL;
+}
+
+struct elf *finder_open_system_link(const char *root, const struct build_id *id, const char *suffix)
+{
+	struct build_id_text text = build_id_text(id);
+	return id->size ? finder_open("%s" SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s%s", root,
+				      text.hex, text.hex + 2, suffix)
+			: NULL;
+}
+
+// The link that perf keeps for an id.
+static char *cache_entry(const struct build_id *id)
+{
+	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	struct build_id_text text = build_id_text(id);
+	if (folder && *folder && id->size)
+		return memory_format("%s/.build-id/%.2s/%s", folder, text.hex, text.hex + 2);
+	return home && id->size
+		       ? memory_format("%s/.debug/.build-id/%.2s/%s", home, text.hex, text.hex + 2)
+		       : NULL;
 }
 
 char *finder_cache_path(const struct build_id *build_id, const char *file)
 {
-	const char *home = getenv("HOME");
-	if (!home || !build_id->size)
+	AUTO_FREE char *entry = cache_entry(build_id);
+	struct stat status;
+	if (!entry)
 		return NULL;
-	struct build_id_text id = build_id_text(build_id);
-	return memory_format("%s/.debug/.build-id/%.2s/%s/%s", home, id.hex, id.hex + 2, file);
+	// Before 2016 the link led straight to the one file.
+	bool is_old = stat(entry, &status) == 0 && S_ISREG(status.st_mode);
+	return is_old ? memory_copy_string(entry) : memory_format("%s/%s", entry, file);
 }
 
-static struct elf *open_cached(const struct build_id *id, const char *file)
+struct elf *finder_open_cached(const struct build_id *id, const char *file)
 {
-	return with_build_id(open_path(finder_cache_path(id, file)), id);
+	AUTO_FREE char *path = finder_cache_path(id, file);
+	return path ? finder_open("%s", path) : NULL;
+}
+
+struct elf *finder_download(struct finder *finder, const struct build_id *id,
+			    enum download_kind kind, const char *for_path)
+{
+	if (!finder->debuginfod || !id->size)
+		return NULL;
+	const char *trouble = NULL;
+	AUTO_FREE char *path =
+		debuginfod_fetch(finder->debuginfod, id, kind, base_name(for_path), &trouble);
+	if (trouble)
+		finder_note(finder, "%s", trouble);
+	return path ? with_build_id(finder_open("%s", path), id) : NULL;
+}
+
+char *finder_locate(struct finder *finder, const char *root, const char *path)
+{
+	struct stat status;
+	char *rooted = memory_format("%s%s", root ? root : finder->sysroot, path);
+	if (!rooted || (stat(rooted, &status) == 0 && S_ISREG(status.st_mode)))
+		return rooted;
+	free(rooted);
+	AUTO_VEC struct found_paths found = search_by_name(finder->search, path);
+	return found.count ? memory_copy_string(found.at[0]) : NULL;
+}
+
+// One look for one binary.
+struct hunt {
+	struct finder *finder;
+	const struct wanted_file *wanted;
+	const char *root;
+	const char *path; // without the kernel's note that it was deleted
+	struct elf *found;
+	bool saw_another;
+	struct mapped_file refused; // the file at the recorded path, if it is not the one
+};
+
+// Takes over `elf`, which may be NULL. True if the hunt is over.
+static bool take_by_id(struct hunt *hunt, struct elf *elf)
+{
+	elf = with_build_id(elf, &hunt->wanted->build_id);
+	if (elf && finder_is_debug_only(elf))
+		elf_close(elf);
+	else
+		hunt->found = elf;
+	return hunt->found;
+}
+
+static enum likeness judge_at_recorded_path(const struct hunt *hunt, const struct elf *elf)
+{
+	const struct wanted_file *wanted = hunt->wanted;
+	if (wanted->build_id.size)
+		return finder_judge_copy(wanted, elf);
+	if (*hunt->root) // the user vouches for it
+		return FILE_SAME;
+	if (hunt->path != wanted->path) // it was deleted, so this is its successor
+		return FILE_DIFFERS;
+	return wanted->inode ? finder_judge_in_place(wanted, elf) : FILE_UNCHECKED;
+}
+
+static bool try_recorded_path(struct hunt *hunt)
+{
+	const struct wanted_file *wanted = hunt->wanted;
+	const char *slash = *hunt->root && hunt->path[0] != '/' ? "/" : "";
+	struct elf *elf = finder_open("%s%s%s", hunt->root, slash, hunt->path);
+	if (!elf)
+		return false;
+	enum likeness likeness = judge_at_recorded_path(hunt, elf);
+	if (likeness == FILE_UNCHECKED && wanted->is_from_elsewhere && wanted->inode)
+		finder_note(hunt->finder,
+			    "%s was recorded on another machine with no build id; this machine's "
+			    "file is used, and may not be the same",
+			    wanted->path);
+	if (likeness != FILE_DIFFERS)
+		return (hunt->found = elf);
+	hunt->saw_another = true;
+	hunt->refused = elf->file;
+	elf_close(elf);
+	return false;
+}
+
+// The number may be another process's by now, so only proof will do.
+static bool take_from_process(struct hunt *hunt, struct elf *elf)
+{
+	if (elf && finder_judge_in_place(hunt->wanted, elf) == FILE_SAME)
+		return (hunt->found = elf);
+	elf_close(elf);
+	return false;
+}
+
+// A process that still lives has its own root, and holds on to files that have been deleted.
+static bool try_process(struct hunt *hunt)
+{
+	const struct wanted_file *wanted = hunt->wanted;
+	int32_t pid = wanted->pid;
+	if (pid <= 0 || (wanted->is_from_elsewhere && !wanted->build_id.size))
+		return false;
+	return take_from_process(hunt, finder_open("/proc/%" PRId32 "/root%s", pid, hunt->path)) ||
+	       take_from_process(hunt, finder_open("/proc/%" PRId32 "/exe", pid)) ||
+	       take_from_process(
+		       hunt, finder_open("/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+					 wanted->map_start, wanted->map_start + wanted->map_size));
+}
+
+// Files of the right name are the likeliest, and spare us a look into all the others.
+static bool try_search_by_name(struct hunt *hunt)
+{
+	AUTO_VEC struct found_paths paths = search_by_name(hunt->finder->search, hunt->path);
+	vec_for_each(path, &paths) {
+		struct elf *elf = finder_open("%s", *path);
+		bool is_refused = elf && hunt->refused.inode &&
+				  elf->file.inode == hunt->refused.inode &&
+				  elf->file.device == hunt->refused.device;
+		if (elf && !is_refused && !finder_is_debug_only(elf) &&
+		    finder_judge_copy(hunt->wanted, elf) != FILE_DIFFERS)
+			return (hunt->found = elf);
+		hunt->saw_another |= elf && !finder_is_debug_only(elf);
+		elf_close(elf);
+	}
+	return false;
+}
+
+static bool try_build_id(struct hunt *hunt)
+{
+	const struct build_id *id = &hunt->wanted->build_id;
+	if (take_by_id(hunt, finder_open_cached(id, "elf")) ||
+	    take_by_id(hunt, finder_open_system_link(hunt->root, id, "")))
+		return true;
+	AUTO_VEC struct found_paths paths = search_by_build_id(hunt->finder->search, id);
+	vec_for_each(path, &paths)
+		if (take_by_id(hunt, finder_open("%s", *path)))
+			return true;
+	return !hunt->wanted->is_local_only &&
+	       take_by_id(hunt, finder_download(hunt->finder, id, DOWNLOAD_BINARY, hunt->path));
 }
 
 enum find_result finder_find(struct finder *finder, const struct wanted_file *wanted,
 			     struct binary **binary)
 {
-	struct elf *elf = open_path(memory_format("%s%s", finder->options.sysroot, wanted->path));
-	enum find_result otherwise = elf ? FIND_CHANGED : FIND_MISSING;
-	if (wanted->build_id.size)
-		elf = with_build_id(elf, &wanted->build_id);
+	struct hunt hunt = { finder, wanted, wanted->root ? wanted->root : finder->sysroot,
+			     wanted->path };
+	AUTO_FREE char *undeleted = NULL;
+	if (ends_with(wanted->path, DELETED_SUFFIX)) {
+		int length = (int)(strlen(wanted->path) - strlen(DELETED_SUFFIX));
+		hunt.path = undeleted = memory_format("%.*s", length, wanted->path);
+	}
+	if (!hunt.path || (wanted->needs_build_id && !wanted->build_id.size))
+		return FIND_MISSING;
+	if (try_recorded_path(&hunt) && finder_id_is_of_replacement(wanted, hunt.found)) {
+		struct wanted_file without_id = *wanted;
+		without_id.build_id = (struct build_id){ 0 };
+		elf_close(hunt.found);
+		return finder_find(finder, &without_id, binary);
+	}
+	if (!hunt.found && !try_process(&hunt) && !try_search_by_name(&hunt) &&
+	    wanted->build_id.size && !try_build_id(&hunt))
+		hunt.found = finder_open_debug_by_id(finder, hunt.root, wanted);
+	if (hunt.found)
+		return adopt(finder, hunt.found, hunt.path, binary);
+	return hunt.saw_another ? FIND_CHANGED : FIND_MISSING;
+}
+
+struct binary *finder_find_by_build_id(struct finder *finder, const struct build_id *build_id)
+{
+	struct binary *binary = NULL;
+	finder_find(
+		finder,
+		&(struct wanted_file){ .path = "", .build_id = *build_id, .needs_build_id = true },
+		&binary);
+	return binary;
+}
+
+struct unspool_error *finder_open_path(struct finder *finder, const char *path,
+				       struct binary **binary)
+{
+	int failure;
+	struct elf *elf = open_maybe_compressed(path, &failure);
+	if (!elf && (failure == ENOEXEC || failure == EINVAL))
+		return error_new(UNSPOOL_ERROR_INPUT, "%s: is not an ELF file", path);
 	if (!elf)
-		elf = open_cached(&wanted->build_id, "elf");
-	return elf ? adopt(finder, elf, wanted->path, binary) : otherwise;
+		return error_system(failure, "%s", path);
+	// Debug files are filed under the whole path.
+	AUTO_FREE char *whole = realpath(path, NULL);
+	TRY_ALLOC(adopt(finder, elf, whole ? whole : path, binary) == FIND_OK);
+	return NULL;
 }
 
 static struct elf *open_own_vdso(void)
@@ -122,18 +380,9 @@ enum find_result finder_find_vdso(struct finder *finder, const struct build_id *
 	if (build_id->size)
 		elf = with_build_id(elf, build_id);
 	if (!elf)
-		elf = open_cached(build_id, "vdso");
-	return elf ? adopt(finder, elf, "[vdso]", binary) : FIND_MISSING;
-}
-
-struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf, const char *path)
-{
-	(void)path;
-	if (!elf->build_id.size)
-		return NULL;
-	struct build_id_text id = build_id_text(&elf->build_id);
-	struct elf *debug = open_path(memory_format("%s/usr/lib/debug/.build-id/%.2s/%s.debug",
-						    finder->options.sysroot, id.hex, id.hex + 2));
-	debug = with_build_id(debug, &elf->build_id);
-	return debug ? debug : open_cached(&elf->build_id, "debug");
+		elf = with_build_id(finder_open_cached(build_id, "vdso"), build_id);
+	if (elf)
+		return adopt(finder, elf, "[vdso]", binary);
+	*binary = finder_find_by_build_id(finder, build_id);
+	return *binary ? FIND_OK : FIND_MISSING;
 }

@@ -2,20 +2,29 @@
 // the binaries that it returns, one for each file. Any number of threads may share a finder.
 #pragma once
 
+#include "base/error.h"
+#include "base/notify.h"
 #include "binary/binary.h"
 
 // The strings have to outlive the finder.
 struct finder_options {
 	const char *sysroot;	   // NULL for this machine's own root
 	const char *const *search; // folders; NULL-terminated, or NULL
+	bool no_debuginfod;
 };
 
+// What is known of a file that ran. Zero means unknown, but for `path`, which may be "".
 struct wanted_file {
 	const char *path;
+	const char *root; // of its machine, in place of the sysroot
 	struct build_id build_id;
-	uint64_t device, inode, generation; // 0 if unknown
-	int32_t pid;			    // of a process that mapped it
-	bool is_from_this_machine;
+	uint64_t device, inode, generation;
+	int32_t pid;				  // of a process that mapped it
+	uint64_t map_start, map_size, map_offset; // where that process had its code
+	uint64_t began, finished;		  // the recording, in nanoseconds since 1970
+	bool is_from_this_machine, is_from_elsewhere;
+	bool needs_build_id; // the path alone says too little, as of a kernel
+	bool is_local_only;  // not worth a download
 };
 
 enum find_result {
@@ -27,15 +36,50 @@ enum find_result {
 struct finder *finder_new(const struct finder_options *options);
 void finder_free(struct finder *finder);
 
+// Where only the debug file is to be had, that stands in: see finder_is_debug_only().
 enum find_result finder_find(struct finder *finder, const struct wanted_file *wanted,
 			     struct binary **binary);
+// NULL if there is none.
+struct binary *finder_find_by_build_id(struct finder *finder, const struct build_id *build_id);
+// A file that the user named, so neither checked nor under the sysroot.
+struct unspool_error *finder_open_path(struct finder *finder, const char *path,
+				       struct binary **binary) MUST_CHECK;
 // `is_running_kernel` lets our own vDSO stand in if the recording has no build id to check it by.
 enum find_result finder_find_vdso(struct finder *finder, const struct build_id *build_id,
 				  bool is_running_kernel, struct binary **binary);
 
-// The caller closes it. NULL if there is none.
-struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf, const char *path);
+// Whether a file has the symbols of some code but not its bytes. Its file offsets mean nothing.
+bool finder_is_debug_only(const struct elf *elf);
+
+// Finds a file that is not ELF by its path: under `root` or else the sysroot, and then by its name
+// in the search folders. The caller frees the result. NULL if there is none.
+char *finder_locate(struct finder *finder, const char *root, const char *path);
 
 // The path of `file` ("elf", "kallsyms" and so on) in perf's cache, whether it is there or not. The
 // caller frees it. NULL if there is no cache or no id.
 char *finder_cache_path(const struct build_id *build_id, const char *file);
+
+// Keeps a warning for later, since any thread may be the one to learn of it.
+void finder_note(struct finder *finder, const char *format, ...) PRINTF_LIKE(2, 3);
+// Passes on each distinct warning once, in alphabetical order.
+void finder_warn(struct finder *finder, const struct notifier *notifier);
+// Reports on any download in progress.
+void finder_show_progress(struct finder *finder, const struct notifier *notifier);
+
+// finder_debug.c. The caller closes what these return, which is NULL if nothing is found.
+
+// `path` is where `elf` was on the recorded machine. The last resort is MiniDebugInfo, whose symbol
+// table leaves out what the binary's dynamic one has.
+struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf, const char *path);
+
+// A file that debug information refers to: a dwz supplement, a .dwo or a .dwp.
+struct related_file {
+	const char *name;	  // as it is referred to
+	const char *folder;	  // that a relative name counts from; may be NULL
+	const struct elf *beside; // the file that refers to it, whose folder is tried too
+	struct build_id build_id; // checked, and searched by, if there is one
+	bool (*accepts)(void *context, const struct elf *elf); // may be NULL
+	void *context;
+};
+
+struct elf *finder_open_related(struct finder *finder, const struct related_file *related);

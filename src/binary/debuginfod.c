@@ -1,0 +1,228 @@
+#include "binary/debuginfod.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/once.h"
+#include "base/waiting.h"
+
+#if HAVE_DEBUGINFOD
+#include <elfutils/debuginfod.h>
+
+// The library's own defaults are 90 s for each file, and no limit once it flows.
+#define DEFAULT_SILENT_SECONDS 10
+#define DEFAULT_TOTAL_SECONDS 300
+// Above this, a figure of progress with no total is bytes.
+#define MOST_CALLS_COUNTED 4096
+
+struct debuginfod {
+	struct once once;
+	typeof(debuginfod_begin) *begin;
+	typeof(debuginfod_end) *end;
+	typeof(debuginfod_find_debuginfo) *find[2]; // by enum download_kind
+	typeof(debuginfod_set_progressfn) *set_progress;
+	bool is_loaded;
+	double longest_silence, longest_total; // in seconds; 0 for no limit
+
+	pthread_mutex_t lock;		 // over the rest
+	const struct download *reported; // NULL if none is going on
+	const char *given_up;		 // why no more is asked; NULL until then
+	double spent;			 // by the downloads that are over, added up
+};
+
+struct download {
+	struct debuginfod *debuginfod;
+	const char *name;
+	double began, last_heard;
+	uint64_t done, total;
+};
+
+static double seconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / NS_PER_SECOND;
+}
+
+static double seconds_from(const char *variable, double otherwise)
+{
+	const char *value = getenv(variable);
+	return value && *value ? MAX((double)strtol(value, NULL, 10), 0) : otherwise;
+}
+
+struct debuginfod *debuginfod_new(void)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	struct debuginfod *debuginfod =
+		urls && urls[strspn(urls, " ")] ? NEW(struct debuginfod) : NULL;
+	if (debuginfod) {
+		debuginfod->longest_silence =
+			seconds_from("DEBUGINFOD_TIMEOUT", DEFAULT_SILENT_SECONDS);
+		debuginfod->longest_total =
+			seconds_from("DEBUGINFOD_MAXTIME", DEFAULT_TOTAL_SECONDS);
+	}
+	return debuginfod;
+}
+
+// The library stays loaded: libcurl and the TLS libraries below it do not survive being unloaded.
+static bool load(struct debuginfod *debuginfod)
+{
+	if (!once_begin(&debuginfod->once))
+		return debuginfod->is_loaded;
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+	debuginfod->is_loaded =
+		library && (debuginfod->begin = dlsym(library, "debuginfod_begin")) &&
+		(debuginfod->end = dlsym(library, "debuginfod_end")) &&
+		(debuginfod->find[DOWNLOAD_BINARY] =
+			 dlsym(library, "debuginfod_find_executable")) &&
+		(debuginfod->find[DOWNLOAD_DEBUG] = dlsym(library, "debuginfod_find_debuginfo")) &&
+		(debuginfod->set_progress = dlsym(library, "debuginfod_set_progressfn"));
+	once_end(&debuginfod->once);
+	return debuginfod->is_loaded;
+}
+
+// With the lock held.
+static void check_limits(struct debuginfod *debuginfod, const struct download *download)
+{
+	double now = seconds_now();
+	if (debuginfod->given_up)
+		return;
+	if (debuginfod->longest_silence &&
+	    now - download->last_heard >= debuginfod->longest_silence)
+		debuginfod->given_up = "debuginfod does not answer, so nothing more is downloaded; "
+				       "$DEBUGINFOD_TIMEOUT sets the seconds to wait, and "
+				       "--no-debuginfod skips it";
+	else if (debuginfod->longest_total &&
+		 debuginfod->spent + now - download->began >= debuginfod->longest_total)
+		debuginfod->given_up =
+			"debuginfod has used up its time, so nothing more is downloaded; "
+			"$DEBUGINFOD_MAXTIME sets the seconds, and --no-debuginfod skips it";
+}
+
+// The library hands its callback only a client, and the call that leads from there to our data is
+// itself known only through that data.
+static _Thread_local struct download *current;
+
+// Until a server answers, `done` only counts the calls and `total` is 0.
+static int on_progress(debuginfod_client *client, long done, long total)
+{
+	struct download *download = current;
+	struct debuginfod *debuginfod = download->debuginfod;
+	(void)client;
+	pthread_mutex_lock(&debuginfod->lock);
+	if ((total > 0 || done > MOST_CALLS_COUNTED) && (uint64_t)done != download->done) {
+		download->done = done;
+		download->total = MAX(total, 0);
+		download->last_heard = seconds_now();
+	}
+	debuginfod->reported = debuginfod->reported ? debuginfod->reported : download;
+	check_limits(debuginfod, download);
+	bool stops = debuginfod->given_up;
+	pthread_mutex_unlock(&debuginfod->lock);
+	waiting_tick();
+	return stops;
+}
+
+// A descriptor, or a negative errno value.
+static int run(struct download *download, const struct build_id *id, enum download_kind kind,
+	       char **path)
+{
+	struct debuginfod *debuginfod = download->debuginfod;
+	debuginfod_client *client = debuginfod->begin();
+	if (!client)
+		return -ENOMEM;
+	current = download;
+	debuginfod->set_progress(client, on_progress);
+	int result = debuginfod->find[kind](client, id->bytes, id->size, path);
+	debuginfod->end(client);
+	current = NULL;
+	return result;
+}
+
+// Why no more is asked, if that is so.
+static const char *settle(struct download *download, int result)
+{
+	struct debuginfod *debuginfod = download->debuginfod;
+	pthread_mutex_lock(&debuginfod->lock);
+	if (result < 0)
+		check_limits(debuginfod, download);
+	debuginfod->spent += seconds_now() - download->began;
+	if (debuginfod->reported == download)
+		debuginfod->reported = NULL;
+	const char *given_up = debuginfod->given_up;
+	pthread_mutex_unlock(&debuginfod->lock);
+	return given_up;
+}
+
+char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
+		       enum download_kind kind, const char *name, const char **trouble)
+{
+	if (!load(debuginfod)) {
+		*trouble = "$DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is not installed";
+		return NULL;
+	}
+	// Once we have given up, the first callback ends a request, but the cache still answers.
+	struct download download = { debuginfod, name, seconds_now(), seconds_now() };
+	char *path = NULL;
+	int result = run(&download, id, kind, &path);
+	*trouble = settle(&download, result);
+	if (result >= 0) {
+		close(result);
+		return path;
+	}
+	if (!*trouble && result != -ENOENT)
+		*trouble =
+			"a server in $DEBUGINFOD_URLS could not be reached, or a download failed; "
+			"$DEBUGINFOD_VERBOSE=1 tells more";
+	return NULL;
+}
+
+void debuginfod_show_progress(struct debuginfod *debuginfod, const struct notifier *notifier)
+{
+	char stage[64];
+	pthread_mutex_lock(&debuginfod->lock);
+	struct download download =
+		debuginfod->reported ? *debuginfod->reported : (struct download){ 0 };
+	snprintf(stage, sizeof stage, "downloading %s", download.name ? download.name : "");
+	pthread_mutex_unlock(&debuginfod->lock);
+	for (char *at = stage; *at; at++)
+		*at = *at >= ' ' && *at <= '~' ? *at : '?';
+	if (download.name)
+		notify_progress(notifier, stage, download.done, download.total);
+}
+
+#else
+
+struct debuginfod {
+	bool is_unused;
+};
+
+struct debuginfod *debuginfod_new(void)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	return urls && *urls ? NEW(struct debuginfod) : NULL;
+}
+
+char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
+		       enum download_kind kind, const char *name, const char **trouble)
+{
+	(void)debuginfod, (void)id, (void)kind, (void)name;
+	*trouble = "$DEBUGINFOD_URLS is set, but unspool was built without libdebuginfod";
+	return NULL;
+}
+
+void debuginfod_show_progress(struct debuginfod *debuginfod, const struct notifier *notifier)
+{
+	(void)debuginfod, (void)notifier;
+}
+
+#endif
+
+void debuginfod_free(struct debuginfod *debuginfod)
+{
+	free(debuginfod);
+}
