@@ -1,6 +1,7 @@
 #include "machine/module.h"
 
 #include "machine/kernel.h"
+#include "machine/packed_names.h"
 
 static bool add_module(struct modules *modules, const struct module *model, uint64_t hash)
 {
@@ -159,6 +160,15 @@ struct binary *module_binary(struct module *module)
 		once_end(&module->binary_once);
 	}
 	return module->binary;
+}
+
+enum find_result module_find_result(struct module *module)
+{
+	if (module->packed && module->packed->outcome && !packed_awaits_file(module->packed))
+		return packed_outcome(module->packed, FIND_MISSING);
+	if (module_binary(module))
+		return FIND_OK;
+	return module->packed ? packed_outcome(module->packed, module->found) : module->found;
 }
 
 struct binary *module_address_of(struct module *module, uint64_t offset, uint64_t *address)

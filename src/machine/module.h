@@ -40,7 +40,8 @@ struct module {
 	uint64_t load_address;
 	struct kernel *kernel; // that it ran under
 	struct modules *modules;
-	bool is_sampled; // it has a frame in the profile
+	bool is_sampled;		    // it has a frame in the profile
+	const struct packed_module *packed; // if a packed recording brought it, with its names
 
 	struct once binary_once, carried_once;
 	struct binary *binary;
@@ -75,6 +76,8 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 
 // NULL if it has none, or none that can be trusted; `found` then says which.
 struct binary *module_binary(struct module *module);
+// Whether its names come from the right file. A packed module's do without that file being here.
+enum find_result module_find_result(struct module *module);
 // The binary and its own address for an offset; NULL if there is none.
 struct binary *module_address_of(struct module *module, uint64_t offset, uint64_t *address);
 

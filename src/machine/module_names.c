@@ -1,5 +1,6 @@
 // What a module calls the thing at an offset.
 #include "machine/kernel.h"
+#include "machine/packed_names.h"
 
 static const struct symbols *carried_symbols(struct module *module)
 {
@@ -26,6 +27,8 @@ static const struct symbols *carried_symbols(struct module *module)
 void module_prepare(void *context)
 {
 	struct module *module = context;
+	if (module->packed)
+		return;
 	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
 		kernel_symbols(module->kernel);
 	else if (module_binary(module))
@@ -50,6 +53,9 @@ static void describe_in_binary(struct module *module, enum symbol_kind kind, uin
 void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
 		     struct place *place)
 {
+	if (module->packed &&
+	    packed_describe(module->packed, kind, offset, module->modules->detail, place))
+		return;
 	place->symbol = (struct symbol){ 0 };
 	place->frame_count = 0;
 	switch (module->kind) {
