@@ -59,6 +59,7 @@ uint32_t packed_add_module(struct modules *modules, struct kernel *kernel,
 		.load_address = packed->load_address,
 		.kernel = kernel,
 		.modules = modules,
+		.packed = packed,
 	};
 	return module->id;
 }
@@ -71,20 +72,6 @@ enum find_result packed_outcome(const struct packed_module *packed, enum find_re
 bool packed_awaits_file(const struct packed_module *packed)
 {
 	return packed->build_id.size && packed_outcome(packed, FIND_OK) != FIND_OK;
-}
-
-static const struct packed_frame *find_frame(const struct packed_module *packed, bool is_data,
-					     uint64_t offset)
-{
-	const struct packed_contents *contents = packed->contents;
-	uint32_t module = packed - contents->modules.at;
-	table_for_each_match(index, &contents->described, packed_place_hash(module, offset)) {
-		const struct packed_frame *frame = &contents->frames.at[index];
-		if (frame->module == module && packed_place_of(frame) == offset &&
-		    frame->is_data == is_data)
-			return frame;
-	}
-	return NULL;
 }
 
 // The file has every detail. Leave out what the binary would not have been asked for.
@@ -107,13 +94,14 @@ static void add_sources(const struct packed_source *sources, size_t count, unsig
 bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
 		     unsigned detail, struct place *place)
 {
-	const struct packed_frame *frame = find_frame(packed, kind == SYMBOLS_OF_DATA, offset);
+	const struct packed_contents *contents = packed->contents;
+	const struct packed_frame *frame = packed_find_described(contents, packed - contents->modules.at, offset, kind == SYMBOLS_OF_DATA);
 	if (!frame || (!frame->symbol && !frame->source_count && packed_awaits_file(packed)))
 		return false;
 	place->symbol = (struct symbol){ frame->symbol, frame->symbol_start, frame->symbol_end, 0 };
 	place->frame_count = 0;
 	if (frame->source_count)
-		add_sources(&packed->contents->sources.at[frame->first_source], frame->source_count,
+		add_sources(&contents->sources.at[frame->first_source], frame->source_count,
 			    detail, place);
 	return true;
 }

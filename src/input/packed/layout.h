@@ -1,0 +1,65 @@
+// The numbers of the packed format, which docs/packed-format.md describes. Stored files have them,
+// so none ever changes or is used again for something else.
+#pragma once
+
+#include "input/input.h"
+
+#define PACKED_VERSION 1
+#define PACKED_FEATURE 250
+// Starts the section, and the body of each journal record. The NUL is part of it.
+#define PACKED_MAGIC "UNSPOOL"
+#define PACKED_MAGIC_SIZE 8
+#define PACKED_PREFACE_SIZE 12 // the magic and the version
+
+enum packed_entry {
+	ENTRY_STRING = 1,
+	ENTRY_ORIGIN = 2,
+	ENTRY_FACT = 3,
+	ENTRY_COUNTER = 4,
+	ENTRY_GAUGE = 5,
+	ENTRY_MODULE = 6,
+	ENTRY_OUTCOME = 7,
+	ENTRY_FRAME = 8,
+	ENTRY_MARKER = 9,
+	ENTRY_NAMES = 10,
+	ENTRY_STACK = 11,
+	ENTRY_DETAIL = 12,
+	ENTRY_EVENT = 13,
+	ENTRY_TOTALS = 14,
+};
+
+// The bits of each entry's flags.
+enum {
+	PACKED_ORIGIN_BIG_ENDIAN = 1,
+	PACKED_ORIGIN_FREEBSD = 2,
+
+	PACKED_COUNTER_HAS_STACKS = 1,
+	PACKED_COUNTER_COUNTS_SWITCHES = 2,
+
+	PACKED_MODULE_KERNEL = 1,
+
+	PACKED_FRAME_RETURN = 1,
+	PACKED_FRAME_DATA = 2,
+
+	PACKED_DETAIL_NO_IP = 1,
+
+	PACKED_EVENT_REPLACES_RECORD = 1,
+	PACKED_EVENT_DATA_MAP = 2,
+	PACKED_EVENT_WAS_RUNNING = 4,
+	PACKED_EVENT_WHOLE_PROCESS = 8,
+	PACKED_EVENT_SWITCH_OUT = 16,
+	PACKED_EVENT_PREEMPTED = 32,
+};
+
+// Our enums are free to change, so a file has a word for each of their values.
+enum vocabulary {
+	WORDS_OF_EVENTS,
+	WORDS_OF_MAPS,
+	WORDS_OF_SCOPES,
+	WORDS_OF_UNITS,
+	WORDS_OF_RAW_DATA,
+};
+
+// NULL if the format has no word for the value.
+const char *packed_word(enum vocabulary vocabulary, unsigned value);
+unsigned packed_value(enum vocabulary vocabulary, const char *word, unsigned otherwise);
