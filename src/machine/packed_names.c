@@ -95,13 +95,14 @@ bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, 
 		     unsigned detail, struct place *place)
 {
 	const struct packed_contents *contents = packed->contents;
-	const struct packed_frame *frame = packed_find_described(contents, packed - contents->modules.at, offset, kind == SYMBOLS_OF_DATA);
+	const struct packed_frame *frame = packed_find_described(
+		contents, packed - contents->modules.at, offset, kind == SYMBOLS_OF_DATA);
 	if (!frame || (!frame->symbol && !frame->source_count && packed_awaits_file(packed)))
 		return false;
 	place->symbol = (struct symbol){ frame->symbol, frame->symbol_start, frame->symbol_end, 0 };
 	place->frame_count = 0;
 	if (frame->source_count)
-		add_sources(&contents->sources.at[frame->first_source], frame->source_count,
-			    detail, place);
+		add_sources(&contents->sources.at[frame->first_source], frame->source_count, detail,
+			    place);
 	return true;
 }

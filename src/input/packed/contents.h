@@ -65,12 +65,14 @@ static inline uint64_t packed_place_of(const struct packed_frame *frame)
 }
 
 // NULL if the file has no names for that place.
-static inline const struct packed_frame *packed_find_described(const struct packed_contents *contents,
-	uint32_t module, uint64_t place, bool is_data)
+static inline const struct packed_frame *
+packed_find_described(const struct packed_contents *contents, uint32_t module, uint64_t place,
+		      bool is_data)
 {
 	table_for_each_match(index, &contents->described, packed_place_hash(module, place)) {
 		const struct packed_frame *frame = &contents->frames.at[index];
-		if (frame->module == module && packed_place_of(frame) == place && frame->is_data == is_data)
+		if (frame->module == module && packed_place_of(frame) == place &&
+		    frame->is_data == is_data)
 			return frame;
 	}
 	return NULL;

@@ -104,9 +104,10 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 		reader->is_plain = !expand_section(reader, text_bytes(&journal), true);
 	}
 	if (reader->is_plain) {
-		input_damaged(input, input->name, offset,
-			      "the section of names is missing or damaged; the call chains are read, "
-			      "but need their binaries and do not say where they were cut");
+		input_damaged(
+			input, input->name, offset,
+			"the section of names is missing or damaged; the call chains are read, "
+			"but need their binaries and do not say where they were cut");
 		return NULL;
 	}
 	if (!packed_read_entries(reader, &is_cut) || (is_whole && is_cut))
