@@ -12,8 +12,9 @@ struct binary {
 	struct elf *elf;
 	char *path;
 	struct finder *finder;
-	struct once debug_once, dwarf_once, debug_frame_once;
+	struct once debug_once, dwarf_once, debug_frame_once, go_once;
 	struct elf *debug_elf;
+	struct go_table *go;
 	struct dwarf *dwarf;
 	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
 	struct cfi eh_frame, debug_frame;
@@ -71,6 +72,7 @@ void binary_free(struct binary *binary)
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
 	dwarf_free(binary->dwarf);
+	free(binary->go);
 	elf_close(binary->debug_elf);
 	elf_close(binary->elf);
 	free(binary->path);
@@ -148,6 +150,20 @@ static struct dwarf *dwarf_of(struct binary *binary)
 	return binary->dwarf;
 }
 
+static struct go_table *go_of(struct binary *binary)
+{
+	if (once_begin(&binary->go_once)) {
+		binary->go = go_table_open(binary->elf);
+		once_end(&binary->go_once);
+	}
+	return binary->go;
+}
+
+bool binary_go_frame_at(struct binary *binary, uint64_t address, struct go_frame *frame)
+{
+	return go_of(binary) && go_frame_at(binary->go, address, frame);
+}
+
 void binary_prepare(struct binary *binary, unsigned detail)
 {
 	symbols_of(binary, SYMBOLS_OF_CODE);
@@ -190,8 +206,11 @@ bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t add
 {
 	if (kind == SYMBOLS_OF_CODE && binary_is_in_plt(binary, address))
 		return symbols_find(stubs_of(binary), address, symbol);
-	return symbols_find(symbols_of(binary, kind), address, symbol) &&
-	       !is_past_its_end(binary, symbol, address);
+	if (symbols_find(symbols_of(binary, kind), address, symbol) &&
+	    !is_past_its_end(binary, symbol, address))
+		return true;
+	return kind == SYMBOLS_OF_CODE && go_of(binary) &&
+	       go_symbol_at(binary->go, address, symbol);
 }
 
 void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place)
@@ -202,6 +221,9 @@ void binary_describe(struct binary *binary, uint64_t address, unsigned detail, s
 	struct dwarf *dwarf = detail || !place->symbol.name ? dwarf_of(binary) : NULL;
 	place->frame_count =
 		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, place->frames) : 0;
+	if (!place->frame_count && detail && go_of(binary))
+		place->frame_count =
+			go_frames_at(binary->go, address, detail & DETAIL_LINES, place->frames);
 	if (place->frame_count > 1 && !(detail & DETAIL_INLINES)) {
 		place->frames[0].name = place->frames[place->frame_count - 1].name;
 		place->frames[0].linkage_name = place->frames[place->frame_count - 1].linkage_name;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "binary/elf_symbols.h"
+#include "binary/go.h"
 #include "dwarf/cfi.h"
 #include "dwarf/dwarf.h"
 
@@ -46,4 +47,6 @@ void binary_describe(struct binary *binary, uint64_t address, unsigned detail, s
 
 // The unwind rules for `address`, and the section that they are in; NULL if there are none.
 const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde);
+// False if `address` is not in Go code.
+bool binary_go_frame_at(struct binary *binary, uint64_t address, struct go_frame *frame);
 bool binary_is_in_plt(const struct binary *binary, uint64_t address);
