@@ -124,7 +124,9 @@ static struct kallsyms *find_own_symbols(struct kernel *kernel)
 	if (!symbols && kernel->image)
 		symbols = read_symbols(
 			finder_cache_path(&kernel->image->identity.build_id, "kallsyms"));
-	return !symbols && kernel_is_running(kernel) ? read_running_symbols() : symbols;
+	if (!symbols && kernel_is_running(kernel))
+		kernel->is_hidden = !(symbols = read_running_symbols());
+	return symbols;
 }
 
 const struct kallsyms *kernel_symbols(struct kernel *kernel)

@@ -18,6 +18,7 @@ struct kernel {
 	bool owns_symbols;
 	uint64_t listed_reference; // where `symbols` has the reference symbol
 	bool is_running;
+	bool is_hidden; // it is running, and does not show us its addresses
 };
 
 // The modules own it. NULL if memory ran out.

@@ -27,7 +27,8 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 					       .is_kernel = true },
 	};
 	*modules = (struct modules){ .options = options };
-	modules->finder = finder_new(&(struct finder_options){ options->sysroot, options->search });
+	modules->finder = finder_new(&(struct finder_options){
+		options->sysroot, options->search, options->flags & UNSPOOL_NO_DEBUGINFOD });
 	TRY_ALLOC(modules->finder);
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		TRY_ALLOC(add_module(modules, &always[i], i));
@@ -189,4 +190,5 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 		notify_warning(notifier, "%s has changed since the recording, so it is not used",
 			       module->path);
 	}
+	finder_warn(modules->finder, notifier);
 }

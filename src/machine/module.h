@@ -88,3 +88,16 @@ void module_prepare(void *module);
 // Fills in `place`, whose `frames` the caller has set. The symbol's addresses become offsets.
 void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
 		     struct place *place);
+
+enum name_gap {
+	GAP_NO_MAP,
+	GAP_BINARY_MISSING,
+	GAP_BINARY_CHANGED,
+	GAP_NO_SYMBOLS, // the file is at hand, but has no name for the place
+	GAP_JIT_WITHOUT_MAP,
+	GAP_KERNEL_HIDDEN, // from the recorder, or from us
+	GAP_NO_KERNEL_SYMBOLS,
+};
+
+// Why module_describe() gave no name for a place in the module.
+enum name_gap module_why_unnamed(struct module *module);

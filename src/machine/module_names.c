@@ -76,3 +76,22 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	if (!place->symbol.name && !place->frame_count && kind == SYMBOLS_OF_CODE)
 		symbols_find(carried_symbols(module), offset, &place->symbol);
 }
+
+enum name_gap module_why_unnamed(struct module *module)
+{
+	if (module->is_kernel) {
+		// With no map of the image, even its own addresses are in none.
+		bool is_hidden = module->kind == MODULE_UNKNOWN || module->kernel->is_hidden ||
+				 (module->kind == MODULE_KERNEL_IMAGE && !module->reference &&
+				  !module->kernel->origin->is_freebsd);
+		return is_hidden ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
+	}
+	if (module->kind == MODULE_UNKNOWN)
+		return GAP_NO_MAP;
+	if (module->kind == MODULE_ANONYMOUS)
+		return GAP_JIT_WITHOUT_MAP;
+	enum find_result found = module_find_result(module);
+	return found == FIND_OK	       ? GAP_NO_SYMBOLS
+	       : found == FIND_CHANGED ? GAP_BINARY_CHANGED
+				       : GAP_BINARY_MISSING;
+}
