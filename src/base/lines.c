@@ -1,10 +1,5 @@
 #include "base/lines.h"
 
-static bool is_blank(uint8_t c)
-{
-	return c == ' ' || c == '\t';
-}
-
 static void skip_blanks(struct cursor *c)
 {
 	while (c->left && is_blank(*c->at))

@@ -21,6 +21,11 @@ struct bytes take_word(struct cursor *line);
 uint64_t take_hex(struct cursor *line);
 uint64_t take_decimal(struct cursor *line);
 
+static inline bool is_blank(uint8_t c)
+{
+	return c == ' ' || c == '\t';
+}
+
 // The value of a hexadecimal digit, or -1.
 static inline int hex_digit(uint8_t c)
 {

@@ -70,6 +70,7 @@ struct origin {
 	enum arch arch;
 	bool big_endian;
 	bool is_freebsd;
+	bool has_no_commands;		       // its processes have made-up names
 	const char *hostname, *kernel_release; // may be NULL
 	struct bytes kallsyms;		       // a copy that came with the recording
 	const char *kcore_folder;	       // from `perf record --kcore`; may be NULL
@@ -113,6 +114,8 @@ struct input {
 	uint64_t trace_config;		  // and the `config` of its event
 	uint64_t lost;			  // records that the recorder dropped; final at the end
 	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
+	// If not 0, a sample is a sum: of one sample for each so much of its weight.
+	uint64_t weight_per_sample;
 	unsigned damage_reports;
 };
 

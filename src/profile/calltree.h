@@ -23,7 +23,7 @@ struct calltree {
 struct calltree_shape {
 	uint32_t counter;
 	// Labels are names, so functions that share one are one node. The level below the root is
-	// then the command names.
+	// then the command names, if the input has any.
 	bool is_by_name;
 	// The tree grows from the sampled function out to its callers.
 	bool is_inverted;

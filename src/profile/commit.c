@@ -7,9 +7,17 @@ static inline bool is_module_wanted(const struct profile *profile, uint32_t modu
 	       filter_takes_module(&profile->filter, profile->modules.all.at[module]->path);
 }
 
-static inline uint64_t weight_of(const struct profile *profile, const struct batch_entry *entry)
+static inline uint64_t samples_in(const struct batch *batch, const struct batch_entry *entry)
 {
-	return profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? 1 : entry->event.sample.weight;
+	uint64_t each = batch->pipeline->input->weight_per_sample;
+	return unlikely(each) ? entry->event.sample.weight / each : 1;
+}
+
+static inline uint64_t weight_of(const struct batch *batch, const struct batch_entry *entry)
+{
+	return batch->pipeline->profile->options.flags & UNSPOOL_WEIGHT_SAMPLES
+		       ? samples_in(batch, entry)
+		       : entry->event.sample.weight;
 }
 
 // All of the key but its stack.
@@ -54,16 +62,17 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 			      const struct batch_entry *entry, struct row_key *key, uint64_t hash)
 {
 	const struct frame *frames = batch->frames.at + entry->first_frame;
-	struct timed_sample timed = { entry->event.time, weight_of(profile, entry),
+	struct timed_sample timed = { entry->event.time, weight_of(batch, entry),
 				      profile_find_row(profile, hash) };
+	uint64_t samples = samples_in(batch, entry);
 	if (likely(timed.row != NONE)) {
 		key->stack = profile->rows.at[timed.row].key.stack;
-		profile_add_at_row(profile, timed.row, 1, timed.weight);
+		profile_add_at_row(profile, timed.row, samples, timed.weight);
 	} else if (is_module_wanted(profile, frames[0].module)) {
 		key->stack =
 			stacks_add(&profile->stacks, frames, entry->frame_count, entry->stack_hash);
 		if (key->stack == NONE ||
-		    (timed.row = profile_add_to_row(profile, key, 1, timed.weight)) == NONE)
+		    (timed.row = profile_add_to_row(profile, key, samples, timed.weight)) == NONE)
 			return false;
 	}
 	return timed.row == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
@@ -113,7 +122,7 @@ static struct unspool_error *tell_observers(const struct batch *batch, const str
 			struct observed_sample sample = { input,
 							  &entry->event,
 							  keys[i],
-							  weight_of(profile, entry),
+							  weight_of(batch, entry),
 							  frames,
 							  count,
 							  frames[count].offset };
