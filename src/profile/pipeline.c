@@ -37,8 +37,9 @@ static void unwind_batch(struct job *job, unsigned thread)
 		size_t first = frames->count;
 		const struct sample *sample = &entry->event.sample;
 		enum stack_end end =
-			packed ? packed_stack_of(packed, sample, sample->packed_stack, frames)
-			       : unwind_sample(unwinder, &entry->request, frames);
+			packed && sample->packed_stack != NONE
+				? packed_stack_of(packed, sample, sample->packed_stack, frames)
+				: unwind_sample(unwinder, &entry->request, frames);
 		entry->first_frame = first;
 		entry->frame_count = 0;
 		if (!vec_reserve(frames, 3))
@@ -130,7 +131,9 @@ static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch 
 	for (size_t read = 0; read < BATCH_ENTRIES && stack_bytes < BATCH_STACK_BYTES; read++) {
 		struct batch_entry *entry = &batch->entries[batch->count];
 		struct event *event = &entry->event;
-		TRY(input_next(pipeline->input, &batch->arena, event));
+		TRY(unlikely(pipeline->off_cpu)
+			    ? off_cpu_next(pipeline->off_cpu, &batch->arena, event)
+			    : input_next(pipeline->input, &batch->arena, event));
 		if (unlikely(event->kind == EVENT_END)) {
 			pipeline->has_ended = true;
 			break;
@@ -238,8 +241,15 @@ static void pipeline_free(struct pipeline *pipeline)
 	free(pipeline->batches);
 	free(pipeline->unwinders);
 	free(pipeline->packed);
+	off_cpu_free(pipeline->off_cpu);
 	vec_free(&pipeline->counters);
 	system_free(pipeline->system);
+}
+
+static bool wants_off_cpu(const struct filter *filter)
+{
+	return filter->events.count && (filter_takes_counter(filter, OFF_CPU_EVENT) ||
+					filter_takes_counter(filter, WALL_EVENT));
 }
 
 struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
@@ -261,5 +271,7 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 		TRY_ALLOC(pipeline.packed = packed_stacks_new(
 				  input->origin.packed, &profile->modules,
 				  system_machine(pipeline.system, MACHINE_HOST)->kernel));
+	if (wants_off_cpu(&profile->filter))
+		TRY_ALLOC(pipeline.off_cpu = off_cpu_new(input));
 	return run(&pipeline);
 }

@@ -9,6 +9,7 @@
 // the same for any number of threads.
 #pragma once
 
+#include "input/off_cpu.h"
 #include "profile/profile.h"
 
 #define BATCH_ENTRIES 512
@@ -36,6 +37,7 @@ struct batch {
 struct pipeline {
 	struct profile *profile;
 	struct input *input;
+	struct off_cpu *off_cpu; // stands before the input if its events are wanted
 	struct system *system;
 	struct counter_map counters;
 	struct unwinder **unwinders;  // for each thread
