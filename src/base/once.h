@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "base/util.h"
+#include "base/waiting.h"
 
 struct once {
 	atomic_bool done;
@@ -28,7 +29,7 @@ static inline bool once_begin(struct once *once)
 {
 	if (likely(once_is_done(once)))
 		return false;
-	pthread_mutex_lock(&once->lock);
+	waiting_lock(&once->lock);
 	if (!once_is_done(once))
 		return true;
 	pthread_mutex_unlock(&once->lock);

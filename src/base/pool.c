@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "base/vec.h"
+#include "base/waiting.h"
 
 struct hint {
 	void (*run)(void *context);
@@ -141,7 +142,7 @@ void pool_wait(struct pool *pool, struct job *job)
 		if (pool->first)
 			run_first_job(pool, 0);
 		else
-			pthread_cond_wait(&pool->job_finished, &pool->lock);
+			waiting_for(&pool->job_finished, &pool->lock);
 	}
 	if (pool->memory_failed)
 		memory_note_failure();

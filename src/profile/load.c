@@ -57,6 +57,12 @@ static struct unspool_error *load(struct profile *profile)
 	return NULL;
 }
 
+static void show_downloads(void *context)
+{
+	struct profile *profile = context;
+	finder_show_progress(profile->modules.finder, &profile->notifier);
+}
+
 struct unspool_error *profile_load(struct profile *profile, const struct plan *plan)
 {
 	TRY(profile_use_inputs(profile));
@@ -64,7 +70,9 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 	profile->modules.detail =
 		(profile->options.flags & UNSPOOL_NO_INLINE ? 0 : DETAIL_INLINES) |
 		(plan->wants_lines ? DETAIL_LINES : 0);
+	struct ticker before = waiting_set_ticker((struct ticker){ show_downloads, profile });
 	struct unspool_error *error = error_for_caller(load(profile));
+	waiting_set_ticker(before);
 	notify_progress(&profile->notifier, NULL, 0, 0);
 	if (error)
 		return error;
