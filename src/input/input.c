@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -11,6 +12,19 @@ static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
 	&perf_format,	&sysprof_format, &pmclog_format, &folded_format,
 };
+
+static void note_file_times(struct origin *origin, const char *path)
+{
+	struct statx status;
+	bool is_input = same_string(path, "-");
+	if (statx(is_input ? 0 : AT_FDCWD, is_input ? "" : path, AT_EMPTY_PATH,
+		  STATX_TYPE | STATX_BTIME | STATX_MTIME, &status) != 0 ||
+	    !S_ISREG(status.stx_mode))
+		return;
+	origin->finished = status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec;
+	uint64_t made = status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec;
+	origin->began = status.stx_mask & STATX_BTIME && made <= origin->finished ? made : 0;
+}
 
 static struct unspool_error *open_stream(struct input *input, const char *path)
 {
@@ -28,6 +42,7 @@ static struct unspool_error *open_stream(struct input *input, const char *path)
 	}
 	TRY(stream_open(&input->stream, path));
 	input->name = input->stream.name;
+	note_file_times(&input->origin, path);
 	input->bytes_total = input->stream.file.bytes.size;
 	return NULL;
 }

@@ -65,6 +65,12 @@ struct ibs_filter {
 	bool only_mmio;
 };
 
+// From a CPU's cycle counter to the recording's time, as Linux's perf_event_mmap_page has it.
+struct cycle_scale {
+	uint64_t shift, multiplier, zero; // the multiplier is 0 if unknown
+	uint64_t base, mask;		  // of a counter narrower than 64 bits; else 0
+};
+
 // Where a recording was made, as far as it tells. Settled before the first map or sample is read.
 struct origin {
 	enum arch arch;
@@ -73,7 +79,11 @@ struct origin {
 	bool has_no_commands;		       // its processes have made-up names
 	const char *hostname, *kernel_release; // may be NULL
 	struct bytes kallsyms;		       // a copy that came with the recording
-	const char *kcore_folder;	       // from `perf record --kcore`; may be NULL
+	// When its file was made and last written, in nanoseconds since 1970; 0 for a pipe.
+	uint64_t began, finished;
+	bool has_own_clock; // its times are not CLOCK_MONOTONIC's
+	struct cycle_scale cycles;
+	const char *kcore_folder; // from `perf record --kcore`; may be NULL
 	VEC(struct carried_symbols) carried;
 	const struct packed_contents *packed; // if its stacks are finished already; else NULL
 };

@@ -31,7 +31,8 @@ static struct perf_attr parse_attr(struct cursor c)
 	attr.branch_sample_type = take_u64(&c);
 	attr.user_register_mask = take_u64(&c);
 	attr.stack_dump_size = take_u32(&c);
-	cursor_skip(&c, 16); // clock, interrupt registers, AUX watermark
+	attr.clock = take_u32(&c);
+	cursor_skip(&c, 12); // interrupt registers, AUX watermark
 	attr.max_stack = take_u16(&c);
 	return attr;
 }
@@ -124,6 +125,9 @@ const char *perf_add_attr(struct perf_reader *reader, struct cursor bytes, struc
 	locate_time_and_id(&attr);
 	if (input->origin.arch == ARCH_UNKNOWN && !reader->has_started)
 		input->origin.arch = arch_with_registers(attr.user_register_mask);
+	if (!reader->attrs.count)
+		input->origin.has_own_clock =
+			!attr_flag(&attr, ATTR_USE_CLOCKID) || attr.clock != LINUX_CLOCK_MONOTONIC;
 	if (!vec_reserve(&reader->attrs, 1) ||
 	    !vec_push(&input->counters, counter_for(input, &attr)))
 		return "out of memory";

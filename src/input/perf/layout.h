@@ -23,6 +23,7 @@ enum {
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
 	RECORD_EVENT_UPDATE = 78,
+	RECORD_TIME_CONV = 79,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
@@ -57,6 +58,7 @@ enum {
 	ATTR_INHERIT = 1,
 	ATTR_FREQ = 10,
 	ATTR_SAMPLE_ID_ALL = 18,
+	ATTR_USE_CLOCKID = 25,
 };
 
 #define MISC_BUILD_ID_HAS_SIZE (1 << 15)
@@ -64,6 +66,7 @@ enum {
 #define READ_FORMAT_LOST (1 << 4)
 #define BRANCH_SAMPLE_COUNTERS (1 << 19)
 #define EVENT_UPDATE_NAME 2
+#define LINUX_CLOCK_MONOTONIC 1
 
 // The kernel's limit on call chains, unless an attr or the administrator sets another.
 #define DEFAULT_MAX_STACK 127

@@ -104,6 +104,11 @@ bool perf_map_event(struct perf_reader *reader, const struct perf_record *record
 		event->machine = MAX(event->pid, MACHINE_DEFAULT_GUEST);
 	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL)
 		describe_kernel_map(reader, arena, event);
+	// A 32-bit process under a 64-bit kernel has a vDSO of its own, under perf's name for it.
+	enum arch arch = reader->input->origin.arch;
+	if (same_string(map->path, "[vdso]") && map->start <= UINT32_MAX && arch != ARCH_UNKNOWN &&
+	    arch_32_bit(arch) != arch)
+		map->path = "[vdso32]";
 	const struct build_id *listed = perf_find_build_id(reader, event->machine, map->path);
 	if (listed && !identity->build_id.size)
 		identity->build_id = *listed;

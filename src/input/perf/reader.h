@@ -14,7 +14,7 @@ struct perf_attr {
 	uint32_t type;
 	uint64_t config, sample_period, sample_type, read_format, flags;
 	uint64_t branch_sample_type, user_register_mask;
-	uint32_t stack_dump_size;
+	uint32_t stack_dump_size, clock;
 	uint16_t max_stack;
 	bool is_named; // by the file, rather than by us
 	// Where a record's time and id are: bytes from the start of a sample's body, and from the

@@ -52,6 +52,22 @@ static void read_id_index(struct perf_reader *reader, struct cursor c)
 	}
 }
 
+static void read_time_conversion(struct perf_reader *reader, struct cursor c)
+{
+	struct cycle_scale scale = { .shift = take_u64(&c) };
+	scale.multiplier = take_u64(&c);
+	scale.zero = take_u64(&c);
+	if (c.failed || scale.shift >= 64 || reader->has_started)
+		return;
+	uint64_t base = take_u64(&c), mask = take_u64(&c);
+	cursor_skip(&c, 1); // whether `zero` holds, without which perf writes no such record
+	if (take_u8(&c)) {
+		scale.base = base;
+		scale.mask = mask;
+	}
+	reader->input->origin.cycles = scale;
+}
+
 static bool build_id_event(struct perf_reader *reader, const struct perf_record *record,
 			   struct arena *arena, struct event *event)
 {
@@ -131,6 +147,9 @@ bool perf_tool_record_event(struct perf_reader *reader, const struct perf_record
 		return build_id_event(reader, record, arena, event);
 	case RECORD_ID_INDEX:
 		read_id_index(reader, c);
+		return false;
+	case RECORD_TIME_CONV:
+		read_time_conversion(reader, c);
 		return false;
 	case RECORD_AUXTRACE_INFO:
 		read_trace_setup(reader, c);
