@@ -125,7 +125,8 @@ static struct unspool_error *tell_observers(const struct batch *batch, const str
 							  weight_of(batch, entry),
 							  frames,
 							  count,
-							  frames[count].offset };
+							  frames[count].offset,
+							  &entry->request };
 			TRY(plan->on_sample(plan->context, profile, &sample));
 		}
 	}

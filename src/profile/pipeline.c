@@ -1,6 +1,7 @@
 #include "profile/pipeline.h"
 
 #include "profile/packed_stacks.h"
+#include "profile/stitch.h"
 
 // A batch keeps its samples' pages resident, so large stack dumps make for short batches.
 #define BATCH_STACK_BYTES MIB
@@ -182,8 +183,9 @@ static struct unspool_error *commit_oldest(struct pipeline *pipeline)
 	struct batch *batch = oldest_batch(pipeline);
 	pool_wait(pipeline->profile->pool, &batch->job);
 	pipeline->committed++;
-	struct unspool_error *error =
-		memory_take_failure() ? error_no_memory() : commit_batch(batch);
+	bool is_whole = !memory_take_failure() &&
+			(!pipeline->stitcher || stitch_batch(pipeline->stitcher, batch));
+	struct unspool_error *error = is_whole ? commit_batch(batch) : error_no_memory();
 	empty_batch(pipeline, batch);
 	return error;
 }
@@ -238,6 +240,7 @@ static void pipeline_free(struct pipeline *pipeline)
 	}
 	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->profile->pool); i++)
 		unwinder_free(pipeline->unwinders[i]);
+	stitcher_free(pipeline->stitcher);
 	free(pipeline->batches);
 	free(pipeline->unwinders);
 	free(pipeline->packed);
@@ -273,5 +276,7 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 				  system_machine(pipeline.system, MACHINE_HOST)->kernel));
 	if (wants_off_cpu(&profile->filter))
 		TRY_ALLOC(pipeline.off_cpu = off_cpu_new(input));
+	if (profile->options.flags & UNSPOOL_STITCH)
+		TRY_ALLOC(pipeline.stitcher = stitcher_new());
 	return run(&pipeline);
 }

@@ -42,6 +42,7 @@ struct pipeline {
 	struct counter_map counters;
 	struct unwinder **unwinders;  // for each thread
 	struct packed_stacks *packed; // stands in for them if the input is packed
+	struct stitcher *stitcher;    // NULL without UNSPOOL_STITCH
 	struct batch **batches;	      // a ring
 	size_t batch_count;
 	uint64_t submitted, committed;

@@ -81,6 +81,7 @@ struct observed_sample {
 	const struct frame *frames;
 	size_t frame_count;
 	enum stack_end end;
+	const struct stack_request *request; // the address spaces as they were
 };
 
 struct profile;
