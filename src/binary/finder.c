@@ -363,6 +363,23 @@ struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 	return NULL;
 }
 
+struct binary *finder_open_held(struct finder *finder, const char *open_path, const char *path,
+				const struct build_id *build_id)
+{
+	struct elf *elf = finder_open("%s", open_path);
+	elf = build_id->size ? with_build_id(elf, build_id) : elf;
+	char *lasting_path = elf ? memory_copy_string(path) : NULL;
+	struct binary *binary = NULL;
+	if (!lasting_path) {
+		elf_close(elf);
+		return NULL;
+	}
+	free(elf->path);
+	elf->path = lasting_path; // related files are looked for beside it
+	adopt(finder, elf, path, &binary);
+	return binary;
+}
+
 static struct elf *open_own_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

@@ -92,6 +92,18 @@ static uint64_t hash_of(const struct module *module)
 	return module->kind == MODULE_ANONYMOUS ? hash_mix(hash, module->pid) : hash;
 }
 
+// The file may be gone by the time that a sample needs it.
+static void open_held_file(struct module *module, const char *open_path)
+{
+	struct binary *binary = finder_open_held(module->modules->finder, open_path, module->path,
+						 &module->identity.build_id);
+	if (binary && once_begin(&module->binary_once)) {
+		module->binary = binary;
+		module->found = FIND_OK;
+		once_end(&module->binary_once);
+	}
+}
+
 struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
 			       const struct map *map)
 {
@@ -113,7 +125,11 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 	table_for_each_match(id, &modules->table, hash)
 		if (is_same_module(modules->all.at[id], &wanted))
 			return modules->all.at[id];
-	return wanted.path && add_module(modules, &wanted, hash) ? *vec_last(&modules->all) : NULL;
+	if (!wanted.path || !add_module(modules, &wanted, hash))
+		return NULL;
+	if (map->open_path && wanted.kind == MODULE_FILE)
+		open_held_file(*vec_last(&modules->all), map->open_path);
+	return *vec_last(&modules->all);
 }
 
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
