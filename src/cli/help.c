@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #define HELP_COLUMN 26
+#define HELP_WIDTH 80
 
 void print_main_help(FILE *to)
 {
@@ -16,6 +17,12 @@ void print_main_help(FILE *to)
 	      to);
 }
 
+static int first_line_length(const char *text, size_t room)
+{
+	const char *blank = strlen(text) > room ? memrchr(text + 1, ' ', room) : NULL;
+	return blank ? blank - text : (int)strlen(text);
+}
+
 static void print_option(const struct cli_option *option)
 {
 	int width = option->letter ? printf("  -%c%s", option->letter, option->name ? ", " : "")
@@ -28,7 +35,11 @@ static void print_option(const struct cli_option *option)
 		putchar('\n');
 		width = 0;
 	}
-	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+	for (const char *rest = option->help; *rest; width = 0) {
+		int length = first_line_length(rest, HELP_WIDTH - HELP_COLUMN);
+		printf("%*s%.*s\n", HELP_COLUMN - width, "", length, rest);
+		rest += length + (rest[length] == ' ');
+	}
 }
 
 static void print_options(const struct cli_option *options)

@@ -136,8 +136,9 @@ static void fit_columns(struct table_writer *writer)
 			widest = writer->widths[i] >= *widest ? &writer->widths[i] : widest;
 		if (*widest <= 2 * LEAST_NAME_WIDTH &&
 		    writer->column_count > writer->report->keys.count) {
-			used -= GAP + writer->widths[--writer->column_count];
-			continue;
+			writer->column_count--;
+			measure_columns(writer);
+			return fit_columns(writer);
 		}
 		if (*widest <= LEAST_NAME_WIDTH / 2)
 			return;

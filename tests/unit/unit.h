@@ -1,0 +1,19 @@
+// What the unit tests share.
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/table.h"
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+// The same numbers in every run.
+static inline uint64_t random_below(uint64_t *seed, uint64_t limit)
+{
+	return hash_u64(hash_u64(++*seed)) % limit;
+}
