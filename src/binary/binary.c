@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include "binary/dwarf_files.h"
 #include "binary/finder.h"
 #include "binary/plt.h"
 
@@ -129,22 +130,12 @@ static const struct symbols *stubs_of(struct binary *binary)
 	return &binary->stubs.table;
 }
 
-static struct bytes load_dwarf_section(void *elf, enum dwarf_section section)
-{
-	return elf_section_data(elf, elf_find_section(elf, dwarf_section_name(section)));
-}
-
 static struct dwarf *dwarf_of(struct binary *binary)
 {
 	if (once_begin(&binary->dwarf_once)) {
 		const struct elf *elf = file_with(binary, ".debug_info");
 		if (elf)
-			binary->dwarf = dwarf_new(&(struct dwarf_source){
-				.load_section = load_dwarf_section,
-				.context = (void *)elf,
-				.swap = elf->swap,
-				.lowest_code_address = elf_lowest_code_address(elf),
-			});
+			binary->dwarf = dwarf_files_open(elf, binary->elf, binary->finder);
 		once_end(&binary->dwarf_once);
 	}
 	return binary->dwarf;

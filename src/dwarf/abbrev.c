@@ -41,6 +41,13 @@ static enum slot slot_of(uint64_t attribute)
 		return SLOT_ADDR_BASE;
 	case DW_AT_rnglists_base:
 		return SLOT_RNGLISTS_BASE;
+	case DW_AT_GNU_ranges_base:
+		return SLOT_RANGES_BASE;
+	case DW_AT_dwo_name:
+	case DW_AT_GNU_dwo_name:
+		return SLOT_DWO_NAME;
+	case DW_AT_GNU_dwo_id:
+		return SLOT_DWO_ID;
 	default:
 		return SLOT_IGNORED;
 	}
@@ -75,13 +82,15 @@ static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encodin
 	}
 }
 
-void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding)
+void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding,
+		   uint64_t last)
 {
 	for (uint64_t code; (code = take_uleb(&c));) {
 		struct abbrev abbrev = { .code = code, .first_step = abbrevs->steps.count };
 		abbrev.tag = take_uleb(&c);
 		abbrev.has_children = take_u8(&c);
-		if (!take_steps(abbrevs, &c, encoding, &abbrev) || !vec_push(&abbrevs->all, abbrev))
+		if (!take_steps(abbrevs, &c, encoding, &abbrev) ||
+		    !vec_push(&abbrevs->all, abbrev) || code == last)
 			break;
 	}
 	if (!vec_sort_by_key(&abbrevs->all))

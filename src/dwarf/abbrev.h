@@ -21,6 +21,9 @@ enum slot {
 	SLOT_STR_OFFSETS_BASE,
 	SLOT_ADDR_BASE,
 	SLOT_RNGLISTS_BASE,
+	SLOT_RANGES_BASE,
+	SLOT_DWO_NAME,
+	SLOT_DWO_ID,
 	SLOT_COUNT,
 	SLOT_IGNORED = SLOT_COUNT,
 };
@@ -49,8 +52,9 @@ struct abbrevs {
 	VEC(struct abbrev_step) steps;
 };
 
-// Keeps what comes before any damage.
-void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding);
+// Stops after the one with code `last`, unless that is 0. Keeps what comes before any damage.
+void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding,
+		   uint64_t last);
 void abbrevs_free(struct abbrevs *abbrevs);
 const struct abbrev *abbrevs_search(const struct abbrevs *abbrevs, uint64_t code);
 

@@ -17,15 +17,33 @@ enum dwarf_section {
 	DEBUG_RNGLISTS,
 	DEBUG_LINE,
 	DEBUG_LINE_STR,
+	DEBUG_CU_INDEX,
 	DEBUG_SECTION_COUNT,
 };
 
 // Such as ".debug_info".
 const char *dwarf_section_name(enum dwarf_section section);
 
-struct dwarf_source {
-	// Called at most once for each section. The bytes have to outlive the struct dwarf.
+struct dwarf;
+
+// How to get at one file's bytes and at the files that it refers to. All but the first may be NULL.
+struct dwarf_file_ops {
+	// Called at most once for each section. The bytes have to last until close().
 	struct bytes (*load_section)(void *context, enum dwarf_section section);
+	// Says that part of a section need not stay in memory. It has to stay readable.
+	void (*drop_pages)(void *context, struct bytes part);
+
+	// The caller frees what these return, which is NULL if there is no such file.
+	struct dwarf *(*open_supplement)(void *context); // what dwz took out
+	struct dwarf *(*open_package)(void *context);	 // the .dwp
+	struct dwarf *(*open_split)(void *context, const char *folder, const char *name,
+				    uint64_t id); // one .dwo
+
+	void (*close)(void *context);
+};
+
+struct dwarf_source {
+	const struct dwarf_file_ops *ops;
 	void *context;
 	bool swap;
 	// Linkers move discarded code to address 0 or thereabouts. No real code is below this.
@@ -40,11 +58,13 @@ struct source_frame {
 	uint32_t line, column, discriminator; // 0 if unknown
 };
 
-struct dwarf;
-
-// NULL if memory ran out.
+// NULL if memory ran out, and then the source is closed.
 struct dwarf *dwarf_new(const struct dwarf_source *source);
+// Accepts NULL.
 void dwarf_free(struct dwarf *dwarf);
+
+// Whether a .dwo file has the unit that a skeleton with this id stands for.
+bool dwarf_has_split_unit(struct dwarf *dwarf, uint64_t id);
 
 // Does ahead of time the slow work that any look-up would start with.
 void dwarf_prepare(struct dwarf *dwarf, bool with_lines);

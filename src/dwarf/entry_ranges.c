@@ -12,9 +12,16 @@ struct collector {
 	uint64_t base;
 };
 
+// Addresses need relocating, so they stay in the binary when a unit is split.
+static const struct unit *in_binary(const struct unit *unit)
+{
+	return unit->skeleton ? unit->skeleton : unit;
+}
+
 static uint64_t indexed_address(const struct unit *unit, uint64_t index)
 {
-	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_ADDR, unit->addr_base);
+	unit = in_binary(unit);
+	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_ADDR, unit->root.addr_base);
 	take_array(&c, index, unit->encoding.address_size);
 	return take_uint(&c, unit->encoding.address_size);
 }
@@ -33,7 +40,7 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute)
 
 static bool is_kept(const struct collector *to, uint64_t address)
 {
-	return dwarf_is_kept(to->unit->dwarf, address, to->unit->encoding.address_size);
+	return dwarf_is_kept(in_binary(to->unit)->dwarf, address, to->unit->encoding.address_size);
 }
 
 static void add(const struct collector *to, uint64_t start, uint64_t end)
@@ -64,7 +71,9 @@ static bool has_room(const struct collector *to)
 static void read_old_list(struct collector *to, uint64_t offset)
 {
 	unsigned size = to->unit->encoding.address_size;
-	struct cursor c = dwarf_cursor(to->unit->dwarf, DEBUG_RANGES, offset);
+	if (to->unit->skeleton)
+		offset += to->unit->skeleton->root.split_ranges_base;
+	struct cursor c = dwarf_cursor(in_binary(to->unit)->dwarf, DEBUG_RANGES, offset);
 	while (has_room(to)) {
 		uint64_t start = take_uint(&c, size), end = take_uint(&c, size);
 		if (c.failed || (!start && !end))
@@ -119,9 +128,9 @@ static void read_list(struct collector *to, struct attribute list)
 	uint64_t offset = list.number;
 	if (list.form == DW_FORM_rnglistx) {
 		struct cursor offsets =
-			dwarf_cursor(unit->dwarf, DEBUG_RNGLISTS, unit->rnglists_base);
+			dwarf_cursor(unit->dwarf, DEBUG_RNGLISTS, unit->root.rnglists_base);
 		take_array(&offsets, list.number, unit->encoding.offset_size);
-		offset = unit->rnglists_base + take_uint(&offsets, unit->encoding.offset_size);
+		offset = unit->root.rnglists_base + take_uint(&offsets, unit->encoding.offset_size);
 		if (offsets.failed)
 			return;
 	}
@@ -133,7 +142,7 @@ static void read_list(struct collector *to, struct attribute list)
 void entry_add_ranges(const struct unit *unit, const struct entry *entry, struct ranges *ranges,
 		      uint32_t value)
 {
-	struct collector to = { unit, ranges, value, unit->base_address };
+	struct collector to = { unit, ranges, value, in_binary(unit)->root.base_address };
 	if (entry_has(entry, SLOT_RANGES)) {
 		if (unit->encoding.version >= 5)
 			read_list(&to, entry->attributes[SLOT_RANGES]);

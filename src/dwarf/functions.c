@@ -22,6 +22,7 @@ struct function {
 struct functions {
 	VEC(struct function) all;
 	struct ranges ranges;
+	bool is_partial; // the scan jumped over entries that may hold functions
 };
 
 void functions_free(struct functions *functions)
@@ -37,6 +38,12 @@ void functions_free(struct functions *functions)
 	free(functions);
 }
 
+static bool holds_no_code(uint32_t tag)
+{
+	return tag == DW_TAG_enumeration_type || tag == DW_TAG_subroutine_type ||
+	       tag == DW_TAG_array_type || tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
+}
+
 // Jumps over an entry's children if the compiler said where they end.
 static bool skip_children(const struct unit *unit, struct cursor *c, const struct entry *entry)
 {
@@ -49,46 +56,65 @@ static bool skip_children(const struct unit *unit, struct cursor *c, const struc
 	return true;
 }
 
-static bool holds_no_code(uint32_t tag)
+static inline void skip_attributes(const struct unit *unit, struct cursor *c,
+				   const struct abbrev *abbrev)
 {
-	return tag == DW_TAG_enumeration_type || tag == DW_TAG_subroutine_type ||
-	       tag == DW_TAG_array_type || tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
+	if (abbrev->fixed_size != NONE)
+		return cursor_skip(c, abbrev->fixed_size);
+	const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step];
+	for (uint32_t left = abbrev->step_count; left; left--, step++) {
+		cursor_skip(c, step->skip + MAX(step->size, 0));
+		if (step->form == DW_FORM_exprloc)
+			cursor_skip(c, take_uleb(c));
+		else if (step->size == FORM_SIZE_VARIES)
+			take_attribute(c, step->form, unit->encoding);
+	}
+	cursor_skip(c, abbrev->skip_after);
 }
 
 // Steps over an entry that is of no interest; true if its children come next.
 static inline bool skip_entry(const struct unit *unit, struct cursor *c,
 			      const struct abbrev *abbrev, bool want_children)
 {
-	bool can_jump = !want_children && abbrev->slots & 1U << SLOT_SIBLING;
-	if (abbrev->fixed_size != NONE && !can_jump) {
-		cursor_skip(c, abbrev->fixed_size);
+	if (want_children || !(abbrev->slots & 1U << SLOT_SIBLING)) {
+		skip_attributes(unit, c, abbrev);
 		return abbrev->has_children;
 	}
 	struct entry entry;
 	take_entry(unit, c, abbrev, &entry);
-	return !(can_jump && skip_children(unit, c, &entry)) && abbrev->has_children;
+	return !skip_children(unit, c, &entry) && abbrev->has_children;
 }
 
-// Functions turn up at any depth: gcc puts a lambda's inside its class, inside another function.
-static void find_functions(const struct unit *unit, struct functions *functions)
+static void take_function(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
+			  uint64_t offset, enum scan scan, struct functions *functions)
 {
+	struct entry entry;
+	take_entry(unit, c, abbrev, &entry);
+	if (!c->failed && vec_push(&functions->all, (struct function){ .entry = offset }))
+		entry_add_ranges(unit, &entry, &functions->ranges, functions->all.count - 1);
+	if (scan == SCAN_QUICK)
+		skip_children(unit, c, &entry);
+}
+
+// Nearly all of gcc's functions are at the top, and only gcc says where an entry's children end.
+// But it puts a lambda's function inside its class, inside another function.
+static void find_functions(const struct unit *unit, enum scan scan, struct functions *functions)
+{
+	uint32_t slots_seen = 0;
 	for (struct cursor c = unit_cursor(unit, unit->header_size); c.left;) {
 		uint64_t offset = unit->bytes.size - c.left;
 		const struct abbrev *abbrev = take_abbrev(unit, &c);
 		if (!abbrev)
 			continue;
-		if (abbrev->tag != DW_TAG_subprogram || !(abbrev->slots & CODE_SLOTS)) {
+		slots_seen |= abbrev->slots;
+		if (abbrev->tag == DW_TAG_subprogram && abbrev->slots & CODE_SLOTS)
+			take_function(unit, &c, abbrev, offset, scan, functions);
+		else
 			skip_entry(unit, &c, abbrev,
-				   !holds_no_code(abbrev->tag) &&
-					   abbrev->tag != DW_TAG_inlined_subroutine);
-			continue;
-		}
-		struct entry entry;
-		take_entry(unit, &c, abbrev, &entry);
-		if (!c.failed && vec_push(&functions->all, (struct function){ .entry = offset }))
-			entry_add_ranges(unit, &entry, &functions->ranges,
-					 functions->all.count - 1);
+				   offset == unit->header_size ||
+					   (scan == SCAN_THOROUGH && !holds_no_code(abbrev->tag)));
 	}
+	functions->is_partial = scan == SCAN_QUICK && slots_seen & 1U << SLOT_SIBLING;
 	ranges_finish(&functions->ranges);
 }
 
@@ -139,19 +165,28 @@ static void find_inlined_calls(const struct unit *unit, struct function *functio
 	ranges_finish(&function->inlined);
 }
 
+static const struct functions *functions_of(struct unit *unit, enum scan scan)
+{
+	if (once_begin(&unit->functions[scan].once)) {
+		unit->functions[scan].found = NEW(struct functions);
+		if (unit->functions[scan].found)
+			find_functions(unit, scan, unit->functions[scan].found);
+		once_end(&unit->functions[scan].once);
+	}
+	return unit->functions[scan].found;
+}
+
 static struct function *function_at(struct unit *unit, uint64_t address)
 {
-	if (once_begin(&unit->functions_once)) {
-		unit->functions = NEW(struct functions);
-		if (unit->functions)
-			find_functions(unit, unit->functions);
-		once_end(&unit->functions_once);
+	const struct functions *functions = functions_of(unit, SCAN_QUICK);
+	const struct range *range = functions ? ranges_find(&functions->ranges, address) : NULL;
+	if (!range && functions && functions->is_partial) {
+		functions = functions_of(unit, SCAN_THOROUGH);
+		range = functions ? ranges_find(&functions->ranges, address) : NULL;
 	}
-	const struct range *range =
-		unit->functions ? ranges_find(&unit->functions->ranges, address) : NULL;
 	if (!range)
 		return NULL;
-	struct function *function = &unit->functions->all.at[range->value];
+	struct function *function = &functions->all.at[range->value];
 	if (once_begin(&function->once)) {
 		find_inlined_calls(unit, function);
 		once_end(&function->once);
@@ -187,7 +222,8 @@ static uint32_t innermost_scope(const struct function *function, uint64_t addres
 size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
 		      struct source_frame *frames)
 {
-	const struct function *function = function_at(unit, address);
+	struct unit *entries = unit_with_entries(unit);
+	const struct function *function = function_at(entries, address);
 	if (!function)
 		return 0;
 	size_t count = 0;
@@ -198,7 +234,7 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
 		count += count < LIMIT_INLINE_DEPTH;
 		struct source_frame *frame = &frames[count - 1];
 		*frame = (struct source_frame){ 0 };
-		read_names(unit, scope->entry, frame);
+		read_names(entries, scope->entry, frame);
 		if (callee && with_lines) {
 			frame->file = unit_file(unit, callee->call_file);
 			frame->line = callee->call_line;

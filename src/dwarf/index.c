@@ -2,6 +2,9 @@
 #include "base/sorted.h"
 #include "dwarf/unit.h"
 
+// How much of .debug_info a pass over all units may leave in memory behind it.
+#define RESIDENT_BYTES (8 * MIB)
+
 const char *dwarf_section_name(enum dwarf_section section)
 {
 	static const char *const names[DEBUG_SECTION_COUNT] = {
@@ -15,6 +18,7 @@ const char *dwarf_section_name(enum dwarf_section section)
 		[DEBUG_RNGLISTS] = ".debug_rnglists",
 		[DEBUG_LINE] = ".debug_line",
 		[DEBUG_LINE_STR] = ".debug_line_str",
+		[DEBUG_CU_INDEX] = ".debug_cu_index",
 	};
 	return names[section];
 }
@@ -24,6 +28,8 @@ struct dwarf *dwarf_new(const struct dwarf_source *source)
 	struct dwarf *dwarf = NEW(struct dwarf);
 	if (dwarf)
 		dwarf->source = *source;
+	else if (source->ops->close)
+		source->ops->close(source->context);
 	return dwarf;
 }
 
@@ -33,12 +39,19 @@ void dwarf_free(struct dwarf *dwarf)
 		return;
 	vec_for_each(unit, &dwarf->units) {
 		abbrevs_free(&unit->abbrevs);
-		functions_free(unit->functions);
+		for (enum scan scan = 0; scan < SCAN_COUNT; scan++)
+			functions_free(unit->functions[scan].found);
+		if (unit->split)
+			dwarf_free(unit->split->dwarf);
 		line_table_free(unit->lines);
 	}
 	vec_free(&dwarf->units);
 	vec_free(&dwarf->listed);
 	vec_free(&dwarf->unlisted);
+	dwarf_free(dwarf->supplement.dwarf);
+	dwarf_free(dwarf->package.dwarf);
+	if (dwarf->source.ops->close)
+		dwarf->source.ops->close(dwarf->source.context);
 	free(dwarf);
 }
 
@@ -46,7 +59,7 @@ struct bytes dwarf_section(struct dwarf *dwarf, enum dwarf_section section)
 {
 	if (once_begin(&dwarf->sections[section].once)) {
 		dwarf->sections[section].bytes =
-			dwarf->source.load_section(dwarf->source.context, section);
+			dwarf->source.ops->load_section(dwarf->source.context, section);
 		once_end(&dwarf->sections[section].once);
 	}
 	return dwarf->sections[section].bytes;
@@ -67,23 +80,40 @@ static bool take_unit_header(struct cursor *body, struct unit *unit)
 	if (version < 5)
 		encoding->address_size = take_u8(body);
 	if (kind == DW_UT_skeleton || kind == DW_UT_split_compile)
-		cursor_skip(body, 8); // the id that pairs them
+		unit->split_id = take_u64(body);
 	unit->header_size = unit->bytes.size - body->left;
 	return !body->failed && version >= 2 && version <= 5 && kind != DW_UT_type &&
 	       kind != DW_UT_split_type &&
 	       (encoding->address_size == 4 || encoding->address_size == 8);
 }
 
-static void list_units(struct dwarf *dwarf)
+// The kernel maps many pages for each that we touch, so a pass that reads only the start of each
+// unit would still bring in much of a huge file. `*kept` is where the pages that we hold start.
+static void drop_pages_before(struct dwarf *dwarf, uint64_t offset, uint64_t *kept)
 {
+	if (offset - *kept < RESIDENT_BYTES || !dwarf->source.ops->drop_pages)
+		return;
+	dwarf->source.ops->drop_pages(
+		dwarf->source.context,
+		bytes_slice(dwarf_section(dwarf, DEBUG_INFO), *kept, offset - *kept));
+	*kept = offset;
+}
+
+void dwarf_list_units(struct dwarf *dwarf)
+{
+	if (!once_begin(&dwarf->units_once))
+		return;
 	struct bytes info = dwarf_section(dwarf, DEBUG_INFO);
+	uint64_t kept = 0;
 	for (struct cursor c = cursor_over(info, dwarf->source.swap); c.left;) {
 		struct unit unit = { .dwarf = dwarf, .offset = info.size - c.left };
+		drop_pages_before(dwarf, unit.offset, &kept);
 		struct cursor body = take_dwarf_block(&c, &unit.encoding.offset_size);
 		unit.bytes = bytes_slice(info, unit.offset, info.size - c.left - unit.offset);
 		if (take_unit_header(&body, &unit) && !vec_push(&dwarf->units, unit))
-			return;
+			break;
 	}
+	once_end(&dwarf->units_once);
 }
 
 static struct unit *find_unit(const struct dwarf *dwarf, uint64_t offset)
@@ -95,6 +125,7 @@ static struct unit *find_unit(const struct dwarf *dwarf, uint64_t offset)
 
 struct unit *dwarf_unit_containing(struct dwarf *dwarf, uint64_t offset)
 {
+	dwarf_list_units(dwarf);
 	struct unit *unit = find_unit(dwarf, offset);
 	if (unit)
 		unit_open(unit);
@@ -123,13 +154,13 @@ static void take_arange_set(struct dwarf *dwarf, struct cursor *section)
 
 static void index_listed_units(struct dwarf *dwarf)
 {
-	if (!once_begin(&dwarf->units_once))
+	if (!once_begin(&dwarf->listed_once))
 		return;
-	list_units(dwarf);
+	dwarf_list_units(dwarf);
 	for (struct cursor c = dwarf_cursor(dwarf, DEBUG_ARANGES, 0); c.left;)
 		take_arange_set(dwarf, &c);
 	ranges_finish(&dwarf->listed);
-	once_end(&dwarf->units_once);
+	once_end(&dwarf->listed_once);
 }
 
 // clang, rustc and Go write no .debug_aranges, and their objects get linked with gcc's, which do.
@@ -137,13 +168,12 @@ static void index_unlisted_units(struct dwarf *dwarf)
 {
 	if (!once_begin(&dwarf->unlisted_once))
 		return;
+	uint64_t kept = 0;
 	vec_for_each(unit, &dwarf->units) {
-		struct entry root;
 		if (unit->has_aranges)
 			continue;
-		unit_open(unit);
-		if (unit_read_entry(unit, unit->header_size, &root))
-			entry_add_ranges(unit, &root, &dwarf->unlisted, unit - dwarf->units.at);
+		drop_pages_before(dwarf, unit->offset, &kept);
+		unit_add_ranges(unit, &dwarf->unlisted, unit - dwarf->units.at);
 	}
 	ranges_finish(&dwarf->unlisted);
 	once_end(&dwarf->unlisted_once);

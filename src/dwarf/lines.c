@@ -75,7 +75,7 @@ static void add_file(struct line_parser *parser, const char *name, uint64_t fold
 // Before DWARF 5, folder 0 is implied and files count from 1.
 static void take_old_paths(struct line_parser *parser, struct cursor *c)
 {
-	add_folder(parser, parser->unit->folder);
+	add_folder(parser, unit_string(parser->unit, parser->unit->root.folder));
 	for (const char *name; *(name = take_string(c));)
 		add_folder(parser, name);
 	add_file(parser, NULL, 0);
@@ -239,9 +239,9 @@ static void run_program(struct line_parser *parser, struct cursor c)
 static struct line_table *parse_table(const struct unit *unit)
 {
 	struct line_parser parser = { .unit = unit, .encoding = unit->encoding };
-	if (unit->line_offset == UINT64_MAX || !(parser.table = NEW(struct line_table)))
+	if (unit->root.line_offset == UINT64_MAX || !(parser.table = NEW(struct line_table)))
 		return NULL;
-	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->line_offset);
+	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->root.line_offset);
 	struct cursor c = take_dwarf_block(&section, &parser.encoding.offset_size);
 	if (take_header(&parser, &c))
 		run_program(&parser, c);

@@ -29,38 +29,84 @@ bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *ent
 	return abbrev && !c.failed;
 }
 
-static void read_root(struct unit *unit)
+static struct attribute attribute_or_none(const struct entry *entry, enum slot slot)
 {
-	struct entry root;
-	unit->line_offset = UINT64_MAX;
-	if (!unit_read_entry(unit, unit->header_size, &root))
-		return;
-	unit->str_offsets_base = entry_number(&root, SLOT_STR_OFFSETS_BASE, 0);
-	unit->addr_base = entry_number(&root, SLOT_ADDR_BASE, 0);
-	unit->rnglists_base = entry_number(&root, SLOT_RNGLISTS_BASE, 0);
-	unit->line_offset = entry_number(&root, SLOT_STMT_LIST, UINT64_MAX);
-	if (entry_has(&root, SLOT_LOW_PC))
-		unit->base_address = unit_address(unit, root.attributes[SLOT_LOW_PC]);
-	if (entry_has(&root, SLOT_COMP_DIR))
-		unit->folder = unit_string(unit, root.attributes[SLOT_COMP_DIR]);
+	return entry_has(entry, slot) ? entry->attributes[slot] : (struct attribute){ 0 };
+}
+
+// A split unit does not give its bases: its tables start right after their headers.
+static uint64_t default_base(const struct unit *unit, unsigned header_after_length)
+{
+	unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
+	return unit->encoding.version >= 5 ? length_size + header_after_length : 0;
+}
+
+static bool read_root(struct unit *unit, struct entry *entry)
+{
+	unit->root.line_offset = UINT64_MAX;
+	if (!unit_read_entry(unit, unit->header_size, entry))
+		return false;
+	unit->root = (struct unit_root){
+		.str_offsets_base =
+			entry_number(entry, SLOT_STR_OFFSETS_BASE, default_base(unit, 4)),
+		.rnglists_base = entry_number(entry, SLOT_RNGLISTS_BASE, default_base(unit, 8)),
+		.addr_base = entry_number(entry, SLOT_ADDR_BASE, 0),
+		.split_ranges_base = entry_number(entry, SLOT_RANGES_BASE, 0),
+		.line_offset = entry_number(entry, SLOT_STMT_LIST, UINT64_MAX),
+		.folder = attribute_or_none(entry, SLOT_COMP_DIR),
+		.split_name = attribute_or_none(entry, SLOT_DWO_NAME),
+	};
+	unit->root.base_address = unit_address(unit, attribute_or_none(entry, SLOT_LOW_PC));
+	unit->split_id = entry_number(entry, SLOT_DWO_ID, unit->split_id);
+	return true;
+}
+
+static void read_abbrevs(struct unit *unit, uint64_t last)
+{
+	abbrevs_parse(&unit->abbrevs, dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset),
+		      unit->encoding, last);
 }
 
 void unit_open(struct unit *unit)
 {
+	struct entry root;
 	if (!once_begin(&unit->opened))
 		return;
-	abbrevs_parse(&unit->abbrevs, dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset),
-		      unit->encoding);
-	read_root(unit);
+	read_abbrevs(unit, 0);
+	read_root(unit, &root);
 	once_end(&unit->opened);
+}
+
+// Another thread may be opening the unit, so this works on a copy of what never changes.
+void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value)
+{
+	struct unit copy = {
+		.dwarf = unit->dwarf,
+		.bytes = unit->bytes,
+		.abbrev_offset = unit->abbrev_offset,
+		.header_size = unit->header_size,
+		.encoding = unit->encoding,
+	};
+	struct cursor c = unit_cursor(unit, unit->header_size);
+	struct entry root;
+	read_abbrevs(&copy, take_uleb(&c));
+	if (read_root(&copy, &root))
+		entry_add_ranges(&copy, &root, ranges, value);
+	abbrevs_free(&copy.abbrevs);
 }
 
 static const char *indexed_string(const struct unit *unit, uint64_t index)
 {
-	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_STR_OFFSETS, unit->str_offsets_base);
+	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_STR_OFFSETS, unit->root.str_offsets_base);
 	take_array(&c, index, unit->encoding.offset_size);
 	uint64_t offset = take_uint(&c, unit->encoding.offset_size);
 	return c.failed ? NULL : string_at(dwarf_section(unit->dwarf, DEBUG_STR), offset);
+}
+
+static const char *supplement_string(const struct unit *unit, uint64_t offset)
+{
+	struct dwarf *supplement = dwarf_supplement(unit->dwarf);
+	return supplement ? string_at(dwarf_section(supplement, DEBUG_STR), offset) : NULL;
 }
 
 const char *unit_string(const struct unit *unit, struct attribute attribute)
@@ -76,6 +122,9 @@ const char *unit_string(const struct unit *unit, struct attribute attribute)
 	case DW_FORM_strx1 ... DW_FORM_strx4:
 	case DW_FORM_GNU_str_index:
 		return indexed_string(unit, attribute.number);
+	case DW_FORM_strp_sup:
+	case DW_FORM_GNU_strp_alt:
+		return supplement_string(unit, attribute.number);
 	default:
 		return NULL;
 	}
@@ -83,12 +132,22 @@ const char *unit_string(const struct unit *unit, struct attribute attribute)
 
 bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offset)
 {
+	struct dwarf *dwarf = (*unit)->dwarf;
 	*offset = reference.number;
-	if (reference.form >= DW_FORM_ref1 && reference.form <= DW_FORM_ref_udata)
+	switch (reference.form) {
+	case DW_FORM_ref1 ... DW_FORM_ref_udata:
 		return true;
-	if (reference.form != DW_FORM_ref_addr)
+	case DW_FORM_ref_addr:
+		break;
+	case DW_FORM_ref_sup4:
+	case DW_FORM_ref_sup8:
+	case DW_FORM_GNU_ref_alt:
+		dwarf = dwarf_supplement(dwarf);
+		break;
+	default:
 		return false;
-	*unit = dwarf_unit_containing((*unit)->dwarf, reference.number);
+	}
+	*unit = dwarf ? dwarf_unit_containing(dwarf, reference.number) : NULL;
 	if (*unit)
 		*offset -= (*unit)->offset;
 	return *unit;

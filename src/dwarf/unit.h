@@ -6,24 +6,52 @@
 #include "dwarf/abbrev.h"
 #include "dwarf/dwarf.h"
 
+// What a unit's root entry says about the rest.
+struct unit_root {
+	uint64_t base_address, str_offsets_base, addr_base, rnglists_base;
+	uint64_t split_ranges_base; // before DWARF 5, where its split unit's range lists count from
+	uint64_t line_offset;	    // UINT64_MAX if it has no line table
+	struct attribute folder;    // that it was compiled in
+	struct attribute split_name;
+};
+
+// A scan for functions first jumps over whatever it can, and looks inside only if it has to.
+enum scan {
+	SCAN_QUICK,
+	SCAN_THOROUGH,
+	SCAN_COUNT,
+};
+
 struct unit {
 	uint64_t offset; // in .debug_info; first, as the sort key
 	struct dwarf *dwarf;
 	struct bytes bytes; // header included
 	uint64_t abbrev_offset;
+	uint64_t split_id; // which pairs a skeleton with its split unit
 	uint8_t header_size;
 	struct encoding encoding;
 	bool has_aranges;
-	struct once opened, functions_once, lines_once;
+	struct once opened, split_once, lines_once;
 
 	// Set by unit_open().
 	struct abbrevs abbrevs;
-	uint64_t base_address, str_offsets_base, addr_base, rnglists_base;
-	uint64_t line_offset; // UINT64_MAX if it has no line table
-	const char *folder;   // that it was compiled in
+	struct unit_root root;
 
-	struct functions *functions;
+	// With split DWARF, the binary keeps a skeleton that has the addresses and the lines, and
+	// the entries are in a split unit in another file.
+	struct unit *skeleton, *split;
+
+	struct {
+		struct once once;
+		struct functions *found;
+	} functions[SCAN_COUNT];
 	struct line_table *lines;
+};
+
+// Another file, opened on first use.
+struct related {
+	struct once once;
+	struct dwarf *dwarf;
 };
 
 struct dwarf {
@@ -32,10 +60,11 @@ struct dwarf {
 		struct once once;
 		struct bytes bytes;
 	} sections[DEBUG_SECTION_COUNT];
-	struct once units_once, unlisted_once;
+	struct once units_once, listed_once, unlisted_once;
 	VEC(struct unit) units;
 	struct ranges listed;	// units by address, from .debug_aranges
 	struct ranges unlisted; // the other units, from their own root entries
+	struct related supplement, package;
 };
 
 struct entry {
@@ -56,6 +85,7 @@ static inline uint64_t entry_number(const struct entry *entry, enum slot slot, u
 // index.c
 
 struct bytes dwarf_section(struct dwarf *dwarf, enum dwarf_section section);
+void dwarf_list_units(struct dwarf *dwarf);
 // The unit that holds an offset of .debug_info, opened; NULL if there is none.
 struct unit *dwarf_unit_containing(struct dwarf *dwarf, uint64_t offset);
 
@@ -72,10 +102,24 @@ static inline bool dwarf_is_kept(const struct dwarf *dwarf, uint64_t start, unsi
 	return start >= dwarf->source.lowest_code_address && start < tombstone;
 }
 
+// related.c
+
+// NULL if there is none.
+struct dwarf *dwarf_supplement(struct dwarf *dwarf);
+// The unit that has the entries of an open one: its split unit if that is found, or else itself.
+struct unit *unit_with_entries(struct unit *unit);
+
+// package.c
+
+// One unit's share of a .dwp file, as a file of its own. NULL if it has no such unit.
+struct dwarf *package_open_unit(struct dwarf *package, uint64_t id);
+
 // unit.c
 
 // Reads the abbreviations and the root entry, the first time.
 void unit_open(struct unit *unit);
+// Adds the code that a unit covers, at less cost than opening it.
+void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value);
 
 // `offset` counts from the start of the unit.
 static inline struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
@@ -111,7 +155,7 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 
 // functions.c
 
-// As dwarf_frames_at(), but with no place for the innermost frame.
+// As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
 size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
 		      struct source_frame *frames);
 void functions_free(struct functions *functions);

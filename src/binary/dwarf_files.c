@@ -1,0 +1,171 @@
+#include "binary/dwarf_files.h"
+
+#include "binary/finder.h"
+
+struct dwarf_file {
+	const struct elf *elf;
+	struct elf *owned;  // `elf`, if it closes with this
+	const char *suffix; // of its sections' names
+	const struct elf *program;
+	struct finder *finder;
+};
+
+// What a file says of its dwz supplement. The standard's way has a checksum for the build id.
+struct supplement_link {
+	const char *name;
+	struct build_id build_id;
+	struct bytes checksum;
+};
+
+static struct bytes section_named(const struct elf *elf, const char *name)
+{
+	return elf_section_data(elf, elf_find_section(elf, name));
+}
+
+static struct bytes load_section(void *context, enum dwarf_section section)
+{
+	const struct dwarf_file *file = context;
+	char name[32];
+	snprintf(name, sizeof name, "%s%s", dwarf_section_name(section),
+		 section == DEBUG_CU_INDEX ? "" : file->suffix);
+	return section_named(file->elf, name);
+}
+
+static void drop_pages(void *context, struct bytes part)
+{
+	const struct dwarf_file *file = context;
+	struct bytes mapped = file->elf->file.bytes;
+	// An expanded or relocated section is on the heap, where dropped pages are lost.
+	if ((uintptr_t)part.at - (uintptr_t)mapped.at < mapped.size)
+		file_drop_pages(part);
+}
+
+static void close_file(void *context)
+{
+	struct dwarf_file *file = context;
+	elf_close(file->owned);
+	free(file);
+}
+
+static struct dwarf *open_file(const struct dwarf_file_ops *ops, struct dwarf_file model)
+{
+	struct dwarf_file *file = model.elf ? NEW(struct dwarf_file) : NULL;
+	if (!file) {
+		elf_close(model.owned);
+		return NULL;
+	}
+	*file = model;
+	return dwarf_new(&(struct dwarf_source){ ops, file, file->elf->swap,
+						 elf_lowest_code_address(file->elf) });
+}
+
+// These files refer to no further ones, so links cannot form a loop.
+static const struct dwarf_file_ops related_ops = { load_section, drop_pages, .close = close_file };
+
+// Takes over `elf`, which may be NULL.
+static struct dwarf *open_related(struct elf *elf, const char *suffix)
+{
+	return open_file(&related_ops, (struct dwarf_file){ elf, elf, suffix });
+}
+
+static struct supplement_link read_standard_link(const struct elf *elf)
+{
+	struct cursor c = cursor_over(section_named(elf, ".debug_sup"), elf->swap);
+	cursor_skip(&c, 3); // version, and whether this is the supplement
+	struct supplement_link link = { .name = take_string(&c) };
+	link.checksum = take_bytes(&c, take_uleb(&c));
+	return link;
+}
+
+static bool has_checksum(void *context, const struct elf *elf)
+{
+	const struct bytes *wanted = context;
+	struct bytes found = read_standard_link(elf).checksum;
+	return found.size == wanted->size && bytes_start_with(found, wanted->at, wanted->size);
+}
+
+static struct supplement_link read_link(const struct elf *elf)
+{
+	struct cursor c = cursor_over(section_named(elf, ".gnu_debugaltlink"), elf->swap);
+	if (!c.left)
+		return read_standard_link(elf);
+	struct supplement_link link = { .name = take_string(&c) };
+	link.build_id = build_id_from_bytes(cursor_rest(&c));
+	return link;
+}
+
+static struct dwarf *open_supplement(void *context)
+{
+	const struct dwarf_file *file = context;
+	struct supplement_link link = read_link(file->elf);
+	struct related_file wanted = {
+		.name = link.name,
+		.beside = file->elf,
+		.build_id = link.build_id,
+		.accepts = link.checksum.size ? has_checksum : NULL,
+		.context = &link.checksum,
+	};
+	struct elf *elf = *link.name ? finder_open_related(file->finder, &wanted) : NULL;
+	if (!elf)
+		finder_note(file->finder,
+			    "%s: its dwz file %s is missing or of another build, so some inlined "
+			    "calls are left out",
+			    file->program->path, link.name);
+	return open_related(elf, "");
+}
+
+static bool is_package(void *context, const struct elf *elf)
+{
+	(void)context;
+	return elf_find_section(elf, ".debug_cu_index");
+}
+
+static struct elf *package_beside(const struct dwarf_file *file, const char *name,
+				  const struct elf *beside)
+{
+	AUTO_FREE char *package = memory_format("%s.dwp", base_name(name));
+	struct related_file wanted = { package, .beside = beside, .accepts = is_package };
+	return package ? finder_open_related(file->finder, &wanted) : NULL;
+}
+
+// A package of another build does no harm: units are looked up in it by their ids.
+static struct dwarf *open_package(void *context)
+{
+	const struct dwarf_file *file = context;
+	struct elf *elf = package_beside(file, file->program->path, file->program);
+	if (!elf && file->elf != file->program)
+		elf = package_beside(file, file->program->path, file->elf);
+	if (!elf && file->elf != file->program)
+		elf = package_beside(file, file->elf->path, file->elf);
+	return open_related(elf, ".dwo");
+}
+
+static bool has_split_unit(void *id, const struct elf *elf)
+{
+	struct dwarf *dwarf = open_file(&related_ops, (struct dwarf_file){ elf, NULL, ".dwo" });
+	bool has_it = dwarf && dwarf_has_split_unit(dwarf, *(uint64_t *)id);
+	dwarf_free(dwarf);
+	return has_it;
+}
+
+static struct dwarf *open_split(void *context, const char *folder, const char *name, uint64_t id)
+{
+	const struct dwarf_file *file = context;
+	struct related_file wanted = { name, folder, file->program, .accepts = has_split_unit,
+				       .context = &id };
+	struct elf *elf = finder_open_related(file->finder, &wanted);
+	if (!elf)
+		finder_note(file->finder,
+			    "%s: .dwo files are missing or of another build, so their inlined "
+			    "calls are left out",
+			    file->program->path);
+	return open_related(elf, ".dwo");
+}
+
+struct dwarf *dwarf_files_open(const struct elf *debug, const struct elf *program,
+			       struct finder *finder)
+{
+	static const struct dwarf_file_ops ops = { load_section, drop_pages, open_supplement,
+						   open_package, open_split, close_file };
+	return open_file(&ops, (struct dwarf_file){ debug, NULL, "", program, finder });
+}
