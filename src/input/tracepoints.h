@@ -1,0 +1,24 @@
+// The fields of Linux's tracepoints as text, laid out as the recording's tracing data describes
+// them.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/text.h"
+
+// Names the kernel function at `*address`, which it moves to the function's start. NULL if unknown.
+typedef const char *kernel_namer(void *context, uint64_t *address);
+
+// For one thread at a time.
+struct tracepoints;
+
+// Damaged data gives fewer descriptions. `tracing_data` has to outlive the result.
+struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *namer, void *context,
+				      struct tracepoints **out) MUST_CHECK;
+// Accepts NULL.
+void tracepoints_free(struct tracepoints *tracepoints);
+
+// Adds one printable line with no newline: as the kernel would print it, or else, as in a build
+// without libtraceevent, NAME=VALUE for each field. False if `id` has no description that fits
+// `raw`.
+bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
+		       struct text *out);

@@ -1,0 +1,155 @@
+// Places in code as `perf script` shows them: "ADDRESS SYMBOL+0xOFFSET (FILE)".
+#include "output/code.h"
+#include "output/script.h"
+
+#define ADDRESS_WIDTH 16
+
+struct frame_text {
+	size_t start;
+	uint32_t size;	  // 0 until it is made
+	uint32_t fields;  // that it was made for
+	uint64_t address; // the same
+};
+
+void script_add_number(struct text *out, uint64_t value, unsigned base, size_t width, char padding)
+{
+	char digits[24];
+	size_t first = sizeof digits;
+	do {
+		digits[--first] = "0123456789abcdef"[base == 16 ? value & 15 : value % 10];
+		value = base == 16 ? value >> 4 : value / 10;
+	} while (value);
+	while (sizeof digits - first < width)
+		digits[--first] = padding;
+	text_add(out, digits + first, sizeof digits - first);
+}
+
+static void add_symbol(const struct profile *profile, uint32_t frame, uint64_t offset,
+		       const struct location *location, unsigned fields, struct text *out)
+{
+	const struct names *names = &profile->names;
+	uint32_t flags = names->functions.at[location->function].flags;
+	uint64_t start = names->frames.at[frame].symbol_offset;
+	text_add_char(out, ' ');
+	if (flags & FUNCTION_UNNAMED)
+		return text_add_string(out, "[unknown]");
+	text_add_printable(out, function_name(names, location->function));
+	if (fields & SHOW_SYMOFF && !(flags & FUNCTION_MARKER) && offset >= start) {
+		text_add_string(out, "+0x");
+		text_add_hex(out, offset - start);
+	}
+}
+
+static void add_file(const struct module *module, uint64_t offset, unsigned fields,
+		     struct text *out)
+{
+	text_add_string(out, " (");
+	text_add_printable(out, *module->path ? module->path : "[unknown]");
+	if (fields & SHOW_DSOFF && module->kind == MODULE_FILE) {
+		text_add_string(out, "+0x");
+		text_add_hex(out, offset);
+	}
+	text_add_char(out, ')');
+}
+
+static void add_source_line(const struct location *location, struct text *out)
+{
+	text_add_string(out, "\n  ");
+	text_add_printable(out, location->file ? base_name(location->file) : "??");
+	text_add_char(out, ':');
+	text_add_decimal(out, location->line);
+}
+
+void script_add_place(const struct profile *profile, uint32_t frame, uint64_t address,
+		      unsigned fields, struct text *out)
+{
+	script_add_number(out, address, 16, ADDRESS_WIDTH, ' ');
+	if (frame == NONE)
+		return;
+	struct frame_names names = profile->names.frames.at[frame];
+	const struct location *innermost = &profile->names.locations.at[names.first];
+	uint64_t offset = profile->stacks.frames.at[frame].offset;
+	if (fields & SHOW_SYM)
+		add_symbol(profile, frame, offset, innermost + names.count - 1, fields, out);
+	if (fields & SHOW_DSO)
+		add_file(module_of_frame(profile, frame), offset, fields, out);
+	if (fields & SHOW_SRCLINE)
+		add_source_line(innermost, out);
+}
+
+static void add_lines(const struct profile *profile, uint32_t frame, uint64_t address,
+		      uint64_t offset, unsigned fields, struct text *out)
+{
+	struct frame_names names = profile->names.frames.at[frame];
+	for (uint32_t i = names.first; i < names.first + names.count; i++) {
+		const struct location *location = &profile->names.locations.at[i];
+		text_add_char(out, '\t');
+		script_add_number(out, address, 16, ADDRESS_WIDTH, ' ');
+		if (fields & SHOW_SYM)
+			add_symbol(profile, frame, offset, location, fields, out);
+		if (fields & SHOW_DSO && !location->is_inlined)
+			add_file(module_of_frame(profile, frame), offset, fields, out);
+		if (fields & SHOW_SRCLINE)
+			add_source_line(location, out);
+		text_add_string(out, location->is_inlined ? " (inlined)\n" : "\n");
+	}
+}
+
+static inline void add_frame(struct frame_texts *texts, const struct profile *profile,
+			     uint32_t frame, uint64_t address, uint64_t offset, unsigned fields,
+			     struct text *out)
+{
+	struct frame_text *text = &texts->of_frames.at[frame];
+	if (unlikely(!text->size)) {
+		size_t start = texts->all.size;
+		add_lines(profile, frame, address, offset, fields, &texts->all);
+		*text = (struct frame_text){ start, texts->all.size - start, fields, address };
+	}
+	if (likely(text->size && text->fields == fields && text->address == address))
+		text_add(out, texts->all.at + text->start, text->size);
+	else
+		add_lines(profile, frame, address, offset, fields, out);
+}
+
+static bool cover_frames(struct frame_texts *texts, size_t count)
+{
+	size_t missing = count - texts->of_frames.count;
+	if (!vec_reserve(&texts->of_frames, missing))
+		return false;
+	while (texts->of_frames.count < count)
+		texts->of_frames.at[texts->of_frames.count++] = (struct frame_text){ 0 };
+	return true;
+}
+
+// As in perf, the kernel's frames show their address and the others their place in the file, and a
+// caller that was unwound from a stack dump shows the last byte of its call.
+bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
+		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
+		      struct text *out)
+{
+	const struct stack_node *nodes = profile->stacks.nodes.at;
+	bool was_unwound = sample->event->sample.flags & SAMPLE_WANTS_UNWINDING;
+	size_t count = max_stack ? MIN(sample->frame_count, max_stack) : sample->frame_count;
+	uint32_t node = sample->key.stack;
+	if (!cover_frames(texts, profile->stacks.frames.count))
+		return false;
+	for (size_t i = 0; i < count; i++, node = nodes[node].parent) {
+		const struct frame *frame = &sample->frames[i];
+		bool is_kernel = profile->modules.all.at[frame->module]->is_kernel;
+		uint64_t offset =
+			frame->offset - (was_unwound && !is_kernel && frame->flags & FRAME_RETURN);
+		uint64_t address = frame->module == MODULE_ID_MARKER ? 0
+				   : is_kernel			     ? frame->address
+								     : offset;
+		add_frame(texts, profile, nodes[node].frame, address, offset, fields, out);
+	}
+	if (count == sample->frame_count && count != max_stack)
+		add_lines(profile, nodes[node].frame, 0, 0, fields, out);
+	return !texts->all.failure;
+}
+
+void frame_texts_free(struct frame_texts *texts)
+{
+	text_free(&texts->all);
+	vec_free(&texts->of_frames);
+}
