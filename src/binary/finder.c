@@ -193,13 +193,15 @@ struct elf *finder_download(struct finder *finder, const struct build_id *id,
 
 char *finder_locate(struct finder *finder, const char *root, const char *path)
 {
+	AUTO_VEC struct found_paths found = search_by_name(finder->search, path);
+	if (found.count)
+		return memory_copy_string(found.at[0]);
 	struct stat status;
 	char *rooted = memory_format("%s%s", root ? root : finder->sysroot, path);
 	if (!rooted || (stat(rooted, &status) == 0 && S_ISREG(status.st_mode)))
 		return rooted;
 	free(rooted);
-	AUTO_VEC struct found_paths found = search_by_name(finder->search, path);
-	return found.count ? memory_copy_string(found.at[0]) : NULL;
+	return NULL;
 }
 
 // One look for one binary.

@@ -55,8 +55,8 @@ enum find_result finder_find_vdso(struct finder *finder, const struct build_id *
 // Whether a file has the symbols of some code but not its bytes. Its file offsets mean nothing.
 bool finder_is_debug_only(const struct elf *elf);
 
-// Finds a file that is not ELF by its path: under `root` or else the sysroot, and then by its name
-// in the search folders. The caller frees the result. NULL if there is none.
+// Finds a file that is not ELF: by its name in the search folders, and then by its path under
+// `root` or else the sysroot. The caller frees the result. NULL if there is none.
 char *finder_locate(struct finder *finder, const char *root, const char *path);
 
 // The path of `file` ("elf", "kallsyms" and so on) in perf's cache, whether it is there or not. The

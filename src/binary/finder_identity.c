@@ -65,7 +65,8 @@ static bool was_overwritten(const struct wanted_file *wanted, const struct elf *
 // file does, as in the first map that reserves its room.
 static bool fits_map(const struct wanted_file *wanted, const struct elf *elf)
 {
-	uint64_t end = wanted->map_offset + wanted->map_size, lowest = UINT64_MAX;
+	uint64_t size = align_up(wanted->map_size, SMALLEST_PAGE), end = wanted->map_offset + size;
+	uint64_t lowest = UINT64_MAX;
 	vec_for_each(segment, &elf->segments) {
 		if (segment->type != PT_LOAD)
 			continue;
@@ -75,7 +76,7 @@ static bool fits_map(const struct wanted_file *wanted, const struct elf *elf)
 				segment->address + segment->memory_size - (lowest & ~(page - 1));
 			if ((segment->flags & PF_X &&
 			     end == align_up(segment->offset + segment->file_size, page)) ||
-			    wanted->map_size == align_up(reach, page))
+			    size == align_up(reach, page))
 				return true;
 		}
 	}
@@ -87,7 +88,9 @@ enum likeness finder_judge_copy(const struct wanted_file *wanted, const struct e
 	if (wanted->build_id.size)
 		return build_id_matches(&wanted->build_id, &elf->build_id) ? FILE_SAME
 									   : FILE_DIFFERS;
-	return wanted->map_size && !fits_map(wanted, elf) ? FILE_DIFFERS : FILE_UNCHECKED;
+	// Only a map with an inode is sure to be as the kernel made it.
+	return wanted->inode && wanted->map_size && !fits_map(wanted, elf) ? FILE_DIFFERS
+									   : FILE_UNCHECKED;
 }
 
 // A recording that was never finished does not name its machine.

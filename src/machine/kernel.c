@@ -1,6 +1,7 @@
 #include "machine/kernel.h"
 
 #include <sys/utsname.h>
+#include <time.h>
 
 struct kernel *kernel_new(struct modules *modules, const struct origin *origin, int32_t machine)
 {
@@ -56,6 +57,14 @@ static struct kallsyms *read_symbols(char *path)
 static struct kallsyms *read_running_symbols(void)
 {
 	return read_symbols(memory_copy_string("/proc/kallsyms"));
+}
+
+uint64_t kernel_boot_time(void)
+{
+	struct timespec now, uptime;
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return (now.tv_sec - uptime.tv_sec) * NS_PER_SECOND + now.tv_nsec - uptime.tv_nsec;
 }
 
 bool kernel_is_on_this_machine(const struct kernel *kernel)

@@ -8,6 +8,7 @@ struct kernel {
 	struct modules *modules;
 	const struct origin *origin;
 	int32_t machine;
+	const char *root; // of a guest, under --guestmount; else NULL
 
 	// From the first map of its image, which comes before any sample.
 	struct module *image;
@@ -29,6 +30,8 @@ void kernel_note_image(struct kernel *kernel, struct module *image, const struct
 // Reads a file that the user named.
 struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out) MUST_CHECK;
 
+// When this machine started, in nanoseconds since 1970.
+uint64_t kernel_boot_time(void);
 bool kernel_is_on_this_machine(const struct kernel *kernel);
 // Whether it is the same build as the kernel that we run under.
 bool kernel_is_running(struct kernel *kernel);

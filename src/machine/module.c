@@ -1,5 +1,6 @@
 #include "machine/module.h"
 
+#include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
 
@@ -40,6 +41,10 @@ void modules_free(struct modules *modules)
 {
 	vec_for_each(module, &modules->all)
 		symbols_free(&(*module)->carried);
+	vec_for_each(jit, &modules->jits)
+		jit_free(*jit);
+	vec_free(&modules->jits);
+	table_free(&modules->jit_table);
 	vec_for_each(kernel, &modules->kernels)
 		kernel_free(*kernel);
 	vec_free(&modules->all);
@@ -54,7 +59,8 @@ static bool has_no_file(const char *path)
 {
 	return !path[0] || path[0] == '[' || same_string(path, "//anon") ||
 	       starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
-	       starts_with(path, "/SYSV") || starts_with(path, "/memfd:");
+	       starts_with(path, "/SYSV") || starts_with(path, "/memfd:") ||
+	       starts_with(path, "/dev/ashmem") || jit_is_dump_path(path);
 }
 
 static enum module_kind kind_of(const struct map *map)
@@ -78,7 +84,8 @@ static bool is_same_module(const struct module *a, const struct module *b)
 {
 	const struct file_identity *x = &a->identity, *y = &b->identity;
 	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
-	       a->load_address == b->load_address && same_string(a->reference, b->reference) &&
+	       a->inherited == b->inherited && a->load_address == b->load_address &&
+	       same_string(a->reference, b->reference) &&
 	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
 	       x->device == y->device && x->generation == y->generation &&
 	       memcmp(&x->build_id, &y->build_id, sizeof x->build_id) == 0;
@@ -104,6 +111,37 @@ static void open_held_file(struct module *module, const char *open_path)
 	}
 }
 
+static struct module *find_module(const struct modules *modules, const struct module *wanted)
+{
+	table_for_each_match(id, &modules->table, hash_of(wanted))
+		if (is_same_module(modules->all.at[id], wanted))
+			return modules->all.at[id];
+	return NULL;
+}
+
+static struct module *make_module(struct modules *modules, struct module *wanted)
+{
+	bool is_generated = wanted->kind == MODULE_ANONYMOUS && wanted->pid != -1;
+	if (is_generated && !(wanted->jit = jit_for_process(modules, wanted->kernel, wanted->pid)))
+		return NULL;
+	return wanted->path && add_module(modules, wanted, hash_of(wanted))
+		       ? *vec_last(&modules->all)
+		       : NULL;
+}
+
+// Another thread may be looking for the file, if a sample has touched its data.
+static void note_code_map(struct module *module, int32_t pid, const struct map *map)
+{
+	pthread_mutex_lock(&module->binary_once.lock);
+	if (!once_is_done(&module->binary_once)) {
+		module->pid = pid;
+		module->code_start = map->start;
+		module->code_size = map->size;
+		module->code_offset = map->offset;
+	}
+	pthread_mutex_unlock(&module->binary_once.lock);
+}
+
 struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
 			       const struct map *map)
 {
@@ -118,18 +156,30 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 	};
 	// Generated code is each process's own; nameless data is all alike.
 	if (wanted.kind == MODULE_ANONYMOUS)
-		wanted.pid = map->is_data ? -1 : pid;
+		wanted.pid = map->is_data && !jit_is_dump_path(map->path) ? -1 : pid;
 	else if (map->identity)
 		wanted.identity = *map->identity;
-	uint64_t hash = hash_of(&wanted);
-	table_for_each_match(id, &modules->table, hash)
-		if (is_same_module(modules->all.at[id], &wanted))
-			return modules->all.at[id];
-	if (!wanted.path || !add_module(modules, &wanted, hash))
-		return NULL;
-	if (map->open_path && wanted.kind == MODULE_FILE)
-		open_held_file(*vec_last(&modules->all), map->open_path);
-	return *vec_last(&modules->all);
+	struct module *module = find_module(modules, &wanted);
+	if (!module && (module = make_module(modules, &wanted)) && map->open_path &&
+	    module->kind == MODULE_FILE)
+		open_held_file(module, map->open_path);
+	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
+	    !map->anchor)
+		note_code_map(module, pid, map);
+	return module;
+}
+
+struct module *modules_inherit(struct module *parents, int32_t pid)
+{
+	struct module wanted = {
+		.kind = MODULE_ANONYMOUS,
+		.path = parents->path,
+		.pid = pid,
+		.kernel = parents->kernel,
+		.inherited = parents,
+	};
+	struct module *known = find_module(parents->modules, &wanted);
+	return known ? known : make_module(parents->modules, &wanted);
 }
 
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
@@ -147,26 +197,43 @@ void modules_set_build_id(struct modules *modules, const struct kernel *kernel, 
 	}
 }
 
-static enum find_result find_binary(struct module *module)
+static struct wanted_file wanted_for(const struct module *module)
 {
-	struct finder *finder = module->modules->finder;
 	const struct file_identity *identity = &module->identity;
-	if (module->kind == MODULE_VDSO)
-		return finder_find_vdso(finder, &identity->build_id,
-					!identity->build_id.size &&
-						kernel_is_running(module->kernel),
-					&module->binary);
-	if (module->kind != MODULE_FILE)
-		return FIND_MISSING;
-	struct wanted_file wanted = {
+	const struct kernel *kernel = module->kernel;
+	bool is_here = kernel_is_on_this_machine(kernel),
+	     is_guest = kernel->machine != MACHINE_HOST;
+	return (struct wanted_file){
 		.path = module->path,
+		.root = kernel->root,
 		.build_id = identity->build_id,
 		.device = identity->device,
 		.inode = identity->inode,
 		.generation = identity->generation,
-		.pid = module->pid,
-		.is_from_this_machine = kernel_is_on_this_machine(module->kernel),
+		.pid = is_guest ? 0 : module->pid,
+		.map_start = module->code_start,
+		.map_size = module->code_size,
+		.map_offset = module->code_offset,
+		.began = kernel->origin->began,
+		.finished = kernel->origin->finished,
+		.is_from_this_machine = is_here,
+		.is_from_elsewhere = !is_here && (is_guest || kernel->origin->hostname),
+		.needs_build_id = is_guest && !kernel->root,
 	};
+}
+
+static enum find_result find_binary(struct module *module)
+{
+	struct finder *finder = module->modules->finder;
+	const struct build_id *id = &module->identity.build_id;
+	if (module->kind == MODULE_VDSO) {
+		bool is_like_ours = !id->size && same_string(module->path, "[vdso]") &&
+				    kernel_is_running(module->kernel);
+		return finder_find_vdso(finder, id, is_like_ours, &module->binary);
+	}
+	if (module->kind != MODULE_FILE)
+		return FIND_MISSING;
+	struct wanted_file wanted = wanted_for(module);
 	return finder_find(finder, &wanted, &module->binary);
 }
 
@@ -188,10 +255,41 @@ enum find_result module_find_result(struct module *module)
 	return module->packed ? packed_outcome(module->packed, module->found) : module->found;
 }
 
+// A debug file has the addresses of the segments, but not where they were in the binary. The map
+// tells, if it is of one whole segment.
+static bool address_by_code_map(const struct module *module, const struct elf *elf, uint64_t offset,
+				uint64_t *address)
+{
+	uint64_t into = offset - module->code_offset;
+	if (into >= module->code_size || !finder_is_debug_only(elf))
+		return false;
+	vec_for_each(segment, &elf->segments) {
+		for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
+			uint64_t start = segment->address & ~(page - 1);
+			uint64_t end = align_up(segment->address + segment->memory_size, page);
+			*address = start + into;
+			if (segment->type == PT_LOAD && segment->flags & PF_X &&
+			    (end - start == align_up(module->code_size, page) ||
+			     (segment == elf_find_segment(elf, PT_LOAD) && !module->code_offset)))
+				return true;
+		}
+	}
+	return false;
+}
+
 struct binary *module_address_of(struct module *module, uint64_t offset, uint64_t *address)
 {
+	if (module->kind == MODULE_ANONYMOUS)
+		return jit_address_of(module, offset, address);
 	struct binary *binary = module_binary(module);
-	return binary && elf_address_of_offset(binary_elf(binary), offset, address) ? binary : NULL;
+	if (!binary)
+		return NULL;
+	const struct elf *elf = binary_elf(binary);
+	if (elf_address_of_offset(elf, offset, address) ||
+	    address_by_code_map(module, elf, offset, address))
+		return binary;
+	*address = offset - ZERO_FILLED_OFFSET;
+	return *address < ZERO_FILLED_OFFSET ? binary : NULL;
 }
 
 void modules_warn(const struct modules *modules, const struct notifier *notifier)

@@ -15,11 +15,14 @@ enum module_kind {
 	MODULE_UNKNOWN,	      // what no map covers; offsets are addresses
 	MODULE_FILE,	      // offsets are the file's
 	MODULE_VDSO,	      //
-	MODULE_ANONYMOUS,     // offsets are addresses
+	MODULE_ANONYMOUS,     // offsets are addresses, but in a jitdump, which has its own
 	MODULE_KERNEL_IMAGE,  // offsets count from `reference`, or are addresses if it is NULL
 	MODULE_KERNEL_MODULE, // offsets count from `load_address`
 	MODULE_KERNEL_SYMBOL, // one generated function, whose name is `path`
 };
+
+// Zero-filled variables are in no file. Their offsets are this plus the binary's own address.
+#define ZERO_FILLED_OFFSET (UINT64_C(1) << 40)
 
 // The modules that are always there.
 enum {
@@ -42,6 +45,13 @@ struct module {
 	struct modules *modules;
 	bool is_sampled;		    // it has a frame in the profile
 	const struct packed_module *packed; // if a packed recording brought it, with its names
+	// Of a file: the first map of its code. The size is 0 until there is one.
+	uint64_t code_start, code_size, code_offset;
+
+	// Of generated code.
+	struct jit *jit;	    // its process's; NULL for data
+	struct module *inherited;   // what the same memory was in the process's parent, or NULL
+	struct jit_dump_file *dump; // if the module is a jitdump
 
 	struct once binary_once, carried_once;
 	struct binary *binary;
@@ -57,6 +67,8 @@ struct modules {
 	VEC(struct module *) all;	 // by id
 	struct table table;
 	VEC(struct kernel *) kernels;
+	VEC(struct jit *) jits;
+	struct table jit_table;
 	struct strings strings;
 };
 
@@ -68,10 +80,12 @@ void modules_free(struct modules *modules);
 // The module that `map` puts in process `pid`, made if it is new; NULL if memory ran out.
 struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
 			       const struct map *map);
+// The module that generated code becomes in a child process; NULL if memory ran out.
+struct module *modules_inherit(struct module *parents, int32_t pid);
 // Gives an id to the modules of that path that have none, unless they are in use already.
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
 			  const struct build_id *id);
-// Warns of each sampled module whose file was refused.
+// Warns of each sampled module whose file was refused, and of all else that the finder met.
 void modules_warn(const struct modules *modules, const struct notifier *notifier);
 
 // NULL if it has none, or none that can be trusted; `found` then says which.

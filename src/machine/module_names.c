@@ -1,4 +1,5 @@
 // What a module calls the thing at an offset.
+#include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
 
@@ -31,6 +32,8 @@ void module_prepare(void *context)
 		return;
 	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
 		kernel_symbols(module->kernel);
+	else if (module->kind == MODULE_ANONYMOUS)
+		jit_prepare(module);
 	else if (module_binary(module))
 		binary_prepare(module->binary, module->modules->detail);
 }
@@ -69,6 +72,10 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	case MODULE_KERNEL_MODULE:
 		if (!kernel_find_symbol(module, kind, offset, &place->symbol))
 			place->symbol.name = NULL;
+		break;
+	case MODULE_ANONYMOUS:
+		if (kind == SYMBOLS_OF_CODE)
+			jit_describe(module, offset, place);
 		break;
 	default:
 		describe_in_binary(module, kind, offset, place);

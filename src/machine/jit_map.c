@@ -1,0 +1,108 @@
+// A process's perf map.
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "binary/perf_map.h"
+#include "machine/jit.h"
+#include "machine/kernel.h"
+
+struct jit_map_part {
+	struct jit_map_part *earlier;
+	struct perf_map map;
+	uint64_t end; // in the file
+	atomic_bool is_contested;
+};
+
+static bool is_growing(const struct jit *jit)
+{
+	return !jit->kernel->origin->finished;
+}
+
+// The file is copied, since its runtime may truncate it while we look.
+static bool read_from(const char *path, uint64_t start, struct text *text)
+{
+	CLEANUP(file_close) int fd = -1;
+	off_t end = file_open_regular(path, &fd) == 0 ? lseek(fd, 0, SEEK_END) : 0;
+	if (end <= 0 || (uint64_t)end <= start)
+		return false;
+	size_t size = MIN(end - start, LIMIT_TEXT_FILE_SIZE);
+	*text = (struct text){ .at = memory_alloc(size + 1), .capacity = size + 1 };
+	for (ssize_t got = 1; text->at && text->size < size && got > 0; text->size += MAX(got, 0))
+		got = pread(fd, text->at + text->size, size - text->size,
+			    (off_t)(start + text->size));
+	return text->size;
+}
+
+// Reads what there is after the parts that we have.
+static void read_part(struct jit *jit)
+{
+	AUTO_FREE char *path = jit_locate_map(jit);
+	CLEANUP(text_free) struct text text = { 0 };
+	struct jit_map_part *earlier = jit->map;
+	uint64_t start = earlier ? earlier->end : 0;
+	if (!path || !read_from(path, start, &text))
+		return;
+	// The last line may be half written.
+	while (is_growing(jit) && text.size && text.at[text.size - 1] != '\n')
+		text.size--;
+	struct jit_map_part *part = text.size ? NEW(struct jit_map_part) : NULL;
+	if (!part)
+		return;
+	part->earlier = earlier;
+	part->end = start + text.size;
+	perf_map_parse(&part->map, &text);
+	if (part->map.bad_lines && !earlier)
+		finder_note(jit->kernel->modules->finder,
+			    "%s:%zu: is not of the form START SIZE NAME; %zu such line%s left out",
+			    path, part->map.first_bad_line, part->map.bad_lines,
+			    part->map.bad_lines == 1 ? " is" : "s are");
+	jit->map = part;
+}
+
+void jit_read_map(struct jit *jit)
+{
+	if (once_begin(&jit->map_once)) {
+		read_part(jit);
+		once_end(&jit->map_once);
+	}
+}
+
+static bool find_in_parts(struct jit *jit, uint64_t address, struct symbol *symbol)
+{
+	for (struct jit_map_part *part = jit->map; part; part = part->earlier) {
+		bool is_contested = false;
+		if (!perf_map_find(&part->map, address, symbol, &is_contested))
+			continue;
+		if (is_contested && !atomic_exchange(&part->is_contested, true))
+			finder_note(jit->kernel->modules->finder,
+				    "perf-%" PRId32 ".map has several names for some sampled code, "
+				    "and the last may not be the one that ran; a jitdump has times "
+				    "to tell by",
+				    jit->pid);
+		return true;
+	}
+	return false;
+}
+
+bool jit_find_in_map(struct jit *jit, uint64_t address, struct symbol *symbol)
+{
+	jit_read_map(jit);
+	if (find_in_parts(jit, address, symbol))
+		return true;
+	if (!is_growing(jit))
+		return false;
+	pthread_mutex_lock(&jit->map_lock);
+	read_part(jit);
+	pthread_mutex_unlock(&jit->map_lock);
+	return find_in_parts(jit, address, symbol);
+}
+
+void jit_free_map(struct jit *jit)
+{
+	for (struct jit_map_part *part = jit->map, *earlier; part; part = earlier) {
+		earlier = part->earlier;
+		perf_map_free(&part->map);
+		free(part);
+	}
+}
