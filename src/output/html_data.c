@@ -1,0 +1,302 @@
+#include "output/html_data.h"
+
+#include "output/frame_kind.h"
+#include "output/json.h"
+#include "output/terminal.h"
+#include "profile/diagnosis.h"
+#include "profile/linetree.h"
+
+// The large tables go column by column, which is quicker to parse and compresses better. `value`
+// is an expression of `item`.
+#define ADD_COLUMN(json, key, vec, value)                          \
+	do {                                                       \
+		json_open_array(json, key);                        \
+		vec_for_each(item, vec)                            \
+			json_signed(json, NULL, (int64_t)(value)); \
+		json_close_array(json);                            \
+	} while (0)
+
+struct writer {
+	const struct profile *profile;
+	struct json json;
+	struct linetree tree;
+	struct diagnosis diagnosis;
+	struct strings modules;
+	struct text scratch;
+};
+
+static void writer_free(struct writer *writer)
+{
+	linetree_free(&writer->tree);
+	diagnosis_free(&writer->diagnosis);
+	strings_free(&writer->modules);
+	text_free(&writer->scratch);
+}
+
+// Spelled as in every other output, so that what cannot be printed can still be seen.
+static void add_text(struct writer *writer, const char *key, const char *string)
+{
+	writer->scratch.size = 0;
+	text_add_printable(&writer->scratch, string ? string : "");
+	json_string(&writer->json, key, text_string(&writer->scratch));
+}
+
+static void add_texts(struct writer *writer, const char *key, const struct strings *strings)
+{
+	json_open_array(&writer->json, key);
+	vec_for_each(string, &strings->all)
+		add_text(writer, NULL, *string);
+	json_close_array(&writer->json);
+}
+
+static void add_fact(struct writer *writer, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	json_open_array(&writer->json, NULL);
+	add_text(writer, NULL, key);
+	add_text(writer, NULL, value);
+	json_close_array(&writer->json);
+}
+
+static void add_recordings(struct writer *writer)
+{
+	json_open_array(&writer->json, "recordings");
+	vec_for_each(each, &writer->profile->inputs) {
+		const struct input *input = *each;
+		json_open_array(&writer->json, NULL);
+		add_fact(writer, "file", input->name);
+		add_fact(writer, "format", input->format->name);
+		add_fact(writer, "hostname", input->origin.hostname);
+		add_fact(writer, "kernel", input->origin.kernel_release);
+		vec_for_each(fact, &input->facts)
+			add_fact(writer, fact->key, fact->value);
+		json_close_array(&writer->json);
+	}
+	json_close_array(&writer->json);
+}
+
+static void add_events(struct writer *writer)
+{
+	struct json *json = &writer->json;
+	json_open_array(json, "events");
+	vec_for_each(counter, &writer->profile->counters) {
+		json_open_object(json, NULL);
+		add_text(writer, "name", counter->name);
+		json_string(json, "unit", unit_name(counter->unit));
+		json_unsigned(json, "samples", counter->samples);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void add_threads(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	json_open_array(json, "threads");
+	vec_for_each(task, &profile->tasks) {
+		json_open_object(json, NULL);
+		json_signed(json, "pid", task->pid);
+		json_signed(json, "tid", task->tid);
+		add_text(writer, "name", profile_string(profile, task->thread_name));
+		add_text(writer, "process", profile_string(profile, task->process_name));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void add_function(struct writer *writer, const char *name, const char *module,
+			 enum frame_kind kind)
+{
+	json_open_array(&writer->json, NULL);
+	add_text(writer, NULL, *name ? name : "[unnamed]");
+	json_unsigned(&writer->json, NULL, strings_add(&writer->modules, module));
+	json_unsigned(&writer->json, NULL, kind);
+	json_close_array(&writer->json);
+}
+
+static void add_functions(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	json_open_array(&writer->json, "functions");
+	vec_for_each(function, &profile->names.functions) {
+		enum frame_kind kind = frame_kind_of(function);
+		add_function(writer, profile_string(profile, function->name),
+			     kind == KIND_MARKER ? "" : profile_string(profile, function->path),
+			     kind);
+	}
+	add_function(writer, "all", "", KIND_HEADING);
+	vec_for_each(command, &writer->tree.commands)
+		add_function(writer, profile_string(profile, *command), "", KIND_HEADING);
+	json_close_array(&writer->json);
+	add_texts(writer, "modules", &writer->modules);
+}
+
+static void add_tree(struct writer *writer)
+{
+	const struct linetree *tree = &writer->tree;
+	struct json *json = &writer->json;
+	add_texts(writer, "files", &tree->files);
+	json_open_object(json, "sites");
+	ADD_COLUMN(json, "func", &tree->sites, item->function);
+	ADD_COLUMN(json, "file", &tree->sites, (int32_t)item->file);
+	ADD_COLUMN(json, "line", &tree->sites, item->line);
+	json_close_object(json);
+	json_open_object(json, "nodes");
+	ADD_COLUMN(json, "place", &tree->nodes, 2 * (uint64_t)item->site + item->is_inlined);
+	ADD_COLUMN(json, "size", &tree->nodes, item->size);
+	json_close_object(json);
+}
+
+static void add_rows(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	json_open_object(json, "rows");
+	ADD_COLUMN(json, "event", &profile->rows, item->key.counter);
+	ADD_COLUMN(json, "thread", &profile->rows, item->key.task);
+	ADD_COLUMN(json, "node", &profile->rows, writer->tree.row_nodes[item - profile->rows.at]);
+	ADD_COLUMN(json, "samples", &profile->rows, item->samples);
+	ADD_COLUMN(json, "weight", &profile->rows, MIN(item->weight, INT64_MAX));
+	json_close_object(json);
+}
+
+// Samples whose time is unknown are in the rows, but have no place on the timeline.
+static void add_samples(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	uint64_t time = profile->first_time, weight = 0;
+	json_open_array(json, "samples");
+	vec_for_each(sample, &profile->timeline) {
+		if (!sample->time)
+			continue;
+		json_signed(json, NULL, (int64_t)(sample->time - time));
+		json_signed(json, NULL, (int64_t)(sample->weight - weight));
+		json_unsigned(json, NULL, sample->row);
+		time = sample->time;
+		weight = sample->weight;
+	}
+	json_close_array(json);
+}
+
+// Times count from the first sample, as those of --time +A,+B do.
+static uint64_t start_of(const struct profile *profile)
+{
+	return profile->first_time	 ? profile->first_time
+	       : profile->marks.count	 ? profile->marks.at[0].time
+	       : profile->readings.count ? profile->readings.at[0].time
+					 : 0;
+}
+
+static void add_marks(struct writer *writer)
+{
+	struct json *json = &writer->json;
+	json_open_array(json, "marks");
+	vec_for_each(timed, &writer->profile->marks) {
+		json_open_object(json, NULL);
+		json_signed(json, "time", (int64_t)(timed->time - start_of(writer->profile)));
+		json_unsigned(json, "duration", timed->mark.duration);
+		add_text(writer, "group", timed->mark.group);
+		add_text(writer, "name", timed->mark.name);
+		add_text(writer, "message", timed->mark.message);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+// The gauges of all inputs are numbered as one list.
+static size_t gauge_number(const struct profile *profile, const struct gauge_reading *reading)
+{
+	size_t number = reading->gauge;
+	for (size_t i = 0; profile->inputs.at[i] != reading->input; i++)
+		number += profile->inputs.at[i]->gauges.count;
+	return number;
+}
+
+static void add_gauges(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	json_open_array(json, "gauges");
+	vec_for_each(input, &profile->inputs) {
+		vec_for_each(gauge, &(*input)->gauges) {
+			json_open_object(json, NULL);
+			add_text(writer, "category", gauge->category);
+			add_text(writer, "name", gauge->name);
+			add_text(writer, "description", gauge->description);
+			json_close_object(json);
+		}
+	}
+	json_close_array(json);
+	json_open_array(json, "readings");
+	vec_for_each(reading, &profile->readings) {
+		json_open_array(json, NULL);
+		json_unsigned(json, NULL, gauge_number(profile, reading));
+		json_signed(json, NULL, (int64_t)(reading->time - start_of(profile)));
+		json_real(json, NULL, reading->value, 6);
+		json_close_array(json);
+	}
+	json_close_array(json);
+}
+
+static void add_finding(struct writer *writer, const struct finding *finding)
+{
+	struct json *json = &writer->json;
+	json_open_object(json, NULL);
+	add_text(writer, "title", finding->title);
+	add_text(writer, "meaning", finding->meaning);
+	add_text(writer, "fix", finding->fix);
+	add_text(writer, "command", finding->command);
+	json_real(json, "percent", finding->percent, 4);
+	json_open_array(json, "binaries");
+	vec_for_each(binary, &finding->binaries) {
+		json_open_object(json, NULL);
+		add_text(writer, "path", binary->path);
+		json_unsigned(json, "samples", binary->samples);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void add_diagnosis(struct writer *writer)
+{
+	const struct diagnosis *diagnosis = &writer->diagnosis;
+	struct json *json = &writer->json;
+	json_open_object(json, "diagnosis");
+	json_unsigned(json, "samples", diagnosis->samples);
+	json_unsigned(json, "whole", diagnosis->whole);
+	json_unsigned(json, "named", diagnosis->named);
+	json_bool(json, "isWorrying",
+		  percent_of(diagnosis->affected, diagnosis->samples) > WORRYING_PERCENT);
+	json_open_array(json, "findings");
+	vec_for_each(finding, &diagnosis->findings)
+		add_finding(writer, finding);
+	json_close_array(json);
+	json_close_object(json);
+}
+
+struct unspool_error *html_write_data(const struct profile *profile, const char *title,
+				      struct text *out)
+{
+	CLEANUP(writer_free) struct writer writer = { profile, { out } };
+	TRY_ALLOC(linetree_build(&writer.tree, profile));
+	TRY(diagnose(profile, NONE, &writer.diagnosis));
+	json_open_object(&writer.json, NULL);
+	add_text(&writer, "title", title);
+	json_string(&writer.json, "version", UNSPOOL_VERSION);
+	add_recordings(&writer);
+	add_events(&writer);
+	add_threads(&writer);
+	add_functions(&writer);
+	add_tree(&writer);
+	add_rows(&writer);
+	add_samples(&writer);
+	add_marks(&writer);
+	add_gauges(&writer);
+	add_diagnosis(&writer);
+	json_close_object(&writer.json);
+	return NULL;
+}

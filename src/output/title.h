@@ -1,0 +1,19 @@
+// The title of a page or a picture.
+#pragma once
+
+#include <unspool/output.h>
+
+#include "profile/profile.h"
+
+// The user's, or else one made in `scratch` from the names of the recordings. Untrusted.
+static inline const char *title_of_export(const struct profile *profile,
+					  const struct unspool_export_opts *options,
+					  struct text *scratch)
+{
+	if (options->title)
+		return options->title;
+	text_add_string(scratch, base_name(profile->inputs.at[0]->name));
+	if (profile->inputs.count > 1)
+		text_format(scratch, " and %zu more", profile->inputs.count - 1);
+	return text_string(scratch) ? scratch->at : "";
+}

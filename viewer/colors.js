@@ -1,0 +1,68 @@
+// The colours of frames. The kind of code sets the hue, which within user code varies by module.
+
+/** By kind: hue, how far it varies, saturation, and how far it stands out from the background. */
+const HUES = [
+  [192, 72, 76, 18],
+  [24, 14, 92, 23],
+  [112, 36, 46, 24],
+  [220, 0, 5, 15],
+  [0, 0, 85, 24],
+  [220, 0, 16, 6],
+];
+const INLINED_STRENGTH = 7;
+
+/**
+ * From 0 to 1.
+ * @param {string} text
+ */
+function scatter(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
+}
+
+export class Palette {
+  /** @param {boolean} isDark */
+  constructor(isDark) {
+    this.isDark = isDark;
+    /** @type {Map<import("./profile.js").Func, string>[]} Of called and of inlined frames. */
+    this.known = [new Map(), new Map()];
+    const style = getComputedStyle(document.documentElement);
+    /** @param {string} name */
+    const variable = (name) => style.getPropertyValue(name).trim();
+    this.font = variable("--font");
+    this.text = variable("--text");
+    this.faint = variable("--faint");
+    this.faded = variable("--faded");
+    this.accent = variable("--accent");
+    this.match = variable("--match");
+  }
+
+  /**
+   * @param {number} kind
+   * @param {boolean} isInlined
+   * @param {number} hueShift from 0 to 1
+   * @param {number} shade from 0 to 1
+   */
+  ofKind(kind, isInlined = false, hueShift = 0.3, shade = 0.5) {
+    const [hue, spread, saturation, usual] = HUES[kind];
+    const strength = (isInlined ? INLINED_STRENGTH : usual) + 6 * shade;
+    const lightness = this.isDark ? 13 + strength : 99 - strength;
+    return `hsl(${hue + spread * hueShift}, ${
+      saturation * (this.isDark ? 0.66 : 1)
+    }%, ${lightness}%)`;
+  }
+
+  /**
+   * @param {import("./profile.js").Func} func
+   * @param {boolean} isInlined
+   */
+  ofFunction(func, isInlined = false) {
+    const known = this.known[Number(isInlined)];
+    const color =
+      known.get(func) ||
+      this.ofKind(func.kind, isInlined, scatter(func.module), scatter(func.name));
+    known.set(func, color);
+    return color;
+  }
+}

@@ -1,0 +1,72 @@
+// Making and finding elements. Text only ever enters the page as text nodes, never as markup.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/**
+ * @param {string} className
+ * @param {() => void} action
+ * @param {(Node | string)[]} children
+ */
+export function button(className, action, ...children) {
+  const made = element("button", className, ...children);
+  made.addEventListener("click", action);
+  return made;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * A figure with a bar behind it.
+ * @param {string} text
+ * @param {number} part from 0 to 1
+ */
+export function meter(text, part) {
+  const made = element("span", "meter", text);
+  made.style.setProperty("--part", `${100 * part}%`);
+  return made;
+}
+
+/**
+ * Clears a canvas and gives it the screen's own resolution. Sizes are in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+export function freshContext(canvas, width, height) {
+  const scale = window.devicePixelRatio;
+  canvas.width = Math.round(width * scale);
+  canvas.height = Math.round(height * scale);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(scale, scale);
+  return context;
+}
+
+/**
+ * Runs the action that `actions` has for the key, unless the browser's own shortcuts may be meant.
+ * @param {KeyboardEvent} event
+ * @param {Record<string, () => void>} actions
+ */
+export function handleKey(event, actions) {
+  const action = actions[event.key];
+  const isShortcut =
+    !event.getModifierState("AltGraph") && (event.ctrlKey || event.metaKey || event.altKey);
+  if (!action || isShortcut || event.defaultPrevented) return;
+  event.preventDefault();
+  action();
+}

@@ -1,0 +1,69 @@
+// Numbers for people, written as the command writes them.
+
+const UNIT_STEPS = /** @type {Record<string, string[]>} */ ({
+  nanoseconds: ["ns", "µs", "ms", "s"],
+  bytes: ["B", "kB", "MB", "GB"],
+});
+
+/** @param {number} count */
+export function formatCount(count) {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  return `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+}
+
+/**
+ * @param {number} weight
+ * @param {string} unit
+ */
+export function formatWeight(weight, unit) {
+  const steps = UNIT_STEPS[unit];
+  if (!steps) return formatCount(weight);
+  let step = 0;
+  for (; weight >= 999.5 && step + 1 < steps.length; step++) weight /= 1000;
+  const decimals = !step || weight >= 99.95 ? 0 : weight >= 9.995 ? 1 : 2;
+  return `${weight.toFixed(decimals)} ${steps[step]}`;
+}
+
+/** @param {number} nanoseconds */
+export function formatDuration(nanoseconds) {
+  return formatWeight(Math.round(nanoseconds), "nanoseconds");
+}
+
+/**
+ * A moment in seconds, with just the digits that tell apart moments `step` nanoseconds apart.
+ * @param {number} time
+ * @param {number} step
+ */
+export function formatMoment(time, step) {
+  const decimals = clamp(9 - Math.floor(Math.log10(step)), 0, 9);
+  return `${(time / 1e9).toFixed(decimals)} s`;
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf("/", path.length - 2) + 1);
+}
+
+/**
+ * @param {number} value
+ * @param {number} least
+ * @param {number} most
+ */
+export function clamp(value, least, most) {
+  return Math.max(least, Math.min(most, value));
+}

@@ -1,0 +1,83 @@
+// Shortening and searching the names of functions.
+
+const OPERATOR = /operator ?(<=>|<<=?|>>=?|<=?|>=?|->\*?|\(\)|\[\])/y;
+
+/**
+ * Where the bracket at `start` closes; -1 if it never does.
+ * @param {string} name
+ * @param {number} start
+ */
+function closingBracket(name, start) {
+  for (let at = start, depth = 0; at < name.length; at++) {
+    if (name[at] === "<") depth++;
+    else if (name[at] === ">" && name[at - 1] !== "-" && --depth === 0) return at;
+  }
+  return -1;
+}
+
+/**
+ * Leaves out template and generic arguments. Of Rust's `<Type as Trait>::method`, the type stays.
+ * @param {string} name
+ * @returns {string}
+ */
+export function shortName(name) {
+  if (!name.includes("<")) return name;
+  let short = "";
+  for (let at = 0; at < name.length; ) {
+    OPERATOR.lastIndex = at;
+    const next = name[at] === "o" && OPERATOR.test(name) ? OPERATOR.lastIndex : at + 1;
+    if (name[at] !== "<" || (at === 0 && !name.includes(">::"))) {
+      short += name.slice(at, next);
+      at = next;
+      continue;
+    }
+    const end = closingBracket(name, at);
+    if (end < 0) return name;
+    const inside = name.slice(at + 1, end);
+    if (at === 0) short += inside.replace(/<.*/, "<…>").replace(/ as .*/, "");
+    else short += inside.length > 1 ? "<…>" : `<${inside}>`;
+    at = end + 1;
+  }
+  return short;
+}
+
+/**
+ * The most telling form of a name that is no wider than `room`. Arguments go first, then scopes
+ * from the left, and at last the end.
+ * @param {string} name
+ * @param {number} room
+ * @param {(text: string) => number} measure
+ */
+export function fitName(name, room, measure) {
+  if (name.length <= 48 && measure(name) <= room) return name;
+  let text = shortName(name);
+  for (let scope; measure(text) > room && (scope = text.indexOf("::", 1)) > 0; ) {
+    text = text.slice(scope + 2);
+    if (measure(`…${text}`) <= room) return `…${text}`;
+  }
+  const width = measure(text);
+  if (width <= room) return text;
+  const letters = [...text].slice(0, Math.floor((text.length * room) / width));
+  while (letters.length > 1 && measure(`${letters.join("")}…`) > room) letters.pop();
+  return letters.length > 1 ? `${letters.join("")}…` : "";
+}
+
+/**
+ * A test for names that hold the query, as text or as a regular expression. Case counts only if
+ * the query has a capital.
+ * @param {string} query
+ * @returns {(name: string) => boolean}
+ */
+export function nameMatcher(query) {
+  const ignoresCase = query === query.toLowerCase();
+  /** @param {string} name */
+  const holdsText = (name) => (ignoresCase ? name.toLowerCase() : name).includes(query);
+  // As an expression, "[truncated]" or "[libc.so.6]+0x" would match nearly every name.
+  if (/^\[[\w.+-]{4,}\]/.test(query)) return holdsText;
+  try {
+    const expression = new RegExp(query, ignoresCase ? "i" : "");
+    return (name) => holdsText(name) || expression.test(name);
+  } catch {
+    return holdsText;
+  }
+}

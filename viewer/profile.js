@@ -1,0 +1,117 @@
+// The profile that src/output/html_data.c put in the page.
+import { baseName } from "./format.js";
+
+/** As in src/output/frame_kind.h. */
+export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING: 5 };
+
+/**
+ * Times are nanoseconds from the first sample.
+ * @typedef {{name: string, unit: string, samples: number}} ProfileEvent
+ * @typedef {{pid: number, tid: number, name: string, process: string}} Thread
+ * @typedef {{time: number, duration: number, group: string, name: string, message: string}} Mark
+ * @typedef {{category: string, name: string, description: string}} Gauge
+ * @typedef {{name: string, path: string, module: string, kind: number}} Func
+ * @typedef {[from: number, to: number]} Span
+ *
+ * @typedef {object} Finding
+ * @property {string} title
+ * @property {string} meaning
+ * @property {string} fix
+ * @property {string} command
+ * @property {number} percent
+ * @property {{path: string, samples: number}[]} binaries
+ *
+ * @typedef {object} Data
+ * @property {string} title
+ * @property {string} version
+ * @property {[key: string, value: string][][]} recordings
+ * @property {ProfileEvent[]} events
+ * @property {Thread[]} threads
+ * @property {[name: string, module: number, kind: number][]} functions
+ * @property {string[]} modules
+ * @property {string[]} files
+ * @property {Record<"func" | "file" | "line", number[]>} sites lines of functions
+ * @property {Record<"place" | "size", number[]>} nodes the tree of all stacks, depth first; a place
+ *   is twice a site, plus one if it is inlined
+ * @property {Record<"event" | "thread" | "node" | "samples" | "weight", number[]>} rows the sums of
+ *   like samples
+ * @property {number[]} samples three numbers each: the change in time, that in weight, and the row
+ * @property {Mark[]} marks
+ * @property {Gauge[]} gauges
+ * @property {[gauge: number, time: number, value: number][]} readings
+ * @property {Record<"samples" | "whole" | "named", number> &
+ *   {isWorrying: boolean, findings: Finding[]}} diagnosis
+ *
+ * @typedef {ReturnType<typeof unfold>} Profile
+ */
+
+/**
+ * Node 0 is the root. The subtree of node N is the nodes from N up to `end[N]`.
+ * @param {Data} data
+ */
+function unfoldTree({ nodes, sites }) {
+  const count = nodes.size.length;
+  const [func, end, parent] = [0, 1, 2].map(() => new Int32Array(count));
+  for (let node = 0; node < count; node++) {
+    func[node] = sites.func[nodes.place[node] >> 1];
+    end[node] = node + nodes.size[node];
+    let above = node - 1;
+    while (above > 0 && end[above] <= node) above = parent[above];
+    parent[node] = above;
+  }
+  return { count, func, end, parent, place: nodes.place };
+}
+
+/** @param {Data} data */
+function unfoldSamples({ samples, rows, events }) {
+  const count = samples.length / 3;
+  const [time, weight] = [0, 1].map(() => new Float64Array(count));
+  const row = new Int32Array(count);
+  const countByEvent = events.map(() => 0);
+  for (let i = 0, now = 0, latest = 0; i < count; i++) {
+    time[i] = now += samples[3 * i];
+    weight[i] = latest += samples[3 * i + 1];
+    row[i] = samples[3 * i + 2];
+    countByEvent[rows.event[row[i]]]++;
+  }
+  return { count, time, weight, row, countByEvent };
+}
+
+/**
+ * @param {Data} data
+ * @param {Float64Array} sampleTimes
+ * @returns {Span}
+ */
+function wholeSpan({ marks, readings }, sampleTimes) {
+  let [from, to] = [Infinity, -Infinity];
+  /** @param {number} time */
+  const include = (time) => {
+    from = Math.min(from, time);
+    to = Math.max(to, time + 1);
+  };
+  sampleTimes.forEach(include);
+  marks.forEach((mark) => [mark.time, mark.time + mark.duration].forEach(include));
+  readings.forEach((reading) => include(reading[1]));
+  return from < to ? [from, to] : [0, 1];
+}
+
+/** @param {Data} data */
+function unfold(data) {
+  const samples = unfoldSamples(data);
+  /** @type {Func[]} */
+  const functions = data.functions.map(([name, module, kind]) => {
+    const path = data.modules[module];
+    return { name, path, module: baseName(path), kind };
+  });
+  const span = wholeSpan(data, samples.time);
+  return { ...data, functions, samples, span, nodes: unfoldTree(data) };
+}
+
+/** @param {string} base64 */
+export async function loadProfile(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new window.DecompressionStream("gzip"));
+  return unfold(await new Response(stream).json());
+}
