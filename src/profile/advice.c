@@ -3,9 +3,6 @@
 
 #include "profile/diagnosis.h"
 
-// A record's size has 16 bits.
-#define LARGEST_DUMP 65528
-
 static const struct {
 	const char *key, *title, *meaning, *fix, *command;
 } advice[CAUSE_COUNT] = {

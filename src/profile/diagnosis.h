@@ -43,7 +43,8 @@ struct finding {
 	const char *command; // that carries out the fix; NULL if there is none
 	uint64_t samples;    // for CAUSE_RECORDS_LOST, records
 	double percent;
-	uint64_t truncated, unnamed;	       // how many of those samples it left so
+	uint64_t truncated, unnamed; // how many of those samples it left so
+	uint64_t dump_size;	     // that would have been enough; 0 unless it was measured
 	VEC(struct concerned_binary) binaries; // most samples first
 };
 
@@ -71,6 +72,9 @@ void diagnosis_free(struct diagnosis *diagnosis);
 void diagnosis_warn(const struct profile *profile);
 
 // advice.c
+
+// A record's size has 16 bits.
+#define LARGEST_DUMP 65528
 
 // Fills in the words of a finding whose cause, counts and binaries are set. False if memory ran
 // out.

@@ -1,0 +1,179 @@
+#include "output/doctor.h"
+
+#include "output/json.h"
+#include "output/terminal.h"
+#include "profile/dump_sizes.h"
+
+#define USUAL_COLUMNS 80
+#define MOST_COLUMNS 100
+#define LEAST_TEXT_WIDTH 30
+#define INDENT (PERCENT_WIDTH + 2)
+#define BINARIES_SHOWN 5
+
+static void write_json_share(struct json *json, const char *key, const char *percent_key,
+			     uint64_t samples, uint64_t all)
+{
+	json_unsigned(json, key, samples);
+	json_real(json, percent_key, percent_of(samples, all), 2);
+}
+
+static void write_json_finding(struct json *json, const struct finding *finding, uint64_t all)
+{
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_string(json, "cause", finding->key);
+	json_string(json, "title", finding->title);
+	json_unsigned(json, "samples", finding->samples);
+	json_real(json, "percent", finding->percent, 2);
+	json_unsigned(json, "truncated", finding->truncated);
+	json_unsigned(json, "unnamed", finding->unnamed);
+	json_string(json, "meaning", finding->meaning);
+	json_string(json, "fix", finding->fix);
+	json_string(json, "command", finding->command);
+	if (finding->dump_size)
+		json_unsigned(json, "dump_size", finding->dump_size);
+	json_open_array(json, "binaries");
+	vec_for_each(binary, &finding->binaries) {
+		struct build_id_text id = build_id_text(&binary->module->identity.build_id);
+		json_open_object(json, NULL);
+		json_string(json, "path", binary->path);
+		json_string(json, "build_id", *id.hex ? id.hex : NULL);
+		write_json_share(json, "samples", "percent", binary->samples, all);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void write_json(struct text *out, const struct diagnosis *diagnosis)
+{
+	struct json json = { .out = out };
+	uint64_t all = diagnosis->samples;
+	json_open_object(&json, NULL);
+	json_unsigned(&json, "samples", all);
+	write_json_share(&json, "whole", "whole_percent", diagnosis->whole, all);
+	write_json_share(&json, "stitched", "stitched_percent", diagnosis->stitched, all);
+	write_json_share(&json, "named", "named_percent", diagnosis->named, all);
+	write_json_share(&json, "fully_named", "fully_named_percent", diagnosis->fully_named, all);
+	write_json_share(&json, "affected", "affected_percent", diagnosis->affected, all);
+	json_open_array(&json, "causes");
+	vec_for_each(finding, &diagnosis->findings)
+		write_json_finding(&json, finding, all);
+	json_close_array(&json);
+	json_close_object(&json);
+	text_add_char(out, '\n');
+}
+
+// Our own words, which are ASCII, broken at spaces.
+static void write_paragraph(const struct terminal *terminal, const char *label, const char *words)
+{
+	size_t room = terminal_room(terminal, INDENT + strlen(label), LEAST_TEXT_WIDTH);
+	for (bool is_first = true; *words; is_first = false) {
+		size_t length = strlen(words);
+		if (length > room) {
+			const char *space = memrchr(words, ' ', room + 1);
+			length = space ? (size_t)(space - words) : strcspn(words, " ");
+		}
+		text_format(terminal->out, "%*s%.*s\n", (int)(INDENT + strlen(label)),
+			    is_first ? label : "", (int)length, words);
+		words += length + (words[length] == ' ');
+	}
+}
+
+static void write_share(const struct terminal *terminal, uint64_t samples, uint64_t all,
+			const char *words)
+{
+	terminal_add_percent(terminal, percent_of(samples, all), false);
+	text_format(terminal->out, "  %s\n", words);
+}
+
+static void write_binaries(const struct terminal *terminal, const struct finding *finding,
+			   uint64_t all)
+{
+	size_t count = finding->binaries.count, shown = MIN(count, BINARIES_SHOWN);
+	for (size_t i = 0; i < shown; i++) {
+		text_add_repeated(terminal->out, ' ', INDENT);
+		terminal_add_percent(terminal, percent_of(finding->binaries.at[i].samples, all),
+				     false);
+		text_add_string(terminal->out, "  ");
+		text_add_printable(terminal->out, finding->binaries.at[i].path);
+		text_add_char(terminal->out, '\n');
+	}
+	if (count > shown)
+		text_format(terminal->out, "%*sand %zu more, which --json lists\n", 2 * INDENT, "",
+			    count - shown);
+}
+
+static const char *effect_of(const struct finding *finding)
+{
+	if (finding->truncated)
+		return finding->unnamed ? ", truncated or unnamed" : ", truncated";
+	return finding->unnamed ? ", with unnamed frames" : "";
+}
+
+static void write_finding(const struct terminal *terminal, const struct finding *finding,
+			  uint64_t all)
+{
+	struct text *out = terminal->out;
+	text_add_char(out, '\n');
+	terminal_add_percent(terminal, finding->percent, true);
+	terminal_style(terminal, STYLE_BOLD);
+	text_format(out, "  %s", finding->title);
+	terminal_style(terminal, STYLE_PLAIN);
+	text_format(out, " (%s %s%s%s)\n", count_text(finding->samples).text,
+		    finding->cause == CAUSE_RECORDS_LOST ? "record" : "sample",
+		    finding->samples == 1 ? "" : "s",
+		    finding->cause == CAUSE_NO_STACKS ? "" : effect_of(finding));
+	write_paragraph(terminal, "", finding->meaning);
+	write_binaries(terminal, finding, all);
+	write_paragraph(terminal, "Fix: ", finding->fix);
+	if (!finding->command)
+		return;
+	terminal_style(terminal, STYLE_CYAN);
+	text_format(out, "%*s%s", (int)(INDENT + strlen("Fix:   ")), "", finding->command);
+	terminal_style(terminal, STYLE_PLAIN);
+	text_add_char(out, '\n');
+}
+
+static void write_text(const struct terminal *terminal, const struct diagnosis *diagnosis)
+{
+	uint64_t all = diagnosis->samples;
+	text_format(terminal->out, "%s sample%s\n", count_text(all).text, all == 1 ? "" : "s");
+	if (all) {
+		write_share(terminal, diagnosis->whole, all, "have a whole stack");
+		if (diagnosis->stitched)
+			write_share(terminal, diagnosis->stitched, all, "owe it to --stitch");
+		write_share(terminal, diagnosis->named, all,
+			    "have a name for the sampled function");
+		write_share(terminal, diagnosis->fully_named, all, "have a name for every frame");
+	}
+	vec_for_each(finding, &diagnosis->findings)
+		write_finding(terminal, finding, all);
+	if (all && !diagnosis->findings.count)
+		text_add_string(terminal->out, "\nNothing is missing.\n");
+}
+
+struct unspool_error *doctor_write(struct profile *profile,
+				   const struct unspool_doctor_opts *options, struct text *out)
+{
+	CLEANUP(dump_sizes_free) struct dump_sizes sizes = { 0 };
+	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
+	struct plan plan = { .is_unnamed = true,
+			     .is_diagnosis = true,
+			     .on_sample = dump_sizes_observe,
+			     .context = &sizes };
+	profile->options.flags |= UNSPOOL_NO_INLINE; // inlined calls change no verdict
+	TRY(profile_load(profile, &plan));
+	TRY(diagnose(profile, NONE, &diagnosis));
+	TRY(dump_sizes_advise(&sizes, &diagnosis));
+	struct terminal terminal = {
+		.out = out,
+		.columns = options->columns ? MIN(options->columns, MOST_COLUMNS) : USUAL_COLUMNS,
+		.has_color = options->flags & UNSPOOL_OUTPUT_COLOR,
+	};
+	if (options->flags & UNSPOOL_OUTPUT_JSON)
+		write_json(out, &diagnosis);
+	else
+		write_text(&terminal, &diagnosis);
+	return NULL;
+}
