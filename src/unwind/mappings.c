@@ -1,13 +1,22 @@
 // Each thread's cache of the mappings that it has lately looked up.
+#include "machine/jit.h"
 #include "unwind/walk.h"
 
-const struct cached_mapping *unwinder_load_mapping(struct cached_mapping *slot, struct space space,
+const struct cached_mapping *unwinder_load_mapping(struct unwinder *unwinder,
+						   struct cached_mapping *slot, struct space space,
 						   uint64_t address)
 {
 	const struct mapping *mapping = space_find(space, address);
 	if (!mapping)
 		return NULL;
-	slot[1] = slot[0];
+	struct mapping generated;
+	if (unlikely(jit_is_timed(mapping->module))) {
+		if (jit_mapping_at(mapping->module, address, unwinder->time, &generated))
+			mapping = &generated;
+		slot = &unwinder->timed_mapping;
+	} else {
+		slot[1] = slot[0];
+	}
 	slot[0] = (struct cached_mapping){
 		.start = mapping->start,
 		.size = mapping->end - mapping->start,

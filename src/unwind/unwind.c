@@ -1,5 +1,6 @@
 // Joins the parts of a sample's stack.
 #include "base/limits.h"
+#include "machine/placement.h"
 #include "unwind/walk.h"
 
 const char *stack_end_name(enum stack_end end)
@@ -221,6 +222,7 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 	const struct sample *sample = request->sample;
 	const struct unwind_arch *arch = arch_to_unwind(unwinder, sample);
 	size_t first = frames->count;
+	unwinder->time = request->time;
 	if (!vec_reserve(frames, sample->chain_length + 1))
 		return END_DEPTH_LIMIT;
 	struct chain_summary chain = add_chain(unwinder, request, !arch, frames);
@@ -234,7 +236,10 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 
 struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_request *request)
 {
-	uint64_t address = request->sample->data_address;
+	uint64_t address = request->sample->data_address, offset;
+	const struct module *owner = placement_of_data(request->user, address, &offset);
+	if (owner)
+		return (struct frame){ address, offset, owner->id, FRAME_DATA };
 	struct side user = { request->user, MODULE_ID_UNKNOWN };
 	struct side kernel = { request->kernel, MODULE_ID_UNKNOWN_KERNEL };
 	return locate(unwinder, (int64_t)address < 0 ? kernel : user, address, FRAME_DATA);

@@ -56,6 +56,7 @@ struct stack_request {
 	const struct sample *sample;
 	struct space user, kernel;
 	bool is_in_exec; // `user` is the old program's
+	uint64_t time;	 // for generated code, which comes and goes; 0 if unknown
 };
 
 // Caches for one thread, over the spaces of one pool.

@@ -59,6 +59,8 @@ struct cached_mapping {
 struct unwinder {
 	const struct origin *origin;
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
+	uint64_t time;			     // of the sample at hand
+	struct cached_mapping timed_mapping; // the last that held only for that time
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 };
@@ -87,7 +89,8 @@ struct walk {
 
 // mappings.c
 
-const struct cached_mapping *unwinder_load_mapping(struct cached_mapping *slot, struct space space,
+const struct cached_mapping *unwinder_load_mapping(struct unwinder *unwinder,
+						   struct cached_mapping *slot, struct space space,
 						   uint64_t address);
 
 // NULL if no mapping contains the address.
@@ -101,7 +104,7 @@ static inline const struct cached_mapping *unwinder_mapping(struct unwinder *unw
 		return &slot[0];
 	if (address - slot[1].start < slot[1].size && slot[1].version == space.version)
 		return &slot[1];
-	return unwinder_load_mapping(slot, space, address);
+	return unwinder_load_mapping(unwinder, slot, space, address);
 }
 
 // `mapping` is that of the instruction, and may be NULL.
