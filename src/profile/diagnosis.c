@@ -60,9 +60,10 @@ static enum cause why_unnamed(struct module *module)
 		return CAUSE_NO_MAP;
 	if (module->kind == MODULE_ANONYMOUS)
 		return CAUSE_JIT_WITHOUT_MAP;
-	if (module_binary(module))
+	enum find_result found = module_find_result(module);
+	if (found == FIND_OK)
 		return CAUSE_NO_SYMBOLS;
-	return module->found == FIND_CHANGED ? CAUSE_BINARY_CHANGED : CAUSE_BINARY_MISSING;
+	return found == FIND_CHANGED ? CAUSE_BINARY_CHANGED : CAUSE_BINARY_MISSING;
 }
 
 static struct verdict judge_frame(const struct profile *profile, size_t index)
