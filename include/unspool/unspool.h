@@ -16,4 +16,12 @@
 /** The library's version, such as "1.0.0". */
 UNSPOOL_API const char *unspool_version(void);
 
+/**
+ * Recordings and binaries are mapped, so if one shrinks while it is read, the process gets SIGBUS.
+ * A handler may call this with the signal's `si_addr`. If that is in a read-only mapping, the rest
+ * of the mapping becomes zeros, which the library treats as damage, and the file's path is stored.
+ * The result is then non-zero, and the handler can return. Async-signal-safe.
+ */
+UNSPOOL_API int unspool_survive_bus_error(const void *address, char *path, size_t path_size);
+
 #endif

@@ -22,9 +22,9 @@ static const struct cli_option *find_in(const struct cli_option *options, const 
 	return NULL;
 }
 
-// By letter, if one is given. A command's own options come before the common ones.
-static const struct cli_option *find_option(const struct command *command, const char *name,
-					    size_t length, char letter)
+// A command's own options come before the common ones.
+const struct cli_option *find_option(const struct command *command, const char *name, size_t length,
+				     char letter)
 {
 	const struct cli_option *option = find_in(command->options, name, length, letter);
 	for (const struct option_group *group = option_groups; !option && group->flag; group++)

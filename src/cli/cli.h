@@ -53,6 +53,9 @@ extern const struct command report_command, export_command, info_command;
 // NULL-terminated, in the order that the help lists them.
 extern const struct command *commands[];
 
+// NULL if there is none.
+const struct command *command_named(const char *name);
+
 // arguments.c
 
 struct given_option {
@@ -69,6 +72,9 @@ struct arguments {
 	char **lists; // that argument_list() made
 };
 
+// By letter, if one is given; NULL if the command has no such option.
+const struct cli_option *find_option(const struct command *command, const char *name, size_t length,
+				     char letter);
 // Exits on wrong usage, and after printing the help.
 struct arguments parse_arguments(const struct command *command, int count, char **words);
 void free_arguments(struct arguments *arguments);
@@ -104,6 +110,16 @@ struct unspool_error *open_recordings(const struct arguments *arguments, size_t 
 
 void print_main_help(FILE *to);
 void print_command_help(const struct command *command);
+
+// complete.c
+
+// What the last of `words` could become: a word, a tab and its help on each line. Nothing where it
+// may be a file.
+void print_completions(int count, char **words);
+
+// shrinking.c
+
+void survive_shrinking_files(void);
 
 // messages.c
 

@@ -28,12 +28,20 @@ static void list_commands(void)
 			commands[count++] = all[i];
 }
 
+const struct command *command_named(const char *name)
+{
+	const struct command *const *command = commands;
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
+}
+
 static const struct command *find_command(const char *name)
 {
-	for (const struct command *const *command = commands; *command; command++)
-		if (strcmp((*command)->name, name) == 0)
-			return *command;
-	exit_with_usage(NULL, "there is no %s '%s'", name[0] == '-' ? "option" : "command", name);
+	if (!command_named(name))
+		exit_with_usage(NULL, "there is no %s '%s'", name[0] == '-' ? "option" : "command",
+				name);
+	return command_named(name);
 }
 
 static int run_command(const struct command *command, int count, char **words)
@@ -54,6 +62,7 @@ int main(int argc, char **argv)
 	// A closed pipe or a file size limit then comes back as an error, and we clean up.
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	survive_shrinking_files();
 	list_commands();
 	const char *called_as = basename(argv[0]);
 	if (&symbolize_command && strstr(called_as, "addr2line"))
@@ -66,6 +75,8 @@ int main(int argc, char **argv)
 	}
 	if (is_any_of(argv[1], "version", "--version", "-V"))
 		printf("unspool %s\n", unspool_version());
+	else if (strcmp(argv[1], "--complete") == 0)
+		print_completions(argc - 2, argv + 2);
 	else if (!is_any_of(argv[1], "help", "--help", "-h"))
 		return run_command(find_command(argv[1]), argc - 2, argv + 2);
 	else if (argc > 2)
