@@ -1,10 +1,11 @@
 # A thin front for Meson. SETUP=: keeps it from installing packages.
 BUILD ?= build
 SETUP ?= scripts/setup
+PREFIX ?= /usr/local
 # The system's own, since that is where its packages put pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-.PHONY: all demo test lint bench clean
+.PHONY: all demo test lint bench fuzz install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -30,6 +31,18 @@ lint: $(BUILD)/build.ninja
 bench: all
 	@$(SETUP) bench
 	PYTHON=$(PYTHON) bench/run $(BUILD) $(ONLY)
+
+fuzz:
+	@$(SETUP) build test fuzz
+	$(PYTHON) fuzz/run.py $(ONLY)
+
+install: $(BUILD)/build.ninja
+	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
+	DESTDIR=$(abspath $(DESTDIR)) meson install -C $(BUILD)
+
+deb:
+	@$(SETUP) build deb
+	packaging/build-deb $(BUILD)/deb
 
 clean:
 	rm -rf $(BUILD)

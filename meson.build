@@ -19,13 +19,19 @@ if host_machine.cpu_family() == 'x86_64'
   add_project_arguments('-mpopcnt', language: 'c')
 endif
 
+if get_option('libfuzzer')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
+
+# It comes only as an archive, of which Debian has a second build for shared libraries.
+iberty = cc.find_library('iberty_pic', required: false)
 library_deps = [
   dependency('threads'),
   dependency('libelf'),
   dependency('libzstd'),
   dependency('liblzma'),
   cc.find_library('deflate'),
-  cc.find_library('iberty'),
+  iberty.found() ? iberty : cc.find_library('iberty'),
   cc.find_library('m'),
   dependency('dl'),
 ]
@@ -45,10 +51,15 @@ add_project_arguments('-DHAVE_DEBUGINFOD=@0@'.format(has_debuginfod.to_int()), l
 
 subdir('viewer')
 subdir('src')
-subdir('tests')
 
 unspool = executable('unspool', command_sources,
   include_directories: private_includes,
   link_whole: libunspool,
   install: true,
 )
+
+subdir('packaging')
+subdir('tests')
+if get_option('libfuzzer')
+  subdir('fuzz')
+endif

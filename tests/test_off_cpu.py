@@ -87,7 +87,7 @@ def test_recording_without_switches_says_how_to_make_one(chain_recording):
 
 
 @pytest.mark.parametrize(
-    "switches", ["context-switches/period=1/", "sched:sched_switch"]
+    "switches", ["context-switches/period=1/", "sched:sched_switch/period=1/"]
 )
 def test_real_program_against_its_own_clock(tmp_path, switches):
     program = programs.build(tmp_path, "waits.c", "-O2", "-g")

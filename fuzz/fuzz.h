@@ -1,0 +1,19 @@
+// What the fuzz targets share.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+// The path of a file that holds these bytes until the next call.
+const char *fuzz_file(const uint8_t *data, size_t size);
+// Where outputs go.
+FILE *fuzz_sink(void);
+// A root with no files in it, so that what an input names is never found.
+#define FUZZ_SYSROOT "/dev/null"
+
+// An error is a fine result, if it says something. Returns whether there was none.
+bool fuzz_went_well(struct unspool_error *error);

@@ -1,0 +1,20 @@
+# With -Dlibfuzzer=true these are fuzzers. Otherwise they replay the files that they are given.
+fuzz_targets = {}
+foreach format : ['perf', 'folded']
+  fuzz_targets += {format: ['recording.c', '-DFUZZED_FORMAT=@0@_format'.format(format)]}
+endforeach
+
+fuzz_support = static_library('fuzz', 'fuzz.c', get_option('libfuzzer') ? [] : 'replay.c',
+  include_directories: private_includes,
+  build_by_default: false,
+)
+foreach name, target : fuzz_targets
+  executable('fuzz_' + name, target[0],
+    c_args: target.get(1, []),
+    include_directories: private_includes,
+    dependencies: library_deps,
+    link_whole: [fuzz_support, libunspool],
+    link_args: ['-Wl,--wrap=mmap64,--wrap=munmap,--wrap=madvise']
+      + (get_option('libfuzzer') ? ['-fsanitize=fuzzer'] : []),
+  )
+endforeach
