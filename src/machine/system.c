@@ -1,6 +1,7 @@
 #include "machine/system.h"
 
 #include "machine/kernel.h"
+#include "machine/placement.h"
 
 static struct machine *find_machine(const struct system *system, int32_t id)
 {
@@ -167,7 +168,9 @@ static bool apply_fork(struct system *system, const struct event *event)
 		return false;
 	leader->process->space = space;
 	leader->process->name = name;
-	return true;
+	const struct machine *machine = find_machine(system, event->machine);
+	return !machine ||
+	       placement_fork(&system->spaces, &leader->process->space, machine->kernel, event);
 }
 
 static bool apply_name(struct system *system, const struct event *event)
@@ -257,8 +260,8 @@ static bool apply_map(struct system *system, const struct event *event)
 		else if (mapping.module->kind == MODULE_KERNEL_IMAGE)
 			kernel_note_image(machine->kernel, mapping.module, map);
 	}
-	return space_map(&system->spaces, thread ? &thread->process->space : &machine->kernel_space,
-			 mapping);
+	return thread ? placement_map(&system->spaces, &thread->process->space, event, mapping)
+		      : space_map(&system->spaces, &machine->kernel_space, mapping);
 }
 
 bool system_apply(struct system *system, const struct event *event)

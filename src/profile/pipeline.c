@@ -103,6 +103,7 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	if (entry->task == NONE || profile->tasks.at[entry->task].is_filtered_out)
 		return false;
 	entry->request.sample = &event->sample;
+	entry->request.time = event->time;
 	entry->request.user =
 		space_keep(user_space_for(pipeline, thread->process, &entry->request));
 	entry->request.kernel = space_keep(machine->kernel_space);
