@@ -25,7 +25,6 @@ if not meson.is_cross_build()
     output: 'unspool.1',
     command: [find_program('python3'), '@INPUT@', get_option('prefix') / docs_folder, unspool],
     capture: true,
-    build_by_default: false,
     install: true,
     install_dir: get_option('mandir') / 'man1',
   )

@@ -145,7 +145,7 @@ SHELLS = {
     ),
     "zsh": (
         "_unspool",
-        "_describe() { print -l ${${(P)2}%%:*} }; _files() { :; };"
+        "_describe() { print -l -- ${${(P)2}%%:*} }; _files() { :; };"
         "words=(${=LINE}); CURRENT=$#words; complete() { source $SCRIPT }; complete",
     ),
     "fish": ("unspool.fish", 'source "$SCRIPT"; complete -C "$LINE" | cut -f1'),

@@ -12,16 +12,17 @@ from support.perf_data import PerfData
 from support.programs import tool
 
 
-def outcomes(recording, kind, limits):
+def outcomes(recording, kind, limits, **options):
     """Under each limit, unspool gives the right answer or says why not."""
     if RUNNER or "san_init" in tool("nm", UNSPOOL):
         pytest.skip("an emulator or a sanitizer would meet the limit first")
     command = ["export", "-f", "folded", recording]
-    answer, messages = run(*command).stdout, set()
+    answer, messages = run(*command, **options).stdout, set()
     for limit in limits:
         result = run(
             *command,
             status=None,
+            **options,
             preexec_fn=lambda: resource.setrlimit(kind, (limit, limit)),
         )
         if result.returncode != 127:  # the loader's
@@ -42,22 +43,16 @@ def test_out_of_memory(chain_recording):
     assert messages <= {"done", "out of memory", "Cannot allocate memory"}
 
 
-def test_out_of_descriptors(chain_recording):
+def test_out_of_descriptors(chain):
     """A pipe keeps its descriptor, so the limit is met when a binary is to be opened."""
-    if RUNNER or "san_init" in tool("nm", UNSPOOL):
-        pytest.skip("an emulator or a sanitizer would meet the limit first")
-    from support import programs
-
-    path = programs.record(
-        chain_recording.parent,
-        chain_recording.parent / "chain",
-        options=["-z"],
-        name="z",
-    )
-    assert outcomes(path, resource.RLIMIT_NOFILE, range(3, 12)) <= {
-        "done",
-        "Too many open files",
-    }
+    data = PerfData()
+    at = data.map_program(chain, 7)
+    for _ in range(5000):
+        data.sample(7, at["leaf"])
+        data.finish_round()
+    piped = data.pipe_bytes().decode(errors="surrogateescape")
+    messages = outcomes("-", resource.RLIMIT_NOFILE, range(4, 12), input=piped)
+    assert messages == {"done", "Too many open files"}
 
 
 def test_binary_shrinks_while_it_is_read(chain, tmp_path):

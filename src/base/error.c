@@ -57,10 +57,12 @@ struct unspool_error *error_system(int number, const char *format, ...)
 
 struct unspool_error *error_for_caller(struct unspool_error *error)
 {
-	if (!memory_take_failure())
+	int shortage = memory_take_failure();
+	if (!shortage)
 		return error;
 	unspool_error_free(error);
-	return error_no_memory();
+	return shortage == ENOMEM ? error_no_memory()
+				  : error_system(shortage, "cannot open a file");
 }
 
 enum unspool_error_code unspool_error_code(const struct unspool_error *error)

@@ -1,20 +1,33 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local bool allocation_failed;
+static _Thread_local int shortage;
 
 void memory_note_failure(void)
 {
-	allocation_failed = true;
+	shortage = ENOMEM;
 }
 
-bool memory_take_failure(void)
+int memory_note_if_shortage(int number)
 {
-	bool failed = allocation_failed;
-	allocation_failed = false;
-	return failed;
+	if (number == ENOMEM || number == EMFILE || number == ENFILE)
+		shortage = number;
+	return number;
+}
+
+int memory_failure(void)
+{
+	return shortage;
+}
+
+int memory_take_failure(void)
+{
+	int number = shortage;
+	shortage = 0;
+	return number;
 }
 
 static void *noted(void *block)

@@ -22,8 +22,12 @@ char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2) MUST_CHECK;
 #define NEW_ARRAY(type, count) ((type *)memory_array(count, sizeof(type)))
 
 void memory_note_failure(void);
-// Whether an allocation has failed on this thread since the last call.
-bool memory_take_failure(void);
+// Notes `number` likewise if it is the errno value of a shortage: of memory, or of descriptors.
+// Returns it.
+int memory_note_if_shortage(int number);
+// The errno value that was noted on this thread, or 0. Taking it clears the note.
+int memory_failure(void);
+int memory_take_failure(void);
 
 // Frees the pointer at the start of `holder`.
 static inline void memory_free_held(void *holder)

@@ -26,7 +26,7 @@ struct pool {
 	VEC(struct hint) hints;
 	size_t hints_taken;
 	bool stopping;
-	bool memory_failed; // on a worker, since the owner last looked
+	int shortage; // noted on a worker, since the owner last looked
 	unsigned threads;
 	struct worker workers[]; // slot 0 stands for the owner
 };
@@ -60,7 +60,8 @@ static void work_or_sleep(struct pool *pool, unsigned thread)
 		run_first_job(pool, thread);
 	else
 		pthread_cond_wait(&pool->work_arrived, &pool->lock);
-	pool->memory_failed |= memory_take_failure();
+	if (memory_failure())
+		pool->shortage = memory_take_failure();
 }
 
 static void *worker_main(void *argument)
@@ -144,9 +145,8 @@ void pool_wait(struct pool *pool, struct job *job)
 		else
 			waiting_for(&pool->job_finished, &pool->lock);
 	}
-	if (pool->memory_failed)
-		memory_note_failure();
-	pool->memory_failed = false;
+	memory_note_if_shortage(pool->shortage);
+	pool->shortage = 0;
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -204,8 +204,7 @@ void pool_free(struct pool *pool)
 	pthread_mutex_unlock(&pool->lock);
 	for (unsigned i = 1; i < pool->threads; i++)
 		pthread_join(pool->workers[i].thread, NULL);
-	if (pool->memory_failed)
-		memory_note_failure();
+	memory_note_if_shortage(pool->shortage);
 	vec_free(&pool->hints);
 	free(pool);
 }

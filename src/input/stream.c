@@ -36,6 +36,7 @@ struct unspool_error *stream_open(struct stream *stream, const char *path)
 		read_from_mapping(stream);
 	else
 		fcntl(stream->fd, F_SETPIPE_SZ, (int)BUFFER_SIZE); // fewer wake-ups, if allowed
+	memory_take_failure(); // a file that there is no room to map can still be read
 	return NULL;
 }
 

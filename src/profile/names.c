@@ -253,8 +253,7 @@ bool names_update(struct names *names, const struct stacks *stacks, struct modul
 	if (!list_new_frames(&update))
 		return false;
 	pool_for_each(pool, update.job_count, run_lookup_job, &update);
-	if (memory_take_failure() || !add_locations(&update) ||
-	    !demangle_new_spellings(&update, pool))
+	if (memory_failure() || !add_locations(&update) || !demangle_new_spellings(&update, pool))
 		return false;
 	for (size_t i = first_location; i < names->locations.count; i++) {
 		uint32_t *function = &names->locations.at[i].function;

@@ -184,7 +184,7 @@ static struct unspool_error *commit_oldest(struct pipeline *pipeline)
 	struct batch *batch = oldest_batch(pipeline);
 	pool_wait(pipeline->profile->pool, &batch->job);
 	pipeline->committed++;
-	bool is_whole = !memory_take_failure() &&
+	bool is_whole = !memory_failure() &&
 			(!pipeline->stitcher || stitch_batch(pipeline->stitcher, batch));
 	struct unspool_error *error = is_whole ? commit_batch(batch) : error_no_memory();
 	empty_batch(pipeline, batch);
