@@ -1,0 +1,78 @@
+// Files that a capture holds copies of, in chunks.
+#include "base/decompress.h"
+#include "input/sysprof/reader.h"
+
+#define PATH_SIZE 256
+
+static struct sysprof_file *find_exactly(const struct sysprof_reader *reader, const char *path)
+{
+	table_for_each_match(index, &reader->file_table, hash_string(path))
+		if (same_string(reader->files.at[index].path, path))
+			return &reader->files.at[index];
+	return NULL;
+}
+
+void sysprof_note_chunk(struct sysprof_reader *reader, struct sysprof_frame *frame, uint64_t offset)
+{
+	struct cursor *c = &frame->body;
+	bool is_last = take_u8(c) & (reader->input->origin.big_endian ? 0x80 : 0x01);
+	cursor_skip(c, 1);
+	uint16_t size = take_u16(c);
+	struct bytes name =
+		cursor_has(c, PATH_SIZE) ? sysprof_take_field(c, PATH_SIZE) : (struct bytes){ 0 };
+	struct bytes data = take_bytes(c, size);
+	if (c->failed)
+		return;
+	const char *path = input_keep_string(reader->input, name);
+	struct sysprof_file *file = find_exactly(reader, path);
+	if (!file) {
+		struct sysprof_file fresh = { path, .offset = offset };
+		if (table_push(&reader->file_table, hash_string(path), &reader->files, fresh) ==
+		    NONE)
+			return;
+		file = vec_last(&reader->files);
+	}
+	if (!file->is_whole && vec_push(&file->chunks, data))
+		file->is_whole = is_last;
+}
+
+struct sysprof_file *sysprof_find_file(struct sysprof_reader *reader, const char *path)
+{
+	char packed[PATH_SIZE + sizeof ".gz"];
+	struct sysprof_file *file = find_exactly(reader, path);
+	snprintf(packed, sizeof packed, "%s.gz", path);
+	return file ? file : find_exactly(reader, packed);
+}
+
+struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file *file)
+{
+	if (!file || !file->chunks.count)
+		return file ? file->contents : (struct bytes){ 0 };
+	struct text joined = { 0 };
+	vec_for_each(chunk, &file->chunks)
+		text_add(&joined, chunk->at, chunk->size);
+	vec_free(&file->chunks);
+	// Half a list of symbols would give its last name to all that is missing.
+	bool is_usable = file->is_whole && !joined.failure;
+	if (is_usable && !ends_with(file->path, ".gz"))
+		return file->contents = text_bytes(&joined);
+	size_t size = 0;
+	uint8_t *expanded = is_usable ? decompress_file(text_bytes(&joined), &size) : NULL;
+	text_free(&joined);
+	if (expanded)
+		return file->contents = (struct bytes){ expanded, size };
+	input_damaged(reader->input, reader->input->name, file->offset,
+		      "the embedded file %s is %s", file->path,
+		      file->is_whole ? "damaged" : "cut short");
+	return file->contents;
+}
+
+void sysprof_free_files(struct sysprof_reader *reader)
+{
+	vec_for_each(file, &reader->files) {
+		vec_free(&file->chunks);
+		free((void *)file->contents.at);
+	}
+	vec_free(&reader->files);
+	table_free(&reader->file_table);
+}
