@@ -21,7 +21,10 @@ static bool read_map(struct packed_reader *reader, struct cursor *c, uint64_t fl
 	map->path = packed_take_text(reader, c);
 	map->reference = packed_take_string(reader, c);
 	identity->build_id = packed_take_build_id(c);
-	return true;
+	map->anchor = packed_value(WORDS_OF_ANCHORS, packed_take_string(reader, c), ANCHOR_NONE);
+	map->page_shift = take_uleb(c);
+	map->is_fallback = flags & PACKED_EVENT_FALLBACK_MAP;
+	return map->page_shift < 64;
 }
 
 static void read_mark(const struct packed_reader *reader, struct cursor *c, struct mark *mark)

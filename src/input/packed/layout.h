@@ -49,12 +49,14 @@ enum {
 	PACKED_EVENT_WHOLE_PROCESS = 8,
 	PACKED_EVENT_SWITCH_OUT = 16,
 	PACKED_EVENT_PREEMPTED = 32,
+	PACKED_EVENT_FALLBACK_MAP = 64,
 };
 
 // Our enums are free to change, so a file has a word for each of their values.
 enum vocabulary {
 	WORDS_OF_EVENTS,
 	WORDS_OF_MAPS,
+	WORDS_OF_ANCHORS,
 	WORDS_OF_SCOPES,
 	WORDS_OF_UNITS,
 	WORDS_OF_RAW_DATA,

@@ -21,6 +21,13 @@ static const char *const words[][MOST_WORDS] = {
 		[MAP_KERNEL_MODULE] = "kernel_module",
 		[MAP_KERNEL_SYMBOL] = "kernel_symbol",
 	},
+	[WORDS_OF_ANCHORS] = {
+		[ANCHOR_CODE] = "code",
+		[ANCHOR_LOWEST] = "lowest",
+		[ANCHOR_BIAS] = "bias",
+		[ANCHOR_LINKER] = "linker",
+		[ANCHOR_ENTRY] = "entry",
+	},
 	[WORDS_OF_SCOPES] = {
 		[NAME_COMM] = "comm",
 		[NAME_PROCESS] = "process",
@@ -34,6 +41,8 @@ static const char *const words[][MOST_WORDS] = {
 	[WORDS_OF_RAW_DATA] = {
 		[RAW_OPAQUE] = "opaque",
 		[RAW_TRACEPOINT] = "tracepoint",
+		[RAW_IBS_FETCH] = "ibs_fetch",
+		[RAW_IBS_OP] = "ibs_op",
 	},
 };
 

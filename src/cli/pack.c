@@ -1,0 +1,43 @@
+#include <unistd.h>
+#include <unspool/pack.h>
+
+#include "cli/cli.h"
+
+static struct unspool_error *write_packed(const struct arguments *arguments,
+					  struct unspool_recording *recording,
+					  const struct destination *destination)
+{
+	(void)arguments;
+	return unspool_pack(recording, NULL, destination->file);
+}
+
+static int run(const struct arguments *arguments)
+{
+	const char *path = argument(arguments, "output");
+	if ((!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
+		exit_with_usage(arguments->command, "say where the packed file goes, with -o");
+	if (arguments->operand_count + !!argument(arguments, "input") > 1)
+		exit_with_usage(arguments->command, "recordings are packed one at a time");
+	return write_from_recordings(arguments, 0, path, write_packed);
+}
+
+static const struct cli_option options[] = {
+	{ "stitch", 0, NULL, "complete cut stacks from whole ones that agree" },
+	{ 0 },
+};
+
+const struct command pack_command = {
+	.name = "pack",
+	.summary = "shrink a recording into one file that opens anywhere",
+	.usage = "[OPTION]... [FILE] -o OUT",
+	.description =
+		"Writes a perf.data in which finished call chains replace the stack dumps, and\n"
+		"which holds their names, inlined calls and lines. unspool gives the same answers\n"
+		"from it without any of the binaries, and perf and hotspot still read it.\n"
+		"Filters keep only some of the samples.\n",
+	.examples = "unspool pack perf.data -o packed.data\n"
+		    "unspool pack --comm server --time +10,+20 capture.syscap -o part.data\n",
+	.options = options,
+	.groups = TAKES_ALL & ~TAKES_NAMING,
+	.run = run,
+};

@@ -1,0 +1,193 @@
+// Packing: a profile's events go to the file as they come, and its frames get names at the end, or
+// along the way if it is being recorded.
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "output/packed/writer.h"
+
+// The layout of the records is settled here, at the first event.
+static struct unspool_error *begin(struct packed_writer *writer)
+{
+	if (likely(writer->has_begun))
+		return NULL;
+	const struct perf_reader *source = packed_perf_source(writer);
+	writer->has_begun = true;
+	writer->has_cpus = !source;
+	for (size_t i = 0; source && i < source->attrs.count; i++)
+		writer->has_cpus |= !!(source->attrs.at[i].sample_type & PERF_SAMPLE_CPU);
+	packed_add_description(writer);
+	return packed_begin_file(writer);
+}
+
+static struct unspool_error *flush_if_full(struct packed_writer *writer)
+{
+	bool is_full = writer->file.records.size >= PACKED_CHUNK_SIZE ||
+		       writer->file.entries.size >= PACKED_CHUNK_SIZE;
+	return is_full ? packed_flush_file(writer) : NULL;
+}
+
+static struct unspool_error *pack_sample(void *context, const struct profile *profile,
+					 const struct observed_sample *sample)
+{
+	(void)profile;
+	struct packed_writer *writer = context;
+	TRY(begin(writer));
+	packed_add_stacks(writer);
+	packed_add_sample(writer, sample, packed_stream_id(writer, sample));
+	writer->sample_count++;
+	return flush_if_full(writer);
+}
+
+static struct unspool_error *pack_event(void *context, const struct input *input,
+					const struct event *event)
+{
+	(void)input;
+	struct packed_writer *writer = context;
+	TRY(begin(writer));
+	if (event->kind == EVENT_TICK) {
+		TRY_ALLOC(packed_name_in_background(writer));
+		return packed_flush_file(writer);
+	}
+	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
+	if (!packed_word(WORDS_OF_EVENTS, event->kind))
+		return NULL; // it matters only to a hardware trace, or to finding files
+	uint64_t position = writer->record_count;
+	enum record_fit fit = packed_add_record(writer, event);
+	if (fit != FITS_EXACTLY)
+		packed_add_event(writer, event, position, fit == FITS_ROUGHLY);
+	return flush_if_full(writer);
+}
+
+static void list_dropped_fields(const struct perf_reader *source, struct text *list)
+{
+	static const struct {
+		uint64_t fields;
+		const char *name;
+	} dropped[] = {
+		{ PERF_SAMPLE_BRANCH_STACK, "branch stacks" },
+		{ PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT, "latencies" },
+		{ PERF_SAMPLE_DATA_SRC, "data sources" },
+		{ PERF_SAMPLE_TRANSACTION, "transaction flags" },
+		{ PERF_SAMPLE_REGS_INTR, "interrupt registers" },
+		{ PERF_SAMPLE_PHYS_ADDR, "physical addresses" },
+		{ PERF_SAMPLE_CGROUP, "cgroups" },
+		{ PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE, "page sizes" },
+		{ PERF_SAMPLE_AUX, "trace snippets" },
+	};
+	uint64_t fields = 0;
+	vec_for_each(attr, &source->attrs) {
+		// perf asks for data sources with every stack dump, but only memory events have
+		// any.
+		bool has_sources = attr->type != PERF_TYPE_SOFTWARE &&
+				   attr->type != PERF_TYPE_HARDWARE &&
+				   attr->type != PERF_TYPE_TRACEPOINT;
+		fields |= attr->sample_type &
+			  (has_sources ? UINT64_MAX : ~(uint64_t)PERF_SAMPLE_DATA_SRC);
+		if (attr->user_register_mask && !(attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+		    !list->size)
+			text_add_string(list, "user registers");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(dropped); i++)
+		if (fields & dropped[i].fields)
+			text_format(list, "%s%s", list->size ? ", " : "", dropped[i].name);
+}
+
+static void warn_of_what_is_left_out(const struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	const struct notifier *notifier = &writer->profile->notifier;
+	CLEANUP(text_free) struct text list = { 0 };
+	if (packed_perf_source(writer))
+		list_dropped_fields(packed_perf_source(writer), &list);
+	if (list.size && text_string(&list))
+		notify_warning(notifier, "%s: not carried over: the samples' %s", input->name,
+			       list.at);
+	if (writer->trace_bytes)
+		notify_warning(notifier,
+			       "%s: not carried over: %" PRIu64 " bytes of hardware trace, which "
+			       "cannot be decoded without the binaries",
+			       input->name, writer->trace_bytes);
+	if (writer->opaque_samples)
+		notify_warning(notifier,
+			       "%s: not carried over: the raw data of %" PRIu64 " samples",
+			       input->name, writer->opaque_samples);
+	if (input->environment.count)
+		notify_warning(
+			notifier,
+			"%s: not carried over: the environment variables, which may hold secrets",
+			input->name);
+}
+
+static struct unspool_error *write_all(struct packed_writer *writer)
+{
+	struct profile *profile = writer->profile;
+	struct plan plan = {
+		.keep = KEEP_DATA,
+		.wants_lines = true,
+		.is_unnamed = true,
+		.on_sample = pack_sample,
+		.on_event = pack_event,
+		.context = writer,
+	};
+	// These are for whoever reads the file to choose.
+	profile->options.flags &= ~(uint64_t)(UNSPOOL_NO_INLINE | UNSPOOL_WEIGHT_SAMPLES);
+	profile->names.style = DEMANGLE_NOT;
+	TRY(profile_load(profile, &plan));
+	TRY(begin(writer));
+	TRY_ALLOC(packed_name_the_rest(writer));
+	packed_add_description(writer);
+	packed_add_totals(writer);
+	warn_of_what_is_left_out(writer);
+	return packed_finish_file(writer);
+}
+
+static bool can_seek_in(FILE *out)
+{
+	int fd = fileno(out);
+	return fd >= 0 && fflush(out) == 0 && lseek(fd, 0, SEEK_CUR) == 0 &&
+	       !(fcntl(fd, F_GETFL) & O_APPEND);
+}
+
+static struct unspool_error *copy_to(int fd, FILE *out)
+{
+	CLEANUP(file_unmap) struct mapped_file file = { 0 };
+	CLEANUP(text_free) struct text text = { .sink = out };
+	int failure = file_map_descriptor(fd, &file);
+	if (failure)
+		return error_system(failure, "cannot read back the temporary file");
+	text_add(&text, file.bytes.at, file.bytes.size);
+	return text_flush(&text);
+}
+
+static void writer_free(struct packed_writer *writer)
+{
+	packed_naming_free(writer);
+	packed_section_free(&writer->section);
+	packed_file_free(&writer->file);
+}
+
+struct unspool_error *pack_write(struct profile *profile, bool is_live, FILE *out,
+				 struct unspool_pack_result *result)
+{
+	CLEANUP(file_close) int temporary = -1;
+	int failure = can_seek_in(out) ? 0 : file_make_temporary(&temporary);
+	if (failure)
+		return error_system(failure, "cannot make a temporary file");
+	CLEANUP(writer_free)
+	struct packed_writer writer = {
+		.profile = profile,
+		.input = profile->inputs.at[0],
+		.is_live = is_live,
+		.file.fd = temporary < 0 ? fileno(out) : temporary,
+	};
+	TRY(write_all(&writer));
+	result->samples = writer.sample_count;
+	result->lost = writer.input->lost;
+	result->bytes = writer.file.size;
+	if (temporary >= 0)
+		return copy_to(temporary, out);
+	lseek(writer.file.fd, (off_t)writer.file.size, SEEK_SET);
+	return NULL;
+}
