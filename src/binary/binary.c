@@ -2,6 +2,7 @@
 
 #include "binary/dwarf_files.h"
 #include "binary/finder.h"
+#include "binary/name_index.h"
 #include "binary/plt.h"
 
 struct lazy_symbols {
@@ -18,6 +19,9 @@ struct binary {
 	struct go_table *go;
 	struct dwarf *dwarf;
 	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
+	uint64_t plt_start, plt_end; // around all PLT sections
+	struct once names_once;
+	struct name_index names;
 	struct cfi eh_frame, debug_frame;
 };
 
@@ -42,11 +46,22 @@ static struct cfi eh_frame_of(const struct elf *elf)
 		cfi.header = bytes_slice(elf->bytes, header->offset, header->file_size);
 		cfi.header_address = header->address;
 	}
-	if (header && !elf->sections.count) {
+	if (header && !elf->has_section_headers) {
 		cfi.address = cfi_section_address_from_header(&cfi);
 		cfi.section = elf_bytes_at(elf, cfi.address);
 	}
 	return cfi;
+}
+
+static void find_plt_bounds(struct binary *binary)
+{
+	binary->plt_start = UINT64_MAX;
+	vec_for_each(section, &binary->elf->sections) {
+		if (!plt_is_section(section))
+			continue;
+		binary->plt_start = MIN(binary->plt_start, section->address);
+		binary->plt_end = MAX(binary->plt_end, section->address + section->size);
+	}
 }
 
 struct binary *binary_new(struct elf *elf, const char *path, struct finder *finder)
@@ -60,6 +75,7 @@ struct binary *binary_new(struct elf *elf, const char *path, struct finder *find
 	binary->elf = elf;
 	binary->finder = finder;
 	binary->eh_frame = eh_frame_of(elf);
+	find_plt_bounds(binary);
 	return binary;
 }
 
@@ -70,6 +86,7 @@ void binary_free(struct binary *binary)
 	for (size_t i = 0; i < ARRAY_SIZE(binary->symbols); i++)
 		symbols_free(&binary->symbols[i].table);
 	symbols_free(&binary->stubs.table);
+	name_index_free(&binary->names);
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
 	dwarf_free(binary->dwarf);
@@ -105,14 +122,23 @@ static const struct elf *file_with(struct binary *binary, const char *section)
 	return debug && elf_find_section(debug, section) ? debug : NULL;
 }
 
+static void add_symbols(const struct elf *elf, uint32_t type, enum symbol_kind kind,
+			struct symbols *symbols)
+{
+	struct elf_symbol_table table = elf_symbol_table(elf, type);
+	elf_add_symbols(&table, kind, symbols);
+}
+
 static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind kind)
 {
 	struct lazy_symbols *symbols = &binary->symbols[kind];
 	if (once_begin(&symbols->once)) {
 		const struct elf *full = file_with(binary, ".symtab");
-		struct elf_symbol_table table = full ? elf_symbol_table(full, SHT_SYMTAB)
-						     : elf_symbol_table(binary->elf, SHT_DYNSYM);
-		elf_add_symbols(&table, kind, &symbols->table);
+		// MiniDebugInfo leaves out what the dynamic table has.
+		if (full != binary->elf && !(full && elf_find_section(full, ".debug_info")))
+			add_symbols(binary->elf, SHT_DYNSYM, kind, &symbols->table);
+		if (full)
+			add_symbols(full, SHT_SYMTAB, kind, &symbols->table);
 		symbols_finish(&symbols->table);
 		once_end(&symbols->once);
 	}
@@ -175,8 +201,13 @@ const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struc
 	return cfi_find(&binary->debug_frame, address, fde) ? &binary->debug_frame : NULL;
 }
 
-bool binary_is_in_plt(const struct binary *binary, uint64_t address)
+bool binary_is_in_plt(struct binary *binary, uint64_t address)
 {
+	struct symbol stub;
+	if (!binary->elf->has_section_headers)
+		return symbols_find(stubs_of(binary), address, &stub);
+	if (address < binary->plt_start || address >= binary->plt_end)
+		return false;
 	vec_for_each(section, &binary->elf->sections)
 		if (address - section->address < section->size && plt_is_section(section))
 			return true;
@@ -204,6 +235,33 @@ bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t add
 	       go_symbol_at(binary->go, address, symbol);
 }
 
+bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol)
+{
+	if (once_begin(&binary->names_once)) {
+		for (enum symbol_kind kind = 0; kind < SYMBOL_KIND_COUNT; kind++)
+			name_index_add_all(&binary->names, symbols_of(binary, kind));
+		name_index_add_all(&binary->names, stubs_of(binary));
+		for (size_t i = 0; go_of(binary) && go_symbol_by_index(binary->go, i, symbol); i++)
+			name_index_add(&binary->names, symbol);
+		once_end(&binary->names_once);
+	}
+	return name_index_find(&binary->names, name, symbol);
+}
+
+static void describe_go(struct go_table *go, uint64_t address, unsigned detail, struct place *place)
+{
+	struct symbol function;
+	if (!go_symbol_at(go, address, &function))
+		return;
+	place->has_plain_names = true;
+	// The symbol table marks assembly with its calling convention.
+	if (place->symbol.name && ends_with(place->symbol.name, ".abi0"))
+		place->symbol.name = function.name;
+	if (!place->frame_count && detail)
+		place->frame_count =
+			go_frames_at(go, address, detail & DETAIL_LINES, place->frames);
+}
+
 void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place)
 {
 	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &place->symbol))
@@ -212,12 +270,23 @@ void binary_describe(struct binary *binary, uint64_t address, unsigned detail, s
 	struct dwarf *dwarf = detail || !place->symbol.name ? dwarf_of(binary) : NULL;
 	place->frame_count =
 		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, place->frames) : 0;
-	if (!place->frame_count && detail && go_of(binary))
-		place->frame_count =
-			go_frames_at(binary->go, address, detail & DETAIL_LINES, place->frames);
+	place->has_plain_names = false;
+	if (go_of(binary))
+		describe_go(binary->go, address, detail, place);
 	if (place->frame_count > 1 && !(detail & DETAIL_INLINES)) {
 		place->frames[0].name = place->frames[place->frame_count - 1].name;
 		place->frames[0].linkage_name = place->frames[place->frame_count - 1].linkage_name;
 		place->frame_count = 1;
 	}
+}
+
+const char *place_name(const struct place *place, size_t frame)
+{
+	// The symbol names the function itself, so that inlines never change that name.
+	if (frame + 1 >= place->frame_count && place->symbol.name && *place->symbol.name)
+		return place->symbol.name;
+	// A C function's linkage name is an assembler alias, such as glibc's "__GI_malloc".
+	const char *name = place->frames[frame].name, *linkage = place->frames[frame].linkage_name;
+	name = linkage && (is_mangled(linkage) || !name) ? linkage : name;
+	return name && *name ? name : NULL;
 }

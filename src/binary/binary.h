@@ -32,6 +32,8 @@ void binary_prepare(struct binary *binary, unsigned detail);
 
 bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
 		      struct symbol *symbol);
+// By the linker's name or a demangled one, with or without parameters. Of several, a global one.
+bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol);
 
 // What is known about an address of code.
 struct place {
@@ -40,13 +42,18 @@ struct place {
 	// Innermost first, with room for LIMIT_INLINE_DEPTH. Without DETAIL_INLINES there is one:
 	// the function, with the innermost line.
 	struct source_frame *frames;
+	// They are as the programmer wrote them, so Go's "main.cold" is no part of "main".
+	bool has_plain_names;
 };
 
 // Fills in `place`, whose `frames` the caller has set.
 void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place);
 
+// The name to show for one of the frames, still mangled; NULL if it has none.
+const char *place_name(const struct place *place, size_t frame);
+
 // The unwind rules for `address`, and the section that they are in; NULL if there are none.
 const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde);
 // False if `address` is not in Go code.
 bool binary_go_frame_at(struct binary *binary, uint64_t address, struct go_frame *frame);
-bool binary_is_in_plt(const struct binary *binary, uint64_t address);
+bool binary_is_in_plt(struct binary *binary, uint64_t address);

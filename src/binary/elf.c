@@ -4,6 +4,8 @@
 #include <gelf.h>
 
 #include "base/decompress.h"
+#include "binary/elf_dynamic.h"
+#include "binary/elf_object.h"
 
 #define COMPRESS_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
 
@@ -103,6 +105,11 @@ static bool read_headers(struct elf *elf)
 		// Sections first: in a debug file, the segments describe the stripped original.
 		read_sections(elf, handle);
 		read_segments(elf, handle);
+		elf->has_section_headers = elf->sections.count > 1;
+		if (elf->type == ET_REL)
+			elf_object_place_sections(elf);
+		else if (!elf->sections.count)
+			elf_add_dynamic_sections(elf);
 	}
 	elf_end(handle);
 	return is_elf;
@@ -174,16 +181,21 @@ static bool has_old_compression(const struct elf_section *section)
 	return starts_with(section->name, ".zdebug_");
 }
 
+// Type units may have sections of the same name, each in a group of its own, ahead of the main one.
 struct elf_section *elf_find_section(const struct elf *elf, const char *name)
 {
+	struct elf_section *grouped = NULL;
 	vec_for_each(section, &elf->sections) {
 		bool matches = has_old_compression(section)
 				       ? same_string(section->name + 2, name + 1)
 				       : same_string(section->name, name);
-		if (matches && has_bytes(section))
+		if (!matches || !has_bytes(section))
+			continue;
+		if (!(section->flags & SHF_GROUP))
 			return section;
+		grouped = grouped ? grouped : section;
 	}
-	return NULL;
+	return grouped;
 }
 
 struct elf_section *elf_find_section_of_type(const struct elf *elf, uint32_t type)
@@ -235,6 +247,9 @@ struct bytes elf_section_data(const struct elf *elf, struct elf_section *section
 			expand_section(elf, section, stored);
 		else
 			section->data = stored;
+		if (elf->type == ET_REL && section->type == SHT_PROGBITS &&
+		    !(section->flags & SHF_ALLOC))
+			elf_object_relocate(elf, section);
 		once_end(&section->once);
 	}
 	return section->data;
@@ -259,8 +274,19 @@ bool elf_address_of_offset(const struct elf *elf, uint64_t offset, uint64_t *add
 	return false;
 }
 
+static struct bytes object_bytes_at(const struct elf *elf, uint64_t address)
+{
+	vec_for_each(section, &elf->sections)
+		if (section->flags & SHF_ALLOC && address - section->address < section->size)
+			return bytes_from(elf_section_data(elf, section),
+					  address - section->address);
+	return (struct bytes){ 0 };
+}
+
 struct bytes elf_bytes_at(const struct elf *elf, uint64_t address)
 {
+	if (elf->type == ET_REL)
+		return object_bytes_at(elf, address);
 	vec_for_each(segment, &elf->segments)
 		if (segment->type == PT_LOAD && address - segment->address < segment->file_size)
 			return bytes_from(

@@ -33,6 +33,7 @@ struct elf {
 	uint16_t type; // ET_EXEC and so on
 	uint8_t word_size;
 	bool swap;
+	bool has_section_headers; // if not, `sections` has what the dynamic segment tells of
 	uint64_t entry;
 	struct build_id build_id;
 	VEC(struct elf_segment) segments;
@@ -51,7 +52,8 @@ struct elf_section *elf_find_section(const struct elf *elf, const char *name);
 struct elf_section *elf_find_section_of_type(const struct elf *elf, uint32_t type);
 // NULL if there is no such section.
 struct elf_section *elf_section_at(const struct elf *elf, uint64_t index);
-// Expanded if it is compressed. Nothing if it is damaged or `section` is NULL.
+// Expanded if it is compressed, and relocated if it is an object file's debug information.
+// Nothing if it is damaged or `section` is NULL.
 struct bytes elf_section_data(const struct elf *elf, struct elf_section *section);
 
 const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type);

@@ -11,15 +11,30 @@ struct elf_symbol_table elf_symbol_table(const struct elf *elf, uint32_t type)
 {
 	struct elf_symbol_table table = { .elf = elf };
 	struct elf_section *section = elf_find_section_of_type(elf, type);
-	if (!section)
+	struct elf_section *names = section ? elf_section_at(elf, section->link) : NULL;
+	if (!names || names->type != SHT_STRTAB)
 		return table;
 	table.entries = elf_section_data(elf, section);
-	table.names = elf_section_data(elf, elf_section_at(elf, section->link));
+	table.names = elf_section_data(elf, names);
 	table.count = table.entries.size / entry_size(elf);
 	if (type == SHT_DYNSYM)
 		table.versions =
 			elf_section_data(elf, elf_find_section_of_type(elf, SHT_GNU_versym));
+	else
+		table.high_sections =
+			elf_section_data(elf, elf_find_section_of_type(elf, SHT_SYMTAB_SHNDX));
 	return table;
+}
+
+static const struct elf_section *section_of(const struct elf_symbol_table *table, uint64_t index,
+					    uint16_t number)
+{
+	if (number == SHN_XINDEX) {
+		struct cursor c = cursor_at(table->high_sections, index * 4, table->elf->swap);
+		return elf_section_at(table->elf, take_u32(&c));
+	}
+	bool is_known = number && number < SHN_LORESERVE && table->elf->has_section_headers;
+	return is_known ? elf_section_at(table->elf, number) : NULL;
 }
 
 bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct elf_symbol *symbol)
@@ -38,11 +53,15 @@ bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct 
 	symbol->type = ELF64_ST_TYPE(info);
 	symbol->binding = ELF64_ST_BIND(info);
 	cursor_skip(&c, 1); // visibility
-	symbol->section = take_u16(&c);
+	uint16_t section = take_u16(&c);
 	if (elf->word_size != 4) {
 		symbol->value = take_u64(&c);
 		symbol->size = take_u64(&c);
 	}
+	symbol->section = section_of(table, index, section);
+	symbol->is_in_file = section != SHN_UNDEF && section != SHN_ABS && section != SHN_COMMON;
+	if (elf->type == ET_REL && symbol->section)
+		symbol->value += symbol->section->address;
 	return true;
 }
 
@@ -73,9 +92,11 @@ void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind
 {
 	struct elf_symbol entry;
 	for (size_t i = 0; elf_symbol_at(table, i, &entry); i++) {
-		if (!entry.name || entry.section == SHN_UNDEF || entry.section == SHN_ABS)
+		if (!entry.name || !entry.is_in_file)
 			continue;
-		const struct elf_section *section = elf_section_at(table->elf, entry.section);
+		const struct elf_section *section = entry.section;
+		if (section && !(section->flags & SHF_ALLOC))
+			continue;
 		bool is_wanted = kind == SYMBOLS_OF_DATA
 					 ? entry.type == STT_OBJECT && entry.size
 					 : is_function(&entry) || is_untyped_code(&entry, section);

@@ -5,16 +5,18 @@
 #include "binary/symbols.h"
 
 struct elf_symbol {
-	const char *name; // NULL if it has none
-	uint64_t value, size;
-	uint16_t section;
+	const char *name;		   // NULL if it has none
+	uint64_t value, size;		   // even in an object file, the value is an address
+	const struct elf_section *section; // NULL if it is in none, or that is unknown
+	bool is_in_file;		   // neither undefined nor a mere number
 	uint8_t type, binding;
 };
 
 struct elf_symbol_table {
 	const struct elf *elf;
 	struct bytes entries, names;
-	struct bytes versions; // of a dynamic table
+	struct bytes versions;	    // of a dynamic table
+	struct bytes high_sections; // the numbers that are too large for an entry
 	size_t count;
 };
 

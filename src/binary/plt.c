@@ -1,18 +1,41 @@
 #include "binary/plt.h"
 
+#include "base/limits.h"
 #include "base/sorted.h"
+#include "binary/elf_dynamic.h"
+#include "binary/plt_stubs.h"
+#include "binary/relocations.h"
+
+// The relocations that fill in a slot with the address of a function.
+static const struct slot_types {
+	enum arch arch;
+	uint32_t lazy, eager, indirect;
+} slot_types[] = {
+	{ ARCH_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE },
+	{ ARCH_I386, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE },
+	{ ARCH_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE },
+	{ ARCH_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE },
+	{ ARCH_RISCV64, R_RISCV_JUMP_SLOT, R_RISCV_64, R_RISCV_IRELATIVE },
+};
 
 struct slot {
 	uint64_t address;
 	const char *function;
 };
 
+struct placed_stub {
+	uint64_t address;
+	struct stub stub;
+};
+
 struct namer {
 	const struct elf *elf;
 	const struct symbols *functions;
+	const struct slot_types *types;
 	struct elf_symbol_table dynamic;
 	VEC(struct slot) slots;	    // by address
 	VEC(const char *) by_order; // as the relocations of the PLT's own slots stand
+	VEC(struct placed_stub) stubs;
 };
 
 bool plt_is_section(const struct elf_section *section)
@@ -21,27 +44,39 @@ bool plt_is_section(const struct elf_section *section)
 	       (starts_with(section->name, ".plt") || same_string(section->name, ".iplt"));
 }
 
-static const char *target_of(const struct namer *namer, uint64_t info, uint64_t addend)
+// An indirect function's relocation gives only the address of its resolver, which has its name.
+static const char *indirect_function(const struct namer *namer,
+				     const struct elf_relocation *relocation)
 {
-	struct elf_symbol imported;
+	uint64_t address = relocation->has_addend ? relocation->addend
+						  : elf_pointer_at(namer->elf, relocation->place);
+	if (namer->elf->arch == ARCH_ARM)
+		address &= ~UINT64_C(1); // which marks Thumb code
 	struct symbol resolver;
-	uint32_t type = ELF64_R_TYPE(info);
-	if (type == R_X86_64_IRELATIVE)
-		return symbols_find(namer->functions, addend, &resolver) && resolver.start == addend
-			       ? resolver.name
-			       : NULL;
-	if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
-		return NULL;
-	return elf_symbol_at(&namer->dynamic, ELF64_R_SYM(info), &imported) ? imported.name : NULL;
+	return symbols_find(namer->functions, address, &resolver) && resolver.start == address
+		       ? resolver.name
+		       : NULL;
 }
 
-static void read_relocations(struct namer *namer, struct elf_section *section)
+static const char *target_of(const struct namer *namer, const struct elf_relocation *relocation)
 {
-	bool is_for_plt = same_string(section->name, ".rela.plt");
-	struct cursor c = cursor_over(elf_section_data(namer->elf, section), namer->elf->swap);
-	while (c.left >= sizeof(Elf64_Rela)) {
-		uint64_t address = take_u64(&c), info = take_u64(&c), addend = take_u64(&c);
-		struct slot slot = { address, target_of(namer, info, addend) };
+	if (relocation->type == namer->types->indirect)
+		return indirect_function(namer, relocation);
+	// Any code may jump through an eager slot, so only its section shows that it is a stub.
+	bool is_slot = relocation->type == namer->types->lazy ||
+		       (relocation->type == namer->types->eager && namer->elf->has_section_headers);
+	struct elf_symbol imported;
+	return is_slot && elf_symbol_at(&namer->dynamic, relocation->symbol, &imported)
+		       ? imported.name
+		       : NULL;
+}
+
+static void read_slots(struct namer *namer, struct elf_section *section)
+{
+	bool is_for_plt = ends_with(section->name, ".plt");
+	struct relocation_reader reader = relocations_in(namer->elf, section);
+	for (struct elf_relocation relocation; relocations_next(&reader, &relocation);) {
+		struct slot slot = { relocation.place, target_of(namer, &relocation) };
 		if (slot.function)
 			(void)vec_push(&namer->slots, slot);
 		if (is_for_plt)
@@ -49,66 +84,100 @@ static void read_relocations(struct namer *namer, struct elf_section *section)
 	}
 }
 
-static bool take_opcode(struct cursor *c, const char *opcode)
+static void decode_stubs(struct namer *namer, struct bytes code, uint64_t address)
 {
-	bool is_next = bytes_start_with(cursor_rest(c), opcode, strlen(opcode));
-	cursor_skip(c, is_next ? strlen(opcode) : 0);
-	return is_next;
+	while (code.size) {
+		struct stub stub = plt_decode_stub(namer->elf->arch, code, address);
+		stub.size = MIN(stub.size, code.size);
+		// Among other code, a push and a jump are too little to go by.
+		bool is_sure = stub.kind != STUB_BY_INDEX || namer->elf->has_section_headers;
+		if (stub.kind && is_sure &&
+		    !vec_push(&namer->stubs, (struct placed_stub){ address, stub }))
+			return;
+		code = bytes_from(code, stub.size);
+		address += stub.size;
+	}
 }
 
-// The function that the stub at `address` leads to; NULL if it is no stub.
-static const char *stub_function(const struct namer *namer, struct cursor stub, uint64_t address)
+static void find_stubs(struct namer *namer)
 {
-	size_t size = stub.left;
-	take_opcode(&stub, "\xf3\x0f\x1e\xfa"); // endbr64
-	// With a second PLT, the first keeps only the lazy half of each stub: push $index.
-	if (take_opcode(&stub, "\x68")) {
-		uint32_t index = take_u32(&stub);
-		return index < namer->by_order.count ? namer->by_order.at[index] : NULL;
+	const struct elf *elf = namer->elf;
+	if (elf->has_section_headers) {
+		vec_for_each(section, &elf->sections)
+			if (plt_is_section(section))
+				decode_stubs(namer, elf_section_data(elf, section),
+					     section->address);
+		return;
 	}
-	if (take_opcode(&stub, "\x41\xbb")) // mold: mov $index, %r11d
-		cursor_skip(&stub, 4);
-	take_opcode(&stub, "\xf2");	     // bnd
-	if (!take_opcode(&stub, "\xff\x25")) // jmp *slot(%rip)
-		return NULL;
-	int32_t distance = (int32_t)take_u32(&stub);
-	uint64_t slot = address + (size - stub.left) + distance;
+	vec_for_each(segment, &elf->segments) {
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X))
+			continue;
+		uint64_t address = align_up(segment->address, 8);
+		decode_stubs(namer, elf_bytes_at(elf, address), address);
+	}
+}
+
+// NULL if it leads to no function that we know.
+static const char *function_of(const struct namer *namer, const struct stub *stub, uint64_t got)
+{
+	if (stub->kind == STUB_BY_INDEX)
+		return stub->value < namer->by_order.count ? namer->by_order.at[stub->value] : NULL;
+	uint64_t slot = stub->kind == STUB_BY_SLOT ? stub->value : (uint32_t)(got + stub->value);
 	size_t count = vec_count_up_to(&namer->slots, slot);
 	return count && namer->slots.at[count - 1].address == slot
 		       ? namer->slots.at[count - 1].function
 		       : NULL;
 }
 
-static void name_stubs(const struct namer *namer, struct elf_section *section,
-		       struct symbols *stubs)
+static size_t count_named(const struct namer *namer, uint64_t got)
 {
-	struct cursor c = cursor_over(elf_section_data(namer->elf, section), namer->elf->swap);
-	// Stubs with no lazy half are a jump and a two-byte nop.
-	bool are_short = bytes_start_with(bytes_from(cursor_rest(&c), 6), "\x66\x90", 2);
-	size_t size = are_short ? 8 : 16;
-	for (uint64_t address = section->address; c.left >= size; address += size) {
-		const char *function = stub_function(namer, take_cursor(&c, size), address);
-		size_t length = function ? strcspn(function, "@") : 0;
+	size_t count = 0;
+	vec_for_each(placed, &namer->stubs)
+		count += function_of(namer, &placed->stub, got) != NULL;
+	return count;
+}
+
+// What i386 code keeps in %ebx: the PLT's own table, except that mold takes the general one.
+static uint64_t find_got(const struct namer *namer)
+{
+	const struct elf_section *own = elf_find_section(namer->elf, ".got.plt");
+	const struct elf_section *general = elf_find_section(namer->elf, ".got");
+	uint64_t got = own ? own->address : elf_dynamic_value(namer->elf, DT_PLTGOT);
+	return general && count_named(namer, general->address) > count_named(namer, got)
+		       ? general->address
+		       : got;
+}
+
+static void name_stubs(const struct namer *namer, struct symbols *stubs)
+{
+	uint64_t got = namer->elf->arch == ARCH_I386 ? find_got(namer) : 0;
+	vec_for_each(placed, &namer->stubs) {
+		const char *function = function_of(namer, &placed->stub, got);
+		size_t length = function ? MIN(strcspn(function, "@"), LIMIT_NAME_LENGTH) : 0;
 		char *name = length ? arena_alloc(&stubs->arena, length + sizeof "@plt") : NULL;
 		if (!name)
 			continue;
 		memcpy(mempcpy(name, function, length), "@plt", sizeof "@plt");
-		symbols_add(stubs, (struct symbol){ name, address, address + size, 0 });
+		symbols_add(stubs, (struct symbol){ name, placed->address,
+						    placed->address + placed->stub.size, 0 });
 	}
 }
 
 void plt_add_symbols(const struct elf *elf, const struct symbols *functions, struct symbols *stubs)
 {
-	if (elf->arch != ARCH_X86_64 || elf->word_size != 8)
-		return;
 	struct namer namer = { elf, functions, .dynamic = elf_symbol_table(elf, SHT_DYNSYM) };
+	for (size_t i = 0; i < ARRAY_SIZE(slot_types); i++)
+		if (slot_types[i].arch == elf->arch)
+			namer.types = &slot_types[i];
+	if (!namer.types)
+		return;
 	vec_for_each(section, &elf->sections)
-		if (section->type == SHT_RELA && section->flags & SHF_ALLOC)
-			read_relocations(&namer, section);
-	if (vec_sort_by_key(&namer.slots))
-		vec_for_each(section, &elf->sections)
-			if (plt_is_section(section))
-				name_stubs(&namer, section, stubs);
+		if (section->flags & SHF_ALLOC)
+			read_slots(&namer, section);
+	if (namer.slots.count && vec_sort_by_key(&namer.slots))
+		find_stubs(&namer);
+	name_stubs(&namer, stubs);
 	vec_free(&namer.slots);
 	vec_free(&namer.by_order);
+	vec_free(&namer.stubs);
 }

@@ -8,7 +8,7 @@ bool symbols_add(struct symbols *symbols, struct symbol symbol)
 	       ranges_add(&symbols->ranges, symbol.start, symbol.end, symbols->names.count - 1);
 }
 
-static struct symbol symbol_of(const struct symbols *symbols, const struct range *range)
+struct symbol symbols_at(const struct symbols *symbols, const struct range *range)
 {
 	struct symbol_name name = symbols->names.at[range->value];
 	return (struct symbol){ name.name, range->start, range->end, name.flags };
@@ -70,7 +70,7 @@ static uint64_t alias_penalty(const struct symbol *symbol)
 	return (uint64_t) !!(symbol->flags & SYMBOL_UNSIZED) << 44 |
 	       (uint64_t)is_old_version(symbol) << 43 | (uint64_t)starts_with(name, "__GI_") << 42 |
 	       (uint64_t) !!(symbol->flags & SYMBOL_LOCAL) << 41 | MIN(underscores, 7) << 36 |
-	       (uint32_t)strcspn(name, "@") << 1 | !!(symbol->flags & SYMBOL_WEAK);
+	       (uint64_t) !!(symbol->flags & SYMBOL_WEAK) << 32 | (uint32_t)strcspn(name, "@");
 }
 
 int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)
@@ -84,10 +84,10 @@ bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol
 	const struct range *range = ranges_find(&symbols->ranges, address);
 	if (!range)
 		return false;
-	*found = symbol_of(symbols, range);
+	*found = symbols_at(symbols, range);
 	while ((range = ranges_find_next(&symbols->ranges, range, address)) &&
 	       range->start == found->start) {
-		struct symbol alias = symbol_of(symbols, range);
+		struct symbol alias = symbols_at(symbols, range);
 		if (symbol_compare_aliases(&alias, found) < 0)
 			*found = alias;
 	}

@@ -34,6 +34,8 @@ bool symbols_add(struct symbols *symbols, struct symbol symbol);
 void symbols_finish(struct symbols *symbols);
 // The innermost symbol at `address`; of aliases, the one that a programmer would write.
 bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol *found);
+// The symbol of one of its ranges.
+struct symbol symbols_at(const struct symbols *symbols, const struct range *range);
 void symbols_free(struct symbols *symbols);
 
 // Negative if `a` is the better name for the same thing.
