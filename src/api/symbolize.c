@@ -1,0 +1,205 @@
+// Naming a batch of addresses: sorted, so that each thread stays within few units of debug
+// information, and then handed out in the caller's order.
+#include "api/symbolizer.h"
+#include "base/limits.h"
+#include "base/sorted.h"
+
+#define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
+#define ADDRESSES_PER_JOB 1024
+
+struct request {
+	uint64_t address;
+	size_t index;
+};
+
+struct answer {
+	const char *module;
+	struct binary *binary;
+	uint64_t module_address, symbol_offset;
+	const char *generated; // the name of JIT code
+	uint32_t job, first_frame, frame_count;
+};
+
+struct job_frames {
+	VEC(struct unspool_source_frame);
+};
+
+struct round {
+	struct unspool_symbolizer *symbolizer;
+	size_t count, job_count;
+	struct request *requests; // by address
+	struct answer *answers;	  // in the caller's order
+	struct job_frames *frames;
+};
+
+static unsigned detail_of(const struct unspool_symbolizer *symbolizer)
+{
+	uint64_t flags = symbolizer->options.flags;
+	return (flags & UNSPOOL_SYMBOLIZER_NO_INLINE ? 0 : DETAIL_INLINES) |
+	       (flags & UNSPOOL_SYMBOLIZER_NO_LINES ? 0 : DETAIL_LINES);
+}
+
+static enum demangle_style style_of(const struct unspool_symbolizer *symbolizer)
+{
+	uint64_t flags = symbolizer->options.flags;
+	if (flags & UNSPOOL_SYMBOLIZER_NO_DEMANGLE)
+		return DEMANGLE_NOT;
+	return flags & UNSPOOL_SYMBOLIZER_PARAMETERS ? DEMANGLE_FULL : DEMANGLE_SHORT;
+}
+
+static const char *demangled(struct name_cache *cache, const char *symbol,
+			     enum demangle_style style)
+{
+	uint64_t hash = hash_u64((uintptr_t)symbol);
+	table_for_each_match(index, &cache->table, hash)
+		if (cache->names.at[index].symbol == symbol)
+			return cache->names.at[index].name;
+	cache->scratch.size = 0;
+	demangle(symbol, style, &cache->scratch);
+	const char *name = text_string(&cache->scratch);
+	if (name)
+		name = same_string(name, symbol) ? symbol : arena_copy_string(&cache->arena, name);
+	struct cached_name entry = { symbol, name };
+	return table_push(&cache->table, hash, &cache->names, entry) == NONE ? NULL : name;
+}
+
+// Leaves a frame in `place` for whatever is known.
+static void describe(const struct unspool_symbolizer *symbolizer, struct answer *answer,
+		     struct place *place)
+{
+	uint64_t address = answer->module_address;
+	place->symbol.name = answer->generated;
+	place->has_plain_names = answer->generated;
+	if (answer->binary) {
+		binary_describe(answer->binary, address, detail_of(symbolizer), place);
+		if (!place->symbol.name && !place->frame_count &&
+		    !binary_symbol_at(answer->binary, SYMBOLS_OF_DATA, address, &place->symbol))
+			return;
+		answer->symbol_offset = place->symbol.name ? address - place->symbol.start : 0;
+	}
+	if (place->symbol.name && !place->frame_count)
+		place->frames[place->frame_count++] = (struct source_frame){ 0 };
+}
+
+static void look_up(struct unspool_symbolizer *symbolizer, struct answer *answer,
+		    struct job_frames *frames, struct name_cache *cache)
+{
+	struct source_frame sources[LIMIT_INLINE_DEPTH];
+	struct place place = { .frames = sources };
+	describe(symbolizer, answer, &place);
+	if (!vec_reserve(frames, place.frame_count))
+		return;
+	answer->first_frame = frames->count;
+	answer->frame_count = place.frame_count;
+	for (size_t i = 0; i < place.frame_count; i++) {
+		const char *name = place_name(&place, i);
+		if (name && !place.has_plain_names)
+			name = demangled(cache, name, style_of(symbolizer));
+		frames->at[frames->count++] =
+			(struct unspool_source_frame){ name, sources[i].file, sources[i].line,
+						       sources[i].column,
+						       sources[i].discriminator };
+	}
+}
+
+static void run_job(void *context, size_t job, unsigned thread)
+{
+	struct round *round = context;
+	size_t end = MIN((job + 1) * ADDRESSES_PER_JOB, round->count);
+	for (size_t i = job * ADDRESSES_PER_JOB; i < end; i++) {
+		struct answer *answer = &round->answers[round->requests[i].index];
+		answer->job = job;
+		look_up(round->symbolizer, answer, &round->frames[job],
+			&round->symbolizer->caches[thread]);
+	}
+}
+
+static struct answer locate(struct unspool_symbolizer *symbolizer, uint64_t address)
+{
+	if (symbolizer->binary)
+		return (struct answer){ binary_elf(symbolizer->binary)->path, symbolizer->binary,
+					address };
+	struct live_place place = live_process_locate(&symbolizer->process, address);
+	return (struct answer){ place.path, place.binary, place.address,
+				place.generated.name ? address - place.generated.start : 0,
+				place.generated.name };
+}
+
+static struct unspool_error *answer_all(struct round *round, const uint64_t *addresses)
+{
+	struct unspool_symbolizer *symbolizer = round->symbolizer;
+	round->job_count = (round->count + ADDRESSES_PER_JOB - 1) / ADDRESSES_PER_JOB;
+	TRY_ALLOC(round->requests = NEW_ARRAY(struct request, round->count));
+	TRY_ALLOC(round->answers = NEW_ARRAY(struct answer, round->count));
+	TRY_ALLOC(round->frames = NEW_ARRAY(struct job_frames, round->job_count));
+	for (size_t i = 0; i < round->count; i++) {
+		round->requests[i] = (struct request){ addresses[i], i };
+		round->answers[i] = locate(symbolizer, addresses[i]);
+	}
+	TRY_ALLOC(sort_by_key(round->requests, round->count, sizeof *round->requests));
+	if (round->job_count == 1) {
+		run_job(round, 0, 0);
+	} else {
+		if (!symbolizer->pool)
+			symbolizer->pool =
+				pool_new(MIN(symbolizer->options.threads, LIMIT_THREADS));
+		TRY_ALLOC(symbolizer->pool);
+		pool_for_each(symbolizer->pool, round->job_count, run_job, round);
+	}
+	return error_for_caller(NULL);
+}
+
+static void round_free(struct round *round)
+{
+	for (size_t job = 0; round->frames && job < round->job_count; job++)
+		vec_free(&round->frames[job]);
+	free(round->frames);
+	free(round->answers);
+	free(round->requests);
+}
+
+struct batch {
+	const uint64_t *addresses;
+	size_t count;
+	int (*each)(void *context, const struct unspool_place *place);
+	void *context;
+};
+
+static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
+				       const struct batch *batch, size_t first)
+{
+	CLEANUP(round_free)
+	struct round round = { symbolizer, MIN(batch->count - first, ADDRESSES_PER_ROUND) };
+	TRY(answer_all(&round, batch->addresses + first));
+	const struct unspool_source_frame *frames[LIMIT_INLINE_DEPTH];
+	for (size_t i = 0; i < round.count; i++) {
+		const struct answer *answer = &round.answers[i];
+		for (size_t frame = 0; frame < answer->frame_count; frame++)
+			frames[frame] = &round.frames[answer->job].at[answer->first_frame + frame];
+		struct unspool_place place = {
+			.index = first + i,
+			.address = batch->addresses[first + i],
+			.module = answer->module,
+			.module_address = answer->module_address,
+			.symbol_offset = answer->symbol_offset,
+			.frames = frames,
+			.frame_count = answer->frame_count,
+		};
+		if (batch->each(batch->context, &place))
+			return error_new(UNSPOOL_ERROR_STOPPED, "stopped by the caller");
+	}
+	return NULL;
+}
+
+struct unspool_error *
+unspool_symbolize(struct unspool_symbolizer *symbolizer, const uint64_t *addresses, size_t count,
+		  int (*each)(void *context, const struct unspool_place *place), void *context)
+{
+	struct batch batch = { addresses, count, each, context };
+	struct unspool_error *error = NULL;
+	if (!symbolizer->binary)
+		live_process_update(&symbolizer->process);
+	for (size_t first = 0; !error && first < count; first += ADDRESSES_PER_ROUND)
+		error = run_round(symbolizer, &batch, first);
+	return symbolizer_finish_call(symbolizer, error);
+}
