@@ -275,11 +275,14 @@ static bool has_uneven_weights(const struct document *document)
 	return false;
 }
 
+// The profiler is at its best with plain samples, so weights are given only where they tell more.
 static void choose_units(struct document *document)
 {
 	const struct profile_counter *counter = document->counter;
-	document->is_weighted = counter->unit == UNIT_BYTES || has_uneven_weights(document);
-	if (counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock"))
+	bool is_clock = counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock");
+	document->is_weighted =
+		(counter->unit != UNIT_COUNT && !is_clock) || has_uneven_weights(document);
+	if (is_clock)
 		document->cpu_unit = "ns";
 	else if (counter->weight > counter->samples && strstr(counter->name, "cycles"))
 		document->cpu_unit = "variable CPU cycles";

@@ -225,24 +225,36 @@ static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time
 	return true;
 }
 
-// A sample lasts until the next, unless that comes so late that the thread must have paused.
+// A sample stands for the time that led up to it: since the one before, unless that is so long ago
+// that the thread must have paused.
+static uint64_t start_of(const struct timeline *timeline, const struct lane *lane, size_t index)
+{
+	const struct timed_sample *sample = &lane->samples[index];
+	uint64_t interval = timeline->lanes.interval;
+	uint64_t length = timeline->weights_are_times ? sample->weight : interval;
+	uint64_t start = sample->time - MIN(sample->time, length);
+	bool follows = index && saturating_add(sample[-1].time, MIN(length, interval) / 2) >= start;
+	return follows ? sample[-1].time : start;
+}
+
 static bool write_samples(struct timeline *timeline, const struct lane *lane, uint32_t track)
 {
 	uint32_t last_stack = NONE;
+	uint64_t last_time = 0;
 	for (size_t i = 0; i < lane->sample_count && !timeline->trace.out->failure; i++) {
 		const struct timed_sample *sample = &lane->samples[i];
 		const struct row_key *key = &timeline->profile->rows.at[sample->row].key;
+		uint64_t start = start_of(timeline, lane, i);
+		if (start != last_time)
+			end_slices(timeline, track, last_time, 0);
 		if ((key->stack != last_stack && !list_path(timeline, key->stack)) ||
-		    !follow_path(timeline, track, sample->time))
+		    !follow_path(timeline, track, start))
 			return false;
-		last_stack = key->stack;
 		write_sample(timeline, lane, sample->time, key);
-		uint64_t length =
-			timeline->weights_are_times ? sample->weight : timeline->lanes.interval;
-		uint64_t end = saturating_add(sample->time, length);
-		if (i + 1 == lane->sample_count || sample[1].time > saturating_add(end, length / 2))
-			end_slices(timeline, track, end, 0);
+		last_stack = key->stack;
+		last_time = sample->time;
 	}
+	end_slices(timeline, track, last_time, 0);
 	return true;
 }
 
