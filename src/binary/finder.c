@@ -9,12 +9,24 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
+// A mistyped one would otherwise show only as missing names.
+static void check_folder(struct finder *finder, const char *folder)
+{
+	struct stat status;
+	if (stat(folder, &status) != 0)
+		finder_note(finder, "%s: %s", folder, strerror(errno));
+}
+
 struct finder *finder_new(const struct finder_options *options)
 {
 	struct finder *finder = NEW(struct finder);
 	if (!finder)
 		return NULL;
 	finder->sysroot = options->sysroot ? options->sysroot : "";
+	if (options->sysroot)
+		check_folder(finder, options->sysroot);
+	for (const char *const *folder = options->search; folder && *folder; folder++)
+		check_folder(finder, *folder);
 	finder->debuginfod = options->no_debuginfod ? NULL : debuginfod_new();
 	finder->search = search_index_new(options->search);
 	if (finder->search)

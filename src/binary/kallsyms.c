@@ -1,28 +1,15 @@
-#include "binary/kallsyms.h"
-
 #include "base/lines.h"
 #include "base/sorted.h"
+#include "binary/kallsyms_table.h"
 
 // The list gives no sizes. The last symbol of a module reaches no further than its page.
 #define PAGE_SIZE_GUESS 4096
 #define PADDING_PREFIX "__pfx_"
 
-struct entry {
-	uint64_t address;
-	uint32_t name;	      // its offset in the text
-	uint16_t module_from; // where the module's name is, from `name`; 0 if none
-	char type;
-};
-
-struct kallsyms {
-	char *text; // with a NUL put after each name
-	VEC(struct entry) entries;
-};
-
 // "ADDRESS TYPE NAME", and perhaps "[MODULE]".
 static void add_line(struct kallsyms *kallsyms, struct cursor line)
 {
-	struct entry entry = { .address = take_hex(&line) };
+	struct kallsyms_entry entry = { .address = take_hex(&line) };
 	struct bytes type = take_word(&line), name = take_word(&line);
 	if (line.failed || type.size != 1 || !entry.address)
 		return;
@@ -40,7 +27,8 @@ static void add_line(struct kallsyms *kallsyms, struct cursor line)
 
 struct kallsyms *kallsyms_parse(struct text *text)
 {
-	struct kallsyms *kallsyms = text_string(text) ? NEW(struct kallsyms) : NULL;
+	struct kallsyms *kallsyms =
+		text->size && text->size < NONE && text_string(text) ? NEW(struct kallsyms) : NULL;
 	if (!kallsyms) {
 		text_free(text);
 		return NULL;
@@ -60,17 +48,20 @@ void kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
-	vec_free(&kallsyms->entries);
-	free(kallsyms->text);
+	if (!kallsyms->file.bytes.size) {
+		vec_free(&kallsyms->entries);
+		free(kallsyms->text);
+	}
+	file_unmap(&kallsyms->file);
 	free(kallsyms);
 }
 
-static const char *module_of(const struct kallsyms *kallsyms, const struct entry *entry)
+static const char *module_of(const struct kallsyms *kallsyms, const struct kallsyms_entry *entry)
 {
 	return entry->module_from ? kallsyms->text + entry->name + entry->module_from : NULL;
 }
 
-static bool is_code(const struct entry *entry)
+static bool is_code(const struct kallsyms_entry *entry)
 {
 	return (entry->type | 0x20) == 't' || (entry->type | 0x20) == 'w';
 }
@@ -84,7 +75,7 @@ static bool is_boundary(const char *name)
 				  ends_with(name, "_text_start") || ends_with(name, "_text_end"));
 }
 
-static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct entry *entry)
+static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct kallsyms_entry *entry)
 {
 	const char *name = kallsyms->text + entry->name;
 	// The padding before a function is where a return address minus one lands, if that
@@ -99,9 +90,9 @@ static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct ent
 	};
 }
 
-static uint64_t end_of(const struct kallsyms *kallsyms, const struct entry *last)
+static uint64_t end_of(const struct kallsyms *kallsyms, const struct kallsyms_entry *last)
 {
-	const struct entry *next = last == vec_last(&kallsyms->entries) ? NULL : last + 1;
+	const struct kallsyms_entry *next = last == vec_last(&kallsyms->entries) ? NULL : last + 1;
 	if (next && same_string(module_of(kallsyms, last), module_of(kallsyms, next)))
 		return next->address;
 	uint64_t page_end =
@@ -112,7 +103,7 @@ static uint64_t end_of(const struct kallsyms *kallsyms, const struct entry *last
 bool kallsyms_find(const struct kallsyms *kallsyms, enum symbol_kind kind, uint64_t address,
 		   struct symbol *symbol, const char **module)
 {
-	const struct entry *entries = kallsyms->entries.at;
+	const struct kallsyms_entry *entries = kallsyms->entries.at;
 	size_t count = vec_count_up_to(&kallsyms->entries, address);
 	bool found = false;
 	for (size_t i = count; i && entries[i - 1].address == entries[count - 1].address; i--) {
@@ -134,4 +125,20 @@ uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
 		if (!entry->module_from && same_string(kallsyms->text + entry->name, name))
 			return entry->address;
 	return 0;
+}
+
+uint64_t kallsyms_last_address(const struct kallsyms *kallsyms)
+{
+	return vec_last(&kallsyms->entries)->address;
+}
+
+bool kallsyms_module_starts_at(const struct kallsyms *kallsyms, uint64_t address)
+{
+	size_t before = vec_count_up_to(&kallsyms->entries, address - 1);
+	if (before == kallsyms->entries.count)
+		return false;
+	const struct kallsyms_entry *first = &kallsyms->entries.at[before];
+	return first->module_from && first->address - address < PAGE_SIZE_GUESS &&
+	       !(before && is_code(first - 1) &&
+		 same_string(module_of(kallsyms, first - 1), module_of(kallsyms, first)));
 }

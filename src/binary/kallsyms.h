@@ -17,3 +17,13 @@ bool kallsyms_find(const struct kallsyms *kallsyms, enum symbol_kind kind, uint6
 		   struct symbol *symbol, const char **module);
 // The address of a symbol of the kernel itself; 0 if there is none.
 uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name);
+uint64_t kallsyms_last_address(const struct kallsyms *kallsyms);
+// Whether the code of some module begins in the page at `address`.
+bool kallsyms_module_starts_at(const struct kallsyms *kallsyms, uint64_t address);
+
+// kallsyms_cache.c: the symbols of kernels' images by build id, in the user's cache folder.
+
+// The image starts at a made-up address. NULL if they are not there, or are damaged.
+struct kallsyms *kallsyms_cache_load(const struct build_id *id);
+// Does nothing if it cannot be done.
+void kallsyms_cache_store(const struct kallsyms *kallsyms, const struct build_id *id);

@@ -1,8 +1,32 @@
-// The kernel that one machine of one recording ran, and where its names can be had.
+// The kernel that one machine of one recording ran, and where its names can be had: in its ELF
+// files, or else in a list of symbols.
 #pragma once
 
 #include "binary/kallsyms.h"
 #include "machine/module.h"
+
+enum list_source {
+	LIST_VOUCHED, // the user gave it, or it came with the recording
+	LIST_RUNNING,
+	LIST_CACHED, // of the same build, on some boot
+};
+
+struct kernel_list {
+	struct once once;
+	struct kallsyms *symbols; // NULL if none can be trusted to be this kernel's
+	bool owns_symbols;
+	enum list_source source;
+	uint64_t reference; // where it has the image's reference symbol; 0 if nowhere
+	bool is_same_boot;  // so its addresses are the recorded ones
+};
+
+// /proc/kallsyms, read no further than has been needed.
+struct running_list {
+	pthread_mutex_t lock;
+	bool is_opened;
+	int fd;
+	struct text text;
+};
 
 struct kernel {
 	struct modules *modules;
@@ -12,31 +36,60 @@ struct kernel {
 
 	// From the first map of its image, which comes before any sample.
 	struct module *image;
-	uint64_t reference_address, image_size;
+	uint64_t reference_address, image_end;
+	atomic_bool has_exact_end; // a symbol marks it
 
-	struct once symbols_once, running_once;
-	struct kallsyms *symbols;
-	bool owns_symbols;
-	uint64_t listed_reference; // where `symbols` has the reference symbol
+	struct once running_once;
 	bool is_running;
-	bool is_hidden; // it is running, and does not show us its addresses
+	atomic_bool is_hidden; // it is running, and does not show us its addresses
+	struct running_list running;
+	struct kernel_list code_list, whole_list; // the first may have only the image's code
 };
 
 // The modules own it. NULL if memory ran out.
 struct kernel *kernel_new(struct modules *modules, const struct origin *origin, int32_t machine);
 void kernel_free(struct kernel *kernel);
 void kernel_note_image(struct kernel *kernel, struct module *image, const struct map *map);
-
-// Reads a file that the user named.
-struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out) MUST_CHECK;
+void kernel_note_module(struct kernel *kernel, const struct module *module);
 
 // When this machine started, in nanoseconds since 1970.
 uint64_t kernel_boot_time(void);
 bool kernel_is_on_this_machine(const struct kernel *kernel);
 // Whether it is the same build as the kernel that we run under.
 bool kernel_is_running(struct kernel *kernel);
-// NULL if no list can be trusted to be this kernel's.
-const struct kallsyms *kernel_symbols(struct kernel *kernel);
+// Of the running kernel, or of one of its modules if `module` is not NULL.
+struct build_id kernel_running_build_id(const struct module *module);
+
+// Where a list or an ELF file has the symbols that the image's map was measured by; 0 if nowhere.
+struct landmarks {
+	uint64_t reference, text_end, data_end;
+};
+
+// False if they cannot be the recorded kernel's.
+bool kernel_fits(const struct kernel *kernel, struct landmarks landmarks);
+
+// As a list has it: "snd_pcm" for "/lib/modules/.../snd-pcm.ko.xz", or for "[snd_pcm]".
+struct module_name {
+	char text[64];
+};
+
+struct module_name kernel_module_name(const struct module *module);
+
+// kernel_lists.c
+
+// Reads a file that the user named.
+struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out) MUST_CHECK;
+// The running kernel's, as far as the end of its code or all of it. NULL if it hides its addresses.
+struct kallsyms *kernel_read_running(struct kernel *kernel, bool is_whole);
+// The cheapest list that names the code of an image or module.
+const struct kernel_list *kernel_list_for(const struct module *module);
 // In the kernel's image or one of its modules. The symbol's addresses become offsets.
 bool kernel_find_symbol(struct module *module, enum symbol_kind kind, uint64_t offset,
 			struct symbol *symbol);
+
+// kernel_files.c
+
+// Sets the binary of an image or module, and the address that its offsets count from there.
+enum find_result kernel_find_file(struct module *module);
+// False if the offset is in a part of the file that we cannot place.
+bool kernel_address_of(const struct module *module, uint64_t offset, uint64_t *address);

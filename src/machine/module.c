@@ -1,5 +1,6 @@
 #include "machine/module.h"
 
+#include "machine/guests.h"
 #include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
@@ -33,8 +34,11 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 	TRY_ALLOC(modules->finder);
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		TRY_ALLOC(add_module(modules, &always[i], i));
-	return options->kallsyms ? kernel_read_kallsyms(options->kallsyms, &modules->given_kallsyms)
-				 : NULL;
+	if (options->kallsyms)
+		TRY(kernel_read_kallsyms(options->kallsyms, &modules->given_kallsyms));
+	if (options->vmlinux)
+		TRY(finder_open_path(modules->finder, options->vmlinux, &modules->given_vmlinux));
+	return guests_read_options(modules);
 }
 
 void modules_free(struct modules *modules)
@@ -52,6 +56,8 @@ void modules_free(struct modules *modules)
 	table_free(&modules->table);
 	strings_free(&modules->strings);
 	kallsyms_free(modules->given_kallsyms);
+	kallsyms_free(modules->guest_kallsyms);
+	text_free(&modules->guest_modules);
 	finder_free(modules->finder);
 }
 
@@ -132,7 +138,7 @@ static struct module *make_module(struct modules *modules, struct module *wanted
 // Another thread may be looking for the file, if a sample has touched its data.
 static void note_code_map(struct module *module, int32_t pid, const struct map *map)
 {
-	pthread_mutex_lock(&module->binary_once.lock);
+	waiting_lock(&module->binary_once.lock);
 	if (!once_is_done(&module->binary_once)) {
 		module->pid = pid;
 		module->code_start = map->start;
@@ -166,6 +172,8 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
 	    !map->anchor)
 		note_code_map(module, pid, map);
+	if (module && module->kind == MODULE_KERNEL_MODULE)
+		kernel_note_module(kernel, module);
 	return module;
 }
 
@@ -229,8 +237,14 @@ static enum find_result find_binary(struct module *module)
 	if (module->kind == MODULE_VDSO) {
 		bool is_like_ours = !id->size && same_string(module->path, "[vdso]") &&
 				    kernel_is_running(module->kernel);
-		return finder_find_vdso(finder, id, is_like_ours, &module->binary);
+		enum find_result found =
+			finder_find_vdso(finder, id, is_like_ours, &module->binary);
+		bool was_ours = same_string(module->path, "[vdso]") &&
+				kernel_is_on_this_machine(module->kernel);
+		return found != FIND_OK && was_ours ? FIND_CHANGED : found;
 	}
+	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
+		return kernel_find_file(module);
 	if (module->kind != MODULE_FILE)
 		return FIND_MISSING;
 	struct wanted_file wanted = wanted_for(module);
@@ -284,6 +298,8 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 	struct binary *binary = module_binary(module);
 	if (!binary)
 		return NULL;
+	if (module->is_kernel)
+		return kernel_address_of(module, offset, address) ? binary : NULL;
 	const struct elf *elf = binary_elf(binary);
 	if (elf_address_of_offset(elf, offset, address) ||
 	    address_by_code_map(module, elf, offset, address))
@@ -298,7 +314,8 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 	vec_for_each(each, &modules->all) {
 		struct module *module = *each;
 		if (!module->is_sampled || !once_is_done(&module->binary_once) ||
-		    module->found != FIND_CHANGED || strings_find(&told, module->path) != NONE)
+		    module->found != FIND_CHANGED || module->kind == MODULE_KERNEL_IMAGE ||
+		    strings_find(&told, module->path) != NONE)
 			continue;
 		strings_add(&told, module->path);
 		notify_warning(notifier, "%s has changed since the recording, so it is not used",

@@ -48,6 +48,11 @@ struct module {
 	// Of a file: the first map of its code. The size is 0 until there is one.
 	uint64_t code_start, code_size, code_offset;
 
+	// Of a kernel's image or module.
+	uint64_t base; // the binary's address for offset 0
+	struct once listed_once;
+	bool is_listed; // the kernel's list has it as it was recorded
+
 	// Of generated code.
 	struct jit *jit;	    // its process's; NULL for data
 	struct module *inherited;   // what the same memory was in the process's parent, or NULL
@@ -63,8 +68,12 @@ struct modules {
 	const struct unspool_open_opts *options;
 	unsigned detail; // that names will be asked in
 	struct finder *finder;
-	struct kallsyms *given_kallsyms; // from the options
-	VEC(struct module *) all;	 // by id
+	// What the options name: the host's files, and the default guest's.
+	struct kallsyms *given_kallsyms, *guest_kallsyms;
+	struct binary *given_vmlinux, *guest_vmlinux;
+	struct text guest_modules;
+
+	VEC(struct module *) all; // by id
 	struct table table;
 	VEC(struct kernel *) kernels;
 	VEC(struct jit *) jits;

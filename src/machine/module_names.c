@@ -30,12 +30,12 @@ void module_prepare(void *context)
 	struct module *module = context;
 	if (module->packed)
 		return;
-	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
-		kernel_symbols(module->kernel);
-	else if (module->kind == MODULE_ANONYMOUS)
+	if (module->kind == MODULE_ANONYMOUS)
 		jit_prepare(module);
 	else if (module_binary(module))
 		binary_prepare(module->binary, module->modules->detail);
+	else if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
+		kernel_list_for(module);
 }
 
 static void describe_in_binary(struct module *module, enum symbol_kind kind, uint64_t offset,
@@ -70,7 +70,9 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 		return;
 	case MODULE_KERNEL_IMAGE:
 	case MODULE_KERNEL_MODULE:
-		if (!kernel_find_symbol(module, kind, offset, &place->symbol))
+		describe_in_binary(module, kind, offset, place);
+		if (!place->symbol.name &&
+		    !kernel_find_symbol(module, kind, offset, &place->symbol))
 			place->symbol.name = NULL;
 		break;
 	case MODULE_ANONYMOUS:

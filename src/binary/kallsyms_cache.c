@@ -1,0 +1,114 @@
+// The kernel takes some 50 ms to print its symbols, and they are the same after every boot but for
+// where the image starts. So we keep them, without that address, in a form that is used as mapped.
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "binary/kallsyms_table.h"
+
+#define MAGIC UINT64_C(0x31736d79736b7375) // "usksyms1" when little-endian
+#define STORED_IMAGE_START MIB
+
+// Then come the entries, and then the names.
+struct header {
+	uint64_t magic, count, names_size;
+};
+
+// The folder of all programs' caches. The caller frees it.
+static char *cache_root(void)
+{
+	const char *root = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	if (root && root[0] == '/')
+		return memory_copy_string(root);
+	return home && home[0] == '/' ? memory_format("%s/.cache", home) : NULL;
+}
+
+static char *cache_path(const char *root, const struct build_id *id)
+{
+	return root && id->size
+		       ? memory_format("%s/unspool/kernel-%s.symbols", root, build_id_text(id).hex)
+		       : NULL;
+}
+
+static bool use_file(struct kallsyms *kallsyms)
+{
+	struct cursor c = cursor_over(kallsyms->file.bytes, false);
+	uint64_t magic = take_u64(&c), count = take_u64(&c), names_size = take_u64(&c);
+	struct bytes entries = take_array(&c, count, sizeof(struct kallsyms_entry));
+	struct bytes names = take_bytes(&c, names_size);
+	if (c.failed || c.left || magic != MAGIC || !count || !names.size ||
+	    names.at[names.size - 1])
+		return false;
+	kallsyms->text = (char *)names.at;
+	kallsyms->entries.at = (struct kallsyms_entry *)entries.at;
+	kallsyms->entries.count = count;
+	uint64_t last = STORED_IMAGE_START;
+	vec_for_each(entry, &kallsyms->entries) {
+		if (entry->name >= names.size || entry->module_from || entry->address < last)
+			return false;
+		last = entry->address;
+	}
+	return true;
+}
+
+struct kallsyms *kallsyms_cache_load(const struct build_id *id)
+{
+	AUTO_FREE char *root = cache_root(), *path = cache_path(root, id);
+	struct kallsyms *kallsyms = path ? NEW(struct kallsyms) : NULL;
+	if (kallsyms && file_map(path, &kallsyms->file) == 0 && use_file(kallsyms))
+		return kallsyms;
+	kallsyms_free(kallsyms);
+	return NULL;
+}
+
+static void encode(const struct kallsyms *kallsyms, uint64_t start, struct text *out)
+{
+	CLEANUP(text_free) struct text names = { 0 };
+	struct header header = { MAGIC };
+	text_add(out, &header, sizeof header);
+	vec_for_each(entry, &kallsyms->entries) {
+		if (entry->address < start || entry->module_from)
+			continue;
+		struct kallsyms_entry stored = { entry->address - start + STORED_IMAGE_START,
+						 names.size, .type = entry->type };
+		const char *name = kallsyms->text + entry->name;
+		text_add(out, &stored, sizeof stored);
+		text_add(&names, name, strlen(name) + 1);
+		header.count++;
+	}
+	header.names_size = names.size;
+	if (names.size)
+		text_add(out, names.at, names.size);
+	out->failure = out->failure ? out->failure : names.failure;
+	if (!out->failure)
+		memcpy(out->at, &header, sizeof header);
+}
+
+// Under sudo the home may be another user's, who could not remove what we left there.
+static bool make_own_folder(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) == 0)
+		return status.st_uid == geteuid();
+	AUTO_FREE char *parent = memory_format("%.*s", (int)(base_name(path) - path), path);
+	return parent && stat(parent, &status) == 0 && status.st_uid == geteuid() &&
+	       (mkdir(path, 0700) == 0 || errno == EEXIST);
+}
+
+void kallsyms_cache_store(const struct kallsyms *kallsyms, const struct build_id *id)
+{
+	uint64_t start = kallsyms_address_of(kallsyms, "_stext");
+	uint64_t text = start ? kallsyms_address_of(kallsyms, "_text") : 0;
+	AUTO_FREE char *root = cache_root(), *path = cache_path(root, id);
+	AUTO_FREE char *folder = path ? memory_format("%s/unspool", root) : NULL;
+	AUTO_FREE char *draft = path ? memory_format("%s.XXXXXX", path) : NULL;
+	if (!start || !folder || !draft || !make_own_folder(root) || !make_own_folder(folder))
+		return;
+	CLEANUP(text_free) struct text contents = { 0 };
+	encode(kallsyms, text ? MIN(text, start) : start, &contents);
+	CLEANUP(file_close) int fd = contents.failure ? -1 : mkostemp(draft, O_CLOEXEC);
+	if (fd >= 0 &&
+	    (file_write_all(fd, contents.at, contents.size) != 0 || rename(draft, path) != 0))
+		unlink(draft);
+}

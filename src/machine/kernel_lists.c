@@ -1,0 +1,291 @@
+// Finding a list of a kernel's symbols that can be trusted, and looking up in it.
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "machine/kernel.h"
+
+struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	int failure = file_read_any(path, &text);
+	if (failure)
+		return error_system(failure, "%s", path);
+	*out = kallsyms_parse(&text);
+	if (!*out)
+		return error_new(UNSPOOL_ERROR_INPUT,
+				 "%s: has no line of the form ADDRESS TYPE NAME with an address "
+				 "other than 0; copy /proc/kallsyms as root",
+				 path);
+	return NULL;
+}
+
+// Takes over `path`, which may be NULL.
+static struct kallsyms *read_symbols(char *path)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	bool is_read = path && file_read(path, &text) == 0;
+	free(path);
+	return is_read ? kallsyms_parse(&text) : NULL;
+}
+
+// Reads on until the text has `ending`, which ends a line; to the end if it is NULL. Gives the size
+// of the text up to there.
+static size_t read_running_until(struct running_list *running, const char *ending)
+{
+	struct text *text = &running->text;
+	char buffer[16 * KIB];
+	for (size_t searched = 0; !text->failure && text->size < LIMIT_TEXT_FILE_SIZE;) {
+		const char *found = ending && text->size
+					    ? memmem(text->at + searched, text->size - searched,
+						     ending, strlen(ending))
+					    : NULL;
+		if (found)
+			return found + strlen(ending) - text->at;
+		searched = ending ? text->size - MIN(text->size, strlen(ending)) : 0;
+		ssize_t size = read(running->fd, buffer, sizeof buffer);
+		if (size > 0)
+			text_add(text, buffer, size);
+		else if (size == 0 || errno != EINTR)
+			break;
+	}
+	return text->size;
+}
+
+static struct kallsyms *parse_running_until(struct running_list *running, const char *ending)
+{
+	struct text copy = { 0 };
+	size_t size = read_running_until(running, ending);
+	if (size)
+		text_add(&copy, running->text.at, size);
+	return kallsyms_parse(&copy);
+}
+
+// The kernel formats each line as we read it. Its data and modules, which come last, can take it
+// longer than its code.
+struct kallsyms *kernel_read_running(struct kernel *kernel, bool is_whole)
+{
+	struct running_list *running = &kernel->running;
+	struct kallsyms *symbols = NULL;
+	waiting_lock(&running->lock);
+	if (!running->is_opened && file_open_regular("/proc/kallsyms", &running->fd) == 0) {
+		struct kallsyms *first_lines = parse_running_until(running, " _stext\n");
+		kernel->is_hidden = !first_lines;
+		kallsyms_free(first_lines);
+	}
+	running->is_opened = true;
+	if (running->fd >= 0 && !kernel->is_hidden)
+		symbols = parse_running_until(running, is_whole ? NULL : " _etext\n");
+	pthread_mutex_unlock(&running->lock);
+	return symbols;
+}
+
+static const char *reference_of(const struct kernel *kernel)
+{
+	return kernel->image ? kernel->image->reference : NULL;
+}
+
+static bool is_same_boot(const struct kernel *kernel, const struct kernel_list *list)
+{
+	const struct origin *origin = kernel->origin;
+	if (list->reference && list->reference != kernel->reference_address)
+		return false;
+	if (list->source != LIST_RUNNING)
+		return list->source == LIST_VOUCHED || list->reference;
+	return (!origin->finished || origin->finished >= kernel_boot_time()) &&
+	       (list->reference || kernel_is_on_this_machine(kernel));
+}
+
+// `symbols` may be NULL. True if it is not.
+static bool use(const struct kernel *kernel, struct kernel_list *list, struct kallsyms *symbols,
+		enum list_source source)
+{
+	if (!symbols)
+		return false;
+	list->symbols = symbols;
+	list->owns_symbols = true;
+	list->source = source;
+	list->reference =
+		reference_of(kernel) ? kallsyms_address_of(symbols, reference_of(kernel)) : 0;
+	list->is_same_boot = is_same_boot(kernel, list);
+	return true;
+}
+
+// A list has no build id, so all that we can check is the size of the image.
+static bool is_right_size(const struct kernel *kernel, const struct kallsyms *symbols,
+			  const char *name)
+{
+	if (!reference_of(kernel) ||
+	    kernel_fits(kernel, (struct landmarks){
+					kallsyms_address_of(symbols, reference_of(kernel)),
+					kallsyms_address_of(symbols, "_etext"),
+					kallsyms_address_of(symbols, "_edata"),
+				}))
+		return true;
+	finder_note(kernel->modules->finder,
+		    "%s is of another kernel than the recorded one, so it is not used", name);
+	return false;
+}
+
+static bool use_given(const struct kernel *kernel, struct kernel_list *list)
+{
+	const struct modules *modules = kernel->modules;
+	bool is_host = kernel->machine == MACHINE_HOST;
+	struct kallsyms *given = is_host ? modules->given_kallsyms : modules->guest_kallsyms;
+	if (kernel->machine > MACHINE_DEFAULT_GUEST || !given ||
+	    !is_right_size(kernel, given,
+			   is_host ? modules->options->kallsyms : modules->options->guestkallsyms))
+		return false;
+	use(kernel, list, given, LIST_VOUCHED);
+	list->owns_symbols = false;
+	return true;
+}
+
+static struct kallsyms *read_mounted(const struct kernel *kernel)
+{
+	AUTO_FREE char *path =
+		kernel->root ? memory_format("%s/proc/kallsyms", kernel->root) : NULL;
+	struct kallsyms *symbols = path ? read_symbols(memory_copy_string(path)) : NULL;
+	if (!symbols || is_right_size(kernel, symbols, path))
+		return symbols;
+	kallsyms_free(symbols);
+	return NULL;
+}
+
+static struct kallsyms *read_carried(const struct origin *origin)
+{
+	struct text copy = { 0 };
+	if (origin->kallsyms.size)
+		text_add(&copy, origin->kallsyms.at, origin->kallsyms.size);
+	struct kallsyms *symbols = kallsyms_parse(&copy);
+	if (symbols || !origin->kcore_folder)
+		return symbols;
+	return read_symbols(memory_format("%s/kallsyms", origin->kcore_folder));
+}
+
+static bool use_vouched(const struct kernel *kernel, struct kernel_list *list)
+{
+	return use_given(kernel, list) ||
+	       use(kernel, list,
+		   kernel->machine == MACHINE_HOST ? read_carried(kernel->origin)
+						   : read_mounted(kernel),
+		   LIST_VOUCHED);
+}
+
+static bool use_perfs_copy(const struct kernel *kernel, struct kernel_list *list)
+{
+	return reference_of(kernel) &&
+	       use(kernel, list,
+		   read_symbols(finder_cache_path(&kernel->image->identity.build_id, "kallsyms")),
+		   LIST_CACHED);
+}
+
+static bool use_own_cache(const struct kernel *kernel, struct kernel_list *list,
+			  const struct build_id *id)
+{
+	struct kallsyms *symbols = kallsyms_cache_load(id);
+	if (symbols && kallsyms_address_of(symbols, reference_of(kernel)))
+		return use(kernel, list, symbols, LIST_CACHED);
+	kallsyms_free(symbols);
+	return false;
+}
+
+static void find_code_list(struct kernel *kernel, struct kernel_list *list)
+{
+	if (use_vouched(kernel, list))
+		return;
+	bool is_running = kernel_is_running(kernel);
+	if (reference_of(kernel)) {
+		struct build_id id = is_running ? kernel_running_build_id(NULL)
+						: kernel->image->identity.build_id;
+		if (use_own_cache(kernel, list, &id))
+			return;
+		if (is_running &&
+		    use(kernel, list, kernel_read_running(kernel, false), LIST_RUNNING))
+			return kallsyms_cache_store(list->symbols, &id);
+		if (use_perfs_copy(kernel, list))
+			return;
+	}
+	if (!is_running && kernel_is_on_this_machine(kernel) && !kernel->origin->is_freebsd)
+		finder_note(kernel->modules->finder,
+			    "the kernel has changed since the recording, so /proc/kallsyms is not "
+			    "used; --kallsyms or --vmlinux can give the one that ran");
+}
+
+static const struct kernel_list *code_list(struct kernel *kernel)
+{
+	if (once_begin(&kernel->code_list.once)) {
+		find_code_list(kernel, &kernel->code_list);
+		once_end(&kernel->code_list.once);
+	}
+	return &kernel->code_list;
+}
+
+static const struct kernel_list *whole_list(struct kernel *kernel)
+{
+	struct kernel_list *list = &kernel->whole_list;
+	if (code_list(kernel)->symbols && kernel->code_list.source == LIST_VOUCHED)
+		return &kernel->code_list;
+	if (once_begin(&list->once)) {
+		if (!kernel_is_running(kernel) ||
+		    !use(kernel, list, kernel_read_running(kernel, true), LIST_RUNNING))
+			use_perfs_copy(kernel, list);
+		once_end(&list->once);
+	}
+	return list;
+}
+
+const struct kernel_list *kernel_list_for(const struct module *module)
+{
+	return module->reference ? code_list(module->kernel) : whole_list(module->kernel);
+}
+
+// Modules come and go, so being of the same boot is not enough.
+static bool has_module_as_recorded(const struct kernel_list *list, struct module *module)
+{
+	if (list->source == LIST_VOUCHED)
+		return true;
+	if (once_begin(&module->listed_once)) {
+		const struct build_id *recorded = &module->identity.build_id;
+		struct build_id loaded = list->source == LIST_RUNNING && recorded->size
+						 ? kernel_running_build_id(module)
+						 : (struct build_id){ 0 };
+		module->is_listed =
+			kallsyms_module_starts_at(list->symbols, module->load_address) &&
+			(!loaded.size || build_id_matches(recorded, &loaded));
+		once_end(&module->listed_once);
+	}
+	return module->is_listed;
+}
+
+static bool find_in_list(const struct kernel_list *list, struct module *module,
+			 enum symbol_kind kind, uint64_t offset, struct symbol *symbol)
+{
+	uint64_t base = module->load_address;
+	// A list from another boot has the image at another address, but in one piece.
+	if (module->reference)
+		base = list->reference ? list->reference : module->kernel->reference_address;
+	const char *owner;
+	if (!list->symbols || (!list->is_same_boot && !(module->reference && list->reference)) ||
+	    !kallsyms_find(list->symbols, kind, base + offset, symbol, &owner))
+		return false;
+	symbol->start -= base;
+	symbol->end -= base;
+	// With no reference, the image's map covers all of the kernel, modules included.
+	if (module->kind == MODULE_KERNEL_IMAGE)
+		return !owner || !module->reference;
+	return same_string(owner, kernel_module_name(module).text) &&
+	       has_module_as_recorded(list, module);
+}
+
+bool kernel_find_symbol(struct module *module, enum symbol_kind kind, uint64_t offset,
+			struct symbol *symbol)
+{
+	const struct kernel_list *list = kernel_list_for(module);
+	if (find_in_list(list, module, kind, offset, symbol))
+		return true;
+	bool is_past_code = module->reference && list->symbols &&
+			    list->reference + offset >= kallsyms_last_address(list->symbols);
+	return is_past_code &&
+	       find_in_list(whole_list(module->kernel), module, kind, offset, symbol);
+}
