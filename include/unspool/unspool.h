@@ -12,6 +12,7 @@
 #include <unspool/error.h>
 #include <unspool/output.h>
 #include <unspool/recording.h>
+#include <unspool/symbolize.h>
 
 /** The library's version, such as "1.0.0". */
 UNSPOOL_API const char *unspool_version(void);

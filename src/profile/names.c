@@ -11,12 +11,14 @@ struct spelling {
 	const char *text;
 	uint32_t module;
 	uint32_t function; // NONE until it is demangled
+	bool is_plain;	   // as the programmer wrote it
 };
 
 struct found_location {
 	const char *name; // NULL if it has none
 	const char *file;
 	uint32_t line;
+	bool is_plain;
 };
 
 // A frame to name. Sorting by place keeps each job within few units of debug information.
@@ -49,14 +51,6 @@ static const char *marker_name(uint64_t marker)
 	return stack_end_is_truncated(marker) ? "[truncated]" : NULL;
 }
 
-// A C function's linkage name is an assembler alias, such as glibc's "__GI_malloc".
-static const char *best_name(const struct source_frame *frame)
-{
-	const char *linkage = frame->linkage_name;
-	const char *name = linkage && (is_mangled(linkage) || !frame->name) ? linkage : frame->name;
-	return name && *name ? name : NULL;
-}
-
 static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
 {
 	const struct stack_frame *frame = &update->stacks->frames.at[index];
@@ -75,13 +69,9 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 		place.symbol.name ? place.symbol.start : frame->offset;
 	uint32_t count = 0;
 	for (size_t i = 0; i < place.frame_count; i++) {
-		struct found_location found = { best_name(&sources[i]), sources[i].file,
-						sources[i].line };
-		bool is_outermost = i + 1 == place.frame_count;
-		// The symbol names the function itself, so that inlines never change that name.
-		if (is_outermost && place.symbol.name && *place.symbol.name)
-			found.name = place.symbol.name;
-		if (found.name || is_outermost)
+		struct found_location found = { place_name(&place, i), sources[i].file,
+						sources[i].line, place.has_plain_names };
+		if (found.name || i + 1 == place.frame_count)
 			count += vec_push(&job->found, found);
 	}
 	return count;
@@ -137,7 +127,7 @@ static uint32_t add_function(struct names *names, const struct module *module, c
 	return table_push(&names->function_table, hash, &names->functions, function);
 }
 
-static uint32_t add_spelling(struct names *names, const char *text, uint32_t module)
+static uint32_t add_spelling(struct names *names, const char *text, uint32_t module, bool is_plain)
 {
 	uint64_t hash = hash_mix((uintptr_t)text, (uint64_t)module << 48);
 	table_for_each_match(index, &names->spelling_table, hash)
@@ -145,7 +135,7 @@ static uint32_t add_spelling(struct names *names, const char *text, uint32_t mod
 		    names->spellings.at[index].module == module)
 			return index;
 	return table_push(&names->spelling_table, hash, &names->spellings,
-			  (struct spelling){ text, module, NONE });
+			  (struct spelling){ text, module, NONE, is_plain });
 }
 
 static uint32_t add_unnamed(struct update *update, const struct stack_frame *frame,
@@ -178,10 +168,11 @@ static bool add_locations(struct update *update)
 		for (uint32_t left = wanted.location_count; left--;) {
 			struct found_location found =
 				update->jobs[i / FRAMES_PER_JOB].found.at[next++];
-			uint32_t function =
-				found.name ? add_spelling(names, found.name, frame->module) |
-						     IS_SPELLING
-					   : add_unnamed(update, frame, &scratch);
+			uint32_t function = found.name
+						    ? add_spelling(names, found.name, frame->module,
+								   found.is_plain) |
+							      IS_SPELLING
+						    : add_unnamed(update, frame, &scratch);
 			if (function == NONE ||
 			    !vec_push(&names->locations, (struct location){ function, found.line,
 									    found.file, left > 0 }))
@@ -198,7 +189,9 @@ static void run_demangle_job(void *context, size_t job, unsigned thread)
 	const struct names *names = update->names;
 	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
 	for (size_t i = first; i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count); i++) {
-		demangle(names->spellings.at[i].text, names->style, &update->demangled[job]);
+		const struct spelling *spelling = &names->spellings.at[i];
+		demangle(spelling->text, spelling->is_plain ? DEMANGLE_NOT : names->style,
+			 &update->demangled[job]);
 		text_add_char(&update->demangled[job], '\0');
 	}
 }
