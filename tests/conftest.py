@@ -1,6 +1,7 @@
 """Keeps the tests apart from the settings and caches of whoever runs them."""
 
 import os
+import tempfile
 
 import pytest
 
@@ -10,6 +11,9 @@ from support import programs  # noqa: E402
 
 for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
     os.environ.pop(name, None)
+# unspool caches the kernel's symbols, and libdebuginfod its downloads.
+CACHE = tempfile.TemporaryDirectory(prefix="unspool-cache-")
+os.environ["XDG_CACHE_HOME"] = CACHE.name
 # A sanitizer's report must not pass for one of unspool's own exit statuses.
 os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"
 os.environ["UBSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:print_stacktrace=1"

@@ -1,5 +1,6 @@
 #include "machine/system.h"
 
+#include "machine/guests.h"
 #include "machine/kernel.h"
 #include "machine/placement.h"
 
@@ -39,7 +40,7 @@ struct system *system_new(struct modules *modules, const struct origin *origin)
 	system->modules = modules;
 	system->origin = origin;
 	system->kept_pid = -1;
-	if (find_or_add_machine(system, MACHINE_HOST))
+	if (find_or_add_machine(system, MACHINE_HOST) && guests_add(system))
 		return system;
 	system_free(system);
 	return NULL;
