@@ -9,6 +9,7 @@
 #ifndef UNSPOOL_UNSPOOL_H
 #define UNSPOOL_UNSPOOL_H
 
+#include <unspool/diff.h>
 #include <unspool/error.h>
 #include <unspool/output.h>
 #include <unspool/recording.h>

@@ -150,6 +150,8 @@ struct destination {
 bool open_destination(struct destination *destination, const char *path);
 // Keeps the result unless `status` is a failure. Returns the final status.
 int close_destination(struct destination *destination, int status);
+// Exits on wrong usage if the two name the same file. Either may be NULL.
+void refuse_to_replace(const struct arguments *arguments, const char *path, const char *recording);
 
 typedef struct unspool_error *recording_writer(const struct arguments *arguments,
 					       struct unspool_recording *recording,

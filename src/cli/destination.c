@@ -128,17 +128,21 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+void refuse_to_replace(const struct arguments *arguments, const char *path, const char *recording)
+{
+	if (is_same_file(path, recording))
+		exit_with_usage(arguments->command, "%s is the recording, and would be overwritten",
+				path);
+}
+
 static void refuse_to_replace_input(const struct arguments *arguments, size_t first,
 				    const char *path)
 {
 	const char *input = argument(arguments, "input");
-	bool is_input =
-		is_same_file(path, input || arguments->operand_count > first ? input : "perf.data");
+	refuse_to_replace(arguments, path,
+			  input || arguments->operand_count > first ? input : "perf.data");
 	for (size_t i = first; i < arguments->operand_count; i++)
-		is_input |= is_same_file(path, arguments->operands[i]);
-	if (is_input)
-		exit_with_usage(arguments->command, "%s is the recording, and would be overwritten",
-				path);
+		refuse_to_replace(arguments, path, arguments->operands[i]);
 }
 
 int write_from_recordings(const struct arguments *arguments, size_t first, const char *path,
