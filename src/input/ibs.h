@@ -42,6 +42,14 @@ static inline bool is_ibs(enum raw_kind kind)
 	return kind == RAW_IBS_FETCH || kind == RAW_IBS_OP;
 }
 
+static inline bool input_has_ibs(const struct input *input)
+{
+	vec_for_each(counter, &input->counters)
+		if (is_ibs(counter->raw_kind))
+			return true;
+	return false;
+}
+
 // Registers that `raw` is too short for count as zero. `is_zen3` leaves out what that CPU is known
 // to get wrong.
 struct ibs_sample ibs_decode(enum raw_kind kind, struct bytes raw, bool is_zen3);
