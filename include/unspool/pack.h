@@ -13,8 +13,13 @@ struct unspool_pack_result {
 	uint64_t bytes; /**< Of the packed file. */
 };
 
+enum unspool_pack_flags {
+	UNSPOOL_PACK_UNCOMPRESSED = 1 << 0, /**< For other tools that were built without zstd. */
+};
+
 struct unspool_pack_opts {
 	size_t size;
+	uint64_t flags;
 	struct unspool_pack_result *result; /**< May be NULL. */
 };
 

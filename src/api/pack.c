@@ -1,5 +1,6 @@
 #include "api/api.h"
 #include "output/packed/writer.h"
+#include "record/live.h"
 
 struct unspool_error *unspool_pack(struct unspool_recording *recording,
 				   const struct unspool_pack_opts *opts, FILE *out)
@@ -10,8 +11,8 @@ struct unspool_error *unspool_pack(struct unspool_recording *recording,
 	TRY(COPY_OPTIONS(&options, opts));
 	if (profile->inputs.count != 1)
 		return error_new(UNSPOOL_ERROR_USAGE, "recordings are packed one at a time");
-	bool is_live = false;
-	TRY(error_for_caller(pack_write(profile, is_live, out, &result)));
+	bool is_live = input_is_live(profile->inputs.at[0]);
+	TRY(error_for_caller(pack_write(profile, options.flags, is_live, out, &result)));
 	if (options.result) {
 		result.size = MIN(options.result->size, sizeof result);
 		memcpy(options.result, &result, result.size);

@@ -7,8 +7,11 @@ static struct unspool_error *write_packed(const struct arguments *arguments,
 					  struct unspool_recording *recording,
 					  const struct destination *destination)
 {
-	(void)arguments;
-	return unspool_pack(recording, NULL, destination->file);
+	struct unspool_pack_opts options = {
+		.size = sizeof options,
+		.flags = argument(arguments, "no-compress") ? UNSPOOL_PACK_UNCOMPRESSED : 0,
+	};
+	return unspool_pack(recording, &options, destination->file);
 }
 
 static int run(const struct arguments *arguments)
@@ -23,6 +26,7 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "stitch", 0, NULL, "complete cut stacks from whole ones that agree" },
+	{ "no-compress", 0, NULL, "for a perf or hotspot that was built without zstd" },
 	{ 0 },
 };
 

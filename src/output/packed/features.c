@@ -136,7 +136,7 @@ void packed_add_feature(const struct packed_writer *writer, unsigned number, str
 		add_string(out, arch_name(input->origin.arch));
 	else if (number == FEATURE_EVENT_DESC)
 		add_event_descriptions(writer, out);
-	else if (number == FEATURE_COMPRESSED)
+	else if (number == FEATURE_COMPRESSED && writer->file.is_compressed)
 		add_compression(out);
 	else
 		add_from_fact(input, number, out);

@@ -87,8 +87,10 @@ static void add_journal(struct packed_file *file)
 static void add_round(struct packed_file *file)
 {
 	CLEANUP(text_free) struct text packed = { 0 };
-	if (file->records.size)
+	if (file->records.size && file->is_compressed)
 		compress(file->record_stream, text_bytes(&file->records), ZSTD_e_flush, &packed);
+	else if (file->records.size)
+		text_add(&file->out, file->records.at, file->records.size);
 	file->records.size = 0;
 	file->out.failure = packed.failure ? packed.failure : file->out.failure;
 	add_payload(&file->out, RECORD_COMPRESSED, (struct bytes){ 0 }, text_bytes(&packed));

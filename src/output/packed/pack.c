@@ -168,7 +168,7 @@ static void writer_free(struct packed_writer *writer)
 	packed_file_free(&writer->file);
 }
 
-struct unspool_error *pack_write(struct profile *profile, bool is_live, FILE *out,
+struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
 				 struct unspool_pack_result *result)
 {
 	CLEANUP(file_close) int temporary = -1;
@@ -180,6 +180,7 @@ struct unspool_error *pack_write(struct profile *profile, bool is_live, FILE *ou
 		.profile = profile,
 		.input = profile->inputs.at[0],
 		.is_live = is_live,
+		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
 		.file.fd = temporary < 0 ? fileno(out) : temporary,
 	};
 	TRY(write_all(&writer));

@@ -17,6 +17,7 @@
 
 struct packed_file {
 	int fd;
+	bool is_compressed; // its records, that is
 	uint64_t size;
 	uint64_t data_offset;
 	size_t attr_room; // how many attrs fit before the data
@@ -81,7 +82,7 @@ static inline void add_u64(struct text *out, uint64_t value)
 // pack.c
 
 // `profile` has one input, and is not loaded yet.
-struct unspool_error *pack_write(struct profile *profile, bool is_live, FILE *out,
+struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
 				 struct unspool_pack_result *result) MUST_CHECK;
 
 // records.c

@@ -1,0 +1,12 @@
+// Reports on the last seconds of a recording that is still being made.
+#pragma once
+
+#include <unspool/live.h>
+
+#include "profile/profile.h"
+
+struct unspool_error *window_watch(struct profile *profile,
+				   const struct unspool_watch_opts *options) MUST_CHECK;
+struct unspool_error *window_report(struct unspool_window *window,
+				    const struct unspool_report_opts *options, struct text *out)
+	MUST_CHECK;

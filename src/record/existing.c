@@ -1,0 +1,240 @@
+// The kernel reports only changes. What was there before the recording is read from /proc.
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/sysmacros.h>
+
+#include "base/sorted.h"
+#include "binary/elf.h"
+#include "record/recorder.h"
+
+#define LARGEST_BPF_PROGRAM (256 * KIB)
+
+struct listed_program {
+	uint64_t address;
+	const char *name;
+};
+
+bool list_ids(const char *folder, struct id_list *ids)
+{
+	DIR *listing = opendir(folder);
+	bool is_listed = true;
+	for (const struct dirent *entry; listing && is_listed && (entry = readdir(listing));) {
+		int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
+		is_listed = id <= 0 || vec_push(ids, id);
+	}
+	if (listing)
+		closedir(listing);
+	return is_listed;
+}
+
+bool list_threads(int32_t pid, struct id_list *tids)
+{
+	AUTO_FREE char *folder = memory_format("/proc/%" PRId32 "/task", pid);
+	return folder && list_ids(folder, tids);
+}
+
+// What the file holds, in `text`; NULL if it is gone.
+static char *read_thread_file(int32_t pid, int32_t tid, const char *name, struct text *text)
+{
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%" PRId32 "/task/%" PRId32 "/%s", pid, tid, name);
+	text->size = 0;
+	return file_read(path, text) == 0 && text_string(text) ? text->at : NULL;
+}
+
+// What follows the key on its line; NULL if there is none.
+static const char *status_value(const char *status, const char *key)
+{
+	char start[32];
+	snprintf(start, sizeof start, "\n%s:\t", key);
+	const char *line = status ? strstr(status, start) : NULL;
+	return line ? line + strlen(start) : NULL;
+}
+
+long process_status(int32_t pid, const char *key)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	const char *value = status_value(read_thread_file(pid, pid, "status", &text), key);
+	return value ? strtol(value, NULL, 10) : -1;
+}
+
+// The first thread is also a zombie while others run on without it.
+bool process_has_exited(int32_t pid)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	const char *status = read_thread_file(pid, pid, "status", &text);
+	const char *state = status_value(status, "State"),
+		   *threads = status_value(status, "Threads");
+	if (!state || !threads)
+		return kill(pid, 0) != 0 && errno == ESRCH;
+	return *state == 'Z' && strtol(threads, NULL, 10) <= 1;
+}
+
+static struct event *add_event(struct recorder *recorder, enum event_kind kind, int32_t pid,
+			       int32_t tid)
+{
+	if (!vec_push(&recorder->existing, (struct event){ 0 }))
+		return NULL;
+	struct event *event = vec_last(&recorder->existing);
+	event_start(event, kind);
+	event->pid = pid;
+	event->tid = tid;
+	return event;
+}
+
+// Copies the path and the identity.
+static bool add_map(struct recorder *recorder, int32_t pid, struct map map,
+		    struct file_identity identity)
+{
+	struct strings *strings = &recorder->perf.input->strings;
+	struct event *event = add_event(recorder, EVENT_MAP, pid, pid);
+	map.path = strings_intern(strings, map.path);
+	map.identity =
+		(struct file_identity *)arena_copy(&strings->arena, &identity, sizeof identity);
+	if (event)
+		event->map = map;
+	return event && map.path && map.identity;
+}
+
+// START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
+static bool add_user_map(struct recorder *recorder, int32_t pid, char *line)
+{
+	struct map map = { .kind = MAP_USER, .start = strtoull(line, &line, 16) };
+	struct file_identity identity = { 0 };
+	map.size = strtoull(line + 1, &line, 16) - map.start;
+	if (strlen(line) < strlen(" r-xp 0 0:0 0") || line[3] != 'x')
+		return true;
+	map.offset = strtoull(line + 5, &line, 16);
+	unsigned major = strtoul(line, &line, 16), minor = strtoul(line + !!*line, &line, 16);
+	identity.device = makedev(major, minor);
+	identity.inode = strtoull(line, &line, 10);
+	map.path = line + strspn(line, " ");
+	if (!*map.path || starts_with(map.path, "[anon"))
+		map.path = "//anon";
+	return add_map(recorder, pid, map, identity);
+}
+
+static bool add_thread(struct recorder *recorder, int32_t pid, int32_t tid, struct text *text)
+{
+	if (!read_thread_file(pid, tid, "comm", text) || !text->size)
+		return true;
+	struct event *event = add_event(recorder, EVENT_NAME, pid, tid);
+	if (!event)
+		return false;
+	text->size--; // the newline
+	event->name.name = input_keep_string(recorder->perf.input, text_bytes(text));
+	event->name.scope = NAME_COMM;
+	return true;
+}
+
+static bool add_process(struct recorder *recorder, int32_t pid)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	AUTO_VEC struct id_list tids = { 0 };
+	if (!list_threads(pid, &tids))
+		return false;
+	vec_for_each(tid, &tids)
+		if (!add_thread(recorder, pid, *tid, &text))
+			return false;
+	// A thread that has exited has no maps to show, even if it is the first.
+	char *maps = NULL;
+	for (size_t i = 0; i < MIN(tids.count, 2) && !(maps && *maps); i++)
+		maps = read_thread_file(pid, tids.at[i], "maps", &text);
+	for (char *line; (line = strsep(&maps, "\n")) && *line;)
+		if (!add_user_map(recorder, pid, line))
+			return false;
+	return true;
+}
+
+bool add_existing_processes(struct recorder *recorder)
+{
+	AUTO_VEC struct id_list all = { 0 };
+	if (recorder->request.flags & UNSPOOL_LIVE_ALL_CPUS && !list_ids("/proc", &all))
+		return false;
+	vec_for_each(pid, all.count ? &all : &recorder->request.pids)
+		if (!add_process(recorder, *pid))
+			return false;
+	return true;
+}
+
+// The start of the line of /proc/kallsyms that `at` is in.
+static const char *line_of(const char *list, const char *at)
+{
+	const char *before = memrchr(list, '\n', at - list);
+	return before ? before + 1 : list;
+}
+
+static uint64_t address_of(const char *list, const char *line_end)
+{
+	const char *found = strstr(list, line_end);
+	return found ? strtoull(line_of(list, found), NULL, 16) : 0;
+}
+
+// The list has no sizes, and is not in order. Each program is taken to reach up to the next.
+static bool add_bpf_programs(struct recorder *recorder, const char *list)
+{
+	AUTO_VEC VEC(struct listed_program) programs = { 0 };
+	for (const char *end = list; (end = strstr(end + 1, "\t[bpf]\n"));) {
+		char *type;
+		uint64_t address = strtoull(line_of(list, end), &type, 16);
+		const char *name = MIN(type + strlen(" t "), end);
+		struct bytes bytes = { (const uint8_t *)name, end - name };
+		if (address &&
+		    !vec_push(&programs,
+			      (struct listed_program){
+				      address, input_keep_string(recorder->perf.input, bytes) }))
+			return false;
+	}
+	if (!vec_sort_by_key(&programs))
+		return false;
+	vec_for_each(program, &programs) {
+		struct map map = { MAP_KERNEL_SYMBOL, .start = program->address,
+				   .size = LARGEST_BPF_PROGRAM, .path = program->name };
+		if (program < vec_last(&programs))
+			map.size = MIN(map.size, program[1].address - program->address);
+		if (!add_map(recorder, -1, map, (struct file_identity){ 0 }))
+			return false;
+	}
+	return true;
+}
+
+// NAME SIZE USERS DEPENDENTS STATE ADDRESS
+static bool add_kernel_modules(struct recorder *recorder)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	char *rest = file_read("/proc/modules", &text) == 0 && text_string(&text) ? text.at : NULL;
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
+		AUTO_FREE char *path = address ? memory_format("[%s]", name) : NULL;
+		if (!path)
+			continue;
+		struct map map = { MAP_KERNEL_MODULE, .start = strtoull(address, NULL, 16),
+				   .size = strtoull(line, NULL, 10), .path = path };
+		if (map.start && !add_map(recorder, -1, map, (struct file_identity){ 0 }))
+			return false;
+	}
+	return true;
+}
+
+bool add_existing_kernel(struct recorder *recorder)
+{
+	CLEANUP(text_free) struct text notes = { 0 };
+	struct file_identity identity = { 0 };
+	if (file_read("/sys/kernel/notes", &notes) == 0)
+		identity.build_id = elf_build_id_in_notes(cursor_over(text_bytes(&notes), false));
+	struct text *list = &recorder->kallsyms;
+	bool is_read = file_read("/proc/kallsyms", list) == 0 && list->size && text_string(list);
+	uint64_t start = is_read ? address_of(list->at, " _stext\n") : 0;
+	uint64_t end = is_read ? address_of(list->at, " _etext\n") : 0;
+	struct map image = { MAP_KERNEL_IMAGE, .size = UINT64_MAX, .path = "[kernel.kallsyms]" };
+	if (!start || end <= start) // the addresses are hidden from us
+		return add_map(recorder, -1, image, identity);
+	recorder->perf.input->origin.kallsyms = text_bytes(list); // it is slow to read again
+	image.start = start;
+	image.size = end - start;
+	image.reference = "_stext";
+	return add_map(recorder, -1, image, identity) && add_bpf_programs(recorder, list->at) &&
+	       add_kernel_modules(recorder);
+}

@@ -1,0 +1,78 @@
+// Opens the file of a map at once, before it can be deleted or its container goes away.
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "record/recorder.h"
+
+#define LARGEST_COPY (64 * MIB)
+#define MOST_COPIED_BYTES (512 * MIB)
+
+void hash_set_free(struct hash_set *set)
+{
+	vec_free(&set->hashes);
+	table_free(&set->table);
+}
+
+static bool is_new(struct hash_set *set, uint64_t hash)
+{
+	table_for_each_match(index, &set->table, hash)
+		if (set->hashes.at[index] == hash)
+			return false;
+	return table_push(&set->table, hash, &set->hashes, hash) != NONE;
+}
+
+// A build id is checked when the file is read. -1 if it is not there, or is another.
+PRINTF_LIKE(2, 3) static int open_if_same(const struct map *map, const char *format, ...)
+{
+	CLEANUP(text_free) struct text path = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	text_format_list(&path, format, arguments);
+	va_end(arguments);
+	struct stat status;
+	int fd;
+	if (!text_string(&path) || file_open_regular(path.at, &fd) != 0)
+		return -1;
+	if (map->identity->build_id.size ||
+	    (fstat(fd, &status) == 0 && status.st_ino == map->identity->inode))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+int hold_file(struct hash_set *held, int32_t pid, const struct map *map)
+{
+	const struct file_identity *identity = map->identity;
+	uint64_t hash = hash_bytes(&identity->build_id, sizeof identity->build_id);
+	hash = hash_mix(hash_mix(hash, identity->inode), identity->generation);
+	hash = hash_mix(hash_mix(hash, identity->device), hash_string(map->path));
+	if (map->path[0] != '/' || (!identity->inode && !identity->build_id.size) ||
+	    !is_new(held, hash))
+		return -1;
+	// The first takes privileges, and all but the last a process that still lives.
+	int fd = open_if_same(map, "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+			      map->start, map->start + map->size);
+	if (fd < 0)
+		fd = open_if_same(map, "/proc/%" PRId32 "/root%s", pid, map->path);
+	if (fd < 0)
+		fd = open_if_same(map, "/proc/%" PRId32 "/exe", pid);
+	return fd < 0 ? open_if_same(map, "%s", map->path) : fd;
+}
+
+// `cp` writes over a file in place, which would change or cut off what we have mapped. Package
+// managers do not, so the system's own files need no copy.
+int freeze_file(int fd, const char *path, uint64_t *copied_bytes)
+{
+	struct stat status;
+	if (starts_with(path, "/usr/") || starts_with(path, "/lib") || fstat(fd, &status) != 0 ||
+	    (uint64_t)status.st_size > MIN(LARGEST_COPY, MOST_COPIED_BYTES - *copied_bytes))
+		return fd;
+	int copy = memfd_create("unspool", MFD_CLOEXEC);
+	bool is_copied = copy >= 0 && sendfile(copy, fd, NULL, status.st_size) == status.st_size;
+	*copied_bytes += is_copied ? status.st_size : 0;
+	file_close(is_copied ? &fd : &copy);
+	return is_copied ? copy : fd;
+}

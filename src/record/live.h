@@ -1,0 +1,13 @@
+// Running programs as one more input.
+#pragma once
+
+#include <unspool/live.h>
+
+#include "input/input.h"
+
+// Starts sampling. `notifier` has to outlive the input.
+struct unspool_error *live_open(const struct unspool_live_opts *options,
+				const struct notifier *notifier, struct input **out) MUST_CHECK;
+bool input_is_live(const struct input *input);
+// Safe on any thread, and in a signal handler.
+void live_stop(const struct input *input);
