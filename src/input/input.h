@@ -30,6 +30,7 @@ struct counter {
 	uint32_t stack_dump_size; // that the recorder asked for
 	bool has_stacks;	  // in any form
 	bool counts_switches;	  // a sample means that its thread is leaving the CPU
+	bool is_per_cpu; // FreeBSD has a counter for it on each CPU, and reports each apart
 	uint64_t samples, period; // of the sample records read so far
 };
 

@@ -1,5 +1,6 @@
 #include "machine/system.h"
 
+#include "machine/anchors.h"
 #include "machine/guests.h"
 #include "machine/kernel.h"
 #include "machine/placement.h"
@@ -241,6 +242,10 @@ static bool apply_map(struct system *system, const struct event *event)
 						      : NULL;
 	if (!machine || (map->kind == MAP_USER && !thread))
 		return false;
+	if (map->anchor)
+		return anchors_apply(system, machine->kernel,
+				     thread ? &thread->process->space : &machine->kernel_space,
+				     event);
 	if (is_inside_kernel_image(machine, map))
 		return true;
 	struct mapping mapping = { map->start, saturating_add(map->start, map->size), map->offset,

@@ -1,5 +1,6 @@
 #include "output/report.h"
 
+#include "output/ibs_report.h"
 #include "profile/find.h"
 
 void report_open_json_row(const struct report *report, const char *name, struct row_figures figures)
@@ -84,6 +85,8 @@ static struct unspool_error *check_options(const struct report *report, int view
 struct unspool_error *report_write(struct profile *profile,
 				   const struct unspool_report_opts *options, struct text *out)
 {
+	if (options->flags & UNSPOOL_REPORT_IBS)
+		return ibs_report_write(profile, options, out);
 	struct json json = { .out = out };
 	struct report report = {
 		.profile = profile,

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "profile/input_options.h"
+
 static bool keep_string(struct arena *arena, const char **string)
 {
 	return !*string || (*string = arena_copy_string(arena, *string));
@@ -86,8 +88,7 @@ struct unspool_error *profile_add_input(struct profile *profile, const char *pat
 	TRY(check_unused(profile));
 	TRY_ALLOC(vec_reserve(&profile->inputs, 1));
 	TRY(input_open(path, &profile->notifier, &profile->inputs.at[profile->inputs.count]));
-	profile->inputs.count++;
-	return NULL;
+	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
 }
 
 struct unspool_error *profile_use_inputs(struct profile *profile)
