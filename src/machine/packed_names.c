@@ -100,6 +100,7 @@ bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, 
 	if (!frame || (!frame->symbol && !frame->source_count && packed_awaits_file(packed)))
 		return false;
 	place->symbol = (struct symbol){ frame->symbol, frame->symbol_start, frame->symbol_end, 0 };
+	place->has_plain_names = frame->has_plain_names;
 	place->frame_count = 0;
 	if (frame->source_count)
 		add_sources(&contents->sources.at[frame->first_source], frame->source_count, detail,

@@ -4,6 +4,9 @@
 #include "input/packed/contents.h"
 #include "machine/module.h"
 
+// The outcome for a part of a kernel that did not show its addresses.
+#define PACKED_HIDDEN "hidden"
+
 // The words that a packed file has for these.
 const char *packed_kind_word(enum module_kind kind);
 const char *packed_outcome_word(enum find_result found);

@@ -78,11 +78,28 @@ enum stack_end packed_stack_of(const struct packed_stacks *stacks, const struct 
 }
 
 struct frame packed_data_of(const struct packed_stacks *stacks, const struct sample *sample,
-			    uint32_t frame)
+			    uint32_t detail)
 {
 	struct frame data = { .offset = sample->data_address, MODULE_ID_UNKNOWN, FRAME_DATA };
+	uint32_t frame = detail == NONE ? NONE : stacks->contents->details.at[detail].data;
 	if (frame != NONE)
 		data = stacks->frames[frame];
 	data.address = sample->data_address;
 	return data;
+}
+
+struct stack_span stack_span_of(const struct observed_sample *observed)
+{
+	const struct sample *sample = &observed->event->sample;
+	const struct origin *origin = &observed->input->origin;
+	if (!origin->packed) {
+		uint64_t start = sample_user_sp(sample, origin->arch);
+		return (struct stack_span){
+			start, start + observed->frames[observed->frame_count - 1].stack_offset
+		};
+	}
+	if (sample->packed_data == NONE)
+		return (struct stack_span){ 0 };
+	const struct packed_detail *detail = &origin->packed->details.at[sample->packed_data];
+	return (struct stack_span){ detail->stack_start, detail->stack_reached };
 }

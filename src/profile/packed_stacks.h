@@ -2,7 +2,7 @@
 #pragma once
 
 #include "input/packed/contents.h"
-#include "profile/stacks.h"
+#include "profile/profile.h"
 
 struct packed_stacks {
 	const struct packed_contents *contents;
@@ -17,7 +17,15 @@ struct packed_stacks *packed_stacks_new(const struct packed_contents *contents,
 enum stack_end packed_stack_of(const struct packed_stacks *stacks, const struct sample *sample,
 			       uint32_t stack, struct frame_list *frames);
 struct frame packed_data_of(const struct packed_stacks *stacks, const struct sample *sample,
-			    uint32_t frame);
+			    uint32_t detail);
+
+// The stack pointers of a sample that was unwound, now or when it was packed.
+struct stack_span {
+	uint64_t start;	  // the sample's own; in a packed one, rounded down to a KiB or unknown
+	uint64_t reached; // its outermost frame's
+};
+
+struct stack_span stack_span_of(const struct observed_sample *sample);
 
 // The word that a packed file has for a marker.
 const char *packed_marker_word(unsigned marker);

@@ -33,7 +33,7 @@ struct packed_frame {
 	bool is_return, is_data;
 
 	// The rest is there unless the recorder was killed before it had looked the frame up.
-	bool is_described;
+	bool is_described, has_plain_names;
 	const char *symbol; // may be NULL
 	uint64_t symbol_start, symbol_end;
 	uint32_t first_source, source_count; // innermost first
@@ -45,11 +45,21 @@ struct packed_stack {
 	uint32_t depth; // in frames, the root included
 };
 
+// What a sample's record has no field for. Its `packed_data` is the number of one, or NONE.
+struct packed_detail {
+	int32_t machine;
+	uint32_t data; // a frame, or NONE
+	// Stack pointers, of the sample and of its outermost frame; 0 if they are not kept.
+	uint64_t stack_start, stack_reached;
+	bool lacks_ip;
+};
+
 struct packed_contents {
 	VEC(struct packed_module) modules;
 	VEC(struct packed_frame) frames;
 	VEC(struct packed_source) sources;
 	VEC(struct packed_stack) stacks;
+	VEC(struct packed_detail) details;
 	struct table described; // frames, by packed_place_hash()
 };
 

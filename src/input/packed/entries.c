@@ -43,9 +43,11 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 	uint64_t flags = take_uleb(c);
 	origin->big_endian = flags & PACKED_ORIGIN_BIG_ENDIAN;
 	origin->is_freebsd = flags & PACKED_ORIGIN_FREEBSD;
+	origin->has_no_commands = flags & PACKED_ORIGIN_NO_COMMANDS;
 	origin->arch = arch_from_name(packed_take_text(reader, c));
 	origin->hostname = packed_take_string(reader, c);
 	origin->kernel_release = packed_take_string(reader, c);
+	input->weight_per_sample = take_uleb(c);
 	input->facts.count = 0; // perf's sections have only some of them
 	return true;
 }
@@ -136,12 +138,14 @@ static bool read_source(struct packed_reader *reader, struct cursor *c)
 static bool read_names(struct packed_reader *reader, struct cursor *c)
 {
 	struct packed_contents *contents = &reader->contents;
+	uint64_t flags = take_uleb(c);
 	uint32_t index = take_index(c, contents->frames.count);
 	if (c->failed || contents->frames.at[index].marker ||
 	    contents->frames.at[index].is_described)
 		return false;
 	struct packed_frame *frame = &contents->frames.at[index];
 	frame->is_described = true;
+	frame->has_plain_names = flags & PACKED_NAMES_PLAIN;
 	frame->symbol = packed_take_string(reader, c);
 	frame->symbol_start = frame->offset - take_uleb(c);
 	frame->symbol_end = frame->symbol_start + take_uleb(c);
@@ -175,8 +179,10 @@ static bool read_detail(struct packed_reader *reader, struct cursor *c)
 	struct packed_detail detail = { .lacks_ip = take_uleb(c) & PACKED_DETAIL_NO_IP };
 	detail.machine = (int32_t)take_sleb(c);
 	detail.data = take_index(c, reader->contents.frames.count + 1) - 1;
+	detail.stack_reached = take_uleb(c);
+	detail.stack_start = detail.stack_reached - take_uleb(c);
 	return (detail.data == NONE || reader->contents.frames.at[detail.data].is_data) &&
-	       vec_push(&reader->details, detail);
+	       vec_push(&reader->contents.details, detail);
 }
 
 static bool read_totals(struct packed_reader *reader, struct cursor *c)
@@ -226,7 +232,7 @@ void packed_free_entries(struct packed_reader *reader)
 	vec_free(&reader->contents.stacks);
 	table_free(&reader->contents.described);
 	vec_free(&reader->strings);
-	vec_free(&reader->details);
+	vec_free(&reader->contents.details);
 	vec_free(&reader->events);
 	vec_free(&reader->totals);
 	text_free(&reader->expanded);

@@ -165,18 +165,23 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		return false;
 	uint64_t id = stream_id_of(&reader->perf.attrs.at[sample->counter], record->body);
 	uint32_t stack = id, detail_number = id >> 32;
-	if (stack >= reader->contents.stacks.count || detail_number > reader->details.count) {
+	if (stack >= reader->contents.stacks.count ||
+	    detail_number > reader->contents.details.count) {
 		input_damaged(input, record->file, record->offset,
 			      "a sample's stack is not in the file, so it was left out");
 		return false;
 	}
-	struct packed_detail detail = { MACHINE_HOST, NONE, false };
-	detail = detail_number ? reader->details.at[detail_number - 1] : detail;
-	event->machine = detail.machine;
 	sample->packed_stack = stack;
-	sample->packed_data = detail.data;
-	sample->flags &= detail.lacks_ip ? ~SAMPLE_HAS_IP : ~0;
-	input->counters.at[sample->counter].samples++;
+	sample->packed_data = detail_number - 1;
+	event->machine = MACHINE_HOST;
+	if (detail_number) {
+		const struct packed_detail *detail =
+			&reader->contents.details.at[detail_number - 1];
+		event->machine = detail->machine;
+		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
+	}
+	input->counters.at[sample->counter].samples +=
+		input->weight_per_sample ? sample->weight / input->weight_per_sample : 1;
 	input->counters.at[sample->counter].period += sample->weight;
 	return true;
 }

@@ -9,13 +9,6 @@
 #include "input/packed/layout.h"
 #include "input/perf/reader.h"
 
-// What a sample's record has no field for.
-struct packed_detail {
-	int32_t machine;
-	uint32_t data; // a frame, or NONE
-	bool lacks_ip;
-};
-
 // An event that no record of perf's can say exactly.
 struct packed_event {
 	uint64_t position;    // how many records come before it
@@ -33,7 +26,6 @@ struct packed_reader {
 	struct text expanded;	 // the entries, which the strings point into
 	VEC(const char *) strings;
 	struct packed_contents contents;
-	VEC(struct packed_detail) details;
 	VEC(struct packed_event) events;
 	VEC(struct packed_total) totals; // by counter, as the original counted them
 	bool has_totals;

@@ -12,10 +12,10 @@ struct wanted_frame {
 };
 
 struct named_frame {
-	uint32_t number, source_count;
+	uint32_t number;
 	struct module *module;
 	struct stack_frame frame;
-	struct symbol symbol;
+	struct place place; // its frames are among the job's sources
 };
 
 // It has copies of what it needs, since the profile's arrays move while it runs.
@@ -33,13 +33,12 @@ static void run_job(struct job *pending, unsigned thread)
 	for (struct named_frame *named = job->frames; named < job->frames + job->count; named++) {
 		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
 			return;
-		struct place place = { .frames = job->sources.at + job->sources.count };
+		named->place.frames = job->sources.at + job->sources.count;
 		module_describe(named->module,
 				named->frame.flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-				named->frame.offset - (named->frame.flags & FRAME_RETURN), &place);
-		named->symbol = place.symbol;
-		named->source_count = place.frame_count;
-		job->sources.count += place.frame_count;
+				named->frame.offset - (named->frame.flags & FRAME_RETURN),
+				&named->place);
+		job->sources.count += named->place.frame_count;
 	}
 }
 

@@ -92,10 +92,12 @@ void packed_add_description(struct packed_writer *writer)
 	const struct input *input = writer->input;
 	const struct origin *origin = &input->origin;
 	put_number(writer, (origin->big_endian ? PACKED_ORIGIN_BIG_ENDIAN : 0) |
-				   (origin->is_freebsd ? PACKED_ORIGIN_FREEBSD : 0));
+				   (origin->is_freebsd ? PACKED_ORIGIN_FREEBSD : 0) |
+				   (origin->has_no_commands ? PACKED_ORIGIN_NO_COMMANDS : 0));
 	put_string(writer, arch_name(origin->arch));
 	put_string(writer, origin->hostname);
 	put_string(writer, origin->kernel_release);
+	put_number(writer, input->weight_per_sample);
 	end_entry(writer, ENTRY_ORIGIN);
 	vec_for_each(fact, &input->facts)
 		add_fact(writer, fact->key, fact->value);
@@ -164,15 +166,20 @@ static uint32_t detail_index(struct packed_writer *writer, struct packed_detail 
 {
 	struct packed_section *section = &writer->section;
 	uint64_t hash = hash_mix(hash_pair(detail.machine, detail.data), detail.lacks_ip);
+	hash = hash_mix(hash_mix(hash, detail.stack_start), detail.stack_reached);
 	table_for_each_match(index, &section->detail_table, hash) {
 		const struct packed_detail *known = &section->details.at[index];
 		if (known->machine == detail.machine && known->data == detail.data &&
-		    known->lacks_ip == detail.lacks_ip)
+		    known->lacks_ip == detail.lacks_ip &&
+		    known->stack_start == detail.stack_start &&
+		    known->stack_reached == detail.stack_reached)
 			return index;
 	}
 	put_number(writer, detail.lacks_ip ? PACKED_DETAIL_NO_IP : 0);
 	put_signed(writer, detail.machine);
 	put_number(writer, detail.data + 1);
+	put_number(writer, detail.stack_reached);
+	put_number(writer, detail.stack_reached - detail.stack_start);
 	end_entry(writer, ENTRY_DETAIL);
 	return table_push(&section->detail_table, hash, &section->details, detail);
 }
@@ -180,8 +187,17 @@ static uint32_t detail_index(struct packed_writer *writer, struct packed_detail 
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample)
 {
 	struct packed_detail detail = { sample->event->machine, sample->key.data,
-					!(sample->event->sample.flags & SAMPLE_HAS_IP) };
-	bool is_usual = detail.machine == MACHINE_HOST && detail.data == NONE && !detail.lacks_ip;
+					.lacks_ip =
+						!(sample->event->sample.flags & SAMPLE_HAS_IP) };
+	// Enough to tell how large a dump would have held a cut stack, and no more: it costs space.
+	if (sample->end == END_ENTRY || sample->end == END_DUMP_TOO_SMALL) {
+		struct stack_span span = stack_span_of(sample);
+		detail.stack_reached = span.reached;
+		detail.stack_start =
+			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
+	}
+	bool is_usual = detail.machine == MACHINE_HOST && detail.data == NONE && !detail.lacks_ip &&
+			!detail.stack_reached;
 	uint64_t number = is_usual ? 0 : detail_index(writer, detail) + 1;
 	return number << 32 | sample->key.stack;
 }
@@ -280,16 +296,20 @@ static void add_outcome(struct packed_writer *writer, uint32_t id)
 {
 	struct module *module = writer->profile->modules.all.at[id];
 	struct written_module *written = written_module(writer, id);
-	if (!written || written->has_outcome ||
-	    (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
+	if (!written || written->has_outcome)
 		return;
-	enum find_result found = module_find_result(module);
 	written->has_outcome = true;
 	written->build_id = module->identity.build_id;
-	if (!module->packed && found == FIND_OK && module_binary(module))
-		written->build_id = binary_elf(module_binary(module))->build_id;
+	const char *outcome = NULL;
+	if (module->is_kernel && module_why_unnamed(module) == GAP_KERNEL_HIDDEN) {
+		outcome = PACKED_HIDDEN;
+	} else if (module->kind == MODULE_FILE || module->kind == MODULE_VDSO) {
+		outcome = packed_outcome_word(module_find_result(module));
+		if (!module->packed && module_binary(module))
+			written->build_id = binary_elf(module_binary(module))->build_id;
+	}
 	put_number(writer, written->number - 1);
-	put_string(writer, packed_outcome_word(found));
+	put_string(writer, outcome);
 	put_build_id(writer, &written->build_id);
 	end_entry(writer, ENTRY_OUTCOME);
 }
@@ -299,6 +319,7 @@ void packed_add_names(struct packed_writer *writer, uint32_t number, const struc
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
 	const struct symbol *symbol = &place->symbol;
 	add_outcome(writer, frame->module);
+	put_number(writer, place->has_plain_names ? PACKED_NAMES_PLAIN : 0);
 	put_number(writer, number);
 	put_string(writer, symbol->name);
 	put_number(writer, symbol->name ? frame->offset - symbol->start : 0);
