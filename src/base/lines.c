@@ -68,7 +68,7 @@ static inline uint64_t take_number(struct cursor *line, unsigned base)
 	bool overflow = false;
 	for (unsigned digit; size < line->left && (digit = hex_digit(line->at[size])) < base;
 	     size++)
-		overflow |= __builtin_mul_overflow(value, base, &value) |
+		overflow |= __builtin_mul_overflow(value, base, &value) ||
 			    __builtin_add_overflow(value, digit, &value);
 	take_field(line, overflow ? 0 : size);
 	return line->failed ? 0 : value;
