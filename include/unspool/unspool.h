@@ -11,7 +11,9 @@
 
 #include <unspool/diff.h>
 #include <unspool/error.h>
+#include <unspool/live.h>
 #include <unspool/output.h>
+#include <unspool/pack.h>
 #include <unspool/recording.h>
 #include <unspool/symbolize.h>
 
