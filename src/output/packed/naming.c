@@ -54,42 +54,31 @@ static bool submit_job(struct packed_writer *writer, struct pool *pool,
 	for (; job->count < count; job->count++, wanted++) {
 		struct stack_frame frame = profile->stacks.frames.at[wanted->number];
 		job->frames[job->count] =
-			(struct named_frame){ wanted->number, 0,
-					      profile->modules.all.at[frame.module], frame };
+			(struct named_frame){ wanted->number, profile->modules.all.at[frame.module],
+					      frame };
 	}
 	writer->naming.jobs.at[writer->naming.jobs.count++] = job;
 	pool_submit(pool, &job->job);
 	return true;
 }
 
-// A runtime goes on adding to its list of generated code, which is read only once.
-static bool has_to_wait(const struct packed_writer *writer, uint32_t frame)
-{
-	const struct profile *profile = writer->profile;
-	return profile->modules.all.at[profile->stacks.frames.at[frame].module]->kind ==
-	       MODULE_ANONYMOUS;
-}
-
-static bool submit_new_frames(struct packed_writer *writer, struct pool *pool, bool is_last)
+// Takes the frames that are new, and at the end those that were left for then.
+static bool submit_new_frames(struct packed_writer *writer, struct pool *pool)
 {
 	struct packed_naming *naming = &writer->naming;
 	const struct stacks *stacks = &writer->profile->stacks;
 	AUTO_VEC VEC(struct wanted_frame) wanted = { 0 };
-	while (naming->frames_listed < writer->section.frames)
-		if (!vec_push(&naming->unnamed, naming->frames_listed++))
-			return false;
-	size_t waiting = 0;
-	vec_for_each(number, &naming->unnamed) {
-		const struct stack_frame *frame = &stacks->frames.at[*number];
+	while (naming->frames_listed < writer->section.frames ||
+	       (naming->is_ending && naming->postponed.count)) {
+		uint32_t number = naming->frames_listed < writer->section.frames
+					  ? naming->frames_listed++
+					  : naming->postponed.at[--naming->postponed.count];
+		const struct stack_frame *frame = &stacks->frames.at[number];
 		uint64_t place = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
-		if (frame->module == MODULE_ID_MARKER)
-			continue;
-		if (!is_last && has_to_wait(writer, *number))
-			naming->unnamed.at[waiting++] = *number;
-		else if (!vec_push(&wanted, (struct wanted_frame){ place, *number }))
+		if (frame->module != MODULE_ID_MARKER &&
+		    !vec_push(&wanted, (struct wanted_frame){ place, number }))
 			return false;
 	}
-	naming->unnamed.count = waiting;
 	if (!vec_sort_by_key(&wanted))
 		return false;
 	for (size_t i = 0; i < wanted.count; i += FRAMES_PER_JOB)
@@ -98,15 +87,19 @@ static bool submit_new_frames(struct packed_writer *writer, struct pool *pool, b
 	return true;
 }
 
-static void add_results(struct packed_writer *writer, const struct naming_job *job)
+static void add_results(struct packed_writer *writer, struct naming_job *job)
 {
+	struct packed_naming *naming = &writer->naming;
 	size_t first = 0;
 	for (size_t i = 0; job->sources.at && i < job->count; i++) {
-		const struct named_frame *named = &job->frames[i];
-		packed_add_names(writer, named->number,
-				 &(struct place){ named->symbol, named->source_count,
-						  job->sources.at + first });
-		first += named->source_count;
+		struct named_frame *named = &job->frames[i];
+		named->place.frames = job->sources.at + first; // they have moved since
+		first += named->place.frame_count;
+		// Some runtimes list their generated code late, or only as they exit.
+		bool is_early = !naming->is_ending && named->module->kind == MODULE_ANONYMOUS &&
+				!named->place.symbol.name;
+		if (!is_early || !vec_push(&naming->postponed, named->number))
+			packed_add_names(writer, named->number, &named->place);
 	}
 }
 
@@ -145,12 +138,14 @@ bool packed_name_in_background(struct packed_writer *writer)
 	       pool_is_done(naming->helper, &naming->jobs.at[done]->job))
 		done++;
 	retire_jobs(writer, naming->helper, done, true);
-	return submit_new_frames(writer, naming->helper, false);
+	return submit_new_frames(writer, naming->helper);
 }
 
 bool packed_name_the_rest(struct packed_writer *writer)
 {
-	bool is_listed = submit_new_frames(writer, pool_of(writer), true);
+	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, true);
+	writer->naming.is_ending = true;
+	bool is_listed = submit_new_frames(writer, pool_of(writer));
 	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, true);
 	return is_listed;
 }
@@ -159,6 +154,6 @@ void packed_naming_free(struct packed_writer *writer)
 {
 	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, false);
 	pool_free(writer->naming.helper);
-	vec_free(&writer->naming.unnamed);
+	vec_free(&writer->naming.postponed);
 	vec_free(&writer->naming.jobs);
 }

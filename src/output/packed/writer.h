@@ -48,7 +48,8 @@ struct packed_section {
 struct packed_naming {
 	struct pool *helper; // keeps slow debug files from holding up a live recording
 	size_t frames_listed;
-	VEC(uint32_t) unnamed; // frames that are listed, and in no job yet
+	VEC(uint32_t) postponed; // frames to try again at the end
+	bool is_ending;
 	VEC(struct naming_job *) jobs;
 };
 
