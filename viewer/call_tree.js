@@ -2,6 +2,7 @@
 import { byId, element } from "./dom.js";
 import { formatCount, formatWeight } from "./format.js";
 import { functionLabel, shareMeter } from "./labels.js";
+import { remember } from "./remember.js";
 import { change, state } from "./state.js";
 import { Table } from "./table.js";
 
@@ -9,6 +10,8 @@ const INDENT = 10;
 /** Deeper rows start again from the left, so that names stay in sight. */
 const MOST_INDENTS = 40;
 const MOST_OPENED_AT_ONCE = 24;
+const MOST_SEARCHED = 3000;
+const MOST_REVEALED = 8;
 
 /** @typedef {import("./branches.js").Branch} TreeBranch */
 
@@ -20,7 +23,7 @@ export class CallTree {
     this.opened = new Set();
     /** @type {TreeBranch | null} */
     this.cursor = null;
-    const number = { width: "92px", style: "number" };
+    const number = { width: "84px", style: "number" };
     /** @type {import("./table.js").Column<TreeBranch>[]} */
     const columns = [
       { ...number, title: "Total %", cell: (branch) => shareMeter(this.view, branch.total) },
@@ -30,7 +33,7 @@ export class CallTree {
       { title: "Function", width: "minmax(120px, 5fr)", cell: (branch) => this.label(branch) },
       {
         title: "Module",
-        width: "minmax(60px, 1fr)",
+        width: "minmax(130px, 1fr)",
         style: "faint",
         cell: (branch) => view.profile.functions[branch.func].module,
       },
@@ -99,9 +102,35 @@ export class CallTree {
     if (this.opened.size < 2) this.openHotPath(root);
   }
 
+  /**
+   * Opens the way to the heaviest matches, and to nothing else.
+   * @param {TreeBranch} root
+   * @param {import("./sums.js").Matches} matches
+   */
+  reveal(root, matches) {
+    const found = [];
+    const waiting = [root];
+    for (let left = MOST_SEARCHED; left && waiting.length && found.length < MOST_REVEALED; left--) {
+      const heaviest = waiting.reduce(
+        (best, { total }, i) => (total > waiting[best].total ? i : best),
+        0
+      );
+      const [branch] = waiting.splice(heaviest, 1);
+      if (matches.functions[branch.func]) found.push(branch);
+      else for (const child of branch.children.slice(0, MOST_SEARCHED)) waiting.push(child);
+    }
+    if (!found.length) return;
+    this.opened.clear();
+    for (const branch of found)
+      for (let at = branch.parent; at; at = at.parent) this.opened.add(at);
+    this.cursor = found[0];
+  }
+
   /** @param {import("./main.js").View} view */
   render(view) {
-    if (view.root !== this.view.root) this.moveToTree(view.root);
+    const { root, matches } = view;
+    if (root !== this.view.root) this.moveToTree(root);
+    remember("revealed", [matches], () => matches && this.reveal(root, matches));
     this.view = view;
     const rows = [];
     for (const waiting = [view.root]; waiting.length; ) {

@@ -15,7 +15,7 @@ export class FunctionTable {
     const figure = (title, cell, key) => ({
       title,
       cell,
-      width: "100px",
+      width: "84px",
       style: "number",
       order: (row) => -row[key],
     });
@@ -40,7 +40,7 @@ export class FunctionTable {
       },
       {
         title: "Module",
-        width: "minmax(60px, 1fr)",
+        width: "minmax(130px, 1fr)",
         style: "faint",
         cell: (row) => functions[row.key].module,
         order: (row) => functions[row.key].module.toLowerCase(),

@@ -1,7 +1,7 @@
 // How functions and their figures are put into words, wherever they are shown.
 import { element, meter } from "./dom.js";
 import { counted, formatShare, formatWeight } from "./format.js";
-import { shortName } from "./names.js";
+import { shortName, splitName } from "./names.js";
 import { Kind } from "./profile.js";
 import { state } from "./state.js";
 
@@ -46,9 +46,10 @@ export function functionLabel({ profile, palette, matches }, number, isInlined =
  */
 export function functionHeading(func, isInlined = false) {
   const tags = [KIND_TAGS[func.kind], isInlined ? "inlined" : ""].filter(Boolean);
+  const pieces = splitName(func.name).map((piece, i) => element(i % 2 ? "span" : "b", "", piece));
   const origin = (func.kind === Kind.MARKER && MARKER_MEANINGS.get(func.name)) || func.path;
   return [
-    element("div", "whole-name", func.name),
+    element("div", "whole-name", ...pieces),
     element("div", "origin", ...tags.map((tag) => element("span", "tag", tag)), origin),
   ];
 }

@@ -11,6 +11,7 @@ import { FunctionTable } from "./function_table.js";
 import { MarkTable } from "./mark_table.js";
 import { loadProfile } from "./profile.js";
 import { renderRecording } from "./recording.js";
+import { remember } from "./remember.js";
 import { state, watchState } from "./state.js";
 import { findMatches, sumNodes } from "./sums.js";
 import { Timeline } from "./timeline.js";
@@ -33,24 +34,6 @@ import { threadsOfTrack } from "./tracks.js";
  */
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-/** @type {Map<string, {inputs: unknown[], value: unknown}>} */
-const remembered = new Map();
-
-/**
- * Works a value out again only when one of its inputs has changed.
- * @template Value
- * @param {string} name
- * @param {unknown[]} inputs
- * @param {() => Value} make
- */
-function remember(name, inputs, make) {
-  const last = remembered.get(name);
-  if (last && last.inputs.every((input, i) => input === inputs[i]))
-    return /** @type {Value} */ (last.value);
-  const value = make();
-  remembered.set(name, { inputs, value });
-  return value;
-}
 
 /**
  * @param {number[]} ends

@@ -16,29 +16,39 @@ function closingBracket(name, start) {
 }
 
 /**
+ * Cuts a name so that the pieces at odd places are what stands in its outermost angle brackets.
+ * @param {string} name
+ */
+export function splitName(name) {
+  const pieces = [];
+  let start = 0;
+  for (let at = 0; at < name.length; at++) {
+    OPERATOR.lastIndex = at;
+    if (name[at] === "o" && OPERATOR.test(name)) at = OPERATOR.lastIndex - 1;
+    else if (name[at] === "<") {
+      const end = closingBracket(name, at);
+      // Java's "<init>" and Python's "<module>" are names themselves.
+      const isWord = !/[\w ]/.test(name.charAt(at - 1)) && /^\w+$/.test(name.slice(at + 1, end));
+      if (end < 0) break;
+      if (isWord) continue;
+      pieces.push(name.slice(start, at + 1), name.slice(at + 1, end));
+      start = at = end;
+    }
+  }
+  return [...pieces, name.slice(start)];
+}
+
+/**
  * Leaves out template and generic arguments. Of Rust's `<Type as Trait>::method`, the type stays.
  * @param {string} name
- * @returns {string}
  */
 export function shortName(name) {
-  if (!name.includes("<")) return name;
-  let short = "";
-  for (let at = 0; at < name.length; ) {
-    OPERATOR.lastIndex = at;
-    const next = name[at] === "o" && OPERATOR.test(name) ? OPERATOR.lastIndex : at + 1;
-    if (name[at] !== "<" || (at === 0 && !name.includes(">::"))) {
-      short += name.slice(at, next);
-      at = next;
-      continue;
-    }
-    const end = closingBracket(name, at);
-    if (end < 0) return name;
-    const inside = name.slice(at + 1, end);
-    if (at === 0) short += inside.replace(/<.*/, "<…>").replace(/ as .*/, "");
-    else short += inside.length > 1 ? "<…>" : `<${inside}>`;
-    at = end + 1;
+  const pieces = splitName(name);
+  if (pieces[0] === "<" && pieces[2].startsWith(">::")) {
+    const type = pieces[1].replace(/<.*/, "<…>").replace(/ as .*/, "");
+    pieces.splice(0, 3, type + pieces[2].slice(1));
   }
-  return short;
+  return pieces.map((piece, i) => (i % 2 && piece.length > 1 ? "…" : piece)).join("");
 }
 
 /**

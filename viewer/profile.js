@@ -84,14 +84,16 @@ function unfoldSamples({ samples, rows, events }) {
  */
 function wholeSpan({ marks, readings }, sampleTimes) {
   let [from, to] = [Infinity, -Infinity];
-  /** @param {number} time */
-  const include = (time) => {
-    from = Math.min(from, time);
-    to = Math.max(to, time + 1);
-  };
-  sampleTimes.forEach(include);
-  marks.forEach((mark) => [mark.time, mark.time + mark.duration].forEach(include));
-  readings.forEach((reading) => include(reading[1]));
+  const others = [
+    ...marks.flatMap(({ time, duration }) => [time, time + duration]),
+    ...readings.map(([, time]) => time),
+  ];
+  for (const times of [sampleTimes, Float64Array.from(others)]) {
+    for (let i = 0; i < times.length; i++) {
+      from = Math.min(from, times[i]);
+      to = Math.max(to, times[i] + 1);
+    }
+  }
   return from < to ? [from, to] : [0, 1];
 }
 

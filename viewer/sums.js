@@ -1,6 +1,7 @@
 // Adding up samples. Each of these is one pass over flat arrays, so they can follow a drag.
 import { nameMatcher } from "./names.js";
 import { Kind } from "./profile.js";
+import { remember } from "./remember.js";
 
 /**
  * @typedef {Record<"self" | "selfSamples" | "total" | "totalSamples", Float64Array>} Sums
@@ -87,16 +88,12 @@ function tally({ profile: { nodes }, sums }, keyCount, keyOf) {
   return tallies.sort((a, b) => b.total - a.total);
 }
 
-/** @type {WeakMap<Sums, Tally[]>} */
-const functionTallies = new WeakMap();
-
 /** @param {import("./main.js").View} view */
 export function tallyFunctions(view) {
   const { functions, nodes } = view.profile;
-  const tallies =
-    functionTallies.get(view.sums) || tally(view, functions.length, (node) => nodes.func[node]);
-  functionTallies.set(view.sums, tallies);
-  return tallies;
+  return remember("functions", [view.sums], () =>
+    tally(view, functions.length, (node) => nodes.func[node])
+  );
 }
 
 /**

@@ -5,7 +5,9 @@ import { fitName, nameMatcher } from "./names.js";
 const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
 const COLUMN_WIDTH = 7.3;
+const BAR_TOP = 4;
 const LABEL_PADDING = 4;
+const LEAST_EDGED_WIDTH = 3;
 /** In percent. Edges are rounded to a millionth. */
 const SLACK = 1e-5;
 
@@ -35,7 +37,12 @@ function add(space, tag, attributes, parent) {
   return made;
 }
 
-const holder = add(SVG, "foreignObject", { x: "50%", y: 4, width: "50%", height: 34 }, picture);
+const holder = add(
+  SVG,
+  "foreignObject",
+  { x: "50%", y: BAR_TOP, width: "50%", height: 34 },
+  picture
+);
 const bar = add(XHTML, "div", { id: "bar" }, holder);
 const matched = add(XHTML, "output", { id: "matched" }, bar);
 const reset = /** @type {HTMLButtonElement} */ (add(XHTML, "button", { id: "reset" }, bar));
@@ -57,7 +64,9 @@ function place(box, pixels) {
   const x = `${(100 * Math.max(box.start - zoomed.start, 0)) / zoomed.width}%`;
   box.rect.setAttribute("x", x);
   box.rect.setAttribute("width", `${(100 * overlap) / zoomed.width}%`);
-  const columns = ((pixels * overlap) / zoomed.width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
+  const width = (pixels * overlap) / zoomed.width;
+  box.rect.setAttribute("stroke", width < LEAST_EDGED_WIDTH ? "none" : "#fff");
+  const columns = (width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
   const text = columns < 3 ? "" : fitName(box.name, columns, (each) => each.length);
   if (!text && !box.label) return;
   box.label = box.label || add(SVG, "text", { dx: LABEL_PADDING, y: box.y + 12 }, box.group);
@@ -94,6 +103,7 @@ picture.setAttribute("width", "100%");
 reset.textContent = "Reset zoom";
 reset.addEventListener("click", () => zoomTo(boxes[0]));
 search.addEventListener("input", highlight);
+window.addEventListener("scroll", () => holder.setAttribute("y", `${scrollY + BAR_TOP}`));
 window.addEventListener("resize", () => zoomTo(zoomed));
 area.addEventListener("click", (event) => {
   zoomTo(boxes.find((box) => box.rect === event.target) || zoomed);
@@ -105,7 +115,9 @@ window.addEventListener("keydown", (event) => {
     zoomTo(boxes[0]);
   } else if (event.key === "/" && event.target !== search) {
     event.preventDefault();
-    search.focus();
+    search.focus({ preventScroll: true });
   }
 });
 zoomTo(zoomed);
+// Above the root of a deep graph, there is little but thin spikes.
+scrollTo(0, Number(picture.getAttribute("height")));

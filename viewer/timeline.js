@@ -1,8 +1,10 @@
 // The timeline, where threads and a range of time are chosen.
+import { Bins } from "./bins.js";
 import { byId, element } from "./dom.js";
 import { clamp, formatDuration, formatMoment } from "./format.js";
 import { LongList } from "./list.js";
 import { Plots, TRACK_ROW } from "./plots.js";
+import { remember } from "./remember.js";
 import { change, preview, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { listTracks } from "./tracks.js";
@@ -51,20 +53,24 @@ export class Timeline {
 
   /** @param {import("./main.js").View} view */
   render(view) {
-    const old = this.view;
+    const isNewEvent = view.eventNumber !== this.view.eventNumber;
     this.view = view;
-    if (view.eventNumber !== old.eventNumber) {
+    if (isNewEvent) {
       this.tracks = listTracks(view.profile, view.eventNumber);
       this.fitTracks();
     }
-    const isSame =
-      view.eventNumber === old.eventNumber &&
-      view.matches === old.matches &&
-      view.palette === old.palette &&
-      `${view.window}` === `${old.window}`;
     const width = this.ruler.clientWidth;
     if (!width) return;
-    if (!isSame || !this.plots || this.plots.width !== width) this.plots = new Plots(view, width);
+    const bins = remember(
+      "bins",
+      [view.eventNumber, ...view.window, width],
+      () => new Bins(view, width)
+    );
+    this.plots = remember(
+      "plots",
+      [bins, view.matches, view.palette],
+      () => new Plots(view, width, bins)
+    );
     const [from, to] = view.range || view.window;
     this.panel.classList.toggle("has-range", Boolean(view.range));
     this.panel.style.setProperty("--from", `${clamp(this.plots.xOf(from), 0, width)}px`);
@@ -116,7 +122,7 @@ export class Timeline {
       element("span", "name", track.name),
       element("small", "", track.note)
     );
-    label.title = `${track.name} (${track.note})`;
+    label.title = track.note ? `${track.name} (${track.note})` : track.name;
     const row = element(
       "div",
       "track",

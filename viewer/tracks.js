@@ -115,7 +115,10 @@ function gaugeTracks({ gauges, readings }) {
   const byGauge = groupBy(readings, (reading) => reading[0]);
   return groupBy(byGauge, ([gauge]) => gauges[gauge].category).map(([category, inCategory]) => {
     const children = inCategory.map(([gauge, ofGauge]) =>
-      newTrack(gauges[gauge].name, { note: category, readings: ofGauge })
+      newTrack(gauges[gauge].name, {
+        note: inCategory.length > 1 ? "" : category,
+        readings: ofGauge,
+      })
     );
     const isOpen = byGauge.length <= MOST_UNFOLDED;
     return folder(category, children, { note: counted(children.length, "counter"), isOpen });

@@ -15,12 +15,13 @@ enum unspool_diff_flags {
 struct unspool_diff_opts {
 	size_t size;
 	uint64_t flags;
-	uint64_t columns;   /**< Names are shortened to fit; 0 leaves them whole. */
-	uint64_t limit;	    /**< The most rows of a table; 0 means all. */
-	const char *title;  /**< Of the flame graph. */
-	double min_percent; /**< Functions with a smaller total in both are not listed or judged. */
-	double fail_above;  /**< A real rise of more than this percentage is a regression. */
-	double drift;	    /**< By what percentage the machine's speed may have differed. */
+	uint64_t columns;  /**< Names are shortened to fit; 0 leaves them whole. */
+	uint64_t limit;	   /**< The most rows of a table; 0 means all. */
+	const char *title; /**< Of the flame graph. */
+	/** Of the whole. Smaller functions are left out, and smaller rises are no regression. */
+	double min_percent;
+	double fail_above; /**< A real rise of more than this percentage is a regression. */
+	double drift;	   /**< By what percentage the machine's speed may have differed. */
 };
 
 /**

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 
 #define ROWS_ON_A_TERMINAL 30
-#define LEAST_PERCENT 0.5
+#define LEAST_PERCENT 1
 
 // With no files, the two that `perf record` leaves.
 static void find_paths(const struct arguments *arguments, const char *paths[2])
@@ -104,7 +104,7 @@ static const struct cli_option options[] = {
 	{ "fail-above", 0, "PERCENT", "exit with 3 if any cost really rose by more than that" },
 	{ "shares", 0, NULL, "compare shares, for runs that did unequal amounts of work" },
 	{ "drift", 0, "PERCENT", "how far the machine's speed may differ (default: 10)" },
-	{ "min-percent", 0, "P", "leave out functions under P% in both (default: 0.5)" },
+	{ "min-percent", 0, "P", "ignore what is under P% of the whole (default: 1)" },
 	{ "limit", 'n', "N", "rows to show; 0 is all (default: 30 on a terminal)" },
 	{ "format", 'f', "FORMAT", "table, json or svg (default: as the name of -o tells)",
 	  .choices = "table json svg" },

@@ -5,11 +5,15 @@
 #define USUAL_DRIFT_PERCENT 10
 #define MOST_NAMED_REGRESSIONS 5
 
+// A rise that is small beside the whole does not count, however large it is in itself: the time
+// spent in interrupts, for one, really does double from run to run.
 bool diff_is_regression(const struct diff *diff, const struct unspool_diff_opts *options,
 			const struct change *change)
 {
+	double least = (double)diff->whole.costs[BEFORE].weight * options->min_percent / 100;
 	return options->flags & UNSPOOL_DIFF_HAS_LIMIT && change->is_real && change->score > 0 &&
-	       change_percent(change, &diff->comparison) > options->fail_above;
+	       change_percent(change, &diff->comparison) > options->fail_above &&
+	       change_amount(change, &diff->comparison) >= least;
 }
 
 struct number_text diff_change_text(const struct diff *diff, const struct change *change)

@@ -113,7 +113,10 @@ static void write_method(const struct table_writer *writer)
 			    100 * diff->comparison.drift);
 	text_add_string(out, ".\n");
 	if (has_real && writer->options->flags & UNSPOOL_DIFF_HAS_LIMIT)
-		text_format(out, "! A real rise of more than %g%%.\n", writer->options->fail_above);
+		text_format(out,
+			    "! A regression: a real rise of over %g%%, and at least %g%% of the "
+			    "whole.\n",
+			    writer->options->fail_above, writer->options->min_percent);
 }
 
 void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *options,

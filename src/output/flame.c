@@ -14,6 +14,7 @@
 #define MARGIN 12
 #define COLUMN_WIDTH 7.3
 #define LABEL_PADDING 4
+#define LEAST_EDGED_WIDTH 3
 
 #define LEAST_COLUMNS 3
 #define MOST_TITLE_COLUMNS 80
@@ -85,8 +86,9 @@ static void write_box(const struct flame_box *box, size_t y, struct text *out)
 	add_percent(out, "width", box->width);
 	text_format(out, " y=\"%zu\" height=\"%d\"", y, ROW_HEIGHT - 1);
 	add_fill(out, box->color);
-	text_add_string(out, "/>");
-	double columns = (box->width * (WIDTH - 2 * MARGIN) - 2 * LABEL_PADDING) / COLUMN_WIDTH;
+	double pixels = box->width * (WIDTH - 2 * MARGIN);
+	text_add_string(out, pixels >= LEAST_EDGED_WIDTH ? " stroke=\"#fff\"/>" : "/>");
+	double columns = (pixels - 2 * LABEL_PADDING) / COLUMN_WIDTH;
 	if (columns >= LEAST_COLUMNS) {
 		text_add_string(out, "<text");
 		add_percent(out, "x", box->start);
