@@ -79,7 +79,8 @@ struct sysprof_stack sysprof_take_stack(struct cursor *body)
 enum arch sysprof_arch_of(const struct sysprof_stack *stack)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(register_sets); i++)
-		if (register_sets[i].count * sizeof(uint64_t) == stack->registers.size)
+		if (register_sets[i].count * sizeof(uint64_t) == stack->registers.size &&
+		    (register_sets[i].arch != ARCH_I386 || stack->is_32_bit))
 			return register_sets[i].arch;
 	return ARCH_UNKNOWN;
 }

@@ -1,0 +1,198 @@
+// A stand-in for elfutils' eu-stacktrace. What scripts may read of it is the same: its options, its
+// exit statuses, its banner and its summary.
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+#include <unspool/stacktrace.h>
+
+#include "cli/cli.h"
+
+#define STATUS_INTERRUPTED 1
+#define STATUS_IO_ERROR 2
+#define STATUS_BAD_USAGE 64
+#define INTERRUPTS_TO_STOP 3
+
+enum verbosity {
+	QUIET,
+	VERBOSE,
+	DEBUG,
+};
+
+struct run {
+	enum verbosity verbosity;
+	bool has_heading;
+	uint64_t samples, lost, processes;
+};
+
+static volatile sig_atomic_t interrupts;
+
+// Ctrl-C reaches the recorder too, which then has to drain its pipe through us.
+static void on_interrupt(int signal)
+{
+	static const char notice[] = "unspool: waiting for the input to end; interrupt twice more "
+				     "to stop at once\n";
+	(void)signal;
+	if (++interrupts >= INTERRUPTS_TO_STOP)
+		_exit(STATUS_INTERRUPTED);
+	if (interrupts == 1)
+		(void)!write(STDERR_FILENO, notice, sizeof notice - 1);
+}
+
+static void print_banner(void *context)
+{
+	(void)context;
+	fputs("\n=== starting eu-stacktrace ===\n", stderr);
+}
+
+static void print_process_name(int32_t pid, const char *comm)
+{
+	fprintf(stderr, "%" PRId32 " ", pid);
+	for (const char *at = comm ? comm : "<unknown>"; *at; at++)
+		fputc((unsigned char)*at < ' ' || *at == '\x7f' ? '?' : *at, stderr);
+}
+
+static void print_sample(void *context, const struct unspool_stacktrace_sample *sample)
+{
+	const struct run *run = context;
+	print_process_name(sample->pid, sample->comm);
+	fprintf(stderr, " tid %" PRId32 ": unwound %zu frames\n", sample->tid,
+		sample->address_count);
+	for (size_t i = 0; run->verbosity == DEBUG && i < sample->address_count; i++)
+		fprintf(stderr, "  frame %zu: pc 0x%" PRIx64 "\n", i, sample->addresses[i]);
+	if (sample->truncated) {
+		print_process_name(sample->pid, sample->comm);
+		fprintf(stderr, " tid %" PRId32 ": stopped early: %s\n", sample->tid,
+			sample->truncated);
+	}
+}
+
+static void print_heading(struct run *run)
+{
+	if (!run->has_heading)
+		fputs("\n=== final summary ===\n", stderr);
+	run->has_heading = true;
+}
+
+static void print_process(void *context, const struct unspool_stacktrace_process *process)
+{
+	struct run *run = context;
+	print_heading(run);
+	print_process_name(process->pid, process->comm);
+	fprintf(stderr,
+		" -- max %" PRIu64 " frames, received %" PRIu64 " samples, lost %" PRIu64
+		" samples (%.1f%%) (last %s, worst %s)\n",
+		process->most_frames, process->samples, process->lost,
+		100.0 * (double)process->lost / (double)process->samples, process->last_method,
+		process->worst_method);
+	run->samples += process->samples;
+	run->lost += process->lost;
+	run->processes++;
+}
+
+static void print_totals(struct run *run)
+{
+	print_heading(run);
+	fprintf(stderr,
+		"===\nTOTAL -- received %" PRIu64 " samples, lost %" PRIu64
+		" samples, loaded %" PRIu64 " processes\n",
+		run->samples, run->lost, run->processes);
+}
+
+static bool is_one_of(const char *value, const char *first, const char *second, const char *third)
+{
+	return strcmp(value, first) == 0 || strcmp(value, second) == 0 || strcmp(value, third) == 0;
+}
+
+static enum verbosity verbosity_of(const struct arguments *arguments)
+{
+	const char *setting = getenv("ELFUTILS_STACKTRACE_VERBOSE");
+	setting = setting ? setting : "";
+	bool is_debug = strcmp(setting, "2") == 0 || strcmp(setting, "debug") == 0;
+	bool is_verbose = is_one_of(setting, "1", "true", "verbose");
+	if (!is_debug && !is_verbose && !is_one_of(setting, "", "0", "false"))
+		print_message("warning: ELFUTILS_STACKTRACE_VERBOSE is 0, 1 or 2, not '%s'",
+			      setting);
+	if (is_debug || argument(arguments, "debug"))
+		return DEBUG;
+	return is_verbose || argument(arguments, "verbose") ? VERBOSE : QUIET;
+}
+
+static enum unspool_stacktrace_mode mode_of(const struct arguments *arguments)
+{
+	const char *mode = argument(arguments, "mode"), *format = argument(arguments, "format");
+	if (arguments->operand_count)
+		exit_with_usage(arguments->command, "name the input with -i, and not as '%s'",
+				arguments->operands[0]);
+	if (format && strcmp(format, "sysprof") != 0)
+		exit_with_usage(arguments->command, "--format is sysprof, not '%s'", format);
+	if (!mode || strcmp(mode, "naive") == 0)
+		return UNSPOOL_STACKTRACE_UNWIND;
+	if (strcmp(mode, "passthru") == 0)
+		return UNSPOOL_STACKTRACE_COPY;
+	if (strcmp(mode, "none") != 0)
+		exit_with_usage(arguments->command, "--mode is naive, passthru or none, not '%s'",
+				mode);
+	return UNSPOOL_STACKTRACE_DROP;
+}
+
+static int run_filter(const struct arguments *arguments)
+{
+	if (argument(arguments, "usage")) {
+		printf("Usage: unspool stacktrace %s\n", arguments->command->usage);
+		return STATUS_DONE;
+	}
+	struct run run = { .verbosity = verbosity_of(arguments) };
+	struct unspool_stacktrace_opts options = {
+		.size = sizeof options,
+		.mode = mode_of(arguments),
+		.input = argument(arguments, "input"),
+		.output = argument(arguments, "output"),
+		.opened = print_banner,
+		.sample = run.verbosity ? print_sample : NULL,
+		.process = print_process,
+		.context = &run,
+	};
+	struct unspool_open_opts files = open_options(arguments);
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = SA_RESTART },
+		  NULL);
+	struct unspool_error *error = unspool_stacktrace(&files, &options);
+	free((void *)files.search);
+	if (!error) {
+		if (options.mode == UNSPOOL_STACKTRACE_UNWIND)
+			print_totals(&run);
+		return STATUS_DONE;
+	}
+	bool is_usage = unspool_error_code(error) == UNSPOOL_ERROR_USAGE;
+	print_message("%s", unspool_error_message(error));
+	unspool_error_free(error);
+	return is_usage ? STATUS_BAD_USAGE : STATUS_IO_ERROR;
+}
+
+static const struct cli_option options[] = {
+	{ "input", 'i', "PATH", "the file or FIFO to read (default: standard input)" },
+	{ "output", 'o', "PATH", "the file or FIFO to write (default: standard output)" },
+	{ "mode", 'm', "MODE", "naive unwinds (default), passthru copies, none drops",
+	  .choices = "naive passthru none" },
+	{ "format", 'f', "FORMAT", "of the input; only sysprof", .choices = "sysprof" },
+	{ "verbose", 'v', NULL, "print a line for each sample and each failure" },
+	{ "debug", 0, NULL, "also print a line for each frame" },
+	{ "usage", 0, NULL, "print a short usage message" },
+	{ 0 },
+};
+
+const struct command stacktrace_command = {
+	.name = "stacktrace",
+	.summary = "unwind a Sysprof stream, in place of eu-stacktrace",
+	.usage = "[-v] [-i PATH] [-o PATH] [-m MODE] [-f sysprof] [--debug]",
+	.description =
+		"Copies a Sysprof capture as it arrives, with a sample in place of each stack\n"
+		"dump. It outlives two interrupts, so that the recorder can finish. A link\n"
+		"named eu-stacktrace runs this command. ELFUTILS_STACKTRACE_VERBOSE=1 acts as\n"
+		"-v, and 2 as --debug.\n",
+	.examples = "unspool stacktrace -i /tmp/stacks.fifo -o capture.syscap\n",
+	.options = options,
+	.groups = TAKES_FILES,
+	.usage_status = STATUS_BAD_USAGE,
+	.run = run_filter,
+};
