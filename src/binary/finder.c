@@ -43,6 +43,7 @@ void finder_free(struct finder *finder)
 		binary_free(*binary);
 	vec_free(&finder->binaries);
 	table_free(&finder->by_inode);
+	strings_free(&finder->debug_folders);
 	strings_free(&finder->notes);
 	search_index_free(finder->search);
 	debuginfod_free(finder->debuginfod);

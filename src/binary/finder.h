@@ -76,6 +76,9 @@ void finder_show_progress(struct finder *finder, const struct notifier *notifier
 // table leaves out what the binary's dynamic one has.
 struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf, const char *path);
 
+// Adds a place like /usr/lib/debug, such as a container's.
+void finder_add_debug_folder(struct finder *finder, const char *folder);
+
 // A file that debug information refers to: a dwz supplement, a .dwo or a .dwp.
 struct related_file {
 	const char *name;	  // as it is referred to

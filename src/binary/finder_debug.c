@@ -209,6 +209,51 @@ static bool try_by_name(struct debug_hunt *hunt)
 	return false;
 }
 
+void finder_add_debug_folder(struct finder *finder, const char *folder)
+{
+	pthread_mutex_lock(&finder->lock);
+	strings_add(&finder->debug_folders, folder);
+	pthread_mutex_unlock(&finder->lock);
+}
+
+// NULL past the last.
+static const char *debug_folder(struct finder *finder, size_t index)
+{
+	pthread_mutex_lock(&finder->lock);
+	const struct strings *folders = &finder->debug_folders;
+	const char *folder = index < folders->all.count ? strings_at(folders, index) : NULL;
+	pthread_mutex_unlock(&finder->lock);
+	return folder;
+}
+
+// The binary's path is the host's, so any tail of it may be what the container files it under.
+static bool try_debug_folder(struct debug_hunt *hunt, const char *folder)
+{
+	const struct build_id *id = &hunt->binary->build_id;
+	const char *root = hunt->finder->sysroot, *name = base_name(hunt->path);
+	struct build_id_text text = build_id_text(id);
+	if (id->size && take(hunt, with_build_id(finder_open("%s%s/.build-id/%.2s/%s.debug", root,
+							     folder, text.hex, text.hex + 2),
+						 id)))
+		return true;
+	for (const char *tail = hunt->path; hunt->link_name && tail < name; tail++)
+		if (*tail == '/' && take(hunt, with_checksum(hunt, hunt->binary,
+							     finder_open("%s%s%.*s%s", root, folder,
+									 (int)(name - tail), tail,
+									 hunt->link_name))))
+			return true;
+	return false;
+}
+
+static bool try_debug_folders(struct debug_hunt *hunt)
+{
+	const char *folder;
+	for (size_t i = 0; (folder = debug_folder(hunt->finder, i)); i++)
+		if (try_debug_folder(hunt, folder))
+			return true;
+	return false;
+}
+
 static struct elf *open_mini_debug_info(const struct elf *elf)
 {
 	struct bytes packed = elf_section_data(elf, elf_find_section(elf, ".gnu_debugdata"));
@@ -234,7 +279,8 @@ struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf,
 	const struct build_id *id = &elf->build_id;
 	struct debug_hunt hunt = { finder, elf, path, root, .link_name = link_in(elf).name };
 	if (try_installed(&hunt, id) || take(&hunt, open_link(&hunt, elf)) || try_by_name(&hunt) ||
-	    try_search(&hunt, id) || take(&hunt, finder_download(finder, id, DOWNLOAD_DEBUG, path)))
+	    try_debug_folders(&hunt) || try_search(&hunt, id) ||
+	    take(&hunt, finder_download(finder, id, DOWNLOAD_DEBUG, path)))
 		return hunt.best;
 	keep_if_better(&hunt, worth_of(hunt.best) < HAS_SYMBOLS ? open_mini_debug_info(elf) : NULL);
 	return hunt.best;

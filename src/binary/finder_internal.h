@@ -16,6 +16,7 @@ struct finder {
 	pthread_mutex_t lock; // over the rest
 	VEC(struct binary *) binaries;
 	struct table by_inode;
+	struct strings debug_folders;
 	struct strings notes;
 	size_t notes_told;
 };

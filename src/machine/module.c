@@ -1,5 +1,6 @@
 #include "machine/module.h"
 
+#include "machine/foreign_files.h"
 #include "machine/guests.h"
 #include "machine/jit.h"
 #include "machine/kernel.h"
@@ -71,7 +72,8 @@ static bool has_no_file(const char *path)
 
 static enum module_kind kind_of(const struct map *map)
 {
-	switch (map->kind) {
+	// FreeBSD's kernel and its modules are files like any other.
+	switch (map->anchor ? MAP_USER : map->kind) {
 	case MAP_KERNEL_IMAGE:
 		return MODULE_KERNEL_IMAGE;
 	case MAP_KERNEL_MODULE:
@@ -93,7 +95,8 @@ static bool is_same_module(const struct module *a, const struct module *b)
 	       a->inherited == b->inherited && a->load_address == b->load_address &&
 	       same_string(a->reference, b->reference) &&
 	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
-	       x->device == y->device && x->generation == y->generation &&
+	       x->host_paths == y->host_paths && x->device == y->device &&
+	       x->generation == y->generation &&
 	       memcmp(&x->build_id, &y->build_id, sizeof x->build_id) == 0;
 }
 
@@ -248,6 +251,8 @@ static enum find_result find_binary(struct module *module)
 	if (module->kind != MODULE_FILE)
 		return FIND_MISSING;
 	struct wanted_file wanted = wanted_for(module);
+	if (module->identity.host_paths || module->kernel->origin->is_freebsd)
+		return foreign_find(module, wanted, &module->binary);
 	return finder_find(finder, &wanted, &module->binary);
 }
 

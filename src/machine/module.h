@@ -62,6 +62,7 @@ struct module {
 	struct binary *binary;
 	enum find_result found;
 	struct symbols carried;
+	bool trusts_carried;
 };
 
 struct modules {

@@ -3,13 +3,20 @@
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
 
+static bool is_carried_for(const struct carried_symbols *file, const struct module *module)
+{
+	return same_string(file->path, module->path) && (!file->pid || file->pid == module->pid) &&
+	       file->host_paths == module->identity.host_paths;
+}
+
 static const struct symbols *carried_symbols(struct module *module)
 {
 	if (!once_begin(&module->carried_once))
 		return &module->carried;
 	vec_for_each(file, &module->kernel->origin->carried) {
-		if (!same_string(file->path, module->path))
+		if (!is_carried_for(file, module))
 			continue;
+		module->trusts_carried |= file->is_trusted;
 		// The kernel's are by address, and its offsets may count from elsewhere.
 		uint64_t base = module->kind == MODULE_KERNEL_IMAGE && module->reference
 					? module->kernel->reference_address
@@ -53,6 +60,22 @@ static void describe_in_binary(struct module *module, enum symbol_kind kind, uin
 	place->symbol.end += offset - address;
 }
 
+// A file with no build id to check it by may be another version, and the recorder saw the real one.
+static void apply_carried(struct module *module, uint64_t offset, struct place *place)
+{
+	struct symbol carried, *found = &place->symbol;
+	if (!symbols_find(carried_symbols(module), offset, &carried))
+		return;
+	bool agrees = found->name && (same_string(found->name, carried.name) ||
+				      (found->start == carried.start && found->end == carried.end));
+	bool is_checked = module->identity.build_id.size;
+	if ((found->name || place->frame_count) &&
+	    (agrees || is_checked || !module->trusts_carried))
+		return;
+	*found = carried;
+	place->frame_count = 0;
+}
+
 void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
 		     struct place *place)
 {
@@ -82,8 +105,8 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	default:
 		describe_in_binary(module, kind, offset, place);
 	}
-	if (!place->symbol.name && !place->frame_count && kind == SYMBOLS_OF_CODE)
-		symbols_find(carried_symbols(module), offset, &place->symbol);
+	if (kind == SYMBOLS_OF_CODE && module->kernel->origin->carried.count)
+		apply_carried(module, offset, place);
 }
 
 enum name_gap module_why_unnamed(struct module *module)
