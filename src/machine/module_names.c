@@ -111,6 +111,9 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 
 enum name_gap module_why_unnamed(struct module *module)
 {
+	if (module->is_kernel && module->packed)
+		return same_string(module->packed->outcome, PACKED_HIDDEN) ? GAP_KERNEL_HIDDEN
+									   : GAP_NO_KERNEL_SYMBOLS;
 	if (module->is_kernel) {
 		// With no map of the image, even its own addresses are in none.
 		bool is_hidden = module->kind == MODULE_UNKNOWN || module->kernel->is_hidden ||
