@@ -1,6 +1,12 @@
 #include "profile/packed_stacks.h"
 
+#include "base/sorted.h"
 #include "machine/packed_names.h"
+
+struct ranked_module {
+	uint64_t rank;
+	uint32_t number;
+};
 
 const char *packed_marker_word(unsigned marker)
 {
@@ -29,17 +35,31 @@ static struct frame frame_of(const struct packed_frame *frame, const uint32_t *m
 	};
 }
 
+// In the original's order, which outputs list them and their functions in.
+static bool add_modules(const struct packed_contents *contents, struct modules *modules,
+			struct kernel *kernel, uint32_t *ids)
+{
+	AUTO_VEC VEC(struct ranked_module) order = { 0 };
+	for (uint32_t i = 0; i < contents->modules.count; i++)
+		if (!vec_push(&order, (struct ranked_module){ contents->modules.at[i].rank, i }))
+			return false;
+	if (!vec_sort_by_key(&order))
+		return false;
+	vec_for_each(each, &order) {
+		ids[each->number] =
+			packed_add_module(modules, kernel, &contents->modules.at[each->number]);
+		if (ids[each->number] == NONE)
+			return false;
+	}
+	return true;
+}
+
 struct packed_stacks *packed_stacks_new(const struct packed_contents *contents,
 					struct modules *modules, struct kernel *kernel)
 {
 	AUTO_FREE uint32_t *module_ids = NEW_ARRAY(uint32_t, contents->modules.count + 1);
-	if (!module_ids)
+	if (!module_ids || !add_modules(contents, modules, kernel, module_ids))
 		return NULL;
-	for (size_t i = 0; i < contents->modules.count; i++) {
-		module_ids[i] = packed_add_module(modules, kernel, &contents->modules.at[i]);
-		if (module_ids[i] == NONE)
-			return NULL;
-	}
 	struct packed_stacks *stacks =
 		memory_alloc(sizeof *stacks + contents->frames.count * sizeof stacks->frames[0]);
 	if (!stacks)

@@ -18,6 +18,16 @@ struct packed_module {
 	int32_t pid;
 	uint64_t load_address;
 	struct build_id build_id;
+	uint64_t rank; // modules were first mapped in the order of these
+
+	// How its file is linked, if that was found.
+	uint32_t first_segment, segment_count;
+	uint64_t base;
+	bool is_fixed;
+};
+
+struct packed_segment {
+	uint64_t offset, size, address;
 };
 
 // One function that is active at a frame. Any string may be NULL.
@@ -51,11 +61,12 @@ struct packed_detail {
 	uint32_t data; // a frame, or NONE
 	// Stack pointers, of the sample and of its outermost frame; 0 if they are not kept.
 	uint64_t stack_start, stack_reached;
-	bool lacks_ip;
+	bool lacks_ip, was_unwound;
 };
 
 struct packed_contents {
 	VEC(struct packed_module) modules;
+	VEC(struct packed_segment) segments;
 	VEC(struct packed_frame) frames;
 	VEC(struct packed_source) sources;
 	VEC(struct packed_stack) stacks;

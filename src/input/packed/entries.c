@@ -96,17 +96,30 @@ static bool read_module(struct packed_reader *reader, struct cursor *c)
 	module.pid = (int32_t)take_sleb(c);
 	module.reference = packed_take_string(reader, c);
 	module.load_address = take_uleb(c);
+	module.rank = take_uleb(c);
 	return vec_push(&reader->contents.modules, module);
 }
 
 static bool read_outcome(struct packed_reader *reader, struct cursor *c)
 {
+	uint64_t flags = take_uleb(c);
 	uint32_t index = take_index(c, reader->contents.modules.count);
 	if (c->failed)
 		return false;
 	struct packed_module *module = &reader->contents.modules.at[index];
 	module->outcome = packed_take_string(reader, c);
 	module->build_id = packed_take_build_id(c);
+	module->is_fixed = flags & PACKED_OUTCOME_FIXED;
+	module->base = take_uleb(c);
+	module->first_segment = reader->contents.segments.count;
+	module->segment_count = take_index(c, PACKED_MOST_SEGMENTS + 1);
+	for (uint32_t i = 0; i < module->segment_count; i++) {
+		struct packed_segment segment = { .offset = take_uleb(c) };
+		segment.size = take_uleb(c);
+		segment.address = take_uleb(c);
+		if (!vec_push(&reader->contents.segments, segment))
+			return false;
+	}
 	return true;
 }
 
@@ -176,7 +189,9 @@ static bool read_stack(struct packed_reader *reader, struct cursor *c)
 
 static bool read_detail(struct packed_reader *reader, struct cursor *c)
 {
-	struct packed_detail detail = { .lacks_ip = take_uleb(c) & PACKED_DETAIL_NO_IP };
+	uint64_t flags = take_uleb(c);
+	struct packed_detail detail = { .lacks_ip = flags & PACKED_DETAIL_NO_IP,
+					.was_unwound = flags & PACKED_DETAIL_UNWOUND };
 	detail.machine = (int32_t)take_sleb(c);
 	detail.data = take_index(c, reader->contents.frames.count + 1) - 1;
 	detail.stack_reached = take_uleb(c);
@@ -227,6 +242,7 @@ bool packed_read_entries(struct packed_reader *reader, bool *is_cut)
 void packed_free_entries(struct packed_reader *reader)
 {
 	vec_free(&reader->contents.modules);
+	vec_free(&reader->contents.segments);
 	vec_free(&reader->contents.frames);
 	vec_free(&reader->contents.sources);
 	vec_free(&reader->contents.stacks);

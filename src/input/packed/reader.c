@@ -179,6 +179,7 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 			&reader->contents.details.at[detail_number - 1];
 		event->machine = detail->machine;
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
+		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
 	input->counters.at[sample->counter].samples +=
 		input->weight_per_sample ? sample->weight / input->weight_per_sample : 1;

@@ -1,4 +1,5 @@
 // The entries of our own section.
+#include "machine/linked.h"
 #include "machine/packed_names.h"
 #include "output/packed/writer.h"
 #include "profile/packed_stacks.h"
@@ -129,6 +130,7 @@ static struct written_module *written_module(struct packed_writer *writer, uint3
 	put_signed(writer, module->pid);
 	put_string(writer, module->reference);
 	put_number(writer, module->load_address);
+	put_number(writer, id);
 	end_entry(writer, ENTRY_MODULE);
 	return written;
 }
@@ -171,11 +173,13 @@ static uint32_t detail_index(struct packed_writer *writer, struct packed_detail 
 		const struct packed_detail *known = &section->details.at[index];
 		if (known->machine == detail.machine && known->data == detail.data &&
 		    known->lacks_ip == detail.lacks_ip &&
+		    known->was_unwound == detail.was_unwound &&
 		    known->stack_start == detail.stack_start &&
 		    known->stack_reached == detail.stack_reached)
 			return index;
 	}
-	put_number(writer, detail.lacks_ip ? PACKED_DETAIL_NO_IP : 0);
+	put_number(writer, (detail.lacks_ip ? PACKED_DETAIL_NO_IP : 0) |
+				   (detail.was_unwound ? PACKED_DETAIL_UNWOUND : 0));
 	put_signed(writer, detail.machine);
 	put_number(writer, detail.data + 1);
 	put_number(writer, detail.stack_reached);
@@ -186,9 +190,13 @@ static uint32_t detail_index(struct packed_writer *writer, struct packed_detail 
 
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample)
 {
-	struct packed_detail detail = { sample->event->machine, sample->key.data,
-					.lacks_ip =
-						!(sample->event->sample.flags & SAMPLE_HAS_IP) };
+	unsigned flags = sample->event->sample.flags;
+	struct packed_detail detail = {
+		.machine = sample->event->machine,
+		.data = sample->key.data,
+		.lacks_ip = !(flags & SAMPLE_HAS_IP),
+		.was_unwound = flags & SAMPLE_WANTS_UNWINDING,
+	};
 	// Enough to tell how large a dump would have held a cut stack, and no more: it costs space.
 	if (sample->end == END_ENTRY || sample->end == END_DUMP_TOO_SMALL) {
 		struct stack_span span = stack_span_of(sample);
@@ -197,7 +205,7 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
 	}
 	bool is_usual = detail.machine == MACHINE_HOST && detail.data == NONE && !detail.lacks_ip &&
-			!detail.stack_reached;
+			!detail.was_unwound && !detail.stack_reached;
 	uint64_t number = is_usual ? 0 : detail_index(writer, detail) + 1;
 	return number << 32 | sample->key.stack;
 }
@@ -291,8 +299,43 @@ void packed_add_event(struct packed_writer *writer, const struct event *event, u
 	end_entry(writer, ENTRY_EVENT);
 }
 
+static void put_segment(struct packed_writer *writer, struct packed_segment segment)
+{
+	put_number(writer, segment.offset);
+	put_number(writer, segment.size);
+	put_number(writer, segment.address);
+}
+
+// `place` is where `offset` is linked.
+static void put_segments(struct packed_writer *writer, struct module *module, uint64_t offset,
+			 struct linked_place place)
+{
+	struct packed_segment segments[PACKED_MOST_SEGMENTS];
+	size_t count = 0;
+	const struct packed_module *packed = module->packed;
+	const struct binary *binary =
+		packed || module->kind == MODULE_ANONYMOUS ? NULL : module_binary(module);
+	for (; packed && count < packed->segment_count; count++)
+		segments[count] = packed->contents->segments.at[packed->first_segment + count];
+	if (binary && !module->is_kernel)
+		vec_for_each(each, &binary_elf(binary)->segments)
+			if (each->type == PT_LOAD && each->file_size &&
+			    count < PACKED_MOST_SEGMENTS)
+				segments[count++] =
+					(struct packed_segment){ each->offset, each->file_size,
+								 each->address };
+	// The offsets of a kernel, or of a file that only its debug file stands for, are in one
+	// piece.
+	if (binary && !count)
+		segments[count++] =
+			(struct packed_segment){ 0, UINT64_MAX, place.address - offset };
+	put_number(writer, count);
+	for (size_t i = 0; i < count; i++)
+		put_segment(writer, segments[i]);
+}
+
 // Naming one of its frames has settled whether the module's file is there.
-static void add_outcome(struct packed_writer *writer, uint32_t id)
+static void add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offset)
 {
 	struct module *module = writer->profile->modules.all.at[id];
 	struct written_module *written = written_module(writer, id);
@@ -308,9 +351,13 @@ static void add_outcome(struct packed_writer *writer, uint32_t id)
 		if (!module->packed && module_binary(module))
 			written->build_id = binary_elf(module_binary(module))->build_id;
 	}
+	struct linked_place place = module_linked_place(module, offset);
+	put_number(writer, place.is_fixed ? PACKED_OUTCOME_FIXED : 0);
 	put_number(writer, written->number - 1);
 	put_string(writer, outcome);
 	put_build_id(writer, &written->build_id);
+	put_number(writer, place.base);
+	put_segments(writer, module, offset, place);
 	end_entry(writer, ENTRY_OUTCOME);
 }
 
@@ -318,7 +365,7 @@ void packed_add_names(struct packed_writer *writer, uint32_t number, const struc
 {
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
 	const struct symbol *symbol = &place->symbol;
-	add_outcome(writer, frame->module);
+	add_outcome(writer, frame->module, frame->offset);
 	put_number(writer, place->has_plain_names ? PACKED_NAMES_PLAIN : 0);
 	put_number(writer, number);
 	put_string(writer, symbol->name);

@@ -1,0 +1,28 @@
+#include "machine/linked.h"
+
+#include "machine/packed_names.h"
+
+static struct linked_place packed_place(const struct packed_module *packed, uint64_t offset)
+{
+	for (uint32_t i = 0; i < packed->segment_count; i++) {
+		struct packed_segment segment =
+			packed->contents->segments.at[packed->first_segment + i];
+		if (offset - segment.offset < segment.size)
+			return (struct linked_place){ offset - segment.offset + segment.address,
+						      packed->base, packed->is_fixed };
+	}
+	return (struct linked_place){ offset };
+}
+
+struct linked_place module_linked_place(struct module *module, uint64_t offset)
+{
+	if (module->packed && !packed_awaits_file(module->packed))
+		return packed_place(module->packed, offset);
+	uint64_t address;
+	const struct binary *binary = module_address_of(module, offset, &address);
+	if (!binary)
+		return (struct linked_place){ offset };
+	const struct elf_segment *first = elf_find_segment(binary_elf(binary), PT_LOAD);
+	return (struct linked_place){ address, first ? first->address : 0,
+				      binary_elf(binary)->type == ET_EXEC };
+}
