@@ -16,6 +16,7 @@
 #include <unspool/pack.h>
 #include <unspool/recording.h>
 #include <unspool/symbolize.h>
+#include <unspool/trace.h>
 
 /** The library's version, such as "1.0.0". */
 UNSPOOL_API const char *unspool_version(void);

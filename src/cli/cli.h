@@ -29,7 +29,8 @@ enum option_groups {
 	TAKES_FILTERS = 1 << 2, //
 	TAKES_NAMING = 1 << 3,	// how frames are named and weighed
 	TAKES_FILES = 1 << 4,	// where binaries are looked for
-	TAKES_ALL = (1 << 5) - 1,
+	TAKES_TRACES = 1 << 5,	// a trace outside perf.data, in place of a recording
+	TAKES_ALL = (1 << 6) - 1,
 };
 
 struct arguments;
@@ -82,6 +83,8 @@ void free_arguments(struct arguments *arguments);
 const char *argument(const struct arguments *arguments, const char *name);
 // All values given for an option, joined by commas; NULL if there are none.
 const char *argument_list(const struct arguments *arguments, const char *name);
+// The same one by one, NULL-terminated; the caller frees the array.
+const char **argument_values(const struct arguments *arguments, const char *name);
 // These exit on wrong usage.
 uint64_t argument_count(const struct arguments *arguments, const char *name, uint64_t otherwise);
 double argument_real(const struct arguments *arguments, const char *name, double otherwise);

@@ -84,8 +84,7 @@ static uint64_t flags_of(const struct arguments *arguments)
 	return flags | UNSPOOL_WEIGHT_SAMPLES;
 }
 
-// NULL-terminated; the caller frees the array.
-static const char **all_values(const struct arguments *arguments, const char *name)
+const char **argument_values(const struct arguments *arguments, const char *name)
 {
 	const char **values = allocated(calloc(arguments->given_count + 1, sizeof *values)),
 		   **next = values;
@@ -132,7 +131,7 @@ struct unspool_open_opts open_options(const struct arguments *arguments)
 		.load_latency = argument_count(arguments, "ldlat", 0),
 		.op_latency = argument_count(arguments, "oplat", 0),
 	};
-	options.search = all_values(arguments, "search");
+	options.search = argument_values(arguments, "search");
 	return options;
 }
 
@@ -157,7 +156,7 @@ static struct unspool_error *open_each(const struct arguments *arguments, const 
 struct unspool_error *open_recordings(const struct arguments *arguments, size_t first,
 				      struct unspool_recording **out)
 {
-	const char **inputs = all_values(arguments, "input");
+	const char **inputs = argument_values(arguments, "input");
 	*out = NULL;
 	struct unspool_error *error = open_each(arguments, inputs, out);
 	free(inputs);

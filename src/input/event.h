@@ -144,7 +144,7 @@ enum event_kind {
 	EVENT_GAUGE,	   // a new reading of one of the input's gauges
 	EVENT_TRACE_START, // this thread runs as the hardware trace begins
 	EVENT_TRACE_DATA,  //
-	EVENT_TRACE_LOSS,  // the trace buffer was full
+	EVENT_TRACE_LOSS,  // the trace buffer was full at `trace.position`
 	EVENT_CODE_PATCH,  // the kernel changed its own code
 	EVENT_TICK, // comes regularly while recording: all that came before has to reach observers
 };

@@ -82,6 +82,8 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 			notify_warning(&profile->notifier,
 				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
 				       (*input)->lost);
+	if (plan->wants_only_traces || profile->has_passed_on_trace)
+		return NULL;
 	explain_emptiness(profile);
 	if (!plan->is_diagnosis)
 		diagnosis_warn(profile);

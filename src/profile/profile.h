@@ -85,6 +85,7 @@ struct observed_sample {
 };
 
 struct profile;
+struct trace;
 
 // What an output needs of a profile.
 struct plan {
@@ -97,6 +98,10 @@ struct plan {
 					   const struct observed_sample *sample);
 	struct unspool_error *(*on_event)(void *context, const struct input *input,
 					  const struct event *event);
+	// If not NULL, it gets each hardware trace, which is then left out of the profile.
+	struct unspool_error *(*on_trace)(void *context, struct profile *profile,
+					  struct trace *trace);
+	bool wants_only_traces; // samples are passed over
 	void *context;
 };
 
@@ -107,6 +112,7 @@ struct profile {
 	struct pool *pool;
 	VEC(struct input *) inputs;
 	bool is_used;
+	bool has_passed_on_trace; // to the plan's `on_trace`
 	struct arena arena;
 
 	struct plan plan;

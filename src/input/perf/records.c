@@ -139,7 +139,8 @@ static bool body_event(struct perf_reader *reader, const struct perf_record *rec
 		return true;
 	case PERF_RECORD_AUX:
 		event->kind = EVENT_TRACE_LOSS;
-		cursor_skip(c, 16); // position, size
+		event->trace.position = take_u64(c);
+		event->trace.position += take_u64(c); // the size of what was still written
 		return take_u64(c) & PERF_AUX_FLAG_TRUNCATED;
 	case PERF_RECORD_TEXT_POKE:
 		return patch_event(c, event);
