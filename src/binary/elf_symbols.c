@@ -106,8 +106,9 @@ void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind
 		uint64_t start = entry.value &
 				 ~(uint64_t)(table->elf->arch == ARCH_ARM && is_function(&entry));
 		uint64_t end = entry.size ? start + entry.size : section->address + section->size;
-		if (!symbols_add(symbols, (struct symbol){ entry.name, start, end,
-							   flags_of(table, i, &entry) }))
+		unsigned flags =
+			flags_of(table, i, &entry) | (start != entry.value ? SYMBOL_THUMB : 0);
+		if (!symbols_add(symbols, (struct symbol){ entry.name, start, end, flags }))
 			return;
 	}
 }
