@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -144,7 +145,15 @@ static int run(struct download *download, const struct build_id *id, enum downlo
 }
 
 // Why no more is asked, if that is so.
-static const char *settle(struct download *download, int result)
+static const char *given_up(struct debuginfod *debuginfod)
+{
+	pthread_mutex_lock(&debuginfod->lock);
+	const char *reason = debuginfod->given_up;
+	pthread_mutex_unlock(&debuginfod->lock);
+	return reason;
+}
+
+static void settle(struct download *download, int result)
 {
 	struct debuginfod *debuginfod = download->debuginfod;
 	pthread_mutex_lock(&debuginfod->lock);
@@ -153,27 +162,59 @@ static const char *settle(struct download *download, int result)
 	debuginfod->spent += seconds_now() - download->began;
 	if (debuginfod->reported == download)
 		debuginfod->reported = NULL;
-	const char *given_up = debuginfod->given_up;
 	pthread_mutex_unlock(&debuginfod->lock);
-	return given_up;
+}
+
+// Where the library keeps a file, as debuginfod-client-config(7) has it. The caller frees it.
+static char *path_in_cache(const struct build_id *id, enum download_kind kind)
+{
+	const char *chosen = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME") ? getenv("HOME") : "";
+	AUTO_FREE char *old = memory_format("%s/.debuginfod_client_cache", home);
+	AUTO_FREE char *usual = caches && *caches
+					? memory_format("%s/debuginfod_client", caches)
+					: memory_format("%s/.cache/debuginfod_client", home);
+	if (!old || !usual)
+		return NULL;
+	return memory_format("%s/%s/%s",
+			     chosen		      ? chosen
+			     : access(old, F_OK) == 0 ? old
+						      : usual,
+			     build_id_text(id).hex,
+			     kind == DOWNLOAD_DEBUG ? "debuginfo" : "executable");
+}
+
+// The library notes that no server has a file by leaving an empty one. -1 if there is neither.
+static off_t size_of(const char *path)
+{
+	struct stat status;
+	return path && stat(path, &status) == 0 ? status.st_size : -1;
 }
 
 char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
 		       enum download_kind kind, const char *name, const char **trouble)
 {
-	if (!load(debuginfod)) {
-		*trouble = "$DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is not installed";
+	// Looking first saves loading the library, and still works once we have given up.
+	AUTO_FREE char *cached = path_in_cache(id, kind);
+	if (size_of(cached) > 0)
+		return memory_copy_string(cached);
+	*trouble = load(debuginfod)
+			   ? given_up(debuginfod)
+			   : "$DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is not installed";
+	if (*trouble)
 		return NULL;
-	}
-	// Once we have given up, the first callback ends a request, but the cache still answers.
 	struct download download = { debuginfod, name, seconds_now(), seconds_now() };
 	char *path = NULL;
 	int result = run(&download, id, kind, &path);
-	*trouble = settle(&download, result);
+	settle(&download, result);
 	if (result >= 0) {
 		close(result);
 		return path;
 	}
+	*trouble = given_up(debuginfod);
+	// Up to elfutils 0.188, a request that we end counts as a "no" for the next ten minutes.
+	if (*trouble && size_of(cached) == 0)
+		unlink(cached);
 	if (!*trouble && result != -ENOENT)
 		*trouble =
 			"a server in $DEBUGINFOD_URLS could not be reached, or a download failed; "

@@ -246,7 +246,7 @@ static enum find_result find_binary(struct module *module)
 				kernel_is_on_this_machine(module->kernel);
 		return found != FIND_OK && was_ours ? FIND_CHANGED : found;
 	}
-	if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
+	if (module_is_linux_kernel(module))
 		return kernel_find_file(module);
 	if (module->kind != MODULE_FILE)
 		return FIND_MISSING;
@@ -303,7 +303,7 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 	struct binary *binary = module_binary(module);
 	if (!binary)
 		return NULL;
-	if (module->is_kernel)
+	if (module_is_linux_kernel(module))
 		return kernel_address_of(module, offset, address) ? binary : NULL;
 	const struct elf *elf = binary_elf(binary);
 	if (elf_address_of_offset(elf, offset, address) ||

@@ -65,6 +65,12 @@ struct module {
 	bool trusts_carried;
 };
 
+// FreeBSD's kernel is a file like any other.
+static inline bool module_is_linux_kernel(const struct module *module)
+{
+	return module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE;
+}
+
 struct modules {
 	const struct unspool_open_opts *options;
 	unsigned detail; // that names will be asked in

@@ -41,7 +41,7 @@ void module_prepare(void *context)
 		jit_prepare(module);
 	else if (module_binary(module))
 		binary_prepare(module->binary, module->modules->detail);
-	else if (module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE)
+	else if (module_is_linux_kernel(module))
 		kernel_list_for(module);
 }
 
@@ -114,11 +114,10 @@ enum name_gap module_why_unnamed(struct module *module)
 	if (module->is_kernel && module->packed)
 		return same_string(module->packed->outcome, PACKED_HIDDEN) ? GAP_KERNEL_HIDDEN
 									   : GAP_NO_KERNEL_SYMBOLS;
-	if (module->is_kernel) {
+	if (module->is_kernel && module->kind != MODULE_FILE) {
 		// With no map of the image, even its own addresses are in none.
 		bool is_hidden = module->kind == MODULE_UNKNOWN || module->kernel->is_hidden ||
-				 (module->kind == MODULE_KERNEL_IMAGE && !module->reference &&
-				  !module->kernel->origin->is_freebsd);
+				 (module->kind == MODULE_KERNEL_IMAGE && !module->reference);
 		return is_hidden ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
 	}
 	if (module->kind == MODULE_UNKNOWN)
