@@ -173,7 +173,7 @@ static bool find_target(const struct disassembler *d, uint64_t *target)
 	((cpu).op_count && (cpu).operands[(cpu).op_count - 1].type == (constant) && \
 	 (*target = (uint64_t)(cpu).operands[(cpu).op_count - 1].imm, true))
 	const cs_detail *detail = d->decoded->detail;
-	// Capstone leaves the calls of PowerPC and s390x out of its groups.
+	// Capstone leaves the calls of PowerPC, s390x and MIPS out of its groups.
 	bool may_branch = is_branch(d->decoded);
 	switch (d->arch) {
 	case ARCH_X86_64:
@@ -193,7 +193,8 @@ static bool find_target(const struct disassembler *d, uint64_t *target)
 		return (may_branch || d->decoded->id == SYSZ_INS_BRASL) &&
 		       LAST_CONSTANT(detail->sysz, SYSZ_OP_IMM);
 	case ARCH_MIPS:
-		return may_branch && LAST_CONSTANT(detail->mips, MIPS_OP_IMM);
+		return (may_branch || d->decoded->id == MIPS_INS_JAL) &&
+		       LAST_CONSTANT(detail->mips, MIPS_OP_IMM);
 	default:
 		return false;
 	}

@@ -179,8 +179,10 @@ static void add_name(struct text *out, const char *key, struct strings *told, co
 	text_add_char(out, '\n');
 }
 
-// `keys` are those for its object, its file and its name.
-static const char *add_function(struct callgrind *graph, const char *const keys[3], uint64_t caller)
+// `keys` are those for its object, its file and its name. Its file is left out if that is
+// `current`.
+static const char *add_function(struct callgrind *graph, const char *const keys[3], uint64_t caller,
+				const char *current)
 {
 	const struct names *names = &graph->profile->names;
 	bool is_comm = caller >= names->functions.count;
@@ -189,19 +191,21 @@ static const char *add_function(struct callgrind *graph, const char *const keys[
 			   : graph->home[caller] ? graph->home[caller]
 						 : "???";
 	add_name(graph->out, keys[0], &graph->objects, *path ? path : "???");
-	add_name(graph->out, keys[1], &graph->files, file);
+	if (!same_string(file, current))
+		add_name(graph->out, keys[1], &graph->files, file);
 	add_name(graph->out, keys[2], &graph->functions,
 		 is_comm ? profile_string(graph->profile, caller - names->functions.count)
 			 : function_name(names, caller));
 	return file;
 }
 
-static void write_cost(struct callgrind *graph, const struct cost *cost, size_t column)
+static void write_cost(struct callgrind *graph, const struct cost *cost, const char *file,
+		       size_t column)
 {
 	const struct profile *profile = graph->profile;
 	struct text *out = graph->out;
 	if (cost->callee != NONE) {
-		add_function(graph, (const char *[]){ "cob", "cfi", "cfn" }, cost->callee);
+		add_function(graph, (const char *[]){ "cob", "cfi", "cfn" }, cost->callee, file);
 		text_add_string(out, "calls=");
 		text_add_decimal(out, cost->sums.samples);
 		text_add_string(out, " 0 0\n");
@@ -236,14 +240,14 @@ static struct unspool_error *write_column(struct callgrind *graph, uint32_t coun
 		if (cost == graph->costs.at || cost->order != cost[-1].order) {
 			text_add_char(graph->out, '\n');
 			file = add_function(graph, (const char *[]){ "ob", "fl", "fn" },
-					    cost->order);
+					    cost->order, NULL);
 		}
 		const char *own = cost->location == NONE
 					  ? NULL
 					  : profile->names.locations.at[cost->location].file;
 		if (own && !same_string(own, file))
 			add_name(graph->out, "fi", &graph->files, file = own);
-		write_cost(graph, cost, column);
+		write_cost(graph, cost, file, column);
 	}
 	return NULL;
 }
