@@ -31,6 +31,13 @@ static const struct {
 		"let the kernel follow the frames.",
 		"perf record --call-graph fp",
 	},
+	[CAUSE_SWITCHED_STACK] = {
+		"switched_stack", "program switched stacks",
+		"Go runs its scheduler, its collector and C code on a stack of their own. The recorder "
+		"copies one stack, so the goroutine that asked for the work is not in the sample.",
+		"Let the kernel follow the frames, which Go links across most such changes.",
+		"perf record --call-graph fp",
+	},
 	[CAUSE_NO_RULES] = {
 		"no_unwind_rules", "no unwind rules",
 		"The code has neither unwind tables nor a frame pointer that leads to its caller.",

@@ -29,6 +29,7 @@ static enum cause cause_of_end(enum stack_end end)
 		[END_DUMP_TOO_SMALL] = CAUSE_DUMP_TOO_SMALL,
 		[END_STACK_UNREADABLE] = CAUSE_STACK_UNREADABLE,
 		[END_ALTERNATE_STACK] = CAUSE_ALTERNATE_STACK,
+		[END_SWITCHED_STACK] = CAUSE_SWITCHED_STACK,
 		[END_NO_MAP] = CAUSE_NO_MAP,
 		[END_BINARY_MISSING] = CAUSE_BINARY_MISSING,
 		[END_BINARY_CHANGED] = CAUSE_BINARY_CHANGED,
@@ -53,17 +54,16 @@ static struct verdict judge_marker(uint64_t marker)
 
 static enum cause why_unnamed(struct module *module)
 {
-	if (module->is_kernel)
-		return module->kind == MODULE_UNKNOWN ? CAUSE_KERNEL_HIDDEN
-						      : CAUSE_NO_KERNEL_SYMBOLS;
-	if (module->kind == MODULE_UNKNOWN)
-		return CAUSE_NO_MAP;
-	if (module->kind == MODULE_ANONYMOUS)
-		return CAUSE_JIT_WITHOUT_MAP;
-	enum find_result found = module_find_result(module);
-	if (found == FIND_OK)
-		return CAUSE_NO_SYMBOLS;
-	return found == FIND_CHANGED ? CAUSE_BINARY_CHANGED : CAUSE_BINARY_MISSING;
+	static const uint8_t causes[] = {
+		[GAP_NO_MAP] = CAUSE_NO_MAP,
+		[GAP_BINARY_MISSING] = CAUSE_BINARY_MISSING,
+		[GAP_BINARY_CHANGED] = CAUSE_BINARY_CHANGED,
+		[GAP_NO_SYMBOLS] = CAUSE_NO_SYMBOLS,
+		[GAP_JIT_WITHOUT_MAP] = CAUSE_JIT_WITHOUT_MAP,
+		[GAP_KERNEL_HIDDEN] = CAUSE_KERNEL_HIDDEN,
+		[GAP_NO_KERNEL_SYMBOLS] = CAUSE_NO_KERNEL_SYMBOLS,
+	};
+	return causes[module_why_unnamed(module)];
 }
 
 static struct verdict judge_frame(const struct profile *profile, size_t index)

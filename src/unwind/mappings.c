@@ -28,3 +28,12 @@ const struct cached_mapping *unwinder_load_mapping(struct unwinder *unwinder,
 	};
 	return slot;
 }
+
+// A signature lies above the highest address that the kernel hands out. A recording does not say
+// where that is, but it is above the last mapping.
+uint64_t pointer_mask_of(const struct cpu *cpu, struct space space)
+{
+	const struct mapping *last =
+		cpu && cpu->signs_pointers ? space_find_up_to(space, UINT64_C(1) << 52) : NULL;
+	return last ? UINT64_MAX >> __builtin_clzll((last->end - 1) | UINT32_MAX) : UINT64_MAX;
+}

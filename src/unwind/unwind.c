@@ -14,6 +14,7 @@ const char *stack_end_name(enum stack_end end)
 		[END_DUMP_TOO_SMALL] = "stack_dump_too_small",
 		[END_STACK_UNREADABLE] = "stack_unreadable",
 		[END_ALTERNATE_STACK] = "alternate_signal_stack",
+		[END_SWITCHED_STACK] = "switched_stack",
 		[END_NO_MAP] = "no_map",
 		[END_BINARY_MISSING] = "binary_missing",
 		[END_BINARY_CHANGED] = "binary_changed",
@@ -40,39 +41,6 @@ void unwinder_free(struct unwinder *unwinder)
 	vec_free(&unwinder->rules);
 	table_free(&unwinder->rule_table);
 	free(unwinder);
-}
-
-const struct unwind_arch *unwind_arch_of(enum arch arch, const struct sample *sample)
-{
-	static const struct unwind_arch *const supported[] = { &unwind_x86_64 };
-	if (sample->flags & SAMPLE_32_BIT)
-		arch = arch_32_bit(arch);
-	for (size_t i = 0; i < ARRAY_SIZE(supported); i++)
-		if (supported[i]->arch == arch)
-			return supported[i];
-	return NULL;
-}
-
-uint64_t sample_user_ip(const struct sample *sample, enum arch arch)
-{
-	const struct unwind_arch *cpu = unwind_arch_of(arch, sample);
-	uint64_t pc_bit = cpu ? UINT64_C(1) << cpu->perf_pc : 0;
-	if (sample->register_mask & pc_bit)
-		return sample
-			->registers[__builtin_popcountll(sample->register_mask & (pc_bit - 1))];
-	for (size_t i = 0; i + 1 < sample->chain_length; i++)
-		if (sample->chain[i] == CHAIN_USER)
-			return sample->chain[i + 1];
-	return sample->mode == MODE_USER ? sample->ip : 0;
-}
-
-uint64_t sample_user_sp(const struct sample *sample, enum arch arch)
-{
-	const struct unwind_arch *cpu = unwind_arch_of(arch, sample);
-	uint64_t bit = cpu ? UINT64_C(1) << cpu->perf_sp : 0;
-	return sample->register_mask & bit
-		       ? sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))]
-		       : 0;
 }
 
 static enum cpu_mode mode_after(uint64_t marker, enum cpu_mode before)
@@ -129,6 +97,7 @@ struct chain_summary {
 	size_t addresses; // in all of it, as the recorder counts against its limit
 	enum cpu_mode first_mode;
 	bool has_user_part;
+	size_t user_start; // in the frames
 };
 
 // `frames` has room for all of the chain.
@@ -153,7 +122,10 @@ static struct chain_summary add_chain(struct unwinder *unwinder,
 		uint32_t later =
 			mode == MODE_USER && sample->flags & SAMPLE_CALL_SITES ? 0 : FRAME_RETURN;
 		summary.first_mode = next == first ? mode : summary.first_mode;
-		summary.has_user_part |= mode == MODE_USER;
+		if (mode == MODE_USER && !summary.has_user_part) {
+			summary.has_user_part = true;
+			summary.user_start = next - frames->at;
+		}
 		for (uint32_t flags = 0; i < length && chain[i] < CHAIN_FIRST_MARKER;
 		     i++, flags = later) {
 			summary.addresses++;
@@ -163,6 +135,32 @@ static struct chain_summary add_chain(struct unwinder *unwinder,
 	}
 	frames->count = next - frames->at;
 	return summary;
+}
+
+// The kernel follows frame records, so it misses the caller of a function that has made none. For
+// that, perf records the link register on AArch64. It may also leave return addresses signed.
+static void mend_aarch64_chain(struct unwinder *unwinder, const struct stack_request *request,
+			       size_t leaf, struct frame_list *frames)
+{
+	const struct cpu *cpu = &cpu_aarch64;
+	const struct sample *sample = request->sample;
+	struct side side = side_of(request, MODE_USER);
+	uint64_t mask = pointer_mask_of(cpu, request->user), link;
+	if (sample->flags & (SAMPLE_32_BIT | SAMPLE_CALL_SITES) || leaf == frames->count)
+		return;
+	for (struct frame *frame = &frames->at[leaf + 1]; frame < frames->at + frames->count;
+	     frame++)
+		if (frame->address & ~mask && frame->flags & FRAME_RETURN)
+			*frame = locate(unwinder, side, frame->address & mask, FRAME_RETURN);
+	uint64_t pc = frames->at[leaf].address;
+	const struct cached_mapping *mapping = unwinder_mapping(unwinder, side.space, pc);
+	if (!mapping || !sampled_register(sample, cpu->perf_link, &link) || !(link & mask) ||
+	    !unwinder_rule_at(unwinder, mapping->module, place_key_of(cpu, mapping, pc, false))
+		     .is_unchained)
+		return;
+	struct frame *caller = &frames->at[leaf + 1];
+	memmove(caller + 1, caller, (frames->count++ - leaf - 1) * sizeof *caller);
+	*caller = locate(unwinder, side, link & mask, FRAME_RETURN);
 }
 
 // A precise event says where it really happened, which is a little before where it interrupted.
@@ -206,30 +204,31 @@ static bool has_user_chain(const struct sample *sample)
 }
 
 // The CPU to unwind the sample's user stack as; NULL if its chain is all that we can go by.
-static const struct unwind_arch *arch_to_unwind(const struct unwinder *unwinder,
-						const struct sample *sample)
+static const struct cpu *cpu_to_unwind(const struct unwinder *unwinder, const struct sample *sample)
 {
 	if (!(sample->flags & SAMPLE_WANTS_UNWINDING) || !sample->register_mask ||
 	    (sample->mode != MODE_USER && sample->mode != MODE_KERNEL) ||
 	    (!sample->stack.size && has_user_chain(sample)))
 		return NULL;
-	return unwind_arch_of(unwinder->origin->arch, sample);
+	return cpu_of_sample(sample, unwinder->origin->arch);
 }
 
 enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_request *request,
 			     struct frame_list *frames)
 {
 	const struct sample *sample = request->sample;
-	const struct unwind_arch *arch = arch_to_unwind(unwinder, sample);
+	const struct cpu *cpu = cpu_to_unwind(unwinder, sample);
 	size_t first = frames->count;
 	unwinder->time = request->time;
 	if (!vec_reserve(frames, sample->chain_length + 1))
 		return END_DEPTH_LIMIT;
-	struct chain_summary chain = add_chain(unwinder, request, !arch, frames);
+	struct chain_summary chain = add_chain(unwinder, request, !cpu, frames);
 	if (frames->count == first)
 		chain.first_mode = MODE_USER;
-	enum stack_end end = arch ? walk_user_stack(unwinder, arch, request, frames)
-				  : end_of_chain(sample, chain);
+	if (unlikely(unwinder->origin->arch == ARCH_AARCH64) && chain.has_user_part)
+		mend_aarch64_chain(unwinder, request, chain.user_start, frames);
+	enum stack_end end =
+		cpu ? walk_user_stack(unwinder, cpu, request, frames) : end_of_chain(sample, chain);
 	put_sampled_instruction_first(unwinder, request, first, chain.first_mode, frames);
 	return end;
 }

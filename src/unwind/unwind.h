@@ -34,7 +34,8 @@ enum stack_end {
 	END_DUMP_TOO_SMALL,
 	END_STACK_UNREADABLE, // the kernel could not copy it
 	END_ALTERNATE_STACK,
-	END_NO_MAP, // the next address is in no known code
+	END_SWITCHED_STACK, // by the program itself, as Go does for its runtime
+	END_NO_MAP,	    // the next address is in no known code
 	END_BINARY_MISSING,
 	END_BINARY_CHANGED,
 	END_NO_RULES,

@@ -5,7 +5,7 @@
 
 bool walk_stop_unreadable(struct walk *walk, uint64_t address)
 {
-	if (walk->is_on_other_stack)
+	if (walk->at.is_on_other_stack)
 		return walk_stop(walk, END_ALTERNATE_STACK);
 	if (address < walk->stack_start)
 		return walk_stop(walk, END_BAD_RULES);
@@ -19,145 +19,196 @@ bool walk_stop_unknown_register(struct walk *walk)
 	return walk_stop(walk, END_BAD_RULES);
 }
 
-struct bytes walk_code_at(const struct walk *walk, uint64_t address)
+static bool step_by_rule(struct walk *walk, struct step_rule rule)
 {
-	const struct mapping *mapping = space_find(walk->request->user, address);
-	uint64_t in_file;
-	struct binary *binary =
-		mapping ? module_address_of(mapping->module,
-					    address - mapping->start + mapping->offset, &in_file)
-			: NULL;
-	return binary ? elf_bytes_at(binary_elf(binary), in_file) : (struct bytes){ 0 };
-}
-
-static inline struct step_rule rule_here(struct walk *walk, uint32_t module_id)
-{
-	struct unwinder *unwinder = walk->unwinder;
-	uint64_t hash = hash_u64(walk->offset ^ (uint64_t)module_id << 40);
-	table_for_each_match(index, &unwinder->rule_table, hash) {
-		const struct cached_rule *cached = &unwinder->rules.at[index];
-		if (likely(cached->offset == walk->offset && cached->module == module_id))
-			return cached->rule;
-	}
-	return unwinder_make_rule(unwinder, walk->arch, walk->module, walk->offset, hash);
-}
-
-static inline bool step_by_rule(struct walk *walk, struct step_rule rule)
-{
-	const struct unwind_arch *arch = walk->arch;
-	uint64_t *sp = &walk->registers[arch->sp], *fp = &walk->registers[arch->fp];
-	bool knows_fp = walk_knows(walk, arch->fp);
-	if (unlikely(rule.kind == STEP_FROM_FP && !knows_fp))
+	const struct cpu *cpu = walk->cpu;
+	struct position *at = &walk->at;
+	uint64_t *sp = &at->registers[cpu->sp], *fp = &at->registers[cpu->fp];
+	bool knows_fp = walk_knows(walk, cpu->fp), is_in_link = rule.kind == STEP_TO_LINK;
+	if ((rule.kind == STEP_FROM_FP && !knows_fp) ||
+	    (is_in_link && !walk_knows(walk, cpu->link)))
 		return walk_stop_unknown_register(walk);
 	uint64_t cfa = (rule.kind == STEP_FROM_FP ? *fp : *sp) + rule.cfa_offset;
-	if (unlikely(cfa <= *sp))
+	if (cfa < *sp + !is_in_link)
 		return walk_stop(walk, END_BAD_RULES);
-	if (unlikely(!walk_read(walk, cfa + rule.return_offset, arch->word_size, &walk->pc)))
-		return walk_stop_unreadable(walk, cfa + rule.return_offset);
 	// An epilogue's rows still say where a register was saved after it has been popped.
+	if (is_in_link || (cfa + rule.return_offset < *sp && walk_knows(walk, cpu->link)))
+		at->pc = at->registers[cpu->link];
+	else if (!walk_read(walk, cfa + rule.return_offset, cpu->word_size, &at->pc))
+		return walk_stop_unreadable(walk, cfa + rule.return_offset);
 	if (rule.fp_offset && cfa + rule.fp_offset >= *sp)
-		knows_fp = walk_read(walk, cfa + rule.fp_offset, arch->word_size, fp);
+		knows_fp = walk_read(walk, cfa + rule.fp_offset, cpu->word_size, fp);
 	*sp = cfa;
-	walk->known = UINT64_C(1) << arch->sp | (uint64_t)knows_fp << arch->fp;
-	walk->is_return = true;
-	walk->came_by_frame_pointer = false;
+	at->known = REGISTER_BIT(cpu->sp) | (uint64_t)knows_fp << cpu->fp;
+	at->is_return = true;
+	at->came_by_frame_pointer = false;
 	return true;
 }
 
-static enum stack_end why_no_rules(struct module *module)
+static bool step_as_told(struct walk *walk, struct step_rule rule)
 {
-	if (!module)
-		return END_NO_MAP;
-	if (module->kind == MODULE_ANONYMOUS || module_binary(module))
-		return END_NO_RULES;
-	return module->found == FIND_CHANGED ? END_BINARY_CHANGED : END_BINARY_MISSING;
-}
-
-static bool step_without_rules(struct walk *walk)
-{
-	walk->end = why_no_rules(walk->module);
-	return walk->arch->step_without_rules(walk);
-}
-
-static inline bool step(struct walk *walk, const struct cached_mapping *mapping)
-{
-	if (unlikely(!mapping))
-		return step_without_rules(walk);
-	struct step_rule rule = rule_here(walk, mapping->module_id);
-	if (likely(rule.kind <= STEP_FROM_FP && !walk->is_thorough))
+	if (rule.kind != STEP_INTERPRET && !walk->is_thorough)
 		return step_by_rule(walk, rule);
-	if (rule.kind == STEP_OUTERMOST)
-		return walk_stop(walk, END_ENTRY);
-	return rule.kind == STEP_NO_RULES ? step_without_rules(walk) : walk_interpret(walk);
+	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, walk->place);
+	return found->kind == ROW_DAMAGED ? walk_stop(walk, END_BAD_RULES)
+					  : walk_step_by_row(walk, &found->row);
 }
 
-// False unless the sample has the two registers that any walk needs.
-static bool load_registers(struct walk *walk)
+// For a rule that was read from the code, or a stack pointer that a frame pointer gave.
+static bool step_with_care(struct walk *walk, struct step_rule rule)
 {
-	const struct unwind_arch *arch = walk->arch;
-	const struct sample *sample = walk->request->sample;
-	uint64_t word_mask = arch->word_size == 4 ? UINT32_MAX : UINT64_MAX;
-	const unaligned_u64 *value = sample->registers;
-	walk->known = 0;
-	for (uint64_t left = sample->register_mask; left; left &= left - 1, value++) {
-		unsigned number = __builtin_ctzll(left);
-		int column =
-			number < ARRAY_SIZE(arch->from_perf) ? arch->from_perf[number] - 1 : -1;
-		if (number == arch->perf_pc)
-			walk->pc = *value & word_mask;
-		if (column >= 0) {
-			walk->registers[column] = *value & word_mask;
-			walk->known |= UINT64_C(1) << column;
-		}
+	struct position before = walk->at;
+	bool has_stepped = step_as_told(walk, rule);
+	if (has_stepped && walk_is_plausible(walk))
+		return true;
+	if (!has_stepped && (walk->wants_thorough || walk->end != END_BAD_RULES))
+		return false;
+	walk->at = before;
+	return rule.is_guessed ? walk_step_without_rules(walk) : walk_stop(walk, END_BAD_RULES);
+}
+
+static bool step(struct walk *walk, struct step_rule rule)
+{
+	switch (rule.kind) {
+	case STEP_OUTERMOST:
+		return walk_stop(walk, END_ENTRY);
+	case STEP_SWITCHES_STACKS:
+		return walk_stop(walk, END_SWITCHED_STACK);
+	case STEP_NO_RULES:
+		return walk_step_without_rules(walk);
+	default:
+		return rule.is_guessed || walk->at.came_by_frame_pointer
+			       ? step_with_care(walk, rule)
+			       : step_as_told(walk, rule);
 	}
-	walk->stack_start = walk->registers[arch->sp];
-	walk->is_return = walk->came_by_frame_pointer = walk->is_on_other_stack = false;
-	return walk_knows(walk, arch->sp) && sample->register_mask >> arch->perf_pc & 1;
+}
+
+// Tells the entries of one address space and kind of frame from the rest. It is never 0.
+static inline uint32_t step_tag(const struct walk *walk, bool is_return)
+{
+	return (uint32_t)walk->request->user.version << 3 | (walk->cpu->word_size == 4) << 2 |
+	       is_return << 1 | 1;
+}
+
+static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t pc)
+{
+	return &unwinder->steps[(pc ^ pc >> 12) % STEP_CACHE_SIZE];
+}
+
+static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
+{
+	return MIN(sp - stack_start, UINT16_MAX);
+}
+
+// Adds the frame that the walk is at, and steps out of it. `frames` has room for it.
+static bool take_any_step(struct walk *walk, struct frame_list *frames)
+{
+	struct position *at = &walk->at;
+	at->pc &= at->is_return ? walk->pointer_mask : UINT64_MAX;
+	const struct cached_mapping *mapping = walk_mapping_of(walk, at->pc, at->is_return);
+	// What is not code is no caller, but a sign that the last step went wrong.
+	if (at->is_return && (!mapping || mapping->is_data))
+		return walk_stop(walk, at->pc ? END_NO_MAP : END_ENTRY);
+	struct step_rule rule = { .kind = STEP_NO_RULES };
+	walk->module = mapping ? mapping->module : NULL;
+	walk->place = mapping ? place_key_of(walk->cpu, mapping, at->pc, at->is_return)
+			      : (struct place_key){ at->pc, MODULE_ID_UNKNOWN };
+	if (mapping)
+		rule = unwinder_rule_at(walk->unwinder, walk->module, walk->place);
+	if (mapping && mapping != &walk->unwinder->timed_mapping && rule.kind <= STEP_FROM_FP &&
+	    !rule.is_guessed && !rule.is_planted)
+		*step_slot(walk->unwinder, at->pc) =
+			(struct cached_step){ at->pc, walk->place.offset, rule, walk->place.module,
+					      step_tag(walk, at->is_return) };
+	walk->callee_module = at->is_return ? vec_last(frames)->module : NONE;
+	frames->at[frames->count++] =
+		(struct frame){ at->pc - walk->place.is_thumb, walk->place.offset,
+				walk->place.module,
+				at->is_return && !rule.is_planted ? FRAME_RETURN : 0,
+				stack_offset_of(at->registers[walk->cpu->sp], walk->stack_start) };
+	return walk->request->is_in_exec ? walk_stop(walk, END_IN_EXEC) : step(walk, rule);
+}
+
+static bool can_step_quickly(const struct walk *walk)
+{
+	return walk->cpu->word_size == 8 && !walk->swap && walk->stack.size >= 8 &&
+	       !walk->is_thorough && !walk->request->is_in_exec &&
+	       !walk->at.came_by_frame_pointer && walk_knows(walk, walk->cpu->fp);
+}
+
+// The same for as long as each place is in the cache and all goes well, with the state in
+// registers. Addresses on the stack are offsets into the dump here.
+static inline void take_quick_steps(struct walk *walk, struct frame_list *frames, size_t room)
+{
+	struct position *at = &walk->at;
+	const unsigned sp_column = walk->cpu->sp, fp_column = walk->cpu->fp;
+	const uint8_t *stack = walk->stack.at;
+	const uint64_t start = walk->stack_start, last_word = walk->stack.size - 8;
+	const uint32_t return_tag = step_tag(walk, true);
+	uint64_t pc = at->pc, sp = at->registers[sp_column] - start, fp = at->registers[fp_column];
+	uint32_t tag = step_tag(walk, at->is_return);
+	struct frame *first = frames->at + frames->count, *next = first;
+	for (; next < first + room; next++, tag = return_tag) {
+		const struct cached_step *known = step_slot(walk->unwinder, pc);
+		if (known->pc != pc || known->tag != tag)
+			break;
+		struct step_rule rule = known->rule;
+		uint64_t cfa = (rule.kind == STEP_FROM_FP ? fp - start : sp) + rule.cfa_offset;
+		uint64_t saved_pc = cfa + rule.return_offset, saved_fp = cfa + rule.fp_offset;
+		if (cfa <= sp || saved_pc < sp || saved_pc > last_word || saved_fp > last_word)
+			break;
+		*next = (struct frame){ pc, known->offset, known->module,
+					tag == return_tag ? FRAME_RETURN : 0,
+					stack_offset_of(sp, 0) };
+		pc = *(const unaligned_u64 *)(stack + saved_pc) & walk->pointer_mask;
+		uint64_t word = *(const unaligned_u64 *)(stack + saved_fp);
+		fp = rule.fp_offset && saved_fp >= sp ? word : fp;
+		sp = cfa;
+	}
+	if (next == first)
+		return;
+	frames->count += next - first;
+	at->pc = pc;
+	at->is_return = true;
+	at->registers[sp_column] = start + sp;
+	at->registers[fp_column] = fp;
+	at->known = REGISTER_BIT(sp_column) | REGISTER_BIT(fp_column);
 }
 
 static enum stack_end walk_from_start(struct walk *walk, struct frame_list *frames)
 {
-	const struct stack_request *request = walk->request;
-	if (!load_registers(walk))
+	enum {
+		QUICK_STEPS = 256
+	};
+	size_t limit = frames->count + LIMIT_STACK_DEPTH;
+	if (!walk_load_registers(walk))
 		return END_STACK_UNREADABLE;
-	for (size_t depth = 0; depth < LIMIT_STACK_DEPTH; depth++) {
-		uint64_t instruction = walk->pc - walk->is_return;
-		const struct cached_mapping *mapping =
-			unwinder_mapping(walk->unwinder, request->user, instruction);
-		// What is not code is no caller, but a sign that the last step went wrong.
-		if (unlikely(walk->is_return && (!mapping || mapping->is_data)))
-			return walk->pc ? END_NO_MAP : END_ENTRY;
-		struct frame frame = frame_in(mapping, walk->pc, walk->is_return ? FRAME_RETURN : 0,
-					      MODULE_ID_UNKNOWN);
-		frame.stack_offset =
-			MIN(walk->registers[walk->arch->sp] - walk->stack_start, UINT16_MAX);
-		if (!vec_push(frames, frame))
-			break;
-		if (unlikely(request->is_in_exec))
-			return END_IN_EXEC;
-		walk->module = mapping ? mapping->module : NULL;
-		walk->offset = frame.offset - walk->is_return;
-		if (!step(walk, mapping))
+	while (frames->count < limit && vec_reserve(frames, QUICK_STEPS + 1)) {
+		if (likely(can_step_quickly(walk)))
+			take_quick_steps(walk, frames, MIN(QUICK_STEPS, limit - frames->count - 1));
+		if (!take_any_step(walk, frames))
 			return walk->end;
 	}
 	return END_DEPTH_LIMIT;
 }
 
-enum stack_end walk_user_stack(struct unwinder *unwinder, const struct unwind_arch *arch,
+enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 			       const struct stack_request *request, struct frame_list *frames)
 {
-	struct walk walk = {
-		.unwinder = unwinder,
-		.arch = arch,
-		.request = request,
-		.stack = request->sample->stack,
-		.swap = unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN,
-	};
+	struct walk walk; // too large to zero for every sample
+	walk.unwinder = unwinder;
+	walk.cpu = cpu;
+	walk.request = request;
+	walk.stack = request->sample->stack;
+	walk.pointer_mask = cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
+	walk.swap = unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN;
+	walk.is_thorough = walk.wants_thorough = false;
 	size_t first = frames->count;
 	enum stack_end end = walk_from_start(&walk, frames);
 	if (likely(!walk.wants_thorough))
 		return end;
 	frames->count = first;
 	walk.is_thorough = true;
+	walk.wants_thorough = false;
 	return walk_from_start(&walk, frames);
 }

@@ -1,49 +1,47 @@
-// The state of one walk up a user stack: what the files of this folder share.
+// The state of one walk up a user stack, and the caches that walks share.
 #pragma once
 
 #include "base/table.h"
-#include "dwarf/cfi.h"
+#include "unwind/rows.h"
 #include "unwind/unwind.h"
-
-struct walk;
-
-// What differs between CPUs. Registers go by their DWARF numbers.
-struct unwind_arch {
-	enum arch arch;
-	uint8_t word_size;
-	uint8_t sp, fp;
-	uint8_t perf_pc, perf_sp; // in perf's numbering
-	int8_t from_perf[48];	  // DWARF number plus one, by perf's number; 0 if none
-	uint64_t callee_saved;	  // a bit for each register that keeps its value across a call
-	// Steps out of code that has no unwind rules; false if it cannot be done safely.
-	bool (*step_without_rules)(struct walk *walk);
-};
-
-extern const struct unwind_arch unwind_x86_64;
-
-// NULL if we cannot unwind it.
-const struct unwind_arch *unwind_arch_of(enum arch arch, const struct sample *sample);
 
 enum step_kind {
 	STEP_FROM_SP,
 	STEP_FROM_FP,
-	STEP_OUTERMOST,
+	STEP_TO_LINK,	// as from the stack pointer, but the return address is still in a register
 	STEP_INTERPRET, // the row is too much for a rule
+	STEP_OUTERMOST,
+	STEP_SWITCHES_STACKS,
 	STEP_NO_RULES,
 };
 
 // A row of call frame information, reduced to what finds the caller in nearly all code.
 struct step_rule {
-	int32_t kind : 8, cfa_offset : 24;
+	uint32_t kind : 5;
+	uint32_t is_guessed : 1, is_planted : 1, is_unchained : 1; // as in `struct found_row`
+	int32_t cfa_offset : 24;
 	int16_t return_offset; // from the CFA
 	int16_t fp_offset;     // from the CFA; 0 if the frame pointer is unchanged
 };
 _Static_assert(sizeof(struct step_rule) == 8, "a cached rule is read with one load");
 
-struct cached_rule {
+// A place in code, as it is in every process.
+struct place_key {
 	uint64_t offset;
 	uint32_t module;
+	bool is_return, is_thumb;
+	uint8_t arch;
+	bool is_set;
+};
+
+struct cached_rule {
+	struct place_key key;
 	struct step_rule rule;
+};
+
+struct cached_row {
+	struct place_key key;
+	struct found_row found;
 };
 
 struct cached_mapping {
@@ -54,37 +52,54 @@ struct cached_mapping {
 	bool is_data;
 };
 
+// All that a quick step has to know of a run-time address.
+struct cached_step {
+	uint64_t pc, offset;
+	struct step_rule rule;
+	uint32_t module;
+	uint32_t tag; // see step_tag()
+};
+
 #define MAPPING_CACHE_SIZE 256
+#define STEP_CACHE_SIZE 4096
+#define ROW_CACHE_SIZE 256
 
 struct unwinder {
+	struct cached_step steps[STEP_CACHE_SIZE];
 	const struct origin *origin;
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
 	uint64_t time;			     // of the sample at hand
 	struct cached_mapping timed_mapping; // the last that held only for that time
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
+	struct cached_row rows[ROW_CACHE_SIZE];
+};
+
+// The frame that is about to be left.
+struct position {
+	uint64_t pc;	// with ARM's Thumb bit, where that is known
+	bool is_return; // `pc` is a return address, rather than the next instruction to run
+	bool came_by_frame_pointer, is_on_other_stack;
+	uint64_t known, registers[CFI_COLUMNS];
 };
 
 struct walk {
 	struct unwinder *unwinder;
-	const struct unwind_arch *arch;
+	const struct cpu *cpu;
 	const struct stack_request *request;
 	struct bytes stack;
 	uint64_t stack_start;
+	uint64_t pointer_mask; // takes the signature off a return address
 	bool swap;
 	// Whether to recover every register. Few stacks need more than two, so that is tried first.
 	bool is_thorough;
 	bool wants_thorough;
 
-	// The frame that is about to be left.
-	uint64_t pc;
-	bool is_return; // `pc` is a return address, rather than the next instruction to run
-	uint64_t registers[CFI_COLUMNS], known;
-	struct module *module; // NULL if `pc` is in no map
-	uint64_t offset;       // of the instruction in `module`: the call, if `is_return`
-
-	bool came_by_frame_pointer, is_on_other_stack;
-	enum stack_end end; // set by a step that fails
+	struct position at;
+	struct module *module; // NULL if `at.pc` is in no map
+	struct place_key place;
+	uint32_t callee_module; // NONE for the innermost frame
+	enum stack_end end;	// set by a step that fails
 };
 
 // mappings.c
@@ -116,17 +131,66 @@ static inline struct frame frame_in(const struct cached_mapping *mapping, uint64
 	return (struct frame){ address, address + mapping->to_offset, mapping->module_id, flags };
 }
 
+// The bits of a pointer that can be part of an address in the space.
+uint64_t pointer_mask_of(const struct cpu *cpu, struct space space);
+
+// registers.c
+
+// NULL if we cannot unwind the sample's program.
+const struct cpu *cpu_of_sample(const struct sample *sample, enum arch arch);
+
+// `number` is perf's.
+static inline bool sampled_register(const struct sample *sample, unsigned number, uint64_t *value)
+{
+	uint64_t bit = UINT64_C(1) << number;
+	if (!(sample->register_mask & bit))
+		return false;
+	*value = sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))];
+	return true;
+}
+
+// Puts the walk at the sampled instruction. False unless the sample has the two registers that any
+// walk needs.
+bool walk_load_registers(struct walk *walk);
+
 // rules.c
 
-struct step_rule unwinder_make_rule(struct unwinder *unwinder, const struct unwind_arch *arch,
-				    struct module *module, uint64_t offset, uint64_t hash);
+static inline struct place_key place_key_of(const struct cpu *cpu,
+					    const struct cached_mapping *mapping, uint64_t pc,
+					    bool is_return)
+{
+	bool is_thumb = cpu->arch == ARCH_ARM && pc & 1;
+	return (struct place_key){ pc - is_thumb + mapping->to_offset,
+				   mapping->module_id,
+				   is_return,
+				   is_thumb,
+				   cpu->arch,
+				   true };
+}
 
-// Steps out of the current frame by its whole row. False if the stack ends there.
-bool walk_interpret(struct walk *walk);
+// False if we do not have the module's code.
+bool site_of(struct module *module, struct place_key place, struct site *site);
+struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
+				  struct place_key place);
+// Holds until the next call.
+const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
+					struct place_key place);
+
+// The steps below move the walk to the caller, or return false with the reason in `end`.
+
+// interpret.c
+
+bool walk_step_by_row(struct walk *walk, const struct cfi_row *row);
+
+// guess.c
+
+bool walk_step_without_rules(struct walk *walk);
+// Whether where the walk has got to is somewhere that a function might return to.
+bool walk_is_plausible(const struct walk *walk);
 
 // walk.c
 
-enum stack_end walk_user_stack(struct unwinder *unwinder, const struct unwind_arch *arch,
+enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 			       const struct stack_request *request, struct frame_list *frames);
 
 // Ends the walk. Returns false, for a step to pass on.
@@ -138,7 +202,7 @@ static inline bool walk_stop(struct walk *walk, enum stack_end end)
 
 static inline bool walk_knows(const struct walk *walk, unsigned column)
 {
-	return column < CFI_COLUMNS && walk->known >> column & 1;
+	return column < CFI_COLUMNS && walk->at.known >> column & 1;
 }
 
 // Reads from the stack dump.
@@ -150,9 +214,15 @@ static inline bool walk_read(const struct walk *walk, uint64_t address, unsigned
 	return !c.failed;
 }
 
+// The mapping of the instruction that `pc` stands for; NULL if there is none.
+static inline const struct cached_mapping *walk_mapping_of(const struct walk *walk, uint64_t pc,
+							   bool is_return)
+{
+	uint64_t address = walk->cpu->arch == ARCH_ARM ? pc & ~UINT64_C(1) : pc;
+	return unwinder_mapping(walk->unwinder, walk->request->user, address - is_return);
+}
+
 // Ends the walk for want of the stack word at `address`.
 bool walk_stop_unreadable(struct walk *walk, uint64_t address);
 // Ends the walk for want of a register, or has it start again thoroughly.
 bool walk_stop_unknown_register(struct walk *walk);
-// The code at a run-time address, up to the end of its segment; nothing if we do not have it.
-struct bytes walk_code_at(const struct walk *walk, uint64_t address);

@@ -1,0 +1,55 @@
+#include "unwind/x86.h"
+
+enum {
+	EAX,
+	ECX,
+	EDX,
+	EBX,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
+};
+
+static const uint8_t encoded_order[] = { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI };
+static const uint8_t perf_order[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP };
+// From the first general register of a `struct sigcontext`.
+static const uint8_t context_order[] = { EDI, ESI, EBP,		ESP,	     EBX, EDX,
+					 ECX, EAX, NO_REGISTER, NO_REGISTER, EIP };
+
+// A handler with SA_SIGINFO returns to the first. The others are one, seen after and before a pop.
+static const struct trampoline trampolines[] = {
+	{ CODE("\xb8\xad\0\0\0\xcd\x80"), 176 },    // mov $173, %eax; int $0x80
+	{ CODE("\xb8\x77\0\0\0\xcd\x80"), 16 },	    // mov $119, %eax; int $0x80
+	{ CODE("\x58\xb8\x77\0\0\0\xcd\x80"), 20 }, // pop %eax; and the same
+	{ { 0 } },
+};
+
+static struct transfer run(struct path *path, struct cursor *code)
+{
+	return x86_run(path, code, encoded_order);
+}
+
+const struct cpu cpu_i386 = {
+	.arch = ARCH_I386,
+	.word_size = 4,
+	.pc = EIP,
+	.sp = ESP,
+	.fp = EBP,
+	.link = NO_REGISTER,
+	.callee_saved = REGISTER_BIT(EBX) | REGISTER_BITS(EBP, EDI),
+	.frame_registers = REGISTER_BIT(EBP),
+	.perf_pc = 8,
+	.perf_sp = 7,
+	.perf_fp = 6,
+	.perf_order = perf_order,
+	.perf_count = ARRAY_SIZE(perf_order),
+	.record_ends_frame = true,
+	.run = run,
+	.shortest_call = 2,
+	.longest_call = 7,
+	.trampolines = trampolines,
+	.context_order = context_order,
+	.context_count = ARRAY_SIZE(context_order),
+};

@@ -1,0 +1,235 @@
+// Finds a row by reading the code, where there are no tables or they may not hold.
+#include "unwind/path.h"
+#include "unwind/rows.h"
+
+#define MOST_INSTRUCTIONS 4096
+#define MOST_WAITING_PATHS 32
+#define SEEN_SLOTS 1024
+
+// A search through the branches of a function.
+struct search {
+	const struct site *site;
+	bool seeks_site; // rather than a way out of the function
+	bool uses_tables;
+	uint64_t function_end; // 0 if unknown
+	struct cfi_row *row;
+
+	unsigned instructions;
+	uint32_t seen[SEEN_SLOTS]; // targets; two that share a slot only cost a second visit
+	// Paths that have been through a call wait at the far end, since it might never return.
+	size_t sure_count, doubtful_count;
+	struct path waiting[MOST_WAITING_PATHS];
+};
+
+static bool is_first_visit(struct search *search, uint64_t address)
+{
+	uint32_t *slot = &search->seen[(address ^ address >> 10) % SEEN_SLOTS];
+	bool is_first = *slot != (uint32_t)address;
+	*slot = (uint32_t)address;
+	return is_first;
+}
+
+static void put_off(struct search *search, const struct path *path, uint64_t address,
+		    bool is_doubtful)
+{
+	if (search->sure_count + search->doubtful_count == MOST_WAITING_PATHS ||
+	    !is_first_visit(search, address))
+		return;
+	size_t slot =
+		is_doubtful ? MOST_WAITING_PATHS - ++search->doubtful_count : search->sure_count++;
+	search->waiting[slot] = *path;
+	search->waiting[slot].address = address;
+}
+
+static bool take_waiting(struct search *search, struct path *path)
+{
+	if (search->sure_count)
+		*path = search->waiting[--search->sure_count];
+	else if (search->doubtful_count)
+		*path = search->waiting[MOST_WAITING_PATHS - search->doubtful_count--];
+	else
+		return false;
+	return true;
+}
+
+static struct bytes code_at(const struct site *site, uint64_t address)
+{
+	return elf_bytes_at(binary_elf(site->binary), address);
+}
+
+static bool has_returned(const struct search *search, const struct path *path)
+{
+	return !search->seeks_site && path_row_at_start(path, search->row);
+}
+
+static bool leave_by_tail_call(const struct search *search, struct path *path)
+{
+	path_return(path);
+	return has_returned(search, path);
+}
+
+// A jump through a register is a tail call if the frame has just been taken down.
+static bool has_popped(const struct path *path)
+{
+	struct value sp = path->registers[path->cpu->sp];
+	return sp.kind == VALUE_IS && (sp.base != path->cpu->sp || sp.offset > 0) &&
+	       (!cpu_has_link(path->cpu) || path->registers[path->cpu->link].kind == VALUE_AT);
+}
+
+// What follows a call that never returns is padding, or the next function.
+static bool may_return_to(const struct search *search, const struct path *path)
+{
+	struct path trial = *path;
+	struct bytes code = code_at(search->site, path->address);
+	if (search->function_end)
+		return path->address != search->function_end;
+	return path_run(&trial, code).flow != FLOW_PADDING;
+}
+
+// True if the search is over.
+static bool pass_call(struct search *search, struct path *path)
+{
+	struct site call = *search->site;
+	struct cfi_row row;
+	call.pc = path->address;
+	call.is_return = true;
+	enum row_kind kind = search->uses_tables ? find_row_in_tables(&call, &row) : ROW_NONE;
+	if (kind != ROW_NONE)
+		return kind == ROW_SURE && path_leave_by_row(path, &row) &&
+		       has_returned(search, path);
+	path_forget(path, path->cpu->link);
+	if (search->seeks_site && path->address == search->site->pc)
+		return true;
+	if (may_return_to(search, path))
+		put_off(search, path, path->address, true);
+	return false;
+}
+
+// Follows one path to its end. True if that is what the search was for.
+static bool follow(struct search *search, struct path *path)
+{
+	struct binary *binary = search->site->binary;
+	while (search->instructions++ < MOST_INSTRUCTIONS) {
+		uint64_t address = path->address;
+		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
+			return true;
+		struct transfer transfer = path_run(path, code_at(search->site, address));
+		uint64_t target = address + transfer.distance;
+		switch (transfer.flow) {
+		case FLOW_NEXT:
+		case FLOW_PADDING:
+			break;
+		case FLOW_BRANCH:
+			if (!binary_is_in_plt(binary, target))
+				put_off(search, path, target, false);
+			break;
+		case FLOW_JUMP:
+			if (binary_is_in_plt(binary, target))
+				return leave_by_tail_call(search, path);
+			if (!is_first_visit(search, target))
+				return false;
+			path->address = target;
+			continue;
+		case FLOW_INDIRECT_JUMP:
+			return has_popped(path) && leave_by_tail_call(search, path);
+		case FLOW_TAIL_CALL:
+			return leave_by_tail_call(search, path);
+		case FLOW_CALL:
+		case FLOW_INDIRECT_CALL:
+			return pass_call(search, path);
+		case FLOW_RETURN:
+			return has_returned(search, path);
+		case FLOW_NOWHERE:
+			return false;
+		}
+	}
+	return false;
+}
+
+static bool function_of(const struct site *site, struct symbol *symbol)
+{
+	return binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), symbol);
+}
+
+// `search` has its first group of members set, but for the end of the function.
+static bool run_search(struct search *search, struct path *path)
+{
+	struct symbol symbol;
+	bool is_sized = function_of(search->site, &symbol) && !(symbol.flags & SYMBOL_UNSIZED);
+	search->function_end = is_sized ? symbol.end : 0;
+	search->instructions = search->sure_count = search->doubtful_count = 0;
+	memset(search->seen, 0, sizeof search->seen);
+	if (!search->seeks_site && search->site->is_return && !may_return_to(search, path))
+		return false;
+	do {
+		if (follow(search, path))
+			return true;
+	} while (take_waiting(search, path));
+	return false;
+}
+
+bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row *row)
+{
+	struct search search; // too large to zero
+	struct path path;
+	search.site = site;
+	search.seeks_site = false;
+	search.uses_tables = uses_tables;
+	search.row = row;
+	path_start(&path, site->cpu, site->pc, site->is_thumb);
+	if (site->is_return)
+		path_forget(&path, site->cpu->link);
+	return run_search(&search, &path);
+}
+
+static bool run_up(const struct site *site, uint64_t start, struct path *path)
+{
+	struct search search;
+	search.site = site;
+	search.seeks_site = true;
+	search.uses_tables = false;
+	search.row = NULL;
+	path_start(path, site->cpu, start, site->is_thumb);
+	return run_search(&search, path);
+}
+
+bool row_by_running_up(const struct site *site, struct cfi_row *row)
+{
+	struct symbol symbol;
+	struct path path;
+	return function_of(site, &symbol) && run_up(site, symbol.start, &path) &&
+	       path_row_at_end(&path, row);
+}
+
+bool code_runs_into(const struct site *site, uint64_t start)
+{
+	struct path path;
+	return run_up(site, start, &path);
+}
+
+// x86 cannot be read backwards, so the end of one call may look like another. Taking the indirect
+// one then only makes for less that can be checked.
+enum flow call_before(const struct site *site, uint64_t *target)
+{
+	const struct cpu *cpu = site->cpu;
+	enum flow found = FLOW_NOWHERE;
+	unsigned shortest = cpu->arch == ARCH_ARM && !site->is_thumb ? 4 : cpu->shortest_call;
+	struct bytes before = code_at(site, site->pc - cpu->longest_call);
+	struct path path;
+	path_start(&path, cpu, 0, site->is_thumb);
+	for (unsigned size = shortest; size <= cpu->longest_call; size++) {
+		path.address = site->pc - size;
+		struct transfer transfer = path_run(
+			&path, before.size ? bytes_slice(before, cpu->longest_call - size, size)
+					   : code_at(site, path.address));
+		if (path.address != site->pc)
+			continue;
+		if (transfer.flow == FLOW_INDIRECT_CALL)
+			return FLOW_INDIRECT_CALL;
+		if (transfer.flow == FLOW_CALL) {
+			*target = site->pc - size + transfer.distance;
+			found = FLOW_CALL;
+		}
+	}
+	return found;
+}

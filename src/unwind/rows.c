@@ -1,0 +1,195 @@
+#include "unwind/rows.h"
+
+// How far past its entry point a program's start-up code may go without rules.
+#define LONGEST_START_CODE 256
+// The same for the code that follows the system call in a new thread.
+#define LONGEST_THREAD_START 32
+
+static struct bytes code_at(const struct site *site, uint64_t address)
+{
+	return elf_bytes_at(binary_elf(site->binary), address);
+}
+
+void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,
+		     struct cfi_row *row)
+{
+	*row = (struct cfi_row){ .cfa = { .kind = CFI_IN_REGISTER, .column = cpu->sp },
+				 .return_column = cpu->pc,
+				 .is_signal_frame = true };
+	for (int i = 0; i < cpu->context_count; i++)
+		if (cpu->context_order[i] != NO_REGISTER)
+			row->registers[cpu->context_order[i]] =
+				(struct cfi_rule){ .kind = CFI_AT_OFFSET,
+						   .value = trampoline->context_offset +
+							    i * cpu->word_size };
+}
+
+// A handler returns to the start of one. A sample may be anywhere in it, or in its system call.
+static const struct trampoline *trampoline_at(const struct site *site)
+{
+	for (const struct trampoline *each = site->cpu->trampolines; each->code.size; each++)
+		for (size_t back = 0; back <= (site->is_return ? 0 : each->code.size); back++)
+			if (bytes_start_with(code_at(site, site->pc - back), each->code.at,
+					     each->code.size))
+				return each;
+	return NULL;
+}
+
+// What glibc's makecontext() has a coroutine return to: mov %rbx, %rsp; mov (%rsp), %rdi.
+static bool is_context_start(const struct site *site)
+{
+	static const struct bytes start = CODE("\x48\x89\xdc\x48\x8b\x3c\x24");
+	static const struct bytes landing_pad = CODE("\xf3\x0f\x1e\xfa");
+	struct bytes code = code_at(site, site->pc);
+	if (bytes_start_with(code, landing_pad.at, landing_pad.size))
+		code = bytes_from(code, landing_pad.size);
+	return site->cpu->arch == ARCH_X86_64 && site->is_return &&
+	       bytes_start_with(code, start.at, start.size);
+}
+
+bool is_planted_return(const struct site *site)
+{
+	return trampoline_at(site) || is_context_start(site);
+}
+
+// The runtime calls these from a signal handler, as if the interrupted instruction had.
+static bool is_injected_by_go(const char *function)
+{
+	return same_string(function, "runtime.asyncPreempt") ||
+	       same_string(function, "runtime.sigpanic") ||
+	       same_string(function, "runtime.sigpanic0");
+}
+
+static enum row_kind row_of_go_frame(const struct cpu *cpu, const struct go_frame *frame,
+				     struct cfi_row *row)
+{
+	// What mcall() runs never returns: the goroutine is put aside, and is no caller of it.
+	if (frame->flags & GO_TOP_FRAME || same_string(frame->function, "runtime.mcall"))
+		return ROW_OUTERMOST;
+	if (frame->flags & GO_WRITES_SP)
+		return ROW_SWITCHES_STACKS;
+	if (frame->size > GIB)
+		return ROW_DAMAGED;
+	bool has_link = cpu_has_link(cpu);
+	int32_t size = (int32_t)frame->size + (has_link ? 0 : cpu->word_size);
+	*row = (struct cfi_row){ { .kind = CFI_IN_REGISTER, .column = cpu->sp, .value = size },
+				 .return_column = has_link ? cpu->link : cpu->pc,
+				 .is_signal_frame =
+					 !has_link && is_injected_by_go(frame->function) };
+	if (size)
+		row->registers[row->return_column] =
+			(struct cfi_rule){ .kind = CFI_AT_OFFSET,
+					   .value = has_link ? -size : -cpu->word_size };
+	return ROW_SURE;
+}
+
+// Go's own table comes first: its DWARF knows of neither entry points nor changes of stack.
+enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
+{
+	uint64_t address = site_instruction(site);
+	struct go_frame go_frame;
+	struct fde fde;
+	if (binary_go_frame_at(site->binary, address, &go_frame))
+		return row_of_go_frame(site->cpu, &go_frame, row);
+	const struct cfi *cfi = binary_find_fde(site->binary, address, &fde);
+	if (!cfi)
+		return site->cpu->arch == ARCH_ARM
+			       ? exidx_row_at(binary_elf(site->binary), address, row)
+			       : ROW_NONE;
+	if (!cfi_row_at(cfi, &fde, address, row))
+		return ROW_DAMAGED;
+	return row->registers[row->return_column].kind == CFI_UNDEFINED ? ROW_OUTERMOST : ROW_SURE;
+}
+
+// The dynamic linker starts in assembly that has no rules, and so does all that uses musl or ARM.
+static bool is_program_start(const struct site *site)
+{
+	uint64_t entry = binary_elf(site->binary)->entry;
+	uint64_t start = site->cpu->arch == ARCH_ARM ? entry & ~UINT64_C(1) : entry;
+	struct symbol symbol;
+	if (!entry || site->pc - start >= LONGEST_START_CODE)
+		return false;
+	if (binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol) &&
+	    symbol.start != start && !(symbol.flags & SYMBOL_UNSIZED))
+		return false;
+	return code_runs_into(site, start);
+}
+
+// The only call that clone() makes is the new thread's first. musl hides the name, but on x86 the
+// code is plain to see: test %eax, %eax; jnz parent; xor %ebp, %ebp.
+static bool is_thread_start(const struct site *site)
+{
+	static const char *const names[] = { "clone", "__clone", "clone3", "__clone3" };
+	struct symbol symbol;
+	if (site->is_return &&
+	    binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol))
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			if (same_string(symbol.name, names[i]))
+				return true;
+	struct bytes code = bytes_slice(code_at(site, site->pc - LONGEST_THREAD_START), 0,
+					cpu_has_link(site->cpu) ? 0 : LONGEST_THREAD_START);
+	for (size_t i = 2; site->is_return && i + 6 <= code.size; i++)
+		if (memcmp(code.at + i, "\x85\xc0\x75", 3) == 0 &&
+		    memcmp(code.at + i + 4, "\x31\xed", 2) == 0 &&
+		    (memcmp(code.at + i - 2, "\x0f\x05", 2) == 0 ||
+		     memcmp(code.at + i - 2, "\xcd\x80", 2) == 0))
+			return true;
+	return false;
+}
+
+static enum row_kind find_row_in_code(const struct site *site, struct cfi_row *row)
+{
+	if (binary_is_in_plt(site->binary, site->pc))
+		return ROW_NONE;
+	if (is_thread_start(site))
+		return ROW_OUTERMOST;
+	if (row_by_running_on(site, !site->is_return && cpu_has_link(site->cpu), row))
+		return ROW_GUESSED;
+	if (is_program_start(site))
+		return ROW_OUTERMOST;
+	return row_by_running_up(site, row) ? ROW_GUESSED : ROW_NONE;
+}
+
+// Where there is a link register, tables are often made for exceptions alone, and are wrong in
+// prologues and epilogues: always on ARM, and from Clang before release 15 on the others.
+static void correct_innermost_row(const struct site *site, struct found_row *found)
+{
+	struct cfi_row row;
+	if (!row_by_running_on(site, true, &row))
+		return;
+	found->row = row;
+	// It is not always certain which of ARM's two instruction sets the code is in.
+	found->kind = site->cpu->arch == ARCH_ARM ? ROW_GUESSED : ROW_SURE;
+}
+
+// Looking at the code costs a page fault, so it is done only where the tables leave room for doubt:
+// a planted address may follow the very end of another function, or be covered by wrong rules.
+static bool may_be_planted(const struct site *site, const struct found_row *found)
+{
+	struct fde fde;
+	return found->kind != ROW_SURE || found->row.is_signal_frame || cpu_has_link(site->cpu) ||
+	       (site->is_return && binary_find_fde(site->binary, site->pc - 1, &fde) &&
+		fde.end == site->pc);
+}
+
+void find_row(struct site site, struct found_row *found)
+{
+	if (site.cpu->arch == ARCH_ARM && !site.is_return)
+		site.is_thumb = arm_is_thumb(site.binary, site.pc);
+	found->kind = find_row_in_tables(&site, &found->row);
+	found->is_planted = false;
+	if (may_be_planted(&site, found) && is_planted_return(&site)) {
+		const struct trampoline *trampoline = trampoline_at(&site);
+		found->is_planted = true;
+		found->kind = trampoline ? ROW_SURE : ROW_OUTERMOST;
+		if (trampoline)
+			make_signal_row(site.cpu, trampoline, &found->row);
+	} else if (found->kind == ROW_NONE) {
+		found->kind = find_row_in_code(&site, &found->row);
+	} else if (found->kind == ROW_SURE && !site.is_return && cpu_has_link(site.cpu) &&
+		   !found->row.is_signal_frame) {
+		correct_innermost_row(&site, found);
+	}
+	found->is_unchained = site.cpu->arch == ARCH_AARCH64 && !site.is_return &&
+			      aarch64_is_unchained(&site, found);
+}

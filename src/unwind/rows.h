@@ -1,0 +1,75 @@
+// For a place in a binary, the row that leads to its caller. Every source of one is put in the form
+// of DWARF's call frame information: Go's tables, ARM's, signal trampolines, and the code itself.
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/cpu.h"
+
+// Where a frame stands in its binary.
+struct site {
+	const struct cpu *cpu;
+	struct binary *binary;
+	uint64_t pc;	// in the binary's own addresses
+	bool is_return; // so the frame is in the call before `pc`
+	bool is_thumb;
+};
+
+static inline uint64_t site_instruction(const struct site *site)
+{
+	return site->pc - site->is_return;
+}
+
+// rows.c
+
+enum row_kind {
+	ROW_NONE,
+	ROW_SURE,
+	ROW_GUESSED, // read from the code; what it leads to has to be checked
+	// The rest come with no row.
+	ROW_OUTERMOST,
+	ROW_SWITCHES_STACKS,
+	ROW_DAMAGED,
+};
+
+struct found_row {
+	enum row_kind kind;
+	// No call left this return address: it was planted, and `pc` itself is the frame's place.
+	bool is_planted;
+	// On AArch64: the frame pointer is the caller's, and the link register leads to that.
+	bool is_unchained;
+	struct cfi_row row;
+};
+
+void find_row(struct site site, struct found_row *found);
+// By the binary's tables alone: ROW_NONE, ROW_SURE or one with no row.
+enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row);
+void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,
+		     struct cfi_row *row);
+// Whether a return address is one that something other than a call puts on stacks.
+bool is_planted_return(const struct site *site);
+
+// lookahead.c
+
+// Follows the code until it returns. With `uses_tables`, a call that they cover will do instead.
+bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row *row);
+// Follows the code from the start of its function, for one that never returns.
+bool row_by_running_up(const struct site *site, struct cfi_row *row);
+// Whether the code at `start` gets to the site without being called.
+bool code_runs_into(const struct site *site, uint64_t start);
+// The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.
+enum flow call_before(const struct site *site, uint64_t *target);
+
+// exidx.c
+
+// From 32-bit ARM's exception tables. They hold only where a function makes a call.
+enum row_kind exidx_row_at(const struct elf *elf, uint64_t address, struct cfi_row *row);
+
+// cpu_arm.c
+
+// For an address whose low bit does not tell.
+bool arm_is_thumb(struct binary *binary, uint64_t address);
+
+// cpu_aarch64.c
+
+// Whether a function has yet to link its frame into the chain, or has unlinked it.
+bool aarch64_is_unchained(const struct site *site, const struct found_row *found);
