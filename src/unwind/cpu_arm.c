@@ -6,7 +6,7 @@
 
 #define ALWAYS 0xe
 #define UNCONDITIONAL 0xf
-#define WORDS_TO_JUDGE_BY 8
+#define WORDS_TO_JUDGE_BY 32
 
 // DWARF, perf and a signal's context agree.
 static const uint8_t order[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, ARM_SP, ARM_LR, ARM_PC };
@@ -165,7 +165,19 @@ static struct transfer run(struct path *path, struct cursor *code)
 	return transfer;
 }
 
-// With no symbol to say, we go by this: most ARM instructions have the condition "always".
+// Positive for a word that looks like an ARM instruction, and negative for two halves of Thumb.
+// Most of the former are unconditional arithmetic, loads and stores, and the rest mostly branches.
+static int likeness_to_arm(uint32_t word)
+{
+	unsigned condition = field(word, 28, 4), kind = field(word, 24, 4);
+	bool is_usual = kind >= 1 && kind <= 5;
+	if (condition == ALWAYS)
+		return is_usual ? 2 : 0;
+	if (condition == UNCONDITIONAL) // vector instructions, or Thumb's calls and long loads
+		return kind == 0 || kind == 7 || kind == 8 ? -1 : 0;
+	return is_usual || kind == 0xa ? 0 : -1;
+}
+
 bool arm_is_thumb(struct binary *binary, uint64_t address)
 {
 	struct symbol symbol;
@@ -174,11 +186,12 @@ bool arm_is_thumb(struct binary *binary, uint64_t address)
 	if (binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &symbol) &&
 	    !(symbol.flags & SYMBOL_UNSIZED))
 		return symbol.flags & SYMBOL_THUMB;
-	struct cursor code = code_cursor(elf_bytes_at(binary_elf(binary), address - 8));
-	int always = 0;
-	for (int i = 0; i < WORDS_TO_JUDGE_BY; i++)
-		always += field(take_u32(&code), 28, 4) == ALWAYS;
-	return always < WORDS_TO_JUDGE_BY / 2;
+	uint64_t first = address - MIN(address, WORDS_TO_JUDGE_BY / 2 * sizeof(uint32_t));
+	struct cursor code = code_cursor(elf_bytes_at(binary_elf(binary), first));
+	int likeness = 0;
+	for (int i = 0; i < WORDS_TO_JUDGE_BY && code.left; i++)
+		likeness += likeness_to_arm(take_u32(&code));
+	return likeness <= 0;
 }
 
 const struct cpu cpu_arm = {

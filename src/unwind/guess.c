@@ -120,7 +120,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 
 // The link register is stale once a function has made a call, and then points into that function.
 // So if it points into another module it is the way out, unless the frame's record has it too.
-static bool step_by_link(struct walk *walk, bool is_in_stub)
+static bool step_by_link(struct walk *walk)
 {
 	const struct cpu *cpu = walk->cpu;
 	if (!walk_knows(walk, cpu->link))
@@ -128,8 +128,6 @@ static bool step_by_link(struct walk *walk, bool is_in_stub)
 	uint64_t link = walk->at.registers[cpu->link] & walk->pointer_mask, recorded;
 	if (judge_return(walk, link) == NO_RETURN)
 		return false;
-	if (is_in_stub)
-		return return_to(walk, link, sp_of(walk));
 	const struct module *caller = walk_mapping_of(walk, link, true)->module;
 	uint64_t record = walk->at.registers[cpu->fp] + cpu->record_offset;
 	if (caller == walk->module || (caller->jit && walk->module && walk->module->jit) ||
@@ -152,13 +150,23 @@ static bool find_return(const struct walk *walk, unsigned words, uint64_t *pc, u
 	return false;
 }
 
-// The lazy half of an x86 stub pushes up to two words, and neither is an address of code.
+// A stub leaves the callee-saved registers alone. The lazy half of an x86 one pushes up to two
+// words, and neither is an address of code.
 static bool step_out_of_stub(struct walk *walk)
 {
+	const struct cpu *cpu = walk->cpu;
+	struct cfi_row row = { .cfa = { .kind = CFI_IN_REGISTER, .column = cpu->sp },
+			       .return_column = cpu_has_link(cpu) ? cpu->link : cpu->pc };
 	uint64_t pc, slot;
-	if (cpu_has_link(walk->cpu))
-		return step_by_link(walk, true);
-	return find_return(walk, 3, &pc, &slot) && return_to(walk, pc, slot + walk->cpu->word_size);
+	if (!cpu_has_link(cpu)) {
+		if (!find_return(walk, 3, &pc, &slot))
+			return false;
+		row.cfa.value = (int32_t)(slot - sp_of(walk)) + cpu->word_size;
+		row.registers[cpu->pc] =
+			(struct cfi_rule){ .kind = CFI_AT_OFFSET, .value = -cpu->word_size };
+	}
+	return walk_step_by_row(walk, &row) &&
+	       (walk_is_plausible(walk) || walk_stop(walk, END_NO_RULES));
 }
 
 // What is on a stack may be stale, but if the first return address is the outermost frame's, there
@@ -229,7 +237,10 @@ bool walk_step_without_rules(struct walk *walk)
 		return step_out_of_stub(walk);
 	if (!has_code && module && module->kind == MODULE_VDSO && step_out_of_missing_vdso(walk))
 		return true;
-	if (step_by_link(walk, false) || step_by_frame_pointer(walk))
+	// Thumb code keeps no chain, so on ARM the frame pointer is likely some outer function's.
+	bool may_be_chained =
+		!has_code || walk->cpu->arch != ARCH_ARM || walk->at.came_by_frame_pointer;
+	if (step_by_link(walk) || (may_be_chained && step_by_frame_pointer(walk)))
 		return true;
 	return has_code && walk->end == END_NO_RULES &&
 	       !(is_innermost && cpu_has_link(walk->cpu)) && step_to_outermost(walk);

@@ -32,7 +32,7 @@ static bool read_stack_or_binary(void *context, uint64_t address, unsigned size,
 		return true;
 	if (!walk->module || !site_of(walk->module, walk->place, &site))
 		return false;
-	uint64_t bias = walk->at.pc - site.is_thumb - site.pc;
+	uint64_t bias = walk->at.pc - walk->place.is_thumb - site.pc;
 	struct cursor c =
 		cursor_over(elf_bytes_at(binary_elf(site.binary), address - bias), walk->swap);
 	*value = take_uint(&c, size);

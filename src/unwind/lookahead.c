@@ -5,6 +5,9 @@
 #define MOST_INSTRUCTIONS 4096
 #define MOST_WAITING_PATHS 32
 #define SEEN_SLOTS 1024
+// For the start of a function that has no symbol.
+#define LONGEST_SEARCH_BACK 4096
+#define MOST_TRIES 4
 
 // A search through the branches of a function.
 struct search {
@@ -131,7 +134,13 @@ static bool follow(struct search *search, struct path *path)
 			path->address = target;
 			continue;
 		case FLOW_INDIRECT_JUMP:
-			return has_popped(path) && leave_by_tail_call(search, path);
+			if (has_popped(path))
+				return leave_by_tail_call(search, path);
+			// The cases of a switch all have the same frame, and one of them usually
+			// comes next.
+			if (path->address != search->function_end)
+				put_off(search, path, path->address, true);
+			return false;
 		case FLOW_TAIL_CALL:
 			return leave_by_tail_call(search, path);
 		case FLOW_CALL:
@@ -193,12 +202,59 @@ static bool run_up(const struct site *site, uint64_t start, struct path *path)
 	return run_search(&search, path);
 }
 
+// That can be a call.
+static unsigned shortest_instruction(const struct site *site)
+{
+	return site->cpu->arch == ARCH_ARM && !site->is_thumb ? 4 : site->cpu->shortest_call;
+}
+
+static bool makes_frame(const struct site *site, uint64_t address)
+{
+	struct path path;
+	path_start(&path, site->cpu, address, site->is_thumb);
+	path_run(&path, code_at(site, address));
+	struct value sp = path.registers[site->cpu->sp];
+	return sp.kind == VALUE_IS && sp.base == site->cpu->sp && sp.offset < 0;
+}
+
+// Whether a call, a jump, a return or padding seems to end just before `address`.
+static bool follows_x86_function(const struct site *site, uint64_t address)
+{
+	struct bytes before = bytes_slice(code_at(site, address - 5), 0, 5);
+	return before.size && (before.at[0] == 0xe8 || before.at[0] == 0xe9 ||
+			       before.at[3] == 0xeb || memchr("\xc3\x90\xcc\xfa", before.at[4], 5));
+}
+
+// With no symbol to say: the first of a run of instructions that make a frame. Elsewhere than on
+// x86 the row then shows whether it was a prologue, by having the link register in it.
+static bool may_start_function(const struct site *site, uint64_t address)
+{
+	if (!cpu_has_link(site->cpu))
+		return follows_x86_function(site, address) && makes_frame(site, address);
+	return makes_frame(site, address) && !makes_frame(site, address - 4) &&
+	       !(site->is_thumb && makes_frame(site, address - 2));
+}
+
+static bool row_by_running_from(const struct site *site, uint64_t start, struct cfi_row *row)
+{
+	struct path path;
+	return run_up(site, start, &path) && path_row_at_end(&path, row);
+}
+
 bool row_by_running_up(const struct site *site, struct cfi_row *row)
 {
 	struct symbol symbol;
-	struct path path;
-	return function_of(site, &symbol) && run_up(site, symbol.start, &path) &&
-	       path_row_at_end(&path, row);
+	if (function_of(site, &symbol))
+		return row_by_running_from(site, symbol.start, row);
+	unsigned step = cpu_has_link(site->cpu) ? shortest_instruction(site) : 1, tries = 0;
+	for (unsigned back = step; back < LONGEST_SEARCH_BACK && tries < MOST_TRIES; back += step) {
+		if (!may_start_function(site, site->pc - back))
+			continue;
+		if (row_by_running_from(site, site->pc - back, row))
+			return true;
+		tries++;
+	}
+	return false;
 }
 
 bool code_runs_into(const struct site *site, uint64_t start)
@@ -213,11 +269,10 @@ enum flow call_before(const struct site *site, uint64_t *target)
 {
 	const struct cpu *cpu = site->cpu;
 	enum flow found = FLOW_NOWHERE;
-	unsigned shortest = cpu->arch == ARCH_ARM && !site->is_thumb ? 4 : cpu->shortest_call;
 	struct bytes before = code_at(site, site->pc - cpu->longest_call);
 	struct path path;
 	path_start(&path, cpu, 0, site->is_thumb);
-	for (unsigned size = shortest; size <= cpu->longest_call; size++) {
+	for (unsigned size = shortest_instruction(site); size <= cpu->longest_call; size++) {
 		path.address = site->pc - size;
 		struct transfer transfer = path_run(
 			&path, before.size ? bytes_slice(before, cpu->longest_call - size, size)

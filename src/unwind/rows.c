@@ -119,7 +119,8 @@ static bool is_program_start(const struct site *site)
 // code is plain to see: test %eax, %eax; jnz parent; xor %ebp, %ebp.
 static bool is_thread_start(const struct site *site)
 {
-	static const char *const names[] = { "clone", "__clone", "clone3", "__clone3" };
+	static const char *const names[] = { "clone",	 "__clone",	 "clone3",
+					     "__clone3", "thread_start", "__thread_start" };
 	struct symbol symbol;
 	if (site->is_return &&
 	    binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol))
@@ -172,24 +173,22 @@ static bool may_be_planted(const struct site *site, const struct found_row *foun
 		fde.end == site->pc);
 }
 
-void find_row(struct site site, struct found_row *found)
+void find_row(const struct site *site, struct found_row *found)
 {
-	if (site.cpu->arch == ARCH_ARM && !site.is_return)
-		site.is_thumb = arm_is_thumb(site.binary, site.pc);
-	found->kind = find_row_in_tables(&site, &found->row);
+	found->kind = find_row_in_tables(site, &found->row);
 	found->is_planted = false;
-	if (may_be_planted(&site, found) && is_planted_return(&site)) {
-		const struct trampoline *trampoline = trampoline_at(&site);
+	if (may_be_planted(site, found) && is_planted_return(site)) {
+		const struct trampoline *trampoline = trampoline_at(site);
 		found->is_planted = true;
 		found->kind = trampoline ? ROW_SURE : ROW_OUTERMOST;
 		if (trampoline)
-			make_signal_row(site.cpu, trampoline, &found->row);
+			make_signal_row(site->cpu, trampoline, &found->row);
 	} else if (found->kind == ROW_NONE) {
-		found->kind = find_row_in_code(&site, &found->row);
-	} else if (found->kind == ROW_SURE && !site.is_return && cpu_has_link(site.cpu) &&
+		found->kind = find_row_in_code(site, &found->row);
+	} else if (found->kind == ROW_SURE && !site->is_return && cpu_has_link(site->cpu) &&
 		   !found->row.is_signal_frame) {
-		correct_innermost_row(&site, found);
+		correct_innermost_row(site, found);
 	}
-	found->is_unchained = site.cpu->arch == ARCH_AARCH64 && !site.is_return &&
-			      aarch64_is_unchained(&site, found);
+	found->is_unchained = site->cpu->arch == ARCH_AARCH64 && !site->is_return &&
+			      aarch64_is_unchained(site, found);
 }

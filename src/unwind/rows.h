@@ -40,7 +40,7 @@ struct found_row {
 	struct cfi_row row;
 };
 
-void find_row(struct site site, struct found_row *found);
+void find_row(const struct site *site, struct found_row *found);
 // By the binary's tables alone: ROW_NONE, ROW_SURE or one with no row.
 enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row);
 void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,

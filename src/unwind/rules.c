@@ -60,8 +60,12 @@ bool site_of(struct module *module, struct place_key place, struct site *site)
 	*site = (struct site){ cpu_of(place.arch), .is_return = place.is_return,
 			       .is_thumb = place.is_thumb };
 	site->binary = module_address_of(module, place.offset - place.is_return, &site->pc);
+	if (!site->binary || binary_elf(site->binary)->arch != place.arch)
+		return false;
 	site->pc += place.is_return;
-	return site->binary && binary_elf(site->binary)->arch == place.arch;
+	if (place.arch == ARCH_ARM && !place.is_return)
+		site->is_thumb = arm_is_thumb(site->binary, site->pc);
+	return true;
 }
 
 static void find_row_of(struct module *module, struct place_key place, struct found_row *found)
@@ -69,8 +73,12 @@ static void find_row_of(struct module *module, struct place_key place, struct fo
 	struct site site;
 	found->kind = ROW_NONE;
 	found->is_planted = found->is_unchained = false;
-	if (site_of(module, place, &site))
-		find_row(site, found);
+	if (!site_of(module, place, &site))
+		return;
+	if (!place.doubts_tables)
+		find_row(&site, found);
+	else if (row_by_running_on(&site, false, &found->row))
+		found->kind = ROW_GUESSED;
 }
 
 static inline uint64_t hash_of(struct place_key place)

@@ -67,6 +67,24 @@ static bool step_with_care(struct walk *walk, struct step_rule rule)
 	return rule.is_guessed ? walk_step_without_rules(walk) : walk_stop(walk, END_BAD_RULES);
 }
 
+// Hand-written assembly may have tables that miss a push. Where they lead nowhere, the code
+// decides.
+static bool step_in_doubt(struct walk *walk, struct step_rule rule)
+{
+	struct position before = walk->at;
+	struct place_key place = walk->place;
+	if (step_as_told(walk, rule) && walk_is_plausible(walk))
+		return true;
+	walk->at = before;
+	place.doubts_tables = true;
+	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, place);
+	if (found->kind == ROW_GUESSED && walk_step_by_row(walk, &found->row) &&
+	    walk_is_plausible(walk))
+		return true;
+	walk->at = before;
+	return step_as_told(walk, rule);
+}
+
 static bool step(struct walk *walk, struct step_rule rule)
 {
 	switch (rule.kind) {
@@ -77,9 +95,9 @@ static bool step(struct walk *walk, struct step_rule rule)
 	case STEP_NO_RULES:
 		return walk_step_without_rules(walk);
 	default:
-		return rule.is_guessed || walk->at.came_by_frame_pointer
-			       ? step_with_care(walk, rule)
-			       : step_as_told(walk, rule);
+		if (rule.is_guessed || walk->at.came_by_frame_pointer)
+			return step_with_care(walk, rule);
+		return walk->doubts_tables ? step_in_doubt(walk, rule) : step_as_told(walk, rule);
 	}
 }
 
@@ -192,6 +210,14 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 	return END_DEPTH_LIMIT;
 }
 
+static enum stack_end walk_again(struct walk *walk, struct frame_list *frames, size_t first)
+{
+	frames->count = first;
+	walk->is_thorough = true;
+	walk->wants_thorough = false;
+	return walk_from_start(walk, frames);
+}
+
 enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 			       const struct stack_request *request, struct frame_list *frames)
 {
@@ -202,13 +228,14 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 	walk.stack = request->sample->stack;
 	walk.pointer_mask = cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
 	walk.swap = unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN;
-	walk.is_thorough = walk.wants_thorough = false;
+	walk.is_thorough = walk.wants_thorough = walk.doubts_tables = false;
 	size_t first = frames->count;
 	enum stack_end end = walk_from_start(&walk, frames);
-	if (likely(!walk.wants_thorough))
-		return end;
-	frames->count = first;
-	walk.is_thorough = true;
-	walk.wants_thorough = false;
-	return walk_from_start(&walk, frames);
+	if (unlikely(walk.wants_thorough))
+		end = walk_again(&walk, frames, first);
+	if (unlikely(end == END_NO_MAP || end == END_BAD_RULES)) {
+		walk.doubts_tables = true;
+		end = walk_again(&walk, frames, first);
+	}
+	return end;
 }

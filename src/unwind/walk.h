@@ -29,9 +29,9 @@ _Static_assert(sizeof(struct step_rule) == 8, "a cached rule is read with one lo
 struct place_key {
 	uint64_t offset;
 	uint32_t module;
-	bool is_return, is_thumb;
 	uint8_t arch;
-	bool is_set;
+	bool is_return, is_thumb;
+	bool doubts_tables; // so that only the code is gone by
 };
 
 struct cached_rule {
@@ -94,6 +94,8 @@ struct walk {
 	// Whether to recover every register. Few stacks need more than two, so that is tried first.
 	bool is_thorough;
 	bool wants_thorough;
+	// Whether to check every step, after a walk that went astray.
+	bool doubts_tables;
 
 	struct position at;
 	struct module *module; // NULL if `at.pc` is in no map
@@ -160,12 +162,8 @@ static inline struct place_key place_key_of(const struct cpu *cpu,
 					    bool is_return)
 {
 	bool is_thumb = cpu->arch == ARCH_ARM && pc & 1;
-	return (struct place_key){ pc - is_thumb + mapping->to_offset,
-				   mapping->module_id,
-				   is_return,
-				   is_thumb,
-				   cpu->arch,
-				   true };
+	return (struct place_key){ pc - is_thumb + mapping->to_offset, mapping->module_id,
+				   cpu->arch, is_return, is_thumb };
 }
 
 // False if we do not have the module's code.
