@@ -1,6 +1,7 @@
 // Where a profile's frames are, as the formats that name binaries and addresses want it.
 #pragma once
 
+#include "machine/linked.h"
 #include "profile/profile.h"
 
 static inline struct module *module_of_frame(const struct profile *profile, uint32_t frame)
@@ -18,14 +19,13 @@ static inline uint64_t frame_code_offset(const struct profile *profile, uint32_t
 // What objdump would call the offset; the offset itself if the file is not at hand.
 static inline uint64_t linked_address(struct module *module, uint64_t offset)
 {
-	uint64_t address;
-	return module_address_of(module, offset, &address) ? address : offset;
+	return module_linked_place(module, offset).address;
 }
 
 // Its file's, or else the recorded one.
 static inline const struct build_id *module_build_id(struct module *module)
 {
-	const struct binary *binary = module_binary(module);
+	const struct binary *binary = module->packed ? NULL : module_binary(module);
 	return binary ? &binary_elf(binary)->build_id : &module->identity.build_id;
 }
 

@@ -48,11 +48,8 @@ static uint32_t library_of(struct code_tables *tables, struct module *module)
 
 static int64_t relative_address(struct module *module, uint64_t offset)
 {
-	uint64_t address = offset;
-	struct binary *binary = module_address_of(module, offset, &address);
-	const struct elf_segment *first =
-		binary ? elf_find_segment(binary_elf(binary), PT_LOAD) : NULL;
-	address -= first ? first->address : 0;
+	struct linked_place place = module_linked_place(module, offset);
+	uint64_t address = place.address - place.base;
 	return address <= INT32_MAX ? (int64_t)address : -1;
 }
 

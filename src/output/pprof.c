@@ -225,11 +225,10 @@ static void measure_mappings(struct pprof *pprof)
 // What makes an offset an address: nothing where offsets are addresses already.
 static uint64_t base_of(struct module *module, const struct module_range *mapping)
 {
-	const struct binary *binary = module_binary(module);
 	if (module->kind == MODULE_UNKNOWN || module->kind == MODULE_ANONYMOUS ||
 	    mapping->highest >= FILE_RANGE)
 		return 0;
-	if (module->kind == MODULE_FILE && binary && binary_elf(binary)->type == ET_EXEC)
+	if (module->kind == MODULE_FILE && module_linked_place(module, mapping->lowest).is_fixed)
 		return linked_address(module, mapping->lowest) - mapping->lowest;
 	return mapping->id * FILE_RANGE;
 }
