@@ -6,6 +6,7 @@
 #include "output/lanes.h"
 #include "output/perfetto_trace.h"
 #include "output/protobuf.h"
+#include "output/trace_output.h"
 
 // Field numbers, by message, from protos/perfetto/trace in Perfetto's source.
 enum {
@@ -357,9 +358,18 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 	return NULL;
 }
 
+// A hardware trace has every call, so it gets a timeline of those instead.
+static struct unspool_error *
+load_and_write(struct profile *profile, const struct unspool_export_opts *options, struct text *out)
+{
+	struct plan plan = { .keep = KEEP_THREADS | KEEP_CPUS | KEEP_TIMELINE };
+	bool is_written;
+	TRY(trace_write_perfetto_or_load(profile, plan, out, &is_written));
+	return is_written ? NULL : write_perfetto(profile, options, out);
+}
+
 const struct export_format perfetto_export = {
 	.name = "perfetto",
 	.endings = { ".pftrace", ".perfetto-trace", ".perfetto" },
-	.plan = { .keep = KEEP_THREADS | KEEP_CPUS | KEEP_TIMELINE },
-	.write = write_perfetto,
+	.stream = load_and_write,
 };
