@@ -1,5 +1,5 @@
 // The options that several commands share.
-#include "cli/cli.h"
+#include "cli/trace_files.h"
 
 static const struct cli_option output_options[] = {
 	{ "output", 'o', "PATH", "write there instead of to standard output" },
@@ -22,7 +22,8 @@ static const struct cli_option filter_options[] = {
 	{ "event", 0, "LIST", "only these events" },
 	{ "dso", 0, "LIST", "only samples taken in these binaries" },
 	{ "time", 0, "A,B", "only this span, in seconds; +A counts from the start" },
-	{ "kernel", 0, NULL, "only samples taken in the kernel" },
+	{ "kernel", 0, "FILE", "only samples taken in the kernel; with FILE, as --vmlinux",
+	  .is_value_optional = true },
 	{ "user", 0, NULL, "only samples taken in user space" },
 	{ "ldlat", 0, "CYCLES", "only IBS samples with such a fetch or miss latency" },
 	{ "oplat", 0, "CYCLES", "only IBS samples that took so long to retire" },
@@ -54,9 +55,13 @@ static const struct cli_option file_options[] = {
 };
 
 const struct option_group option_groups[] = {
-	{ TAKES_OUTPUT, NULL, output_options },		{ TAKES_INPUT, NULL, input_options },
-	{ TAKES_FILTERS, "Filters", filter_options },	{ TAKES_NAMING, "Stacks", naming_options },
-	{ TAKES_FILES, "Finding files", file_options }, { 0 },
+	{ TAKES_OUTPUT, NULL, output_options },
+	{ TAKES_INPUT, NULL, input_options },
+	{ TAKES_FILTERS, "Filters", filter_options },
+	{ TAKES_NAMING, "Stacks", naming_options },
+	{ TAKES_FILES, "Finding files", file_options },
+	{ TAKES_TRACES, "Intel PT outside perf.data", trace_file_options },
+	{ 0 },
 };
 
 static uint64_t flags_of(const struct arguments *arguments)
@@ -131,6 +136,8 @@ struct unspool_open_opts open_options(const struct arguments *arguments)
 		.load_latency = argument_count(arguments, "ldlat", 0),
 		.op_latency = argument_count(arguments, "oplat", 0),
 	};
+	const char *kernel = argument(arguments, "kernel");
+	options.vmlinux = kernel && *kernel ? kernel : options.vmlinux;
 	options.search = argument_values(arguments, "search");
 	return options;
 }
@@ -156,8 +163,10 @@ static struct unspool_error *open_each(const struct arguments *arguments, const 
 struct unspool_error *open_recordings(const struct arguments *arguments, size_t first,
 				      struct unspool_recording **out)
 {
-	const char **inputs = argument_values(arguments, "input");
 	*out = NULL;
+	if (names_trace_files(arguments))
+		return open_trace_files(arguments, first, out);
+	const char **inputs = argument_values(arguments, "input");
 	struct unspool_error *error = open_each(arguments, inputs, out);
 	free(inputs);
 	if (!error)

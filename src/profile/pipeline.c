@@ -2,6 +2,7 @@
 
 #include "profile/packed_stacks.h"
 #include "profile/stitch.h"
+#include "profile/traced.h"
 
 // A batch keeps its samples' pages resident, so large stack dumps make for short batches.
 #define BATCH_STACK_BYTES MIB
@@ -141,11 +142,15 @@ static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch 
 			break;
 		}
 		if (likely(event->kind == EVENT_SAMPLE)) {
-			if (!admit_sample(pipeline, entry))
+			if (pipeline->profile->plan.wants_only_traces ||
+			    !admit_sample(pipeline, entry))
 				continue;
 			stack_bytes += event->sample.stack.size;
 		} else {
 			TRY_ALLOC(system_apply(pipeline->system, event));
+			if (input_has_trace(pipeline->input))
+				TRY(trace_note(&pipeline->trace, pipeline->input, pipeline->system,
+					       event));
 			if (!is_wanted_later(&pipeline->profile->plan, event))
 				continue;
 		}
@@ -222,7 +227,8 @@ static struct unspool_error *run(struct pipeline *pipeline)
 	while (pipeline->committed < pipeline->submitted)
 		TRY(commit_oldest(pipeline));
 	TRY_ALLOC(profile_map_counters(profile, input, &pipeline->counters));
-	return NULL;
+	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->counters)
+			       : NULL;
 }
 
 static void pipeline_free(struct pipeline *pipeline)
@@ -247,6 +253,7 @@ static void pipeline_free(struct pipeline *pipeline)
 	free(pipeline->packed);
 	off_cpu_free(pipeline->off_cpu);
 	vec_free(&pipeline->counters);
+	trace_free(pipeline->trace);
 	system_free(pipeline->system);
 }
 

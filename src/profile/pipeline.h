@@ -40,6 +40,7 @@ struct pipeline {
 	struct off_cpu *off_cpu; // stands before the input if its events are wanted
 	struct system *system;
 	struct counter_map counters;
+	struct trace *trace;	      // NULL unless the input has a hardware trace
 	struct unwinder **unwinders;  // for each thread
 	struct packed_stacks *packed; // stands in for them if the input is packed
 	struct stitcher *stitcher;    // NULL without UNSPOOL_STITCH
