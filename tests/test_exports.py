@@ -47,7 +47,7 @@ def restricted(costs, expected):
 
 @pytest.fixture(scope="module")
 def tangled(chain, tmp_path_factory):
-    """Threads, uneven weights, recursion, inlined calls, gaps, and a function that is also a root."""
+    """Threads, uneven weights, recursion, inlined calls, gaps, and a callee that is also a root."""
     data = PerfData(Event(max_stack=6))
     data.exec(7, "app")
     at = data.map_program(chain, 7)

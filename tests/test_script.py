@@ -15,7 +15,7 @@ def script(*arguments):
 
 
 def comparable(text):
-    """perf's columns have widened over its releases, and it prefers other names in the C library."""
+    """perf's columns differ between releases, and it prefers other names in the C library."""
     text = re.sub(r"(?<=[0-9a-f] )\S+ \(\S*/(libc|ld-linux)\S*\)", r"\1", text)
     return re.sub(r" +(?=\d+/|\d+ )|(?<=/\d) +|(?<=\d) +(?=[\d\[])", " ", text).splitlines()
 
