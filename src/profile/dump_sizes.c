@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "profile/packed_stacks.h"
+
 // Sizes are advised in these steps.
 #define GRAIN KIB
 // What a record holds besides the dump, at the most: the kernel shortens the dump to make room.
@@ -62,8 +64,8 @@ struct unspool_error *dump_sizes_observe(void *sizes, const struct profile *prof
 	if (sample->end != END_ENTRY && sample->end != END_DUMP_TOO_SMALL)
 		return NULL;
 	int32_t tid = sample->event->tid;
-	uint64_t start = sample_user_sp(&sample->event->sample, sample->input->origin.arch);
-	uint64_t reached = start + sample->frames[sample->frame_count - 1].stack_offset;
+	struct stack_span span = stack_span_of(sample);
+	uint64_t start = span.start, reached = span.reached;
 	if (sample->end == END_ENTRY) {
 		// Stitched frames have the offsets of other dumps.
 		for (size_t i = 0; i < sample->frame_count; i++)
