@@ -22,9 +22,22 @@ static struct bytes section_named(const struct elf *elf, const char *name)
 	return elf_section_data(elf, elf_find_section(elf, name));
 }
 
+// In a .dwo, gcc gives each type unit a section of its own, of the same name as the main one, which
+// comes last.
+static struct bytes split_entries(const struct elf *elf)
+{
+	struct elf_section *last = NULL;
+	vec_for_each(section, &elf->sections)
+		if (ends_with(section->name, "debug_info.dwo") && !(section->flags & SHF_GROUP))
+			last = section;
+	return elf_section_data(elf, last);
+}
+
 static struct bytes load_section(void *context, enum dwarf_section section)
 {
 	const struct dwarf_file *file = context;
+	if (section == DEBUG_INFO && *file->suffix)
+		return split_entries(file->elf);
 	char name[32];
 	snprintf(name, sizeof name, "%s%s", dwarf_section_name(section),
 		 section == DEBUG_CU_INDEX ? "" : file->suffix);

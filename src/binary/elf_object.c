@@ -116,6 +116,19 @@ static void apply(const struct elf_symbol_table *symbols, const struct elf_reloc
 		store(elf, place, c.at - place, kind->bits == LEB128, value);
 }
 
+// An empty range at the start of the code has become the two zeros that end a list. As linkers do,
+// we make it an empty range elsewhere.
+static void keep_list_going(const struct elf *elf, struct bytes ranges, uint64_t place)
+{
+	size_t word = elf->word_size;
+	struct cursor c = cursor_at(ranges, place - word, elf->swap);
+	uint8_t *pair = (uint8_t *)c.at;
+	if (place / word % 2 && !take_uint(&c, word) && !take_uint(&c, word) && !c.failed) {
+		store(elf, pair, word, false, 1);
+		store(elf, pair + word, word, false, 1);
+	}
+}
+
 static struct elf_section *relocations_for(const struct elf *elf, const struct elf_section *section)
 {
 	vec_for_each(each, &elf->sections)
@@ -141,6 +154,10 @@ void elf_object_relocate(const struct elf *elf, struct elf_section *section)
 	}
 	struct elf_symbol_table symbols = elf_symbol_table(elf, SHT_SYMTAB);
 	struct relocation_reader reader = relocations_in(elf, relocations);
-	for (struct elf_relocation relocation; relocations_next(&reader, &relocation);)
+	bool has_old_ranges = ends_with(section->name, "debug_ranges");
+	for (struct elf_relocation relocation; relocations_next(&reader, &relocation);) {
 		apply(&symbols, &relocation, section->data);
+		if (has_old_ranges)
+			keep_list_going(elf, section->data, relocation.place);
+	}
 }

@@ -84,6 +84,7 @@ static unsigned flags_of(const struct elf_symbol_table *table, size_t index,
 	return (symbol->binding == STB_LOCAL ? SYMBOL_LOCAL : 0) |
 	       (symbol->binding == STB_WEAK ? SYMBOL_WEAK : 0) |
 	       (take_u16(&version) & VERSION_IS_HIDDEN ? SYMBOL_OLD_VERSION : 0) |
+	       (symbol->type == STT_GNU_IFUNC ? SYMBOL_INDIRECT : 0) |
 	       (symbol->size ? 0 : SYMBOL_UNSIZED);
 }
 

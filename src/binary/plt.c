@@ -148,11 +148,25 @@ static uint64_t find_got(const struct namer *namer)
 		       : got;
 }
 
+// lld may move an indirect function's symbol to its stub, which leaves the resolver's own name
+// behind. mold's symbols for stubs are no use to us.
+static const char *moved_symbol(const struct namer *namer, uint64_t address)
+{
+	struct symbol symbol;
+	return symbols_find(namer->functions, address, &symbol) && symbol.start == address &&
+			       symbol.flags & SYMBOL_UNSIZED && !strchr(symbol.name, '$') &&
+			       !same_string(symbol.name, "_PROCEDURE_LINKAGE_TABLE_")
+		       ? symbol.name
+		       : NULL;
+}
+
 static void name_stubs(const struct namer *namer, struct symbols *stubs)
 {
 	uint64_t got = namer->elf->arch == ARCH_I386 ? find_got(namer) : 0;
 	vec_for_each(placed, &namer->stubs) {
 		const char *function = function_of(namer, &placed->stub, got);
+		const char *moved = function ? moved_symbol(namer, placed->address) : NULL;
+		function = moved ? moved : function;
 		size_t length = function ? MIN(strcspn(function, "@"), LIMIT_NAME_LENGTH) : 0;
 		char *name = length ? arena_alloc(&stubs->arena, length + sizeof "@plt") : NULL;
 		if (!name)

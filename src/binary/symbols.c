@@ -62,15 +62,27 @@ static bool is_old_version(const struct symbol *symbol)
 	       (at && at[1] != '@' && !same_string(at, "@plt"));
 }
 
-// Lower is better. The fields are in falling order of importance.
+// Lower is better.
 static uint64_t alias_penalty(const struct symbol *symbol)
 {
 	const char *name = symbol->name;
-	uint64_t underscores = starts_with(name, "_Z") ? 0 : strspn(name, "_");
-	return (uint64_t) !!(symbol->flags & SYMBOL_UNSIZED) << 44 |
-	       (uint64_t)is_old_version(symbol) << 43 | (uint64_t)starts_with(name, "__GI_") << 42 |
-	       (uint64_t) !!(symbol->flags & SYMBOL_LOCAL) << 41 | MIN(underscores, 7) << 36 |
-	       (uint64_t) !!(symbol->flags & SYMBOL_WEAK) << 32 | (uint32_t)strcspn(name, "@");
+	size_t length = strcspn(name, "@");
+	size_t underscores = starts_with(name, "_Z") ? 0 : strspn(name, "_");
+	const uint16_t faults[] = {
+		// in falling order of importance
+		!!(symbol->flags & SYMBOL_UNSIZED),
+		!(symbol->flags & SYMBOL_INDIRECT), // the function's name, not its resolver's
+		starts_with(name, "__GI_"),
+		!!(symbol->flags & SYMBOL_LOCAL),
+		is_old_version(symbol),
+		MIN(underscores, 7),
+		length > 2 && starts_with(name + length - 2, "64"), // the large-file twin
+		!!(symbol->flags & SYMBOL_WEAK),
+	};
+	uint64_t penalty = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		penalty = penalty << 3 | faults[i];
+	return penalty << 32 | (uint32_t)length;
 }
 
 int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)

@@ -11,6 +11,7 @@ enum symbol_flags {
 	SYMBOL_OLD_VERSION = 1 << 2, // kept for old programs; new ones cannot link to it
 	SYMBOL_UNSIZED = 1 << 3,     // its end is only where the next one starts
 	SYMBOL_THUMB = 1 << 4,	     // 32-bit ARM's shorter instructions
+	SYMBOL_INDIRECT = 1 << 5,    // its code only picks the function that does the work
 };
 
 struct symbol {

@@ -62,8 +62,13 @@ static const char *join_path(struct line_parser *parser, const char *folder, con
 // Folder 0 is where the unit was compiled, and the others may be relative to it.
 static void add_folder(struct line_parser *parser, const char *name)
 {
-	const char *base = parser->folders.count ? parser->folders.at[0] : NULL;
-	(void)vec_push(&parser->folders, join_path(parser, base, name));
+	const char *base = parser->folders.count
+				   ? parser->folders.at[0]
+				   : unit_string(parser->unit, parser->unit->root.folder);
+	if (!parser->folders.count && (same_string(name, base) || !name || !*name))
+		(void)vec_push(&parser->folders, base);
+	else
+		(void)vec_push(&parser->folders, join_path(parser, base, name));
 }
 
 static void add_file(struct line_parser *parser, const char *name, uint64_t folder)
@@ -75,7 +80,7 @@ static void add_file(struct line_parser *parser, const char *name, uint64_t fold
 // Before DWARF 5, folder 0 is implied and files count from 1.
 static void take_old_paths(struct line_parser *parser, struct cursor *c)
 {
-	add_folder(parser, unit_string(parser->unit, parser->unit->root.folder));
+	add_folder(parser, NULL);
 	for (const char *name; *(name = take_string(c));)
 		add_folder(parser, name);
 	add_file(parser, NULL, 0);
