@@ -8,6 +8,7 @@
 #define SAME_FILE_AS_BEFORE "\xff"
 // V8 adds this to the address of each line, for where `perf inject` once put the code in its files.
 #define V8_LINE_SHIFT 0x40
+#define V8_GARBLED_BYTES 16
 
 struct jit_line {
 	uint64_t start; // from that of the code
@@ -17,7 +18,7 @@ struct jit_line {
 
 struct jit_lines {
 	size_t count;
-	struct jit_line at[];
+	struct jit_line at[]; // and then room for a name
 };
 
 // The parser has seen to it that all of the record is there.
@@ -29,24 +30,79 @@ static struct cursor body_at(const struct jitdump *dump, uint64_t position)
 	return take_cursor(&c, (uint64_t)size - RECORD_HEADER_SIZE);
 }
 
+// The V8 of Node.js 20 writes a file's name after freeing it. The length is right, but the
+// allocator has put its own pointers, NULs and all, in the first bytes. So the name ends at the NUL
+// that another entry follows, or the record's padding.
+static struct bytes take_v8_file_name(struct cursor *c, uint64_t start, uint64_t size, bool is_last)
+{
+	struct bytes name = cursor_rest(c);
+	for (bool has_ended = false; !has_ended && !c->failed;) {
+		take_string(c);
+		struct cursor next = *c;
+		has_ended = is_last ? c->left < 8 : take_u64(&next) - start <= size;
+	}
+	name.size -= c->failed ? name.size : c->left + 1;
+	return name;
+}
+
+static bool is_garbled(struct bytes name)
+{
+	for (size_t i = 0; i < name.size; i++)
+		if (name.at[i] < ' ')
+			return true;
+	return false;
+}
+
+// `script` is the function's name up to the end of its file's, which tells what is lost unless the
+// line was inlined from elsewhere.
+static const char *mend_file_name(struct bytes name, const char *script)
+{
+	size_t length = strlen(script), lost = MIN(name.size, V8_GARBLED_BYTES);
+	if (!is_garbled(name))
+		return (const char *)name.at;
+	const char *tail = name.size < length ? script + length - name.size : NULL;
+	return tail && tail[-1] == ' ' && memcmp(tail + lost, name.at + lost, name.size - lost) == 0
+		       ? tail
+		       : NULL;
+}
+
+// "JS:*f /a/b.js:2:14" without its line and column.
+static void copy_script(char *script, const char *name, size_t length)
+{
+	memcpy(script, name, length + 1);
+	for (int i = 0; i < 2 && strrchr(script, ':'); i++)
+		*strrchr(script, ':') = '\0';
+}
+
 static struct jit_lines *parse_lines(const struct jitdump *dump, const struct jit_code *code)
 {
 	struct cursor c = body_at(dump, code->lines_at);
 	uint64_t start = take_u64(&c) + (dump->is_from_v8 ? V8_LINE_SHIFT : 0),
 		 count = take_u64(&c);
 	count = MIN(count, c.left / SHORTEST_LINE_ENTRY);
-	struct jit_lines *lines = memory_array(1, sizeof *lines + count * sizeof lines->at[0]);
-	for (const char *file = NULL; lines && lines->count < count;) {
+	size_t name_length = strlen(jitdump_name_of(dump, code));
+	struct jit_lines *lines =
+		memory_array(1, sizeof *lines + count * sizeof lines->at[0] + name_length + 1);
+	if (!lines)
+		return NULL;
+	char *script = (char *)&lines->at[count];
+	copy_script(script, jitdump_name_of(dump, code), name_length);
+	for (const char *file = NULL; lines->count < count;) {
 		struct jit_line line = { .start = take_u64(&c) - start };
 		line.line = take_u32(&c);
 		line.discriminator = take_u32(&c);
-		const char *name = take_string(&c);
+		bool is_last = lines->count + 1 == count;
+		const char *name =
+			dump->is_from_v8
+				? mend_file_name(take_v8_file_name(&c, start, code->size, is_last),
+						 script)
+				: take_string(&c);
 		if (c.failed)
 			break;
 		line.file = file = same_string(name, SAME_FILE_AS_BEFORE) ? file : name;
 		lines->at[lines->count++] = line;
 	}
-	if (lines && !sort_by_key(lines->at, lines->count, sizeof lines->at[0]))
+	if (!sort_by_key(lines->at, lines->count, sizeof lines->at[0]))
 		lines->count = 0;
 	return lines;
 }
@@ -65,7 +121,7 @@ bool jitdump_line_at(const struct jitdump *dump, struct jit_code *code, uint64_t
 	size_t count = lines ? count_up_to(lines->at, lines->count, sizeof lines->at[0],
 					   offset - code->offset)
 			     : 0;
-	if (!count)
+	if (!count || !lines->at[count - 1].file)
 		return false;
 	const struct jit_line *line = &lines->at[count - 1];
 	// V8 keeps the column where the discriminator belongs.
