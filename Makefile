@@ -19,6 +19,7 @@ demo: all
 
 test:
 	@$(SETUP) build test
+	@[ "$(SETUP)" = : ] || scripts/setup-consumers
 	@$(MAKE) --no-print-directory $(BUILD)/build.ninja
 	meson configure $(BUILD) -Dtests=enabled
 	ninja -C $(BUILD)

@@ -17,6 +17,8 @@ static struct unspool_error *write_something(struct unspool_recording *recording
 		return unspool_info(recording, &info, fuzz_sink());
 	case 1:
 		return unspool_report(recording, &report, fuzz_sink());
+	case 2:
+		return unspool_script(recording, NULL, fuzz_sink());
 	default:
 		return unspool_export(recording, &export, fuzz_sink());
 	}

@@ -9,12 +9,14 @@
 #ifndef UNSPOOL_UNSPOOL_H
 #define UNSPOOL_UNSPOOL_H
 
+#include <unspool/annotate.h>
 #include <unspool/diff.h>
 #include <unspool/error.h>
 #include <unspool/live.h>
 #include <unspool/output.h>
 #include <unspool/pack.h>
 #include <unspool/recording.h>
+#include <unspool/script.h>
 #include <unspool/symbolize.h>
 #include <unspool/trace.h>
 

@@ -31,7 +31,7 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)",
-	  .choices = "folded" },
+	  .choices = "folded svg html pprof firefox perfetto callgrind pmcstat" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one" },
 	{ 0 },
 };
@@ -43,7 +43,14 @@ const struct command export_command = {
 	.description = "Writes the profile with its stacks unwound and named. Several files are "
 		       "merged.\n\n"
 		       "Formats:\n"
-		       "  folded     .folded    a line for each stack: comm;root;...;leaf WEIGHT\n",
+		       "  folded     .folded    a line for each stack: comm;root;...;leaf WEIGHT\n"
+		       "  svg        .svg       a flame graph\n"
+		       "  html       .html      the viewer, as one file\n"
+		       "  pprof      .pb.gz     for go tool pprof, Pyroscope and Parca\n"
+		       "  firefox    .json      for the Firefox Profiler\n"
+		       "  perfetto   .pftrace   a timeline for Perfetto\n"
+		       "  callgrind  .callgrind for KCachegrind and callgrind_annotate\n"
+		       "  pmcstat               a call graph, as FreeBSD's pmcstat -G writes it\n",
 	.examples = "unspool export -f folded perf.data\n"
 		    "unspool export --user -o app.folded\n",
 	.options = options,
