@@ -22,6 +22,9 @@ enum find_result foreign_find(const struct module *module, struct wanted_file wa
 	const struct host_paths *host = module->identity.host_paths;
 	bool is_freebsd = module->kernel->origin->is_freebsd;
 	enum find_result otherwise = FIND_MISSING;
+	for (const char *const *folder = host ? host->debug_folders : NULL; folder && *folder;
+	     folder++)
+		finder_add_debug_folder(finder, *folder);
 	for (const char *const *path = host ? host->files : NULL; path && *path; path++) {
 		struct wanted_file on_host = wanted;
 		on_host.path = *path;

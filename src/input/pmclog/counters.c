@@ -19,6 +19,12 @@ static uint32_t class_of(const struct pmclog_reader *reader, uint32_t id)
 	return id >> 8 & (reader->abi == 9 && !is_arm ? 0xf : 0xff);
 }
 
+// All ones for a process's counter.
+static uint32_t cpu_of(const struct pmclog_reader *reader, uint32_t id)
+{
+	return id >> (reader->abi == 3 ? 24 : 20);
+}
+
 // Most codes are positions in a table of the recording machine's libpmc, which we do not have.
 static const char *make_name(struct input *input, struct pmclog_event *event, uint32_t flags)
 {
@@ -81,7 +87,8 @@ void pmclog_allocate(struct pmclog_reader *reader, struct pmclog_record *record)
 {
 	struct cursor *c = &record->body;
 	struct pmc pmc = { .id = take_u32(c) };
-	struct pmclog_event event = { class_of(reader, pmc.id), take_u32(c) };
+	struct pmclog_event event = { class_of(reader, pmc.id), take_u32(c),
+				      cpu_of(reader, pmc.id) };
 	pmc.flags = take_u32(c);
 	if (reader->abi != 3) {
 		cursor_skip(c, sizeof(uint32_t));
@@ -93,7 +100,8 @@ void pmclog_allocate(struct pmclog_reader *reader, struct pmclog_record *record)
 	if (record->type == PMCLOG_PMCALLOCATEDYN && c->left)
 		name.size = strnlen((const char *)c->at, c->left);
 	pmc.counter = counter_for(reader, event, pmc.flags, input_keep_string(reader->input, name));
-	set_pmc(reader, pmc);
+	if (set_pmc(reader, pmc) && reader->events.at[pmc.counter].cpu != event.cpu)
+		reader->input->counters.at[pmc.counter].is_per_cpu = true;
 }
 
 const struct pmc *pmclog_add_unknown_pmc(struct pmclog_reader *reader, uint32_t id)

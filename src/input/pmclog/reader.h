@@ -51,6 +51,7 @@ struct pmc {
 // What the counters of one event have in common. There is one for each counter of the input.
 struct pmclog_event {
 	uint32_t class, code;
+	uint32_t cpu; // of its first counter
 	uint64_t rate;
 	bool is_named;
 };
