@@ -31,7 +31,7 @@ static void write_side(const struct table_writer *writer, enum side side)
 	text_add_char(out, '\n');
 }
 
-// With one more column, for a mark.
+// A mark follows it; in a column, a space if there is none.
 static void write_change(const struct table_writer *writer, const struct change *change, int width)
 {
 	bool is_regression = diff_is_regression(writer->diff, writer->options, change);
@@ -42,7 +42,8 @@ static void write_change(const struct table_writer *writer, const struct change 
 		    diff_change_text(writer->diff, change).text,
 		    is_regression     ? "!"
 		    : change->is_real ? "*"
-				      : " ");
+		    : width	      ? " "
+				      : "");
 	terminal_style(&writer->terminal, STYLE_PLAIN);
 }
 

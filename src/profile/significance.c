@@ -33,13 +33,13 @@ static double deviance(const struct cost costs[SIDES], const struct comparison *
 {
 	struct poisson before = as_poisson(&costs[BEFORE], &comparison->whole[BEFORE]);
 	struct poisson after = as_poisson(&costs[AFTER], &comparison->whole[AFTER]);
-	double all = before.count + after.count;
-	double expected = all / (1 + after.grain / (ratio * before.grain));
-	double excess = after.count - expected;
+	double all = before.count + after.count, odds = ratio * before.grain / after.grain;
+	double expected_before = all / (1 + odds), expected_after = expected_before * odds;
+	double excess = after.count - expected_after, half = copysign(0.5, excess);
 	if (fabs(excess) <= 0.5)
 		return 0;
-	double seen = after.count - copysign(0.5, excess);
-	return copysign(deviance_term(seen, expected) + deviance_term(all - seen, all - expected),
+	return copysign(deviance_term(before.count + half, expected_before) +
+				deviance_term(after.count - half, expected_after),
 			excess);
 }
 

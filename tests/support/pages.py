@@ -1,0 +1,58 @@
+"""What the tests of pages and pictures share: a browser, and recordings with known contents."""
+
+import contextlib
+import os
+
+import pytest
+
+from support import browser, programs
+from support.perf_data import USER, PerfData
+
+# Each name as a file has it, and as it has to be shown.
+HOSTILE_NAMES = {
+    b"</script><b>bold": "</script><b>bold",
+    b"<img src=x onerror=alert(1)>": "<img src=x onerror=alert(1)>",
+    b"]]><!--\"'&amp;\\`${1}": "]]><!--\"'&amp;\\`${1}",
+    b"two\nlines\x1b[31m\xff\xe2\x80\xae": r"two\x0alines\x1b[31m\xff\xe2\x80\xae",
+}
+HOSTILE_TITLE = "</title></text><b>&"
+
+
+@contextlib.contextmanager
+def started_browser(folder):
+    if not browser.find_chromium():
+        pytest.skip("chromium is not installed")
+    with contextlib.closing(browser.Browser(folder)) as started:
+        yield started
+
+
+@contextlib.contextmanager
+def watched(started):
+    """No page may throw, show a dialog, or ask for any file but itself."""
+    started.prefer(reduced_motion="reduce", color_scheme="light")
+    yield started
+    started.next_frame()
+    assert not started.problems
+    assert len({url for url in started.requests if not url.startswith("data:")}) == 1
+
+
+def add_samples(data, at, stack, count, pid=7, **options):
+    """`stack` is function names with spaces between, outermost first."""
+    leaf, *callers = reversed(stack.split())
+    for _ in range(count):
+        data.sample(pid, chain=[USER, at[leaf], *(at[name] + 1 for name in callers)], **options)
+
+
+def hostile_recording(folder, count=10):
+    """Each hostile name is a function. The first is also the command, the file and the event."""
+    first, names = next(iter(HOSTILE_NAMES)), ["main", "outer", "middle", "leaf"]
+    plain = programs.build(folder, "chain.c", "-O2")
+    renamed = folder / "<i>\"'&\n"
+    renames = [f"--redefine-sym={a}={os.fsdecode(b)}" for a, b in zip(names, HOSTILE_NAMES)]
+    programs.tool("objcopy", *renames, plain, renamed)
+    data = PerfData(hostname=first)
+    data.events[0].name = first
+    data.exec(7, first)
+    at = data.map_program(plain, 7, path=renamed)
+    add_samples(data, at, " ".join(names), count)
+    return data.write(folder / f"<u>{count}.data")

@@ -1,0 +1,133 @@
+"""SVG flame graphs: as XML, and in Chromium for their zoom and search."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from support import pages
+from support.command import folded, run
+from support.perf_data import PerfData
+
+SVG = "{http://www.w3.org/2000/svg}"
+STACKS = "app;main;parse;parse 30\napp;main;parse 20\napp;main;render;blend 40\napp;idle 10\n"
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
+        yield started
+
+
+@pytest.fixture
+def browser(chromium):
+    with pages.watched(chromium):
+        yield chromium
+
+
+def boxes_of(text):
+    """By stack, which is worked out from where each box lies."""
+    boxes, path = {}, []
+    for group in ElementTree.fromstring(text).iter(SVG + "g"):
+        name, note = group.find(SVG + "title").text.split("\n")
+        rect = group.find(SVG + "rect")
+        box = {key: float(rect.get(key).rstrip("%")) for key in ["x", "width", "y"]}
+        path = [below for below in path if below["y"] > box["y"]]
+        assert (
+            not path or -1e-5 < box["x"] - path[-1]["x"] < path[-1]["width"] - box["width"] + 1e-5
+        )
+        path.append(
+            {**box, "name": name, "note": note, "fill": bytes.fromhex(rect.get("fill")[1:])}
+        )
+        boxes[";".join(each["name"] for each in path[1:])] = path[-1]
+    return boxes
+
+
+def picture_of(folder, stacks):
+    run("export", "-o", folder / "graph.svg", "-", input=stacks)
+    return folder / "graph.svg"
+
+
+def test_boxes_lie_side_by_side_in_order_of_name(tmp_path):
+    boxes = boxes_of(picture_of(tmp_path, STACKS).read_text())
+    assert {stack: (box["x"], box["width"]) for stack, box in boxes.items()} == {
+        "": (0, 100),
+        "app": (0, 100),
+        "app;idle": (0, 10),
+        "app;main": (10, 90),
+        "app;main;parse": (10, 50),
+        "app;main;parse;parse": (10, 30),
+        "app;main;render": (60, 40),
+        "app;main;render;blend": (60, 40),
+    }
+    assert boxes["app;idle"]["note"] == "10.00%, 10 samples"
+
+
+def test_a_real_recording_agrees_with_folded_stacks(chain_recording):
+    boxes = boxes_of(run("export", "-f", "svg", chain_recording).stdout)
+    stacks = folded(chain_recording, weight="period")
+    hottest, weight = stacks.most_common(1)[0]
+    assert boxes[hottest]["width"] == pytest.approx(100 * weight / sum(stacks.values()))
+    assert boxes[hottest]["note"].endswith("inlined")
+
+
+def test_zoom(browser, tmp_path):
+    browser.open(picture_of(tmp_path, STACKS))
+    whole = browser.box("#boxes g", "all")["width"]
+    browser.click("#boxes g", "parse\n50")
+    assert browser.box("#boxes g", "parse\n30")["width"] == pytest.approx(0.6 * whole, abs=2)
+    shown = browser.each("#boxes text", "it.getBoundingClientRect().width && it.textContent")
+    assert list(filter(None, shown)) == ["all", "app", "main", "parse", "parse"]
+    browser.click("#reset")
+    assert browser.box("#boxes g", "render")["width"] == pytest.approx(0.4 * whole, abs=2)
+
+
+def test_search_counts_each_sample_once(browser, tmp_path):
+    browser.open(picture_of(tmp_path, STACKS)).press("/")
+    browser.type("parse|idle")
+    assert browser.text("#matched") == "60.00% match" and len(browser.texts(".matched")) == 3
+    browser.press("Escape")
+    assert not browser.texts(".matched")
+
+
+def test_search_admits_that_thin_boxes_are_left_out(browser, tmp_path):
+    browser.open(picture_of(tmp_path, "app;wide 99999\napp;thin 1\n")).press("/")
+    browser.type("thin")
+    assert browser.text("#matched") == "at least 0.00% match"
+
+
+def test_no_samples(browser, tmp_path):
+    run("export", "-o", tmp_path / "graph.svg", PerfData().write(tmp_path / "empty.data"))
+    browser.open(tmp_path / "graph.svg").press("Escape")
+    assert browser.text("#subtitle") == "There are no samples."
+
+
+def test_differences_have_colour_only_where_real(tmp_path):
+    (tmp_path / "a").write_text("a;main;same 3000\na;main;up 1000\na;main;gone 950\n")
+    (tmp_path / "b").write_text("b;main;same 3050\nb;main;up 1500\nb;main;new 500\n")
+    boxes = boxes_of(run("diff", "-f", "svg", tmp_path / "a", tmp_path / "b").stdout)
+    tints = {stack: round((box["fill"][0] - box["fill"][2]) / 20) for stack, box in boxes.items()}
+    assert (
+        tints["main;new"]
+        > tints["main;up"]
+        > tints["main;same"]
+        == tints["main"]
+        == 0
+        > tints["main;gone"]
+    )
+    assert (boxes["main;up"]["width"], boxes["main;gone"]["width"]) == (25, 9.5)
+    assert boxes["main;up"]["note"] == "1,000 to 1,500: +50.0%, real"
+
+
+@pytest.mark.parametrize("command", ["export", "diff"])
+def test_hostile_names_stay_text(browser, tmp_path, command):
+    counts = [10, 99] if command == "diff" else [10]
+    recordings = [pages.hostile_recording(tmp_path, count) for count in counts]
+    run(command, *recordings, "--title", pages.HOSTILE_TITLE, "-o", tmp_path / "graph.svg")
+    shown = list(pages.HOSTILE_NAMES.values())
+    assert [box["name"] for box in boxes_of((tmp_path / "graph.svg").read_text()).values()][
+        -4:
+    ] == shown
+    browser.open(tmp_path / "graph.svg").click("#boxes g", "onerror")
+    assert browser.texts("#boxes text")[-4:] == shown
+    assert browser.text("#title") == pages.HOSTILE_TITLE and shown[0] in browser.text("#subtitle")
+    assert not browser.texts("b, img, parsererror") and len(browser.texts("script")) == 1

@@ -1,0 +1,413 @@
+"""The HTML page, used by mouse and keys in Chromium."""
+
+import re
+
+import pytest
+
+from support import pages, perf_data as pd, programs, syscap
+from support.browser import CTRL
+from support.command import corpus, run, run_json
+
+MS = 10**6
+ROW = 20  # pixels, in the flame graph
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
+        yield started
+
+
+@pytest.fixture
+def browser(chromium):
+    with pages.watched(chromium):
+        yield chromium
+
+
+def page_of(recording, *options):
+    path = recording.with_name(recording.name + ".html")
+    run("export", "-o", path, recording, *options)
+    return path
+
+
+def page_of_folded(folder, text):
+    (folder / "stacks").write_text(text)
+    return page_of(folder / "stacks")
+
+
+@pytest.fixture(scope="module")
+def known(chain, tmp_path_factory):
+    """100 samples, a millisecond apart and in this order, and 5 of another event."""
+    data = pd.PerfData(pd.Event(), pd.Event("page-faults", config=2))
+    data.exec(7, "app")
+    at = data.map_program(chain, 7)
+    data.fork(7, 7, tid=8)
+    data.comm(7, "worker", tid=8)
+    phases = [
+        ("main outer middle leaf", 50, 7),
+        ("main outer middle outer", 20, 7),
+        ("main leaf", 10, 7),
+        ("middle leaf", 20, 8),
+    ]
+    for stack, count, tid in phases:
+        for _ in range(count):
+            pages.add_samples(data, at, stack, 1, tid=tid, period=MS, time=data.now + MS)
+    pages.add_samples(data, at, "main", 5, event=1, period=3)
+    return page_of(data.write(tmp_path_factory.mktemp("known") / "known.data"), "--no-inline")
+
+
+def in_flame(browser, part, depth):
+    box = browser.box("#flame canvas")
+    return box["x"] + part * box["width"], box["y"] + (depth + 0.5) * ROW
+
+
+def frame_at(browser, part, depth):
+    """The name and total share that pointing there shows."""
+    browser.hover(in_flame(browser, part, depth))
+    browser.next_frame()
+    if browser.is_shown("#tooltip"):
+        return browser.text("#tooltip .whole-name"), browser.texts("#tooltip .figures b")[0]
+    return None
+
+
+def color_at(browser, part, depth):
+    point = f"{part} * it.width, {depth * ROW + 3}, 1, 1"
+    return browser.each("#flame canvas", f"[...it.getContext('2d').getImageData({point}).data]")[0]
+
+
+def rows_of(browser, selector):
+    browser.next_frame()
+    return browser.each(selector, "[...it.children].map((cell) => cell.textContent)")
+
+
+def functions(browser):
+    """The self and total share of each, in the table's order."""
+    return {row[5]: tuple(row[:2]) for row in rows_of(browser, "#functions .row")}
+
+
+def section(browser, title):
+    return {name: rest for name, *rest in rows_of(browser, f"[data-title='{title}'] .entry")}
+
+
+def on_timeline(browser, part, track=None):
+    ruler = browser.box("#ruler")
+    y = browser.middle(".track", track)[1] if track else ruler["y"] + 5
+    return ruler["x"] + part * ruler["width"], y
+
+
+def test_flame_graph_zooms_and_back_undoes_it(browser, known):
+    browser.open(known)
+    assert browser.text("#summary") == "100 samples, 100 ms"
+    assert frame_at(browser, 0.5, 1) == ("app", "80.00%")
+    assert frame_at(browser, 0.6, 5) == ("outer", "20.00%")
+    assert frame_at(browser, 0.75, 3) == ("leaf", "10.00%")
+    assert frame_at(browser, 0.75, 4) is None
+    browser.click_at(in_flame(browser, 0.9, 2))
+    assert browser.texts(".chip .name") == ["Zoom: middle"]
+    assert frame_at(browser, 0.05, 3) == ("leaf", "20.00%")
+    browser.evaluate("history.back()")
+    browser.wait_for("!document.querySelector('.chip')")
+    assert frame_at(browser, 0.05, 3) == ("outer", "70.00%")
+
+
+def test_zoom_arrives_when_it_is_animated(browser, known):
+    browser.prefer(reduced_motion="no-preference")
+    browser.open(known).click_at(in_flame(browser, 0.9, 2))
+    pixel = f"getImageData(2, {5 * ROW + 3}, 1, 1).data[3]"
+    browser.wait_for(f"!document.querySelector('#flame canvas').getContext('2d').{pixel}")
+    assert frame_at(browser, 0.9, 3) == ("leaf", "20.00%")
+
+
+def test_inverted(browser, known):
+    browser.open(known).click("#invert")
+    assert frame_at(browser, 0.1, 1) == ("leaf", "80.00%")
+    assert frame_at(browser, 0.1, 2) == ("middle", "70.00%")
+    assert frame_at(browser, 0.75, 2) == ("main", "10.00%")
+    assert frame_at(browser, 0.9, 5) == ("app", "20.00%")
+
+
+@pytest.mark.parametrize(
+    "query, share",
+    [("outer", 70), ("LEAF", 0), ("out|leaf", 100), ("^m.*e$", 90), ("(", 0), ("all", 0)],
+)
+def test_search_counts_each_sample_once(browser, known, query, share):
+    browser.open(known).press("/")
+    browser.type(query)
+    assert browser.text("#matched") == f"{share}.00% match"
+
+
+def test_search_marks_frames_and_narrows_the_table(browser, known):
+    browser.open(known, "#search=leaf")
+    assert color_at(browser, 0.3, 5) == color_at(browser, 0.95, 3) != color_at(browser, 0.3, 4)
+    browser.press("3")
+    assert list(functions(browser)) == ["leaf"]
+
+
+def test_function_table_sorts(browser, known):
+    browser.open(known).click("#tab-functions")
+    assert list(functions(browser).items()) == [
+        ("leaf", ("80.00%", "80.00%")),
+        ("outer", ("20.00%", "70.00%")),
+        ("middle", ("", "90.00%")),
+        ("main", ("", "80.00%")),
+    ]
+    browser.click("#functions .titles button", "Total %")
+    assert list(functions(browser))[::3] == ["middle", "outer"]
+    browser.click("#functions .titles button", "Function")
+    browser.click("#functions .titles button", "Function")
+    assert list(functions(browser)) == ["outer", "middle", "main", "leaf"]
+
+
+def test_callers_and_callees_of_a_recursive_function(browser, known):
+    browser.open(known, "#tab=functions").click("#functions .row", "outer")
+    assert section(browser, "Callers") == {"main": ["70.00%"], "middle": ["20.00%"]}
+    assert section(browser, "Callees") == {"middle": ["70.00%"]}
+    browser.click(".action", "callers")
+    assert frame_at(browser, 0.5, 1) == ("outer", "70.00%")
+    assert frame_at(browser, 0.5, 2) == ("main", "50.00%")
+    assert frame_at(browser, 0.9, 2) == ("middle", "20.00%")
+    browser.click("[data-title=Callees] .entry")
+    browser.click(".action", "callees")
+    assert frame_at(browser, 0.5, 1) == ("middle", "90.00%")
+    assert frame_at(browser, 0.5, 2) == ("leaf", "70.00%")
+
+
+def test_a_range_filters_everything(browser, known):
+    browser.open(known, "#tab=functions")
+    browser.drag(on_timeline(browser, 69.5 / 99), on_timeline(browser, 39.5 / 99))
+    assert browser.text("#summary") == "30 of 100 samples, 30.0 ms"
+    assert functions(browser)["outer"] == ("66.67%", "100.00%")
+    assert section(browser, "Hottest functions") == {"outer": ["66.67%"], "leaf": ["33.33%"]}
+    browser.drag(on_timeline(browser, 39.5 / 99), on_timeline(browser, 49.5 / 99))
+    browser.press("1")
+    assert frame_at(browser, 0.1, 5) == ("outer", "100.00%")
+    browser.click("#time-zoom")
+    browser.drag(on_timeline(browser, 0.5), on_timeline(browser, 1.1))
+    assert browser.text("#summary").startswith("10 of 100")
+    browser.click_at(on_timeline(browser, 0.2))
+    assert browser.text("#summary").startswith("100 samples")
+
+
+def test_threads_are_drawn_and_chosen(browser, known):
+    browser.open(known)
+    pixels = "it.getContext('2d').getImageData(part * it.width, it.height - 2, 1, 1).data[3] > 0"
+    drawn = browser.each(".track canvas", f"[0.4, 0.9].map((part) => {pixels})")
+    assert drawn == [[True, True], [True, False], [False, True]]
+    browser.click(".track .label", "worker")
+    assert frame_at(browser, 0.1, 1) == ("worker", "100.00%")
+    browser.click(".child .label", "app", modifiers=CTRL)
+    assert browser.texts(".chip .name") == ["2 threads"]
+
+
+def test_events_are_never_added(browser, known):
+    browser.open(known)
+    assert browser.texts("#events option") == ["cpu-clock", "page-faults"]
+    browser.evaluate("document.querySelector('#events').focus()")
+    browser.press("p")
+    assert browser.text("#summary") == "5 samples, 15 events"
+    browser.press("e")
+    assert browser.text("#summary") == "100 samples, 100 ms"
+
+
+def test_keys_alone_will_do(browser, known):
+    browser.open(known).press("ArrowDown", "ArrowRight", "ArrowDown", "Enter")
+    assert browser.text("#details .whole-name") == "middle"
+    browser.press("Backspace")
+    assert browser.texts(".chip .name") == ["Zoom: worker"]
+    browser.press("Escape", "+")
+    assert browser.text("#summary").startswith("50 of 100")
+    browser.press("]", "3", "ArrowDown", "ArrowDown", "Enter")
+    assert browser.texts(".chip .name")[1] == "Callees of outer"
+    browser.press("Escape", "Escape", "Escape", "?")
+    assert not browser.texts(".chip") and browser.is_shown("#help")
+
+
+def test_call_tree_folds(browser, known):
+    def names():
+        return [row[4] for row in rows_of(browser, "#tree .row")]
+
+    browser.open(known, "#tab=tree")
+    assert names() == ["app", "main", "outer", "middle", "leaf", "outer", "leaf", "worker"]
+    browser.click("#tree .row", "app")
+    browser.press("ArrowLeft", "ArrowDown", "ArrowRight")
+    assert names() == ["app", "worker", "middle", "leaf"]
+    browser.press("/")
+    browser.type("outer")
+    assert names() == ["app", "main", "outer", "leaf", "worker"]
+
+
+def test_the_address_restores_the_view(browser, known):
+    def seen():
+        return browser.texts("#summary, #matched, .chip, #details"), frame_at(browser, 0.5, 2)
+
+    browser.open(known).press("+", "i", "t", "ArrowDown", "Enter", "/")
+    browser.type("a&b=#|mid")
+    browser.wait_for("location.hash.includes('search')")
+    before, fragment = seen(), browser.evaluate("location.hash")
+    assert browser.open(known, fragment) and seen() == before
+    assert browser.evaluate("document.documentElement.dataset.theme") == "dark"
+
+
+def test_a_wrong_address_does_no_harm(browser, known):
+    junk = "#tab=x&event=9&threads=99,-1&range=5&window=3,1&focus=1e9&zoom=a&func=-7&sort=%"
+    assert browser.open(known, junk).text("#summary") == "100 samples, 100 ms"
+    assert frame_at(browser, 0.5, 1) == ("app", "80.00%")
+
+
+def test_the_theme_follows_the_system(browser, known):
+    light = color_at(browser.open(known), 0.5, 2)
+    browser.prefer(color_scheme="dark")
+    browser.wait_for("document.documentElement.dataset.theme == 'dark'")
+    assert sum(color_at(browser, 0.5, 2)[:3]) < 384 < sum(light[:3])
+
+
+def test_a_real_recording_agrees_with_report(browser, chain_recording, tmp_path):
+    run("export", "-o", tmp_path / "page.html", chain_recording)
+    browser.open(tmp_path / "page.html", "#tab=functions&search=^(main|leaf|step)$")
+    rows = {row["name"]: row for row in run_json("report", chain_recording)["rows"]}
+    assert sorted(functions(browser)) == ["leaf", "main", "step"]
+    for name, shown in functions(browser).items():
+        for ours, key in zip(shown, ["self_percent", "total_percent"]):
+            assert float(ours[:-1] or 0) == pytest.approx(rows[name][key], abs=0.0051)
+    browser.click("#functions .row", "step")
+    lines = run_json("report", "--sort", "symbol,srcline", chain_recording)["rows"]
+    expected = {
+        row["srcline"].split("/")[-1]: row["self_percent"]
+        for row in lines
+        if row["symbol"] == "step"
+    }
+    shown = {
+        line: float(own[:-1] or 0) for line, (own, _) in section(browser, "Source lines").items()
+    }
+    assert shown == pytest.approx(expected, abs=0.0051) and "chain.c:13" in shown
+
+
+def test_kinds_of_frame_differ_and_gaps_are_explained(browser, chain, tmp_path):
+    kernel, jit, gone = 0xFFFFFFFF81000000, 0x7000_0000, 0x6000_0000
+    data = pd.PerfData(pd.Event(max_stack=7))
+    data.exec(7, "app")
+    data.map_kernel("[kernel.kallsyms]_text", kernel, 0x1000, offset=kernel)
+    data.map(7, "//anon", jit, 0x1000)
+    data.map(7, "/gone/libx.so", gone, 0x1000)
+    at = data.map_program(chain, 7)
+    leaf = programs.symbols(chain)["leaf"]
+    in_step = at["leaf"] + leaf.size // 2
+    user = [pd.USER, jit, gone + 1, in_step, *[at["outer"] + 1] * 3]
+    data.sample(7, chain=[pd.KERNEL, kernel + 8, *user], mode=pd.IN_KERNEL)
+    recording = data.write(tmp_path / "perf.data")
+    browser.open(page_of(recording))
+    depths = {"truncated": 2, "user": 6, "inlined": 7, "no name": 8, "JIT": 9, "kernel": 10}
+    assert frame_at(browser, 0.5, 2)[0] == "[truncated]"
+    for tag in ["inlined", "no name", "JIT", "kernel"]:
+        assert frame_at(browser, 0.5, depths[tag]) and browser.texts("#tooltip .tag") == [tag]
+    colors = [color_at(browser, 0.5, depth) for depth in depths.values()]
+    distances = [
+        sum(abs(x - y) for x, y in zip(a, b)) for a in colors for b in colors if a is not b
+    ]
+    assert min(distances) > 30
+    browser.click("#tab-recording")
+    findings = run_json("doctor", recording)["causes"]
+    assert browser.texts(".finding h3") == [f"100.00%{finding['title']}" for finding in findings]
+    assert "/gone/libx.so (1 sample)" in browser.texts(".finding li")
+
+
+def test_long_names_are_shortened_and_whole_on_demand(browser, tmp_path):
+    names = {
+        "std::vector<std::pair<int, int> >::push_back": "std::vector<…>::push_back",
+        "std::operator<< <std::char_traits<char> >": "std::operator<< <…>",
+        "ptr<node>::operator->": "ptr<…>::operator->",
+        "<alloc::vec::Vec<u8> as core::ops::Drop>::drop": "alloc::vec::Vec<…>::drop",
+        "apply::<fn(u8) -> u8>::call": "apply::<…>::call",
+        "Thing.<init>": "Thing.<init>",
+        "<module>": "<module>",
+        "a<b": "a<b",
+    }
+    browser.open(
+        page_of_folded(tmp_path, "".join(f"app;{name} 1\n" for name in names)), "#tab=functions"
+    )
+    assert sorted(functions(browser)) == sorted(names.values())
+    browser.click("#whole")
+    assert sorted(functions(browser)) == sorted(names)
+
+
+def test_marks_and_counters(browser, chain, tmp_path):
+    capture, start = syscap.Capture(), 2 * 10**9
+    capture.process(7, "app")
+    at = capture.map_program(chain, 7)
+    capture.define_counter(1, "Memory", "Used", 5, time=start)
+    for i in range(100):
+        capture.sample(7, [pd.USER, at["main"]], time=start + i * MS)
+    capture.mark("gtk", "<b>layout", "</script>", 9 * MS, pid=7, time=start + 20 * MS)
+    capture.mark("gtk", "paint", "", 29 * MS, pid=7, time=start + 60 * MS)
+    capture.set_counters({1: 1234}, time=start + 50 * MS)
+    browser.open(page_of(capture.write(tmp_path / "capture")), "#tab=marks")
+    assert rows_of(browser, "#marks .row") == [
+        ["0.020000 s", "9.00 ms", "gtk", "<b>layout", "</script>"],
+        ["0.060000 s", "29.0 ms", "gtk", "paint", ""],
+    ]
+    browser.hover(on_timeline(browser, 0.8, "Used"))
+    browser.next_frame()
+    assert browser.text("#tooltip") == "Used: 1,234"
+    browser.click_at(on_timeline(browser, 0.7, "gtk"))
+    assert browser.text("#summary") == "30 of 100 samples"
+    assert len(rows_of(browser, "#marks .row")) == 1
+
+
+def test_a_real_sysprof_capture(browser, tmp_path):
+    run("export", "-o", tmp_path / "page.html", corpus("syscap/spin-samples-3.46.syscap"))
+    browser.open(tmp_path / "page.html")
+    assert browser.text("#summary").startswith("378 samples")
+    assert "CPU Percent" in browser.texts(".track .name")
+
+
+def test_samples_without_times_ignore_a_range(browser, tmp_path):
+    browser.open(page_of_folded(tmp_path, "app;a;b 30\napp;a 10\n"), "#range=5,6")
+    assert not browser.is_shown("#timeline")
+    assert frame_at(browser, 0.1, 3) == ("b", "75.00%")
+
+
+def test_a_deep_stack_scrolls(browser, tmp_path):
+    browser.open(page_of_folded(tmp_path, "app;" + "again;" * 300 + "end 1\n"))
+    at_the_end = "(flame.scrollTop = 1e9, flame.scrollHeight > 302 * 20)"
+    browser.wait_for(at_the_end)
+    browser.press("i")
+    browser.evaluate("flame.scrollTop = 0")
+    browser.next_frame()
+    assert frame_at(browser, 0.5, 1) == ("end", "100.00%")
+
+
+def test_no_samples(browser, tmp_path):
+    browser.open(page_of(pd.PerfData().write(tmp_path / "empty.data")))
+    assert browser.is_shown("#empty")
+    browser.press("ArrowDown", "Enter", "i", "+", "e", "2", "ArrowDown", "3", "End", "4")
+    assert "There are no samples." in browser.text("#recording")
+
+
+def test_a_damaged_page_says_so(chromium, known, tmp_path):
+    damaged = tmp_path / "damaged.html"
+    damaged.write_text(re.sub(r"\nH4sI.{20}", "\nH4sI", known.read_text()))
+    chromium.open(damaged)
+    assert "damaged" in chromium.text("#notice") and chromium.is_shown("#notice")
+
+
+def test_hostile_names_stay_text(browser, tmp_path):
+    shown = list(pages.HOSTILE_NAMES.values())
+    page = page_of(pages.hostile_recording(tmp_path), "--title", pages.HOSTILE_TITLE)
+    browser.open(page, "#whole=true")
+    assert [frame_at(browser, 0.5, depth)[0] for depth in range(1, 6)] == [shown[0], *shown]
+    assert browser.text("#tooltip .origin").endswith("<i>\"'&\\x0a")
+    assert browser.texts("#title, #events, .track .name") == [
+        pages.HOSTILE_TITLE,
+        shown[0],
+        shown[0],
+    ]
+    browser.click_at(in_flame(browser, 0.5, 3))
+    assert browser.text("#details .whole-name") == shown[1]
+    assert list(section(browser, "Callers")) == [shown[0]]
+    browser.press("2")
+    assert [row[4] for row in rows_of(browser, "#tree .row")] == [shown[0], *shown]
+    browser.press("3")
+    assert sorted(functions(browser)) == sorted(shown)
+    browser.press("4")
+    assert shown[0] in browser.texts("#recording dd")
+    assert not browser.texts("img, i, u") and len(browser.texts("script")) == 2
