@@ -1,61 +1,6 @@
-// The entries of our own section.
-#include "machine/linked.h"
-#include "machine/packed_names.h"
-#include "output/packed/writer.h"
+// The entries that describe the recording, its stacks and their names.
+#include "output/packed/fields.h"
 #include "profile/packed_stacks.h"
-
-static void add_uleb(struct text *out, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		text_add_char(out, (char)(value | 0x80));
-	text_add_char(out, (char)value);
-}
-
-static void add_entry(struct text *out, enum packed_entry kind, const void *body, size_t size)
-{
-	add_uleb(out, kind);
-	add_uleb(out, size);
-	text_add(out, body, size);
-}
-
-// An entry is made of the fields put since the last one ended.
-
-static void put_number(struct packed_writer *writer, uint64_t value)
-{
-	add_uleb(&writer->section.entry, value);
-}
-
-static void put_signed(struct packed_writer *writer, int64_t value)
-{
-	for (; value < -0x40 || value >= 0x40; value >>= 7)
-		text_add_char(&writer->section.entry, (char)(value | 0x80));
-	text_add_char(&writer->section.entry, (char)(value & 0x7f));
-}
-
-// A string that is new gets an entry of its own first.
-static void put_string(struct packed_writer *writer, const char *string)
-{
-	struct strings *strings = &writer->section.strings;
-	size_t known = strings->all.count;
-	uint32_t number = string ? strings_add(strings, string) : NONE;
-	if (number == known)
-		add_entry(&writer->file.entries, ENTRY_STRING, string, strlen(string) + 1);
-	put_number(writer, number + 1);
-}
-
-static void put_build_id(struct packed_writer *writer, const struct build_id *id)
-{
-	put_number(writer, id->size);
-	text_add(&writer->section.entry, id->bytes, id->size);
-}
-
-static void end_entry(struct packed_writer *writer, enum packed_entry kind)
-{
-	struct text *entry = &writer->section.entry;
-	if (!entry->failure)
-		add_entry(&writer->file.entries, kind, entry->at, entry->size);
-	entry->size = 0;
-}
 
 static void add_fact(struct packed_writer *writer, const char *key, const char *value)
 {
@@ -77,17 +22,6 @@ static void add_counter(struct packed_writer *writer, const struct counter *coun
 	end_entry(writer, ENTRY_COUNTER);
 }
 
-static void add_new_gauges(struct packed_writer *writer)
-{
-	while (writer->section.gauges < writer->input->gauges.count) {
-		const struct gauge *gauge = &writer->input->gauges.at[writer->section.gauges++];
-		put_string(writer, gauge->category);
-		put_string(writer, gauge->name);
-		put_string(writer, gauge->description);
-		end_entry(writer, ENTRY_GAUGE);
-	}
-}
-
 void packed_add_description(struct packed_writer *writer)
 {
 	const struct input *input = writer->input;
@@ -106,33 +40,7 @@ void packed_add_description(struct packed_writer *writer)
 		add_fact(writer, "packed_from", input->format->name);
 	vec_for_each(counter, &input->counters)
 		add_counter(writer, counter);
-	add_new_gauges(writer);
-}
-
-// Gives the module an entry if it has none. NULL if memory ran out.
-static struct written_module *written_module(struct packed_writer *writer, uint32_t id)
-{
-	struct packed_section *section = &writer->section;
-	while (section->modules.count <= id)
-		if (!vec_push(&section->modules, (struct written_module){ 0 }))
-			return NULL;
-	struct written_module *written = &section->modules.at[id];
-	if (written->number)
-		return written;
-	const struct module *module = writer->profile->modules.all.at[id];
-	written->number = ++section->module_count;
-	written->build_id = module->identity.build_id;
-	put_number(writer, module->is_kernel ? PACKED_MODULE_KERNEL : 0);
-	put_string(writer, packed_kind_word(module->kind));
-	put_string(writer, module->path);
-	put_string(writer, module->label);
-	put_build_id(writer, &written->build_id);
-	put_signed(writer, module->pid);
-	put_string(writer, module->reference);
-	put_number(writer, module->load_address);
-	put_number(writer, id);
-	end_entry(writer, ENTRY_MODULE);
-	return written;
+	packed_add_gauges(writer);
 }
 
 static void add_frame(struct packed_writer *writer, const struct stack_frame *frame)
@@ -142,7 +50,7 @@ static void add_frame(struct packed_writer *writer, const struct stack_frame *fr
 		end_entry(writer, ENTRY_MARKER);
 		return;
 	}
-	const struct written_module *module = written_module(writer, frame->module);
+	const struct written_module *module = packed_add_module_entry(writer, frame->module);
 	put_number(writer, (frame->flags & FRAME_RETURN ? PACKED_FRAME_RETURN : 0) |
 				   (frame->flags & FRAME_DATA ? PACKED_FRAME_DATA : 0));
 	put_number(writer, module ? module->number - 1 : 0);
@@ -210,162 +118,11 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 	return number << 32 | sample->key.stack;
 }
 
-static uint64_t flags_of(const struct event *event)
-{
-	switch (event->kind) {
-	case EVENT_MAP:
-	case EVENT_UNMAP:
-		return (event->map.is_data ? PACKED_EVENT_DATA_MAP : 0) |
-		       (event->map.is_fallback ? PACKED_EVENT_FALLBACK_MAP : 0);
-	case EVENT_FORK:
-		return event->fork.was_running ? PACKED_EVENT_WAS_RUNNING : 0;
-	case EVENT_EXIT:
-		return event->exit.whole_process ? PACKED_EVENT_WHOLE_PROCESS : 0;
-	case EVENT_SWITCH:
-		return (event->context_switch.out ? PACKED_EVENT_SWITCH_OUT : 0) |
-		       (event->context_switch.preempted ? PACKED_EVENT_PREEMPTED : 0);
-	default:
-		return 0;
-	}
-}
-
-static void put_map(struct packed_writer *writer, const struct map *map)
-{
-	put_string(writer, packed_word(WORDS_OF_MAPS, map->kind));
-	put_number(writer, map->start);
-	put_number(writer, map->size);
-	put_number(writer, map->offset);
-	put_string(writer, map->path);
-	put_string(writer, map->reference);
-	put_build_id(writer, map->identity ? &map->identity->build_id : &(struct build_id){ 0 });
-	put_string(writer, packed_word(WORDS_OF_ANCHORS, map->anchor));
-	put_number(writer, map->page_shift);
-}
-
-static void put_body(struct packed_writer *writer, const struct event *event)
-{
-	uint64_t bits;
-	switch (event->kind) {
-	case EVENT_MAP:
-	case EVENT_UNMAP:
-		put_map(writer, &event->map);
-		break;
-	case EVENT_FORK:
-		put_signed(writer, event->fork.parent_pid);
-		put_signed(writer, event->fork.parent_tid);
-		break;
-	case EVENT_EXEC:
-	case EVENT_NAME:
-		put_string(writer, event->name.name);
-		put_string(writer, packed_word(WORDS_OF_SCOPES, event->name.scope));
-		break;
-	case EVENT_SWITCH:
-		put_signed(writer, event->context_switch.other_pid);
-		put_signed(writer, event->context_switch.other_tid);
-		break;
-	case EVENT_LOSS:
-		put_number(writer, event->lost);
-		break;
-	case EVENT_MARK:
-		put_string(writer, event->mark.group);
-		put_string(writer, event->mark.name);
-		put_string(writer, event->mark.message);
-		put_number(writer, event->mark.duration);
-		break;
-	case EVENT_GAUGE:
-		memcpy(&bits, &event->gauge.value, sizeof bits);
-		put_number(writer, event->gauge.index);
-		put_number(writer, bits);
-		break;
-	default:
-		break;
-	}
-}
-
-void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
-		      bool replaces_record)
-{
-	add_new_gauges(writer);
-	put_number(writer, flags_of(event) | (replaces_record ? PACKED_EVENT_REPLACES_RECORD : 0));
-	put_number(writer, position - writer->section.last_event_position);
-	writer->section.last_event_position = position;
-	put_string(writer, packed_word(WORDS_OF_EVENTS, event->kind));
-	put_signed(writer, event->machine);
-	put_signed(writer, event->pid);
-	put_signed(writer, event->tid);
-	put_signed(writer, event->cpu);
-	put_number(writer, event->time);
-	put_body(writer, event);
-	end_entry(writer, ENTRY_EVENT);
-}
-
-static void put_segment(struct packed_writer *writer, struct packed_segment segment)
-{
-	put_number(writer, segment.offset);
-	put_number(writer, segment.size);
-	put_number(writer, segment.address);
-}
-
-// `place` is where `offset` is linked.
-static void put_segments(struct packed_writer *writer, struct module *module, uint64_t offset,
-			 struct linked_place place)
-{
-	struct packed_segment segments[PACKED_MOST_SEGMENTS];
-	size_t count = 0;
-	const struct packed_module *packed = module->packed;
-	const struct binary *binary =
-		packed || module->kind == MODULE_ANONYMOUS ? NULL : module_binary(module);
-	for (; packed && count < packed->segment_count; count++)
-		segments[count] = packed->contents->segments.at[packed->first_segment + count];
-	if (binary && !module->is_kernel)
-		vec_for_each(each, &binary_elf(binary)->segments)
-			if (each->type == PT_LOAD && each->file_size &&
-			    count < PACKED_MOST_SEGMENTS)
-				segments[count++] =
-					(struct packed_segment){ each->offset, each->file_size,
-								 each->address };
-	// The offsets of a kernel, or of a file that only its debug file stands for, are in one
-	// piece.
-	if (binary && !count)
-		segments[count++] =
-			(struct packed_segment){ 0, UINT64_MAX, place.address - offset };
-	put_number(writer, count);
-	for (size_t i = 0; i < count; i++)
-		put_segment(writer, segments[i]);
-}
-
-// Naming one of its frames has settled whether the module's file is there.
-static void add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offset)
-{
-	struct module *module = writer->profile->modules.all.at[id];
-	struct written_module *written = written_module(writer, id);
-	if (!written || written->has_outcome)
-		return;
-	written->has_outcome = true;
-	written->build_id = module->identity.build_id;
-	const char *outcome = NULL;
-	if (module->is_kernel && module_why_unnamed(module) == GAP_KERNEL_HIDDEN) {
-		outcome = PACKED_HIDDEN;
-	} else if (module->kind == MODULE_FILE || module->kind == MODULE_VDSO) {
-		outcome = packed_outcome_word(module_find_result(module));
-		if (!module->packed && module_binary(module))
-			written->build_id = binary_elf(module_binary(module))->build_id;
-	}
-	struct linked_place place = module_linked_place(module, offset);
-	put_number(writer, place.is_fixed ? PACKED_OUTCOME_FIXED : 0);
-	put_number(writer, written->number - 1);
-	put_string(writer, outcome);
-	put_build_id(writer, &written->build_id);
-	put_number(writer, place.base);
-	put_segments(writer, module, offset, place);
-	end_entry(writer, ENTRY_OUTCOME);
-}
-
 void packed_add_names(struct packed_writer *writer, uint32_t number, const struct place *place)
 {
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
 	const struct symbol *symbol = &place->symbol;
-	add_outcome(writer, frame->module, frame->offset);
+	packed_add_outcome(writer, frame->module, frame->offset);
 	put_number(writer, place->has_plain_names ? PACKED_NAMES_PLAIN : 0);
 	put_number(writer, number);
 	put_string(writer, symbol->name);

@@ -2,7 +2,8 @@
 //
 //	pack.c		takes a profile's events as they come, and sends each where it goes
 //	records.c	events as perf's records
-//	section.c	stacks, and all else that perf has no place for, as entries of our section
+//	section.c	stacks, and all else that perf has no place for, as entries of our section;
+//			so do modules.c and events.c
 //	naming.c	the names of the frames
 //	file.c		the two compressed streams, and the header around them
 //	features.c	the sections that perf itself defines
@@ -115,12 +116,24 @@ void packed_add_description(struct packed_writer *writer);
 // The frames and stacks that are new in the profile, under the same numbers.
 void packed_add_stacks(struct packed_writer *writer);
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
-// `position` is how many records come before the event.
-void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
-		      bool replaces_record);
 void packed_add_names(struct packed_writer *writer, uint32_t frame, const struct place *place);
 void packed_add_totals(struct packed_writer *writer);
 void packed_section_free(struct packed_section *section);
+
+// modules.c
+
+// Gives the module an entry if it has none. NULL if memory ran out.
+struct written_module *packed_add_module_entry(struct packed_writer *writer, uint32_t id);
+// What became of the search for its file, which naming the frame at `offset` has settled.
+void packed_add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offset);
+
+// events.c
+
+// Those that are new in the input.
+void packed_add_gauges(struct packed_writer *writer);
+// `position` is how many records come before the event.
+void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
+		      bool replaces_record);
 
 // naming.c
 
