@@ -37,7 +37,7 @@ static struct unspool_error *settle_event(struct recorder *recorder, struct perf
 	const struct request *request = &recorder->request;
 	int number = probe(recorder, *attr);
 	if (is_denial(number) && !attr->exclude_kernel && !request->needs_kernel) {
-		attr->exclude_kernel = attr->exclude_hv = 1;
+		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
 		recorder->is_denied_kernel = true;
 		number = probe(recorder, *attr);
 	}

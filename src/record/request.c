@@ -109,8 +109,10 @@ static struct unspool_error *add_event(struct request *request, const char *name
 	attr.sample_period = period ? period : request->frequency;
 	attr.exclude_kernel = strchr(side, 'u') && !strchr(side, 'k');
 	attr.exclude_user = strchr(side, 'k') && !strchr(side, 'u');
-	attr.exclude_hv = attr.exclude_kernel;
-	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	// Recent kernels take a wish for their own part of the chain as one that needs privileges.
+	attr.exclude_hv = attr.exclude_callchain_kernel = attr.exclude_kernel;
+	// With that field and a fixed period, a software event would be sampled every time.
+	attr.sample_type |= PERF_SAMPLE_CALLCHAIN | (request->frequency ? PERF_SAMPLE_PERIOD : 0);
 	if (!(request->flags & UNSPOOL_LIVE_FRAME_POINTERS)) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr.sample_regs_user = registers_of_host();

@@ -12,7 +12,7 @@
 
 // Where LIVE_FIELDS put these: from the start of a sample, and from the end of another record.
 #define SAMPLE_TIME_AT 32
-#define SAMPLE_CHAIN_AT 56
+#define SAMPLE_REST_AT 48
 #define TRAILER_TIME_AT 24
 
 static bool list_cpus(struct recorder *recorder)
@@ -118,10 +118,11 @@ static uint64_t word_at(const struct ring *ring, uint64_t position)
 }
 
 // A dump is the last thing in a sample: its size, its bytes, and how many of those are real.
-static void find_stale_bytes(const struct ring *ring, unsigned registers,
+static void find_stale_bytes(const struct ring *ring, const struct perf_event_attr *attr,
 			     struct ring_record *record)
 {
-	uint64_t at = SAMPLE_CHAIN_AT;
+	unsigned registers = __builtin_popcountll(attr->sample_regs_user);
+	uint64_t at = SAMPLE_REST_AT + (attr->sample_type & PERF_SAMPLE_PERIOD ? sizeof at : 0);
 	at += (1 + word_at(ring, record->position + at)) * sizeof at;
 	at += (1 + (word_at(ring, record->position + at) ? registers : 0)) * sizeof at;
 	uint64_t size = word_at(ring, record->position + at);
@@ -137,7 +138,7 @@ static struct ring_record record_at(const struct recorder *recorder, uint32_t in
 				    uint64_t position)
 {
 	const struct ring *ring = &recorder->rings.at[index];
-	uint64_t registers = recorder->request.attrs.at[0].sample_regs_user;
+	const struct perf_event_attr *attr = recorder->request.attrs.at; // all are laid out alike
 	struct perf_event_header header;
 	copy_out(ring, position, &header, sizeof header);
 	bool is_sample = header.type == PERF_RECORD_SAMPLE;
@@ -148,8 +149,8 @@ static struct ring_record record_at(const struct recorder *recorder, uint32_t in
 		.ring = index,
 		.size = header.size,
 	};
-	if (is_sample && registers)
-		find_stale_bytes(ring, __builtin_popcountll(registers), &record);
+	if (is_sample && attr->sample_regs_user)
+		find_stale_bytes(ring, attr, &record);
 	return record;
 }
 
