@@ -19,11 +19,11 @@ struct script {
 	struct text *out;
 	struct notifier notifier; // the caller's
 	struct script_fields fields;
-	struct frame_texts frame_texts;
 	bool has_warned_of_fields;
 
 	// Of the input that is being read.
 	const struct input *input;
+	struct frame_texts frame_texts;
 	size_t event_width, measured_counters;
 	struct tracepoints *tracepoints; // NULL until they are needed
 };
@@ -59,7 +59,7 @@ static void write_header(const struct input *input, struct text *out)
 static void follow_input(struct script *script, const struct input *input)
 {
 	if (input != script->input) {
-		tracepoints_free(script->tracepoints);
+		script_free(script);
 		script->tracepoints = NULL;
 		script->input = input;
 		script->event_width = script->measured_counters = 0;

@@ -46,7 +46,8 @@ unsigned script_fields_of(const struct script_fields *fields, bool is_tracepoint
 
 // script_frames.c
 
-// A frame's text is the same in each sample, so it is made once.
+// A frame's text is the same in each sample, so it is made once. A zeroed one is empty. It is for
+// one input, since the kernel's addresses differ between them.
 struct frame_texts {
 	struct text all;
 	VEC(struct frame_text) of_frames;
@@ -56,10 +57,23 @@ struct frame_texts {
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
 		      struct text *out) MUST_CHECK;
+// Leaves it empty.
 void frame_texts_free(struct frame_texts *texts);
 // An address, and what the fields say about the profile's `frame`, which may be NONE.
 void script_add_place(const struct profile *profile, uint32_t frame, uint64_t address,
 		      unsigned fields, struct text *out);
 
-// Right-aligned in `width` columns.
-void script_add_number(struct text *out, uint64_t value, unsigned base, size_t width, char padding);
+// Right-aligned in `width` columns, which are at most 20.
+static inline void script_add_number(struct text *out, uint64_t value, unsigned base, size_t width,
+				     char padding)
+{
+	char digits[20];
+	size_t first = sizeof digits;
+	memset(digits, padding, sizeof digits);
+	do {
+		digits[--first] = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value);
+	first = MIN(first, sizeof digits - width);
+	text_add(out, digits + first, sizeof digits - first);
+}

@@ -4,25 +4,15 @@
 
 #define ADDRESS_WIDTH 16
 
+// A style is these fields, of which the first is always there, and a flag of its own.
+#define PLACE_FIELDS (SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF | SHOW_SRCLINE)
+#define WAS_UNWOUND (1u << 31)
+
 struct frame_text {
 	size_t start;
-	uint32_t size;	  // 0 until it is made
-	uint32_t fields;  // that it was made for
-	uint64_t address; // the same
+	uint32_t size;
+	uint32_t style; // that it was made in; 0 until then
 };
-
-void script_add_number(struct text *out, uint64_t value, unsigned base, size_t width, char padding)
-{
-	char digits[24];
-	size_t first = sizeof digits;
-	do {
-		digits[--first] = "0123456789abcdef"[base == 16 ? value & 15 : value % 10];
-		value = base == 16 ? value >> 4 : value / 10;
-	} while (value);
-	while (sizeof digits - first < width)
-		digits[--first] = padding;
-	text_add(out, digits + first, sizeof digits - first);
-}
 
 static void add_symbol(const struct profile *profile, uint32_t frame, uint64_t offset,
 		       const struct location *location, unsigned fields, struct text *out)
@@ -95,20 +85,32 @@ static void add_lines(const struct profile *profile, uint32_t frame, uint64_t ad
 	}
 }
 
-static inline void add_frame(struct frame_texts *texts, const struct profile *profile,
-			     uint32_t frame, uint64_t address, uint64_t offset, unsigned fields,
-			     struct text *out)
+// As in perf, the kernel's frames show their address and the others their place in the file, and a
+// caller that was unwound from a stack dump shows the last byte of its call.
+static void add_frame(const struct profile *profile, uint32_t index, const struct frame *frame,
+		      unsigned style, struct text *out)
 {
-	struct frame_text *text = &texts->of_frames.at[frame];
-	if (unlikely(!text->size)) {
-		size_t start = texts->all.size;
-		add_lines(profile, frame, address, offset, fields, &texts->all);
-		*text = (struct frame_text){ start, texts->all.size - start, fields, address };
-	}
-	if (likely(text->size && text->fields == fields && text->address == address))
-		text_add(out, texts->all.at + text->start, text->size);
-	else
-		add_lines(profile, frame, address, offset, fields, out);
+	bool is_kernel = module_of_frame(profile, index)->is_kernel;
+	uint64_t offset =
+		frame->offset - (style & WAS_UNWOUND && !is_kernel && frame->flags & FRAME_RETURN);
+	uint64_t address = is_marker_frame(profile, index) ? 0
+			   : is_kernel			   ? frame->address
+							   : offset;
+	add_lines(profile, index, address, offset, style, out);
+}
+
+// Only a frame's first style is kept, so that memory does not grow as events take turns.
+static void add_new_frame(struct frame_texts *texts, const struct profile *profile, uint32_t index,
+			  const struct frame *frame, unsigned style, struct text *out)
+{
+	struct frame_text *text = &texts->of_frames.at[index];
+	size_t start = texts->all.size;
+	add_frame(profile, index, frame, style, out);
+	if (text->style)
+		return;
+	add_frame(profile, index, frame, style, &texts->all);
+	if (texts->all.size > start)
+		*text = (struct frame_text){ start, texts->all.size - start, style };
 }
 
 static bool cover_frames(struct frame_texts *texts, size_t count)
@@ -121,30 +123,27 @@ static bool cover_frames(struct frame_texts *texts, size_t count)
 	return true;
 }
 
-// As in perf, the kernel's frames show their address and the others their place in the file, and a
-// caller that was unwound from a stack dump shows the last byte of its call.
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
 		      struct text *out)
 {
 	const struct stack_node *nodes = profile->stacks.nodes.at;
-	bool was_unwound = sample->event->sample.flags & SAMPLE_WANTS_UNWINDING;
+	unsigned style = (fields & PLACE_FIELDS) |
+			 (sample->event->sample.flags & SAMPLE_WANTS_UNWINDING ? WAS_UNWOUND : 0);
 	size_t count = max_stack ? MIN(sample->frame_count, max_stack) : sample->frame_count;
 	uint32_t node = sample->key.stack;
 	if (!cover_frames(texts, profile->stacks.frames.count))
 		return false;
 	for (size_t i = 0; i < count; i++, node = nodes[node].parent) {
-		const struct frame *frame = &sample->frames[i];
-		bool is_kernel = profile->modules.all.at[frame->module]->is_kernel;
-		uint64_t offset =
-			frame->offset - (was_unwound && !is_kernel && frame->flags & FRAME_RETURN);
-		uint64_t address = frame->module == MODULE_ID_MARKER ? 0
-				   : is_kernel			     ? frame->address
-								     : offset;
-		add_frame(texts, profile, nodes[node].frame, address, offset, fields, out);
+		const struct frame_text *text = &texts->of_frames.at[nodes[node].frame];
+		if (likely(text->style == style))
+			text_add(out, texts->all.at + text->start, text->size);
+		else
+			add_new_frame(texts, profile, nodes[node].frame, &sample->frames[i], style,
+				      out);
 	}
 	if (count == sample->frame_count && count != max_stack)
-		add_lines(profile, nodes[node].frame, 0, 0, fields, out);
+		add_lines(profile, nodes[node].frame, 0, 0, style, out);
 	return !texts->all.failure;
 }
 
