@@ -72,7 +72,8 @@ def test_own_table_agrees_with_dwarf(whole, tmp_path):
     tool("llvm-objcopy", "--strip-all", whole, tmp_path / "stripped")
     addresses = sample_addresses(go_functions(whole), 5000)
     pairs = zip(ours(tmp_path / "stripped", addresses), symbolizing.theirs(whole, addresses))
-    wrong = [(a, b) for a, b in pairs if [f[1:] for f in a] != [f[1:] for f in b]]
+    # Newer releases write no DWARF for some wrappers.
+    wrong = [(a, b) for a, b in pairs if b[0].line and [f[1:] for f in a] != [f[1:] for f in b]]
     assert len(wrong) <= 5, (len(wrong), wrong[:3])
 
 
