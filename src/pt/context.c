@@ -88,18 +88,18 @@ static const struct traced_thread *thread_by_cr3(struct flow *flow)
 				       : trace->sideband.default_thread;
 }
 
-static const struct traced_thread *thread_by_time(const struct flow *flow, enum arrival arrival,
+static const struct traced_thread *thread_by_time(struct flow *flow, enum arrival arrival,
 						  uint64_t address)
 {
 	const struct cpu_turns *cpu = flow->turns;
 	uint64_t time = sideband_time(flow);
 	if (!cpu)
 		return thread_running(flow->own_thread, time, address);
-	size_t turn = time == TIME_UNKNOWN ? 0 : turn_at(cpu, time);
+	size_t turn = time == TIME_UNKNOWN ? 0 : MAX(turn_at(cpu, time), flow->least_turn);
 	if (arrival == ARRIVAL_SWITCH && turn + 1 < cpu->turns.count && flow->thread &&
 	    cpu->turns.at[turn].thread->tid == flow->thread->tid &&
 	    cpu->turns.at[turn + 1].since - time < MOST_SWITCH_LAG)
-		turn++;
+		flow->least_turn = ++turn;
 	return thread_running(cpu->turns.at[turn].thread, time, address);
 }
 

@@ -276,7 +276,8 @@ static bool run_up_to_cue(struct flow *flow)
 		flow->cue = (struct cue){ CUE_DISABLE };
 		return false;
 	}
-	if (count || flow->cue.kind == CUE_INTERRUPT) {
+	// An empty block still shows where the last branch went.
+	if (count || flow->cue.kind == CUE_INTERRUPT || flow->cue.kind == CUE_TRANSACTION) {
 		const struct block *cut = code_cut_block(&flow->trace->code, block, count);
 		if (cut)
 			*flow->out++ = (struct step){ cut, flow->address };

@@ -93,6 +93,7 @@ struct flow {
 
 	// context.c
 	const struct cpu_turns *turns; // NULL unless the CPU tells the thread
+	size_t least_turn;	       // that the time may not have caught up with
 	const struct traced_thread *own_thread, *thread;
 	uint64_t cr3;
 	bool is_guest, has_unknown_cr3;

@@ -38,6 +38,31 @@ struct unspool_error *trace_note(struct trace **trace, struct input *input, stru
 	return NULL;
 }
 
+static bool has_sync_point(const struct trace_stream *stream)
+{
+	vec_for_each(piece, &stream->pieces)
+		if (find_psb(piece->bytes) != SIZE_MAX)
+			return true;
+	return false;
+}
+
+static void explain_emptiness(const struct trace *trace)
+{
+	struct input *input = trace->input;
+	if (!trace_size(trace))
+		notify_warning(input->notifier, "%s: the trace is empty", input->name);
+	else if (trace->setup.lacks_branches)
+		notify_warning(
+			input->notifier,
+			"%s: the trace was recorded with branch=0, so it has no instructions",
+			input->name);
+	vec_for_each(stream, &trace->streams)
+		if (stream->size && !has_sync_point(stream))
+			input_damaged(
+				input, stream->file, 0,
+				"the trace has no sync point (PSB), so none of it can be decoded");
+}
+
 struct unspool_error *trace_finish(struct trace *trace)
 {
 	struct trace_setup *setup = &trace->setup;
@@ -48,7 +73,10 @@ struct unspool_error *trace_finish(struct trace *trace)
 		open_kcore(trace);
 	}
 	TRY_ALLOC(sideband_finish(&trace->sideband));
-	return streams_finish(&trace->streams, setup->is_snapshot, setup->is_per_cpu);
+	TRY(streams_finish(&trace->streams, setup->is_snapshot, setup->is_per_cpu));
+	if (trace->is_intel_pt)
+		explain_emptiness(trace);
+	return NULL;
 }
 
 void trace_free(struct trace *trace)
