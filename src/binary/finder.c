@@ -327,6 +327,26 @@ static bool try_build_id(struct hunt *hunt)
 	       take_by_id(hunt, finder_download(hunt->finder, id, DOWNLOAD_BINARY, hunt->path));
 }
 
+// The file at the recorded path has the recorded id, which proves nothing if perf read it there.
+static bool is_id_trusted(const struct hunt *hunt, const struct wanted_file *without_id)
+{
+	enum id_source source = finder_source_of_id(hunt->wanted, hunt->found);
+	if (source != ID_IN_DOUBT)
+		return source == ID_OF_MAPPED_FILE;
+	struct hunt in_process = { hunt->finder, without_id, .path = hunt->path };
+	if (try_process(&in_process)) {
+		bool agrees =
+			build_id_matches(&hunt->wanted->build_id, &in_process.found->build_id);
+		elf_close(in_process.found);
+		return agrees;
+	}
+	finder_note(hunt->finder,
+		    "%s is used, but another file ran under that path, perhaps in a container; "
+		    "perf record --buildid-mmap would tell if they are the same",
+		    hunt->path);
+	return true;
+}
+
 enum find_result finder_find(struct finder *finder, const struct wanted_file *wanted,
 			     struct binary **binary)
 {
@@ -339,9 +359,9 @@ enum find_result finder_find(struct finder *finder, const struct wanted_file *wa
 	}
 	if (!hunt.path || (wanted->needs_build_id && !wanted->build_id.size))
 		return FIND_MISSING;
-	if (try_recorded_path(&hunt) && finder_id_is_of_replacement(wanted, hunt.found)) {
-		struct wanted_file without_id = *wanted;
-		without_id.build_id = (struct build_id){ 0 };
+	struct wanted_file without_id = *wanted;
+	without_id.build_id = (struct build_id){ 0 };
+	if (try_recorded_path(&hunt) && !*hunt.root && !is_id_trusted(&hunt, &without_id)) {
 		elf_close(hunt.found);
 		return finder_find(finder, &without_id, binary);
 	}

@@ -7,6 +7,8 @@
 #include "base/lines.h"
 #include "binary/finder_internal.h"
 
+// An overlay may put the number of a layer in the rest.
+#define INODE_BITS (UINT64_MAX >> 16)
 #define SMALLEST_PAGE (4 * KIB)
 #define LARGEST_PAGE (64 * KIB)
 
@@ -46,7 +48,8 @@ static bool is_other_generation(const struct wanted_file *wanted, const struct e
 // Devices are not compared: their numbers change between boots, and between stat() and the kernel.
 static bool is_same_inode(const struct wanted_file *wanted, const struct elf *elf)
 {
-	return (elf->file.inode == wanted->inode || inode_as_mapped(elf) == wanted->inode) &&
+	return ((elf->file.inode & INODE_BITS) == (wanted->inode & INODE_BITS) ||
+		inode_as_mapped(elf) == wanted->inode) &&
 	       !is_other_generation(wanted, elf);
 }
 
@@ -109,15 +112,20 @@ enum likeness finder_judge_in_place(const struct wanted_file *wanted, const stru
 }
 
 // A map has an inode or a build id. With both, the id is one that perf read from the path when the
-// recording was over.
-bool finder_id_is_of_replacement(const struct wanted_file *wanted, const struct elf *elf)
+// recording was over: in the process's container if that was still there, and else on the host.
+enum id_source finder_source_of_id(const struct wanted_file *wanted, const struct elf *elf)
 {
 	struct stat status;
-	if (!wanted->inode || !wanted->began || !wanted->is_from_this_machine ||
-	    !build_id_matches(&wanted->build_id, &elf->build_id) || stat(elf->path, &status) != 0)
-		return false;
+	if (!wanted->build_id.size || !wanted->inode || !wanted->device || !wanted->began ||
+	    !wanted->is_from_this_machine || is_same_inode(wanted, elf) ||
+	    stat(elf->path, &status) != 0)
+		return ID_OF_MAPPED_FILE;
 	uint64_t span = wanted->finished - wanted->began;
 	bool came_meanwhile = nanoseconds(status.st_mtim) - wanted->began <= span ||
 			      nanoseconds(status.st_ctim) - wanted->began <= span;
-	return came_meanwhile && status.st_dev == wanted->device && !is_same_inode(wanted, elf);
+	if (came_meanwhile && status.st_dev == wanted->device)
+		return ID_OF_OTHER_FILE;
+	if (nanoseconds(status.st_ctim) > wanted->finished) // it has been put back since
+		return ID_OF_MAPPED_FILE;
+	return wanted->map_size && !fits_map(wanted, elf) ? ID_OF_OTHER_FILE : ID_IN_DOUBT;
 }

@@ -55,5 +55,12 @@ enum likeness {
 enum likeness finder_judge_in_place(const struct wanted_file *wanted, const struct elf *elf);
 // Judges a copy, which has lost its inode and its times.
 enum likeness finder_judge_copy(const struct wanted_file *wanted, const struct elf *elf);
-// Whether the recording's build id was read from another file, which had taken this one's place.
-bool finder_id_is_of_replacement(const struct wanted_file *wanted, const struct elf *elf);
+
+enum id_source {
+	ID_OF_MAPPED_FILE,
+	ID_OF_OTHER_FILE,
+	ID_IN_DOUBT, // another file ran, though perhaps one of the same build
+};
+
+// Which file the recorded build id was read from, given the one that has it at the recorded path.
+enum id_source finder_source_of_id(const struct wanted_file *wanted, const struct elf *elf);

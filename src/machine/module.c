@@ -83,6 +83,10 @@ static enum module_kind kind_of(const struct map *map)
 	default:
 		if (starts_with(map->path, "[vdso"))
 			return MODULE_VDSO;
+		// A program can be run from a memfd, and then the kernel can note its id.
+		if (starts_with(map->path, "/memfd:") && map->identity &&
+		    map->identity->build_id.size)
+			return MODULE_FILE;
 		return has_no_file(map->path) ? MODULE_ANONYMOUS : MODULE_FILE;
 	}
 }
