@@ -98,7 +98,8 @@ def test_a_file_of_another_machine_is_checked_as_far_as_can_be(chain, tmp_path):
     stacks, (warning,) = stacks_and_warnings(recording)
     assert list(stacks) == [FROM_DWARF] and "another machine with no build id" in warning
     place(larger, path)
-    assert is_unnamed(only_stack(recording))
+    stacks, (warning,) = stacks_and_warnings(recording)
+    assert all(map(is_unnamed, stacks)) and "has changed" in warning
 
 
 def test_deleted_file_is_not_mistaken_for_its_successor(chain, impostor, tmp_path):

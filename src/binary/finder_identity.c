@@ -66,23 +66,28 @@ static bool was_overwritten(const struct wanted_file *wanted, const struct elf *
 
 // Whether a loader would have ended the map there: where a segment of code ends, or where the whole
 // file does, as in the first map that reserves its room.
-static bool fits_map(const struct wanted_file *wanted, const struct elf *elf)
+static bool fits_map_with_pages(const struct wanted_file *wanted, const struct elf *elf,
+				uint64_t page)
 {
-	uint64_t size = align_up(wanted->map_size, SMALLEST_PAGE), end = wanted->map_offset + size;
-	uint64_t lowest = UINT64_MAX;
+	uint64_t size = align_up(wanted->map_size, SMALLEST_PAGE), lowest = UINT64_MAX, highest = 0;
 	vec_for_each(segment, &elf->segments) {
 		if (segment->type != PT_LOAD)
 			continue;
-		lowest = MIN(lowest, segment->address);
-		for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
-			uint64_t reach =
-				segment->address + segment->memory_size - (lowest & ~(page - 1));
-			if ((segment->flags & PF_X &&
-			     end == align_up(segment->offset + segment->file_size, page)) ||
-			    size == align_up(reach, page))
-				return true;
-		}
+		if (segment->flags & PF_X &&
+		    wanted->map_offset + size ==
+			    align_up(segment->offset + segment->file_size, page))
+			return true;
+		lowest = MIN(lowest, segment->address & ~(page - 1));
+		highest = MAX(highest, align_up(segment->address + segment->memory_size, page));
 	}
+	return !wanted->map_offset && size == highest - lowest;
+}
+
+static bool fits_map(const struct wanted_file *wanted, const struct elf *elf)
+{
+	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4)
+		if (fits_map_with_pages(wanted, elf, page))
+			return true;
 	return false;
 }
 
