@@ -6,6 +6,7 @@
 
 #define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
 #define ADDRESSES_PER_JOB 1024
+#define PREFETCH_DISTANCE ((size_t)4)
 
 struct request {
 	uint64_t address;
@@ -16,8 +17,8 @@ struct answer {
 	const char *module;
 	struct binary *binary;
 	uint64_t module_address, symbol_offset;
-	const char *generated; // the name of JIT code
-	uint32_t job, first_frame, frame_count;
+	const char *generated;		   // the name of JIT code
+	uint32_t first_frame, frame_count; // among those of its job
 };
 
 struct job_frames {
@@ -28,7 +29,8 @@ struct round {
 	struct unspool_symbolizer *symbolizer;
 	size_t count, job_count;
 	struct request *requests; // by address
-	struct answer *answers;	  // in the caller's order
+	struct answer *answers;	  // likewise
+	uint32_t *ranks;	  // where each of the caller's addresses is among those
 	struct job_frames *frames;
 };
 
@@ -106,12 +108,9 @@ static void run_job(void *context, size_t job, unsigned thread)
 {
 	struct round *round = context;
 	size_t end = MIN((job + 1) * ADDRESSES_PER_JOB, round->count);
-	for (size_t i = job * ADDRESSES_PER_JOB; i < end; i++) {
-		struct answer *answer = &round->answers[round->requests[i].index];
-		answer->job = job;
-		look_up(round->symbolizer, answer, &round->frames[job],
+	for (size_t i = job * ADDRESSES_PER_JOB; i < end; i++)
+		look_up(round->symbolizer, &round->answers[i], &round->frames[job],
 			&round->symbolizer->caches[thread]);
-	}
 }
 
 static struct answer locate(struct unspool_symbolizer *symbolizer, uint64_t address)
@@ -132,11 +131,14 @@ static struct unspool_error *answer_all(struct round *round, const uint64_t *add
 	TRY_ALLOC(round->requests = NEW_ARRAY(struct request, round->count));
 	TRY_ALLOC(round->answers = NEW_ARRAY(struct answer, round->count));
 	TRY_ALLOC(round->frames = NEW_ARRAY(struct job_frames, round->job_count));
-	for (size_t i = 0; i < round->count; i++) {
+	TRY_ALLOC(round->ranks = NEW_ARRAY(uint32_t, round->count));
+	for (size_t i = 0; i < round->count; i++)
 		round->requests[i] = (struct request){ addresses[i], i };
-		round->answers[i] = locate(symbolizer, addresses[i]);
-	}
 	TRY_ALLOC(sort_by_key(round->requests, round->count, sizeof *round->requests));
+	for (size_t i = 0; i < round->count; i++) {
+		round->ranks[round->requests[i].index] = i;
+		round->answers[i] = locate(symbolizer, round->requests[i].address);
+	}
 	if (round->job_count == 1) {
 		run_job(round, 0, 0);
 	} else {
@@ -154,8 +156,18 @@ static void round_free(struct round *round)
 	for (size_t job = 0; round->frames && job < round->job_count; job++)
 		vec_free(&round->frames[job]);
 	free(round->frames);
+	free(round->ranks);
 	free(round->answers);
 	free(round->requests);
+}
+
+static const struct unspool_source_frame *frames_of(const struct round *round, size_t index)
+{
+	uint32_t rank = round->ranks[index];
+	const struct answer *answer = &round->answers[rank];
+	return answer->frame_count
+		       ? &round->frames[rank / ADDRESSES_PER_JOB].at[answer->first_frame]
+		       : NULL;
 }
 
 struct batch {
@@ -173,9 +185,15 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 	TRY(answer_all(&round, batch->addresses + first));
 	const struct unspool_source_frame *frames[LIMIT_INLINE_DEPTH];
 	for (size_t i = 0; i < round.count; i++) {
-		const struct answer *answer = &round.answers[i];
+		// The caller's order jumps all over ours.
+		if (i + 2 * PREFETCH_DISTANCE < round.count) {
+			__builtin_prefetch(
+				&round.answers[round.ranks[i + 2 * PREFETCH_DISTANCE]].first_frame);
+			__builtin_prefetch(frames_of(&round, i + PREFETCH_DISTANCE));
+		}
+		const struct answer *answer = &round.answers[round.ranks[i]];
 		for (size_t frame = 0; frame < answer->frame_count; frame++)
-			frames[frame] = &round.frames[answer->job].at[answer->first_frame + frame];
+			frames[frame] = frames_of(&round, i) + frame;
 		struct unspool_place place = {
 			.index = first + i,
 			.address = batch->addresses[first + i],

@@ -5,6 +5,9 @@
 
 #include "cli/cli.h"
 
+#define PRINTER_SIZE (1 << 16)
+#define PRINTER_BLOCK 16 // how far past its text the buffer may be touched
+
 struct question {
 	uint64_t address; // as it is shown
 	bool is_valid;	  // if not, the answer is that nothing is known
@@ -17,7 +20,7 @@ struct printer {
 	const struct question *questions; // of the batch in hand
 	int failure;			  // an errno value
 	size_t size;
-	char buffer[1 << 16];
+	char buffer[PRINTER_SIZE + PRINTER_BLOCK];
 };
 
 // A callback for unspool_symbolize(), whose context is the printer.

@@ -17,10 +17,10 @@ void flush_printer(struct printer *printer)
 	printer->size = 0;
 }
 
-// For a few bytes of our own.
+// `size` is at most PRINTER_SIZE.
 static inline void put_sized(struct printer *printer, const char *text, size_t size)
 {
-	if (size > sizeof printer->buffer - printer->size)
+	if (size > PRINTER_SIZE - printer->size)
 		flush_printer(printer);
 	memcpy(printer->buffer + printer->size, text, size);
 	printer->size += size;
@@ -31,31 +31,19 @@ static inline void put(struct printer *printer, const char *text)
 	put_sized(printer, text, strlen(text));
 }
 
-// Most of the output passes through here, so it goes by blocks that the compiler can vectorise.
-static inline void copy_printable(char *restrict to, const char *restrict from, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		to[i] = (unsigned char)from[i] < ' ' || from[i] == '\x7f' ? '?' : from[i];
-}
-
-// A control character in a name could fake a line of the answer, or steer the terminal.
+// A control character in a name could fake a line of the answer, or steer the terminal. Most of the
+// output passes through here, so it goes by whole blocks, which the compiler can vectorise.
 static void put_untrusted(struct printer *printer, const char *text)
 {
-	enum {
-		BLOCK = 16
-	};
-	size_t length = strlen(text);
-	while (length) {
-		if (sizeof printer->buffer - printer->size < BLOCK)
-			flush_printer(printer);
-		size_t size = length < BLOCK ? length : BLOCK;
-		if (size == BLOCK)
-			copy_printable(printer->buffer + printer->size, text, BLOCK);
-		else
-			copy_printable(printer->buffer + printer->size, text, size);
-		printer->size += size;
-		text += size;
-		length -= size;
+	for (size_t left = strlen(text), size; left; left -= size, text += size) {
+		size = left < PRINTER_SIZE ? left : PRINTER_SIZE;
+		put_sized(printer, text, size);
+		char *end = printer->buffer + printer->size;
+		for (char *block = end - size; block < end; block += PRINTER_BLOCK)
+			for (int i = 0; i < PRINTER_BLOCK; i++)
+				block[i] = (unsigned char)block[i] < ' ' || block[i] == '\x7f'
+						   ? '?'
+						   : block[i];
 	}
 }
 

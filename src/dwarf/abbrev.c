@@ -4,6 +4,8 @@
 
 // Attributes that take no bytes could otherwise make each byte of a unit cost any amount of time.
 #define MOST_STEPS 256
+// Of abbreviations in a unit that has code.
+#define USUAL_COUNT ((size_t)64)
 
 static enum slot slot_of(uint64_t attribute)
 {
@@ -85,6 +87,9 @@ static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encodin
 void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding,
 		   uint64_t last)
 {
+	if (!last && !(vec_reserve(&abbrevs->all, USUAL_COUNT) &&
+		       vec_reserve(&abbrevs->steps, 2 * USUAL_COUNT)))
+		return;
 	for (uint64_t code; (code = take_uleb(&c));) {
 		struct abbrev abbrev = { .code = code, .first_step = abbrevs->steps.count };
 		abbrev.tag = take_uleb(&c);

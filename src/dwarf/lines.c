@@ -3,6 +3,8 @@
 #include "base/sorted.h"
 #include "dwarf/unit.h"
 
+#define BYTES_PER_ROW 8
+
 struct line_row {
 	uint64_t address;
 	uint32_t file, line, column, discriminator;
@@ -225,6 +227,8 @@ static inline void run_standard(struct line_parser *parser, struct cursor *c, ui
 
 static void run_program(struct line_parser *parser, struct cursor c)
 {
+	// Few programs have more rows, and growing would copy them all.
+	(void)vec_reserve(&parser->table->rows, c.left / BYTES_PER_ROW);
 	start_sequence(parser);
 	while (c.left) {
 		uint8_t opcode = take_u8(&c);
