@@ -263,8 +263,22 @@ const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type)
 	return NULL;
 }
 
+static bool address_in_object(const struct elf *elf, uint64_t offset, uint64_t *address)
+{
+	vec_for_each(section, &elf->sections) {
+		if (section->flags & SHF_ALLOC && section->type != SHT_NOBITS &&
+		    offset - section->offset < section->size) {
+			*address = offset - section->offset + section->address;
+			return true;
+		}
+	}
+	return false;
+}
+
 bool elf_address_of_offset(const struct elf *elf, uint64_t offset, uint64_t *address)
 {
+	if (elf->type == ET_REL) // it has no segments
+		return address_in_object(elf, offset, address);
 	vec_for_each(segment, &elf->segments) {
 		if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size) {
 			*address = offset - segment->offset + segment->address;
