@@ -66,6 +66,7 @@ struct cpu {
 	struct transfer (*run)(struct path *path, struct cursor *code);
 	uint8_t shortest_call, longest_call;
 
+	const struct bytes *thread_exits;     // code that ends a thread; ends with a zeroed one
 	const struct trampoline *trampolines; // ends with a zeroed one; the first is the vDSO's
 	const uint8_t *context_order;	      // the column for each word of a signal's context
 	uint8_t context_count;

@@ -23,6 +23,11 @@ static const struct trampoline trampolines[] = {
 	{ { 0 } },
 };
 
+static const struct bytes thread_exits[] = {
+	CODE("\xa8\x0b\x80\xd2\x01\0\0\xd4"), // mov x8, #93; svc #0
+	{ 0 },
+};
+
 static unsigned general(unsigned number)
 {
 	return number == SP ? NO_REGISTER : number;
@@ -172,6 +177,7 @@ const struct cpu cpu_aarch64 = {
 	.run = run,
 	.shortest_call = 4,
 	.longest_call = 4,
+	.thread_exits = thread_exits,
 	.trampolines = trampolines,
 	.context_order = order,
 	.context_count = ARRAY_SIZE(order),

@@ -22,6 +22,13 @@ static const struct trampoline trampolines[] = {
 	{ { 0 } },
 };
 
+static const struct bytes thread_exits[] = {
+	CODE("\x01\x70\xa0\xe3\0\0\0\xef"), // mov r7, #1; svc #0
+	CODE("\x4f\xf0\x01\x07\0\xdf"),	    // the same in Thumb
+	CODE("\x01\x27\0\xdf"),		    // and with movs
+	{ 0 },
+};
+
 static struct transfer flow_after_load(const struct path *path, bool loads_pc, unsigned base)
 {
 	if (!loads_pc)
@@ -212,6 +219,7 @@ const struct cpu cpu_arm = {
 	.run = run,
 	.shortest_call = 2,
 	.longest_call = 4,
+	.thread_exits = thread_exits,
 	.trampolines = trampolines,
 	.context_order = order,
 	.context_count = ARRAY_SIZE(order),

@@ -26,6 +26,13 @@ static const struct trampoline trampolines[] = {
 	{ { 0 } },
 };
 
+static const struct bytes thread_exits[] = {
+	CODE("\x31\xc0\x40\xcd\x80"),	    // xor %eax, %eax; inc %eax; int $0x80
+	CODE("\xb8\x01\0\0\0\x65\xff\x15"), // mov $1, %eax; call *%gs:...
+	CODE("\xb8\x01\0\0\0\xcd\x80"),	    // mov $1, %eax; int $0x80
+	{ 0 },
+};
+
 static struct transfer run(struct path *path, struct cursor *code)
 {
 	return x86_run(path, code, encoded_order);
@@ -49,6 +56,7 @@ const struct cpu cpu_i386 = {
 	.run = run,
 	.shortest_call = 2,
 	.longest_call = 7,
+	.thread_exits = thread_exits,
 	.trampolines = trampolines,
 	.context_order = context_order,
 	.context_count = ARRAY_SIZE(context_order),

@@ -34,6 +34,11 @@ static const struct trampoline trampolines[] = {
 	{ { 0 } },
 };
 
+static const struct bytes thread_exits[] = {
+	CODE("\x93\x08\xd0\x05\x73\0\0\0"), // li a7, 93; ecall
+	{ 0 },
+};
+
 // Moves bits of an instruction to their place in a number. The encodings scatter them.
 static uint32_t bits(uint32_t in, unsigned low, unsigned count, unsigned to)
 {
@@ -170,6 +175,7 @@ const struct cpu cpu_riscv64 = {
 	.run = run,
 	.shortest_call = 2,
 	.longest_call = 4,
+	.thread_exits = thread_exits,
 	.trampolines = trampolines,
 	.context_order = order,
 	.context_count = ARRAY_SIZE(order),

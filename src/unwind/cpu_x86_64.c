@@ -22,6 +22,12 @@ static const struct trampoline trampolines[] = {
 	{ { 0 } },
 };
 
+static const struct bytes thread_exits[] = {
+	CODE("\xb8\x3c\0\0\0\x0f\x05"), // mov $60, %eax; syscall
+	CODE("\xb0\x3c\x0f\x05"),	// mov $60, %al; syscall
+	{ 0 },
+};
+
 static struct transfer run(struct path *path, struct cursor *code)
 {
 	return x86_run(path, code, encoded_order);
@@ -45,6 +51,7 @@ const struct cpu cpu_x86_64 = {
 	.run = run,
 	.shortest_call = 2,
 	.longest_call = 7,
+	.thread_exits = thread_exits,
 	.trampolines = trampolines,
 	.context_order = context_order,
 	.context_count = ARRAY_SIZE(context_order),

@@ -46,11 +46,12 @@ static enum return_kind judge_return(const struct walk *walk, uint64_t pc)
 		       : POSSIBLE_RETURN;
 }
 
-// Start-up code that jumps to its first function leaves both of these zero.
+// Start-up code that jumps to its first function, as musl's does on AArch64 and RISC-V, leaves both
+// of these zero.
 static bool is_at_zeroed_link(const struct walk *walk)
 {
-	return cpu_has_link(walk->cpu) && !walk->at.pc && walk_knows(walk, walk->cpu->fp) &&
-	       !walk->at.registers[walk->cpu->fp];
+	return cpu_has_link(walk->cpu) && walk->cpu->arch != ARCH_ARM && !walk->at.pc &&
+	       walk_knows(walk, walk->cpu->fp) && !walk->at.registers[walk->cpu->fp];
 }
 
 bool walk_is_plausible(const struct walk *walk)

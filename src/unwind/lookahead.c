@@ -250,7 +250,8 @@ bool row_by_running_up(const struct site *site, struct cfi_row *row)
 	for (unsigned back = step; back < LONGEST_SEARCH_BACK && tries < MOST_TRIES; back += step) {
 		if (!may_start_function(site, site->pc - back))
 			continue;
-		if (row_by_running_from(site, site->pc - back, row))
+		if (row_by_running_from(site, site->pc - back, row) &&
+		    row->registers[row->return_column].kind == CFI_AT_OFFSET)
 			return true;
 		tries++;
 	}

@@ -2,8 +2,8 @@
 
 // How far past its entry point a program's start-up code may go without rules.
 #define LONGEST_START_CODE 256
-// The same for the code that follows the system call in a new thread.
-#define LONGEST_THREAD_START 32
+// What a thread's start may do between its first function's return and its exit.
+#define LONGEST_THREAD_EPILOGUE 6
 
 static struct bytes code_at(const struct site *site, uint64_t address)
 {
@@ -104,7 +104,8 @@ enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
 // The dynamic linker starts in assembly that has no rules, and so does all that uses musl or ARM.
 static bool is_program_start(const struct site *site)
 {
-	uint64_t entry = binary_elf(site->binary)->entry;
+	const struct elf *elf = binary_elf(site->binary);
+	uint64_t entry = elf->entry;
 	uint64_t start = site->cpu->arch == ARCH_ARM ? entry & ~UINT64_C(1) : entry;
 	struct symbol symbol;
 	if (!entry || site->pc - start >= LONGEST_START_CODE)
@@ -112,43 +113,53 @@ static bool is_program_start(const struct site *site)
 	if (binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol) &&
 	    symbol.start != start && !(symbol.flags & SYMBOL_UNSIZED))
 		return false;
-	return code_runs_into(site, start);
+	// A library's entry point may be just its first function, which returns.
+	struct cfi_row row;
+	bool is_program = elf->type == ET_EXEC || elf_find_segment(elf, PT_INTERP);
+	return code_runs_into(site, start) && (is_program || !row_by_running_on(site, false, &row));
 }
 
-// The only call that clone() makes is the new thread's first. musl hides the name, but on x86 the
-// code is plain to see: test %eax, %eax; jnz parent; xor %ebp, %ebp.
+// The call that clone() makes in a new thread is followed by the system call that ends it.
 static bool is_thread_start(const struct site *site)
 {
-	static const char *const names[] = { "clone",	 "__clone",	 "clone3",
-					     "__clone3", "thread_start", "__thread_start" };
-	struct symbol symbol;
-	if (site->is_return &&
-	    binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol))
-		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-			if (same_string(symbol.name, names[i]))
+	struct bytes code = code_at(site, site->pc);
+	for (const struct bytes *exit = site->cpu->thread_exits; site->is_return && exit->size;
+	     exit++)
+		for (size_t skip = 0; skip <= LONGEST_THREAD_EPILOGUE; skip++)
+			if (bytes_start_with(bytes_from(code, skip), exit->at, exit->size))
 				return true;
-	struct bytes code = bytes_slice(code_at(site, site->pc - LONGEST_THREAD_START), 0,
-					cpu_has_link(site->cpu) ? 0 : LONGEST_THREAD_START);
-	for (size_t i = 2; site->is_return && i + 6 <= code.size; i++)
-		if (memcmp(code.at + i, "\x85\xc0\x75", 3) == 0 &&
-		    memcmp(code.at + i + 4, "\x31\xed", 2) == 0 &&
-		    (memcmp(code.at + i - 2, "\x0f\x05", 2) == 0 ||
-		     memcmp(code.at + i - 2, "\xcd\x80", 2) == 0))
-			return true;
 	return false;
+}
+
+// The way from a function's start is real code. The way on may pass a call that never returns, and
+// run into data.
+static bool prefers_running_up(const struct site *site)
+{
+	struct symbol symbol;
+	return site->is_return &&
+	       binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol) &&
+	       !(symbol.flags & SYMBOL_UNSIZED) && !strstr(symbol.name, ".cold");
 }
 
 static enum row_kind find_row_in_code(const struct site *site, struct cfi_row *row)
 {
 	if (binary_is_in_plt(site->binary, site->pc))
 		return ROW_NONE;
-	if (is_thread_start(site))
+	if (is_thread_start(site) || is_program_start(site))
 		return ROW_OUTERMOST;
-	if (row_by_running_on(site, !site->is_return && cpu_has_link(site->cpu), row))
-		return ROW_GUESSED;
-	if (is_program_start(site))
-		return ROW_OUTERMOST;
-	return row_by_running_up(site, row) ? ROW_GUESSED : ROW_NONE;
+	bool is_up_first = prefers_running_up(site);
+	return (is_up_first && row_by_running_up(site, row)) ||
+			       row_by_running_on(site, !site->is_return && cpu_has_link(site->cpu),
+						 row) ||
+			       (!is_up_first && row_by_running_up(site, row))
+		       ? ROW_GUESSED
+		       : ROW_NONE;
+}
+
+bool find_second_row(const struct site *site, struct cfi_row *row)
+{
+	bool has_run_on = find_row_in_tables(site, row) == ROW_NONE && !prefers_running_up(site);
+	return has_run_on ? row_by_running_up(site, row) : row_by_running_on(site, false, row);
 }
 
 // Where there is a link register, tables are often made for exceptions alone, and are wrong in

@@ -41,6 +41,8 @@ struct found_row {
 };
 
 void find_row(const struct site *site, struct found_row *found);
+// Another guess, for when the first row has led nowhere.
+bool find_second_row(const struct site *site, struct cfi_row *row);
 // By the binary's tables alone: ROW_NONE, ROW_SURE or one with no row.
 enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row);
 void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,

@@ -75,9 +75,9 @@ static void find_row_of(struct module *module, struct place_key place, struct fo
 	found->is_planted = found->is_unchained = false;
 	if (!site_of(module, place, &site))
 		return;
-	if (!place.doubts_tables)
+	if (!place.is_second_try)
 		find_row(&site, found);
-	else if (row_by_running_on(&site, false, &found->row))
+	else if (find_second_row(&site, &found->row))
 		found->kind = ROW_GUESSED;
 }
 
@@ -115,4 +115,21 @@ const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module
 		find_row_of(module, place, &cached->found);
 	}
 	return &cached->found;
+}
+
+bool unsized_symbol_reaches(struct module *module, uint64_t start, uint64_t offset, bool is_return)
+{
+	struct binary *binary = module->kind == MODULE_FILE ? module_binary(module) : NULL;
+	const struct cpu *cpu = binary ? cpu_of(binary_elf(binary)->arch) : NULL;
+	struct site site;
+	struct fde fde;
+	if (!cpu || elf_find_section(binary_elf(binary), ".symtab") || binary_debug_elf(binary) ||
+	    !site_of(module, (struct place_key){ offset, module->id, cpu->arch, is_return },
+		     &site) ||
+	    binary_is_in_plt(binary, site.pc) ||
+	    binary_find_fde(binary, site_instruction(&site), &fde))
+		return true;
+	start += site.pc - offset;
+	site.is_thumb = cpu->arch == ARCH_ARM && arm_is_thumb(binary, start);
+	return code_runs_into(&site, start);
 }

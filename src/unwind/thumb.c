@@ -133,14 +133,16 @@ static struct transfer run_pair_access(struct path *path, uint32_t in)
 		      });
 }
 
-static struct transfer run_long(struct path *path, uint32_t in)
+static struct transfer run_long(struct path *path, uint32_t in, struct cursor after)
 {
 	if ((in & 0xf8000000) == 0xf0000000)
 		return in & 0x8000 ? run_branch(in) : run_immediate(path, in);
 	if ((in & 0xfe400000) == 0xe8000000)
 		return arm_access_many(path, in);
-	if ((in & 0xfff0ffe0) == 0xe8d0f000) // tbb, tbh
-		return flow_of(FLOW_NOWHERE);
+	if ((in & 0xffffffe0) == 0xe8dff000) // tbb and tbh: any case of the switch will do
+		return (struct transfer){
+			FLOW_JUMP, AHEAD + 2 * (int64_t)take_uint(&after, 1 + field(in, 4, 1))
+		};
 	if ((in & 0xfe400000) == 0xe8400000 && in & 0x01200000)
 		return run_pair_access(path, in);
 	if ((in & 0xff600000) == 0xf8400000)
@@ -156,6 +158,8 @@ static struct transfer run_long(struct path *path, uint32_t in)
 struct transfer thumb_run(struct path *path, struct cursor *code)
 {
 	uint32_t first = take_u16(code);
-	return first < 0xe800 ? run_short(path, first)
-			      : run_long(path, first << 16 | take_u16(code));
+	if (first < 0xe800)
+		return run_short(path, first);
+	uint32_t second = take_u16(code);
+	return run_long(path, first << 16 | second, *code);
 }

@@ -76,3 +76,7 @@ struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_r
 uint64_t sample_user_ip(const struct sample *sample, enum arch arch);
 // Where the sample's stack dump starts; 0 if it does not say.
 uint64_t sample_user_sp(const struct sample *sample, enum arch arch);
+
+// In a stripped file with no unwind tables, as musl is, a symbol with no size seems to cover the
+// nameless functions after it. False if the code at its `start` never gets to `offset`.
+bool unsized_symbol_reaches(struct module *module, uint64_t start, uint64_t offset, bool is_return);

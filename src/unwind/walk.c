@@ -54,6 +54,20 @@ static bool step_as_told(struct walk *walk, struct step_rule rule)
 					  : walk_step_by_row(walk, &found->row);
 }
 
+// Leaves the walk where it was if it fails.
+static bool step_by_second_row(struct walk *walk)
+{
+	struct position before = walk->at;
+	struct place_key place = walk->place;
+	place.is_second_try = true;
+	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, place);
+	if (found->kind == ROW_GUESSED && walk_step_by_row(walk, &found->row) &&
+	    walk_is_plausible(walk))
+		return true;
+	walk->at = before;
+	return false;
+}
+
 // For a rule that was read from the code, or a stack pointer that a frame pointer gave.
 static bool step_with_care(struct walk *walk, struct step_rule rule)
 {
@@ -64,7 +78,9 @@ static bool step_with_care(struct walk *walk, struct step_rule rule)
 	if (!has_stepped && (walk->wants_thorough || walk->end != END_BAD_RULES))
 		return false;
 	walk->at = before;
-	return rule.is_guessed ? walk_step_without_rules(walk) : walk_stop(walk, END_BAD_RULES);
+	if (!rule.is_guessed)
+		return walk_stop(walk, END_BAD_RULES);
+	return step_by_second_row(walk) || walk_step_without_rules(walk);
 }
 
 // Hand-written assembly may have tables that miss a push. Where they lead nowhere, the code
@@ -72,17 +88,10 @@ static bool step_with_care(struct walk *walk, struct step_rule rule)
 static bool step_in_doubt(struct walk *walk, struct step_rule rule)
 {
 	struct position before = walk->at;
-	struct place_key place = walk->place;
 	if (step_as_told(walk, rule) && walk_is_plausible(walk))
 		return true;
 	walk->at = before;
-	place.doubts_tables = true;
-	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, place);
-	if (found->kind == ROW_GUESSED && walk_step_by_row(walk, &found->row) &&
-	    walk_is_plausible(walk))
-		return true;
-	walk->at = before;
-	return step_as_told(walk, rule);
+	return step_by_second_row(walk) || step_as_told(walk, rule);
 }
 
 static bool step(struct walk *walk, struct step_rule rule)

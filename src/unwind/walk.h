@@ -31,7 +31,7 @@ struct place_key {
 	uint32_t module;
 	uint8_t arch;
 	bool is_return, is_thumb;
-	bool doubts_tables; // so that only the code is gone by
+	bool is_second_try; // asks for find_second_row()
 };
 
 struct cached_rule {
