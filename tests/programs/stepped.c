@@ -1,9 +1,7 @@
 // Many kinds of prologue and epilogue, for a debugger to step through. See support/stepping.py.
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define KEEP __attribute__((noinline))
 #define USE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
@@ -68,10 +66,8 @@ static int compare(const void *a, const void *b)
 KEEP static void uses_library(void)
 {
 	int numbers[] = { seed, 2, 1 };
-	char text[32];
 	qsort(numbers, 3, sizeof *numbers, compare);
-	snprintf(text, sizeof text, "%d", numbers[0]);
-	USE(text);
+	USE(numbers);
 }
 
 KEEP void step_in_main(void)

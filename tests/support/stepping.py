@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import perf_data, programs
+from support import command, perf_data, programs
 
 
 @dataclasses.dataclass
@@ -58,11 +58,11 @@ def build(folder, cpu, *flags):
     """Links statically, so the C library's code, which GCC made, is stepped through too."""
     programs.need("clang")
     program = folder / "stepped"
-    command = ["clang", f"--target={cpu.target}", "-static", "-pthread", "-o", program]
-    empty = subprocess.run([*command, "-xc", "-"], input=b"int main(){}", capture_output=True)
+    clang = ["clang", f"--target={cpu.target}", "-static", "-pthread", "-o", program]
+    empty = subprocess.run([*clang, "-xc", "-"], input=b"int main(){}", capture_output=True)
     if empty.returncode:
         pytest.skip(f"there is no C library or linker for {cpu.target}")
-    programs.tool(*command, programs.SOURCES / "stepped.c", *flags)
+    programs.tool(*clang, programs.SOURCES / "stepped.c", *flags)
     return program
 
 
@@ -72,8 +72,8 @@ def step_through(program, cpu):
     with tempfile.TemporaryDirectory() as folder:  # a socket's path has to be short
         socket, output = Path(folder, "socket"), Path(folder, "samples.json")
         job = {**dataclasses.asdict(cpu), "socket": str(socket), "output": str(output)}
-        command = [shutil.which(f"qemu-{cpu.name}"), "-cpu", cpu.model, "-g", socket, program]
-        with subprocess.Popen(command, env={}, stderr=subprocess.DEVNULL) as emulator:
+        qemu = [shutil.which(f"qemu-{cpu.name}"), "-cpu", cpu.model, "-g", socket, program]
+        with subprocess.Popen(qemu, env={}, stderr=subprocess.DEVNULL) as emulator:
             try:
                 while not socket.exists() and emulator.poll() is None:
                     time.sleep(0.01)
@@ -101,7 +101,7 @@ def map_stepped(data, program, samples):
 
 
 def write_recording(path, program, cpu, samples, host=None):
-    """Writes the samples as `perf record --call-graph dwarf` would have."""
+    """Writes the samples as `perf record --call-graph dwarf` would have, under a `host` kernel."""
     mask = sum(1 << number for number, name in enumerate(cpu.registers) if name)
     event = perf_data.Event(fields=perf_data.DWARF_FIELDS, register_mask=mask, stack_size=16384)
     data = perf_data.PerfData(event, arch=host or cpu.name)
@@ -115,3 +115,35 @@ def write_recording(path, program, cpu, samples, host=None):
             stack=bytes.fromhex(sample["stack"]),
         )
     return data.write(path)
+
+
+def altered(program, cpu, name, *options):
+    """A copy of the program as objcopy leaves it."""
+    copy = program.with_name(name)
+    programs.tool(cpu.target.replace("i386", "x86_64") + "-objcopy", *options, program, copy)
+    return copy
+
+
+def unwound(recording, program):
+    """Each sample's addresses, by unspool. Those outside the program are 0; a cut ends in None."""
+    code = next(segment for segment in programs.segments(program) if segment.is_code)
+
+    def address_of(line):
+        if "[truncated]" in line:
+            return None
+        return int(line.split()[0], 16) - code.offset + code.address if str(program) in line else 0
+
+    text = command.run("script", "--no-inline", "-F", "ip,sym,dso", recording).stdout
+    blocks = text.strip("\n").split("\n\n")
+    return [[address_of(line) for line in block.splitlines() if line.strip()] for block in blocks]
+
+
+def judge(found, truth, program):
+    """ "whole", "cut" or "wrong". A caller is shown by its call, which ends at its return address."""
+    end = max(segment.address + segment.size for segment in programs.segments(program))
+    truth = [address if address < end else 0 for address in truth]
+    is_cut = found[-1] is None
+    found = found[:-1] if is_cut else found
+    if any(true - ours not in (0, 1) for ours, true in zip(found, truth)):
+        return "wrong"
+    return "cut" if is_cut else "whole" if len(found) >= len(truth) else "wrong"

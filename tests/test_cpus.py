@@ -1,0 +1,107 @@
+"""Unwinding each CPU from every instruction of a real program, against what the program did."""
+
+import collections
+import dataclasses
+import struct
+
+import pytest
+
+from support import command, perf_data, programs, stepping
+
+BUILDS = {
+    "x86_64": ["-O2"],
+    "i386": ["-O2"],
+    "aarch64": ["-O2", "-mbranch-protection=pac-ret+leaf"],
+    "arm-thumb": ["-O2", "-mthumb", "-funwind-tables"],
+    "arm-debug-frame": ["-O0", "-marm", "-g"],
+    "riscv64": ["-O2", "-funwind-tables"],
+}
+NO_TABLES = ["-R.eh_frame", "-R.eh_frame_hdr", "-R.debug_frame", "-R.ARM.exidx"]
+
+
+@dataclasses.dataclass
+class Stepped:
+    cpu: stepping.Cpu
+    program: object
+    samples: list
+
+    def verdicts(self, folder, program=None, **options):
+        program = program or self.program
+        path = folder / "perf.data"
+        stepping.write_recording(path, program, self.cpu, self.samples, **options)
+        stacks = stepping.unwound(path, program)
+        assert len(stacks) == len(self.samples) > 300
+        return collections.Counter(
+            stepping.judge(stack, sample["truth"], program)
+            for stack, sample in zip(stacks, self.samples)
+        )
+
+
+def check_with_tables(run, folder):
+    assert set(run.verdicts(folder)) == {"whole"}
+    roots = {stack.split(";")[1] for stack in command.folded(folder / "perf.data")}
+    assert "_start" in roots and len(roots) == 2
+
+
+def check_without_tables(run, folder):
+    program = stepping.altered(run.program, run.cpu, "bare", *NO_TABLES)
+    assert set(run.verdicts(folder, program)) == {"whole"}
+
+
+# Without symbols it is not always plain which of ARM's instruction sets an instruction is in.
+def check_stripped(run, folder):
+    verdicts = run.verdicts(folder, stepping.altered(run.program, run.cpu, "stripped", "-S"))
+    assert verdicts["whole"] >= len(run.samples) * (0.97 if run.cpu.name == "arm" else 1)
+
+
+def check_under_aarch64_kernel(run, folder):
+    """Such a kernel has the program counter as its register 32, and older ones only there."""
+    cpu = dataclasses.replace(run.cpu, registers=run.cpu.registers[:15] + [""] * 17 + ["pc"])
+    samples = [
+        {**sample, "registers": sample["registers"][:15] + [0] * 17 + sample["registers"][15:]}
+        for sample in run.samples
+    ]
+    assert set(Stepped(cpu, run.program, samples).verdicts(folder, host="aarch64")) == {"whole"}
+
+
+def kernel_chain(sample):
+    """What an AArch64 kernel finds by following the frame records."""
+    registers, stack = sample["registers"], bytes.fromhex(sample["stack"])
+    chain, fp = [registers[32]], registers[29]
+    while 0 <= fp - registers[31] <= len(stack) - 16:
+        fp, link = struct.unpack_from("<QQ", stack, fp - registers[31])
+        chain.append(link)
+    return chain
+
+
+def check_link_register_in_chains(run, folder):
+    event = perf_data.Event(fields=perf_data.USUAL_FIELDS + " regs_user", register_mask=1 << 30)
+    data = perf_data.PerfData(event, arch="aarch64")
+    stepping.map_stepped(data, run.program, [])
+    in_main = programs.symbols(run.program)["main"]
+    samples = [s for s in run.samples if 0 <= s["truth"][-4] - in_main.address <= in_main.size]
+    end = max(segment.address + segment.size for segment in programs.segments(run.program))
+    samples = [sample for sample in samples if max(sample["truth"]) < end]  # in no handler
+    for sample in samples:
+        chain = [perf_data.USER, *kernel_chain(sample)]
+        data.sample(pid=1, chain=chain, registers=[sample["registers"][30]])
+    stacks = stepping.unwound(data.write(folder / "chains.data"), run.program)
+    assert any(sample["registers"][30] >> 48 for sample in samples), "none is signed"
+    assert any(len(kernel_chain(sample)) < len(sample["truth"]) for sample in samples)
+    for stack, sample in zip(stacks, samples, strict=True):
+        assert stack == sample["truth"]
+
+
+# One test for each build, so that tests in parallel do not step through a program twice.
+@pytest.mark.parametrize("name", BUILDS)
+def test_every_instruction(name, tmp_path):
+    cpu = stepping.CPUS[name.split("-")[0]]
+    program = stepping.build(tmp_path, cpu, *BUILDS[name])
+    run = Stepped(cpu, program, stepping.step_through(program, cpu))
+    check_with_tables(run, tmp_path)
+    check_without_tables(run, tmp_path)
+    check_stripped(run, tmp_path)
+    if cpu.name == "arm":
+        check_under_aarch64_kernel(run, tmp_path)
+    if cpu.name == "aarch64":
+        check_link_register_in_chains(run, tmp_path)
