@@ -42,6 +42,6 @@ const struct command pack_command = {
 	.examples = "unspool pack perf.data -o packed.data\n"
 		    "unspool pack --comm server --time +10,+20 capture.syscap -o part.data\n",
 	.options = options,
-	.groups = TAKES_ALL & ~TAKES_NAMING,
+	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILTERS | TAKES_FILES,
 	.run = run,
 };

@@ -99,9 +99,11 @@ static int write_recording(const struct arguments *arguments, struct unspool_rec
 		print_message("the recording has stopped; %s has what was written until now",
 			      output->path);
 	else if (status == STATUS_DONE && result.bytes && !argument(arguments, "quiet"))
-		print_message("wrote %s: %" PRIu64 " samples, %" PRIu64 " lost, %.2f MB",
+		print_message("wrote %s: %" PRIu64 " samples, %" PRIu64 " lost, %.1f %s",
 			      output->file == stdout ? "standard output" : output->path,
-			      result.samples, result.lost, (double)result.bytes / 1e6);
+			      result.samples, result.lost,
+			      (double)result.bytes / (result.bytes < 1000000 ? 1e3 : 1e6),
+			      result.bytes < 1000000 ? "kB" : "MB");
 	return status;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "input/formats.h"
+#include "input/ibs.h"
 
 // Where the file header has these.
 #define DATA_SIZE_AT 48
@@ -155,6 +156,15 @@ static uint64_t stream_id_of(const struct perf_attr *attr, struct cursor body)
 	return attr->sample_type & PERF_SAMPLE_STREAM_ID ? take_u64(&body) : UINT64_MAX;
 }
 
+static bool passes_ibs_filter(const struct input *input, const struct sample *sample)
+{
+	enum raw_kind kind = input->counters.at[sample->counter].raw_kind;
+	if (!is_ibs(kind) || !sample->raw.size)
+		return false;
+	struct ibs_sample ibs = ibs_decode(kind, sample->raw, ibs_is_zen3(input));
+	return ibs_filter_takes(&input->ibs_filter, &ibs);
+}
+
 static bool sample_event(struct packed_reader *reader, const struct perf_record *record,
 			 struct arena *arena, struct event *event)
 {
@@ -184,7 +194,9 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 	input->counters.at[sample->counter].samples +=
 		input->weight_per_sample ? sample->weight / input->weight_per_sample : 1;
 	input->counters.at[sample->counter].period += sample->weight;
-	return true;
+	if (sample->raw.size <= sizeof(uint32_t)) // only padding
+		sample->raw = (struct bytes){ 0 };
+	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);
 }
 
 static bool record_event(struct packed_reader *reader, const struct perf_record *record,

@@ -60,6 +60,13 @@ static struct unspool_error *pack_event(void *context, const struct input *input
 	return flush_if_full(writer);
 }
 
+// It is not carried over, so decoding it would be in vain.
+static struct unspool_error *skip_trace(void *context, struct profile *profile, struct trace *trace)
+{
+	(void)context, (void)profile, (void)trace;
+	return NULL;
+}
+
 static void list_dropped_fields(const struct perf_reader *source, struct text *list)
 {
 	static const struct {
@@ -129,6 +136,7 @@ static struct unspool_error *write_all(struct packed_writer *writer)
 		.is_unnamed = true,
 		.on_sample = pack_sample,
 		.on_event = pack_event,
+		.on_trace = skip_trace,
 		.context = writer,
 	};
 	// These are for whoever reads the file to choose.

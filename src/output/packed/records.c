@@ -37,9 +37,7 @@ static uint64_t sample_fields(const struct packed_writer *writer, uint32_t index
 	if (source)
 		return fields | (source->sample_type & optional) |
 		       (source->sample_type & PERF_SAMPLE_STACK_USER ? PERF_SAMPLE_CALLCHAIN : 0);
-	bool has_raw = index < writer->input->counters.count &&
-		       writer->input->counters.at[index].raw_kind != RAW_OPAQUE;
-	return fields | (has_raw ? optional : optional & ~(uint64_t)PERF_SAMPLE_RAW);
+	return fields | optional;
 }
 
 // perf refuses a file that has a tracepoint and no description of it.

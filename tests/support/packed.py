@@ -1,0 +1,68 @@
+"""Takes packed files apart and puts them together again, going by docs/packed-format.md alone."""
+
+import struct
+import subprocess
+
+from support import programs
+
+FEATURE = 250
+PREFACE = b"UNSPOOL\0"
+
+
+def _slot(data):
+    """Where the table of features says where our section is."""
+    start, size = struct.unpack_from("<QQ", data, 40)
+    bits = int.from_bytes(data[72:104], "little")
+    assert bits >> FEATURE & 1
+    return start + size + 16 * bin(bits & (2**FEATURE - 1)).count("1")
+
+
+def section(data):
+    offset, size = struct.unpack_from("<QQ", data, _slot(data))
+    return data[offset : offset + size]
+
+
+def with_section(data, new):
+    slot = _slot(data)
+    return data[:slot] + struct.pack("<QQ", len(data), len(new)) + data[slot + 16 :] + new
+
+
+def zstd(data, *options):
+    programs.need("zstd")
+    return subprocess.run(["zstd", *options], input=data, capture_output=True, check=True).stdout
+
+
+def number(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number(value >> 7)
+
+
+def _take_number(data, at):
+    value = data[at] & 127
+    if data[at] < 128:
+        return value, at + 1
+    rest, at = _take_number(data, at + 1)
+    return value | rest << 7, at
+
+
+def entries(data):
+    """The kind and the body of each."""
+    assert section(data).startswith(PREFACE)
+    body, at, found = zstd(section(data)[12:], "-d"), 0, []
+    while at < len(body):
+        kind, at = _take_number(body, at)
+        size, at = _take_number(body, at)
+        found.append((kind, body[at : at + size]))
+        at += size
+    return found
+
+
+def with_entries(data, new):
+    body = b"".join(number(kind) + number(len(fields)) + fields for kind, fields in new)
+    return with_section(data, section(data)[:12] + zstd(body))
+
+
+def unfinished(data):
+    """What a recorder would have left, had it been killed just before it finished."""
+    start, size = struct.unpack_from("<QQ", data, 40)
+    bits = (1 << FEATURE).to_bytes(32, "little")
+    return data[:48] + bytes(8) + data[56:72] + bits + data[104 : start + size]
