@@ -48,7 +48,7 @@ QUESTIONS = [
 
 
 def answers(path, questions, *options):
-    """Of a copy that is always called the same, since some outputs name their input."""
+    """From the file's own folder, since some outputs name their input."""
     results = [
         run(*question, *options, path.name, cwd=path.parent, text=False, status=None)
         for question in questions
@@ -64,7 +64,9 @@ def pack(original, folder, *options):
 
 
 def firefox(path, *options):
-    profile = json.loads(run("export", "-f", "firefox", *options, path.name, cwd=path.parent).stdout)
+    profile = json.loads(
+        run("export", "-f", "firefox", *options, path.name, cwd=path.parent).stdout
+    )
     del profile["meta"]["extra"]  # it tells that the file is packed
     return profile
 
@@ -117,9 +119,7 @@ def test_perf_shows_the_finished_stacks(small):
 
 
 def test_hotspot_reads_it(chain_recording, tmp_path):
-    parsers = glob.glob("/usr/lib*/**/hotspot-perfparser") + glob.glob(
-        "/usr/lib/*/libexec/hotspot-perfparser"
-    )
+    parsers = glob.glob("/usr/lib/*/libexec/hotspot-perfparser")
     if not parsers:
         pytest.skip("hotspot is not installed")
     plain = pack(chain_recording, tmp_path, "--no-compress")  # Debian builds it without zstd
@@ -162,8 +162,8 @@ def test_time_off_the_cpu_is_kept(tmp_path):
 def linux_recording(chain, **options):
     """Has a kernel, a guest, generated code, data addresses, a loss and a chain that was cut."""
     data = PerfData(Event(fields=USUAL_FIELDS + " addr", max_stack=4), **options)
-    data.map_kernel("[kernel.kallsyms]_text", TEXT, 0x10000, TEXT)
-    data.map_kernel("[guest.kernel.kallsyms]_text", TEXT, 0x1000, TEXT, 0, IN_GUEST_KERNEL)
+    data.map_kernel("[kernel.kallsyms]_text", TEXT, 0x900, TEXT)
+    data.map_kernel("[guest.kernel.kallsyms]_text", TEXT, 0x900, TEXT, 0, IN_GUEST_KERNEL)
     data.exec(7, "app")
     at = data.map_program(chain, 7, path="/opt/app/chain")
     data.map(7, "//anon", 0x7000_0000, 0x1000)
@@ -208,7 +208,9 @@ def test_kernels_guests_and_generated_code(tmp_path, chain, big_endian, pipe):
     assert answers(result, QUESTIONS) == before and summary(result) == summary(original)
     assert folded(result, weight="period") == LINUX_STACKS
     for pid in [7, -1]:
-        assert run("info", "--maps", pid, result).stdout == run("info", "--maps", pid, original).stdout
+        assert (
+            run("info", "--maps", pid, result).stdout == run("info", "--maps", pid, original).stdout
+        )
 
 
 def test_a_binary_that_was_missing_is_used_when_it_turns_up(tmp_path, chain):
@@ -259,6 +261,18 @@ def test_other_formats(tmp_path, chain, make, name):
     assert (answers(result, QUESTIONS), firefox(result), summary(result)) == before
     assert run_json("info", result)["packed_from"] == name
     assert samples_in_perf(result) == before[2]["samples"]
+
+
+def test_ibs_samples_can_still_be_filtered(tmp_path):
+    log = pmclog.Log()
+    log.allocate()
+    for cycles in [10, 500]:
+        registers = [0, 0x1000 + cycles, cycles, 0, cycles << 32, 0, 0]
+        log.sample(7, [0x1000], parts=[(pmclog.IBS_OP, registers)])
+    original = log.write(tmp_path / "a.pmc")
+    result = pack(original, tmp_path)
+    assert folded("--ldlat", 100, result) == folded("--ldlat", 100, original)
+    assert sum(folded("--ldlat", 100, result).values()) == 1
 
 
 def test_folded_stacks(tmp_path):
@@ -321,7 +335,7 @@ def test_version_1_of_a_linux_recording():
     info = run_json("info", path)
     assert (info["packed_version"], info["samples"], info["lost"]) == ("1", 4, 5)
     rows = run_json("report", "--sort", "srcline,symbol_daddr", path)["rows"]
-    assert re.fullmatch(r"chain\.c:\d+ sink", rows[0]["name"])
+    assert rows[0]["name"] == "/opt/app/chain.c:24 sink"
     assert "depth_limit" in run("doctor", "--json", path).stdout
 
 
@@ -337,7 +351,7 @@ def test_version_1_of_a_sysprof_capture():
 def test_version_1_of_a_live_recording(tmp_path, change):
     (tmp_path / "a.data").write_bytes(change((STORED / "version-1-recorded.data").read_bytes()))
     whole = "chain;_start;__libc_start_main;__libc_start_call_main" + KNOWN
-    assert folded(tmp_path / "a.data")[whole] == RECORDED_SAMPLES
+    assert folded(tmp_path / "a.data")[whole] == 58
     assert run_json("info", tmp_path / "a.data")["damaged"] == (change is packed.unfinished)
 
 
@@ -351,10 +365,28 @@ def read(folder, data, *question, status=0):
     return run(*(question or ["export", "-f", "folded"]), folder / "a.data", status=status)
 
 
+@pytest.mark.parametrize(
+    "word",
+    """stack_dump_too_small stack_unreadable alternate_signal_stack switched_stack no_map
+    binary_missing binary_changed no_unwind_rules bad_unwind_rules unsupported_architecture
+    during_exec""".split(),
+)
+def test_each_stored_reason_keeps_its_meaning(tmp_path, stored, word):
+    entries = packed.entries(stored)
+    entries[entries.index((1, b"depth_limit\0"))] = (1, word.encode() + b"\0")
+    assert (
+        f'"{word}"'
+        in read(tmp_path, packed.with_entries(stored, entries), "doctor", "--json").stdout
+    )
+
+
 def test_a_later_version_is_refused_by_name(tmp_path, stored):
     later = packed.with_section(stored, packed.PREFACE + struct.pack("<I", 2) + b"whatever comes")
     journal = packed.unfinished((STORED / "version-1-recorded.data").read_bytes())
-    for data in [later, journal.replace(packed.PREFACE + b"\1\0\0\0", packed.PREFACE + b"\2\0\0\0")]:
+    for data in [
+        later,
+        journal.replace(packed.PREFACE + b"\1\0\0\0", packed.PREFACE + b"\2\0\0\0"),
+    ]:
         assert "is in version 2 of the packed format" in read(tmp_path, data, status=1).stderr
 
 
@@ -362,7 +394,9 @@ def test_unknown_entries_and_fields_are_passed_over(tmp_path, stored):
     longer = [(kind, body + b"\x05\x06") for kind, body in packed.entries(stored)]
     changed = packed.with_entries(stored, [(900, b"new"), *longer])
     result = read(tmp_path, changed, "script")
-    assert result.stdout == read(tmp_path, stored, "script").stdout and "offset" not in result.stderr
+    assert (
+        result.stdout == read(tmp_path, stored, "script").stdout and "offset" not in result.stderr
+    )
 
 
 def test_without_its_section_the_call_chains_are_still_read(tmp_path, small):

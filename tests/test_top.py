@@ -1,4 +1,4 @@
-"""unspool top, in a terminal and without one. Ctrl-C is tested here too, since it takes a terminal."""
+"""unspool top, in a terminal and without one; and Ctrl-C, which takes a terminal."""
 
 import contextlib
 import fcntl
