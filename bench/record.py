@@ -44,7 +44,7 @@ def take_summary(unspool: Path, recording: Path) -> tuple[int, int, int]:
 
 def overhead(options: argparse.Namespace, output: Path) -> None:
     job = [sys.executable, harness.WORKLOADS / "fixed_work.py", ROUNDS]
-    tools = {"none": [], **recorders(options.unspool, output)}
+    tools: dict[str, harness.Command] = {"none": [], **recorders(options.unspool, output)}
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in tools}
     files = {}
     for _ in range(options.runs):

@@ -20,7 +20,7 @@ def one_round(seed: int) -> None:
     text = json.dumps(rows)
     re.findall(r"row \d*7\b", text)
     zlib.decompress(zlib.compress(text.encode()))
-    sorted(json.loads(text), key=lambda row: row["name"])
+    sorted(json.loads(text), key=lambda row: str(row["name"]))
     nested(seed % 20)
 
 
