@@ -59,8 +59,8 @@ static const char *demangled(struct name_cache *cache, const char *symbol,
 	cache->scratch.size = 0;
 	demangle(symbol, style, &cache->scratch);
 	const char *name = text_string(&cache->scratch);
-	if (name)
-		name = same_string(name, symbol) ? symbol : arena_copy_string(&cache->arena, name);
+	// Even a name that is unchanged is copied, so that its page of a huge file can go.
+	name = name ? arena_copy_string(&cache->arena, name) : NULL;
 	struct cached_name entry = { symbol, name };
 	return table_push(&cache->table, hash, &cache->names, entry) == NONE ? NULL : name;
 }

@@ -4,6 +4,9 @@
 
 // How much of .debug_info a pass over all units may leave in memory behind it.
 #define RESIDENT_BYTES (8 * MIB)
+// Sections over this size are let go of each time that look-ups have come to so many new units.
+#define LARGE_SECTION (32 * MIB)
+#define RESIDENT_UNITS 8
 
 const char *dwarf_section_name(enum dwarf_section section)
 {
@@ -187,9 +190,24 @@ void dwarf_prepare(struct dwarf *dwarf, bool with_lines)
 			dwarf_section(dwarf, section);
 }
 
+// A page that we touch may bring two megabytes with it, so scattered hits would soon hold it all.
+static void note_new_unit(struct dwarf *dwarf)
+{
+	if ((atomic_fetch_add(&dwarf->units_hit, 1) + 1) % RESIDENT_UNITS ||
+	    !dwarf->source.ops->drop_pages)
+		return;
+	for (enum dwarf_section section = 0; section < DEBUG_SECTION_COUNT; section++)
+		if (once_is_done(&dwarf->sections[section].once) &&
+		    dwarf->sections[section].bytes.size > LARGE_SECTION)
+			dwarf->source.ops->drop_pages(dwarf->source.context,
+						      dwarf->sections[section].bytes);
+}
+
 static size_t frames_in_unit(struct unit *unit, uint64_t address, bool with_lines,
 			     struct source_frame *frames)
 {
+	if (!once_is_done(&unit->opened))
+		note_new_unit(unit->dwarf);
 	unit_open(unit);
 	size_t count = unit_frames_at(unit, address, with_lines, frames);
 	if (!count)

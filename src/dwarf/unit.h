@@ -65,6 +65,7 @@ struct dwarf {
 	struct ranges listed;	// units by address, from .debug_aranges
 	struct ranges unlisted; // the other units, from their own root entries
 	struct related supplement, package;
+	atomic_uint units_hit;
 };
 
 struct entry {
