@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from support import programs, symbolizing
-from support.command import folded, run, share
+from support import large_dwarf, programs, symbolizing
+from support.command import COMMAND, folded, run, share
 from support.programs import SOURCES, need, tool
 from support.symbolizing import check_against_llvm, functions, ours, sample_addresses
 
@@ -291,3 +291,17 @@ def test_damage_gives_fewer_answers_and_nothing_worse(plain, tmp_path):
         arguments = ["symbolize", "-afi", "-e", tmp_path / "damaged"]
         result = run(*arguments, input=questions, status=None, stdout=subprocess.DEVNULL)
         assert result.returncode in (0, 1), result.stderr
+
+
+@pytest.mark.parametrize("has_aranges", [True, False])
+def test_only_what_is_hit_stays_in_memory(tmp_path, has_aranges):
+    def megabytes_to_answer(unit_size):
+        library = large_dwarf.build(tmp_path, 2000, unit_size, has_aranges)
+        command = ["time", "-f", "%M", "-o", "peak", *COMMAND, "symbolize", "-fi", "-e", library]
+        hit = range(0, 2000, 20)
+        answers = tool(*command, *(f"f{n}+0" for n in hit), "outside", cwd=tmp_path).splitlines()
+        library.unlink()
+        assert answers[::2] == [*(f"{f}{n}" for n in hit for f in ["inlined", "f"]), "outside"]
+        return int((tmp_path / "peak").read_text()) / 1024
+
+    assert megabytes_to_answer(50_000) < megabytes_to_answer(1) + 40  # of 100

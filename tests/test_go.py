@@ -83,3 +83,50 @@ def test_profile(request, kind):
     stacks = folded(programs.record(program.parent, program, "spin"))
     calls = ";runtime.main;main.main;main.outer;main.middle;main.(*box).inner"
     assert share(stacks, lambda stack: stack.endswith(f"{calls};main.cold")) > 0.7
+
+
+# One function of 16 bytes, whose second half is an inlined call, made on the line before.
+TABLE = """
+    .text; .globl _start
+    _start: .zero 16
+    .section .gopclntab, "a"
+    table: .long {magic}; .byte 0, 0, 1, 8; .quad 1, 1 {text}
+    .quad names - table, units - table, files - table, programs - table, index - table
+    names: .asciz "main.outer"
+    inner: .asciz "main.inner"
+    units: .long 0
+    files: .asciz "/main.go"
+    programs: .byte 0
+    zero: .byte 2, 16, 0
+    lines: .byte 22, 8, 2, 8, 0
+    calls: .byte 0, 8, 2, 8, 0
+    .balign 8
+    index: {field} {start}, function - index, {start} + 16
+    function: {field} {start}
+    .long 0, 0, 0, zero - programs, zero - programs, lines - programs, 3, 0 {first_line}
+    .byte 0, 0, 0, 4; .long 0, 0, calls - programs; .balign {alignment}
+    {field} 0, 0, 0, {tree}
+    .section .rodata
+    tree: .long {call}
+    .data; .balign 8
+    .quad table, names; .zero 20 * 8; .quad _start; .zero ({data_word} - 23) * 8; .quad tree
+"""
+OFFSETS = {"field": ".long", "start": 0, "tree": 0, "alignment": 4}
+LONG_CALL = {"call": "-1, 0, 10, inner - names, 4", "first_line": "", "data_word": 38}
+SHORT_CALL = {"call": "0, inner - names, 4, 9", "first_line": ", 9", "data_word": 40}
+ADDRESSES = {"field": ".quad", "start": "_start", "tree": "tree", "alignment": 8}
+LAYOUTS = {
+    "1.16": {"magic": 0xFFFFFFFA, "text": "", **ADDRESSES, **LONG_CALL},
+    "1.18": {"magic": 0xFFFFFFF0, "text": ", _start", **OFFSETS, **LONG_CALL},
+    "1.20": {"magic": 0xFFFFFFF1, "text": ", _start", **OFFSETS, **SHORT_CALL},
+    "1.26": {"magic": 0xFFFFFFF1, "text": ", 0", **OFFSETS, **SHORT_CALL},
+}
+
+
+@pytest.mark.parametrize("release", LAYOUTS)
+def test_layouts_of_other_releases(tmp_path, release):
+    (tmp_path / "table.s").write_text(TABLE.format(**LAYOUTS[release]))
+    program = programs.build(tmp_path, tmp_path / "table.s", "-nostdlib", "-static", "-s")
+    answers = run("symbolize", "-afi", "-e", program, "main.outer+7", "main.outer+8").stdout
+    outer, inner = ("main.outer", "/main.go", 10), ("main.inner", "/main.go", 11)
+    assert symbolizing.parse_answers(answers) == [[outer], [inner, outer]]

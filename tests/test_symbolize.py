@@ -164,7 +164,7 @@ def test_example(tmp_path):
     library = BUILD / "src/libunspool.so"
     flags = ["-g", f"-I{ROOT}/include", library, f"-Wl,-rpath,{library.parent}"]
     flags += ["-fsanitize=address,undefined"] if "__asan_init" in tool("nm", UNSPOOL) else []
-    source = ROOT / "examples/backtrace.c"
+    source = ROOT / "examples/symbolize.c"
     printed = tool(programs.build(tmp_path, source, *flags))
     line_of = {text.strip(): n + 1 for n, text in enumerate(source.read_text().splitlines())}
     assert [
