@@ -4,6 +4,8 @@
 
 // A trace has about ten instructions for each byte, so this makes some 80,000 samples.
 #define BYTES_PER_PERIOD 8192
+#define RECENT_COUNTS (1U << 16)
+#define RECENT_STRIDE 40503U
 
 struct tree_node {
 	uint64_t offset; // with the next two, the frame that it was called from
@@ -20,11 +22,11 @@ struct thread_tree {
 	unsigned marker;
 	uint32_t task;
 	int32_t cpu;		     // as the rows have it
-	uint64_t serial;	     // changes when the indexes of `counts` can no longer be used
+	uint64_t serial;	     // changes when pointers into `counts` can no longer be used
 	struct traced_sample sample; // whose weight is not yet in one
 };
 
-// Where a block was counted last, which is nearly always where it counts next.
+// A cache in front of the trees' tables. It spares the probing, whose branches cannot be predicted.
 struct recent_count {
 	uint64_t tag; // of a tree's serial and a node
 	struct block_count *count;
@@ -163,14 +165,18 @@ static bool follow_move(struct traced_profile *traced, enum move move)
 	}
 }
 
-// Stops the counting if memory runs out.
+static inline struct recent_count *recent_for(const struct traced_profile *traced, uint64_t tag,
+					      const struct block *block)
+{
+	// Blocks are numbered as they first run, so those of one call tend to share cache lines.
+	return &traced->recent[(block->number + (uint32_t)tag * RECENT_STRIDE) % RECENT_COUNTS];
+}
+
+// NULL if memory ran out.
 static struct block_count *look_up_count(struct traced_profile *traced, const struct block *block)
 {
 	struct thread_tree *tree = traced->tree;
 	const struct block_count *before = tree->counts.at;
-	while (traced->recent.count <= block->number)
-		if (!vec_push(&traced->recent, (struct recent_count){ 0 }))
-			return NULL;
 	struct block_count *count =
 		count_for(&tree->counts, (struct block_count){ block, (uint32_t)traced->tag,
 							       tree->task, tree->cpu });
@@ -179,19 +185,18 @@ static struct block_count *look_up_count(struct traced_profile *traced, const st
 		update_tag(traced);
 	}
 	if (count)
-		traced->recent.at[block->number] = (struct recent_count){ traced->tag, count };
+		*recent_for(traced, traced->tag, block) =
+			(struct recent_count){ traced->tag, count };
 	return count;
 }
 
 static inline struct block_count *current_count(struct traced_profile *traced,
 						const struct block *block)
 {
-	if (likely(block->number < traced->recent.count)) {
-		const struct recent_count *recent = &traced->recent.at[block->number];
-		if (likely(recent->tag == traced->tag))
-			return recent->count;
-	}
-	return look_up_count(traced, block);
+	const struct recent_count *recent = recent_for(traced, traced->tag, block);
+	return likely(recent->tag == traced->tag && recent->count->block == block)
+		       ? recent->count
+		       : look_up_count(traced, block);
 }
 
 static void add_sample(struct traced_profile *traced, struct traced_sample sample)
@@ -339,7 +344,7 @@ static void traced_free(struct traced_profile *traced)
 {
 	replay_free(&traced->replay);
 	block_counts_free(&traced->settled);
-	vec_free(&traced->recent);
+	free(traced->recent);
 	vec_free(&traced->frames);
 }
 
@@ -352,6 +357,7 @@ static struct unspool_error *count_trace(struct traced_profile *traced)
 	if (first_time)
 		profile->first_time =
 			profile->first_time ? MIN(profile->first_time, first_time) : first_time;
+	TRY_ALLOC(traced->recent = NEW_ARRAY(struct recent_count, RECENT_COUNTS));
 	TRY(replay_run(&traced->replay));
 	trace->input->counters.at[traced->instructions.of_input].samples =
 		traced->replay.instructions;

@@ -46,7 +46,7 @@ struct traced_profile {
 
 	struct thread_tree *tree; // of the current strand
 	uint64_t tag, serials;
-	VEC(struct recent_count) recent; // by block
+	struct recent_count *recent;
 
 	uint64_t sample_period; // in instructions; 0 if no samples are wanted
 	struct frame_list frames;

@@ -108,7 +108,9 @@ bool traced_add_rows(struct traced_profile *traced)
 {
 	struct profile *profile = traced->profile;
 	CLEANUP(spreader_free)
-	struct spreader spreader = { profile, NEW_ARRAY(uint32_t, traced->recent.count + 1) };
+	struct spreader spreader = {
+		profile, NEW_ARRAY(uint32_t, traced->replay.trace->code.blocks.count + 1)
+	};
 	if (!spreader.first_spans || !vec_push(&spreader.spans, (struct span){ NONE }))
 		return false;
 	vec_for_each(count, &traced->settled)

@@ -56,7 +56,7 @@ static void read_fup(struct flow *flow, const struct packet *packet)
 		return;
 	if (is_half_read)
 		give(flow, CUE_BAD);
-	else if (flow->is_after_overflow)
+	else if (flow->is_after_overflow || flow->state == FLOW_DISABLED)
 		give(flow, CUE_WAYPOINT);
 	else if (partial->tsx && !(partial->tsx & MODE_TSX_ABORTED))
 		give(flow, CUE_TRANSACTION);
@@ -156,6 +156,7 @@ static bool read_packet(struct flow *flow)
 		break;
 	case PACKET_EXSTOP:
 	case PACKET_BEP:
+	case PACKET_TRIG:
 		flow->expects_status_address = packet.has_address;
 		break;
 	case PACKET_CFE:

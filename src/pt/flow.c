@@ -313,17 +313,30 @@ static void take_compressed_return(struct flow *flow)
 	}
 }
 
+// By erratum SKL014, the packet may lack the address when a direct branch leaves an address filter.
+static bool ends_tracing(struct flow *flow, const struct step *step, bool is_taken)
+{
+	const struct trace_setup *setup = &flow->trace->setup;
+	uint64_t target = successor_address(step, is_taken);
+	if (flow->cue.has_target)
+		return flow->cue.target == target;
+	if (!is_taken || !setup->filter_count)
+		return step->block->kind == BRANCH_PAGING;
+	struct region region = code_region_at(&flow->trace->code, &flow->view, target);
+	if (!region.module || is_kernel_address(target))
+		return trace_setup_filters_out(setup, NULL, target);
+	return trace_setup_filters_out(setup, region.module->path, target + region.to_offset);
+}
+
 static void run_direct_block(struct flow *flow, struct step step)
 {
 	enum branch_kind kind = step.block->kind;
 	bool is_taken = kind == BRANCH_JUMP || kind == BRANCH_CALL;
-	const struct cue *cue = &flow->cue;
 	*flow->out++ = step;
 	if (kind == BRANCH_CALL)
 		push_return(flow, step);
-	if (cue->kind == CUE_DISABLE && flow->outcomes == NO_OUTCOMES &&
-	    (cue->has_target ? cue->target == successor_address(&step, is_taken)
-			     : kind == BRANCH_PAGING))
+	if (flow->cue.kind == CUE_DISABLE && flow->outcomes == NO_OUTCOMES &&
+	    ends_tracing(flow, &step, is_taken))
 		disable(flow, false);
 	else if (kind == BRANCH_PAGING && flow->outcomes == NO_OUTCOMES)
 		go_to(flow, ARRIVAL_BRANCH, step_end(&step));

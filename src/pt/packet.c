@@ -153,7 +153,7 @@ static struct packet take_plain(struct cursor *c, uint8_t opcode)
 	case 0xd9:
 		value = take_u16(c);
 		cursor_skip(c, value & 0x40 ? 2 : 0); // a count of instructions
-		return with_value(PACKET_TRIG, value);
+		return (struct packet){ PACKET_TRIG, value & 0x80, value };
 	default:
 		return with_value(PACKET_BAD, 0);
 	}

@@ -24,6 +24,7 @@ enum {
 	INFO_TSC_TICKS,
 	INFO_CRYSTAL_TICKS,
 	INFO_NOMINAL_RATIO = 15,
+	INFO_FILTER_SIZE,
 	INFO_COUNT,
 };
 
@@ -84,6 +85,40 @@ static struct cpu_model recorded_cpu(const struct input *input)
 	return (struct cpu_model){ 0 };
 }
 
+// perf has resolved each to "filter 0xSTART/0xSIZE@PATH", and put commas between them.
+static void read_filters(struct trace_setup *setup, struct cursor text)
+{
+	while (text.left && setup->filter_count < MOST_ADDRESS_FILTERS) {
+		const uint8_t *comma = memchr(text.at, ',', text.left);
+		struct cursor c = take_cursor(&text, comma ? (size_t)(comma - text.at) : text.left);
+		take_prefix(&text, ",");
+		if (!take_prefix(&c, "filter "))
+			continue;
+		struct address_filter filter = { .start = take_hex(&c) };
+		filter.size = take_prefix(&c, "/") ? take_hex(&c) : 0;
+		filter.path = take_prefix(&c, "@") ? cursor_rest(&c) : (struct bytes){ 0 };
+		if (!c.failed)
+			setup->filters[setup->filter_count++] = filter;
+	}
+}
+
+bool trace_setup_filters_out(const struct trace_setup *setup, const char *path, uint64_t place)
+{
+	for (size_t i = 0; i < setup->filter_count; i++) {
+		const struct address_filter *filter = &setup->filters[i];
+		// The filter has the path as the user typed it, and the map as the kernel knew it.
+		const char *name = path ? base_name(path) : "";
+		size_t length = strlen(name);
+		bool is_same_file = path ? bytes_start_with(bytes_from(filter->path,
+								       filter->path.size - length),
+							    name, length)
+					 : !filter->path.size;
+		if (is_same_file && place - filter->start < filter->size)
+			return false;
+	}
+	return setup->filter_count;
+}
+
 bool trace_setup_from_perf(struct trace_setup *setup, const struct input *input)
 {
 	struct cursor c = cursor_over(input->trace_setup, HOST_IS_BIG_ENDIAN);
@@ -114,6 +149,8 @@ bool trace_setup_from_perf(struct trace_setup *setup, const struct input *input)
 		setup->nominal_ratio = ((UINT64_C(10) << setup->shift) + setup->multiplier / 2) /
 				       setup->multiplier;
 	setup->errata = errata_of(setup->cpu);
+	if (info[INFO_FILTER_SIZE])
+		read_filters(setup, cursor_over_text(take_string(&c)));
 	return true;
 }
 

@@ -54,7 +54,7 @@ enum opcode_map {
 struct decoding {
 	struct cursor c;
 	enum x86_mode mode;
-	bool has_66, has_67, has_f2, is_wide, is_vector;
+	bool has_66, has_67, has_f2, is_wide, is_vector, has_rex2;
 	uint8_t map, opcode, modrm;
 };
 
@@ -98,6 +98,7 @@ static void take_opcode(struct decoding *d)
 		uint8_t bits = take_u8(&d->c);
 		d->map = bits & 0x80 ? MAP_0F : MAP_ONE_BYTE;
 		d->is_wide = bits & 8;
+		d->has_rex2 = true;
 	} else if (d->opcode == 0x0f) {
 		uint8_t next = d->c.left ? *d->c.at : 0;
 		d->map = next == 0x38 ? MAP_0F38 : next == 0x3a ? MAP_0F3A : MAP_0F;
@@ -210,6 +211,8 @@ static enum branch_kind one_byte_branch(const struct decoding *d)
 	case 0xcb:
 	case 0xcf:
 		return BRANCH_FAR_RETURN;
+	case 0xa1: // JMPABS, which a trace treats as indirect
+		return d->has_rex2 ? BRANCH_INDIRECT_JUMP : BRANCH_NONE;
 	case 0xea:
 		return BRANCH_FAR_JUMP;
 	case 0xff:
