@@ -15,6 +15,7 @@ static void show(const char *name)
 static void use_code(const struct jitdump *dump, uint64_t offset)
 {
 	struct jit_code *code = jitdump_code_at(dump, offset);
+	show(jitdump_name_of(dump, code));
 	struct source_frame frame;
 	if (jitdump_line_at(dump, code, offset, &frame))
 		show(frame.file);
@@ -33,9 +34,8 @@ static void use_dump(const struct jitdump *dump)
 		struct jit_search search = { placement->address + placement->size - 1, 0,
 					     placement->time };
 		jitdump_search(dump, &search);
-		show(search.name);
-		if (search.name)
-			use_code(dump, search.offset + search.address - search.start);
+		if (search.found.size)
+			use_code(dump, search.found.offset + search.address - search.found.address);
 	}
 }
 
@@ -67,9 +67,7 @@ static void try_perf_map(struct bytes bytes)
 
 static void try_kallsyms(struct bytes bytes)
 {
-	struct text text = { 0 };
-	text_add(&text, bytes.at, bytes.size);
-	struct kallsyms *kallsyms = kallsyms_parse(&text);
+	struct kallsyms *kallsyms = kallsyms_parse(bytes);
 	uint64_t address = kallsyms ? kallsyms_last_address(kallsyms) : 0;
 	struct symbol symbol;
 	const char *module;

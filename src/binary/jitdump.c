@@ -1,7 +1,6 @@
 #include "binary/jitdump.h"
 
 #include "base/sorted.h"
-#include "base/table.h"
 
 #define MAGIC 0x4a695444
 #define HEADER_SIZE 40
@@ -23,17 +22,12 @@ enum record_type {
 	RECORD_RULES,
 };
 
-// A placement is listed under each block of addresses that it touches, in the order of time.
-struct jit_block {
-	uint64_t number;
-	uint64_t placement;
-};
-
 struct parser {
 	struct jitdump *dump;
 	uint64_t lines_at, lines_address, rules_at; // for the next load
 	VEC(uint64_t) numbers;			    // that the runtime gave to `codes`
 	struct table by_number;			    // filled only if code moves
+	VEC(struct jit_placement) placements;
 	size_t block_count, most_blocks;
 };
 
@@ -69,8 +63,7 @@ static const char *place(struct parser *parser, struct jit_placement placement)
 	parser->block_count += (placement.size >> BLOCK_SHIFT) + 2;
 	if (parser->block_count > parser->most_blocks)
 		return "the records name far more code than the file holds";
-	return !placement.size || vec_push(&parser->dump->placements, placement) ? NULL
-										 : "out of memory";
+	return !placement.size || vec_push(&parser->placements, placement) ? NULL : "out of memory";
 }
 
 static const char *read_load(struct parser *parser, struct cursor c, uint64_t time)
@@ -93,7 +86,7 @@ static const char *read_load(struct parser *parser, struct cursor c, uint64_t ti
 	dump->end_offset += align_up(size + 1, CODE_ALIGNMENT);
 	if (!vec_push(&dump->codes, code) || !vec_push(&parser->numbers, number))
 		return "out of memory";
-	return place(parser, (struct jit_placement){ time, address, dump->codes.count - 1, size });
+	return place(parser, (struct jit_placement){ time, address, code.offset, size });
 }
 
 static uint32_t code_numbered(struct parser *parser, uint64_t number)
@@ -120,11 +113,11 @@ static const char *read_move(struct parser *parser, struct cursor c, uint64_t ti
 		if (!table_add(&parser->by_number, hash, *indexed))
 			return "out of memory";
 	}
-	uint32_t code = code_numbered(parser, number);
-	return code == NONE
-		       ? NULL
-		       : place(parser, (struct jit_placement){ time, address, code,
-							       parser->dump->codes.at[code].size });
+	uint32_t index = code_numbered(parser, number);
+	if (index == NONE)
+		return NULL;
+	const struct jit_code *code = &parser->dump->codes.at[index];
+	return place(parser, (struct jit_placement){ time, address, code->offset, code->size });
 }
 
 // A last record that is not all there is no damage: the runtime is still at work, or was killed.
@@ -160,24 +153,59 @@ static void read_records(struct parser *parser)
 	}
 }
 
-static void list_blocks(struct jitdump *dump, size_t count)
+static struct jit_block *find_block(const struct jitdump *dump, uint64_t number)
 {
-	if (!vec_sort_by_key(&dump->placements) || !vec_reserve(&dump->blocks, count))
-		return;
-	for (size_t i = 0; i < dump->placements.count; i++) {
-		const struct jit_placement *placement = &dump->placements.at[i];
-		uint64_t last = (placement->address + placement->size - 1) >> BLOCK_SHIFT;
-		for (uint64_t block = placement->address >> BLOCK_SHIFT; block <= last; block++)
-			dump->blocks.at[dump->blocks.count++] = (struct jit_block){ block, i };
+	table_for_each_match(index, &dump->block_table, hash_u64(number))
+		if (dump->blocks.at[index].number == number)
+			return &dump->blocks.at[index];
+	return NULL;
+}
+
+static uint64_t last_block_of(const struct jit_placement *placement)
+{
+	return (placement->address + placement->size - 1) >> BLOCK_SHIFT;
+}
+
+static bool count_in_block(struct jitdump *dump, uint64_t number)
+{
+	struct jit_block *block = find_block(dump, number);
+	if (block)
+		return ++block->count;
+	return table_push(&dump->block_table, hash_u64(number), &dump->blocks,
+			  (struct jit_block){ number, .count = 1 }) != NONE;
+}
+
+// Threads may write their records a little out of order.
+static bool sort_into_blocks(struct parser *parser)
+{
+	struct jitdump *dump = parser->dump;
+	if (!vec_sort_by_key(&parser->placements))
+		return false;
+	vec_for_each(each, &parser->placements)
+		for (uint64_t at = each->address >> BLOCK_SHIFT; at <= last_block_of(each); at++)
+			if (!count_in_block(dump, at))
+				return false;
+	size_t total = 0;
+	vec_for_each(block, &dump->blocks) {
+		block->first = total;
+		total += block->count;
+		block->count = 0;
 	}
-	if (!vec_sort_by_key(&dump->blocks))
-		dump->blocks.count = 0;
+	if (!vec_reserve(&dump->placements, total))
+		return false;
+	dump->placements.count = total;
+	vec_for_each(each, &parser->placements) {
+		for (uint64_t at = each->address >> BLOCK_SHIFT; at <= last_block_of(each); at++) {
+			struct jit_block *block = find_block(dump, at);
+			dump->placements.at[block->first + block->count++] = *each;
+		}
+	}
+	return true;
 }
 
 // V8 and CPython stamp the header by the wall clock. V8 logs its built-in code straight after.
-static uint64_t time_of_opening(const struct jitdump *dump)
+static uint64_t time_of_opening(const struct jitdump *dump, uint64_t first)
 {
-	uint64_t first = dump->placements.count ? dump->placements.at[0].time : 0;
 	if (dump->is_from_v8)
 		return first;
 	return dump->opened <= first && first - dump->opened < 60 * NS_PER_SECOND ? dump->opened
@@ -194,12 +222,15 @@ void jitdump_parse(struct jitdump *dump, struct bytes file, const struct jitdump
 		dump->end = earlier->end;
 		dump->end_offset = earlier->end_offset;
 	}
-	struct parser parser = { dump, .most_blocks = MIB + file.size / 8 };
+	struct parser parser = { dump, .most_blocks = MIN(MIB + file.size / 32, INT32_MAX) };
 	read_records(&parser);
 	vec_free(&parser.numbers);
 	table_free(&parser.by_number);
-	list_blocks(dump, parser.block_count);
-	dump->opened = earlier && earlier->opened ? earlier->opened : time_of_opening(dump);
+	if (!sort_into_blocks(&parser))
+		table_free(&dump->block_table);
+	uint64_t first = parser.placements.count ? parser.placements.at[0].time : 0;
+	vec_free(&parser.placements);
+	dump->opened = earlier && earlier->opened ? earlier->opened : time_of_opening(dump, first);
 }
 
 void jitdump_free(struct jitdump *dump)
@@ -211,48 +242,38 @@ void jitdump_free(struct jitdump *dump)
 	vec_free(&dump->codes);
 	vec_free(&dump->placements);
 	vec_free(&dump->blocks);
+	table_free(&dump->block_table);
 }
 
-// How many entries come before those of `block` that are later than `time`.
-static size_t count_until(const struct jitdump *dump, uint64_t block, uint64_t time)
+static const char *name_of(const struct jitdump *dump, const struct jit_placement *placement)
 {
-	size_t low = 0, high = dump->blocks.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct jit_block *entry = &dump->blocks.at[middle];
-		if (entry->number < block ||
-		    (entry->number == block && dump->placements.at[entry->placement].time <= time))
-			low = middle + 1;
-		else
-			high = middle;
+	return jitdump_name_of(dump, jitdump_code_at(dump, placement->offset));
+}
+
+static void consider(const struct jitdump *dump, const struct jit_placement *placement,
+		     struct jit_search *search)
+{
+	search->is_settled = placement->time <= search->earliest;
+	if (search->found.size) {
+		search->is_contested = !same_string(search->name, name_of(dump, placement));
+		return;
 	}
-	return low;
+	search->found = *placement;
+	search->name = search->is_settled ? NULL : name_of(dump, placement);
 }
 
 void jitdump_search(const struct jitdump *dump, struct jit_search *search)
 {
-	uint64_t block = search->address >> BLOCK_SHIFT;
-	size_t count = count_until(dump, block, search->latest);
-	for (size_t i = count; i && dump->blocks.at[i - 1].number == block; i--) {
-		const struct jit_placement *placement =
-			&dump->placements.at[dump->blocks.at[i - 1].placement];
-		search->is_contested |= count - i >= LONGEST_SEARCH;
-		if (search->address - placement->address < placement->size) {
-			const struct jit_code *code = &dump->codes.at[placement->code];
-			if (search->name) {
-				search->is_contested |=
-					!same_string(search->name, jitdump_name_of(dump, code));
-			} else {
-				search->name = jitdump_name_of(dump, code);
-				search->start = placement->address;
-				search->size = placement->size;
-				search->offset = code->offset;
-			}
-			search->is_settled = placement->time <= search->earliest;
-		}
+	const struct jit_block *block = find_block(dump, search->address >> BLOCK_SHIFT);
+	if (!block)
+		return;
+	const struct jit_placement *placements = &dump->placements.at[block->first];
+	size_t count = count_up_to(placements, block->count, sizeof *placements, search->latest);
+	for (size_t i = count; i-- && !search->is_settled;) {
+		if (search->address - placements[i].address < placements[i].size)
+			consider(dump, &placements[i], search);
+		search->is_contested |= !search->is_settled && count - i >= LONGEST_SEARCH;
 		search->is_settled |= search->is_contested;
-		if (search->is_settled)
-			return;
 	}
 }
 

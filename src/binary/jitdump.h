@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "base/table.h"
 #include "base/vec.h"
 #include "binary/binary.h"
 
@@ -20,10 +21,15 @@ struct jit_code {
 	_Atomic(struct jit_lines *) lines;
 };
 
-// From `time` on, `code` is at `address`.
+// From `time` on, the code that has `offset` is at `address`.
 struct jit_placement {
-	uint64_t time, address;
-	uint32_t code, size;
+	uint64_t time, address, offset, size;
+};
+
+// The placements that touch one block of addresses.
+struct jit_block {
+	uint64_t number;
+	uint32_t first, count;
 };
 
 struct jitdump {
@@ -38,8 +44,9 @@ struct jitdump {
 	// Where the records that are not in this one start, in the file and among the offsets.
 	uint64_t end, end_offset;
 	VEC(struct jit_code) codes;	      // by offset
-	VEC(struct jit_placement) placements; // by time
+	VEC(struct jit_placement) placements; // block after block, and in each by time
 	VEC(struct jit_block) blocks;
+	struct table block_table;
 };
 
 // `file` has to outlive the dump. If `earlier` is not NULL, it was read from the same file when
@@ -51,8 +58,8 @@ void jitdump_free(struct jitdump *dump);
 struct jit_search {
 	uint64_t address, earliest, latest;
 	// What is found so far. Go on in earlier parts of the file until it is settled.
-	const char *name; // NULL if nothing is
-	uint64_t start, size, offset;
+	struct jit_placement found; // its size is 0 if nothing is
+	const char *name;	    // of that, once there has been call to compare it
 	bool is_settled, is_contested;
 };
 

@@ -1,3 +1,4 @@
+#include "base/limits.h"
 #include "base/lines.h"
 #include "base/sorted.h"
 #include "binary/kallsyms_table.h"
@@ -9,39 +10,57 @@
 // "ADDRESS TYPE NAME", and perhaps "[MODULE]".
 static void add_line(struct kallsyms *kallsyms, struct cursor line)
 {
-	struct kallsyms_entry entry = { .address = take_hex(&line) };
+	struct text *names = &kallsyms->names;
+	struct kallsyms_entry entry = { take_hex(&line), names->size };
 	struct bytes type = take_word(&line), name = take_word(&line);
-	if (line.failed || type.size != 1 || !entry.address)
+	if (line.failed || type.size != 1 || !entry.address || names->size >= LIMIT_TEXT_FILE_SIZE)
 		return;
 	entry.type = (char)type.at[0];
-	entry.name = (const char *)name.at - kallsyms->text;
+	text_add(names, name.at, name.size);
+	text_add_char(names, '\0');
 	struct bytes module =
 		line.left > 2 && *line.at == '[' ? take_word(&line) : (struct bytes){ 0 };
-	if (module.size > 2 && module.at - name.at < UINT16_MAX) {
-		entry.module_from = module.at + 1 - name.at;
-		kallsyms->text[entry.name + entry.module_from + module.size - 2] = '\0';
+	if (module.size > 2 && name.size < UINT16_MAX) {
+		entry.module_from = name.size + 1;
+		text_add(names, module.at + 1, module.size - 2);
+		text_add_char(names, '\0');
 	}
-	kallsyms->text[entry.name + name.size] = '\0';
-	(void)vec_push(&kallsyms->entries, entry);
+	if (!names->failure)
+		(void)vec_push(&kallsyms->entries, entry);
 }
 
-struct kallsyms *kallsyms_parse(struct text *text)
+struct kallsyms *kallsyms_start(const struct kallsyms *earlier)
 {
-	struct kallsyms *kallsyms =
-		text->size && text->size < NONE && text_string(text) ? NEW(struct kallsyms) : NULL;
-	if (!kallsyms) {
-		text_free(text);
-		return NULL;
-	}
-	struct lines lines = lines_over(text_bytes(text));
-	kallsyms->text = text->at;
-	*text = (struct text){ 0 };
-	for (struct cursor line; lines_next(&lines, &line);)
+	struct kallsyms *kallsyms = NEW(struct kallsyms);
+	if (!kallsyms || !earlier)
+		return kallsyms;
+	text_add(&kallsyms->names, earlier->names.at, earlier->names.size);
+	vec_for_each(entry, &earlier->entries)
+		if (kallsyms->names.failure || !vec_push(&kallsyms->entries, *entry))
+			break;
+	return kallsyms;
+}
+
+void kallsyms_add_lines(struct kallsyms *kallsyms, struct bytes text)
+{
+	struct lines lines = lines_over(text);
+	for (struct cursor line; kallsyms && lines_next(&lines, &line);)
 		add_line(kallsyms, line);
-	if (kallsyms->entries.count && vec_sort_by_key(&kallsyms->entries))
+}
+
+struct kallsyms *kallsyms_finish(struct kallsyms *kallsyms)
+{
+	if (kallsyms && kallsyms->entries.count && vec_sort_by_key(&kallsyms->entries))
 		return kallsyms;
 	kallsyms_free(kallsyms);
 	return NULL;
+}
+
+struct kallsyms *kallsyms_parse(struct bytes text)
+{
+	struct kallsyms *kallsyms = kallsyms_start(NULL);
+	kallsyms_add_lines(kallsyms, text);
+	return kallsyms_finish(kallsyms);
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
@@ -50,7 +69,7 @@ void kallsyms_free(struct kallsyms *kallsyms)
 		return;
 	if (!kallsyms->file.bytes.size) {
 		vec_free(&kallsyms->entries);
-		free(kallsyms->text);
+		text_free(&kallsyms->names);
 	}
 	file_unmap(&kallsyms->file);
 	free(kallsyms);
@@ -58,7 +77,7 @@ void kallsyms_free(struct kallsyms *kallsyms)
 
 static const char *module_of(const struct kallsyms *kallsyms, const struct kallsyms_entry *entry)
 {
-	return entry->module_from ? kallsyms->text + entry->name + entry->module_from : NULL;
+	return entry->module_from ? kallsyms->names.at + entry->name + entry->module_from : NULL;
 }
 
 static bool is_code(const struct kallsyms_entry *entry)
@@ -77,7 +96,7 @@ static bool is_boundary(const char *name)
 
 static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct kallsyms_entry *entry)
 {
-	const char *name = kallsyms->text + entry->name;
+	const char *name = kallsyms->names.at + entry->name;
 	// The padding before a function is where a return address minus one lands, if that
 	// function was interrupted at its first instruction.
 	if (starts_with(name, PADDING_PREFIX))
@@ -122,7 +141,7 @@ bool kallsyms_find(const struct kallsyms *kallsyms, enum symbol_kind kind, uint6
 uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
 {
 	vec_for_each(entry, &kallsyms->entries)
-		if (!entry->module_from && same_string(kallsyms->text + entry->name, name))
+		if (!entry->module_from && same_string(kallsyms->names.at + entry->name, name))
 			return entry->address;
 	return 0;
 }

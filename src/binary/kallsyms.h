@@ -7,9 +7,15 @@
 
 struct kallsyms;
 
-// Takes over the buffer of `text`, even on failure. NULL if no line has an address, as when
-// kptr_restrict hides them.
-struct kallsyms *kallsyms_parse(struct text *text);
+// NULL if no line has an address, as when kptr_restrict hides them.
+struct kallsyms *kallsyms_parse(struct bytes text);
+
+// The same, for text that comes in pieces of whole lines, perhaps after the symbols of `earlier`.
+// The last two accept NULL.
+struct kallsyms *kallsyms_start(const struct kallsyms *earlier);
+void kallsyms_add_lines(struct kallsyms *kallsyms, struct bytes text);
+struct kallsyms *kallsyms_finish(struct kallsyms *kallsyms);
+
 void kallsyms_free(struct kallsyms *kallsyms);
 
 // `*module` is the name of the module that the symbol is in, or NULL for the kernel itself.

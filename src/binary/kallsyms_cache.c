@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sorted.h"
 #include "binary/kallsyms_table.h"
 
 #define MAGIC UINT64_C(0x31736d79736b7375) // "usksyms1" when little-endian
@@ -40,7 +41,7 @@ static bool use_file(struct kallsyms *kallsyms)
 	if (c.failed || c.left || magic != MAGIC || !count || !names.size ||
 	    names.at[names.size - 1])
 		return false;
-	kallsyms->text = (char *)names.at;
+	kallsyms->names = (struct text){ (char *)names.at, names.size };
 	kallsyms->entries.at = (struct kallsyms_entry *)entries.at;
 	kallsyms->entries.count = count;
 	uint64_t last = STORED_IMAGE_START;
@@ -62,27 +63,22 @@ struct kallsyms *kallsyms_cache_load(const struct build_id *id)
 	return NULL;
 }
 
-static void encode(const struct kallsyms *kallsyms, uint64_t start, struct text *out)
+// The entries that are before the image, which are offsets of per-CPU data, are left out.
+static bool write_file(const struct kallsyms *kallsyms, uint64_t start, int fd)
 {
-	CLEANUP(text_free) struct text names = { 0 };
-	struct header header = { MAGIC };
-	text_add(out, &header, sizeof header);
-	vec_for_each(entry, &kallsyms->entries) {
-		if (entry->address < start || entry->module_from)
-			continue;
-		struct kallsyms_entry stored = { entry->address - start + STORED_IMAGE_START,
-						 names.size, .type = entry->type };
-		const char *name = kallsyms->text + entry->name;
-		text_add(out, &stored, sizeof stored);
-		text_add(&names, name, strlen(name) + 1);
-		header.count++;
+	size_t first = vec_count_up_to(&kallsyms->entries, start - 1),
+	       count = kallsyms->entries.count;
+	struct header header = { MAGIC, count - first, kallsyms->names.size };
+	int failure = file_write_all(fd, &header, sizeof header);
+	struct kallsyms_entry piece[4096];
+	for (size_t size; first < count && !failure; first += size) {
+		size = MIN(count - first, ARRAY_SIZE(piece));
+		memcpy(piece, &kallsyms->entries.at[first], size * sizeof *piece);
+		for (size_t i = 0; i < size; i++)
+			piece[i].address += STORED_IMAGE_START - start;
+		failure = file_write_all(fd, piece, size * sizeof *piece);
 	}
-	header.names_size = names.size;
-	if (names.size)
-		text_add(out, names.at, names.size);
-	out->failure = out->failure ? out->failure : names.failure;
-	if (!out->failure)
-		memcpy(out->at, &header, sizeof header);
+	return !failure && file_write_all(fd, kallsyms->names.at, kallsyms->names.size) == 0;
 }
 
 // Under sudo the home may be another user's, who could not remove what we left there.
@@ -105,10 +101,8 @@ void kallsyms_cache_store(const struct kallsyms *kallsyms, const struct build_id
 	AUTO_FREE char *draft = path ? memory_format("%s.XXXXXX", path) : NULL;
 	if (!start || !folder || !draft || !make_own_folder(root) || !make_own_folder(folder))
 		return;
-	CLEANUP(text_free) struct text contents = { 0 };
-	encode(kallsyms, text ? MIN(text, start) : start, &contents);
-	CLEANUP(file_close) int fd = contents.failure ? -1 : mkostemp(draft, O_CLOEXEC);
-	if (fd >= 0 &&
-	    (file_write_all(fd, contents.at, contents.size) != 0 || rename(draft, path) != 0))
+	CLEANUP(file_close) int fd = mkostemp(draft, O_CLOEXEC);
+	start = text ? MIN(text, start) : start;
+	if (fd >= 0 && (!write_file(kallsyms, start, fd) || rename(draft, path) != 0))
 		unlink(draft);
 }

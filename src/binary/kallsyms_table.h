@@ -5,14 +5,14 @@
 
 struct kallsyms_entry {
 	uint64_t address;
-	uint32_t name;	      // its offset in the text
+	uint32_t name;	      // its offset among the names
 	uint16_t module_from; // where the module's name is, from `name`; 0 if none
 	char type;
 	char unused;
 };
 
 struct kallsyms {
-	char *text; // with a NUL after each name
+	struct text names; // with a NUL after each
 	VEC(struct kallsyms_entry) entries;
 	struct mapped_file file; // if the other two point into the cache
 };

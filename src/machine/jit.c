@@ -195,9 +195,10 @@ static bool find_in_dump(struct jit_dump_file *file, uint64_t address, uint64_t 
 			"%s and the recording go by different clocks, so code whose address "
 			"was reused at about the time has no name; record with perf record -k mono",
 			file->module->path);
-	*found = (struct mapping){ search.start, search.start + search.size, search.offset,
+	struct jit_placement code = search.found;
+	*found = (struct mapping){ code.address, code.address + code.size, code.offset,
 				   file->module };
-	return search.name && !search.is_contested;
+	return code.size && !search.is_contested;
 }
 
 bool jit_mapping_at(struct module *module, uint64_t address, uint64_t time, struct mapping *found)

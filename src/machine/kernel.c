@@ -18,7 +18,6 @@ struct kernel *kernel_new(struct modules *modules, const struct origin *origin, 
 	kernel->modules = modules;
 	kernel->origin = origin;
 	kernel->machine = machine;
-	kernel->running.fd = -1;
 	if (machine > MACHINE_DEFAULT_GUEST && modules->options->guestmount)
 		kernel->root = arena_format(&modules->strings.arena, "%s/%d",
 					    modules->options->guestmount, (int)machine);
@@ -31,8 +30,7 @@ void kernel_free(struct kernel *kernel)
 		kallsyms_free(kernel->code_list.symbols);
 	if (kernel->whole_list.owns_symbols)
 		kallsyms_free(kernel->whole_list.symbols);
-	file_close(&kernel->running.fd);
-	text_free(&kernel->running.text);
+	running_free(&kernel->running);
 	free(kernel);
 }
 
@@ -99,16 +97,11 @@ struct build_id kernel_running_build_id(const struct module *module)
 	return elf_build_id_in_notes(cursor_over(text_bytes(&notes), false));
 }
 
-static bool has_layout_of(struct kernel *kernel, bool is_whole)
+static bool has_layout_of(const struct kernel *kernel, const struct kallsyms *list, const char *end)
 {
-	struct kallsyms *running = kernel_read_running(kernel, is_whole);
-	bool is_same =
-		running &&
-		kallsyms_address_of(running, kernel->image->reference) ==
-			kernel->reference_address &&
-		kallsyms_address_of(running, is_whole ? "_edata" : "_etext") == kernel->image_end;
-	kallsyms_free(running);
-	return is_same;
+	return list &&
+	       kallsyms_address_of(list, kernel->image->reference) == kernel->reference_address &&
+	       kallsyms_address_of(list, end) == kernel->image_end;
 }
 
 static bool compare_with_running(struct kernel *kernel)
@@ -128,7 +121,8 @@ static bool compare_with_running(struct kernel *kernel)
 	// A kernel may be rebuilt under the same release, and a recording that was never finished
 	// says no more of its kernel than where its code was.
 	return kernel->image && kernel->image->reference &&
-	       (has_layout_of(kernel, false) || has_layout_of(kernel, true));
+	       (has_layout_of(kernel, running_code(&kernel->running), "_etext") ||
+		has_layout_of(kernel, running_whole(&kernel->running), "_edata"));
 }
 
 bool kernel_is_running(struct kernel *kernel)

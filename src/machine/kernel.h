@@ -2,7 +2,7 @@
 // files, or else in a list of symbols.
 #pragma once
 
-#include "binary/kallsyms.h"
+#include "binary/kallsyms_running.h"
 #include "machine/module.h"
 
 enum list_source {
@@ -20,14 +20,6 @@ struct kernel_list {
 	bool is_same_boot;  // so its addresses are the recorded ones
 };
 
-// /proc/kallsyms, read no further than has been needed.
-struct running_list {
-	pthread_mutex_t lock;
-	bool is_opened;
-	int fd;
-	struct text text;
-};
-
 struct kernel {
 	struct modules *modules;
 	const struct origin *origin;
@@ -41,7 +33,6 @@ struct kernel {
 
 	struct once running_once;
 	bool is_running;
-	atomic_bool is_hidden; // it is running, and does not show us its addresses
 	struct running_list running;
 	struct kernel_list code_list, whole_list; // the first may have only the image's code
 };
@@ -79,8 +70,6 @@ struct module_name kernel_module_name(const struct module *module);
 
 // Reads a file that the user named.
 struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out) MUST_CHECK;
-// The running kernel's, as far as the end of its code or all of it. NULL if it hides its addresses.
-struct kallsyms *kernel_read_running(struct kernel *kernel, bool is_whole);
 // The cheapest list that names the code of an image or module.
 const struct kernel_list *kernel_list_for(const struct module *module);
 // In the kernel's image or one of its modules. The symbol's addresses become offsets.

@@ -1,8 +1,4 @@
 // Finding a list of a kernel's symbols that can be trusted, and looking up in it.
-#include <errno.h>
-#include <unistd.h>
-
-#include "base/limits.h"
 #include "machine/kernel.h"
 
 struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out)
@@ -11,7 +7,7 @@ struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **o
 	int failure = file_read_any(path, &text);
 	if (failure)
 		return error_system(failure, "%s", path);
-	*out = kallsyms_parse(&text);
+	*out = kallsyms_parse(text_bytes(&text));
 	if (!*out)
 		return error_new(UNSPOOL_ERROR_INPUT,
 				 "%s: has no line of the form ADDRESS TYPE NAME with an address "
@@ -26,58 +22,7 @@ static struct kallsyms *read_symbols(char *path)
 	CLEANUP(text_free) struct text text = { 0 };
 	bool is_read = path && file_read(path, &text) == 0;
 	free(path);
-	return is_read ? kallsyms_parse(&text) : NULL;
-}
-
-// Reads on until the text has `ending`, which ends a line; to the end if it is NULL. Gives the size
-// of the text up to there.
-static size_t read_running_until(struct running_list *running, const char *ending)
-{
-	struct text *text = &running->text;
-	char buffer[16 * KIB];
-	for (size_t searched = 0; !text->failure && text->size < LIMIT_TEXT_FILE_SIZE;) {
-		const char *found = ending && text->size
-					    ? memmem(text->at + searched, text->size - searched,
-						     ending, strlen(ending))
-					    : NULL;
-		if (found)
-			return found + strlen(ending) - text->at;
-		searched = ending ? text->size - MIN(text->size, strlen(ending)) : 0;
-		ssize_t size = read(running->fd, buffer, sizeof buffer);
-		if (size > 0)
-			text_add(text, buffer, size);
-		else if (size == 0 || errno != EINTR)
-			break;
-	}
-	return text->size;
-}
-
-static struct kallsyms *parse_running_until(struct running_list *running, const char *ending)
-{
-	struct text copy = { 0 };
-	size_t size = read_running_until(running, ending);
-	if (size)
-		text_add(&copy, running->text.at, size);
-	return kallsyms_parse(&copy);
-}
-
-// The kernel formats each line as we read it. Its data and modules, which come last, can take it
-// longer than its code.
-struct kallsyms *kernel_read_running(struct kernel *kernel, bool is_whole)
-{
-	struct running_list *running = &kernel->running;
-	struct kallsyms *symbols = NULL;
-	waiting_lock(&running->lock);
-	if (!running->is_opened && file_open_regular("/proc/kallsyms", &running->fd) == 0) {
-		struct kallsyms *first_lines = parse_running_until(running, " _stext\n");
-		kernel->is_hidden = !first_lines;
-		kallsyms_free(first_lines);
-	}
-	running->is_opened = true;
-	if (running->fd >= 0 && !kernel->is_hidden)
-		symbols = parse_running_until(running, is_whole ? NULL : " _etext\n");
-	pthread_mutex_unlock(&running->lock);
-	return symbols;
+	return is_read ? kallsyms_parse(text_bytes(&text)) : NULL;
 }
 
 static const char *reference_of(const struct kernel *kernel)
@@ -103,7 +48,7 @@ static bool use(const struct kernel *kernel, struct kernel_list *list, struct ka
 	if (!symbols)
 		return false;
 	list->symbols = symbols;
-	list->owns_symbols = true;
+	list->owns_symbols = source != LIST_RUNNING;
 	list->source = source;
 	list->reference =
 		reference_of(kernel) ? kallsyms_address_of(symbols, reference_of(kernel)) : 0;
@@ -154,10 +99,7 @@ static struct kallsyms *read_mounted(const struct kernel *kernel)
 
 static struct kallsyms *read_carried(const struct origin *origin)
 {
-	struct text copy = { 0 };
-	if (origin->kallsyms.size)
-		text_add(&copy, origin->kallsyms.at, origin->kallsyms.size);
-	struct kallsyms *symbols = kallsyms_parse(&copy);
+	struct kallsyms *symbols = kallsyms_parse(origin->kallsyms);
 	if (symbols || !origin->kcore_folder)
 		return symbols;
 	return read_symbols(memory_format("%s/kallsyms", origin->kcore_folder));
@@ -190,35 +132,34 @@ static bool use_own_cache(const struct kernel *kernel, struct kernel_list *list,
 	return false;
 }
 
-static void find_code_list(struct kernel *kernel, struct kernel_list *list)
+static bool use_image_alone(struct kernel *kernel, struct kernel_list *list)
 {
-	if (use_vouched(kernel, list))
-		return;
 	bool is_running = kernel_is_running(kernel);
-	if (reference_of(kernel)) {
-		struct build_id id = is_running ? kernel_running_build_id(NULL)
-						: kernel->image->identity.build_id;
-		if (use_own_cache(kernel, list, &id))
-			return;
-		if (is_running &&
-		    use(kernel, list, kernel_read_running(kernel, false), LIST_RUNNING))
-			return kallsyms_cache_store(list->symbols, &id);
-		if (use_perfs_copy(kernel, list))
-			return;
-	}
-	if (!is_running && kernel_is_on_this_machine(kernel) && !kernel->origin->is_freebsd)
-		finder_note(kernel->modules->finder,
-			    "the kernel has changed since the recording, so /proc/kallsyms is not "
-			    "used; --kallsyms or --vmlinux can give the one that ran");
+	struct build_id id =
+		is_running ? kernel_running_build_id(NULL) : kernel->image->identity.build_id;
+	return use_own_cache(kernel, list, &id) ||
+	       (is_running && use(kernel, list, running_code(&kernel->running), LIST_RUNNING)) ||
+	       use_perfs_copy(kernel, list);
 }
 
 static const struct kernel_list *code_list(struct kernel *kernel)
 {
-	if (once_begin(&kernel->code_list.once)) {
-		find_code_list(kernel, &kernel->code_list);
-		once_end(&kernel->code_list.once);
+	struct kernel_list *list = &kernel->code_list;
+	if (!once_begin(&list->once))
+		return list;
+	if (!use_vouched(kernel, list) &&
+	    !(reference_of(kernel) && use_image_alone(kernel, list)) &&
+	    kernel_is_on_this_machine(kernel) && !kernel_is_running(kernel))
+		finder_note(kernel->modules->finder,
+			    "the kernel has changed since the recording, so /proc/kallsyms is not "
+			    "used; --kallsyms or --vmlinux can give the one that ran");
+	once_end(&list->once);
+	// Nobody need wait for this.
+	if (list->source == LIST_RUNNING) {
+		struct build_id id = kernel_running_build_id(NULL);
+		kallsyms_cache_store(list->symbols, &id);
 	}
-	return &kernel->code_list;
+	return list;
 }
 
 static const struct kernel_list *whole_list(struct kernel *kernel)
@@ -228,7 +169,7 @@ static const struct kernel_list *whole_list(struct kernel *kernel)
 		return &kernel->code_list;
 	if (once_begin(&list->once)) {
 		if (!kernel_is_running(kernel) ||
-		    !use(kernel, list, kernel_read_running(kernel, true), LIST_RUNNING))
+		    !use(kernel, list, running_whole(&kernel->running), LIST_RUNNING))
 			use_perfs_copy(kernel, list);
 		once_end(&list->once);
 	}

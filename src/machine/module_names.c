@@ -116,7 +116,8 @@ enum name_gap module_why_unnamed(struct module *module)
 									   : GAP_NO_KERNEL_SYMBOLS;
 	if (module->is_kernel && module->kind != MODULE_FILE) {
 		// With no map of the image, even its own addresses are in none.
-		bool is_hidden = module->kind == MODULE_UNKNOWN || module->kernel->is_hidden ||
+		bool is_hidden = module->kind == MODULE_UNKNOWN ||
+				 module->kernel->running.is_hidden ||
 				 (module->kind == MODULE_KERNEL_IMAGE && !module->reference);
 		return is_hidden ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
 	}
