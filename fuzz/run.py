@@ -20,6 +20,7 @@ LARGEST_SEED = 64 * 1024
 # Which of the tests' files start each target, by name and content.
 SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
+    "binary": lambda name, data: data[:4] == b"\x7fELF",
     "folded": lambda name, data: name.endswith((".folded", "stacks.txt")),
 }
 
