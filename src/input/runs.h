@@ -36,6 +36,14 @@ static inline void runs_touch(struct runs *runs, size_t size)
 		runs_drop_pages(runs);
 }
 
+// Where one record starts is known only from the one before, so the first pass waits on memory
+// unless it asks ahead.
+static inline void runs_prefetch(const struct runs *runs, uint64_t offset)
+{
+	for (size_t ahead = 2 * KIB; ahead < 2 * KIB + 192; ahead += 64)
+		__builtin_prefetch(runs->file.at + MIN(offset + ahead, runs->file.size));
+}
+
 // The first pass: takes each record that is to be merged, in file order. False if memory ran out.
 static inline bool runs_note(struct runs *runs, uint64_t time, uint64_t offset, size_t size)
 {

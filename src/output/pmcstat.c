@@ -208,8 +208,8 @@ static struct unspool_error *write_pmcstat(const struct profile *profile,
 	if (forest.unplaced)
 		notify_warning(&profile->notifier,
 			       "%" PRIu64
-			       " samples are in no known file, and this format leaves them out",
-			       forest.unplaced);
+			       " %s in no known file, which this format has no place for",
+			       forest.unplaced, forest.unplaced == 1 ? "sample is" : "samples are");
 	for (size_t i = 0; i < forest.nodes.count; i++)
 		if (forest.nodes.at[forest.order[i]].parent == NONE)
 			TRY_ALLOC(write_block(&forest, forest.order[i], out));

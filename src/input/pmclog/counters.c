@@ -83,9 +83,8 @@ static const struct pmc *set_pmc(struct pmclog_reader *reader, struct pmc pmc)
 	return vec_last(&reader->pmcs);
 }
 
-void pmclog_allocate(struct pmclog_reader *reader, struct pmclog_record *record)
+void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct cursor *c)
 {
-	struct cursor *c = &record->body;
 	struct pmc pmc = { .id = take_u32(c) };
 	struct pmclog_event event = { class_of(reader, pmc.id), take_u32(c),
 				      cpu_of(reader, pmc.id) };
@@ -97,7 +96,7 @@ void pmclog_allocate(struct pmclog_reader *reader, struct pmclog_record *record)
 	if (c->failed)
 		return;
 	struct bytes name = { c->at, 0 };
-	if (record->type == PMCLOG_PMCALLOCATEDYN && c->left)
+	if (type == PMCLOG_PMCALLOCATEDYN && c->left)
 		name.size = strnlen((const char *)c->at, c->left);
 	pmc.counter = counter_for(reader, event, pmc.flags, input_keep_string(reader->input, name));
 	if (set_pmc(reader, pmc) && reader->events.at[pmc.counter].cpu != event.cpu)

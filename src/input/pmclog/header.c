@@ -203,9 +203,9 @@ static bool is_armv7(uint32_t cpu_type)
 	return cpu_type >> 8 == 5;
 }
 
-static void read_clock(struct pmclog_reader *reader, struct pmclog_record *record)
+static void read_clock(struct pmclog_reader *reader, const struct pmclog_record *record,
+		       struct cursor *c)
 {
-	struct cursor *c = &record->body;
 	bool is_i386 = record->size == I386_INITIALIZE_SIZE;
 	uint64_t frequency = take_word_pair(c), seconds = is_i386 ? take_u32(c) : take_u64(c);
 	struct cursor fraction = take_cursor(c, is_i386 ? 4 : 8);
@@ -244,14 +244,14 @@ struct unspool_error *pmclog_read_header(struct pmclog_reader *reader, uint64_t 
 	if (!record.size)
 		return input_error(input, *offset, "the file ends inside the log's first record");
 	*offset += record.size;
-	cursor_skip(&record.body, sizeof(uint32_t)); // the version
-	reader->cpu_type = take_u32(&record.body);
+	c = cursor_at(record.body, sizeof(uint32_t), reader->swap); // after the version
+	reader->cpu_type = take_u32(&c);
 	if (!reader->width && (is_armv7(reader->cpu_type) || record.size == I386_INITIALIZE_SIZE))
 		reader->width = 4;
 	if (reader->abi == 3)
 		add_date(input, record.stamp);
 	else
-		read_clock(reader, &record);
+		read_clock(reader, &record, &c);
 	return NULL;
 }
 
@@ -272,8 +272,7 @@ void pmclog_guess_width(struct pmclog_reader *reader, const struct pmclog_record
 	// How many words come before the path if an address is one word.
 	unsigned words =
 		record->type == PMCLOG_MAP_IN ? 2 + (reader->abi != 3) : 3 + (reader->abi == 10);
-	struct cursor c = record->body;
-	cursor_skip(&c, words * sizeof(uint32_t));
+	struct cursor c = cursor_at(record->body, words * sizeof(uint32_t), reader->swap);
 	reader->width = starts_with_text(c) ? 4 : 8;
 }
 

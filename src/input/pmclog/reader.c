@@ -5,6 +5,7 @@
 #include "input/ibs.h"
 
 #define DEFAULT_KERNEL_START_32 0xc0000000
+#define STAMP_OFFSET 8
 
 static void report_bad_record(struct pmclog_reader *reader, uint64_t offset)
 {
@@ -15,6 +16,13 @@ static void report_bad_record(struct pmclog_reader *reader, uint64_t offset)
 	input_damaged(reader->input, reader->input->name, offset,
 		      is_cut ? "the file ends inside a record"
 			     : "no record starts here, so the rest of the file is left out");
+}
+
+void pmclog_report_short(struct pmclog_reader *reader, const struct pmclog_record *record)
+{
+	input_damaged(reader->input, reader->input->name, record->offset,
+		      "a record of type %u is shorter than its fields and was left out",
+		      record->type);
 }
 
 static void note_kernel_file(struct pmclog_reader *reader, struct cursor c)
@@ -39,14 +47,16 @@ static inline uint64_t order_of(const struct pmclog_reader *reader, uint64_t sta
 	return reader->abi == 3 ? 0 : stamp;
 }
 
-static void scan_other_record(struct pmclog_reader *reader, struct pmclog_record record)
+static void scan_other_record(struct pmclog_reader *reader, uint64_t offset)
 {
+	struct pmclog_record record = pmclog_record_at(reader, offset);
+	struct cursor c = cursor_over(record.body, reader->swap);
 	if (record.type == PMCLOG_PMCALLOCATE || record.type == PMCLOG_PMCALLOCATEDYN)
-		pmclog_allocate(reader, &record);
+		pmclog_allocate(reader, record.type, &c);
 	if (record.type == PMCLOG_MAP_IN || record.type == PMCLOG_PROCEXEC)
 		pmclog_guess_width(reader, &record);
 	if (record.type == PMCLOG_MAP_IN)
-		note_kernel_file(reader, record.body);
+		note_kernel_file(reader, c);
 }
 
 static struct unspool_error *scan(struct pmclog_reader *reader, uint64_t offset)
@@ -54,6 +64,7 @@ static struct unspool_error *scan(struct pmclog_reader *reader, uint64_t offset)
 	size_t longest_chain = 0, chain_sizes = 0;
 	reader->kernel_start = UINT64_MAX;
 	while (offset < reader->file.size) {
+		runs_prefetch(&reader->runs, offset);
 		struct pmclog_record record = pmclog_record_at(reader, offset);
 		if (unlikely(!record.size)) {
 			report_bad_record(reader, offset);
@@ -64,7 +75,7 @@ static struct unspool_error *scan(struct pmclog_reader *reader, uint64_t offset)
 			longest_chain = MAX(longest_chain, size);
 			chain_sizes |= size;
 		} else {
-			scan_other_record(reader, record);
+			scan_other_record(reader, offset);
 		}
 		TRY_ALLOC(runs_note(&reader->runs, order_of(reader, record.stamp), offset,
 				    record.size));
@@ -73,7 +84,7 @@ static struct unspool_error *scan(struct pmclog_reader *reader, uint64_t offset)
 	if (!reader->width && chain_sizes % sizeof(uint64_t))
 		reader->width = 4;
 	pmclog_settle_origin(reader);
-	reader->depth_limit = depth_limit_of(reader, longest_chain / reader->width);
+	reader->blank_sample.depth_limit = depth_limit_of(reader, longest_chain / reader->width);
 	if (reader->width == 4 && reader->kernel_start == UINT64_MAX)
 		reader->kernel_start = DEFAULT_KERNEL_START_32;
 	return NULL;
@@ -96,16 +107,11 @@ static struct unspool_error *open_reader(struct input *input)
 	return NULL;
 }
 
-static inline bool next_record(struct pmclog_reader *reader, struct pmclog_record *record)
+static inline void step_over(struct pmclog_reader *reader, uint64_t offset, size_t size)
 {
-	const struct run *run = runs_first(&reader->runs);
-	if (unlikely(!run))
-		return false;
-	*record = pmclog_record_at(reader, run->offset);
-	struct cursor next = cursor_at(reader->file, run->offset + record->size + 8, reader->swap);
-	runs_step(&reader->runs, record->size, order_of(reader, take_u64(&next)));
-	reader->input->bytes_done += record->size;
-	return record->size; // 0 only if the file has changed under us
+	struct cursor next = cursor_at(reader->file, offset + size + STAMP_OFFSET, reader->swap);
+	runs_step(&reader->runs, size, order_of(reader, take_u64(&next)));
+	reader->input->bytes_done += size;
 }
 
 static bool is_sample(const struct pmclog_reader *reader, enum pmclog_type type)
@@ -117,28 +123,25 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 					struct event *event)
 {
 	struct pmclog_reader *reader = input->reader;
-	for (struct pmclog_record record;;) {
+	for (;;) {
 		if (unlikely(reader->pending_count)) {
 			*event = reader->pending[reader->pending_taken++];
 			if (reader->pending_taken == reader->pending_count)
 				reader->pending_taken = reader->pending_count = 0;
 			return NULL;
 		}
-		if (unlikely(!next_record(reader, &record))) {
+		const struct run *run = runs_first(&reader->runs);
+		struct pmclog_record record =
+			pmclog_record_at(reader, likely(run) ? run->offset : reader->file.size);
+		if (unlikely(!record.size)) { // or the file has changed under us
 			event_start(event, EVENT_END);
 			return NULL;
 		}
+		step_over(reader, record.offset, record.size);
 		if (unlikely(!is_sample(reader, record.type)))
 			pmclog_queue_events(reader, &record);
 		else if (likely(pmclog_sample_event(reader, &record, arena, event)))
 			return NULL;
-		if (unlikely(record.body.failed)) {
-			reader->pending_count = 0;
-			input_damaged(
-				input, input->name, record.offset,
-				"a record of type %u is shorter than its fields and was left out",
-				record.type);
-		}
 	}
 }
 

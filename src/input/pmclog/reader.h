@@ -37,8 +37,8 @@ struct pmclog_record {
 	enum pmclog_type type;
 	uint32_t size; // 0 if there is no whole record
 	uint64_t offset;
-	uint64_t stamp;	    // the cycle counter, or seconds in ABI 3
-	struct cursor body; // after the header
+	uint64_t stamp;	   // the cycle counter, or seconds in ABI 3
+	struct bytes body; // after the header
 };
 
 // One hardware counter on one CPU, or in one process.
@@ -84,8 +84,8 @@ struct pmclog_reader {
 	// The cycle counter's reading at a known time, and nanoseconds per cycle times 2^48.
 	uint64_t start_stamp, start_time, time_scale;
 
-	uint16_t depth_limit;
-	uint64_t kernel_start; // the lowest address of its files
+	struct sample blank_sample; // what all have in common; copying is quicker than clearing
+	uint64_t kernel_start;	    // the lowest address of its files
 
 	struct runs runs;
 	VEC(struct pmc) pmcs;
@@ -111,23 +111,27 @@ static inline uint64_t take_address(const struct pmclog_reader *reader, struct c
 	return reader->width == 4 ? take_u32(c) : take_word_pair(c);
 }
 
-static inline struct pmclog_record pmclog_record_at(const struct pmclog_reader *reader,
-						    uint64_t offset)
+// Inlined so that the record stays in registers: copying it through memory costs more than reading
+// it.
+static inline __attribute__((always_inline)) struct pmclog_record
+pmclog_record_at(const struct pmclog_reader *reader, uint64_t offset)
 {
 	struct cursor c = cursor_at(reader->file, offset, reader->swap);
-	uint32_t word = take_u32(&c), seconds = take_u32(&c), size = word & 0xffff;
-	struct pmclog_record record = { .type = word >> 16 & 0xff, .offset = offset };
-	if (unlikely(reader->abi == 3)) {
-		record.type += record.type < PMCLOG_INITIALIZE;
-		record.stamp = seconds;
-		cursor_skip(&c, sizeof(uint32_t)); // nanoseconds, cut too short to be of use
-		record.body = take_cursor(&c, (uint64_t)size - OLD_HEADER_SIZE);
-	} else {
-		record.stamp = take_u64(&c);
-		record.body = take_cursor(&c, (uint64_t)size - HEADER_SIZE);
-	}
-	record.size = c.failed || word >> 24 != RECORD_MAGIC || size % 4 ? 0 : size;
-	return record;
+	bool is_old = unlikely(reader->abi == 3);
+	uint32_t word = take_u32(&c), seconds = take_u32(&c);
+	uint32_t type = word >> 16 & 0xff, size = word & 0xffff;
+	// ABI 3's nanoseconds are cut too short to be of use.
+	uint64_t stamp = is_old ? (take_u32(&c), seconds) : take_u64(&c);
+	uint64_t body_size = (uint64_t)size - (is_old ? OLD_HEADER_SIZE : HEADER_SIZE);
+	bool is_whole =
+		!c.failed && body_size <= c.left && word >> 24 == RECORD_MAGIC && size % 4 == 0;
+	return (struct pmclog_record){
+		.type = type + (is_old && type < PMCLOG_INITIALIZE),
+		.size = is_whole ? size : 0,
+		.offset = offset,
+		.stamp = stamp,
+		.body = { c.at, is_whole ? body_size : 0 },
+	};
 }
 
 static inline uint64_t pmclog_time(const struct pmclog_reader *reader, uint64_t stamp)
@@ -137,6 +141,10 @@ static inline uint64_t pmclog_time(const struct pmclog_reader *reader, uint64_t 
 	__int128 cycles = (int64_t)(stamp - reader->start_stamp);
 	return reader->start_time + (uint64_t)(cycles * reader->time_scale >> 48);
 }
+
+// reader.c
+
+void pmclog_report_short(struct pmclog_reader *reader, const struct pmclog_record *record);
 
 // header.c
 
@@ -150,8 +158,8 @@ void pmclog_settle_origin(struct pmclog_reader *reader);
 
 // counters.c
 
-// Applies a PMCALLOCATE or a PMCALLOCATEDYN. Leaves the body failed if it is too short.
-void pmclog_allocate(struct pmclog_reader *reader, struct pmclog_record *record);
+// Applies a PMCALLOCATE or a PMCALLOCATEDYN. Leaves the cursor failed if it is too short.
+void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct cursor *c);
 // For a counter that the log never described. NULL if memory ran out, or there are too many.
 const struct pmc *pmclog_add_unknown_pmc(struct pmclog_reader *reader, uint32_t id);
 void pmclog_note_ibs(struct pmclog_reader *reader, uint32_t counter, enum raw_kind kind);
@@ -168,14 +176,14 @@ static inline const struct pmc *pmclog_pmc(struct pmclog_reader *reader, uint32_
 
 // sample.c
 
-// For the scan: notes what kind of IBS data the sample has, and gives the bytes of its chain.
-size_t pmclog_scan_sample(struct pmclog_reader *reader, struct cursor body);
-// False if there is no event to yield. Leaves the body failed if the record is too short.
-bool pmclog_sample_event(struct pmclog_reader *reader, struct pmclog_record *record,
+// For the scan: notes what kind of IBS data a CALLCHAIN has, and gives the bytes of its chain.
+size_t pmclog_scan_sample(struct pmclog_reader *reader, struct bytes body);
+// Takes a CALLCHAIN or a PCSAMPLE. False if there is no event to yield.
+bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_record *record,
 			 struct arena *arena, struct event *event);
 
 // records.c
 
-// Adds to `pending` what any other record says. Leaves the body failed if it is too short.
-void pmclog_queue_events(struct pmclog_reader *reader, struct pmclog_record *record);
+// Adds to `pending` what any other record says.
+void pmclog_queue_events(struct pmclog_reader *reader, const struct pmclog_record *record);
 void pmclog_queue_opening_events(struct pmclog_reader *reader);

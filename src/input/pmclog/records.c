@@ -217,41 +217,50 @@ static void read_user_data(const struct parse *parse)
 	queue(parse, EVENT_MARK, -1, -1)->mark = (struct mark){ "hwpmc", "user data", value };
 }
 
-void pmclog_queue_events(struct pmclog_reader *reader, struct pmclog_record *record)
+static void read_record(const struct parse *parse, enum pmclog_type type)
 {
-	const struct parse parse = { reader, &record->body, pmclog_time(reader, record->stamp) };
-	// ABI 3 has no such types, so they are unknown ones there.
-	if (reader->abi == 3 && record->type > PMCLOG_PMCALLOCATEDYN)
-		return;
-	switch (record->type) {
+	switch (type) {
 	case PMCLOG_DROPNOTIFY:
-		return read_drop(&parse);
+		return read_drop(parse);
 	case PMCLOG_PMCALLOCATE:
 	case PMCLOG_PMCALLOCATEDYN:
-		pmclog_allocate(reader, record);
-		return;
+		return pmclog_allocate(parse->reader, type, parse->c);
 	case PMCLOG_PMCATTACH:
-		return read_attach(&parse);
+		return read_attach(parse);
 	case PMCLOG_PROCEXEC:
-		return read_exec(&parse);
+		return read_exec(parse);
 	case PMCLOG_PROCFORK:
-		return read_fork(&parse);
+		return read_fork(parse);
 	case PMCLOG_PROCEXIT:
 	case PMCLOG_SYSEXIT:
 	case PMCLOG_THR_EXIT:
-		return read_exit(&parse, record->type);
+		return read_exit(parse, type);
 	case PMCLOG_USERDATA:
-		return read_user_data(&parse);
+		return read_user_data(parse);
 	case PMCLOG_MAP_IN:
-		return read_map(&parse);
+		return read_map(parse);
 	case PMCLOG_MAP_OUT:
-		return read_unmap(&parse);
+		return read_unmap(parse);
 	case PMCLOG_THR_CREATE:
-		return read_thread(&parse);
+		return read_thread(parse);
 	case PMCLOG_PROC_CREATE:
-		return read_process(&parse);
+		return read_process(parse);
 	default:
 		return;
+	}
+}
+
+void pmclog_queue_events(struct pmclog_reader *reader, const struct pmclog_record *record)
+{
+	struct cursor c = cursor_over(record->body, reader->swap);
+	// ABI 3 has no such types, so they are unknown ones there.
+	if (reader->abi == 3 && record->type > PMCLOG_PMCALLOCATEDYN)
+		return;
+	read_record(&(struct parse){ reader, &c, pmclog_time(reader, record->stamp) },
+		    record->type);
+	if (c.failed) {
+		reader->pending_count = 0;
+		pmclog_report_short(reader, record);
 	}
 }
 

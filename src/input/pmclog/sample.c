@@ -17,47 +17,68 @@ enum {
 struct sample_head {
 	int32_t pid, tid;
 	uint32_t pmc, cpu_flags;
+	struct bytes rest;
+	bool is_short;
 };
 
-static inline struct sample_head take_head(const struct pmclog_reader *reader, struct cursor *c)
+struct parts {
+	enum raw_kind kind;
+	struct bytes ibs, chain;
+};
+
+static inline __attribute__((always_inline)) struct sample_head
+read_head(const struct pmclog_reader *reader, struct bytes body)
 {
-	struct sample_head head = { .pid = (int32_t)take_u32(c) };
-	head.tid = reader->abi == 3 ? head.pid : (int32_t)take_u32(c);
-	head.pmc = take_u32(c);
-	head.cpu_flags = take_u32(c);
-	if (reader->abi != 10)
-		head.cpu_flags &= ~IS_MULTIPART;
-	return head;
+	struct cursor c = cursor_over(body, reader->swap);
+	int32_t pid = (int32_t)take_u32(&c), tid = reader->abi == 3 ? pid : (int32_t)take_u32(&c);
+	uint32_t pmc = take_u32(&c), cpu_flags = take_u32(&c);
+	cpu_flags &= reader->abi == 10 ? UINT32_MAX : ~(uint32_t)IS_MULTIPART;
+	return (struct sample_head){ pid, tid, pmc, cpu_flags, cursor_rest(&c), c.failed };
 }
 
-// Leaves the cursor at the chain. A counter without chains logs the list but not the parts.
-static enum raw_kind take_parts(const struct pmclog_reader *reader, struct cursor *c,
-				struct bytes *ibs)
+// A leftover of ABI 3 that has one address, which comes before the rest.
+static inline struct sample_head read_old_head(const struct pmclog_reader *reader,
+					       struct bytes body)
 {
-	struct cursor list = take_cursor(c, 2 * MOST_PARTS);
-	enum raw_kind kind = RAW_OPAQUE;
+	struct cursor c = cursor_over(body, reader->swap);
+	int32_t pid = (int32_t)take_u32(&c);
+	struct bytes address = take_bytes(&c, reader->width);
+	uint32_t pmc = take_u32(&c), mode = take_u32(&c) ? IN_USER_MODE : 0;
+	uint32_t cpu = pmc >> 24 == 0xff ? 0xffff : pmc >> 24;
+	return (struct sample_head){ pid, pid, pmc, cpu << 16 | mode, address, c.failed };
+}
+
+// A counter without chains logs the list of parts, but none of them.
+static struct parts split_parts(const struct pmclog_reader *reader, struct bytes rest)
+{
+	struct cursor c = cursor_over(rest, reader->swap), list = take_cursor(&c, 2 * MOST_PARTS);
+	struct parts parts = { RAW_OPAQUE };
 	for (uint8_t type; list.left && (type = take_u8(&list)) > PART_CHAIN;) {
 		size_t size = take_u8(&list) * (size_t)(reader->width ? reader->width : 8);
-		struct bytes part = take_bytes(c, MIN(size, c->left));
+		struct bytes part = take_bytes(&c, size);
 		if (type == PART_IBS_FETCH || type == PART_IBS_OP) {
-			kind = type == PART_IBS_FETCH ? RAW_IBS_FETCH : RAW_IBS_OP;
-			*ibs = part.size == size ? part : (struct bytes){ 0 };
+			parts.kind = type == PART_IBS_FETCH ? RAW_IBS_FETCH : RAW_IBS_OP;
+			parts.ibs = part;
 		}
 	}
-	return kind;
+	parts.chain = cursor_rest(&c);
+	return parts;
 }
 
-size_t pmclog_scan_sample(struct pmclog_reader *reader, struct cursor body)
+static size_t scan_parts(struct pmclog_reader *reader, uint32_t id, struct bytes rest)
 {
-	struct sample_head head = take_head(reader, &body);
-	if (unlikely(head.cpu_flags & IS_MULTIPART)) {
-		struct bytes ibs;
-		enum raw_kind kind = take_parts(reader, &body, &ibs);
-		const struct pmc *pmc = is_ibs(kind) ? pmclog_pmc(reader, head.pmc) : NULL;
-		if (pmc)
-			pmclog_note_ibs(reader, pmc->counter, kind);
-	}
-	return body.left;
+	struct parts parts = split_parts(reader, rest);
+	const struct pmc *pmc = is_ibs(parts.kind) ? pmclog_pmc(reader, id) : NULL;
+	if (pmc)
+		pmclog_note_ibs(reader, pmc->counter, parts.kind);
+	return parts.chain.size;
+}
+
+size_t pmclog_scan_sample(struct pmclog_reader *reader, struct bytes body)
+{
+	struct sample_head head = read_head(reader, body);
+	return unlikely(head.cpu_flags & IS_MULTIPART) ? scan_parts(reader, head.pmc, head.rest)
+						       : head.rest.size;
 }
 
 // Where addresses have 64 bits, the kernel has the upper half; elsewhere it starts with its files.
@@ -74,9 +95,10 @@ static bool may_have_user_part(const struct pmclog_reader *reader, const struct 
 	return reader->width == 8 || pmc->flags & FLAG_USER_STACK;
 }
 
-static void copy_chain(const struct pmclog_reader *reader, struct cursor c, bool may_change_mode,
+static void copy_chain(const struct pmclog_reader *reader, struct bytes words, bool may_change_mode,
 		       struct arena *arena, struct sample *sample)
 {
+	struct cursor c = cursor_over(words, reader->swap);
 	size_t count = c.left / reader->width, length = 0;
 	uint64_t *chain = arena_alloc(arena, (count + 1) * sizeof *chain);
 	for (size_t i = 0; chain && i < count; i++) {
@@ -91,17 +113,17 @@ static void copy_chain(const struct pmclog_reader *reader, struct cursor c, bool
 	sample->chain_length = length;
 }
 
-static inline void take_chain(const struct pmclog_reader *reader, const struct pmc *pmc,
-			      struct cursor c, struct arena *arena, struct sample *sample)
+static inline void set_chain(const struct pmclog_reader *reader, const struct pmc *pmc,
+			     struct bytes words, struct arena *arena, struct sample *sample)
 {
 	bool may_change_mode = sample->mode == MODE_KERNEL && may_have_user_part(reader, pmc);
-	size_t length = c.left / sizeof(uint64_t);
-	sample->chain = (const unaligned_u64 *)c.at;
+	size_t length = words.size / sizeof(uint64_t);
+	sample->chain = (const unaligned_u64 *)words.at;
 	sample->chain_length = length;
 	if (unlikely(reader->width != 8 || reader->swap || HOST_IS_BIG_ENDIAN ||
 		     (may_change_mode && length &&
 		      is_user_address(reader, sample->chain[length - 1]))))
-		copy_chain(reader, c, may_change_mode, arena, sample);
+		copy_chain(reader, words, may_change_mode, arena, sample);
 	if (likely(sample->chain_length)) {
 		sample->ip = sample->chain[0];
 		sample->flags |= SAMPLE_HAS_IP;
@@ -130,42 +152,34 @@ static void move_to_precise_address(const struct pmclog_reader *reader, uint64_t
 }
 
 // False if the filter leaves the sample out.
-static bool apply_ibs(const struct pmclog_reader *reader, enum raw_kind kind, struct arena *arena,
-		      struct sample *sample)
+static bool set_parts(const struct pmclog_reader *reader, const struct pmc *pmc, struct bytes rest,
+		      struct arena *arena, struct sample *sample)
 {
-	struct ibs_sample ibs = ibs_decode(kind, sample->raw, reader->is_zen3);
+	const struct input *input = reader->input;
+	struct parts parts = split_parts(reader, rest);
+	set_chain(reader, pmc, parts.chain, arena, sample);
+	if (!parts.ibs.size || parts.kind != input->counters.at[pmc->counter].raw_kind)
+		return !ibs_filter_is_set(&input->ibs_filter);
+	struct ibs_sample ibs = ibs_decode(parts.kind, parts.ibs, reader->is_zen3);
 	if (ibs.address)
 		move_to_precise_address(reader, ibs.address, arena, sample);
+	sample->raw = parts.ibs;
 	sample->data_address = ibs.data_address;
 	sample->flags |= ibs.data_address ? SAMPLE_HAS_DATA_ADDRESS : 0;
-	return ibs_filter_takes(&reader->input->ibs_filter, &ibs);
+	return ibs_filter_takes(&input->ibs_filter, &ibs);
 }
 
-// A leftover of ABI 3 that has one address. Leaves the cursor over just that.
-static struct sample_head take_old_head(const struct pmclog_reader *reader, struct cursor *c)
-{
-	struct sample_head head = { .pid = (int32_t)take_u32(c) };
-	struct cursor address = take_cursor(c, reader->width);
-	head.tid = head.pid;
-	head.pmc = take_u32(c);
-	head.cpu_flags = take_u32(c) ? IN_USER_MODE : 0;
-	head.cpu_flags |= (head.pmc >> 24 == 0xff ? 0xffff : head.pmc >> 24) << 16;
-	if (!c->failed)
-		*c = address;
-	return head;
-}
-
-bool pmclog_sample_event(struct pmclog_reader *reader, struct pmclog_record *record,
+bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_record *record,
 			 struct arena *arena, struct event *event)
 {
-	struct cursor *c = &record->body;
 	struct sample_head head = likely(record->type == PMCLOG_CALLCHAIN)
-					  ? take_head(reader, c)
-					  : take_old_head(reader, c);
-	struct bytes raw = { 0 };
-	enum raw_kind kind =
-		unlikely(head.cpu_flags & IS_MULTIPART) ? take_parts(reader, c, &raw) : RAW_OPAQUE;
-	const struct pmc *pmc = likely(!c->failed) ? pmclog_pmc(reader, head.pmc) : NULL;
+					  ? read_head(reader, record->body)
+					  : read_old_head(reader, record->body);
+	if (unlikely(head.is_short)) {
+		pmclog_report_short(reader, record);
+		return false;
+	}
+	const struct pmc *pmc = pmclog_pmc(reader, head.pmc);
 	if (unlikely(!pmc))
 		return false;
 	struct counter *counter = &reader->input->counters.at[pmc->counter];
@@ -176,15 +190,13 @@ bool pmclog_sample_event(struct pmclog_reader *reader, struct pmclog_record *rec
 	event->tid = head.tid;
 	event->cpu = (int16_t)(head.cpu_flags >> 16);
 	event->time = pmclog_time(reader, record->stamp);
-	event->sample = (struct sample){
-		.counter = pmc->counter,
-		.mode = head.cpu_flags & IN_USER_MODE ? MODE_USER : MODE_KERNEL,
-		.depth_limit = reader->depth_limit,
-		.weight = pmc->rate,
-	};
-	take_chain(reader, pmc, *c, arena, &event->sample);
-	if (likely(!raw.size || kind != counter->raw_kind))
-		return !ibs_filter_is_set(&reader->input->ibs_filter);
-	event->sample.raw = raw;
-	return apply_ibs(reader, kind, arena, &event->sample);
+	struct sample *sample = &event->sample;
+	*sample = reader->blank_sample;
+	sample->counter = pmc->counter;
+	sample->mode = head.cpu_flags & IN_USER_MODE ? MODE_USER : MODE_KERNEL;
+	sample->weight = pmc->rate;
+	if (unlikely(head.cpu_flags & IS_MULTIPART))
+		return set_parts(reader, pmc, head.rest, arena, sample);
+	set_chain(reader, pmc, head.rest, arena, sample);
+	return !ibs_filter_is_set(&reader->input->ibs_filter);
 }
