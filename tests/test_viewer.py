@@ -188,6 +188,18 @@ def test_a_range_filters_everything(browser, known):
     assert browser.text("#summary").startswith("100 samples")
 
 
+def test_a_range_takes_its_part_of_a_wait(browser, chain, tmp_path):
+    data = pd.PerfData(pd.Event("context-switches", config=3))
+    at = data.map_program(chain, 7)
+    for place, start, end in [("main", 0, 1), ("leaf", 1, 61), ("outer", 61, 101)]:
+        data.sample(7, at[place], time=(2000 + start) * MS)
+        data.switch(7, out=True, time=(2000 + start) * MS)
+        data.switch(7, out=False, time=(2000 + end) * MS)
+    page = page_of(data.write(tmp_path / "perf.data"), "--event", "off-cpu", "--no-inline")
+    browser.open(page, f"#range={31 * MS},{71 * MS}")
+    assert section(browser, "Hottest functions") == {"leaf": ["75.00%"], "outer": ["25.00%"]}
+
+
 def test_threads_are_drawn_and_chosen(browser, known):
     browser.open(known)
     pixels = "it.getContext('2d').getImageData(part * it.width, it.height - 2, 1, 1).data[3] > 0"
@@ -362,7 +374,7 @@ def test_a_real_sysprof_capture(browser, tmp_path):
 
 def test_samples_without_times_ignore_a_range(browser, tmp_path):
     browser.open(page_of_folded(tmp_path, "app;a;b 30\napp;a 10\n"), "#range=5,6")
-    assert not browser.is_shown("#timeline")
+    assert not browser.is_shown("#timeline, .chip")
     assert frame_at(browser, 0.1, 3) == ("b", "75.00%")
 
 

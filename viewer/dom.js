@@ -1,5 +1,8 @@
 // Making and finding elements. Text only ever enters the page as text nodes, never as markup.
 
+/** A shorter bar would be a speck. */
+const LEAST_METERED = 0.04;
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -36,7 +39,7 @@ export function byId(id) {
  */
 export function meter(text, part) {
   const made = element("span", "meter", text);
-  made.style.setProperty("--part", `${100 * part}%`);
+  made.style.setProperty("--part", `${part < LEAST_METERED ? 0 : 100 * part}%`);
   return made;
 }
 
@@ -54,7 +57,7 @@ export function freshContext(canvas, width, height) {
   canvas.style.height = `${height}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.scale(scale, scale);
-  return context;
+  return Object.assign(context, { textRendering: "optimizeSpeed" }); // which is without ligatures
 }
 
 /**

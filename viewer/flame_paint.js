@@ -4,7 +4,7 @@ import { Kind } from "./profile.js";
 import { state } from "./state.js";
 
 export const FLAME_ROW = 20;
-/** Narrower branches are drawn as one grey box with their like, and are not grown. */
+/** Narrower branches are drawn as one thin bar with their like, and are not grown. */
 const LEAST_BOX = 1.5;
 const LEAST_LABELLED_BOX = 24;
 const LABEL_PADDING = 5;
@@ -109,7 +109,7 @@ export function paintFlame(context, view, sight, zoomDepth) {
     const crowd = boxOf(sight, { start, depth, total: last.start + last.total - start });
     context.globalAlpha = 0.3;
     context.fillStyle = view.palette.faint;
-    if (crowd.width > 0) fillBox(context, crowd);
+    if (crowd.width > 0) context.fillRect(crowd.x, crowd.y, crowd.width, FLAME_ROW / 4);
   }
   context.globalAlpha = 1;
   return rows;

@@ -59,10 +59,11 @@ function currentView(profile) {
   const eventNumber = isSampled ? state.event : events.findIndex((event) => event.samples);
   const chosen = state.threads.flatMap((id) => threadsOfTrack(profile, id));
   const threads = chosen.length ? new Set(chosen) : null;
-  const range = spanOf(state.range);
+  const hasTimes = samples.countByEvent[eventNumber] > 0;
+  const range = hasTimes || profile.marks.length ? spanOf(state.range) : null;
   const focus = state.focus in functions ? state.focus : -1;
   const sums = remember("sums", [eventNumber, `${state.threads}`, `${range}`], () =>
-    sumNodes(profile, eventNumber, threads, samples.countByEvent[eventNumber] ? range : null)
+    sumNodes(profile, eventNumber, threads, hasTimes ? range : null)
   );
   return {
     ...{ profile, eventNumber, threads, range, focus, sums },

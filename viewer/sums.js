@@ -25,7 +25,7 @@ function emptySums(count) {
  * @param {Set<number> | null} threads
  * @param {import("./profile.js").Span | null} range
  */
-export function sumNodes({ nodes, rows, samples }, event, threads, range) {
+export function sumNodes({ nodes, rows, samples, events }, event, threads, range) {
   const sums = emptySums(nodes.count);
   const { self, selfSamples, total, totalSamples } = sums;
   /** @type {(row: number, weight: number, count: number) => void} */
@@ -36,9 +36,16 @@ export function sumNodes({ nodes, rows, samples }, event, threads, range) {
   };
   if (range) {
     const [from, to] = range;
+    const { time, weight, row } = samples;
+    const { hasWaits } = events[event];
+    // A trace counts every instruction as a sample, and has one on the timeline for many.
+    const isCounted = events[event].weight === events[event].samples;
     for (let i = 0; i < samples.count; i++) {
-      if (samples.time[i] >= from && samples.time[i] <= to)
-        add(samples.row[i], samples.weight[i], 1);
+      // A wait is sampled as it ends, and counts for as much of it as is in the range.
+      const inside = hasWaits ? Math.min(time[i], to) - Math.max(time[i] - weight[i], from) : 0;
+      if (inside > 0) add(row[i], inside, 1);
+      else if (!hasWaits && time[i] >= from && time[i] <= to)
+        add(row[i], weight[i], isCounted ? weight[i] : 1);
     }
   } else {
     for (let row = 0; row < rows.node.length; row++) add(row, rows.weight[row], rows.samples[row]);

@@ -1,5 +1,6 @@
 #include "output/html_data.h"
 
+#include "input/off_cpu.h"
 #include "output/frame_kind.h"
 #include "output/json.h"
 #include "output/terminal.h"
@@ -85,6 +86,11 @@ static void add_events(struct writer *writer)
 		add_text(writer, "name", counter->name);
 		json_string(json, "unit", unit_name(counter->unit));
 		json_unsigned(json, "samples", counter->samples);
+		json_unsigned(json, "weight", counter->weight);
+		json_bool(json, "hasWaits",
+			  counter->unit == UNIT_NANOSECONDS &&
+				  (same_string(counter->name, OFF_CPU_EVENT) ||
+				   same_string(counter->name, WALL_EVENT)));
 		json_close_object(json);
 	}
 	json_close_array(json);

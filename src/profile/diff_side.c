@@ -41,7 +41,7 @@ static bool add_rows(struct diff_side *side)
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.at[i];
 		double weight = (double)row->weight;
-		if (seen[i].samples != row->samples)
+		if (seen[i].samples != row->samples || seen[i].weight != row->weight)
 			seen[i] = (struct cost){ row->weight, row->samples,
 						 weight * weight / (double)MAX(row->samples, 1) };
 		if (row->key.counter == side->counter)
