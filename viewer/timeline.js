@@ -101,7 +101,7 @@ export class Timeline {
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);
     this.ruler.replaceChildren();
-    for (let tick = Math.ceil(from / step); tick * step < to; tick++) {
+    for (let tick = Math.ceil(from / step); tick * step < to - least / 2; tick++) {
       const label = element("span", "tick", formatMoment(tick * step, step));
       label.style.left = `${plots.xOf(tick * step)}px`;
       this.ruler.append(label);
