@@ -161,6 +161,15 @@ def test_kallsyms_of_another_kernel(vmlinux, other_vmlinux, tmp_path):
     assert all(map(is_unnamed, stacks)) and f"{path} is of another kernel" in warnings[0]
 
 
+def test_interrupt_at_a_functions_first_instruction(tmp_path):
+    vmlinux = build_kernel(tmp_path, "vmlinux", "-falign-functions=256")
+    start = programs.symbols(vmlinux)["outer"].address
+    recording = sampled(with_kernel(vmlinux), tmp_path, [in_loop(vmlinux) + SLIDE, start + SLIDE])
+    assert only_stack(recording, "--vmlinux", vmlinux) == "app;outer;leaf;step"
+    path = written(tmp_path / "kallsyms", listing(vmlinux) + f"{start - 16:x} t __pfx_outer\n")
+    assert only_stack(recording, "--kallsyms", path) == "app;outer;leaf"
+
+
 def test_old_perf_let_the_image_reach_to_the_first_module(vmlinux, tmp_path):
     data = with_kernel(vmlinux, size=1 << 24)
     data.map_kernel("[first]", TEXT + (1 << 24), 4096)

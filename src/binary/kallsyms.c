@@ -5,7 +5,6 @@
 
 // The list gives no sizes. The last symbol of a module reaches no further than its page.
 #define PAGE_SIZE_GUESS 4096
-#define PADDING_PREFIX "__pfx_"
 
 // "ADDRESS TYPE NAME", and perhaps "[MODULE]".
 static void add_line(struct kallsyms *kallsyms, struct cursor line)
@@ -99,8 +98,8 @@ static struct symbol symbol_of(const struct kallsyms *kallsyms, const struct kal
 	const char *name = kallsyms->names.at + entry->name;
 	// The padding before a function is where a return address minus one lands, if that
 	// function was interrupted at its first instruction.
-	if (starts_with(name, PADDING_PREFIX))
-		name += strlen(PADDING_PREFIX);
+	if (starts_with(name, KERNEL_PADDING_PREFIX))
+		name += strlen(KERNEL_PADDING_PREFIX);
 	return (struct symbol){
 		.name = name,
 		.start = entry->address,

@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 
+// Since Linux 6.2, the padding before a function has a symbol of its own.
+#define KERNEL_PADDING_PREFIX "__pfx_"
+
 struct kallsyms;
 
 // NULL if no line has an address, as when kptr_restrict hides them.

@@ -60,6 +60,26 @@ static void describe_in_binary(struct module *module, enum symbol_kind kind, uin
 	place->symbol.end += offset - address;
 }
 
+static bool is_padding(const struct place *place)
+{
+	return !place->symbol.name || starts_with(place->symbol.name, KERNEL_PADDING_PREFIX);
+}
+
+// A kernel's chain does not mark where an interrupt came, so we take that for a return address and
+// look just before it. If it was a function's first instruction, that is the padding before it.
+static void describe_in_kernel(struct module *module, enum symbol_kind kind, uint64_t offset,
+			       struct place *place)
+{
+	describe_in_binary(module, kind, offset, place);
+	if (kind == SYMBOLS_OF_CODE && module->binary && is_padding(place)) {
+		describe_in_binary(module, kind, offset + 1, place);
+		if (is_padding(place) || place->symbol.start != offset + 1)
+			*place = (struct place){ .frames = place->frames };
+	}
+	if (!place->symbol.name && !kernel_find_symbol(module, kind, offset, &place->symbol))
+		place->symbol.name = NULL;
+}
+
 // A file with no build id to check it by may be another version, and the recorder saw the real one.
 static void apply_carried(struct module *module, uint64_t offset, struct place *place)
 {
@@ -93,10 +113,7 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 		return;
 	case MODULE_KERNEL_IMAGE:
 	case MODULE_KERNEL_MODULE:
-		describe_in_binary(module, kind, offset, place);
-		if (!place->symbol.name &&
-		    !kernel_find_symbol(module, kind, offset, &place->symbol))
-			place->symbol.name = NULL;
+		describe_in_kernel(module, kind, offset, place);
 		break;
 	case MODULE_ANONYMOUS:
 		if (kind == SYMBOLS_OF_CODE)
