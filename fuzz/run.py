@@ -21,6 +21,7 @@ LARGEST_SEED = 64 * 1024
 SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
     "binary": lambda name, data: data[:4] == b"\x7fELF",
+    "names": lambda name, data: name.endswith((".map", ".dump", "kallsyms")),
     "folded": lambda name, data: name.endswith((".folded", "stacks.txt")),
 }
 
