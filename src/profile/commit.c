@@ -75,6 +75,9 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 		    (timed.row = profile_add_to_row(profile, key, samples, timed.weight)) == NONE)
 			return false;
 	}
+	if (entry->repeat_key && timed.row != NONE)
+		repeats_remember(&batch->pipeline->repeats, profile, entry->repeat_key, timed.row,
+				 frames, entry->frame_count);
 	return timed.row == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
 	       vec_push(&profile->timeline, timed);
 }

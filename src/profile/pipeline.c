@@ -7,6 +7,7 @@
 // A batch keeps its samples' pages resident, so large stack dumps make for short batches.
 #define BATCH_STACK_BYTES MIB
 #define MOST_BATCHES 24
+#define MOST_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
 #define CACHE_LINE 64
 #define PREFETCHED_STACK_BYTES 1024
 
@@ -108,7 +109,38 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	entry->request.user =
 		space_keep(user_space_for(pipeline, thread->process, &entry->request));
 	entry->request.kernel = space_keep(machine->kernel_space);
+	uint64_t tag = hash_pair(entry->counter, entry->task) ^
+		       (profile->plan.keep & KEEP_CPUS ? (uint32_t)event->cpu : 0);
+	entry->repeat_key = repeats_key(&pipeline->repeats, &entry->request, tag);
 	return true;
+}
+
+static inline void release_spaces(struct pipeline *pipeline, struct batch_entry *entry)
+{
+	space_release(&pipeline->system->spaces, &entry->request.user);
+	space_release(&pipeline->system->spaces, &entry->request.kernel);
+}
+
+// Takes the repeats from `first` on out of the batch, and gives their number.
+static size_t drop_repeats(struct pipeline *pipeline, struct batch *batch, size_t first)
+{
+	bool weighs_one = pipeline->profile->options.flags & UNSPOOL_WEIGHT_SAMPLES;
+	struct batch_entry *kept = batch->entries + first, *end = batch->entries + batch->count;
+	for (struct batch_entry *entry = kept; entry < end; entry++) {
+		if (entry->event.kind == EVENT_SAMPLE &&
+		    repeats_add(&pipeline->repeats, entry->repeat_key,
+				weighs_one ? 1 : entry->event.sample.weight)) {
+			release_spaces(pipeline, entry);
+			continue;
+		}
+		if (kept != entry) {
+			*kept = *entry;
+			kept->request.sample = &kept->event.sample;
+		}
+		kept++;
+	}
+	batch->count = kept - batch->entries;
+	return end - kept;
 }
 
 static bool is_wanted_later(const struct plan *plan, const struct event *event)
@@ -129,9 +161,9 @@ static bool hold_lease(struct batch *batch, struct lease *lease)
 
 static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch *batch)
 {
-	size_t stack_bytes = 0;
+	size_t stack_bytes = 0, most_read = BATCH_ENTRIES, checked = 0;
 	// Counting all events, kept or not, bounds the arena and keeps progress coming.
-	for (size_t read = 0; read < BATCH_ENTRIES && stack_bytes < BATCH_STACK_BYTES; read++) {
+	for (size_t read = 0; read < most_read && stack_bytes < BATCH_STACK_BYTES; read++) {
 		struct batch_entry *entry = &batch->entries[batch->count];
 		struct event *event = &entry->event;
 		TRY(unlikely(pipeline->off_cpu)
@@ -160,6 +192,11 @@ static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch 
 			pipeline->has_ticked = true;
 			break;
 		}
+		if (pipeline->repeats.is_active && batch->count >= checked + REPEATS_IN_FLIGHT) {
+			most_read += drop_repeats(pipeline, batch, checked);
+			most_read = MIN(most_read, MOST_READ_FOR_A_BATCH);
+			checked = batch->count;
+		}
 	}
 	return NULL;
 }
@@ -168,10 +205,8 @@ static void empty_batch(struct pipeline *pipeline, struct batch *batch)
 {
 	for (struct batch_entry *entry = batch->entries; entry < batch->entries + batch->count;
 	     entry++) {
-		if (entry->event.kind == EVENT_SAMPLE) {
-			space_release(&pipeline->system->spaces, &entry->request.user);
-			space_release(&pipeline->system->spaces, &entry->request.kernel);
-		}
+		if (entry->event.kind == EVENT_SAMPLE)
+			release_spaces(pipeline, entry);
 	}
 	vec_for_each(lease, &batch->leases)
 		lease_release(*lease);
@@ -226,6 +261,7 @@ static struct unspool_error *run(struct pipeline *pipeline)
 	}
 	while (pipeline->committed < pipeline->submitted)
 		TRY(commit_oldest(pipeline));
+	repeats_finish(&pipeline->repeats, profile);
 	TRY_ALLOC(profile_map_counters(profile, input, &pipeline->counters));
 	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->counters)
 			       : NULL;
@@ -247,6 +283,7 @@ static void pipeline_free(struct pipeline *pipeline)
 	}
 	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->profile->pool); i++)
 		unwinder_free(pipeline->unwinders[i]);
+	repeats_finish(&pipeline->repeats, pipeline->profile);
 	stitcher_free(pipeline->stitcher);
 	free(pipeline->batches);
 	free(pipeline->unwinders);
@@ -271,6 +308,7 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 		.profile = profile,
 		.input = input,
 		.system = system_new(&profile->modules, &input->origin),
+		.repeats = { .is_allowed = repeats_suit(profile, input) },
 		.unwinders = NEW_ARRAY(struct unwinder *, threads),
 		.batch_count = MIN(3 * threads - 2, MOST_BATCHES),
 	};

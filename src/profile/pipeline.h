@@ -11,6 +11,7 @@
 
 #include "input/off_cpu.h"
 #include "profile/profile.h"
+#include "profile/repeats.h"
 
 #define BATCH_ENTRIES 512
 
@@ -21,6 +22,7 @@ struct batch_entry {
 	uint32_t counter, task;
 	uint32_t first_frame, frame_count; // the marker included
 	uint64_t stack_hash;
+	uint64_t repeat_key; // 0 if it has none
 };
 
 struct batch {
@@ -40,6 +42,7 @@ struct pipeline {
 	struct off_cpu *off_cpu; // stands before the input if its events are wanted
 	struct system *system;
 	struct counter_map counters;
+	struct repeats repeats;
 	struct trace *trace;	      // NULL unless the input has a hardware trace
 	struct unwinder **unwinders;  // for each thread
 	struct packed_stacks *packed; // stands in for them if the input is packed
