@@ -44,6 +44,6 @@ const struct command info_command = {
 	.examples = "unspool info perf.data\n"
 		    "unspool info --maps 4242\n",
 	.options = options,
-	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILES,
+	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILES | TAKES_TRACES,
 	.run = run,
 };

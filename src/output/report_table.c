@@ -20,6 +20,7 @@ struct table_writer {
 	size_t shown;
 	enum extra_column extra;
 	bool has_totals;
+	size_t calls_width; // with the gap before it; 0 unless calls were counted
 	size_t column_count, samples_width, widths[SORT_KEY_COUNT + 1];
 	struct text cell;
 };
@@ -67,6 +68,8 @@ static void write_json_row(struct table_writer *writer, const struct group *grou
 	report_open_json_row(report, text_string(&name),
 			     (struct row_figures){ group->self, group->total, group->self_samples,
 						   group->total_samples });
+	if (writer->calls_width)
+		json_unsigned(report->json, "calls", group->calls);
 	for (size_t i = 0; i < report->keys.count; i++) {
 		enum sort_key key = report->keys.at[i];
 		if (key == SORT_PID || key == SORT_TID || key == SORT_CPU)
@@ -125,7 +128,7 @@ static void fit_columns(struct table_writer *writer)
 {
 	size_t limit = writer->report->terminal.columns;
 	size_t used = PERCENT_WIDTH + (writer->has_totals ? GAP + PERCENT_WIDTH : 0) + GAP +
-		      writer->samples_width;
+		      writer->samples_width + writer->calls_width;
 	for (size_t i = 0; i < writer->column_count; i++) {
 		writer->widths[i] = limit ? MIN(writer->widths[i], limit) : writer->widths[i];
 		used += GAP + writer->widths[i];
@@ -176,6 +179,8 @@ static void write_text(struct table_writer *writer)
 	text_format(terminal->out, "%*s%*s%*s", PERCENT_WIDTH, "Self",
 		    writer->has_totals ? GAP + PERCENT_WIDTH : 0, writer->has_totals ? "Total" : "",
 		    (int)(GAP + writer->samples_width), "Samples");
+	if (writer->calls_width)
+		text_format(terminal->out, "%*s", (int)writer->calls_width, "Calls");
 	write_cells(writer, NULL);
 	for (size_t i = 0; i < writer->shown; i++) {
 		const struct group *group = &writer->groups.at[i];
@@ -186,6 +191,9 @@ static void write_text(struct table_writer *writer)
 		}
 		text_format(terminal->out, "%*s", (int)(GAP + writer->samples_width),
 			    count_text(group->self_samples).text);
+		if (writer->calls_width)
+			text_format(terminal->out, "%*s", (int)writer->calls_width,
+				    group->calls ? count_text(group->calls).text : "");
 		write_cells(writer, group);
 	}
 	if (writer->shown < writer->groups.count)
@@ -200,6 +208,10 @@ static void choose_rows_and_columns(struct table_writer *writer)
 	size_t kept = 0;
 	vec_for_each(group, &writer->groups) {
 		writer->has_totals |= group->total_samples != group->self_samples;
+		if (group->calls) {
+			size_t width = MAX(strlen(count_text(group->calls).text), strlen("Calls"));
+			writer->calls_width = MAX(writer->calls_width, GAP + width);
+		}
 		if (report_percent(report, group->total) >= report->options->min_percent)
 			writer->groups.at[kept++] = *group;
 	}

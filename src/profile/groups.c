@@ -161,6 +161,19 @@ static bool add_row(struct builder *builder, uint32_t index)
 	return true;
 }
 
+static bool add_calls(struct builder *builder, const struct row *calls)
+{
+	const struct profile *profile = builder->profile;
+	struct group wanted = { .location = profile_names_of(profile, calls->key.stack).first };
+	for (size_t i = 0; i < builder->keys->count; i++)
+		wanted.values[builder->keys->at[i]] =
+			value_of_sample(profile, &calls->key, builder->keys->at[i]);
+	struct group *group = group_for(builder, &wanted);
+	if (group)
+		group->calls += calls->samples;
+	return group;
+}
+
 static int compare_groups(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
@@ -181,6 +194,11 @@ bool groups_build(struct groups *groups, const struct profile *profile, uint32_t
 	bool is_built = last_groups;
 	for (size_t i = 0; is_built && i < profile->rows.count; i++)
 		is_built = profile->rows.at[i].key.counter != counter || add_row(&builder, i);
+	size_t with_samples = groups->count;
+	vec_for_each(calls, &profile->calls)
+		is_built =
+			is_built && (calls->key.counter != counter || add_calls(&builder, calls));
+	groups->count = with_samples;
 	text_free(&builder.scratch);
 	table_free(&groups->table);
 	vec_sort(groups, compare_groups);

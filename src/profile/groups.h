@@ -34,6 +34,7 @@ struct group {
 	uint32_t last_row;
 	uint64_t self, total;
 	uint64_t self_samples, total_samples;
+	uint64_t calls; // that led into it, where a hardware trace tells
 };
 
 struct groups {

@@ -73,7 +73,8 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	update->names->frames.at[index].symbol_offset =
 		place.symbol.name ? place.symbol.start : frame->offset;
 	uint32_t count = 0;
-	for (size_t i = 0; i < place.frame_count; i++) {
+	for (size_t i = frame->flags & FRAME_ENTRY ? place.frame_count - 1 : 0;
+	     i < place.frame_count; i++) {
 		struct found_location found = { place_name(&place, i), sources[i].file,
 						sources[i].line, place.has_plain_names };
 		if (found.name || i + 1 == place.frame_count)

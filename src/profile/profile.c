@@ -66,6 +66,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->counters);
 	vec_free(&profile->tasks);
 	vec_free(&profile->rows);
+	vec_free(&profile->calls);
 	vec_free(&profile->timeline);
 	vec_free(&profile->marks);
 	vec_free(&profile->readings);

@@ -123,6 +123,9 @@ struct profile {
 	VEC(struct task) tasks;
 	VEC(struct row) rows; // in order of first appearance
 	struct table task_table, row_table;
+	// From a hardware trace. `samples` is how often the innermost frame of the stack was
+	// called.
+	VEC(struct row) calls;
 	uint64_t first_time, last_time; // of the samples, filtered or not; 0 if they have none
 
 	// With KEEP_TIMELINE. Each is in time order within each input.

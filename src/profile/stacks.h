@@ -13,6 +13,9 @@ enum {
 	MARKER_GAP,			   // a trace has lost the calls above
 };
 
+// One more of enum frame_flags: a function as it is called, without what is inlined at its start.
+#define FRAME_ENTRY (1 << 2)
+
 struct stack_frame {
 	uint64_t offset;
 	uint32_t module, flags;
@@ -39,7 +42,7 @@ static inline struct frame marker_frame(unsigned marker)
 static inline uint64_t frame_key(const struct frame *frame)
 {
 	return frame->offset +
-	       ((uint64_t)frame->module << 2 | frame->flags) * UINT64_C(0xd6e8feb86659fd93);
+	       ((uint64_t)frame->module << 3 | frame->flags) * UINT64_C(0xd6e8feb86659fd93);
 }
 
 // What stacks_add() needs to know a stack by. It can be worked out on any thread.
