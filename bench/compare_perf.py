@@ -1,0 +1,101 @@
+"""Sorts every difference between the stacks of `perf script` and of unspool into classes."""
+
+import collections
+import functools
+import re
+from pathlib import Path
+
+import harness
+import stacks
+from stacks import Frame, Stack
+
+UNKNOWN = "[unknown]"
+SAME = "the same"
+
+
+def is_kernel(frame: Frame) -> bool:
+    return frame.address >> 63 == 1 and frame.path != UNKNOWN
+
+
+def class_of_stacks(theirs: Stack, ours: Stack) -> str:
+    their_places, our_places = stacks.places(theirs), stacks.places(ours)
+    shared = 0
+    while shared < min(len(their_places), len(our_places)):
+        if their_places[shared] != our_places[shared]:
+            break
+        shared += 1
+    their_rest, our_rest = theirs[shared:], ours[shared : len(our_places)]
+    if not their_rest and not our_rest:
+        return SAME
+    if not our_rest and all(frame.path == UNKNOWN for frame in their_rest):
+        return "perf adds an address that is in no map"
+    if not their_rest and all(map(is_kernel, theirs)):
+        return "perf has no user frames"
+    if all(frame.path == UNKNOWN for frame in their_rest):
+        return f"perf stops early in {Path(theirs[shared - 1].path).name}"
+    return "UNEXPLAINED"
+
+
+@functools.cache
+def aliases(path: str) -> dict[str, set[str]]:
+    """The addresses of each name, by binutils, in the file and its debug file."""
+    found = collections.defaultdict(set)
+    if path == "[kernel.kallsyms]":
+        lines = Path("/proc/kallsyms").read_text().splitlines()
+    else:
+        number = re.search(r"Build ID: (..)(\w+)", harness.run("readelf", "-n", path))
+        debug = Path(f"/usr/lib/debug/.build-id/{number[1]}/{number[2]}.debug" if number else path)
+        lines = harness.run("nm", "--quiet", debug if debug.exists() else path).splitlines()
+        lines += harness.run("nm", "--quiet", "-D", path).splitlines()
+    for fields in map(str.split, lines):
+        if len(fields) >= 3:
+            found[fields[2].split("@")[0]].add(fields[0])
+    return found
+
+
+def class_of_names(theirs: Frame, ours: Frame) -> str:
+    their_name, our_name = (frame.name.split("@")[0] for frame in (theirs, ours))
+    if their_name == our_name:
+        return SAME
+    if ours.name.endswith("@plt"):
+        return "a PLT stub that perf does not name, or names otherwise"
+    if their_name == UNKNOWN:
+        return f"perf has no name in {Path(ours.path).name}"
+    if Path(ours.path).is_file() or is_kernel(ours):
+        if aliases(ours.path)[their_name] & aliases(ours.path)[our_name]:
+            return "another name for the same address"
+    return "UNEXPLAINED"
+
+
+def compare(unspool: Path, recording: Path, shows_examples: bool) -> None:
+    theirs, ours = stacks.read("perf", recording), stacks.read(unspool, recording)
+    assert theirs.keys() == ours.keys(), "the samples differ"
+    by_stack, by_name = collections.defaultdict(list), collections.defaultdict(list)
+    pairs = set()
+    for key, stack in ours.items():
+        by_stack[class_of_stacks(theirs[key], stack)].append((key, theirs[key], stack))
+        pairs |= {(a, b) for a, b in zip(theirs[key], stack) if a[:2] == b[:2]}
+    for pair in sorted(pairs):
+        by_name[class_of_names(*pair)].append(pair)
+
+    whole = sum(map(stacks.is_whole, ours.values())) / len(ours)
+    print(f"\n{recording.stem}: {len(ours):,} samples, of which {whole:.2%} reach the entry point")
+    for title, classes in [("Stacks", by_stack), ("Distinct frames", by_name)]:
+        harness.print_heading("Difference", title)
+        for name, members in sorted(classes.items(), key=lambda item: -len(item[1])):
+            harness.print_row(name, f"{len(members):,}")
+            if name != SAME and (shows_examples or name == "UNEXPLAINED"):
+                print(*members[:3], sep="\n")
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("names", nargs="*", default=harness.DWARF_WORKLOADS, metavar="WORKLOAD")
+    parser.add_argument("--examples", action="store_true", help="show a few of each class")
+    options = parser.parse_args()
+    for name in options.names:
+        compare(options.unspool, harness.workload(options.folder, name), options.examples)
+
+
+if __name__ == "__main__":
+    main()
