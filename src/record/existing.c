@@ -113,6 +113,8 @@ static bool add_user_map(struct recorder *recorder, int32_t pid, char *line)
 	map.path = line + strspn(line, " ");
 	if (!*map.path || starts_with(map.path, "[anon"))
 		map.path = "//anon";
+	if (is_32_bit_vdso(&map))
+		map.path = "[vdso32]";
 	return add_map(recorder, pid, map, identity);
 }
 

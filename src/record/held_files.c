@@ -7,6 +7,7 @@
 
 #include "record/recorder.h"
 
+#define LARGEST_VDSO MIB
 #define LARGEST_COPY (64 * MIB)
 #define MOST_COPIED_BYTES (512 * MIB)
 
@@ -43,12 +44,36 @@ PRINTF_LIKE(2, 3) static int open_if_same(const struct map *map, const char *for
 	return -1;
 }
 
+bool is_32_bit_vdso(const struct map *map)
+{
+	return starts_with(map->path, "[vdso") && map->start <= UINT32_MAX &&
+	       arch_32_bit(arch_of_host()) != arch_of_host();
+}
+
+// It is in no file, and unlike the usual one it is not in our own memory either.
+static int copy_vdso(int32_t pid, const struct map *map)
+{
+	AUTO_FREE char *path = memory_format("/proc/%" PRId32 "/mem", pid);
+	AUTO_FREE void *bytes = path && map->size <= LARGEST_VDSO ? memory_alloc(map->size) : NULL;
+	CLEANUP(file_close) int memory = -1;
+	if (!bytes || file_open_regular(path, &memory) != 0 ||
+	    pread(memory, bytes, map->size, (off_t)map->start) != (ssize_t)map->size)
+		return -1;
+	int copy = memfd_create("unspool", MFD_CLOEXEC);
+	if (copy < 0 || file_write_all(copy, bytes, map->size) == 0)
+		return copy;
+	close(copy);
+	return -1;
+}
+
 int hold_file(struct hash_set *held, int32_t pid, const struct map *map)
 {
 	const struct file_identity *identity = map->identity;
 	uint64_t hash = hash_bytes(&identity->build_id, sizeof identity->build_id);
 	hash = hash_mix(hash_mix(hash, identity->inode), identity->generation);
 	hash = hash_mix(hash_mix(hash, identity->device), hash_string(map->path));
+	if (is_32_bit_vdso(map))
+		return is_new(held, hash) ? copy_vdso(pid, map) : -1;
 	if (map->path[0] != '/' || (!identity->inode && !identity->build_id.size) ||
 	    !is_new(held, hash))
 		return -1;

@@ -191,4 +191,6 @@ bool add_existing_kernel(struct recorder *recorder) MUST_CHECK;
 int hold_file(struct hash_set *held, int32_t pid, const struct map *map);
 // Takes over `fd`, and gives a descriptor whose bytes stay as they are now, if that is needed.
 int freeze_file(int fd, const char *path, uint64_t *copied_bytes);
+// Of a 32-bit process under a 64-bit kernel.
+bool is_32_bit_vdso(const struct map *map);
 void hash_set_free(struct hash_set *set);
