@@ -12,7 +12,8 @@
 #define REGISTERS 17
 
 // Of the registers, in the order that a frame has them.
-static const int dwarf_numbers[REGISTERS] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+static const int dwarf_numbers[REGISTERS] = { 0, 3, 2,	1,  4,	5,  6,	7, 16,
+					      8, 9, 10, 11, 12, 13, 14, 15 };
 
 static int write_frame(Dwfl_Frame *frame, void *context)
 {
@@ -54,8 +55,8 @@ int main(int argc, char **argv)
 			continue;
 		// The call that takes perf's own mask crashes in elfutils 0.194.
 		dwflst_sample_getframes(dwfl, elf, pid, pid, frame + 5, frame[3],
-					frame + 6 + frame[3] / 8, REGISTERS, dwarf_numbers, REGISTERS,
-					write_frame, NULL);
+					frame + 6 + frame[3] / 8, REGISTERS, dwarf_numbers,
+					REGISTERS, write_frame, NULL);
 		fwrite_unlocked(&(uint64_t){ 0 }, sizeof(uint64_t), 1, stdout);
 	}
 	return 0;

@@ -36,12 +36,13 @@ static inline void runs_touch(struct runs *runs, size_t size)
 		runs_drop_pages(runs);
 }
 
-// Where one record starts is known only from the one before, so the first pass waits on memory
-// unless it asks ahead.
+// Where one record starts is known only from the one before, so both passes wait on memory unless
+// they ask ahead.
 static inline void runs_prefetch(const struct runs *runs, uint64_t offset)
 {
-	for (size_t ahead = 2 * KIB; ahead < 2 * KIB + 192; ahead += 64)
-		__builtin_prefetch(runs->file.at + MIN(offset + ahead, runs->file.size));
+	const uint8_t *at = runs->file.at + MIN(offset, runs->file.size);
+	for (uintptr_t line = 0; line < 3; line++) // a usual record's worth
+		__builtin_prefetch((const void *)((uintptr_t)at + 64 * line));
 }
 
 // The first pass: takes each record that is to be merged, in file order. False if memory ran out.
@@ -50,6 +51,7 @@ static inline bool runs_note(struct runs *runs, uint64_t time, uint64_t offset, 
 	bool goes_on =
 		runs->all.count && vec_last(&runs->all)->end == offset && time >= runs->last_time;
 	runs->last_time = time;
+	runs_prefetch(runs, offset + 2 * KIB);
 	runs_touch(runs, size);
 	if (unlikely(!goes_on))
 		return vec_push(&runs->all, (struct run){ time, offset, offset + size });
@@ -82,8 +84,8 @@ static inline void runs_step(struct runs *runs, size_t size, uint64_t next_time)
 	run->time = next_time;
 	if (unlikely(run->offset >= run->end))
 		*run = runs->heap.at[--runs->heap.count];
-	else // there are more runs than the CPU follows streams
-		__builtin_prefetch(runs->file.at + MIN(run->offset + 4 * size, run->end));
+	else
+		runs_prefetch(runs, run->offset + 256);
 	if (runs->heap.count > 1)
 		runs_sift(runs);
 	runs_touch(runs, size);

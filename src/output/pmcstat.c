@@ -149,20 +149,29 @@ static void write_name(const struct profile *profile, const struct node *node, s
 	text_add_hex(out, address);
 }
 
+static void write_count(uint64_t count, struct text *out)
+{
+	size_t width = strlen("[0]");
+	for (uint64_t rest = count; rest >= 10; rest /= 10)
+		width++;
+	text_add_string(out, "  [");
+	text_add_decimal(out, count);
+	text_add_char(out, ']');
+	text_add_repeated(out, ' ', COUNT_WIDTH - MIN(width, COUNT_WIDTH - 1));
+}
+
 // `*path` is that of the line above.
 static void write_call(const struct forest *forest, const struct node *node, uint32_t *path,
 		       struct text *out)
 {
 	const struct names *names = &forest->profile->names;
 	uint64_t whole = forest->nodes.at[node->parent].samples;
-	char count[32];
-	snprintf(count, sizeof count, "[%" PRIu64 "] ", node->samples);
 	text_add_repeated(out, ' ', node->depth - 1);
 	if (node->samples == whole)
 		text_add_string(out, "100.0%");
 	else
 		text_format(out, "%05.2f%%", 100.0 * (double)node->samples / (double)whole);
-	text_format(out, "  %-*s", COUNT_WIDTH, count);
+	write_count(node->samples, out);
 	text_add_repeated(out, ' ', node->depth - 1);
 	write_name(forest->profile, node, out);
 	if (node->depth == 1 || names->functions.at[node->function].path != *path) {

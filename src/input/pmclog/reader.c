@@ -64,7 +64,6 @@ static struct unspool_error *scan(struct pmclog_reader *reader, uint64_t offset)
 	size_t longest_chain = 0, chain_sizes = 0;
 	reader->kernel_start = UINT64_MAX;
 	while (offset < reader->file.size) {
-		runs_prefetch(&reader->runs, offset);
 		struct pmclog_record record = pmclog_record_at(reader, offset);
 		if (unlikely(!record.size)) {
 			report_bad_record(reader, offset);
