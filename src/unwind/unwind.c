@@ -93,6 +93,19 @@ static inline struct frame locate(struct unwinder *unwinder, struct side side, u
 	return frame_in(mapping, address, flags, side.unknown_module);
 }
 
+// The same, for the loop over every address. gcc builds a returned frame in memory, and its copy of
+// that then waits for the stores, which took half of all the time that a chain costs.
+static inline void locate_into(struct frame *frame, struct unwinder *unwinder, struct side side,
+			       uint64_t address, uint32_t flags)
+{
+	const struct cached_mapping *mapping =
+		unwinder_mapping(unwinder, side.space, address - (flags & FRAME_RETURN));
+	frame->address = address;
+	frame->offset = likely(mapping) ? address + mapping->to_offset : address;
+	frame->module = likely(mapping) ? mapping->module_id : side.unknown_module;
+	frame->flags = flags;
+}
+
 struct chain_summary {
 	size_t addresses; // in all of it, as the recorder counts against its limit
 	enum cpu_mode first_mode;
@@ -130,7 +143,7 @@ static struct chain_summary add_chain(struct unwinder *unwinder,
 		     i++, flags = later) {
 			summary.addresses++;
 			if (likely(chain[i])) // a zero is what the outermost frame holds
-				*next++ = locate(unwinder, side, chain[i], flags);
+				locate_into(next++, unwinder, side, chain[i], flags);
 		}
 	}
 	frames->count = next - frames->at;
