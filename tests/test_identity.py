@@ -3,10 +3,12 @@
 import os
 import re
 import socket
+import subprocess
 import time
 
 import pytest
-from support.command import run_json, share
+from support import programs
+from support.command import COMMAND, run_json, share
 from support.finding import (
     FROM_DWARF,
     IMPOSTORS,
@@ -145,6 +147,23 @@ def test_container(resident, impostor, tmp_path, way):
     stacks, _ = stacks_and_warnings(recording)
     assert share(stacks, RIGHT) == share(stacks, "impostor") == 0
     assert share(stacks_and_warnings(recording, "--search", tmp_path / "image")[0], RIGHT) > 0.8
+
+
+@pytest.mark.parametrize("layers", ["true", "mount -t tmpfs none top"])
+def test_files_on_an_overlay_are_known_by_their_inodes(chain, tmp_path, layers):
+    """Recorded and read inside the container, where stat() tells of made-up inodes and devices."""
+    need_containers()
+    programs.need_perf()
+    place(chain, tmp_path / "image/prog")
+    mount = f"""mkdir -p top app && {layers} && mkdir -p top/upper top/work &&
+        mount -t overlay -o lowerdir=image,upperdir=top/upper,workdir=top/work none app"""
+    if subprocess.run(["unshare", "-m", "sh", "-c", mount], cwd=tmp_path).returncode:
+        pytest.skip("overlays cannot be mounted here")
+    script = f"""{mount} && cp app/prog app/copy &&
+        perf record -q -N -B --no-bpf-event -e cpu-clock:u -o perf.data sh -c \
+            'app/prog 40; app/copy 40' && exec "$@" export -f folded 2>&1"""
+    output = programs.tool("unshare", "-m", "sh", "-c", script, "sh", *COMMAND, cwd=tmp_path)
+    assert "prog;leaf;step" in output and "copy;leaf;step" in output and "changed" not in output
 
 
 def test_container_that_was_gone_before_perf_read_the_ids(chain, impostor, tmp_path):
