@@ -143,6 +143,19 @@ def test_time_off_the_cpu(tmp_path):
         assert rows[name] == pytest.approx(took[name], rel=0.15)
 
 
+def test_a_wait_that_outlasts_the_recording_counts_to_its_end():
+    recorder.need_events(kernel=True)
+    with recorder.started("sh", "-c", "read go; exec sleep 600", stdin=subprocess.PIPE) as target:
+        with recorder.start("record", "--off-cpu", "-p", target.pid) as process:
+            recorder.wait_until(lambda: os.path.exists("perf.data"))
+            target.stdin.close()
+            recorder.wait_until(lambda: "nanosleep" in run("script", status=None).stdout)
+            time.sleep(0.5)
+            process.terminate()
+            assert process.wait(60) == 0
+    assert max(folded("--event", "off-cpu", weight="period").values()) > 0.5e9
+
+
 @pytest.mark.parametrize("how", [[], ["churn"]])
 def test_a_running_process_with_threads_present_and_future(tmp_path, how):
     program = programs.build(tmp_path, "workers.c", "-O2", "-g", "-pthread")

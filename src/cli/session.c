@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 // As in a shell.
@@ -13,11 +14,26 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_OF_SIGNAL 128
 
+#define PATIENCE_SECONDS 1
 #define LONGEST_DURATION 1e9 // seconds
 
 // For the signal handler. A process has one session.
 static struct unspool_recording *volatile running;
 static volatile sig_atomic_t child_pid, was_interrupted;
+
+// Finishing can be slow, as when debug files are downloaded, and an unfinished file is readable.
+// But some programs, such as timeout(1), send each signal twice.
+static void give_up_if_asked_again(int number)
+{
+	static time_t first;
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	first = was_interrupted ? first : now.tv_sec;
+	if (running && now.tv_sec - first > PATIENCE_SECONDS) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
 
 // Ctrl-C reaches the command by itself. What was sent to us alone is passed on.
 static void on_signal(int number, siginfo_t *details, void *context)
@@ -26,6 +42,7 @@ static void on_signal(int number, siginfo_t *details, void *context)
 	int saved = errno;
 	bool is_from_keyboard = number == SIGINT && details->si_code == SI_KERNEL;
 	if (number != SIGCHLD) {
+		give_up_if_asked_again(number);
 		was_interrupted = true;
 		if (child_pid && !is_from_keyboard)
 			kill(child_pid, number);

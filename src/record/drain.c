@@ -171,7 +171,7 @@ static bool drain_until_stopped(struct recorder *recorder)
 		tick = is_tick ? now + TICK_INTERVAL : tick;
 	}
 	set_events_running(recorder, false);
-	return pass_on_records(recorder, &records, false);
+	return pass_on_records(recorder, &records, true);
 }
 
 static void *drain_main(void *argument)

@@ -14,6 +14,7 @@ static const char *const words[][MOST_WORDS] = {
 		[EVENT_LOSS] = "loss",
 		[EVENT_MARK] = "mark",
 		[EVENT_GAUGE] = "gauge",
+		[EVENT_TICK] = "end",
 	},
 	[WORDS_OF_MAPS] = {
 		[MAP_USER] = "user",

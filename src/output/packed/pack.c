@@ -47,7 +47,8 @@ static struct unspool_error *pack_event(void *context, const struct input *input
 	struct packed_writer *writer = context;
 	TRY(begin(writer));
 	if (event->kind == EVENT_TICK) {
-		TRY_ALLOC(packed_name_in_background(writer));
+		writer->last_tick = event->time;
+		TRY_ALLOC(!writer->is_live || packed_name_in_background(writer));
 		return packed_flush_file(writer);
 	}
 	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
@@ -127,6 +128,16 @@ static void warn_of_what_is_left_out(const struct packed_writer *writer)
 			input->name);
 }
 
+// A thread that is still waiting has waited until then, however long ago the last record was.
+static void add_end(struct packed_writer *writer)
+{
+	struct event end;
+	event_start(&end, EVENT_TICK);
+	end.time = writer->last_tick;
+	if (end.time)
+		packed_add_event(writer, &end, writer->record_count, false);
+}
+
 static struct unspool_error *write_all(struct packed_writer *writer)
 {
 	struct profile *profile = writer->profile;
@@ -146,6 +157,7 @@ static struct unspool_error *write_all(struct packed_writer *writer)
 	TRY(begin(writer));
 	TRY_ALLOC(packed_name_the_rest(writer));
 	packed_add_description(writer);
+	add_end(writer);
 	packed_add_totals(writer);
 	warn_of_what_is_left_out(writer);
 	return packed_finish_file(writer);

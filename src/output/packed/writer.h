@@ -60,6 +60,7 @@ struct packed_writer {
 	bool is_live, has_begun;
 	bool has_cpus;
 	uint64_t record_count, sample_count;
+	uint64_t last_tick;		      // its time; 0 if there was none
 	uint64_t trace_bytes, opaque_samples; // that could not be carried over
 	struct packed_file file;
 	struct packed_section section;
