@@ -145,8 +145,9 @@ static size_t drop_repeats(struct pipeline *pipeline, struct batch *batch, size_
 
 static bool is_wanted_later(const struct plan *plan, const struct event *event)
 {
-	return plan->on_event || (plan->keep & KEEP_TIMELINE &&
-				  (event->kind == EVENT_MARK || event->kind == EVENT_GAUGE));
+	return plan->on_event || event->kind == EVENT_TICK ||
+	       (plan->keep & KEEP_TIMELINE &&
+		(event->kind == EVENT_MARK || event->kind == EVENT_GAUGE));
 }
 
 static bool hold_lease(struct batch *batch, struct lease *lease)
