@@ -158,7 +158,7 @@ static inline void prefetch_next(struct bytes unread, size_t size)
 {
 	enum {
 		LINE = 64,
-		STACK_LINES = 12,
+		STACK_LINES = 24,
 		REGISTER_LINES = 3
 	};
 	if (unread.size < 2 * size + LINE || size < (STACK_LINES + REGISTER_LINES) * LINE)

@@ -97,7 +97,7 @@ static bool read_bundle(struct carrier *carrier, struct bytes blob)
 	}
 }
 
-// Up to Sysprof 3, a record spans the addresses that were seen, both ends included; since then it
+// In Sysprof 3.46, a record spans the addresses that were seen, both ends included; now it
 // spans its function, and `end` is past it. No version says which.
 static bool has_inclusive_ends(const struct carrier *carrier, const struct sysprof_file *file)
 {

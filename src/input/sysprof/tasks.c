@@ -179,6 +179,7 @@ void sysprof_queue_fallbacks(struct sysprof_reader *reader, struct sysprof_task 
 	     i < process->maps.count && process->maps.at[i].time < reborn; i++)
 		queue_map(reader, sample, process->maps.at[i].map, &process->maps.at[i].identity,
 			  true);
+	// The bundle knows nothing of time, so it cannot speak for a pid that was used again.
 	for (size_t i = 0; births < 2 && i < process->stray_code.count; i++)
 		queue_map(reader, sample, process->stray_code.at[i], NULL, true);
 	if (reader->jit_names.count)
