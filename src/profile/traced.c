@@ -230,16 +230,16 @@ static void moved(struct replay *replay, enum move move, const struct step *step
 		return;
 	}
 	update_tag(traced);
-	if (likely(!traced->calls.is_wanted) || !move_is_call(move) ||
-	    !trace_selection_takes(&traced->selection, step->block->routine))
+	if (!move_is_call(move) || !trace_selection_takes(&traced->selection, step->block->routine))
 		return;
 	struct block_count *count = current_count(traced, step->block);
 	if (count)
 		count->calls++;
-	if (traced->sample_period) {
+	if (traced->sample_period && traced->calls.is_wanted) {
 		struct traced_sample sample = sample_at(traced, step);
 		sample.counter = traced->calls;
 		sample.weight = 1;
+		sample.is_call = true;
 		add_sample(traced, sample);
 	}
 }

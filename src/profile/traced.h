@@ -75,6 +75,7 @@ struct traced_sample {
 	int32_t cpu;
 	unsigned marker;
 	uint64_t time, weight;
+	bool is_call;
 };
 
 // For the outputs that need samples in time. Their weight is in the rows already.

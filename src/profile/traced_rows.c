@@ -104,6 +104,21 @@ static bool add_instructions(struct spreader *spreader, const struct block_count
 	return true;
 }
 
+// They go beside the instructions, and are an event of their own if that was asked for.
+static bool add_calls(struct traced_profile *traced, const struct block_count *count)
+{
+	struct profile *profile = traced->profile;
+	struct frame entry = traced_frame(count->block->routine, 0, count->block->offset, false);
+	entry.flags = FRAME_ENTRY;
+	struct row calls = { { traced->instructions.of_profile, count->task,
+			       stacks_add_call(&profile->stacks, count->callers, &entry), NONE,
+			       count->cpu },
+			     count->calls };
+	return calls.key.stack != NONE && vec_push(&profile->calls, calls) &&
+	       (!traced->calls.is_wanted ||
+		add_row(profile, count, traced->calls.of_profile, &entry, count->calls));
+}
+
 bool traced_add_rows(struct traced_profile *traced)
 {
 	struct profile *profile = traced->profile;
@@ -118,15 +133,11 @@ bool traced_add_rows(struct traced_profile *traced)
 			return false;
 	if (!profile->plan.wants_lines && !join_spans(&spreader))
 		return false;
-	vec_for_each(count, &traced->settled) {
-		struct frame entry =
-			traced_frame(count->block->routine, 0, count->block->offset, false);
+	vec_for_each(count, &traced->settled)
 		if ((count->runs &&
 		     !add_instructions(&spreader, count, traced->instructions.of_profile)) ||
-		    (count->calls &&
-		     !add_row(profile, count, traced->calls.of_profile, &entry, count->calls)))
+		    (count->calls && !add_calls(traced, count)))
 			return false;
-	}
 	return true;
 }
 
@@ -139,6 +150,7 @@ static bool list_frames(struct frame_list *frames, const struct traced_sample *s
 		return false;
 	frames->at[frames->count++] =
 		traced_frame(block->routine, sample->step->value, block->offset, false);
+	frames->at->flags = sample->is_call ? FRAME_ENTRY : 0;
 	for (size_t i = stack->frames.count; i--;) {
 		const struct call_frame *call = &stack->frames.at[i];
 		frames->at[frames->count++] = traced_frame(call->routine, call->address,
