@@ -1,13 +1,15 @@
 """The instructions that come out of a trace are those that ran, in every container."""
 
+import dataclasses
 import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support import programs, pt
-from support.command import corpus, run, run_json
+from support.command import ROOT, corpus, run, run_json
 from support.pt import Step
 from support.pt_fixtures import bare, bare_run, dynamic_run, whole_run
 
@@ -90,13 +92,15 @@ def test_overflows_lose_only_what_was_lost(tmp_path):
     steps = disturbed(ran.steps, "overflow", 2000, lost=150)
     options = bare_run(tmp_path, ran, steps=steps)
     listing = run("trace", "--instructions", *options).stdout.split("[gap: the CPU overflowed]\n")
-    parts = re.split(
-        r" ?overflow\w* ?",
-        " ".join(f"{s.kind[1:] and s.kind}{s.value:x}" for s in steps if s.kind != "pause"),
-    )
+    parts = [[]]
+    for step in steps:
+        if step.kind == "overflow":
+            parts.append([])
+        elif step.kind == "I":
+            parts[-1].append(f"{step.value:x}")
     assert len(listing) == len(parts) > 5
-    for listed, part in zip(listing, parts):
-        found, true = re.findall(r"^\d+  (\w+)  ", listed, re.M), part.split()
+    for listed, true in zip(listing, parts):
+        found = re.findall(r"^\d+  (\w+)  ", listed, re.M)
         # What ran after the last packet cannot be told from what did not.
         assert found == true[: len(found)] and len(found) > len(true) - 100
     figures = summary(*options)
@@ -122,7 +126,7 @@ def test_missing_code_is_a_gap_and_nothing_is_made_up(tmp_path, settings):
     libc = next(image for image in ran.images if "libc" in image.name)
     recording = pt.per_thread(
         [
-            pt.Image(*[*vars(each).values()][:4], "/gone/libc.so") if each is libc else each
+            dataclasses.replace(each, name="/gone/libc.so") if each is libc else each
             for each in ran.images
         ],
         pt.encode(tmp_path, ran.steps, ran.images, settings),
@@ -197,6 +201,44 @@ def test_a_loop_with_no_way_out_ends(tmp_path):
     (tmp_path / "code").write_bytes(b"\xeb\xfe")
     data = PSB + b"\x99\x01\x7d\x00\x10\x00\x00\x00\x00\x02\x23" + b"\x06"
     assert summary(*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data))["gaps"]["mismatch"] == 1
+
+
+def test_a_branch_out_of_an_address_filter_ends_the_trace_there(tmp_path):
+    """By erratum SKL014, the packet that says so has no address."""
+    ran = whole_run(tmp_path)
+    start, end = ran.index_of("tail_first"), ran.index_of("tail_second")
+    data = pt.encode(
+        tmp_path, ran.steps[start : end - 1] + [Step("pause", ran.steps[end - 1].value)], ran.images
+    )
+    data = data[:-4] + b"\x01"  # without the FUP
+    address, size = ran.symbols["tail_first"]
+    offset = address - ran.images[0].address + ran.images[0].offset
+    recording = pt.per_thread(
+        ran.images, data, filters=f"filter {offset:#x}/{size:#x}@{ran.program}"
+    )
+    assert pt.decoded(recording.write(tmp_path / "perf.data")) == pt.addresses(ran.steps[start:end])
+
+
+@pytest.mark.parametrize(
+    "library, bits",
+    [
+        ("x86_64-linux-gnu/libc.so.6", 64),
+        ("x86_64-linux-gnu/libmvec.so.1", 64),
+        ("../lib32/libc.so.6", 32),
+    ],
+)
+def test_instruction_lengths_and_kinds_are_those_of_objdump(tmp_path, library, bits):
+    if not (path := Path("/usr/lib", library)).exists():
+        pytest.skip(f"there is no {path}")
+    listing = programs.tool("objdump", "-d", "-j", ".text", "--insn-width=15", path)
+    known = dict(re.findall(r"^ *\w+:\t((?:\w\w )+) *\t(?!\(bad|\.byte)(.*)$", listing, re.M))
+    # objdump takes a wait and the x87 instruction after it for one.
+    known = {code: text for code, text in known.items() if not code.startswith("9b ")}
+    checker = programs.build(tmp_path, "pt_lengths.c", f"-I{ROOT}/src", ROOT / "src/pt/x86.c")
+    found = programs.tool(checker, bits, input="".join(f"{code}\n" for code in known)).splitlines()
+    kinds = r"^(?:(?:bnd|notrack|repz|addr32|data16|rex\.W|ds|cs) +)*(?:(call)|(ret)|(jmp)|(j|loop)|(syscall|int\b|int3))?"
+    for (code, text), line in zip(known.items(), found, strict=True):
+        assert line == f"{len(code) // 3} {re.match(kinds, text).lastindex or 0}", (code, text)
 
 
 QUIPPER = "intel-pt/quipper/perf.data.intel_pt-4.14"

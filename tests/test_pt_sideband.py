@@ -8,7 +8,7 @@ import pytest
 from support import perf_data, programs, pt
 from support.command import folded, run, run_json
 from support.pt import Step, nanoseconds
-from support.pt_fixtures import OWN, bare, own_stacks, recorded, whole_run
+from support.pt_fixtures import OWN, bare, chrome_slices, own_stacks, recorded, whole_run
 
 TURN_TICKS = 100_000
 
@@ -61,6 +61,9 @@ def test_threads_keep_their_stacks_as_they_move_between_cpus(tmp_path, switches)
     for pid, ran in runs.items():
         assert own_stacks(path, "--pid", pid) == collections.Counter(ran.stacks(OWN))
         assert pt.decoded(path, "--comm", f"app{pid}", "--cpu", 5) == []
+    for view, tracks in ("process", 2), ("cpu", 6):
+        slices = chrome_slices(run("trace", "-f", "chrome", "--view", view, path).stdout)
+        assert len({track for track, *_ in slices}) == tracks
     rows = run_json("report", "--sort", "cpu", path)["rows"]
     assert len(rows) == 3
     assert sum(row["self"] for row in rows) == sum(
@@ -78,6 +81,8 @@ def test_exec_changes_the_code_at_the_right_time(tmp_path):
     recording.start_process(7, "second", second.images, time=nanoseconds(later - 100))
     recording.trace(data, tid=7)
     path = recording.write(tmp_path / "perf.data")
+    slices = chrome_slices(run("trace", "-f", "chrome", path).stdout)
+    assert [stack for _, stack, *_ in slices if stack[-1] == "_start"] == [("_start",)] * 2
     assert own_stacks(path, "--comm", "second") == collections.Counter(second.stacks(OWN))
     assert pt.decoded(path, "--time", f",{nanoseconds(later - 100) / 1e9}") == pt.addresses(
         first.steps
@@ -86,13 +91,9 @@ def test_exec_changes_the_code_at_the_right_time(tmp_path):
 
 def with_kernel(ran, kernel, inside=()):
     """The run up to its signals, with the kernel's side of system calls and one interrupt."""
-    steps, end = [], ran.index_of("signaller")
+    steps, end, interrupted = [], ran.index_of("signaller"), ran.index_of("leaf", 3) + 1
     for at, step in enumerate(ran.steps[:end]):
-        if (
-            at == ran.index_of("leaf", 3) + 1
-            if step.value - 16 < ran.symbols["leaf"].address < step.value
-            else False
-        ):
+        if at == interrupted:
             steps += [Step("interrupt", step.value), *sum(kernel.timer_halves(), [])]
         steps.append(step)
         if ran.code_at(step.value)[:2] == b"\x0f\x05":
@@ -104,7 +105,7 @@ def with_kernel(ran, kernel, inside=()):
 def test_the_kernel_is_called_from_the_user_stack(tmp_path, source):
     ran, kernel = whole_run(tmp_path), pt.Kernel(tmp_path)
     steps = with_kernel(ran, kernel)
-    data = pt.encode(tmp_path, steps, ran.images + kernel.images, "99999,noretcomp")
+    data = pt.encode(tmp_path, steps, ran.images + kernel.images, "99999")
     recording = pt.per_thread(ran.images, data, kernel=True)
     kernel.add_to(recording, tmp_path / "recording")
     path = recording.write(tmp_path / "recording/data")

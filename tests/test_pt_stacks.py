@@ -8,8 +8,17 @@ import pytest
 
 from support import programs, pt
 from support.command import folded, run, run_json
+from support.exported import PerfettoTrace
 from support.pt import Step
-from support.pt_fixtures import OWN, bare_run, dynamic_run, own_stacks, recorded, whole_run
+from support.pt_fixtures import (
+    OWN,
+    bare_run,
+    chrome_slices,
+    dynamic_run,
+    own_stacks,
+    recorded,
+    whole_run,
+)
 
 
 def from_main(stacks):
@@ -105,7 +114,10 @@ def test_instructions_and_calls_are_counted_exactly(tmp_path):
     instructions = collections.Counter(map(ran.namer(OWN), pt.addresses(ran.steps)))
     rows = {row["name"]: row for row in run_json("report", "--no-inline", *options)["rows"]}
     assert {name: rows[name]["self"] for name in OWN} == {name: instructions[name] for name in OWN}
-    report = run_json("report", "--no-inline", "--event", "calls", *options)
+    assert {name: rows[name]["calls"] for name in OWN} == {
+        name: true_calls(ran, name) for name in OWN
+    }
+    report = run_json("report", "--event", "calls", *options)
     calls = {row["name"]: row["self"] for row in report["rows"]}
     assert {name: calls[name] for name in OWN} == {name: true_calls(ran, name) for name in OWN}
     assert report["events"][0]["samples"] == run_json("trace", *options)["calls"]
@@ -124,22 +136,6 @@ def test_inlined_calls_are_counted_as_their_lines_are(tmp_path):
     assert by_function("symbol,dso") == by_function("symbol,srcline")
 
 
-def chrome_slices(text):
-    """Each slice as its track, its stack and its two times, once it is seen that they nest."""
-    open_slices, times = collections.defaultdict(list), collections.Counter()
-    for event in json.loads(text)["traceEvents"]:
-        track = event["pid"], event["tid"]
-        if event["ph"] in "BE":
-            assert event["ts"] >= times[track]
-            times[track] = event["ts"]
-        if event["ph"] == "B":
-            open_slices[track].append(event)
-        elif event["ph"] == "E":
-            stack = tuple(each["name"] for each in open_slices[track])
-            yield track, stack, open_slices[track].pop()["ts"], event["ts"]
-    assert not any(open_slices.values())
-
-
 def test_the_timeline_has_every_call_at_its_time(tmp_path):
     ran = whole_run(tmp_path)
     data = pt.encode(tmp_path, ran.steps, ran.images, "4096,mtc")
@@ -147,6 +143,11 @@ def test_the_timeline_has_every_call_at_its_time(tmp_path):
     slices = list(chrome_slices(run("trace", "--output-format=chrome", path).stdout))
     calls = collections.Counter(stack[-1] for _, stack, *_ in slices)
     assert {name: calls[name] for name in OWN} == {name: true_calls(ran, name) for name in OWN}
+    exported = PerfettoTrace(run("export", "-f", "perfetto", path, text=False).stdout).slices
+    assert sorted((each.name, each.depth, each.start, each.end) for each in exported) == sorted(
+        (stack[-1], len(stack) - 1, round(start * 1000), round(end * 1000))
+        for _, stack, start, end in slices
+    )
     [(track, stack, start, end)] = [each for each in slices if each[1][-1] == "sort"]
     assert track == (7, 7) and stack[-2] == "main"
     for time, name in (start, "sort"), (end, "jumper"):
@@ -159,3 +160,22 @@ def test_the_call_listing_is_indented_by_depth(tmp_path):
     assert re.search(r"^main\+0x\w+\n  fibonacci\n    fibonacci\n", text, re.M)
     assert "\n  tail_first\n  -> tail_second\n  -> leaf\n" in text
     assert "\n    after_jump\n      leaf\n" in text
+
+
+def test_the_other_commands_take_a_trace(tmp_path):
+    ran = dynamic_run(tmp_path)
+    path = pt.per_thread(ran.images, pt.encode(tmp_path, ran.steps, ran.images)).write(
+        tmp_path / "perf.data"
+    )
+    total, runs = len(pt.addresses(ran.steps)), collections.Counter(pt.addresses(ran.steps))
+    weights = re.findall(r" (\d+) instructions:", run("script", path).stdout)
+    assert sum(map(int, weights)) == total
+    profile = json.loads(run("export", "-f", "firefox", path).stdout)
+    assert sum(sum(thread["samples"]["weight"]) for thread in profile["threads"]) == total
+    callgrind = run("export", "-f", "callgrind", path).stdout
+    assert f"summary: {total}\n" in callgrind
+    assert f"calls={true_calls(ran, 'compare')} " in callgrind
+    start, size = ran.symbols["fibonacci"]
+    own = sum(runs[address] for address in range(start, start + size))
+    assert f"self {100 * own / total:.2f}%" in run("annotate", "fibonacci", path).stdout
+    assert f"{total:,} samples" in run("diff", path, path).stdout

@@ -14,6 +14,7 @@ struct track {
 	uint32_t number; // Perfetto's
 	char json[48];	 // the end of an event
 	size_t json_size;
+	struct open_calls *user; // the last to have slices on it
 };
 
 // The slices that a strand has open, which mirror its call stack.
@@ -32,7 +33,8 @@ struct call_timeline {
 	VEC(uint32_t) routine_names; // 0 until needed
 	VEC(struct track) tracks;    // a process's own has the tid -1
 	struct table track_table;
-	struct open_calls *open; // of the current strand; NULL if it is not shown
+	struct open_calls **on_streams; // who was last on each
+	struct open_calls *open;	// of the current strand; NULL if it is not shown
 };
 
 static void timeline_free(struct call_timeline *timeline)
@@ -41,6 +43,7 @@ static void timeline_free(struct call_timeline *timeline)
 	strings_free(&timeline->json_names);
 	vec_free(&timeline->routine_names);
 	vec_free(&timeline->tracks);
+	free(timeline->on_streams);
 	table_free(&timeline->track_table);
 	trace_writer_free(&timeline->writer);
 }
@@ -230,27 +233,49 @@ static struct open_calls *calls_of(struct strand *strand)
 	return strand->state;
 }
 
-static void enter_strand(struct call_timeline *timeline, const struct trace_lane *lane)
+// Accepts NULL.
+static void end_all(struct call_timeline *timeline, struct open_calls *open)
 {
-	struct open_calls *open = timeline->open = calls_of(lane->strand);
-	bool is_shown = timeline->writer.selection.is_shown;
-	if (!open || (is_shown && open->stream == lane->stream))
-		return;
-	uint32_t track = is_shown ? track_of_lane(timeline, lane) : NONE;
-	if (track != open->track)
+	timeline->open = open;
+	if (open)
 		end_slices(timeline, 0);
-	open->track = track;
-	open->stream = is_shown ? lane->stream : NULL;
-	if (track == NONE)
-		timeline->open = NULL;
 }
 
-// Seen by CPU, a thread's calls end where it leaves one.
-static void leave_strand(struct call_timeline *timeline, const struct trace_lane *lane)
+// The program before an exec has left its calls open on the track.
+static void take_track(struct call_timeline *timeline, struct open_calls *open, uint32_t index)
 {
-	if (timeline->writer.flags & UNSPOOL_TRACE_BY_CPU && timeline->open &&
-	    timeline->open->stream == lane->stream && timeline->open != lane->strand->state)
-		end_slices(timeline, 0);
+	struct track *track = &timeline->tracks.at[index];
+	end_all(timeline, open);
+	open->track = index;
+	if (track->user && track->user->track == index) {
+		end_all(timeline, track->user);
+		open->time = MAX(open->time, track->user->time);
+	}
+	track->user = open;
+}
+
+static void enter_strand(struct call_timeline *timeline, const struct trace_lane *lane)
+{
+	struct open_calls *open = calls_of(lane->strand);
+	struct open_calls **last =
+		&timeline->on_streams[lane->stream - timeline->writer.replay.trace->streams.at];
+	// Seen by CPU, a thread's calls end where it leaves one.
+	if (timeline->writer.flags & UNSPOOL_TRACE_BY_CPU && *last && *last != open &&
+	    (*last)->stream == lane->stream)
+		end_all(timeline, *last);
+	*last = open;
+	uint32_t track = NONE;
+	if (open && timeline->writer.selection.is_shown)
+		track = open->stream == lane->stream ? open->track : track_of_lane(timeline, lane);
+	if (track == NONE) {
+		end_all(timeline, open);
+		timeline->open = NULL;
+		return;
+	}
+	if (track != open->track || timeline->tracks.at[track].user != open)
+		take_track(timeline, open, track);
+	open->stream = lane->stream;
+	timeline->open = open;
 }
 
 static void noted(struct replay *replay, const struct step *note, const struct gap *gap)
@@ -258,10 +283,8 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
 	const struct trace_lane *lane = replay->lane;
 	enum note_kind kind = note->block->kind;
-	if (trace_selection_note(&timeline->writer.selection, replay, note)) {
-		leave_strand(timeline, lane);
+	if (trace_selection_note(&timeline->writer.selection, replay, note))
 		enter_strand(timeline, lane);
-	}
 	if (!timeline->open || !lane->strand || timeline->open != lane->strand->state)
 		return;
 	if (kind == NOTE_DISABLED || gap ||
@@ -281,28 +304,33 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 static void finished(struct replay *replay, struct strand *strand)
 {
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
-	if ((timeline->open = strand->state))
-		end_slices(timeline, 0);
+	end_all(timeline, strand->state);
 	free(strand->state);
 	timeline->open = NULL;
 }
 
-static const struct listener listener = { ran, moved, noted, .finished = finished,
-					  .wants_fine_time = true };
+static struct unspool_error *write_slices(struct call_timeline *timeline)
+{
+	static const struct listener listener = { ran, moved, noted, .finished = finished,
+						  .wants_fine_time = true };
+	size_t streams = timeline->writer.replay.trace->streams.count;
+	TRY_ALLOC(timeline->on_streams = NEW_ARRAY(struct open_calls *, streams + 1));
+	return trace_writer_run(&timeline->writer, &listener);
+}
 
 struct unspool_error *trace_write_perfetto(struct trace_writer writer)
 {
 	CLEANUP(timeline_free)
 	struct call_timeline timeline = { writer, .perfetto = { writer.out } };
 	perfetto_start(&timeline.perfetto);
-	return trace_writer_run(&timeline.writer, &listener);
+	return write_slices(&timeline);
 }
 
 struct unspool_error *trace_write_chrome(struct trace_writer writer)
 {
 	CLEANUP(timeline_free) struct call_timeline timeline = { writer, .is_chrome = true };
 	text_add_string(writer.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	TRY(trace_writer_run(&timeline.writer, &listener));
+	TRY(write_slices(&timeline));
 	text_add_string(writer.out, "\n]}\n");
 	return NULL;
 }

@@ -120,12 +120,21 @@ size_t code_read(const struct code *code, const struct region *region, uint32_t 
 	return size;
 }
 
+// In a stripped file, a symbol with no size seems to cover the nameless functions after it.
+static bool may_overreach(struct binary *binary, const struct symbol *symbol, uint64_t address)
+{
+	return symbol->flags & SYMBOL_UNSIZED && address != symbol->start &&
+	       !binary_is_in_plt(binary, address) &&
+	       !elf_find_section(binary_elf(binary), ".symtab") && !binary_debug_elf(binary);
+}
+
 static bool find_symbol(struct module *module, uint64_t offset, struct symbol *symbol)
 {
 	uint64_t address;
 	struct binary *binary =
 		module->is_kernel ? NULL : module_address_of(module, offset, &address);
-	if (binary && binary_symbol_at(binary, SYMBOLS_OF_CODE, address, symbol)) {
+	if (binary && binary_symbol_at(binary, SYMBOLS_OF_CODE, address, symbol) &&
+	    !may_overreach(binary, symbol, address)) {
 		symbol->start += offset - address;
 		symbol->end += offset - address;
 		return true;

@@ -20,15 +20,6 @@ static size_t version_until(const struct program *program, uint64_t time, uint64
 	return version;
 }
 
-// Nothing in the old view may be relied on, since the same address can now be other code.
-static void forget_blocks(struct flow *flow)
-{
-	flow->block = NULL;
-	for (size_t i = 0; i < RETURN_STACK_SIZE; i++)
-		if (flow->returns[i].block)
-			flow->returns[i] = (struct step){ NULL, step_end(&flow->returns[i]) };
-}
-
 static void update_view(struct flow *flow)
 {
 	const struct sideband *sideband = &flow->trace->sideband;
@@ -40,7 +31,7 @@ static void update_view(struct flow *flow)
 	const struct program *program =
 		(flow->thread ? flow->thread : sideband->default_thread)->program;
 	if (generation != view->generation || program != view->program)
-		forget_blocks(flow);
+		flow_forget_blocks(flow);
 	view->generation = generation;
 	view->program = program;
 	view->version = version_until(view->program, time, &until);
@@ -113,6 +104,8 @@ static void choose_thread(struct flow *flow, enum arrival arrival, uint64_t addr
 		flow->trace->is_bare ? thread_by_cr3(flow) : thread_by_time(flow, arrival, address);
 	if (thread != flow->thread || arrival != ARRIVAL_BRANCH)
 		flow_note(flow, is_guess ? NOTE_LIKELY_THREAD : NOTE_THREAD, thread->number);
+	if (thread != flow->thread && flow->lacks_returns)
+		flow->return_count = 0;
 	flow->thread = thread;
 }
 

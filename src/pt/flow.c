@@ -56,12 +56,31 @@ static const struct block *find_block(struct flow *flow, uint64_t address, struc
 	return code_block_at(code, &flow->view, region, address);
 }
 
+static inline const struct step *top_call(const struct flow *flow)
+{
+	return &flow->returns[flow->return_top % RETURN_STACK_SIZE];
+}
+
+void flow_forget_blocks(struct flow *flow)
+{
+	flow->block = NULL;
+	for (size_t i = 0; i < RETURN_STACK_SIZE; i++)
+		if (flow->returns[i].block)
+			flow->returns[i] = (struct step){ NULL, step_end(&flow->returns[i]) };
+}
+
 static void lose_code(struct flow *flow, const struct region *region)
 {
 	enum gap_cause cause = region->module ? GAP_NO_CODE : GAP_UNMAPPED;
 	if (cause == GAP_UNMAPPED && flow->has_unknown_cr3 && !is_kernel_address(flow->address))
 		cause = GAP_UNKNOWN_CR3;
+	unsigned returns = flow->return_count;
 	flow_note_gap(flow, cause, flow->address, region->module);
+	// The kernel returns from all of its own calls before the thread goes on in user space.
+	if (is_kernel_address(flow->address) && !is_kernel_address(top_call(flow)->value)) {
+		flow->return_count = returns;
+		flow_forget_blocks(flow);
+	}
 	flow->state = FLOW_LOST;
 }
 
@@ -168,8 +187,7 @@ static void run_quickly(struct flow *flow)
 				break;
 			push_return(flow, step);
 		} else {
-			const struct step *call =
-				&flow->returns[flow->return_top % RETURN_STACK_SIZE];
+			const struct step *call = top_call(flow);
 			if (block->kind != BRANCH_RETURN || !(outcomes >> 63) ||
 			    !flow->return_count || !call->block ||
 			    !(next = linked(call->block, false)))
@@ -298,8 +316,10 @@ static void take_target(struct flow *flow)
 
 static void take_compressed_return(struct flow *flow)
 {
-	struct step call = flow->returns[flow->return_top % RETURN_STACK_SIZE];
-	bool is_taken = take_outcome(flow), has_call = flow->return_count;
+	struct step call = *top_call(flow);
+	bool is_taken = take_outcome(flow);
+	bool has_call = flow->return_count &&
+			is_kernel_address(call.value) == is_kernel_address(flow->address);
 	pop_return(flow);
 	if (is_taken && has_call && call.block) {
 		follow(flow, &call, false);

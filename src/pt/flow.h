@@ -121,6 +121,9 @@ static inline void flow_note(struct flow *flow, enum note_kind kind, uint64_t va
 void flow_note_gap(struct flow *flow, enum gap_cause cause, uint64_t address,
 		   const struct module *module);
 
+// For when the same addresses may have become other code. Calls keep only their return addresses.
+void flow_forget_blocks(struct flow *flow);
+
 // cues.c
 
 // Reads packets until there are more outcomes, or a cue, or no more room for notes.

@@ -1,5 +1,7 @@
 #include "pt/packet.h"
 
+#define LONGEST_PSB_RUN (16 * PSB_SIZE)
+
 static const uint8_t psb[PSB_SIZE] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
 				       2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82 };
 static const uint8_t ovf[] = { 2, 0xf3 };
@@ -208,7 +210,7 @@ size_t find_psb(struct bytes bytes)
 	// The packet before may end in the same pattern, but none starts with a part of it. So
 	// whole PSBs are counted back from where the pattern ends.
 	size_t start = found - bytes.at, end = start + PSB_SIZE;
-	while (bytes_start_with(bytes_from(bytes, end), psb, 2))
+	while (end - start < LONGEST_PSB_RUN && bytes_start_with(bytes_from(bytes, end), psb, 2))
 		end += 2;
 	return start + (end - start) % PSB_SIZE;
 }

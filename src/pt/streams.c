@@ -52,7 +52,7 @@ struct unspool_error *streams_note(struct trace_streams *streams, const struct i
 	if (!data->bytes.size)
 		return NULL;
 	struct piece piece = { data->bytes, data->position, data->reference };
-	if (!lies_within(piece.bytes, input->stream.file.bytes))
+	if (!input->stream.is_mapped || !lies_within(piece.bytes, input->stream.file.bytes))
 		TRY(spill(streams, &piece));
 	struct trace_stream *stream =
 		stream_of(streams, (struct trace_stream){ data->stream, event->cpu, event->tid,

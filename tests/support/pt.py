@@ -183,7 +183,9 @@ def decoded(*arguments, **options):
 
 
 class TracedPerfData(perf_data.PerfData):
-    def __init__(self, config=TSC, per_cpu=False, snapshot=False, switches=2, kernel=False):
+    def __init__(
+        self, config=TSC, per_cpu=False, snapshot=False, switches=2, kernel=False, filters=""
+    ):
         config |= 1 | BRANCH | MTC_PERIOD << 14
         fields = "identifier ip tid" + " time" * bool(config & TSC) + " cpu" * per_cpu
         flags = [perf_data.SAMPLE_ID_ALL, *[5] * (not kernel), *[CONTEXT_SWITCH] * per_cpu]
@@ -192,8 +194,9 @@ class TracedPerfData(perf_data.PerfData):
         self.per_cpu = per_cpu
         self.positions = collections.Counter()
         info = [PMU_TYPE, 1, 1, TIME_ZERO, 1, TSC, 1 << 11, switches * per_cpu, snapshot, per_cpu]
-        info += [MTC, 15 << 14, TICKS_PER_CRYSTAL, 1, CYC, BUS_RATIO, 0]
-        self.record(AUXTRACE_INFO, self.pack("II", 1, 0) + self.words(*info))
+        info += [MTC, 15 << 14, TICKS_PER_CRYSTAL, 1, CYC, BUS_RATIO, len(filters)]
+        text = perf_data.c_string(filters) if filters else b""
+        self.record(AUXTRACE_INFO, self.pack("II", 1, 0) + self.words(*info) + text)
 
     def start_process(self, pid, name, images, **when):
         self.exec(pid, name, **when)

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import json
 import platform
 import re
 
@@ -57,3 +58,19 @@ def own_stacks(*arguments, names=OWN):
     for stack, weight in parse_folded(text).items():
         stacks[tuple(name if name in known else "?" for name in stack.split(";")[1:])] += weight
     return stacks
+
+
+def chrome_slices(text):
+    """Each slice as its track, its stack and its two times, once it is seen that they nest."""
+    open_slices, times = collections.defaultdict(list), collections.Counter()
+    for event in json.loads(text)["traceEvents"]:
+        track = event["pid"], event["tid"]
+        if event["ph"] in "BE":
+            assert event["ts"] >= times[track]
+            times[track] = event["ts"]
+        if event["ph"] == "B":
+            open_slices[track].append(event)
+        elif event["ph"] == "E":
+            stack = tuple(each["name"] for each in open_slices[track])
+            yield track, stack, open_slices[track].pop()["ts"], event["ts"]
+    assert not any(open_slices.values())
