@@ -22,6 +22,7 @@ SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
     "binary": lambda name, data: data[:4] == b"\x7fELF",
     "names": lambda name, data: name.endswith((".map", ".dump", "kallsyms")),
+    "trace": lambda name, data: name.endswith((".pt", ".ktrace", "log.txt", "ids.txt")),
     "folded": lambda name, data: name.endswith((".folded", "stacks.txt")),
 }
 
