@@ -206,8 +206,9 @@ def test_the_exit_status_is_passed_on(script, status):
 
 def test_the_command_gets_its_streams_and_nothing_else_of_ours():
     script = "cat; ls /proc/$$/fd; grep -E 'SigIgn|SigBlk' /proc/self/status; ulimit -n"
-    alone = subprocess.run(["sh", "-c", script], input="in\n", capture_output=True, text=True)
-    assert record("sh", "-c", script, input="in\n").stdout == alone.stdout
+    options = {"input": "in\n", "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    alone = subprocess.run(["sh", "-c", script], capture_output=True, text=True, **options)
+    assert record("sh", "-c", script, **options).stdout == alone.stdout
 
 
 def test_standard_output_can_take_the_recording(chain):

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline, used))
+#define KEPT static __attribute__((noinline, used))
 #define LATE_NANOSECONDS 200000000
 #define SLEEPERS 100
 

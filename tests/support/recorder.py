@@ -80,7 +80,7 @@ def open_folder(*files):
     """A folder that anyone may use, with unspool and these files in it."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         os.chmod(name, 0o777)
-        for path in [UNSPOOL, *files, *UNSPOOL.parent.glob("**/libunspool.so.?")]:
+        for path in [UNSPOOL, *files]:
             shutil.copy(path, name)
         yield Path(name)
 
@@ -89,7 +89,7 @@ def run_unprivileged(folder, *arguments, **options):
     return subprocess.run(
         [folder / UNSPOOL.name, *map(str, arguments)],
         cwd=folder,
-        env={**os.environ, "HOME": str(folder), "LD_LIBRARY_PATH": str(folder)},
+        env={**os.environ, "HOME": str(folder)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
