@@ -43,7 +43,7 @@ def main() -> None:
     runs: dict[str, list[Path]] = {name: [] for name in BUILDS}
     for number, name in itertools.product(range(options.runs), BUILDS):
         runs[name].append(record(programs[name], options.rounds, number))
-    cases = {
+    cases: dict[str, list[tuple[Path, ...]]] = {
         "the same binary": list(itertools.permutations(runs["before"], 2)),
         "rebuilt, unchanged": list(itertools.product(runs["before"], runs["rebuilt"])),
         "one function 20% slower": list(itertools.product(runs["before"], runs["slower"])),

@@ -4,10 +4,10 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import harness
-
 from support import browser
 
 LEAST_SAMPLES = 1_000_000
@@ -27,7 +27,7 @@ def time_steps(page: browser.Browser, path: Path) -> dict[str, float]:
     page.evaluate(WATCH)
     flame, ruler = page.box("#flame"), page.box("#ruler")
     thirds = [(ruler["x"] + ruler["width"] * part / 3, ruler["y"] + 5) for part in (1, 2)]
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         "zoom": lambda: page.click_at((flame["x"] + 5, flame["y"] + 150)),
         "zoom out": lambda: page.press("Escape"),
         "invert": lambda: page.press("i"),
@@ -55,8 +55,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as settings:
         page = browser.Browser(settings, 1600, 900)
         try:
-            summary = page.open(path).text("#summary")
             runs = [time_steps(page, path) for _ in range(options.runs)]
+            summary = page.open(path).text("#summary")
         finally:
             page.close()
     print(f"{summary}: {path.stat().st_size / 1e6:.1f} MB, written in {writing.seconds:.2f} s")

@@ -1,10 +1,12 @@
 """The HTML page, used by mouse and keys in Chromium."""
 
+import base64
+import gzip
 import re
 
 import pytest
 
-from support import pages, perf_data as pd, programs, syscap
+from support import pages, perf_data as pd, programs, pt_fixtures, syscap
 from support.browser import CTRL
 from support.command import corpus, run, run_json
 
@@ -378,6 +380,16 @@ def test_samples_without_times_ignore_a_range(browser, tmp_path):
     assert frame_at(browser, 0.1, 3) == ("b", "75.00%")
 
 
+def test_a_hardware_trace(browser, tmp_path):
+    options = pt_fixtures.bare_run(tmp_path, pt_fixtures.whole_run(tmp_path))
+    run("export", "-o", tmp_path / "page.html", *options)
+    browser.open(tmp_path / "page.html", "#tab=functions")
+    report = run_json("report", *options)
+    assert browser.text("#summary") == f"{report['events'][0]['samples']:,} samples"
+    hottest = rows_of(browser, "#functions .row")[0]
+    assert hottest[4:6] == [f"{report['rows'][0]['self']:,}", report["rows"][0]["name"]]
+
+
 def test_a_deep_stack_scrolls(browser, tmp_path):
     browser.open(page_of_folded(tmp_path, "app;" + "again;" * 300 + "end 1\n"))
     at_the_end = "(flame.scrollTop = 1e9, flame.scrollHeight > 302 * 20)"
@@ -393,6 +405,14 @@ def test_no_samples(browser, tmp_path):
     assert browser.is_shown("#empty")
     browser.press("ArrowDown", "Enter", "i", "+", "e", "2", "ArrowDown", "3", "End", "4")
     assert "There are no samples." in browser.text("#recording")
+
+
+def test_a_page_does_not_name_what_was_filtered_out(known):
+    def data_of(*options):
+        page = run("export", "-f", "html", known.with_suffix(""), *options).stdout
+        return gzip.decompress(base64.b64decode(re.search(r"\nH4sI[^<]*", page)[0]))
+
+    assert b"worker" in data_of() and b"worker" not in data_of("--comm", "app")
 
 
 def test_a_damaged_page_says_so(chromium, known, tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
 PAGE_STYLES = ["theme.css", "timeline.css", "panels.css", "page.css"]
+SLOT = re.compile(r"\{\{([\w ]+)\}\}")
 IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ", re.MULTILINE)
 WHOLE_LINE_COMMENT = re.compile(r"^[ \t]*(//.*|/\*\*(?s:.*?)\*/)\n", re.MULTILINE)
@@ -56,7 +57,7 @@ def page_halves(sources: Sources) -> list[str]:
         "style": "".join(map(sources.inline, PAGE_STYLES)),
     }
     halves = sources.read("page.html").split("{{data}}")
-    return [re.sub(r"\{\{([\w ]+)\}\}", lambda slot: parts[slot[1]], half) for half in halves]
+    return [SLOT.sub(lambda slot: parts[slot[1]], half) for half in halves]
 
 
 def c_string(name: str, text: str) -> str:

@@ -96,20 +96,29 @@ static void add_events(struct writer *writer)
 	json_close_array(json);
 }
 
-static void add_threads(struct writer *writer)
+// A page is for passing on, so it does not name the threads that a filter left out.
+static bool add_threads(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	struct json *json = &writer->json;
+	AUTO_FREE bool *is_sampled = NEW_ARRAY(bool, profile->tasks.count);
+	if (!is_sampled)
+		return false;
+	vec_for_each(row, &profile->rows)
+		is_sampled[row->key.task] = true;
 	json_open_array(json, "threads");
 	vec_for_each(task, &profile->tasks) {
+		bool is_shown = is_sampled[task - profile->tasks.at];
 		json_open_object(json, NULL);
-		json_signed(json, "pid", task->pid);
-		json_signed(json, "tid", task->tid);
-		add_text(writer, "name", profile_string(profile, task->thread_name));
-		add_text(writer, "process", profile_string(profile, task->process_name));
+		json_signed(json, "tid", is_shown ? task->tid : -1);
+		add_text(writer, "name",
+			 is_shown ? profile_string(profile, task->thread_name) : "");
+		add_text(writer, "process",
+			 is_shown ? profile_string(profile, task->process_name) : "");
 		json_close_object(json);
 	}
 	json_close_array(json);
+	return true;
 }
 
 static void add_function(struct writer *writer, const char *name, const char *module,
@@ -295,7 +304,7 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	json_string(&writer.json, "version", UNSPOOL_VERSION);
 	add_recordings(&writer);
 	add_events(&writer);
-	add_threads(&writer);
+	TRY_ALLOC(add_threads(&writer));
 	add_functions(&writer);
 	add_tree(&writer);
 	add_rows(&writer);
