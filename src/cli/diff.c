@@ -127,6 +127,6 @@ const struct command diff_command = {
 	.examples = "unspool diff before.data after.data\n"
 		    "unspool diff --fail-above 10 -o changes.svg main.data branch.data\n",
 	.options = options,
-	.groups = TAKES_ALL,
+	.groups = TAKES_ALL & ~TAKES_TRACES,
 	.run = run,
 };
