@@ -20,6 +20,12 @@ struct tracepoint_printer {
 	struct trace_seq line;
 	uint8_t *record;
 	int format_count;
+	struct arena formats;
+};
+
+struct printed_format {
+	struct tep_event *event;
+	bool is_always_safe; // whatever the record holds
 };
 
 // libtraceevent's parser keeps its state in global variables.
@@ -80,6 +86,7 @@ void printer_free(struct tracepoint_printer *printer)
 		return;
 	tep_free(printer->handle);
 	trace_seq_destroy(&printer->line);
+	arena_free(&printer->formats);
 	free(printer->record);
 	free(printer);
 }
@@ -92,7 +99,7 @@ struct value_range {
 
 struct vetting {
 	struct tep_event *event;
-	const uint8_t *record;
+	const uint8_t *record; // NULL stands for any
 };
 
 static struct value_range range_of(const struct vetting *vetting, const struct tep_print_arg *arg)
@@ -105,7 +112,8 @@ static struct value_range range_of(const struct vetting *vetting, const struct t
 		return (struct value_range){ value, value };
 	case TEP_PRINT_FIELD:
 		field = tep_find_any_field(vetting->event, arg->field.name);
-		if (field && tep_read_number_field(field, vetting->record, &value) == 0)
+		if (field && vetting->record &&
+		    tep_read_number_field(field, vetting->record, &value) == 0)
 			return (struct value_range){ value, value };
 		break;
 	case TEP_PRINT_DYNAMIC_ARRAY_LEN:
@@ -243,13 +251,18 @@ struct printed_format *printer_add_format(struct tracepoint_printer *printer,
 	pthread_mutex_unlock(&parser_lock);
 	bool is_parsed = !failure && event && !(event->flags & TEP_EVENT_FL_FAILED) &&
 			 event->print_fmt.format;
-	return is_parsed ? (struct printed_format *)event : NULL;
+	struct printed_format *printed =
+		is_parsed ? ARENA_NEW(&printer->formats, struct printed_format) : NULL;
+	if (printed)
+		*printed = (struct printed_format){ event,
+						    is_safe_to_print(&(struct vetting){ event }) };
+	return printed;
 }
 
 bool printer_print(struct tracepoint_printer *printer, struct printed_format *format,
 		   struct bytes raw, struct text *out)
 {
-	struct vetting vetting = { (struct tep_event *)format, printer->record };
+	struct vetting vetting = { format->event, printer->record };
 	// The library finds the format by the record's first field, which we have numbered anew.
 	uint16_t id = (uint16_t)vetting.event->id;
 	if (raw.size < sizeof id || raw.size > UINT16_MAX)
@@ -257,7 +270,7 @@ bool printer_print(struct tracepoint_printer *printer, struct printed_format *fo
 	id = printer->setup.big_endian == HOST_IS_BIG_ENDIAN ? id : __builtin_bswap16(id);
 	memcpy(printer->record, raw.at, raw.size);
 	memcpy(printer->record, &id, sizeof id);
-	bool is_printed = is_safe_to_print(&vetting);
+	bool is_printed = format->is_always_safe || is_safe_to_print(&vetting);
 	if (is_printed) {
 		struct tep_record record = { .data = printer->record, .size = (int)raw.size };
 		trace_seq_reset(&printer->line);

@@ -133,7 +133,10 @@ static bool accept_type(struct syntax *s)
 static bool accept_bracketed(struct syntax *s)
 {
 	struct syntax cast = *s;
-	if (accept_type(&cast) && (word_size(cast.at) || *cast.at == '(' || *cast.at == '~')) {
+	// A minus after one word in brackets may be a subtraction.
+	bool is_type = s->at[word_size(s->at)] == ' ';
+	if (accept_type(&cast) && (word_size(cast.at) || *cast.at == '(' || *cast.at == '~' ||
+				   (is_type && *cast.at == '-'))) {
 		*s = cast;
 		return accept_operand(s);
 	}

@@ -26,12 +26,16 @@ struct script {
 	struct frame_texts frame_texts;
 	size_t event_width, measured_counters;
 	struct tracepoints *tracepoints; // NULL until they are needed
+	VEC(struct module *) kernel_modules;
+	size_t listed_modules;
 };
 
+// Frees what is kept for one input.
 static void script_free(struct script *script)
 {
 	frame_texts_free(&script->frame_texts);
 	tracepoints_free(script->tracepoints);
+	vec_free(&script->kernel_modules);
 }
 
 static void add_comment(struct text *out, const char *key, const char *value)
@@ -62,7 +66,7 @@ static void follow_input(struct script *script, const struct input *input)
 		script_free(script);
 		script->tracepoints = NULL;
 		script->input = input;
-		script->event_width = script->measured_counters = 0;
+		script->event_width = script->measured_counters = script->listed_modules = 0;
 		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
 			write_header(input, script->out);
 	}
@@ -144,18 +148,29 @@ static uint64_t kernel_base(const struct module *module)
 	return module->reference ? module->kernel->reference_address : module->load_address;
 }
 
+// Keeps the list of the host kernel's modules up to date.
+static void list_kernel_modules(struct script *script)
+{
+	const struct modules *modules = &script->profile->modules;
+	while (script->listed_modules < modules->all.count) {
+		struct module *module = modules->all.at[script->listed_modules++];
+		if ((module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE) &&
+		    module->kernel && module->kernel->origin == &script->input->origin &&
+		    module->kernel->machine == MACHINE_HOST &&
+		    !vec_push(&script->kernel_modules, module))
+			return;
+	}
+}
+
 static const char *name_in_kernel(void *context, uint64_t *address)
 {
-	const struct script *script = context;
+	struct script *script = context;
 	struct module *nearest = NULL;
-	vec_for_each(each, &script->profile->modules.all) {
-		struct module *module = *each;
-		if ((module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE) &&
-		    module->kernel->origin == &script->input->origin &&
-		    module->kernel->machine == MACHINE_HOST && kernel_base(module) <= *address &&
-		    (!nearest || kernel_base(module) > kernel_base(nearest)))
-			nearest = module;
-	}
+	list_kernel_modules(script);
+	vec_for_each(each, &script->kernel_modules)
+		if (kernel_base(*each) <= *address &&
+		    (!nearest || kernel_base(*each) > kernel_base(nearest)))
+			nearest = *each;
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct place place = { .frames = sources };
 	if (nearest)
