@@ -1,6 +1,7 @@
 """Inlined calls and lines from each toolchain and each way of storing them, checked by llvm."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -147,6 +148,17 @@ def test_same_answers_however_stored(plain, tmp_path, change):
     tool("objcopy", change, plain, tmp_path / "changed")
     assert (tmp_path / "changed").stat().st_size < plain.stat().st_size
     check_against_llvm(tmp_path / "changed", plain)
+
+
+def test_section_that_cannot_be_expanded(plain, tmp_path):
+    packed = tmp_path / "packed"
+    tool("objcopy", "--compress-debug-sections=zlib", plain, packed)
+    offset = int(re.search(r"\.debug_info +PROGBITS +\w+ (\w+)", sections(packed))[1], 16)
+    with open(packed, "r+b") as file:
+        file.seek(offset + 100)
+        file.write(bytes(8))
+    assert f".debug_info, at offset {offset:#x}, is damaged" in warnings(packed)
+    assert symbolizing.names(packed, [programs.symbols(plain)["main"].address]) == ["main"]
 
 
 def test_units_with_and_without_aranges(tmp_path):

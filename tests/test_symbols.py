@@ -7,6 +7,7 @@ import pytest
 
 from support import programs
 from support.command import folded, run, share
+from support.perf_data import PerfData
 from support.programs import SOURCES, tool
 from support.symbolizing import functions, names, parse_answers
 
@@ -188,3 +189,33 @@ def test_aliases_of_the_c_library():
     )
     answers = run("symbolize", "-afi", "-e", libc, *wanted.split()).stdout
     assert [frames[-1].name for frames in parse_answers(answers)] == wanted.split()
+
+
+def test_exported_functions_that_strip_left_out(compiled, tmp_path):
+    library = tmp_path / "library.so"
+    tool("ld.lld", "-shared", compiled("x86_64", "-fPIC"), "-o", library)
+    tool("strip", "--keep-symbol=implementation", library)
+    known = functions(library) + functions(library, "-D")
+    assert names(library, [f.address for f in known]) == [f.name for f in known]
+
+
+def test_names_in_profiles(tmp_path):
+    shown = {
+        "f.cold": "f",
+        "g.part.0.isra.12.cold": "g",
+        "h.llvm.8123": "h",
+        "nested.0.cold": "nested.0",
+        "main._omp_fn.1.constprop.0": "main._omp_fn.1",
+        "sha256.Sum.part": "sha256.Sum.part",
+        "main.part": "main.part",
+        "_ZN1a1bEi.constprop.0": "a::b",
+        "_ZN4core3fmt5write17h0123456789abcdefE.llvm.77": "core::fmt::write",
+        "_D3app4workFiZv": "app.work",
+    }
+    text = "".join(f".type {name}, @function\n{name}: nop\n.size {name}, 1\n" for name in shown)
+    data = PerfData()
+    addresses = data.map_program(assemble(tmp_path, "x86_64-linux-gnu", text), 7)
+    for name in shown:
+        data.sample(7, addresses[name])
+    stacks = folded(data.write(tmp_path / "perf.data"))
+    assert {stack.split(";")[-1] for stack in stacks} == set(shown.values())

@@ -122,23 +122,23 @@ static const struct elf *file_with(struct binary *binary, const char *section)
 	return debug && elf_find_section(debug, section) ? debug : NULL;
 }
 
-static void add_symbols(const struct elf *elf, uint32_t type, enum symbol_kind kind,
-			struct symbols *symbols)
+static void add_symbols(struct binary *binary, enum symbol_kind kind, struct symbols *symbols)
 {
-	struct elf_symbol_table table = elf_symbol_table(elf, type);
-	elf_add_symbols(&table, kind, symbols);
+	const struct elf *file = file_with(binary, ".symtab");
+	struct elf_symbol_table dynamic = elf_symbol_table(binary->elf, SHT_DYNSYM);
+	struct elf_symbol_table full = elf_symbol_table(file ? file : binary->elf, SHT_SYMTAB);
+	// MiniDebugInfo leaves out what the dynamic table has, and `strip -K` nearly everything.
+	bool may_be_mini = file && file != binary->elf && !elf_find_section(file, ".debug_info");
+	if (may_be_mini || full.count < dynamic.count)
+		elf_add_symbols(&dynamic, kind, symbols);
+	elf_add_symbols(&full, kind, symbols);
 }
 
 static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind kind)
 {
 	struct lazy_symbols *symbols = &binary->symbols[kind];
 	if (once_begin(&symbols->once)) {
-		const struct elf *full = file_with(binary, ".symtab");
-		// MiniDebugInfo leaves out what the dynamic table has.
-		if (full != binary->elf && !(full && elf_find_section(full, ".debug_info")))
-			add_symbols(binary->elf, SHT_DYNSYM, kind, &symbols->table);
-		if (full)
-			add_symbols(full, SHT_SYMTAB, kind, &symbols->table);
+		add_symbols(binary, kind, &symbols->table);
 		symbols_finish(&symbols->table);
 		once_end(&symbols->once);
 	}
@@ -267,7 +267,8 @@ void binary_describe(struct binary *binary, uint64_t address, unsigned detail, s
 	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &place->symbol))
 		place->symbol = (struct symbol){ 0 };
 	// Debug information can also name a function that has no symbol.
-	struct dwarf *dwarf = detail || !place->symbol.name ? dwarf_of(binary) : NULL;
+	bool needs_name = !place->symbol.name && !binary_is_in_plt(binary, address);
+	struct dwarf *dwarf = detail || needs_name ? dwarf_of(binary) : NULL;
 	place->frame_count =
 		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, place->frames) : 0;
 	place->has_plain_names = false;

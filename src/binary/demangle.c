@@ -89,16 +89,23 @@ static bool is_clone_suffix(const char *suffix, const char *end)
 	return suffix == end;
 }
 
-// Only the first dot can start the suffix. That keeps Go's "pkg.Type.part" whole, and asking for a
-// number or for ".cold" keeps its "main.part".
+// The suffix starts at the first dot, or after the number of a nested function ("inner.0.cold").
+// That keeps a script's "pkg.Type.part" whole, and asking for a number or for ".cold" keeps its
+// "main.part".
 static size_t length_without_clone_suffix(const char *name, size_t length)
 {
-	const char *dot = memchr(name, '.', length), *end = name + length;
-	if (!dot || dot == name || !is_clone_suffix(dot, end))
-		return length;
-	bool is_numbered = memchr(dot + 1, '.', end - dot - 1);
-	bool needs_no_number = starts_with(dot, ".cold") || starts_with(dot, ".localalias");
-	return is_numbered || needs_no_number ? (size_t)(dot - name) : length;
+	const char *first = memchr(name, '.', length), *end = name + length;
+	bool follows_number = false;
+	for (const char *dot = first, *next; dot && dot > name; dot = next) {
+		next = memchr(dot + 1, '.', end - dot - 1);
+		bool may_start = dot == first || follows_number;
+		bool needs_no_number = starts_with(dot, ".cold") || starts_with(dot, ".localalias");
+		follows_number =
+			next && dot[1] != '.' && dot + 1 + strspn(dot + 1, "0123456789") == next;
+		if (may_start && (next || needs_no_number) && is_clone_suffix(dot, end))
+			return dot - name;
+	}
+	return length;
 }
 
 void demangle(const char *name, enum demangle_style style, struct text *out)

@@ -1,5 +1,7 @@
 #include "binary/dwarf_files.h"
 
+#include <inttypes.h>
+
 #include "binary/finder.h"
 
 struct dwarf_file {
@@ -24,24 +26,37 @@ static struct bytes section_named(const struct elf *elf, const char *name)
 
 // In a .dwo, gcc gives each type unit a section of its own, of the same name as the main one, which
 // comes last.
-static struct bytes split_entries(const struct elf *elf)
+static struct elf_section *find_split_entries(const struct elf *elf)
 {
 	struct elf_section *last = NULL;
 	vec_for_each(section, &elf->sections)
 		if (ends_with(section->name, "debug_info.dwo") && !(section->flags & SHF_GROUP))
 			last = section;
-	return elf_section_data(elf, last);
+	return last;
 }
 
-static struct bytes load_section(void *context, enum dwarf_section section)
+static struct elf_section *find_section(const struct dwarf_file *file, enum dwarf_section which)
+{
+	if (which == DEBUG_INFO && *file->suffix)
+		return find_split_entries(file->elf);
+	char name[32];
+	snprintf(name, sizeof name, "%s%s", dwarf_section_name(which),
+		 which == DEBUG_CU_INDEX ? "" : file->suffix);
+	return elf_find_section(file->elf, name);
+}
+
+static struct bytes load_section(void *context, enum dwarf_section which)
 {
 	const struct dwarf_file *file = context;
-	if (section == DEBUG_INFO && *file->suffix)
-		return split_entries(file->elf);
-	char name[32];
-	snprintf(name, sizeof name, "%s%s", dwarf_section_name(section),
-		 section == DEBUG_CU_INDEX ? "" : file->suffix);
-	return section_named(file->elf, name);
+	struct elf_section *section = find_section(file, which);
+	struct bytes data = elf_section_data(file->elf, section);
+	if (section && !data.size && file->finder)
+		finder_note(file->finder,
+			    "%s: %s, at offset %#" PRIx64
+			    ", is damaged, too large or of an unknown "
+			    "kind, so inlined calls and lines may be missing",
+			    file->elf->path, section->name, section->offset);
+	return data;
 }
 
 static void drop_pages(void *context, struct bytes part)
@@ -76,9 +91,11 @@ static struct dwarf *open_file(const struct dwarf_file_ops *ops, struct dwarf_fi
 static const struct dwarf_file_ops related_ops = { load_section, drop_pages, .close = close_file };
 
 // Takes over `elf`, which may be NULL.
-static struct dwarf *open_related(struct elf *elf, const char *suffix)
+static struct dwarf *open_related(const struct dwarf_file *from, struct elf *elf,
+				  const char *suffix)
 {
-	return open_file(&related_ops, (struct dwarf_file){ elf, elf, suffix });
+	return open_file(&related_ops,
+			 (struct dwarf_file){ elf, elf, suffix, .finder = from->finder });
 }
 
 static struct supplement_link read_standard_link(const struct elf *elf)
@@ -124,7 +141,7 @@ static struct dwarf *open_supplement(void *context)
 			    "%s: its dwz file %s is missing or of another build, so some inlined "
 			    "calls are left out",
 			    file->program->path, link.name);
-	return open_related(elf, "");
+	return open_related(file, elf, "");
 }
 
 static bool is_package(void *context, const struct elf *elf)
@@ -150,7 +167,7 @@ static struct dwarf *open_package(void *context)
 		elf = package_beside(file, file->program->path, file->elf);
 	if (!elf && file->elf != file->program)
 		elf = package_beside(file, file->elf->path, file->elf);
-	return open_related(elf, ".dwo");
+	return open_related(file, elf, ".dwo");
 }
 
 static bool has_split_unit(void *id, const struct elf *elf)
@@ -172,7 +189,7 @@ static struct dwarf *open_split(void *context, const char *folder, const char *n
 			    "%s: .dwo files are missing or of another build, so their inlined "
 			    "calls are left out",
 			    file->program->path);
-	return open_related(elf, ".dwo");
+	return open_related(file, elf, ".dwo");
 }
 
 struct dwarf *dwarf_files_open(const struct elf *debug, const struct elf *program,

@@ -8,6 +8,7 @@
 #include "binary/elf_object.h"
 
 #define COMPRESS_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
+#define MOST_OVERLAP 8	// how many times over the sections may cover the file
 
 struct build_id elf_build_id_in_notes(struct cursor c)
 {
@@ -60,6 +61,7 @@ static void read_sections(struct elf *elf, Elf *handle)
 	    !gelf_getshdr(elf_getscn(handle, names_index), &header))
 		return;
 	struct bytes names = bytes_slice(elf->bytes, header.sh_offset, header.sh_size);
+	uint64_t claimed = 0;
 	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(handle, i), &header); i++) {
 		const char *name = string_at(names, header.sh_name);
 		struct elf_section section = {
@@ -74,7 +76,10 @@ static void read_sections(struct elf *elf, Elf *handle)
 			.alignment = header.sh_addralign,
 			.entry_size = header.sh_entsize,
 		};
-		if (!vec_push(&elf->sections, section))
+		// Thousands of headers for the same bytes would make each pass over them endless.
+		if (section.type != SHT_NOBITS)
+			claimed += bytes_slice(elf->bytes, section.offset, section.size).size;
+		if (claimed / MOST_OVERLAP > elf->bytes.size || !vec_push(&elf->sections, section))
 			return;
 		if (section.type == SHT_NOTE)
 			look_for_build_id(elf, section.offset, section.size);

@@ -48,8 +48,10 @@ bool plt_is_section(const struct elf_section *section)
 static const char *indirect_function(const struct namer *namer,
 				     const struct elf_relocation *relocation)
 {
+	struct cursor slot =
+		cursor_over(elf_bytes_at(namer->elf, relocation->place), namer->elf->swap);
 	uint64_t address = relocation->has_addend ? relocation->addend
-						  : elf_pointer_at(namer->elf, relocation->place);
+						  : take_uint(&slot, namer->elf->word_size);
 	if (namer->elf->arch == ARCH_ARM)
 		address &= ~UINT64_C(1); // which marks Thumb code
 	struct symbol resolver;
