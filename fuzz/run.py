@@ -20,6 +20,8 @@ LARGEST_SEED = 64 * 1024
 # Which of the tests' files start each target, by name and content.
 SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
+    "sysprof": lambda name, data: data[:4] == b"\x5e\x97\xca\xfd",
+    "pmclog": lambda name, data: data[:4] in (b"LCMP", b"PMCL") or name.endswith(".pmc"),
     "binary": lambda name, data: data[:4] == b"\x7fELF",
     "names": lambda name, data: name.endswith((".map", ".dump", "kallsyms")),
     "trace": lambda name, data: name.endswith((".pt", ".ktrace", "log.txt", "ids.txt")),

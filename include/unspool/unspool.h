@@ -17,6 +17,7 @@
 #include <unspool/pack.h>
 #include <unspool/recording.h>
 #include <unspool/script.h>
+#include <unspool/stacktrace.h>
 #include <unspool/symbolize.h>
 #include <unspool/trace.h>
 

@@ -50,7 +50,7 @@ const struct command export_command = {
 		       "  firefox    .json      for the Firefox Profiler\n"
 		       "  perfetto   .pftrace   a timeline for Perfetto\n"
 		       "  callgrind  .callgrind for KCachegrind and callgrind_annotate\n"
-		       "  pmcstat               a call graph, as FreeBSD's pmcstat -G writes it\n",
+		       "  pmcstat    .graph     a call graph, as FreeBSD's pmcstat -G writes it\n",
 	.examples = "unspool export -f folded perf.data\n"
 		    "unspool export --user -o app.folded\n",
 	.options = options,
