@@ -1,0 +1,26 @@
+// The handles of <unspool/unwind.h>.
+#pragma once
+
+#include <unspool/unwind.h>
+
+#include "api/api.h"
+
+struct unspool_unwinder {
+	struct profile *profile; // has no inputs; it keeps the options and the modules
+	struct origin origin;
+	struct kernel *kernel;
+	struct space_pool spaces;
+	struct unwinder *caches;
+
+	// The last stack.
+	struct frame_list frames;
+	VEC(struct unspool_caller) callers;
+	VEC(const struct unspool_caller *) pointers;
+	struct unspool_stack stack;
+};
+
+struct unspool_maps {
+	struct unspool_unwinder *unwinder;
+	int32_t pid;
+	struct space space;
+};
