@@ -17,6 +17,39 @@ def is_kernel(frame: Frame) -> bool:
     return frame.address >> 63 == 1 and frame.path != UNKNOWN
 
 
+@functools.cache
+def covered(path: str) -> list[range]:
+    listing = harness.run("readelf", "-wN", "--debug-dump=frames", path)
+    return [range(int(a, 16), int(b, 16)) for a, b in re.findall(r"pc=(\w+)\.\.(\w+)", listing)]
+
+
+@functools.cache
+def address_of(frame: Frame) -> int:
+    """`script` prints offsets in the file."""
+    segments = re.findall(r"LOAD +(\w+) (\w+)", harness.run("readelf", "-lW", frame.path))
+    offset, start = max(
+        (int(o, 16), int(a, 16)) for o, a in segments if int(o, 16) <= frame.address
+    )
+    return frame.address - offset + start
+
+
+def has_tables(frame: Frame) -> bool:
+    return not Path(frame.path).is_file() or any(
+        address_of(frame) in r for r in covered(frame.path)
+    )
+
+
+@functools.cache
+def is_in_epilogue(frame: Frame) -> bool:
+    """Whether the function is left before it makes another call or branch."""
+    if not Path(frame.path).is_file():
+        return False
+    span = f"--start-address={address_of(frame)}", f"--stop-address={address_of(frame) + 64}"
+    code = harness.run("objdump", "-d", "--no-show-raw-insn", *span, frame.path)
+    transfer = re.search(r"\t(?:notrack |bnd )?(ret|call|j\w+)", code)
+    return transfer is not None and transfer[1] in ("ret", "jmp")
+
+
 def class_of_stacks(theirs: Stack, ours: Stack) -> str:
     their_places, our_places = stacks.places(theirs), stacks.places(ours)
     shared = 0
@@ -29,10 +62,17 @@ def class_of_stacks(theirs: Stack, ours: Stack) -> str:
         return SAME
     if not our_rest and all(frame.path == UNKNOWN for frame in their_rest):
         return "perf adds an address that is in no map"
-    if not their_rest and all(map(is_kernel, theirs)):
+    if any(frame.path != UNKNOWN for frame in their_rest):
+        return "UNEXPLAINED"
+    if all(map(is_kernel, ours[:shared])):
         return "perf has no user frames"
-    if all(frame.path == UNKNOWN for frame in their_rest):
-        return f"perf stops early in {Path(theirs[shared - 1].path).name}"
+    sampled = next(frame for frame in ours if not is_kernel(frame))
+    if not has_tables(ours[shared - 1]):
+        return "perf stops in code that has no unwind tables"
+    if len(our_rest) == 1 and not stacks.is_whole(ours):
+        return "perf does not read the last word of a dump"
+    if is_in_epilogue(sampled):
+        return "perf loses a register that an epilogue has popped"
     return "UNEXPLAINED"
 
 
@@ -61,6 +101,8 @@ def class_of_names(theirs: Frame, ours: Frame) -> str:
         return "a PLT stub that perf does not name, or names otherwise"
     if their_name == UNKNOWN:
         return f"perf has no name in {Path(ours.path).name}"
+    if their_name == f"__vdso_{our_name}":
+        return "another name for the same address"
     if Path(ours.path).is_file() or is_kernel(ours):
         if aliases(ours.path)[their_name] & aliases(ours.path)[our_name]:
             return "another name for the same address"
@@ -90,7 +132,9 @@ def compare(unspool: Path, recording: Path, shows_examples: bool) -> None:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("names", nargs="*", default=harness.DWARF_WORKLOADS, metavar="WORKLOAD")
+    parser.add_argument(
+        "names", nargs="*", default=["templates", "interpreter"], metavar="WORKLOAD"
+    )
     parser.add_argument("--examples", action="store_true", help="show a few of each class")
     options = parser.parse_args()
     for name in options.names:

@@ -13,7 +13,7 @@ from stacks import Stack
 
 SAMPLE = 9
 RECORDED_DUMP = 16384
-DUMP_SIZES = [512, 1024, 2048, 4096]
+DUMP_SIZES = [2048, 4096, 8192]
 TABLES = [".eh_frame", ".eh_frame_hdr"]
 
 

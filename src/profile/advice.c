@@ -35,7 +35,7 @@ static const struct {
 		"switched_stack", "program switched stacks",
 		"Go runs its scheduler, its collector and C code on a stack of their own. The recorder "
 		"copies one stack, so the goroutine that asked for the work is not in the sample.",
-		"Let the kernel follow the frames, which Go links across most such changes.",
+		"What is shown is right as far as it goes. Frame pointers may lead further.",
 		"perf record --call-graph fp",
 	},
 	[CAUSE_NO_RULES] = {

@@ -127,6 +127,13 @@ static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
 	return MIN(sp - stack_start, UINT16_MAX);
 }
 
+// For registers that point at no code. Nor at a stack, if they are those of a program that has been
+// replaced, and whose maps we never saw: so begins every command that perf starts.
+static bool is_between_programs(const struct sample *sample)
+{
+	return sample->mode == MODE_KERNEL && !sample->stack.size;
+}
+
 // Adds the frame that the walk is at, and steps out of it. `frames` has room for it.
 static bool take_any_step(struct walk *walk, struct frame_list *frames)
 {
@@ -136,6 +143,8 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 	// What is not code is no caller, but a sign that the last step went wrong.
 	if (at->is_return && (!mapping || mapping->is_data))
 		return walk_stop(walk, at->pc ? END_NO_MAP : END_ENTRY);
+	if (!mapping && is_between_programs(walk->request->sample))
+		return walk_stop(walk, END_IN_EXEC);
 	struct step_rule rule = { .kind = STEP_NO_RULES };
 	walk->module = mapping ? mapping->module : NULL;
 	walk->place = mapping ? place_key_of(walk->cpu, mapping, at->pc, at->is_return)
