@@ -11,6 +11,7 @@
 
 #include <unspool/annotate.h>
 #include <unspool/diff.h>
+#include <unspool/doctor.h>
 #include <unspool/error.h>
 #include <unspool/live.h>
 #include <unspool/output.h>
@@ -20,6 +21,7 @@
 #include <unspool/stacktrace.h>
 #include <unspool/symbolize.h>
 #include <unspool/trace.h>
+#include <unspool/unwind.h>
 
 /** The library's version, such as "1.0.0". */
 UNSPOOL_API const char *unspool_version(void);
