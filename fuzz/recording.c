@@ -6,8 +6,8 @@
 
 static struct unspool_error *write_something(struct unspool_recording *recording, size_t choice)
 {
-	static const char *const formats[] = { "folded",   "pprof",	"firefox",
-					       "perfetto", "callgrind", "svg" };
+	static const char *const formats[] = { "folded",    "pprof", "firefox", "perfetto",
+					       "callgrind", "svg",   "html" };
 	struct unspool_info_opts info = { sizeof info, UNSPOOL_OUTPUT_JSON };
 	struct unspool_report_opts report = { sizeof report, .sort = "tid,cpu,symbol_daddr" };
 	struct unspool_export_opts export = { sizeof export,
