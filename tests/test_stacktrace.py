@@ -84,41 +84,63 @@ def test_child_has_its_parents_maps_and_tids_are_kept(gone):
 
 GDB_SCRIPT = """
 import json, gdb
-NAMES = "rax rbx rcx rdx rsi rdi rbp rsp rip r8 r9 r10 r11 r12 r13 r14 r15".split()
-for command in ["set backtrace past-main on", "set backtrace past-entry on", "break compare",
-                "run 1 /dev/null", "delete"]:
+for command in ["set backtrace past-main on", "set backtrace past-entry on", "break {function}",
+                "run {arguments}", "delete"]:
     gdb.execute(command)
 process, found = gdb.selected_inferior(), []
-maps = open(f"/proc/{process.pid}/maps").read()
-top = int(next(line for line in maps.splitlines() if "[stack]" in line).split()[0][13:], 16)
+maps = open(f"/proc/{{process.pid}}/maps").read()
+top = next(line for line in maps.splitlines() if "[stack]" in line).split()[0].split("-")[1]
 for _ in range(300):
     frame, frames = gdb.newest_frame(), []
-    registers = [int(frame.read_register(name)) % 2**64 for name in NAMES]
+    registers = [int(frame.read_register(name)) % 2**{bits} for name in "{names}".split()]
     while frame:
         if frame.type() == gdb.NORMAL_FRAME:
             frames.append(frame.pc())
         frame = frame.older()
-    stack = bytes(process.read_memory(registers[7], min(8192, top - registers[7]) & -8))
-    found.append([registers, frames, stack.hex()])
+    stack = process.read_memory(registers[7], min(8192, int(top, 16) - registers[7]) & -8)
+    found.append([registers, frames, bytes(stack).hex()])
     gdb.execute("stepi", to_string=True)
 json.dump([maps, found], open("gdb.json", "w"))
 """
 
 
-def test_stacks_are_gdbs_at_each_instruction(program, tmp_path):
+def steps_in_gdb(program, folder, **settings):
+    """The state at each of some instructions in a row, with gdb's stack for it."""
     programs.need("gdb")
-    (tmp_path / "step.py").write_text(GDB_SCRIPT)
+    (folder / "step.py").write_text(GDB_SCRIPT.format(**settings))
     command = ["gdb", "-batch", "-nx", "-ex", "handle SIGALRM nopass", "-x", "step.py", program]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     if re.search("ptrace|Python scripting is not supported", result.stderr):
         pytest.skip("gdb cannot run a program here")
-    maps, found = json.loads((tmp_path / "gdb.json").read_text())
-    steps = [
-        dumps.Dump(registers, frames, bytes.fromhex(text)) for registers, frames, text in found
-    ]
-    output, _ = convert(dumps.capture_of(dumps.Run(NO_SUCH_PID, dumps.parse_maps(maps), steps)))
-    assert stacks_in(output) == [step.frames for step in steps]
-    assert len({step.frames[0] for step in steps}) > 30
+    maps, found = json.loads((folder / "gdb.json").read_text())
+    steps = [dumps.Dump(values, frames, bytes.fromhex(stack)) for values, frames, stack in found]
+    return dumps.Run(NO_SUCH_PID, dumps.parse_maps(maps), steps)
+
+
+def test_stacks_are_gdbs_at_each_instruction(program, tmp_path):
+    names = "rax rbx rcx rdx rsi rdi rbp rsp rip r8 r9 r10 r11 r12 r13 r14 r15"
+    steps = steps_in_gdb(
+        program, tmp_path, function="compare", arguments="1 /dev/null", bits=64, names=names
+    )
+    output, _ = convert(dumps.capture_of(steps))
+    assert stacks_in(output) == [step.frames for step in steps.dumps]
+    assert len({step.frames[0] for step in steps.dumps}) > 30
+
+
+@pytest.mark.parametrize("more_registers", [0, 8], ids=["i386 kernel", "x86-64 kernel"])
+def test_32_bit_stacks_are_gdbs(more_registers, tmp_path):
+    command = ["cc", "-m32", "-O2", "-g", programs.SOURCES / "chain.c", "-o", tmp_path / "chain"]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("cc cannot build for i386")
+    names = "eax ebx ecx edx esi edi ebp esp eip"
+    steps = steps_in_gdb(
+        tmp_path / "chain", tmp_path, function="outer", arguments="9999", bits=32, names=names
+    )
+    capture = dumps.capture_of(steps._replace(dumps=[]))
+    for step in steps.dumps:
+        capture.stack(steps.pid, step.stack, step.registers + [0] * more_registers, abi=1)
+    assert stacks_in(convert(capture)[0]) == [step.frames for step in steps.dumps]
+    assert all(";main;outer" in stack for stack in folded(capture.write(tmp_path / "a")))
 
 
 def test_sysprofs_reader_accepts_the_output(gone, tmp_path):
