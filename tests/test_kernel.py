@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 
 import pytest
 from support import programs
@@ -191,6 +192,17 @@ def test_hidden_addresses(vmlinux, tmp_path):
     assert stacks_and_warnings(recording, *both) == ({"app;middle;leaf;step": 1}, [])
 
 
+def test_kernel_that_perf_could_not_map(vmlinux, tmp_path):
+    data, path = PerfData(), written(tmp_path / "kallsyms", listing(vmlinux, SLIDE))
+    data.comm(7, "app")
+    recording = sampled(data, tmp_path, calls(vmlinux, SLIDE))
+    assert causes(recording) == ["kernel_addresses_hidden"]
+    assert only_stack(recording, "--kallsyms", path) == "app;middle;leaf"
+    assert only_stack(recording, "--kallsyms", path, "--vmlinux", vmlinux) == "app;middle;leaf;step"
+    guest_sample(data, 50, calls(vmlinux, SLIDE))
+    assert all(map(is_unnamed, folded(data.write(recording), "--kallsyms", path)))
+
+
 @pytest.mark.parametrize(
     "option, content, message",
     [
@@ -333,6 +345,19 @@ def test_running_kernel_with_and_without_the_cache(running_kernel, tmp_path):
         assert not warnings and sum(stacks.values()) == len(aliases) > 0
         for stack, count in stacks.items():
             assert count == sum(stack.split(";")[1] in each for each in aliases)
+
+
+def test_running_kernel_names_an_unmapped_one_of_this_boot_alone(running_kernel, tmp_path):
+    def stack(when, modified=None):
+        data = PerfData(hostname=socket.gethostname(), release=os.uname().release)
+        data.map(7, "/gone", 0x1000, 0x1000, time=when)
+        recording = sampled(data, tmp_path, [int(running_kernel[0][1][0], 16)])
+        os.utime(recording, modified)
+        return only_stack(recording)
+
+    assert not is_unnamed(stack(time.monotonic_ns()))
+    assert is_unnamed(stack(time.monotonic_ns() + 3600 * 10**9))
+    assert is_unnamed(stack(time.monotonic_ns(), (1, 1)))
 
 
 def test_cache_that_is_damaged_or_cannot_be_written(running_kernel, tmp_path):

@@ -5,6 +5,8 @@
 
 // No image is this large, so a map of it that is has no measured end.
 #define LARGEST_IMAGE (256 * MIB)
+// Between the recording's clock and CLOCK_MONOTONIC.
+#define CLOCK_SLACK (60 * NS_PER_SECOND)
 // Relocation moves an image by whole pages.
 #define SMALLEST_PAGE (4 * KIB)
 
@@ -18,6 +20,11 @@ struct kernel *kernel_new(struct modules *modules, const struct origin *origin, 
 	kernel->modules = modules;
 	kernel->origin = origin;
 	kernel->machine = machine;
+	kernel->unmapped = (struct module){ .kind = MODULE_KERNEL_IMAGE,
+					    .is_kernel = true,
+					    .path = "",
+					    .kernel = kernel,
+					    .modules = modules };
 	if (machine > MACHINE_DEFAULT_GUEST && modules->options->guestmount)
 		kernel->root = arena_format(&modules->strings.arena, "%s/%d",
 					    modules->options->guestmount, (int)machine);
@@ -62,12 +69,16 @@ bool kernel_fits(const struct kernel *kernel, struct landmarks landmarks)
 					      landmarks.data_end + slide == kernel->image_end);
 }
 
+static uint64_t time_by(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
 uint64_t kernel_boot_time(void)
 {
-	struct timespec now, uptime;
-	clock_gettime(CLOCK_REALTIME, &now);
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return (now.tv_sec - uptime.tv_sec) * NS_PER_SECOND + now.tv_nsec - uptime.tv_nsec;
+	return time_by(CLOCK_REALTIME) - time_by(CLOCK_BOOTTIME);
 }
 
 bool kernel_is_on_this_machine(const struct kernel *kernel)
@@ -75,6 +86,29 @@ bool kernel_is_on_this_machine(const struct kernel *kernel)
 	struct utsname host;
 	return kernel->machine == MACHINE_HOST && uname(&host) == 0 &&
 	       same_string(kernel->origin->hostname, host.nodename);
+}
+
+// The file's times alone would pass a copy of an earlier boot's recording. But the recording's own
+// clock starts at boot too, and has to agree with them.
+bool kernel_is_this_boot(const struct kernel *kernel)
+{
+	const struct origin *origin = kernel->origin;
+	uint64_t now = time_by(CLOCK_REALTIME),
+		 finished = origin->finished ? origin->finished : now;
+	uint64_t began = origin->began ? origin->began : finished;
+	uint64_t mapped = now - time_by(CLOCK_MONOTONIC) + kernel->first_map_time;
+	return kernel_is_on_this_machine(kernel) && finished >= kernel_boot_time() &&
+	       (!kernel->first_map_time ||
+		(mapped + CLOCK_SLACK >= began && mapped <= finished + CLOCK_SLACK));
+}
+
+// With guests, or several recordings, such an address could be of any kernel.
+struct module *kernel_unmapped_image(const struct modules *modules)
+{
+	struct kernel *kernel = modules->kernels.count == 1 ? modules->kernels.at[0] : NULL;
+	return kernel && !kernel->image && !kernel->origin->packed && !kernel->origin->is_freebsd
+		       ? &kernel->unmapped
+		       : NULL;
 }
 
 struct module_name kernel_module_name(const struct module *module)

@@ -30,6 +30,9 @@ struct kernel {
 	struct module *image;
 	uint64_t reference_address, image_end;
 	atomic_bool has_exact_end; // a symbol marks it
+	// If addresses are hidden from perf, it records no such map. This stands in for the image.
+	struct module unmapped;
+	_Atomic uint64_t first_map_time; // 0 if none has a time
 
 	struct once running_once;
 	bool is_running;
@@ -46,6 +49,10 @@ void kernel_note_module(struct kernel *kernel, const struct module *module);
 // When this machine started, in nanoseconds since 1970.
 uint64_t kernel_boot_time(void);
 bool kernel_is_on_this_machine(const struct kernel *kernel);
+// Whether the recording was made on this machine since it started, as far as times tell.
+bool kernel_is_this_boot(const struct kernel *kernel);
+// What the kernel addresses that are in no map belong to; NULL if there is no telling.
+struct module *kernel_unmapped_image(const struct modules *modules);
 // Whether it is the same build as the kernel that we run under.
 bool kernel_is_running(struct kernel *kernel);
 // Of the running kernel, or of one of its modules if `module` is not NULL.

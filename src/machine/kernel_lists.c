@@ -37,8 +37,8 @@ static bool is_same_boot(const struct kernel *kernel, const struct kernel_list *
 		return false;
 	if (list->source != LIST_RUNNING)
 		return list->source == LIST_VOUCHED || list->reference;
-	return (!origin->finished || origin->finished >= kernel_boot_time()) &&
-	       (list->reference || kernel_is_on_this_machine(kernel));
+	return list->reference ? !origin->finished || origin->finished >= kernel_boot_time()
+			       : kernel_is_this_boot(kernel);
 }
 
 // `symbols` may be NULL. True if it is not.

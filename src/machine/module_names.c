@@ -106,7 +106,10 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	place->frame_count = 0;
 	switch (module->kind) {
 	case MODULE_MARKER:
+		return;
 	case MODULE_UNKNOWN:
+		if (module->is_kernel && (module = kernel_unmapped_image(module->modules)))
+			describe_in_kernel(module, kind, offset, place);
 		return;
 	case MODULE_KERNEL_SYMBOL:
 		place->symbol = (struct symbol){ .name = module->path, .end = UINT64_MAX };

@@ -91,6 +91,8 @@ bool placement_map(struct space_pool *pool, struct space *space, const struct ev
 	struct mapping copied = { 0 };
 	if (!module)
 		return space_map(pool, space, mapping);
+	if (unlikely(!module->kernel->first_map_time))
+		module->kernel->first_map_time = event->time;
 	if (module->jit && jit_is_dump_path(module->path)) {
 		mapping.is_data = true;
 		if (!jit_announce_dump(module, event->time))
