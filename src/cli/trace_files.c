@@ -12,7 +12,7 @@ const struct cli_option trace_file_options[] = {
 	{ "ids", 0, "FILE", "Fuchsia's list of build ids and their files" },
 	{ "kernel-cr3", 0, "HEX", "Fuchsia's kernel address space" },
 	{ "id", 0, "HEX", "the CPU that --pt is of" },
-	{ "pt-setup", 0, "LIST", "cpu=F/M/S,mtc-period=N,tsc-ctc=N/D,nominal-ratio=N,tsc-khz=N" },
+	{ "pt-setup", 0, "LIST", "cpu= tsc-khz= mtc-period= tsc-ctc= nominal-ratio=" },
 	{ 0 },
 };
 

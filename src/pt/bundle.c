@@ -18,13 +18,18 @@ static struct unspool_error *map_any(const char *path, struct mapped_file *file)
 	return NULL;
 }
 
+// Further on, a log from a serial line may well have zeros in it. UTF-16 has one this early.
+static bool starts_as_binary(struct bytes bytes)
+{
+	return bytes.size && memchr(bytes.at, 0, MIN(bytes.size, 4));
+}
+
 static struct unspool_error *read_with(struct bundle *bundle, const char *path,
 				       bool (*read)(struct bundle *, const char *, struct bytes))
 {
 	CLEANUP(file_unmap) struct mapped_file file = { 0 };
 	TRY(map_any(path, &file));
-	if (read != bundle_read_ktrace && file.bytes.size > 1 &&
-	    memchr(file.bytes.at, 0, 2 + (file.bytes.size > 3) * 2))
+	if (read != bundle_read_ktrace && starts_as_binary(file.bytes))
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is not text in ASCII or UTF-8", path);
 	TRY_ALLOC(read(bundle, path, file.bytes));
 	return NULL;

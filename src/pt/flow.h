@@ -80,7 +80,7 @@ struct flow {
 	bool next_is_guest;
 	uint64_t noted_lost_timing;
 
-	// flow.c
+	// flow.c and branches.c
 	enum flow_state state;
 	const struct block *block; // the next to run, while running
 	uint64_t address;
@@ -120,9 +120,24 @@ static inline void flow_note(struct flow *flow, enum note_kind kind, uint64_t va
 
 void flow_note_gap(struct flow *flow, enum gap_cause cause, uint64_t address,
 		   const struct module *module);
+// Gives up until the next sync point.
+void flow_fail(struct flow *flow, enum gap_cause cause);
+// The program has come to where the cue says that it was interrupted.
+void flow_take_interrupt(struct flow *flow);
 
-// For when the same addresses may have become other code. Calls keep only their return addresses.
-void flow_forget_blocks(struct flow *flow);
+static inline struct cue flow_take_cue(struct flow *flow)
+{
+	struct cue cue = flow->cue;
+	flow->cue.kind = CUE_NONE;
+	return cue;
+}
+
+static inline void flow_disable(struct flow *flow, bool is_interrupt)
+{
+	flow->cue.kind = CUE_NONE;
+	flow_note(flow, NOTE_DISABLED, is_interrupt);
+	flow->state = FLOW_DISABLED;
+}
 
 // cues.c
 
@@ -138,8 +153,25 @@ enum arrival {
 	ARRIVAL_SWITCH, // at the place where Linux changes threads
 };
 
+static inline enum arrival arrival_from(uint64_t from, uint64_t to)
+{
+	return is_kernel_address(from) && !is_kernel_address(to) ? ARRIVAL_ENTRY : ARRIVAL_BRANCH;
+}
+
 void context_start(struct flow *flow);
 // Takes on the mode and the address space that packets have announced, and finds who runs.
 void context_arrive(struct flow *flow, enum arrival arrival, uint64_t address);
 // Call it when the time has changed.
 void context_follow_time(struct flow *flow);
+
+// branches.c
+
+// Finds the block at `address`, or else notes a gap.
+void flow_find_block(struct flow *flow);
+void flow_go_to(struct flow *flow, enum arrival arrival, uint64_t address);
+// Runs blocks for as long as that takes no more than links and short TNT packets.
+void flow_run_quickly(struct flow *flow);
+// Runs the current block, or reads the packets that it needs first.
+void flow_run_block(struct flow *flow);
+// For when the same addresses may have become other code. Calls keep only their return addresses.
+void flow_forget_blocks(struct flow *flow);
