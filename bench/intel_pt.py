@@ -1,4 +1,4 @@
-"""Decoding an Intel PT trace of a real program's 60 million instructions, beside libipt and perf."""
+"""An Intel PT trace of a real program's 60 million instructions, beside libipt and perf."""
 
 import json
 import subprocess
@@ -50,9 +50,7 @@ def main() -> None:
             "`trace`": [unspool, "trace", path],
         },
     ]
-    print(
-        f"{instructions:,} instructions and {summary['calls']:,} calls in {summary['bytes']:,} bytes"
-    )
+    print(f"{instructions:,} instructions, {summary['calls']:,} calls, {summary['bytes']:,} bytes")
     for commands in groups:
         costs = harness.compare(commands, options.runs)
         peer = next(iter(costs.values())).seconds

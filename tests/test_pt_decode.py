@@ -236,7 +236,8 @@ def test_instruction_lengths_and_kinds_are_those_of_objdump(tmp_path, library, b
     known = {code: text for code, text in known.items() if not code.startswith("9b ")}
     checker = programs.build(tmp_path, "pt_lengths.c", f"-I{ROOT}/src", ROOT / "src/pt/x86.c")
     found = programs.tool(checker, bits, input="".join(f"{code}\n" for code in known)).splitlines()
-    kinds = r"^(?:(?:bnd|notrack|repz|addr32|data16|rex\.W|ds|cs) +)*(?:(call)|(ret)|(jmp)|(j|loop)|(syscall|int\b|int3))?"
+    kinds = r"^(?:(?:bnd|notrack|repz|addr32|data16|rex\.W|ds|cs) +)*"
+    kinds += r"(?:(call)|(ret)|(jmp)|(j|loop)|(syscall|int\b|int3))?"
     for (code, text), line in zip(known.items(), found, strict=True):
         assert line == f"{len(code) // 3} {re.match(kinds, text).lastindex or 0}", (code, text)
 

@@ -5,7 +5,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define KEPT __attribute__((noinline))
+#else
 #define KEPT __attribute__((noipa))
+#endif
 
 static volatile int sink;
 static jmp_buf escape;

@@ -4,7 +4,6 @@
 //	pt_single_step OUTPUT VDSO_COPY from-start|from-trap PROGRAM [ARGUMENT]...
 //
 // Lines are "I ADDRESS SP", "signal ADDRESS" before a handler, and "map LINE" from /proc/PID/maps.
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <sched.h>

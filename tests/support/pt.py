@@ -69,8 +69,8 @@ def image_options(images):
 def helper(folder, name):
     if name != "pt_single_step" and not Path("/usr/include/intel-pt.h").exists():
         pytest.skip("libipt-dev is not installed")
-    libraries = [] if name == "pt_single_step" else ["-lipt"]
-    return programs.build(folder, f"{name}.c", "-O2", *libraries)
+    options = ["-D_GNU_SOURCE"] if name == "pt_single_step" else ["-lipt"]
+    return programs.build(folder, f"{name}.c", "-O2", *options)
 
 
 def addresses(steps):
