@@ -126,7 +126,9 @@ def test_ctrl_c_finishes_a_recording_and_reaches_the_command_once(tmp_path, chai
 
 
 def test_without_a_terminal_reports_follow_each_other(chain):
-    output = run("top", *SAMPLING, "--delay", 0.2, "--sort", "comm,symbol", chain, 500).stdout
+    result = run("top", *SAMPLING, "--delay", 0.2, "--sort", "comm,symbol", chain, 500)
+    output = result.stdout
+    assert not result.stderr
     assert "\x1b" not in output and output.count("cpu-clock:u: ") >= 2
     assert re.search(r"(9\d|100)\.\d\d% .* chain +step\n", output)
 

@@ -23,8 +23,6 @@ static void clear_rows(struct profile *profile)
 	profile->rows.count = 0;
 	table_free(&profile->row_table);
 	profile->row_table = (struct table){ 0 };
-	vec_for_each(counter, &profile->counters)
-		counter->samples = counter->weight = 0;
 }
 
 static bool take_slice(struct unspool_window *window, uint64_t time)
@@ -46,6 +44,8 @@ static bool take_slice(struct unspool_window *window, uint64_t time)
 
 static bool restore_rows(const struct unspool_window *window)
 {
+	vec_for_each(counter, &window->profile->counters)
+		counter->samples = counter->weight = 0;
 	vec_for_each(slice, &window->slices)
 		for (const struct row *row = slice->rows;
 		     slice->count && row < slice->rows + slice->count; row++)
@@ -84,6 +84,7 @@ struct unspool_error *window_watch(struct profile *profile,
 	window.options.span = options->span ? options->span : DEFAULT_SPAN;
 	struct plan plan = {
 		.keep = KEEP_THREADS | KEEP_CPUS,
+		.is_diagnosis = true, // the doctor needs a file, so do not point to it
 		.on_event = on_event,
 		.context = &window,
 	};
@@ -145,7 +146,14 @@ struct unspool_error *window_report(struct unspool_window *window,
 	if (options->callers || options->callees || options->flags & UNSPOOL_OUTPUT_JSON)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "a live report is a table or the whole tree, as text");
+	// The totals of the whole recording are put back afterwards.
+	struct profile *profile = window->profile;
+	AUTO_VEC VEC(struct profile_counter) totals = { 0 };
+	vec_for_each(counter, &profile->counters)
+		TRY_ALLOC(vec_push(&totals, *counter));
 	struct unspool_error *error = write_counters(window, &report);
-	clear_rows(window->profile);
+	clear_rows(profile);
+	for (size_t i = 0; i < totals.count; i++)
+		profile->counters.at[i] = totals.at[i];
 	return error;
 }
