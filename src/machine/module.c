@@ -174,7 +174,7 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 		wanted.identity = *map->identity;
 	struct module *module = find_module(modules, &wanted);
 	if (!module && (module = make_module(modules, &wanted)) && map->open_path &&
-	    module->kind == MODULE_FILE)
+	    (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
 		open_held_file(module, map->open_path);
 	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
 	    !map->anchor)
