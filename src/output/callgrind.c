@@ -28,6 +28,7 @@ struct cost {
 	uint32_t location; // NONE in a command name
 	uint32_t callee;   // NONE for the location's own cost
 	struct sums sums;
+	uint64_t calls; // where a hardware trace counted them
 };
 
 struct callgrind {
@@ -66,15 +67,26 @@ static void add_sums(struct sums *to, struct sums more)
 	to->weight += more.weight;
 }
 
+static uint64_t cost_hash(const struct cost *cost)
+{
+	return hash_mix(hash_pair(cost->location, cost->callee), cost->order);
+}
+
+static struct cost *find_cost(struct callgrind *graph, const struct cost *wanted)
+{
+	table_for_each_match(index, &graph->cost_table, cost_hash(wanted))
+		if (memcmp(&graph->costs.at[index], wanted, offsetof(struct cost, sums)) == 0)
+			return &graph->costs.at[index];
+	return NULL;
+}
+
 static bool add_cost(struct callgrind *graph, struct cost cost)
 {
-	uint64_t hash = hash_mix(hash_pair(cost.location, cost.callee), cost.order);
-	table_for_each_match(index, &graph->cost_table, hash) {
-		struct cost *known = &graph->costs.at[index];
-		if (memcmp(known, &cost, offsetof(struct cost, sums)) == 0)
-			return add_sums(&known->sums, cost.sums), true;
-	}
-	return table_push(&graph->cost_table, hash, &graph->costs, cost) != NONE;
+	struct cost *known = find_cost(graph, &cost);
+	if (known)
+		add_sums(&known->sums, cost.sums);
+	return known ||
+	       table_push(&graph->cost_table, cost_hash(&cost), &graph->costs, cost) != NONE;
 }
 
 static bool add_cost_at(struct callgrind *graph, uint32_t location, uint32_t callee,
@@ -164,6 +176,23 @@ static bool add_calls(struct callgrind *graph)
 	return true;
 }
 
+static void count_traced_calls(struct callgrind *graph, uint32_t counter)
+{
+	const struct profile *profile = graph->profile;
+	vec_for_each(calls, &profile->calls) {
+		struct frame_names site = profile_names_of(
+			profile, profile->stacks.nodes.at[calls->key.stack].parent);
+		if (calls->key.counter != counter || !site.count)
+			continue;
+		uint32_t callee =
+			function_at(graph, profile_names_of(profile, calls->key.stack).first);
+		struct cost *cost = find_cost(graph, &(struct cost){ function_at(graph, site.first),
+								     site.first, callee });
+		if (cost)
+			cost->calls += calls->samples;
+	}
+}
+
 static void add_name(struct text *out, const char *key, struct strings *told, const char *name)
 {
 	size_t known = told->all.count;
@@ -207,7 +236,9 @@ static void write_cost(struct callgrind *graph, const struct cost *cost, const c
 	if (cost->callee != NONE) {
 		add_function(graph, (const char *[]){ "cob", "cfi", "cfn" }, cost->callee, file);
 		text_add_string(out, "calls=");
-		text_add_decimal(out, cost->sums.samples);
+		// Readers need a count above 0, which an inlined call has not got.
+		text_add_decimal(out,
+				 profile->calls.count ? MAX(cost->calls, 1) : cost->sums.samples);
 		text_add_string(out, " 0 0\n");
 	}
 	uint32_t frame = cost->location == NONE ? NONE : graph->frame_of[cost->location];
@@ -234,7 +265,9 @@ static struct unspool_error *write_column(struct callgrind *graph, uint32_t coun
 		graph->tree[i] = (struct tree_node){ .first_child = NONE };
 	graph->costs.count = 0;
 	table_free(&graph->cost_table);
-	TRY_ALLOC(add_rows(graph, counter) && add_calls(graph) && vec_sort_by_key(&graph->costs));
+	TRY_ALLOC(add_rows(graph, counter) && add_calls(graph));
+	count_traced_calls(graph, counter);
+	TRY_ALLOC(vec_sort_by_key(&graph->costs));
 	const char *file = NULL;
 	vec_for_each(cost, &graph->costs) {
 		if (cost == graph->costs.at || cost->order != cost[-1].order) {
