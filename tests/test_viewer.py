@@ -400,6 +400,15 @@ def test_a_deep_stack_scrolls(browser, tmp_path):
     assert frame_at(browser, 0.5, 1) == ("end", "100.00%")
 
 
+def test_weights_past_32_bits_in_an_older_browser(browser, tmp_path):
+    page = page_of_folded(tmp_path, f"app;a {2**50 + 1}\napp;b {2**33}\n")
+    older = browser.call(
+        "Page.addScriptToEvaluateOnNewDocument", source="delete Uint8Array.fromBase64"
+    )
+    browser.open(page).call("Page.removeScriptToEvaluateOnNewDocument", **older)
+    assert browser.text("#summary") == f"{2**50 + 2**33 + 1:,} samples"
+
+
 def test_no_samples(browser, tmp_path):
     browser.open(page_of(pd.PerfData().write(tmp_path / "empty.data")))
     assert browser.is_shown("#empty")

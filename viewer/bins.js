@@ -13,8 +13,9 @@ export const LAYER_KINDS = [Kind.USER, Kind.JIT, Kind.UNNAMED, Kind.KERNEL];
  * @param {number} event
  */
 function sortByThread({ samples, rows, threads }, event) {
-  const rowThreads = Int32Array.from(rows.thread);
-  rows.event.forEach((each, row) => each === event || (rowThreads[row] = threads.length));
+  const rowThreads = rows.thread.map((thread, row) =>
+    rows.event[row] === event ? thread : threads.length
+  );
   const starts = new Int32Array(threads.length + 2);
   for (let i = 0; i < samples.count; i++) starts[rowThreads[samples.row[i]] + 1]++;
   for (let thread = 1; thread < starts.length; thread++) starts[thread] += starts[thread - 1];
@@ -83,8 +84,10 @@ export class Bins {
       const layer = layers[rowLayers[row[i]]];
       if (length > 1) spread(layer, last - length, last, weight[i]);
       else if (last >= 0 && last <= count) {
-        const middle = Math.min(Math.max(last, 0.5), count - 0.5);
-        spread(layer, middle - 0.5, middle + 0.5, weight[i]);
+        const first = Math.min(Math.max(last - 0.5, 0), count - 1);
+        const bin = Math.floor(first);
+        layer[bin] += weight[i] * (bin + 1 - first);
+        if (first > bin) layer[bin + 1] += weight[i] * (first - bin);
       }
     }
   }

@@ -2,3 +2,8 @@
 interface Window {
   DecompressionStream: new (format: "gzip") => TransformStream<Uint8Array, Uint8Array>;
 }
+
+// Only in recent ones.
+interface Uint8ArrayConstructor {
+  fromBase64?: (text: string) => Uint8Array;
+}

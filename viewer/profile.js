@@ -1,4 +1,5 @@
 // The profile that src/output/html_data.c put in the page.
+import { readColumns } from "./columns.js";
 import { baseName } from "./format.js";
 
 /** As in src/output/frame_kind.h. */
@@ -31,12 +32,6 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @property {[name: string, module: number, kind: number][]} functions
  * @property {string[]} modules
  * @property {string[]} files
- * @property {Record<"func" | "file" | "line", number[]>} sites lines of functions
- * @property {Record<"place" | "size", number[]>} nodes the tree of all stacks, depth first; a place
- *   is twice a site, plus one if it is inlined
- * @property {Record<"event" | "thread" | "node" | "samples" | "weight", number[]>} rows the sums of
- *   like samples
- * @property {number[]} samples three numbers each: the change in time, that in weight, and the row
  * @property {Mark[]} marks
  * @property {Gauge[]} gauges
  * @property {[gauge: number, time: number, value: number][]} readings
@@ -48,7 +43,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
 
 /**
  * Node 0 is the root. The subtree of node N is the nodes from N up to `end[N]`.
- * @param {Data} data
+ * @param {import("./columns.js").Columns} columns
  */
 function unfoldTree({ nodes, sites }) {
   const count = nodes.size.length;
@@ -63,19 +58,15 @@ function unfoldTree({ nodes, sites }) {
   return { count, func, end, parent, place: nodes.place };
 }
 
-/** @param {Data} data */
-function unfoldSamples({ samples, rows, events }) {
-  const count = samples.length / 3;
-  const [time, weight] = [0, 1].map(() => new Float64Array(count));
-  const row = new Int32Array(count);
-  const countByEvent = events.map(() => 0);
-  for (let i = 0, now = 0, latest = 0; i < count; i++) {
-    time[i] = now += samples[3 * i];
-    weight[i] = latest += samples[3 * i + 1];
-    row[i] = samples[3 * i + 2];
-    countByEvent[rows.event[row[i]]]++;
-  }
-  return { count, time, weight, row, countByEvent };
+/**
+ * @param {Data} data
+ * @param {import("./columns.js").Columns} columns
+ */
+function countSamples({ events }, { samples, rows }) {
+  const count = samples.row.length;
+  const countByEvent = new Int32Array(events.length);
+  for (let i = 0; i < count; i++) countByEvent[rows.event[samples.row[i]]]++;
+  return { count, countByEvent };
 }
 
 /**
@@ -98,23 +89,39 @@ function wholeSpan({ marks, readings }, sampleTimes) {
   return from < to ? [from, to] : [0, 1];
 }
 
-/** @param {Data} data */
-function unfold(data) {
-  const samples = unfoldSamples(data);
+/**
+ * @param {Data} data
+ * @param {import("./columns.js").Columns} columns
+ */
+function unfold(data, columns) {
+  const samples = { ...columns.samples, ...countSamples(data, columns) };
   /** @type {Func[]} */
   const functions = data.functions.map(([name, module, kind]) => {
     const path = data.modules[module];
     return { name, path, module: baseName(path), kind };
   });
   const span = wholeSpan(data, samples.time);
-  return { ...data, functions, samples, span, nodes: unfoldTree(data) };
+  return { ...data, ...columns, functions, samples, span, nodes: unfoldTree(columns) };
+}
+
+/**
+ * @param {string} base64
+ * @returns {Uint8Array}
+ */
+function decodeBase64(base64) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
 }
 
 /** @param {string} base64 */
 export async function loadProfile(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  const stream = new Blob([bytes]).stream().pipeThrough(new window.DecompressionStream("gzip"));
-  return unfold(await new Response(stream).json());
+  const packed = new Blob([decodeBase64(base64)]).stream();
+  const stream = packed.pipeThrough(new window.DecompressionStream("gzip"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const end = bytes.indexOf(0);
+  const data = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
+  return unfold(data, readColumns(bytes.subarray(end + 1)));
 }

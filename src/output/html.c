@@ -1,7 +1,7 @@
 // The viewer: one page that holds its own script, style and data.
 //
-// The data is JSON, compressed and then written in base64. That makes the page small enough to
-// attach to a bug report, and no name from a recording ever meets the HTML parser.
+// The data is compressed and then written in base64. That makes the page small enough to attach to
+// a bug report, and no name from a recording ever meets the HTML parser.
 #include <libdeflate.h>
 
 #include "output/assets.h"
@@ -9,7 +9,6 @@
 #include "output/html_data.h"
 #include "output/title.h"
 
-// Higher levels take twice the time to save a twentieth.
 #define COMPRESSION_LEVEL 3
 #define BYTES_PER_LINE 3072
 

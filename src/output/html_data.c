@@ -2,20 +2,10 @@
 
 #include "input/off_cpu.h"
 #include "output/frame_kind.h"
+#include "output/html_columns.h"
 #include "output/json.h"
 #include "output/terminal.h"
 #include "profile/diagnosis.h"
-#include "profile/linetree.h"
-
-// The large tables go column by column, which is quicker to parse and compresses better. `value`
-// is an expression of `item`.
-#define ADD_COLUMN(json, key, vec, value)                          \
-	do {                                                       \
-		json_open_array(json, key);                        \
-		vec_for_each(item, vec)                            \
-			json_signed(json, NULL, (int64_t)(value)); \
-		json_close_array(json);                            \
-	} while (0)
 
 struct writer {
 	const struct profile *profile;
@@ -148,54 +138,6 @@ static void add_functions(struct writer *writer)
 	add_texts(writer, "modules", &writer->modules);
 }
 
-static void add_tree(struct writer *writer)
-{
-	const struct linetree *tree = &writer->tree;
-	struct json *json = &writer->json;
-	add_texts(writer, "files", &tree->files);
-	json_open_object(json, "sites");
-	ADD_COLUMN(json, "func", &tree->sites, item->function);
-	ADD_COLUMN(json, "file", &tree->sites, (int32_t)item->file);
-	ADD_COLUMN(json, "line", &tree->sites, item->line);
-	json_close_object(json);
-	json_open_object(json, "nodes");
-	ADD_COLUMN(json, "place", &tree->nodes, 2 * (uint64_t)item->site + item->is_inlined);
-	ADD_COLUMN(json, "size", &tree->nodes, item->size);
-	json_close_object(json);
-}
-
-static void add_rows(struct writer *writer)
-{
-	const struct profile *profile = writer->profile;
-	struct json *json = &writer->json;
-	json_open_object(json, "rows");
-	ADD_COLUMN(json, "event", &profile->rows, item->key.counter);
-	ADD_COLUMN(json, "thread", &profile->rows, item->key.task);
-	ADD_COLUMN(json, "node", &profile->rows, writer->tree.row_nodes[item - profile->rows.at]);
-	ADD_COLUMN(json, "samples", &profile->rows, item->samples);
-	ADD_COLUMN(json, "weight", &profile->rows, MIN(item->weight, INT64_MAX));
-	json_close_object(json);
-}
-
-// Samples whose time is unknown are in the rows, but have no place on the timeline.
-static void add_samples(struct writer *writer)
-{
-	const struct profile *profile = writer->profile;
-	struct json *json = &writer->json;
-	uint64_t time = profile->first_time, weight = 0;
-	json_open_array(json, "samples");
-	vec_for_each(sample, &profile->timeline) {
-		if (!sample->time)
-			continue;
-		json_signed(json, NULL, (int64_t)(sample->time - time));
-		json_signed(json, NULL, (int64_t)(sample->weight - weight));
-		json_unsigned(json, NULL, sample->row);
-		time = sample->time;
-		weight = sample->weight;
-	}
-	json_close_array(json);
-}
-
 // Times count from the first sample, as those of --time +A,+B do.
 static uint64_t start_of(const struct profile *profile)
 {
@@ -306,12 +248,12 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	add_events(&writer);
 	TRY_ALLOC(add_threads(&writer));
 	add_functions(&writer);
-	add_tree(&writer);
-	add_rows(&writer);
-	add_samples(&writer);
+	add_texts(&writer, "files", &writer.tree.files);
 	add_marks(&writer);
 	add_gauges(&writer);
 	add_diagnosis(&writer);
 	json_close_object(&writer.json);
+	text_add_char(out, '\0');
+	TRY_ALLOC(html_write_columns(profile, &writer.tree, out));
 	return NULL;
 }

@@ -1,5 +1,5 @@
-// A profile as the JSON that the viewer reads. viewer/profile.js describes its layout. A page
-// carries the script that goes with its data, so the layout is free to change.
+// A profile as the viewer reads it: JSON, which viewer/profile.js describes, a NUL, and the columns
+// of html_columns.h. A page carries the script that goes with its data, so the layout may change.
 #pragma once
 
 #include "profile/profile.h"
