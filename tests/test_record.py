@@ -254,9 +254,12 @@ def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish(chain):
     assert info()["samples"] > 250 and share(folded(), KNOWN) > 0.8
 
 
-def test_lost_samples_are_counted(tmp_path, chain):
+def test_lost_samples_are_counted(chain):
     script = f"kill -STOP $PPID; {chain} 400; kill -CONT $PPID"
-    result = record("-F", 4000, "--call-graph", "dwarf,65528", "sh", "-c", script)
+    result = record(
+        *["-F", 4000, "--call-graph", "dwarf,65528", "sh", "-c", script],
+        preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),  # one buffer
+    )
     if not info()["lost"] and int(os.uname().release.split(".")[0]) < 6:
         pytest.skip("this kernel does not tell of a loss that no record follows")
     assert info()["lost"] > 500 and f"{info()['lost']} lost" in result.stderr
