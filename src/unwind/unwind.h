@@ -67,6 +67,8 @@ struct unwinder;
 struct unwinder *unwinder_new(const struct origin *origin);
 void unwinder_free(struct unwinder *unwinder);
 
+// Hides the cache misses of unwinding a sample that is soon to come. It reads the registers.
+void unwinder_prefetch(struct unwinder *unwinder, const struct sample *sample);
 // Appends the sample's frames, innermost first.
 enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_request *request,
 			     struct frame_list *frames);

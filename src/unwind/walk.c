@@ -3,6 +3,9 @@
 
 #include "base/limits.h"
 
+// The bits of a tag below this say what kind of frame it is for.
+#define TAG_VERSION_UNIT 8
+
 bool walk_stop_unreadable(struct walk *walk, uint64_t address)
 {
 	if (walk->at.is_on_other_stack)
@@ -113,8 +116,8 @@ static bool step(struct walk *walk, struct step_rule rule)
 // Tells the entries of one address space and kind of frame from the rest. It is never 0.
 static inline uint32_t step_tag(const struct walk *walk, bool is_return)
 {
-	return (uint32_t)walk->request->user.version << 3 | (walk->cpu->word_size == 4) << 2 |
-	       is_return << 1 | 1;
+	return (uint32_t)walk->request->user.version * TAG_VERSION_UNIT |
+	       (walk->cpu->word_size == 4) << 2 | is_return << 1 | 1;
 }
 
 static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t pc)
@@ -125,6 +128,22 @@ static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t 
 static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
 {
 	return MIN(sp - stack_start, UINT16_MAX);
+}
+
+// Also leaves it where quick steps will find it. Most changes to an address space move no code, so
+// an entry from an older version often needs only a new tag.
+static struct step_rule rule_here(struct walk *walk, const struct cached_mapping *mapping)
+{
+	struct cached_step *slot = step_slot(walk->unwinder, walk->at.pc);
+	struct cached_step fresh = { walk->at.pc, walk->place.offset, slot->rule,
+				     walk->place.module, step_tag(walk, walk->at.is_return) };
+	if (slot->pc != fresh.pc || slot->offset != fresh.offset || slot->module != fresh.module ||
+	    (slot->tag ^ fresh.tag) % TAG_VERSION_UNIT)
+		fresh.rule = unwinder_rule_at(walk->unwinder, walk->module, walk->place);
+	if (mapping != &walk->unwinder->timed_mapping && fresh.rule.kind <= STEP_FROM_FP &&
+	    !fresh.rule.is_guessed && !fresh.rule.is_planted)
+		*slot = fresh;
+	return fresh.rule;
 }
 
 // For registers that point at no code. Nor at a stack, if they are those of a program that has been
@@ -145,17 +164,11 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 		return walk_stop(walk, at->pc ? END_NO_MAP : END_ENTRY);
 	if (!mapping && is_between_programs(walk->request->sample))
 		return walk_stop(walk, END_IN_EXEC);
-	struct step_rule rule = { .kind = STEP_NO_RULES };
 	walk->module = mapping ? mapping->module : NULL;
 	walk->place = mapping ? place_key_of(walk->cpu, mapping, at->pc, at->is_return)
 			      : (struct place_key){ at->pc, MODULE_ID_UNKNOWN };
-	if (mapping)
-		rule = unwinder_rule_at(walk->unwinder, walk->module, walk->place);
-	if (mapping && mapping != &walk->unwinder->timed_mapping && rule.kind <= STEP_FROM_FP &&
-	    !rule.is_guessed && !rule.is_planted)
-		*step_slot(walk->unwinder, at->pc) =
-			(struct cached_step){ at->pc, walk->place.offset, rule, walk->place.module,
-					      step_tag(walk, at->is_return) };
+	struct step_rule rule =
+		mapping ? rule_here(walk, mapping) : (struct step_rule){ STEP_NO_RULES };
 	walk->callee_module = at->is_return ? vec_last(frames)->module : NONE;
 	frames->at[frames->count++] =
 		(struct frame){ at->pc - walk->place.is_thumb, walk->place.offset,
@@ -190,7 +203,8 @@ static inline void take_quick_steps(struct walk *walk, struct frame_list *frames
 			break;
 		struct step_rule rule = known->rule;
 		uint64_t cfa = (rule.kind == STEP_FROM_FP ? fp - start : sp) + rule.cfa_offset;
-		uint64_t saved_pc = cfa + rule.return_offset, saved_fp = cfa + rule.fp_offset;
+		uint64_t saved_pc = cfa + rule.return_offset;
+		uint64_t saved_fp = rule.fp_offset ? cfa + rule.fp_offset : saved_pc;
 		if (cfa <= sp || saved_pc < sp || saved_pc > last_word || saved_fp > last_word)
 			break;
 		*next = (struct frame){ pc, known->offset, known->module,
@@ -217,8 +231,6 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 		QUICK_STEPS = 256
 	};
 	size_t limit = frames->count + LIMIT_STACK_DEPTH;
-	if (!walk_load_registers(walk))
-		return END_STACK_UNREADABLE;
 	while (frames->count < limit && vec_reserve(frames, QUICK_STEPS + 1)) {
 		if (likely(can_step_quickly(walk)))
 			take_quick_steps(walk, frames, MIN(QUICK_STEPS, limit - frames->count - 1));
@@ -233,7 +245,7 @@ static enum stack_end walk_again(struct walk *walk, struct frame_list *frames, s
 	frames->count = first;
 	walk->is_thorough = true;
 	walk->wants_thorough = false;
-	return walk_from_start(walk, frames);
+	return walk_load_registers(walk) ? walk_from_start(walk, frames) : END_STACK_UNREADABLE;
 }
 
 enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
@@ -247,6 +259,8 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 	walk.pointer_mask = cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
 	walk.swap = unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN;
 	walk.is_thorough = walk.wants_thorough = walk.doubts_tables = false;
+	if (!walk_load_registers(&walk))
+		return END_STACK_UNREADABLE;
 	size_t first = frames->count;
 	enum stack_end end = walk_from_start(&walk, frames);
 	if (unlikely(walk.wants_thorough))
@@ -255,5 +269,7 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 		walk.doubts_tables = true;
 		end = walk_again(&walk, frames, first);
 	}
+	if (frames->count > first)
+		walk_remember_places(&walk, frames->at + first, frames->count - first);
 	return end;
 }

@@ -60,12 +60,21 @@ struct cached_step {
 	uint32_t tag; // see step_tag()
 };
 
+#define RECENT_STACKS 32
+#define RECENT_FRAMES 63
+
+// Where the last walk up a stack found its return addresses: the low half of each word's address.
+struct recent_stack {
+	uint32_t count, words[RECENT_FRAMES];
+};
+
 #define MAPPING_CACHE_SIZE 256
 #define STEP_CACHE_SIZE 4096
 #define ROW_CACHE_SIZE 256
 
 struct unwinder {
 	struct cached_step steps[STEP_CACHE_SIZE];
+	struct recent_stack recent[RECENT_STACKS];
 	const struct origin *origin;
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
 	uint64_t time;			     // of the sample at hand
@@ -154,6 +163,11 @@ static inline bool sampled_register(const struct sample *sample, unsigned number
 // Puts the walk at the sampled instruction. False unless the sample has the two registers that any
 // walk needs.
 bool walk_load_registers(struct walk *walk);
+
+// prefetch.c
+
+// `frames` are those that the walk found, and there is at least one.
+void walk_remember_places(const struct walk *walk, const struct frame *frames, size_t count);
 
 // rules.c
 
