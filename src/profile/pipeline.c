@@ -8,20 +8,26 @@
 #define BATCH_STACK_BYTES MIB
 #define MOST_BATCHES 24
 #define MOST_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
-#define CACHE_LINE 64
-#define PREFETCHED_STACK_BYTES 1024
+#define CACHE_LINE ((size_t)64)
 
-// Stack dumps come straight from main memory, and a walk cannot ask for one word before it has the
-// last. So the part where most walks begin is fetched while the sample before is unwound.
-static inline void prefetch_stack(const struct batch_entry *entry)
+static inline bool has_stack_dump(const struct batch *batch, const struct batch_entry *entry)
 {
-	const struct sample *sample = &entry->event.sample;
-	if (entry->event.kind != EVENT_SAMPLE || !sample->stack.size)
+	return entry < batch->entries + batch->count && entry->event.kind == EVENT_SAMPLE &&
+	       entry->event.sample.stack.size;
+}
+
+// Fetches what the next sample will need, and the registers that say the same of the one after.
+static inline void prefetch_after(struct unwinder *unwinder, const struct batch *batch,
+				  const struct batch_entry *entry)
+{
+	if (!has_stack_dump(batch, entry + 1))
 		return;
-	const uint8_t *end = sample->stack.at + MIN(sample->stack.size, PREFETCHED_STACK_BYTES);
-	__builtin_prefetch(sample->registers);
-	for (const uint8_t *at = sample->stack.at - CACHE_LINE; at < end; at += CACHE_LINE)
-		__builtin_prefetch(at);
+	if (has_stack_dump(batch, entry + 2)) {
+		const struct sample *later = &entry[2].event.sample;
+		__builtin_prefetch(later->registers);
+		__builtin_prefetch(later->stack.at - 2 * CACHE_LINE);
+	}
+	unwinder_prefetch(unwinder, &entry[1].event.sample);
 }
 
 static void unwind_batch(struct job *job, unsigned thread)
@@ -35,8 +41,7 @@ static void unwind_batch(struct job *job, unsigned thread)
 	     entry++) {
 		if (entry->event.kind != EVENT_SAMPLE)
 			continue;
-		if (entry + 1 < batch->entries + batch->count)
-			prefetch_stack(entry + 1);
+		prefetch_after(unwinder, batch, entry);
 		size_t first = frames->count;
 		const struct sample *sample = &entry->event.sample;
 		enum stack_end end =
