@@ -211,3 +211,20 @@ def test_speedscope_agrees_with_report(chain, tmp_path):
 def test_the_flame_graph_collapser_gives_our_folded_stacks(chain_recording):
     stacks = programs.tool("stackcollapse-perf.pl", input=script(chain_recording))
     assert parse_folded(stacks) == folded(chain_recording, weight="period")
+
+
+def test_a_long_output_is_whole_and_in_order_on_any_number_of_threads(chain, tmp_path):
+    data = PerfData()
+    at = data.map_program(chain, 7)
+    names = ["outer", "middle", "main"]
+    for turn in range(6000):
+        data.sample(7, chain=[USER, at[names[turn % 3]], *[at["main"] + 1] * 9], period=turn + 1)
+    path = data.write(tmp_path / "perf.data")
+    text = script(path, "-j", 3, "-F", "period,sym")
+    samples = [sample.split() for sample in text.split("\n\n")[:-1]]
+    assert [(int(words[0]), words[2], len(words)) for words in samples] == [
+        (turn + 1, names[turn % 3], 21) for turn in range(6000)
+    ]
+    assert text == script(path, "-j", 1, "-F", "period,sym")
+    with open("/dev/full", "w") as full:
+        assert "No space left" in run("script", path, stdout=full, status=1).stderr

@@ -20,8 +20,8 @@ struct unspool_script_opts {
 };
 
 /**
- * Uses the recording up, writing as it reads, and flushes `out` but does not close it. `opts` may
- * be NULL.
+ * Uses the recording up, writing as it reads, and flushes `out` but does not close it. Until it
+ * returns, one of the library's threads may be writing to `out`. `opts` may be NULL.
  */
 UNSPOOL_API struct unspool_error *unspool_script(struct unspool_recording *recording,
 						 const struct unspool_script_opts *opts, FILE *out);

@@ -16,7 +16,7 @@
 struct script {
 	const struct unspool_script_opts *options;
 	const struct profile *profile;
-	struct text *out;
+	struct relay relay;
 	struct notifier notifier; // the caller's
 	struct script_fields fields;
 	bool has_warned_of_fields;
@@ -30,9 +30,9 @@ struct script {
 	size_t listed_modules;
 };
 
-// Frees what is kept for one input.
-static void script_free(struct script *script)
+static void end_input(struct script *script)
 {
+	relay_finish(&script->relay);
 	frame_texts_free(&script->frame_texts);
 	tracepoints_free(script->tracepoints);
 	vec_free(&script->kernel_modules);
@@ -63,12 +63,12 @@ static void write_header(const struct input *input, struct text *out)
 static void follow_input(struct script *script, const struct input *input)
 {
 	if (input != script->input) {
-		script_free(script);
+		end_input(script);
 		script->tracepoints = NULL;
 		script->input = input;
 		script->event_width = script->measured_counters = script->listed_modules = 0;
 		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
-			write_header(input, script->out);
+			write_header(input, &script->relay.next.text);
 	}
 	while (script->measured_counters < input->counters.count) {
 		size_t width = strlen(input->counters.at[script->measured_counters++].name);
@@ -110,12 +110,12 @@ static void add_time(struct text *out, uint64_t time, bool in_nanoseconds)
 	text_add_string(out, ": ");
 }
 
-static void add_heading(const struct script *script, const struct observed_sample *sample,
+static void add_heading(struct script *script, const struct observed_sample *sample,
 			unsigned fields, bool has_stack)
 {
 	const struct profile *profile = script->profile;
 	const struct event *event = sample->event;
-	struct text *out = script->out;
+	struct text *out = &script->relay.next.text;
 	if (fields & SHOW_COMM) {
 		const char *comm =
 			profile_string(profile, profile->tasks.at[sample->key.task].comm);
@@ -203,7 +203,7 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 					  const struct observed_sample *observed)
 {
 	struct script *script = context;
-	struct text *out = script->out;
+	struct text *out = &script->relay.next.text;
 	const struct sample *sample = &observed->event->sample;
 	const struct counter *counter = &observed->input->counters.at[sample->counter];
 	follow_input(script, observed->input);
@@ -224,7 +224,7 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 	if (has_stack) {
 		text_add_char(out, '\n');
 		TRY_ALLOC(script_add_stack(&script->frame_texts, profile, observed, fields,
-					   script->options->max_stack, out));
+					   script->options->max_stack, &script->relay));
 	} else if (fields & SHOW_IP) {
 		text_add_char(out, ' ');
 		script_add_place(profile, profile->stacks.nodes.at[observed->key.stack].frame,
@@ -233,14 +233,16 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 	text_add_char(out, '\n');
 	if (lacks_trace)
 		warn_of_fields(script, counter);
-	return out->failure ? text_flush(out) : NULL;
+	return relay_send(&script->relay, profile->pool);
 }
 
 // So that a warning comes after the lines that are waiting, and not in the middle of one.
 static void warn_between_lines(void *context, const char *message)
 {
 	struct script *script = context;
-	unspool_error_free(text_flush(script->out)); // failure sticks, so it is reported later
+	relay_finish(&script->relay);
+	unspool_error_free(
+		text_flush(script->relay.out)); // failure sticks, so it is reported later
 	if (script->notifier.warning)
 		script->notifier.warning(script->notifier.context, message);
 }
@@ -248,7 +250,7 @@ static void warn_between_lines(void *context, const char *message)
 struct unspool_error *script_write(struct profile *profile,
 				   const struct unspool_script_opts *options, struct text *out)
 {
-	CLEANUP(script_free) struct script script = { options, profile, out, profile->notifier };
+	struct script script = { options, profile, { out }, profile->notifier };
 	TRY(script_fields_parse(&script.fields, options->fields));
 	unsigned added = script.fields.of_tracepoints.added | script.fields.of_others.added;
 	struct plan plan = {
@@ -261,5 +263,7 @@ struct unspool_error *script_write(struct profile *profile,
 	profile->notifier = (struct notifier){ .warning = warn_between_lines, .context = &script };
 	struct unspool_error *error = profile_load(profile, &plan);
 	profile->notifier = script.notifier;
+	end_input(&script);
+	relay_free(&script.relay);
 	return error;
 }

@@ -3,6 +3,7 @@
 
 #include <unspool/script.h>
 
+#include "output/relay.h"
 #include "profile/profile.h"
 
 struct unspool_error *script_write(struct profile *profile,
@@ -49,14 +50,14 @@ unsigned script_fields_of(const struct script_fields *fields, bool is_tracepoint
 // A frame's text is the same in each sample, so it is made once. A zeroed one is empty. It is for
 // one input, since the kernel's addresses differ between them.
 struct frame_texts {
-	struct text all;
+	struct arena arena;
 	VEC(struct frame_text) of_frames;
 };
 
 // The lines of a stack, each with its newline. False if memory ran out.
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
-		      struct text *out) MUST_CHECK;
+		      struct relay *relay) MUST_CHECK;
 // Leaves it empty.
 void frame_texts_free(struct frame_texts *texts);
 // An address, and what the fields say about the profile's `frame`, which may be NONE.

@@ -9,7 +9,7 @@
 #define WAS_UNWOUND (1u << 31)
 
 struct frame_text {
-	size_t start;
+	const char *at;
 	uint32_t size;
 	uint32_t style; // that it was made in; 0 until then
 };
@@ -104,13 +104,11 @@ static void add_new_frame(struct frame_texts *texts, const struct profile *profi
 			  const struct frame *frame, unsigned style, struct text *out)
 {
 	struct frame_text *text = &texts->of_frames.at[index];
-	size_t start = texts->all.size;
+	size_t start = out->size;
 	add_frame(profile, index, frame, style, out);
-	if (text->style)
-		return;
-	add_frame(profile, index, frame, style, &texts->all);
-	if (texts->all.size > start)
-		*text = (struct frame_text){ start, texts->all.size - start, style };
+	size_t size = out->size - start;
+	if (!text->style && size && (text->at = arena_copy(&texts->arena, out->at + start, size)))
+		*text = (struct frame_text){ text->at, size, style };
 }
 
 static bool cover_frames(struct frame_texts *texts, size_t count)
@@ -125,8 +123,9 @@ static bool cover_frames(struct frame_texts *texts, size_t count)
 
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
-		      struct text *out)
+		      struct relay *relay)
 {
+	struct text *out = &relay->next.text;
 	const struct stack_node *nodes = profile->stacks.nodes.at;
 	unsigned style = (fields & PLACE_FIELDS) |
 			 (sample->event->sample.flags & SAMPLE_WANTS_UNWINDING ? WAS_UNWOUND : 0);
@@ -136,19 +135,19 @@ bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		return false;
 	for (size_t i = 0; i < count; i++, node = nodes[node].parent) {
 		const struct frame_text *text = &texts->of_frames.at[nodes[node].frame];
-		if (likely(text->style == style))
-			text_add(out, texts->all.at + text->start, text->size);
-		else
+		if (unlikely(text->style != style))
 			add_new_frame(texts, profile, nodes[node].frame, &sample->frames[i], style,
 				      out);
+		else if (!relay_add_piece(relay, text->at, text->size))
+			return false;
 	}
 	if (count == sample->frame_count && count != max_stack)
 		add_lines(profile, nodes[node].frame, 0, 0, style, out);
-	return !texts->all.failure;
+	return true;
 }
 
 void frame_texts_free(struct frame_texts *texts)
 {
-	text_free(&texts->all);
+	arena_free(&texts->arena);
 	vec_free(&texts->of_frames);
 }
