@@ -26,7 +26,7 @@ def pad(folder):
 def huge_text(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("huge_text")
     chain = build(folder, "chain.c", "-O2", "-g", "-c", "-Dmain=unused", name="chain.o")
-    flags = ["-O2", "-g", request.param, "-Wl,-z,now,-z,max-page-size=0x200000"]
+    flags = ["-O2", "-g", "-D_GNU_SOURCE", request.param, "-Wl,-z,now,-z,max-page-size=0x200000"]
     return build(folder, "huge_text.c", pad(folder), chain, pad(folder), *flags)
 
 

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/once.h"
 #include "base/waiting.h"
@@ -44,9 +44,7 @@ struct download {
 
 static double seconds_now(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / NS_PER_SECOND;
+	return (double)time_by(CLOCK_MONOTONIC) / NS_PER_SECOND;
 }
 
 static double seconds_from(const char *variable, double otherwise)

@@ -70,7 +70,7 @@ void finder_warn(struct finder *finder, const struct notifier *notifier);
 // Reports on any download in progress.
 void finder_show_progress(struct finder *finder, const struct notifier *notifier);
 
-// finder_debug.c. The caller closes what these return, which is NULL if nothing is found.
+// The caller closes what these return, which is NULL if nothing is found.
 
 // `path` is where `elf` was on the recorded machine. The last resort is MiniDebugInfo, whose symbol
 // table leaves out what the binary's dynamic one has.

@@ -2,8 +2,8 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/lines.h"
 #include "binary/finder_internal.h"
 
@@ -11,11 +11,6 @@
 #define INODE_BITS (UINT64_MAX >> 16)
 #define SMALLEST_PAGE (4 * KIB)
 #define LARGEST_PAGE (64 * KIB)
-
-static uint64_t nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
 
 // On an overlay, stat() may give another number than the kernel gives for a map. We have the file
 // mapped, so we can ask the way that perf does.
@@ -57,11 +52,9 @@ static bool is_same_inode(const struct wanted_file *wanted, const struct elf *el
 static bool was_overwritten(const struct wanted_file *wanted, const struct elf *elf)
 {
 	struct stat status;
-	struct timespec now;
 	return wanted->finished && stat(elf->path, &status) == 0 &&
 	       nanoseconds(status.st_mtim) > wanted->finished &&
-	       clock_gettime(CLOCK_REALTIME, &now) == 0 &&
-	       nanoseconds(status.st_mtim) <= nanoseconds(now);
+	       nanoseconds(status.st_mtim) <= time_by(CLOCK_REALTIME);
 }
 
 // Whether a loader would have ended the map there: where a segment of code ends, or where the whole

@@ -21,6 +21,9 @@ struct finder {
 	size_t notes_told;
 };
 
+// Takes over `elf`, and gives the one binary for its file. `path` is the recorded one.
+enum find_result finder_adopt(struct finder *finder, struct elf *elf, const char *path,
+			      struct binary **binary);
 // Opens the ELF file whose path the arguments make; it may be compressed as a whole.
 struct elf *finder_open(const char *format, ...) PRINTF_LIKE(1, 2);
 // Opens what a system's .build-id folder, under `root`, has for an id. `suffix` is "" or ".debug".
@@ -41,6 +44,12 @@ static inline struct elf *with_build_id(struct elf *elf, const struct build_id *
 		return elf;
 	elf_close(elf);
 	return NULL;
+}
+
+// The length of a path's folder, with its last slash.
+static inline int folder_length(const char *path)
+{
+	return (int)(base_name(path) - path);
 }
 
 // finder_identity.c

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "binary/jitdump.h"
 #include "machine/kernel.h"
 
@@ -94,13 +94,6 @@ bool jit_announce_dump(struct module *module, uint64_t time)
 	return true;
 }
 
-static uint64_t monotonic_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 // Reads what there is after the parts that we have.
 static void read_part(struct jit_dump_file *file)
 {
@@ -132,7 +125,7 @@ static const struct jit_dump_part *parts_of(struct jit_dump_file *file, uint64_t
 {
 	struct module *module = file->module;
 	if (once_begin(&file->once)) {
-		file->read_at = monotonic_now();
+		file->read_at = time_by(CLOCK_MONOTONIC);
 		file->path = jit_locate_dump(module->jit, module->path);
 		if (file->path)
 			read_part(file);
@@ -144,7 +137,7 @@ static const struct jit_dump_part *parts_of(struct jit_dump_file *file, uint64_t
 	}
 	if (!module->kernel->origin->finished && file->path && time > file->read_at) {
 		pthread_mutex_lock(&file->lock);
-		uint64_t now = monotonic_now();
+		uint64_t now = time_by(CLOCK_MONOTONIC);
 		read_part(file);
 		file->read_at = now;
 		pthread_mutex_unlock(&file->lock);

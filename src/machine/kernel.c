@@ -1,7 +1,8 @@
 #include "machine/kernel.h"
 
 #include <sys/utsname.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 // No image is this large, so a map of it that is has no measured end.
 #define LARGEST_IMAGE (256 * MIB)
@@ -67,13 +68,6 @@ bool kernel_fits(const struct kernel *kernel, struct landmarks landmarks)
 	return slide % SMALLEST_PAGE == 0 && (!kernel->has_exact_end || !landmarks.text_end ||
 					      landmarks.text_end + slide == kernel->image_end ||
 					      landmarks.data_end + slide == kernel->image_end);
-}
-
-static uint64_t time_by(clockid_t clock)
-{
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 uint64_t kernel_boot_time(void)

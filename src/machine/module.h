@@ -101,6 +101,9 @@ struct module *modules_inherit(struct module *parents, int32_t pid);
 // Gives an id to the modules of that path that have none, unless they are in use already.
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
 			  const struct build_id *id);
+
+// module_files.c
+
 // Warns of each sampled module whose file was refused, and of all else that the finder met.
 void modules_warn(const struct modules *modules, const struct notifier *notifier);
 

@@ -2,7 +2,6 @@
 // `outer` there: for a moment, or with a second argument until its input ends.
 // The test sees to it that chain.c's code has a huge page to itself.
 // usage: huge_text fixed|moved|small [stay]
-#define _GNU_SOURCE
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
