@@ -1,3 +1,6 @@
+#include <strings.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
 
 static const char *format_of(const struct arguments *arguments)
@@ -25,8 +28,12 @@ static struct unspool_error *write_export(const struct arguments *arguments,
 
 static int run(const struct arguments *arguments)
 {
-	format_of(arguments); // wrong usage comes before a missing file
-	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_export);
+	const char *format = format_of(arguments), *path = argument(arguments, "output");
+	bool is_binary = strcasecmp(format, "pprof") == 0 || strcasecmp(format, "perfetto") == 0;
+	if (is_binary && (!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
+		exit_with_usage(arguments->command, "%s is not text; say where it goes, with -o",
+				format);
+	return write_from_recordings(arguments, 0, path, write_export);
 }
 
 static const struct cli_option options[] = {
