@@ -1,7 +1,9 @@
 // Samples itself as perf would, and notes what libgcc's unwinder makes of each sample. Then it
 // says "done", and stays until its standard input ends.
 // usage: dumps COUNT FILE
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <execinfo.h>
 #include <signal.h>
 #include <stdint.h>

@@ -67,11 +67,19 @@ struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file
 	return file->contents;
 }
 
+void sysprof_drop_contents(struct sysprof_file *file)
+{
+	if (!file)
+		return;
+	free((void *)file->contents.at);
+	file->contents = (struct bytes){ 0 };
+}
+
 void sysprof_free_files(struct sysprof_reader *reader)
 {
 	vec_for_each(file, &reader->files) {
 		vec_free(&file->chunks);
-		free((void *)file->contents.at);
+		sysprof_drop_contents(file);
 	}
 	vec_free(&reader->files);
 	table_free(&reader->file_table);

@@ -4,38 +4,39 @@
 // has the same device. That is all that Flatpak takes. For podman, the recorder adds the layers.
 #include <inttypes.h>
 
-#include "base/lines.h"
 #include "base/sorted.h"
+#include "input/sysprof/mount_table.h"
 #include "input/sysprof/reader.h"
 
 // The files that one path may be, at most. Images have up to 128 layers.
 #define MOST_CANDIDATES 256
-// Mounts of one table. A host that runs many containers has some thousands.
-#define MOST_MOUNTS 16384
-
-struct mount {
-	const char *point, *root, *type, *source, *options;
-};
-
-struct mounts {
-	VEC(struct mount);
-};
 
 struct translation {
 	struct bytes key;
 	const struct host_paths *paths;
 };
 
+// Most processes see the same mounts and map the same files.
+struct answer {
+	uint64_t view; // the hash of a process's mounts and overlays
+	const char *path;
+	const struct host_paths *paths;
+};
+
 struct translator {
 	struct sysprof_reader *reader;
 	struct mounts host;
-	struct arena arena;
+	struct arena host_arena;
 	VEC(struct translation) known;
-	struct table known_table;
+	VEC(struct answer) answers;
+	struct table known_table, answer_table;
 
 	// Of the process at hand.
 	const struct sysprof_task *process;
+	uint64_t view;
+	struct bytes unparsed; // its mountinfo, until a path needs it
 	struct mounts mounts;
+	struct arena arena;
 	struct text found; // paths, each with a NUL after it
 	size_t found_count;
 };
@@ -46,7 +47,10 @@ static void translator_free(struct translator *translator)
 	vec_free(&translator->mounts);
 	vec_free(&translator->known);
 	table_free(&translator->known_table);
+	vec_free(&translator->answers);
+	table_free(&translator->answer_table);
 	text_free(&translator->found);
+	arena_free(&translator->host_arena);
 	arena_free(&translator->arena);
 }
 
@@ -60,61 +64,6 @@ void sysprof_note_overlay(struct sysprof_reader *reader, struct sysprof_frame *f
 	struct sysprof_task *process = c->failed ? NULL : sysprof_add_task(reader, frame->pid);
 	if (process && process->overlays.count < MOST_CANDIDATES)
 		(void)vec_push(&process->overlays, overlay);
-}
-
-// The kernel writes blanks and backslashes as three octal digits.
-static const char *take_escaped_word(struct cursor *line, struct arena *arena)
-{
-	struct bytes word = take_word(line);
-	char *copy = arena_copy(arena, word.at, word.size), *to = copy;
-	if (!copy)
-		return "";
-	for (const char *from = copy; *from; to++) {
-		bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3;
-		*to = is_escape ? (char)((from[1] & 3) << 6 | (from[2] & 7) << 3 | (from[3] & 7))
-				: *from;
-		from += is_escape ? 4 : 1;
-	}
-	*to = '\0';
-	return copy;
-}
-
-static struct mount take_mountinfo_line(struct cursor *line, struct arena *arena)
-{
-	struct mount mount;
-	for (int i = 0; i < 3; i++) // its id, its parent's, and the device
-		take_word(line);
-	mount.root = take_escaped_word(line, arena);
-	mount.point = take_escaped_word(line, arena);
-	for (struct bytes word = { 0 }; !line->failed && !(word.size == 1 && *word.at == '-');)
-		word = take_word(line);
-	mount.type = take_escaped_word(line, arena);
-	mount.source = take_escaped_word(line, arena);
-	mount.options = line->left ? take_escaped_word(line, arena) : "";
-	return mount;
-}
-
-static struct mount take_mounts_line(struct cursor *line, struct arena *arena)
-{
-	struct mount mount = { .root = "/", .source = take_escaped_word(line, arena) };
-	mount.point = take_escaped_word(line, arena);
-	mount.type = take_escaped_word(line, arena);
-	mount.options = line->left ? take_escaped_word(line, arena) : "";
-	return mount;
-}
-
-static bool read_mounts(struct translator *translator, const char *path, struct mounts *mounts,
-			struct mount (*take_line)(struct cursor *line, struct arena *arena))
-{
-	struct sysprof_reader *reader = translator->reader;
-	struct lines lines = lines_over(sysprof_contents(reader, sysprof_find_file(reader, path)));
-	mounts->count = 0;
-	for (struct cursor line; mounts->count < MOST_MOUNTS && lines_next(&lines, &line);) {
-		struct mount mount = take_line(&line, &translator->arena);
-		if (!line.failed && !vec_push(mounts, mount))
-			return false;
-	}
-	return true;
 }
 
 static struct bytes bytes_of(const char *string)
@@ -277,27 +226,62 @@ static const struct host_paths *translate(struct translator *translator, const c
 	return translator->found.failure ? NULL : intern_found(translator, file_count);
 }
 
+// False if memory ran out.
+static bool look_up(struct translator *translator, const char *path,
+		    const struct host_paths **paths)
+{
+	uint64_t hash = hash_mix(translator->view, hash_string(path));
+	table_for_each_match(index, &translator->answer_table, hash) {
+		const struct answer *known = &translator->answers.at[index];
+		if (known->view == translator->view && same_string(known->path, path)) {
+			*paths = known->paths;
+			return true;
+		}
+	}
+	if (translator->unparsed.size && !mounts_parse(&translator->mounts, LIST_MOUNTINFO,
+						       translator->unparsed, &translator->arena))
+		return false;
+	translator->unparsed.size = 0;
+	*paths = translate(translator, path);
+	return table_push(&translator->answer_table, hash, &translator->answers,
+			  (struct answer){ translator->view, path, *paths }) != NONE;
+}
+
+static uint64_t view_of(const struct sysprof_task *process, struct bytes mountinfo)
+{
+	uint64_t view = hash_bytes(mountinfo.at, mountinfo.size);
+	vec_for_each(overlay, &process->overlays)
+		view = hash_mix(hash_mix(view, hash_string(overlay->folder)),
+				hash_string(overlay->point));
+	return view;
+}
+
 static bool translate_maps(struct translator *translator, struct sysprof_task *process)
 {
 	char path[32];
 	snprintf(path, sizeof path, "/proc/%" PRId32 "/mountinfo", process->id);
-	translator->process = process;
-	if (!vec_sort_by_key(&process->overlays) ||
-	    !read_mounts(translator, path, &translator->mounts, take_mountinfo_line))
+	struct sysprof_file *file = sysprof_find_file(translator->reader, path);
+	if (!file && !process->overlays.count)
+		return true;
+	if (!vec_sort_by_key(&process->overlays))
 		return false;
-	vec_for_each(entry, &process->maps) {
-		bool repeats = entry > process->maps.at &&
-			       same_string(entry->map.path, entry[-1].map.path);
-		entry->identity.host_paths = repeats ? entry[-1].identity.host_paths
-						     : translate(translator, entry->map.path);
-	}
+	translator->process = process;
+	translator->unparsed = sysprof_contents(translator->reader, file);
+	translator->view = view_of(process, translator->unparsed);
+	translator->mounts.count = 0;
+	arena_reset(&translator->arena);
+	vec_for_each(entry, &process->maps)
+		if (!look_up(translator, entry->map.path, &entry->identity.host_paths))
+			return false;
+	sysprof_drop_contents(file);
 	return true;
 }
 
 bool sysprof_translate_paths(struct sysprof_reader *reader)
 {
 	CLEANUP(translator_free) struct translator translator = { reader };
-	if (!read_mounts(&translator, "/proc/mounts", &translator.host, take_mounts_line))
+	struct bytes host = sysprof_contents(reader, sysprof_find_file(reader, "/proc/mounts"));
+	if (!mounts_parse(&translator.host, LIST_MOUNTS, host, &translator.host_arena))
 		return false;
 	vec_for_each(process, &reader->tasks)
 		if (process->maps.count && !translate_maps(&translator, process))

@@ -148,6 +148,8 @@ void sysprof_note_chunk(struct sysprof_reader *reader, struct sysprof_frame *fra
 struct sysprof_file *sysprof_find_file(struct sysprof_reader *reader, const char *path);
 // Expanded, and valid until the input is closed. Nothing if `file` is NULL or damaged.
 struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file *file);
+// For a file that is not needed again. Accepts NULL.
+void sysprof_drop_contents(struct sysprof_file *file);
 void sysprof_free_files(struct sysprof_reader *reader);
 
 // metadata.c

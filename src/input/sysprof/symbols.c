@@ -3,6 +3,8 @@
 #include "input/sysprof/reader.h"
 
 #define JIT_MARK 0xe0000000
+// Maps at one address that are compared. A library that is loaded again and again has more.
+#define MOST_MAPS_COMPARED 64
 #define STRAY_PATH "[unmapped]"
 
 static bool looks_like_jit_id(uint64_t entry)
@@ -97,6 +99,14 @@ static bool read_bundle(struct carrier *carrier, struct bytes blob)
 	}
 }
 
+static int compare_records(const void *left, const void *right)
+{
+	const struct bundled *a = left, *b = right;
+	if (a->pid != b->pid)
+		return COMPARE(a->pid, b->pid);
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->name, b->name);
+}
+
 // In Sysprof 3.46, a record spans the addresses that were seen, both ends included; now it
 // spans its function, and `end` is past it. No version says which.
 static bool has_inclusive_ends(const struct carrier *carrier, const struct sysprof_file *file)
@@ -157,8 +167,9 @@ static const struct sysprof_map *map_of(const struct carrier *carrier, const str
 	const struct sysprof_map *found = NULL;
 	uint64_t address = record->end - 1;
 	*is_clear = true;
-	for (const struct range *range = ranges_find(&carrier->maps, address); range && *is_clear;
-	     range = ranges_find_next(&carrier->maps, range, address)) {
+	const struct range *range = ranges_find(&carrier->maps, address);
+	for (size_t i = 0; range && *is_clear && i < MOST_MAPS_COMPARED;
+	     i++, range = ranges_find_next(&carrier->maps, range, address)) {
 		const struct sysprof_map *other = &carrier->process->maps.at[range->value];
 		if (!found || (found->map.path[0] != '/' && other->map.path[0] == '/'))
 			found = other;
@@ -212,6 +223,7 @@ bool sysprof_carry_symbols(struct sysprof_reader *reader)
 	struct sysprof_file *file = sysprof_find_file(reader, "__symbols__");
 	if (!read_bundle(&carrier, sysprof_contents(reader, file)))
 		return false;
+	vec_sort(&carrier.bundle, compare_records);
 	if (carrier.bundle.count && has_inclusive_ends(&carrier, file))
 		widen_seen_addresses(&carrier);
 	vec_for_each(record, &carrier.bundle)
