@@ -328,7 +328,12 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 				  system_machine(pipeline.system, MACHINE_HOST)->kernel));
 	if (wants_off_cpu(&profile->filter))
 		TRY_ALLOC(pipeline.off_cpu = off_cpu_new(input));
-	if (profile->options.flags & UNSPOOL_STITCH)
+	if (profile->options.flags & UNSPOOL_STITCH && input->origin.packed)
+		notify_warning(&profile->notifier,
+			       "%s: is packed, and has no dumps to stitch by; give --stitch to "
+			       "`unspool pack` or `unspool record`",
+			       input->name);
+	else if (profile->options.flags & UNSPOOL_STITCH)
 		TRY_ALLOC(pipeline.stitcher = stitcher_new());
 	return run(&pipeline);
 }
