@@ -255,11 +255,12 @@ static void consider(const struct jitdump *dump, const struct jit_placement *pla
 {
 	search->is_settled = placement->time <= search->earliest;
 	if (search->found.size) {
-		search->is_contested = !same_string(search->name, name_of(dump, placement));
+		search->is_contested = !same_string(name_of(search->found_in, &search->found),
+						    name_of(dump, placement));
 		return;
 	}
 	search->found = *placement;
-	search->name = search->is_settled ? NULL : name_of(dump, placement);
+	search->found_in = dump;
 }
 
 void jitdump_search(const struct jitdump *dump, struct jit_search *search)

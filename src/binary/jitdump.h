@@ -59,7 +59,7 @@ struct jit_search {
 	uint64_t address, earliest, latest;
 	// What is found so far. Go on in earlier parts of the file until it is settled.
 	struct jit_placement found; // its size is 0 if nothing is
-	const char *name;	    // of that, once there has been call to compare it
+	const struct jitdump *found_in;
 	bool is_settled, is_contested;
 };
 
