@@ -54,7 +54,7 @@ subdir('src')
 
 unspool = executable('unspool', command_sources,
   include_directories: private_includes,
-  link_whole: libunspool,
+  link_with: libunspool,
   install: true,
 )
 

@@ -79,9 +79,10 @@ def test_prose_is_refused(tmp_path):
 
 
 def test_periods_give_back_the_number_of_samples(tmp_path):
-    path = written(tmp_path, "app;a 750000\napp;b 500000\n")
-    assert folded(path) == {"app;a": 3, "app;b": 2}
-    assert run_json("info", path)["samples"] == 5
+    path = written(tmp_path, "app;a 7750000\napp;b 2500000\n")
+    assert folded(path) == {"app;a": 31, "app;b": 10}
+    assert run_json("info", path)["samples"] == 41
+    assert folded(written(tmp_path, "app;a 20000\n")) == {"app;a": 20000}
 
 
 def test_export_of_a_recording_reads_back(chain_recording, tmp_path):

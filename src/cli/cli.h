@@ -49,10 +49,12 @@ struct command {
 	int (*run)(const struct arguments *arguments);
 };
 
-extern const struct command report_command, export_command, info_command;
+extern const struct command report_command, export_command, view_command, script_command,
+	info_command, doctor_command, diff_command, annotate_command, trace_command, record_command,
+	top_command, pack_command, symbolize_command, stacktrace_command;
 
 // NULL-terminated, in the order that the help lists them.
-extern const struct command *commands[];
+extern const struct command *const commands[];
 
 // NULL if there is none.
 const struct command *command_named(const char *name);

@@ -2,31 +2,11 @@
 
 #include "cli/cli.h"
 
-extern const struct command view_command __attribute__((weak));
-extern const struct command script_command __attribute__((weak));
-extern const struct command doctor_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
-extern const struct command annotate_command __attribute__((weak));
-extern const struct command trace_command __attribute__((weak));
-extern const struct command record_command __attribute__((weak));
-extern const struct command top_command __attribute__((weak));
-extern const struct command pack_command __attribute__((weak));
-extern const struct command symbolize_command __attribute__((weak));
-extern const struct command stacktrace_command __attribute__((weak));
-
-const struct command *commands[16];
-
-static void list_commands(void)
-{
-	const struct command *all[] = { &report_command,    &export_command,	&view_command,
-					&script_command,    &info_command,	&doctor_command,
-					&diff_command,	    &annotate_command,	&trace_command,
-					&record_command,    &top_command,	&pack_command,
-					&symbolize_command, &stacktrace_command };
-	for (size_t i = 0, count = 0; i < sizeof all / sizeof *all; i++)
-		if (all[i])
-			commands[count++] = all[i];
-}
+const struct command *const commands[] = {
+	&report_command, &export_command, &view_command,      &script_command,	   &info_command,
+	&doctor_command, &diff_command,	  &annotate_command,  &trace_command,	   &record_command,
+	&top_command,	 &pack_command,	  &symbolize_command, &stacktrace_command, NULL,
+};
 
 const struct command *command_named(const char *name)
 {
@@ -63,11 +43,10 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	survive_shrinking_files();
-	list_commands();
 	const char *called_as = basename(argv[0]);
-	if (&symbolize_command && strstr(called_as, "addr2line"))
+	if (strstr(called_as, "addr2line"))
 		return run_command(&symbolize_command, argc - 1, argv + 1);
-	if (&stacktrace_command && strstr(called_as, "eu-stacktrace"))
+	if (strstr(called_as, "eu-stacktrace"))
 		return run_command(&stacktrace_command, argc - 1, argv + 1);
 	if (argc < 2) {
 		print_main_help(stderr);

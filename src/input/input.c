@@ -56,7 +56,7 @@ static struct unspool_error *open_reader(struct input *input)
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is empty", input->name);
 	head.size = MIN(head.size, INPUT_HEAD_SIZE);
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i] && formats[i]->recognises(head)) {
+		if (formats[i]->recognises(head)) {
 			input->format = formats[i];
 			return input->format->open(input);
 		}

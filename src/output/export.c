@@ -2,14 +2,6 @@
 
 #include <strings.h>
 
-extern const struct export_format svg_export __attribute__((weak));
-extern const struct export_format html_export __attribute__((weak));
-extern const struct export_format pprof_export __attribute__((weak));
-extern const struct export_format firefox_export __attribute__((weak));
-extern const struct export_format perfetto_export __attribute__((weak));
-extern const struct export_format callgrind_export __attribute__((weak));
-extern const struct export_format pmcstat_export __attribute__((weak));
-
 // Where endings overlap, the longer comes first.
 static const struct export_format *const formats[] = {
 	&folded_export,	 &svg_export,	   &html_export,      &pprof_export,
@@ -25,7 +17,7 @@ static bool has_ending(const char *path, const char *ending)
 const char *unspool_export_format_of(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		for (size_t j = 0; formats[i] && j < ARRAY_SIZE(formats[i]->endings); j++)
+		for (size_t j = 0; j < ARRAY_SIZE(formats[i]->endings); j++)
 			if (formats[i]->endings[j] && has_ending(path, formats[i]->endings[j]))
 				return formats[i]->name;
 	return NULL;
@@ -36,8 +28,6 @@ struct unspool_error *export_write(struct profile *profile,
 {
 	CLEANUP(text_free) struct text known = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!formats[i])
-			continue;
 		if (strcasecmp(formats[i]->name, options->format ? options->format : "folded") ==
 		    0) {
 			if (formats[i]->stream)

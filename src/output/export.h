@@ -18,7 +18,8 @@ struct export_format {
 					struct text *out);
 };
 
-extern const struct export_format folded_export;
+extern const struct export_format folded_export, svg_export, html_export, pprof_export,
+	firefox_export, perfetto_export, callgrind_export, pmcstat_export;
 
 struct unspool_error *export_write(struct profile *profile,
 				   const struct unspool_export_opts *options, struct text *out)

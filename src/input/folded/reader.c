@@ -8,8 +8,9 @@
 
 #define MODULE_PATH "folded stacks"
 #define FIRST_ADDRESS 1 // a zero would end a chain
-// Weights that are all multiples of this much or more are periods, not counts of samples.
+// Weights with so large a common factor and so large a sum are periods, not counts of samples.
 #define LEAST_PERIOD 10000
+#define LEAST_SUM_OF_PERIODS 10000000
 
 struct folded_line {
 	struct bytes stack;
@@ -90,7 +91,7 @@ static bool recognises(struct bytes head)
 }
 
 struct survey {
-	uint64_t lines, rooted_in_code, common_factor;
+	uint64_t lines, rooted_in_code, common_factor, sum;
 	bool has_lone_name;
 };
 
@@ -118,6 +119,7 @@ static bool survey_line(struct folded_reader *reader, struct folded_line line,
 			!count && looks_like_code(strings_at(&reader->names, number));
 	}
 	survey->lines++;
+	survey->sum = saturating_add(survey->sum, line.weight);
 	survey->has_lone_name |= count == 1;
 	survey->common_factor = greatest_common_factor(line.weight, survey->common_factor);
 	return true;
@@ -170,7 +172,9 @@ static struct unspool_error *open_reader(struct input *input)
 	reader->lines = lines_over(input->stream.file.bytes);
 	input->origin.has_no_commands =
 		survey.has_lone_name || survey.rooted_in_code * 2 > survey.lines;
-	input->weight_per_sample = survey.common_factor >= LEAST_PERIOD ? survey.common_factor : 1;
+	bool has_periods =
+		survey.common_factor >= LEAST_PERIOD && survey.sum >= LEAST_SUM_OF_PERIODS;
+	input->weight_per_sample = has_periods ? survey.common_factor : 1;
 	TRY_ALLOC(carry_names(input, &reader->names) &&
 		  vec_push(&input->counters, (struct counter){ "samples", .has_stacks = true }));
 	return NULL;
