@@ -49,3 +49,9 @@ def test_events_and_cpus(log_and_truth):
         expected[f"tsc-{pmc:#x}", cpu] += count
     rows = run_json("report", "--sort", "cpu", path)["rows"]
     assert {(row["event"], row["cpu"]): row["self_samples"] for row in rows} == expected
+
+
+def test_filter_by_module(log_and_truth):
+    path, truth = log_and_truth
+    expected = sum(n for (pmc, _, stack), n in truth.items() if pmc == 1 and "lib60000" in stack)
+    assert sum(folded(path, "--dso", "lib60000").values()) == expected > 0

@@ -26,18 +26,38 @@ void repeats_end_window(struct repeats *repeats)
 
 static void settle(struct profile *profile, const struct repeat *slot)
 {
-	if (slot->samples)
+	if (slot->samples && slot->row != NONE)
 		profile_add_at_row(profile, slot->row, slot->samples, slot->weight);
+}
+
+static bool is_awaited(const struct repeat *slot)
+{
+	return slot->key && slot->row == NONE;
+}
+
+// It is safe unless the sample could turn out to be filtered out, or to be in generated code.
+void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key)
+{
+	struct profile *profile = repeats->profile;
+	if (!profile || is_awaited(slot) || profile->modules.jits.count ||
+	    profile->filter.dsos.count)
+		return;
+	settle(profile, slot);
+	*slot = (struct repeat){ key, NONE };
 }
 
 void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key, uint32_t row,
 		      const struct frame *frames, size_t frame_count)
 {
+	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
+	if (slot->key == key)
+		slot->row = row;
+	if (slot->key == key || is_awaited(slot))
+		return;
 	// What is at an address of generated code depends on the time too.
 	for (size_t i = 0; profile->modules.jits.count && i < frame_count; i++)
 		if (profile->modules.all.at[frames[i].module]->kind == MODULE_ANONYMOUS)
 			return;
-	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
 	settle(profile, slot);
 	*slot = (struct repeat){ key, row };
 }

@@ -14,14 +14,15 @@
 #define REPEATS_IN_FLIGHT 16
 
 struct repeat {
-	uint64_t key; // 0 if the slot is free
-	uint32_t row;
+	uint64_t key;	  // 0 if the slot is free
+	uint32_t row;	  // NONE while the first such sample is still on its way
 	uint32_t samples; // that the row does not have yet
 	uint64_t weight;
 };
 
-// Set `is_allowed`, and zero the rest.
+// Set the first two, and zero the rest.
 struct repeats {
+	struct profile *profile;
 	bool is_allowed, is_active;
 	uint32_t seen, hits; // in this window
 	uint32_t windows_to_rest;
@@ -61,12 +62,19 @@ static inline uint64_t repeats_key(struct repeats *repeats, const struct stack_r
 	return key;
 }
 
+// Has a key's further samples wait in its slot for the row of this one, if that is safe.
+void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key);
+
 // True if that was all that the sample needs.
 static inline bool repeats_add(struct repeats *repeats, uint64_t key, uint64_t weight)
 {
 	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
-	if (slot->key != key || !key || unlikely(slot->samples == UINT32_MAX))
+	if (unlikely(!key || slot->samples == UINT32_MAX))
 		return false;
+	if (slot->key != key) {
+		repeats_expect(repeats, slot, key);
+		return false;
+	}
 	repeats->hits++;
 	slot->samples++;
 	slot->weight += weight;
