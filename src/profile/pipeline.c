@@ -314,7 +314,7 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 		.profile = profile,
 		.input = input,
 		.system = system_new(&profile->modules, &input->origin),
-		.repeats = { .is_allowed = repeats_suit(profile, input) },
+		.repeats = { profile, .is_allowed = repeats_suit(profile, input) },
 		.unwinders = NEW_ARRAY(struct unwinder *, threads),
 		.batch_count = MIN(3 * threads - 2, MOST_BATCHES),
 	};
