@@ -54,6 +54,25 @@ def check_stripped(run, folder):
     assert verdicts["whole"] >= len(run.samples) * (0.97 if run.cpu.name == "arm" else 1)
 
 
+def check_tables_alone(run, folder):
+    """With the code blotted out, reading it cannot make up for tables that were misread."""
+    image, symbols = bytearray(run.program.read_bytes()), programs.symbols(run.program)
+    code = next(segment for segment in programs.segments(run.program) if segment.is_code)
+    names = "frameless large_frame grown_frame saves_registers recursive step_in_main main"
+    for symbol in map(symbols.get, names.split()):
+        start = (symbol.address & ~1) - code.address + code.offset
+        image[start : start + symbol.size] = (
+            b"\xf0\xde\xf0\xe7" * (symbol.size // 4) + b"\0\xde"[: symbol.size % 4]
+        )
+    program = folder / "blotted"
+    program.write_bytes(image)
+    entry = symbols["frameless"].address & ~1
+    samples = [s for s in run.samples if s["truth"][0] == entry and len(s["truth"]) > 9]
+    recording = stepping.write_recording(folder / "blotted.data", program, run.cpu, samples)
+    stacks = stepping.unwound(recording, program)
+    assert {stepping.judge(a, b["truth"], program) for a, b in zip(stacks, samples)} == {"whole"}
+
+
 def check_under_aarch64_kernel(run, folder):
     """Such a kernel has the program counter as its register 32, and older ones only there."""
     cpu = dataclasses.replace(run.cpu, registers=run.cpu.registers[:15] + [""] * 17 + ["pc"])
@@ -102,6 +121,7 @@ def test_every_instruction(name, tmp_path):
     check_without_tables(run, tmp_path)
     check_stripped(run, tmp_path)
     if cpu.name == "arm":
+        check_tables_alone(run, tmp_path)
         check_under_aarch64_kernel(run, tmp_path)
     if cpu.name == "aarch64":
         check_link_register_in_chains(run, tmp_path)

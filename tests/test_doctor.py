@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support import command, known_stacks, programs
-from support.perf_data import IN_KERNEL, KERNEL, USER, Event, PerfData
+from support.perf_data import DWARF_FIELDS, IN_KERNEL, KERNEL, USER, Event, PerfData
 
 POINTER = "`unspool doctor` says why"
 
@@ -97,6 +97,21 @@ def test_depth_limit_and_no_stacks(chain, tmp_path):
     path = data.write(tmp_path / "perf.data")
     assert set(causes(path)) == {"depth_limit", "no_call_stacks"}
     assert POINTER not in command.run("report", "--event", "faults", path).stderr
+
+
+def test_dumps_of_an_unknown_cpu(tmp_path):
+    data = PerfData(Event(fields=DWARF_FIELDS, register_mask=3, stack_size=64), arch="s390x")
+    data.sample(pid=1, ip=4096, registers=[1, 2], stack=bytes(64))
+    assert causes(data.write(tmp_path / "perf.data"))["unsupported_architecture"]["truncated"] == 1
+
+
+def test_rules_that_need_a_missing_register(tmp_path):
+    known_stacks.need_x86()
+    program = programs.build(tmp_path, "chain.c", "-O0")
+    data = PerfData(Event(fields=DWARF_FIELDS, register_mask=3 << 7, stack_size=64))
+    in_frame = data.map_program(program, pid=1)["leaf"] + 8
+    data.sample(pid=1, ip=in_frame, registers=[0x7000, in_frame], stack=bytes(64))
+    assert paths(causes(data.write(tmp_path / "perf.data"))["bad_unwind_rules"]) == [str(program)]
 
 
 @pytest.mark.parametrize("unnamed, is_pointed_to", [(5, False), (6, True)])

@@ -32,7 +32,6 @@ struct cfi_row {
 	struct cfi_rule registers[CFI_COLUMNS];
 	uint8_t return_column;
 	bool is_signal_frame;
-	bool return_is_signed; // by AArch64's pointer authentication
 };
 
 struct cfi_index_entry {

@@ -192,8 +192,7 @@ static void run_long_instruction(struct interpreter *in, uint8_t opcode)
 		break;
 	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_AARCH64_negate_ra_state_with_pc:
-		in->row->return_is_signed ^= true;
-		break;
+		break; // the unwinder takes the signature off every return address
 	case DW_CFA_GNU_args_size:
 		take_uleb(c);
 		break;
