@@ -23,6 +23,7 @@ SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "sysprof": lambda name, data: data[:4] == b"\x5e\x97\xca\xfd",
     "pmclog": lambda name, data: data[:4] in (b"LCMP", b"PMCL") or name.endswith(".pmc"),
     "binary": lambda name, data: data[:4] == b"\x7fELF",
+    "unwind": lambda name, data: data[:4] == b"\x7fELF",
     "names": lambda name, data: name.endswith((".map", ".dump", "kallsyms")),
     "trace": lambda name, data: name.endswith((".pt", ".ktrace", "log.txt", "ids.txt")),
     "folded": lambda name, data: name.endswith((".folded", "stacks.txt")),
