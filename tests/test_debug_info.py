@@ -63,15 +63,20 @@ def test_c(tmp_path, compiler, flags):
     check_against_llvm(build(tmp_path, compiler, *flags.split()))
 
 
+@pytest.fixture(scope="module", params=["gcc 4", "gcc 5", "clang 4", "clang 5"])
+def units_to_trim(request, tmp_path_factory):
+    compiler, version = request.param.split()
+    flags = [f"-gdwarf-{version}", "-ffunction-sections", "-DWITH_UNUSED"]
+    return compile_units(tmp_path_factory.mktemp("trim"), compiler, *flags)
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
-@pytest.mark.parametrize("compiler, version", [("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)])
-def test_discarded_code_names_nothing(tmp_path, compiler, version, linker):
+def test_discarded_code_names_nothing(units_to_trim, tmp_path, linker):
     """llvm is fooled by these, so the truth comes from a link that keeps everything."""
     need(f"ld.{linker}")
-    units = compile_units(tmp_path, compiler, f"-gdwarf-{version}", "-ffunction-sections")
     whole, trimmed = tmp_path / "whole", tmp_path / "trimmed"
-    tool(compiler, *units, f"-fuse-ld={linker}", "-o", whole)
-    tool(compiler, *units, f"-fuse-ld={linker}", "-o", trimmed, "-Wl,--gc-sections")
+    tool("gcc", *units_to_trim, f"-fuse-ld={linker}", "-o", whole)
+    tool("gcc", *units_to_trim, f"-fuse-ld={linker}", "-o", trimmed, "-Wl,--gc-sections")
     starts = {function.name: function.address for function in functions(whole)}
     kept = functions(trimmed)
     assert "unused" in starts and "unused" not in [function.name for function in kept]
@@ -110,7 +115,7 @@ def test_rust_names_are_all_demangled(rust):
 
 def test_rust_profile(rust):
     stacks = folded(programs.record(rust.parent, rust))
-    assert share(stacks, ";inlines::main;inlines::spin::<[u8: 2]>;") > 0.8
+    assert share(stacks, ";inlines::main;inlines::spin::<[u8: 2]>") > 0.8
 
 
 def test_c_library():
@@ -270,7 +275,7 @@ def test_object_files(tmp_path, compiler, flags):
     tool(*linker, "-r", *compile_units(tmp_path, compiler, *flags.split()), "-o", module)
     tool(*linker, "-e", "main", module, "-o", linked)
     known = functions(linked)
-    places = [(f, offset) for f in known if f.name != "unused" for offset in range(f.size)]
+    places = [(f, offset) for f in known for offset in range(f.size)]
     addresses = [function.address + offset for function, offset in places]
     expected = symbolizing.theirs(linked, addresses)
     questions = "".join(f"{function.name}+{offset}\n" for function, offset in places)

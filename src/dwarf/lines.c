@@ -54,9 +54,9 @@ static const char *join_path(struct line_parser *parser, const char *folder, con
 	       name_size = strlen(name) + 1;
 	char *path = arena_alloc(&parser->table->paths, folder_length + 1 + name_size);
 	if (path) {
-		memcpy(path, folder, folder_length);
-		path[folder_length] = '/';
-		memcpy(path + folder_length + 1, name, name_size);
+		char *slash = mempcpy(path, folder, folder_length);
+		*slash = '/';
+		memcpy(slash + 1, name, name_size);
 	}
 	return path;
 }

@@ -8,11 +8,11 @@
 		return 1; \
 	}
 #else
-#define IMPORT(name)               \
-	int name(void);            \
-	int call_##name(void)      \
-	{                          \
-		return name() + 1; \
+#define IMPORT(name)                       \
+	int name(void), call_##name(void); \
+	int call_##name(void)              \
+	{                                  \
+		return name() + 1;         \
 	}
 #endif
 
@@ -23,6 +23,9 @@ IMPORT(taken)
 IMPORT(taken_too)
 
 #ifndef LIBRARY
+
+void *address_of(int which);
+int call_indirect(void);
 
 // A function whose address is also taken gets a stub with no lazy half.
 void *address_of(int which)

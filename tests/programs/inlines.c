@@ -6,7 +6,7 @@
 
 extern volatile unsigned sink;
 void complain(unsigned value) __attribute__((cold, noreturn));
-unsigned second(unsigned count);
+unsigned second(unsigned count), start_up(unsigned count);
 
 INLINE unsigned mix(unsigned x)
 {
@@ -29,11 +29,12 @@ INLINE unsigned churn(unsigned count)
 	return x;
 }
 
-#define TEN(code) code code code code code code code code code code
-
 #ifdef SECOND
 
 volatile unsigned sink;
+
+#ifdef WITH_UNUSED
+#define TEN(code) code code code code code code code code code code
 
 // Once discarded it seems to be at 0, and is long enough to reach over the real code.
 unsigned unused(unsigned x)
@@ -41,6 +42,7 @@ unsigned unused(unsigned x)
 	TEN(TEN(x = mix(mix(mix(mix(x))));))
 	return x;
 }
+#endif
 
 NOINLINE void complain(unsigned value)
 {

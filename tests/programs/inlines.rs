@@ -1,7 +1,8 @@
 // Generics, closures and iterators, for comparing debug information with llvm.
 #[inline(never)]
 fn spin<T>(count: u32) -> u32 {
-    (0..count).map(|i| i.wrapping_mul(3)).fold(1, |x: u32, i| std::hint::black_box(x ^ i))
+    let mix = |x: u32, i: u32| unsafe { std::ptr::read_volatile(&(x ^ i)) };
+    (0..count).map(|i| i.wrapping_mul(3)).fold(1, mix)
 }
 
 fn main() {
