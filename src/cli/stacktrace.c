@@ -184,7 +184,7 @@ static const struct cli_option options[] = {
 const struct command stacktrace_command = {
 	.name = "stacktrace",
 	.summary = "unwind a Sysprof stream, in place of eu-stacktrace",
-	.usage = "[-v] [-i PATH] [-o PATH] [-m MODE] [-f sysprof] [--debug]",
+	.usage = "[-i PATH] [-o PATH] [-m MODE] [-v] [OPTION]...",
 	.description =
 		"Copies a Sysprof capture as it arrives, with a sample in place of each stack\n"
 		"dump. It outlives two interrupts, so that the recorder can finish. A link\n"
