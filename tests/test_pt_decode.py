@@ -203,6 +203,31 @@ def test_a_loop_with_no_way_out_ends(tmp_path):
     assert summary(*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data))["gaps"]["mismatch"] == 1
 
 
+def at(opcode, offset):
+    return bytes([opcode | 0x60]) + (0x1000 + offset).to_bytes(6, "little")
+
+
+FUP, TIP, PGE, PGD, OVF, PSBEND = 0x1D, 0x0D, 0x11, b"\x01", b"\x02\xf3", b"\x02\x23"
+RUNNING = PSB + b"\x99\x01" + at(FUP, 0) + PSBEND
+ERRATA = {
+    "BDM70": (RUNNING + at(PGE, 0) + PGD, [0, 1], 0),
+    "SKD007": (RUNNING + b"\x07" + OVF + at(FUP, 3) + PGD, [3, 4], 1),
+    "SKD010": (RUNNING + OVF + b"\x06" + at(TIP, 3) + PGD, [3, 4], 1),
+    "SKD022": (RUNNING + at(TIP, 3) + at(FUP, 4) + PGD, [0, 1, 3, 4], 0),
+    "APL11": (RUNNING + OVF + PGD + at(PGE, 3) + PGD, [3, 4], 1),
+    "APL12": (RUNNING + OVF + at(FUP, 0) + at(PGE, 3) + PGD, [3, 4], 1),
+}
+
+
+@pytest.mark.parametrize("erratum", ERRATA)
+def test_errata_are_worked_around(tmp_path, erratum):
+    data, offsets, overflows = ERRATA[erratum]
+    (tmp_path / "code").write_bytes(b"\x90\xff\xe0\x90\x0f\x01\xc3")  # nop, jmp, nop, vmresume
+    options = [*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data), "--pt-setup=cpu=6/94/3"]
+    assert pt.decoded(*options) == [0x1000 + offset for offset in offsets]
+    assert summary(*options)["errors"] == overflows
+
+
 def test_a_branch_out_of_an_address_filter_ends_the_trace_there(tmp_path):
     """By erratum SKL014, the packet that says so has no address."""
     ran = whole_run(tmp_path)

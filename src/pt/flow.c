@@ -155,7 +155,7 @@ static bool heed_cue(struct flow *flow)
 		return true;
 	if (cue->kind == CUE_ENABLE) {
 		// Erratum BDM70: a sync point just before may claim that tracing is on already.
-		if (cue->target != flow->address)
+		if (cue->target != flow->address && flow->address != flow->doubtful_address)
 			flow_note_gap(flow, GAP_MISMATCH, flow->address, NULL);
 		flow->state = FLOW_DISABLED;
 		return true;
@@ -229,6 +229,7 @@ static void advance_waiting(struct flow *flow)
 	} else if (is_lost && !flow->trace->setup.lacks_branches &&
 		   (cue.kind == CUE_TARGET ? cue.has_target && !flow->defers_targets
 					   : cue.has_target || cue.has_at)) {
+		flow->doubtful_address = cue.kind == CUE_WAYPOINT ? cue.at : 0;
 		flow_go_to(flow, ARRIVAL_ENTRY, cue.has_target ? cue.target : cue.at);
 	}
 }

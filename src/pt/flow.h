@@ -84,6 +84,7 @@ struct flow {
 	enum flow_state state;
 	const struct block *block; // the next to run, while running
 	uint64_t address;
+	uint64_t doubtful_address; // came after an overflow, when tracing may have been off
 	struct step returns[RETURN_STACK_SIZE]; // the calls; a ring
 	unsigned return_top, return_count;
 	bool lacks_returns; // some calls were made in code that we do not have
