@@ -159,6 +159,16 @@ def test_time_off_the_cpu_is_kept(tmp_path):
     assert b"long_nap" in before[0][1] and answers(pack(original, tmp_path), questions) == before
 
 
+def test_stitching_is_done_while_packing(tmp_path):
+    program = programs.build(tmp_path, "depths.c", "-O2", "-g")
+    original = programs.record(tmp_path, program, 10, rate=4000, stacks="dwarf,8192")
+    before = answers(original, QUESTIONS[:2], "--stitch")
+    assert b"[stitched]" in before[0][1]
+    assert answers(pack(original, tmp_path, "--stitch"), QUESTIONS[:2]) == before
+    too_late = run("export", "-ffolded", "--stitch", pack(original, tmp_path))
+    assert "has no dumps to stitch by" in too_late.stderr and "[stitched]" not in too_late.stdout
+
+
 def linux_recording(chain, **options):
     """Has a kernel, a guest, generated code, data addresses, a loss and a chain that was cut."""
     data = PerfData(Event(fields=USUAL_FIELDS + " addr", max_stack=4), **options)
