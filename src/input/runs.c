@@ -21,9 +21,15 @@ void runs_free(struct runs *runs)
 	vec_free(&runs->heap);
 }
 
+// One number, which compares without a branch.
+static inline unsigned __int128 place_of(uint64_t time, uint64_t offset)
+{
+	return (unsigned __int128)time << 64 | offset;
+}
+
 static inline bool comes_first(const struct run *a, const struct run *b)
 {
-	return (a->time < b->time) | ((a->time == b->time) & (a->offset < b->offset));
+	return place_of(a->time, a->offset) < place_of(b->time, b->offset);
 }
 
 void runs_start_due(struct runs *runs)
@@ -41,15 +47,15 @@ void runs_start_due(struct runs *runs)
 	}
 }
 
-void runs_sift(struct runs *runs)
+void runs_replace_first(struct runs *runs, uint64_t time, uint64_t offset, uint64_t end)
 {
-	struct run *heap = runs->heap.at, run = heap[0];
+	struct run *heap = runs->heap.at;
 	size_t count = runs->heap.count, at = 0;
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && comes_first(&heap[child + 1], &heap[child]);
-		if (!comes_first(&heap[child], &run))
+		if (place_of(heap[child].time, heap[child].offset) > place_of(time, offset))
 			break;
 		heap[at] = heap[child];
 	}
-	heap[at] = run;
+	heap[at] = (struct run){ time, offset, end };
 }

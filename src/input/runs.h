@@ -64,7 +64,8 @@ bool runs_rewind(struct runs *runs) MUST_CHECK;
 void runs_free(struct runs *runs);
 
 void runs_start_due(struct runs *runs);
-void runs_sift(struct runs *runs);
+// The run comes in pieces so that it stays in registers.
+void runs_replace_first(struct runs *runs, uint64_t time, uint64_t offset, uint64_t end);
 
 // The run whose next record is the earliest; NULL at the end. Follow it with runs_step().
 static inline const struct run *runs_first(struct runs *runs)
@@ -79,14 +80,14 @@ static inline const struct run *runs_first(struct runs *runs)
 // Steps over the earliest record. `next_time` is of the one after it, if its run has one.
 static inline void runs_step(struct runs *runs, size_t size, uint64_t next_time)
 {
-	struct run *run = runs->heap.at;
-	run->offset += size;
-	run->time = next_time;
-	if (unlikely(run->offset >= run->end))
-		*run = runs->heap.at[--runs->heap.count];
-	else
-		runs_prefetch(runs, run->offset + 256);
-	if (runs->heap.count > 1)
-		runs_sift(runs);
+	const struct run *run = runs->heap.at;
+	uint64_t offset = run->offset + size;
+	if (likely(offset < run->end)) {
+		runs_prefetch(runs, offset + 256);
+		runs_replace_first(runs, next_time, offset, run->end);
+	} else if (--runs->heap.count) {
+		run += runs->heap.count;
+		runs_replace_first(runs, run->time, run->offset, run->end);
+	}
 	runs_touch(runs, size);
 }
