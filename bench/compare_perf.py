@@ -3,6 +3,7 @@
 import collections
 import functools
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import harness
@@ -109,6 +110,14 @@ def class_of_names(theirs: Frame, ours: Frame) -> str:
     return "UNEXPLAINED"
 
 
+def print_classes(title: str, classes: Mapping[str, Sequence[object]], shows_examples: bool) -> None:
+    harness.print_heading("Difference", title)
+    for name, members in sorted(classes.items(), key=lambda item: -len(item[1])):
+        harness.print_row(name, f"{len(members):,}")
+        if name != SAME and (shows_examples or name == "UNEXPLAINED"):
+            print(*members[:3], sep="\n")
+
+
 def compare(unspool: Path, recording: Path, shows_examples: bool) -> None:
     theirs, ours = stacks.read("perf", recording), stacks.read(unspool, recording)
     assert theirs.keys() == ours.keys(), "the samples differ"
@@ -122,12 +131,8 @@ def compare(unspool: Path, recording: Path, shows_examples: bool) -> None:
 
     whole = sum(map(stacks.is_whole, ours.values())) / len(ours)
     print(f"\n{recording.stem}: {len(ours):,} samples, of which {whole:.2%} reach the entry point")
-    for title, classes in [("Stacks", by_stack), ("Distinct frames", by_name)]:
-        harness.print_heading("Difference", title)
-        for name, members in sorted(classes.items(), key=lambda item: -len(item[1])):
-            harness.print_row(name, f"{len(members):,}")
-            if name != SAME and (shows_examples or name == "UNEXPLAINED"):
-                print(*members[:3], sep="\n")
+    print_classes("Stacks", by_stack, shows_examples)
+    print_classes("Distinct frames", by_name, shows_examples)
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 // Takes one sample of itself, as a profiler would of another process, and unwinds it.
 // It prints each frame's file and address, which is what addr2line takes.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <asm/perf_regs.h>
 #include <inttypes.h>
 #include <stdio.h>

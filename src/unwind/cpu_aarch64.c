@@ -149,7 +149,7 @@ bool aarch64_is_unchained(const struct site *site, const struct found_row *found
 	uint8_t link = found->row.registers[LR].kind;
 	if (link == CFI_UNSPECIFIED || link == CFI_SAME_VALUE)
 		return true;
-	struct cursor code = code_cursor(elf_bytes_at(binary_elf(site->binary), site->pc));
+	struct cursor code = code_cursor(site_code_at(site, site->pc));
 	struct path path;
 	path_start(&path, site->cpu, site->pc, false);
 	for (int i = 0; i < LONGEST_PROLOGUE && run(&path, &code).flow <= FLOW_PADDING; i++)

@@ -6,6 +6,8 @@
 #define LARGEST_FRAME MIB
 // How many words the frame of a function that never returns is searched for its caller.
 #define MOST_WORDS_SEARCHED 64
+#define MOST_PUSHED_REGISTERS 6
+#define LARGEST_ALIGNMENT 128
 
 static uint64_t sp_of(const struct walk *walk)
 {
@@ -33,7 +35,7 @@ static enum return_kind judge_return(const struct walk *walk, uint64_t pc)
 	if (!mapping || mapping->is_data)
 		return NO_RETURN;
 	if (!site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) ||
-	    !elf_bytes_at(binary_elf(site.binary), site.pc - 1).size)
+	    !site_code_at(&site, site.pc - 1).size)
 		return POSSIBLE_RETURN;
 	uint64_t target;
 	struct fde fde;
@@ -94,7 +96,19 @@ static void raise_stack_pointer(struct walk *walk)
 		walk->at.registers[cpu->sp] = sp;
 }
 
-static bool step_by_frame_pointer(struct walk *walk)
+// To align an x86 frame, GCC makes its record from a copy of the return address. Among the registers
+// that it then saves is the caller's stack pointer, which has the original just below it.
+static uint64_t sp_above_record(const struct walk *walk, uint64_t record, uint64_t pc)
+{
+	uint64_t word = walk->cpu->word_size, above = record + 2 * word, saved, original;
+	for (uint64_t i = 1; !cpu_has_link(walk->cpu) && i <= MOST_PUSHED_REGISTERS; i++)
+		if (read_word(walk, record - i * word, &saved) && saved - above <= LARGEST_ALIGNMENT &&
+		    read_word(walk, saved - word, &original) && original == pc)
+			return saved;
+	return above;
+}
+
+static bool step_by_frame_pointer(struct walk *walk, bool has_code)
 {
 	const struct cpu *cpu = walk->cpu;
 	uint64_t fp = walk->at.registers[cpu->fp], record = fp + cpu->record_offset, saved_fp, pc;
@@ -111,7 +125,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	// The frame pointer may be some outer function's, and following it would skip frames.
 	if (judge_return(walk, pc) != POSSIBLE_RETURN)
 		return false;
-	return_to(walk, pc, record + 2 * (uint64_t)cpu->word_size);
+	return_to(walk, pc, has_code ? sp_above_record(walk, record, pc) : record + 2 * (uint64_t)cpu->word_size);
 	walk->at.registers[cpu->fp] = saved_fp;
 	walk->at.came_by_frame_pointer = true;
 	if (!cpu->record_ends_frame)
@@ -180,17 +194,33 @@ static bool step_to_outermost(struct walk *walk)
 	       return_to(walk, pc, slot + walk->cpu->word_size);
 }
 
-// Every system call of an i386 program goes through the vDSO, which pushes %ecx, %edx and %ebp.
+// call *%gs:0x10
+static bool follows_system_call(const struct walk *walk, uint64_t pc)
+{
+	static const struct bytes call = CODE("\x65\xff\x15\x10\0\0\0");
+	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
+	struct site site;
+	return mapping && site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) &&
+	       bytes_start_with(site_code_at(&site, site.pc - call.size), call.at, call.size);
+}
+
+// Every system call of an i386 program goes through the vDSO, which pushes %ecx, %edx and %ebp. Other
+// C libraries than glibc call it in other ways, but a sample in the kernel is surely past the pushes.
 static bool step_out_of_system_call(struct walk *walk)
 {
-	uint64_t pc, slot;
-	if (!find_return(walk, 4, &pc, &slot))
-		return false;
-	if (slot == sp_of(walk) + 12)
-		read_word(walk, sp_of(walk), &walk->at.registers[walk->cpu->fp]);
-	else if (walk->at.registers[walk->cpu->fp] - sp_of(walk) < KIB)
-		return false; // one of its other functions, whose frame may hold anything
-	return return_to(walk, pc, slot + 4);
+	enum { PUSHED = 3 * 4 };
+	bool is_in_kernel = walk->request->sample->mode == MODE_KERNEL;
+	uint64_t sp = sp_of(walk), pc;
+	for (int pushed = PUSHED; pushed >= 0; pushed -= 4) {
+		if (!read_word(walk, sp + pushed, &pc) ||
+		    !(follows_system_call(walk, pc) ||
+		      (is_in_kernel && pushed == PUSHED && judge_return(walk, pc) != NO_RETURN)))
+			continue;
+		if (pushed == PUSHED)
+			read_word(walk, sp, &walk->at.registers[walk->cpu->fp]);
+		return return_to(walk, pc, sp + pushed + 4);
+	}
+	return false;
 }
 
 // The vDSO calls nothing outside itself, so what returns to it from elsewhere is a signal handler.
@@ -241,7 +271,7 @@ bool walk_step_without_rules(struct walk *walk)
 	// Thumb code keeps no chain, so on ARM the frame pointer is likely some outer function's.
 	bool may_be_chained =
 		!has_code || walk->cpu->arch != ARCH_ARM || walk->at.came_by_frame_pointer;
-	if (step_by_link(walk) || (may_be_chained && step_by_frame_pointer(walk)))
+	if (step_by_link(walk) || (may_be_chained && step_by_frame_pointer(walk, has_code)))
 		return true;
 	return has_code && walk->end == END_NO_RULES &&
 	       !(is_innermost && cpu_has_link(walk->cpu)) && step_to_outermost(walk);

@@ -55,11 +55,6 @@ static bool take_waiting(struct search *search, struct path *path)
 	return true;
 }
 
-static struct bytes code_at(const struct site *site, uint64_t address)
-{
-	return elf_bytes_at(binary_elf(site->binary), address);
-}
-
 static bool has_returned(const struct search *search, const struct path *path)
 {
 	return !search->seeks_site && path_row_at_start(path, search->row);
@@ -83,7 +78,7 @@ static bool has_popped(const struct path *path)
 static bool may_return_to(const struct search *search, const struct path *path)
 {
 	struct path trial = *path;
-	struct bytes code = code_at(search->site, path->address);
+	struct bytes code = site_code_at(search->site, path->address);
 	if (search->function_end)
 		return path->address != search->function_end;
 	return path_run(&trial, code).flow != FLOW_PADDING;
@@ -116,7 +111,7 @@ static bool follow(struct search *search, struct path *path)
 		uint64_t address = path->address;
 		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
 			return true;
-		struct transfer transfer = path_run(path, code_at(search->site, address));
+		struct transfer transfer = path_run(path, site_code_at(search->site, address));
 		uint64_t target = address + transfer.distance;
 		switch (transfer.flow) {
 		case FLOW_NEXT:
@@ -212,7 +207,7 @@ static bool makes_frame(const struct site *site, uint64_t address)
 {
 	struct path path;
 	path_start(&path, site->cpu, address, site->is_thumb);
-	path_run(&path, code_at(site, address));
+	path_run(&path, site_code_at(site, address));
 	struct value sp = path.registers[site->cpu->sp];
 	return sp.kind == VALUE_IS && sp.base == site->cpu->sp && sp.offset < 0;
 }
@@ -220,7 +215,7 @@ static bool makes_frame(const struct site *site, uint64_t address)
 // Whether a call, a jump, a return or padding seems to end just before `address`.
 static bool follows_x86_function(const struct site *site, uint64_t address)
 {
-	struct bytes before = bytes_slice(code_at(site, address - 5), 0, 5);
+	struct bytes before = bytes_slice(site_code_at(site, address - 5), 0, 5);
 	return before.size && (before.at[0] == 0xe8 || before.at[0] == 0xe9 ||
 			       before.at[3] == 0xeb || memchr("\xc3\x90\xcc\xfa", before.at[4], 5));
 }
@@ -270,14 +265,14 @@ enum flow call_before(const struct site *site, uint64_t *target)
 {
 	const struct cpu *cpu = site->cpu;
 	enum flow found = FLOW_NOWHERE;
-	struct bytes before = code_at(site, site->pc - cpu->longest_call);
+	struct bytes before = site_code_at(site, site->pc - cpu->longest_call);
 	struct path path;
 	path_start(&path, cpu, 0, site->is_thumb);
 	for (unsigned size = shortest_instruction(site); size <= cpu->longest_call; size++) {
 		path.address = site->pc - size;
 		struct transfer transfer = path_run(
 			&path, before.size ? bytes_slice(before, cpu->longest_call - size, size)
-					   : code_at(site, path.address));
+					   : site_code_at(site, path.address));
 		if (path.address != site->pc)
 			continue;
 		if (transfer.flow == FLOW_INDIRECT_CALL)

@@ -5,11 +5,6 @@
 // What a thread's start may do between its first function's return and its exit.
 #define LONGEST_THREAD_EPILOGUE 6
 
-static struct bytes code_at(const struct site *site, uint64_t address)
-{
-	return elf_bytes_at(binary_elf(site->binary), address);
-}
-
 void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,
 		     struct cfi_row *row)
 {
@@ -29,7 +24,7 @@ static const struct trampoline *trampoline_at(const struct site *site)
 {
 	for (const struct trampoline *each = site->cpu->trampolines; each->code.size; each++)
 		for (size_t back = 0; back <= (site->is_return ? 0 : each->code.size); back++)
-			if (bytes_start_with(code_at(site, site->pc - back), each->code.at,
+			if (bytes_start_with(site_code_at(site, site->pc - back), each->code.at,
 					     each->code.size))
 				return each;
 	return NULL;
@@ -40,7 +35,7 @@ static bool is_context_start(const struct site *site)
 {
 	static const struct bytes start = CODE("\x48\x89\xdc\x48\x8b\x3c\x24");
 	static const struct bytes landing_pad = CODE("\xf3\x0f\x1e\xfa");
-	struct bytes code = code_at(site, site->pc);
+	struct bytes code = site_code_at(site, site->pc);
 	if (bytes_start_with(code, landing_pad.at, landing_pad.size))
 		code = bytes_from(code, landing_pad.size);
 	return site->cpu->arch == ARCH_X86_64 && site->is_return &&
@@ -122,7 +117,7 @@ static bool is_program_start(const struct site *site)
 // The call that clone() makes in a new thread is followed by the system call that ends it.
 static bool is_thread_start(const struct site *site)
 {
-	struct bytes code = code_at(site, site->pc);
+	struct bytes code = site_code_at(site, site->pc);
 	for (const struct bytes *exit = site->cpu->thread_exits; site->is_return && exit->size;
 	     exit++)
 		for (size_t skip = 0; skip <= LONGEST_THREAD_EPILOGUE; skip++)

@@ -19,6 +19,12 @@ static inline uint64_t site_instruction(const struct site *site)
 	return site->pc - site->is_return;
 }
 
+// From an address in the site's binary to the end of its segment.
+static inline struct bytes site_code_at(const struct site *site, uint64_t address)
+{
+	return elf_bytes_at(binary_elf(site->binary), address);
+}
+
 // rows.c
 
 enum row_kind {

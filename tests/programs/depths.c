@@ -2,7 +2,7 @@
 // the same size, so below them nothing tells which was the caller. usage: depths LEVELS [both]
 #include <stdlib.h>
 
-#define KEEP __attribute__((noinline))
+#define KEEP static __attribute__((noinline, used))
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 KEEP void work(void)

@@ -14,6 +14,10 @@
 #define UNSIGNED
 #endif
 
+void step_in_main(void);
+void step_in_handler(void);
+void step_in_thread(void);
+
 static volatile int seed = 3;
 static volatile double real = 1.5;
 

@@ -137,7 +137,7 @@ def wrong_tables(shop):
     shop.record("./prog")
 
 
-@case("i386-system-call", MAIN + r"calling_kernel(;.*)?$")
+@case("i386-system-call", MAIN + r"calling_kernel(;.*)?$", among=r";\[vdso|_vsyscall")
 def i386_system_call(shop):
     need_x86()
     shop.compile("-g", "-m32")

@@ -139,7 +139,7 @@ def unwound(recording, program):
 
 
 def judge(found, truth, program):
-    """ "whole", "cut" or "wrong". A caller is shown by its call, which ends at its return address."""
+    """Gives "whole", "cut" or "wrong". `script` may show a return address less one."""
     end = max(segment.address + segment.size for segment in programs.segments(program))
     truth = [address if address < end else 0 for address in truth]
     is_cut = found[-1] is None

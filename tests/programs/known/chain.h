@@ -7,6 +7,9 @@
 #define LEAF_LINKAGE
 #endif
 
+void leaf(void);
+void outer(void);
+
 KEEP LEAF_LINKAGE void leaf(void)
 {
 	unsigned x = 1;

@@ -13,6 +13,9 @@
 
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
+void last(void);
+void aligned(int size);
+
 static char other_stack[1 << 16];
 
 static void handler(int number)
