@@ -70,7 +70,7 @@ def class_of_stacks(theirs: Stack, ours: Stack) -> str:
     sampled = next(frame for frame in ours if not is_kernel(frame))
     if not has_tables(ours[shared - 1]):
         return "perf stops in code that has no unwind tables"
-    if len(our_rest) == 1 and not stacks.is_whole(ours):
+    if len(our_rest) == 1:
         return "perf does not read the last word of a dump"
     if is_in_epilogue(sampled):
         return "perf loses a register that an epilogue has popped"
@@ -110,7 +110,9 @@ def class_of_names(theirs: Frame, ours: Frame) -> str:
     return "UNEXPLAINED"
 
 
-def print_classes(title: str, classes: Mapping[str, Sequence[object]], shows_examples: bool) -> None:
+def print_classes(
+    title: str, classes: Mapping[str, Sequence[object]], shows_examples: bool
+) -> None:
     harness.print_heading("Difference", title)
     for name, members in sorted(classes.items(), key=lambda item: -len(item[1])):
         harness.print_row(name, f"{len(members):,}")

@@ -96,13 +96,14 @@ static void raise_stack_pointer(struct walk *walk)
 		walk->at.registers[cpu->sp] = sp;
 }
 
-// To align an x86 frame, GCC makes its record from a copy of the return address. Among the registers
-// that it then saves is the caller's stack pointer, which has the original just below it.
+// To align an x86 frame, GCC makes its record from a copy of the return address. Among the
+// registers that it then saves is the caller's stack pointer, which has the original just below it.
 static uint64_t sp_above_record(const struct walk *walk, uint64_t record, uint64_t pc)
 {
 	uint64_t word = walk->cpu->word_size, above = record + 2 * word, saved, original;
 	for (uint64_t i = 1; !cpu_has_link(walk->cpu) && i <= MOST_PUSHED_REGISTERS; i++)
-		if (read_word(walk, record - i * word, &saved) && saved - above <= LARGEST_ALIGNMENT &&
+		if (read_word(walk, record - i * word, &saved) &&
+		    saved - above <= LARGEST_ALIGNMENT &&
 		    read_word(walk, saved - word, &original) && original == pc)
 			return saved;
 	return above;
@@ -125,7 +126,9 @@ static bool step_by_frame_pointer(struct walk *walk, bool has_code)
 	// The frame pointer may be some outer function's, and following it would skip frames.
 	if (judge_return(walk, pc) != POSSIBLE_RETURN)
 		return false;
-	return_to(walk, pc, has_code ? sp_above_record(walk, record, pc) : record + 2 * (uint64_t)cpu->word_size);
+	return_to(walk, pc,
+		  has_code ? sp_above_record(walk, record, pc)
+			   : record + 2 * (uint64_t)cpu->word_size);
 	walk->at.registers[cpu->fp] = saved_fp;
 	walk->at.came_by_frame_pointer = true;
 	if (!cpu->record_ends_frame)
@@ -200,15 +203,19 @@ static bool follows_system_call(const struct walk *walk, uint64_t pc)
 	static const struct bytes call = CODE("\x65\xff\x15\x10\0\0\0");
 	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
 	struct site site;
-	return mapping && site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) &&
+	return mapping &&
+	       site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) &&
 	       bytes_start_with(site_code_at(&site, site.pc - call.size), call.at, call.size);
 }
 
-// Every system call of an i386 program goes through the vDSO, which pushes %ecx, %edx and %ebp. Other
-// C libraries than glibc call it in other ways, but a sample in the kernel is surely past the pushes.
+// Every system call of an i386 program goes through the vDSO, which pushes %ecx, %edx and %ebp.
+// Other C libraries than glibc call it in other ways, but a sample in the kernel is surely past the
+// pushes.
 static bool step_out_of_system_call(struct walk *walk)
 {
-	enum { PUSHED = 3 * 4 };
+	enum {
+		PUSHED = 3 * 4
+	};
 	bool is_in_kernel = walk->request->sample->mode == MODE_KERNEL;
 	uint64_t sp = sp_of(walk), pc;
 	for (int pushed = PUSHED; pushed >= 0; pushed -= 4) {
