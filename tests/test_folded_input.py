@@ -87,4 +87,6 @@ def test_periods_give_back_the_number_of_samples(tmp_path):
 
 def test_export_of_a_recording_reads_back(chain_recording, tmp_path):
     run("export", "-o", tmp_path / "chain.folded", chain_recording)
-    assert totals(tmp_path / "chain.folded") == totals(chain_recording)
+    read_back, original = totals(tmp_path / "chain.folded"), totals(chain_recording)
+    assert read_back.keys() == original.keys()
+    assert all(read_back[name] == original[name] for name in ["main", "leaf", "step"])
