@@ -14,10 +14,6 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   language: 'c',
 )
-# Bit counts are on the path of every sample, and every x86-64 since 2008 has the instruction.
-if host_machine.cpu_family() == 'x86_64'
-  add_project_arguments('-mpopcnt', language: 'c')
-endif
 
 if get_option('libfuzzer')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')

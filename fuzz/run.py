@@ -32,31 +32,26 @@ SEEDS: dict[str, Callable[[str, bytes], object]] = {
 
 def build(folder: Path) -> None:
     if not (folder / "build.ninja").exists():
-        options = "-Dlibfuzzer=true -Db_sanitize=address,undefined -Db_lundef=false -Dtests=disabled"
+        options = (
+            "-Dlibfuzzer=true -Db_sanitize=address,undefined -Db_lundef=false -Dtests=disabled"
+        )
         command = ["meson", "setup", str(folder), *options.split()]
         subprocess.run(command, cwd=ROOT, env={"CC": "clang", **os.environ}, check=True)
     subprocess.run(
-        ["ninja", "-C", str(folder), *(f"fuzz/fuzz_{name}" for name in SEEDS)],
-        check=True,
+        ["ninja", "-C", str(folder), *(f"fuzz/fuzz_{name}" for name in SEEDS)], check=True
     )
 
 
 def collect_seeds(files: Path, folder: Path) -> None:
     for path in files.rglob("*"):
-        if (
-            path.is_symlink()
-            or not path.is_file()
-            or not 0 < path.stat().st_size <= LARGEST_SEED
-        ):
+        if path.is_symlink() or not path.is_file() or not 0 < path.stat().st_size <= LARGEST_SEED:
             continue
         data = path.read_bytes()
         for name, is_seed in SEEDS.items():
             # Damaged copies of other people's recordings must not end up among the regressions.
             if is_seed(path.name, data) and "real_recordings" not in str(path):
                 (folder / "corpus" / name).mkdir(parents=True, exist_ok=True)
-                (folder / "corpus" / name / hashlib.sha1(data).hexdigest()).write_bytes(
-                    data
-                )
+                (folder / "corpus" / name / hashlib.sha1(data).hexdigest()).write_bytes(data)
 
 
 def fuzz(folder: Path, name: str, seconds: int) -> bool:
@@ -71,9 +66,7 @@ def fuzz(folder: Path, name: str, seconds: int) -> bool:
     log = folder / f"{name}.log"
     with open(log, "w") as output:
         status = subprocess.run([*command, *options.split()], stderr=output).returncode
-    outcome = re.findall(
-        r"^(#\d+\s+DONE.*|SUMMARY.*)", log.read_text(errors="replace"), re.M
-    )
+    outcome = re.findall(r"^(#\d+\s+DONE.*|SUMMARY.*)", log.read_text(errors="replace"), re.M)
     print(f"{name}: {outcome[-1] if outcome else 'did not run'} ({log})", flush=True)
     return status == 0
 
@@ -83,22 +76,16 @@ def main() -> int:
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=" ".join(SEEDS))
     parser.add_argument("--build", type=Path, default=ROOT / "build-fuzz")
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
-    parser.add_argument(
-        "--seeds", type=Path, help="what the tests left in pytest's --basetemp"
-    )
+    parser.add_argument("--seeds", type=Path, help="what the tests left in pytest's --basetemp")
     arguments = parser.parse_args()
     folder = arguments.build.resolve()
     build(folder)
     if not arguments.seeds and not (folder / "corpus").exists():
         arguments.seeds = folder / "test-files"
-        subprocess.run(
-            ["make", "test", f"PYTEST_OPTIONS=--basetemp={arguments.seeds}"], cwd=ROOT
-        )
+        subprocess.run(["make", "test", f"PYTEST_OPTIONS=--basetemp={arguments.seeds}"], cwd=ROOT)
     if arguments.seeds:
         collect_seeds(arguments.seeds, folder)
-    results = [
-        fuzz(folder, name, arguments.seconds) for name in arguments.targets or SEEDS
-    ]
+    results = [fuzz(folder, name, arguments.seconds) for name in arguments.targets or SEEDS]
     return 0 if all(results) else 1
 
 

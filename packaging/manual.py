@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMMON_GROUPS = ["Filters", "Stacks", "Finding files"]
+COMMON_GROUPS = ["Filters", "Stacks", "Finding files", "Intel PT outside perf.data"]
 
 
 def ask(*words: str) -> str:
@@ -23,16 +23,11 @@ def escaped(text: str) -> str:
 def paragraph(text: str) -> str:
     """One with indented lines is a table, which keeps its layout."""
     is_table = re.search(r"^ ", text, re.M)
-    return (
-        f".PP\n.nf\n{escaped(text)}\n.fi\n" if is_table else f".PP\n{escaped(text)}\n"
-    )
+    return f".PP\n.nf\n{escaped(text)}\n.fi\n" if is_table else f".PP\n{escaped(text)}\n"
 
 
 def options(text: str) -> str:
-    entries = (
-        re.split(r"\s{2,}", entry.strip(), 1)
-        for entry in re.split(r"\n(?= {2,6}-)", text)
-    )
+    entries = (re.split(r"\s{2,}", entry.strip(), 1) for entry in re.split(r"\n(?= {2,6}-)", text))
     return "".join(
         f".TP\n\\fB{escaped(name)}\\fR\n{escaped(' '.join(help.split()))}\n"
         for name, help in entries
@@ -49,16 +44,12 @@ def command_section(name: str, common: dict[str, str]) -> str:
     groups = {title: options(parts[title]) for title in COMMON_GROUPS if title in parts}
     common.update(groups)
     section = f".SS {name}\n\\fB{escaped(' '.join(usage.split()[1:]))}\\fR\n"
-    section += "".join(map(paragraph, description.split("\n\n"))) + options(
-        parts["Options"]
-    )
+    section += "".join(map(paragraph, description.split("\n\n"))) + options(parts["Options"])
     if groups:
         section += paragraph(
             "It takes these common options too: " + ", ".join(groups).lower() + "."
         )
-    return section + (
-        paragraph("Examples:\n" + parts["Examples"]) if "Examples" in parts else ""
-    )
+    return section + (paragraph("Examples:\n" + parts["Examples"]) if "Examples" in parts else "")
 
 
 def main() -> None:
@@ -71,10 +62,7 @@ def main() -> None:
         "DOCS": escaped(sys.argv[2]),
     }
     print(
-        re.sub(
-            r"@(\w+)@", lambda m: values[m[1]].rstrip(), Path(sys.argv[1]).read_text()
-        ),
-        end="",
+        re.sub(r"@(\w+)@", lambda m: values[m[1]].rstrip(), Path(sys.argv[1]).read_text()), end=""
     )
 
 

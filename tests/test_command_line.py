@@ -43,10 +43,7 @@ def test_every_command_has_help_that_fits():
     ],
 )
 def test_wrong_usage(words, chain_recording):
-    result = run(
-        *(chain_recording if word == "FILE" else word for word in words.split()),
-        status=2,
-    )
+    result = run(*(chain_recording if word == "FILE" else word for word in words.split()), status=2)
     assert result.stderr and not result.stdout
 
 
@@ -105,14 +102,10 @@ def test_damaged_record_keeps_what_came_before(tmp_path):
 def damaged_copies(content, count):
     chance = random.Random(len(content))
     for _ in range(count):
-        copy = bytearray(
-            content[: chance.choice([len(content), chance.randrange(len(content))])]
-        )
+        copy = bytearray(content[: chance.choice([len(content), chance.randrange(len(content))])])
         for _ in range(chance.choice([1, 8, 64]) if copy else 0):
             at = chance.randrange(chance.choice([len(copy), min(len(copy), 1024)]))
-            copy[at : at + 4] = chance.choice(
-                [b"\xff" * 4, bytes(4), chance.randbytes(4)]
-            )
+            copy[at : at + 4] = chance.choice([b"\xff" * 4, bytes(4), chance.randbytes(4)])
         yield copy
 
 
@@ -123,9 +116,7 @@ def test_damaged_real_recordings_end_in_order(name, tmp_path):
     for copy in damaged_copies(corpus(name).read_bytes(), 6):
         (tmp_path / "copy").write_bytes(copy)
         result = run("report", tmp_path / "copy", status=None, timeout=60)
-        assert result.returncode == 0 or (
-            result.returncode == 1 and result.stderr
-        ), result.stderr
+        assert result.returncode == 0 or (result.returncode == 1 and result.stderr), result.stderr
 
 
 def test_binary_that_is_no_file_is_not_opened(tmp_path):
@@ -157,10 +148,7 @@ def test_failure_leaves_the_old_output(chain_recording, tmp_path):
 
 def test_full_disk_is_an_error(chain_recording):
     with open("/dev/full", "w") as full:
-        assert (
-            "No space left"
-            in run("report", chain_recording, stdout=full, status=1).stderr
-        )
+        assert "No space left" in run("report", chain_recording, stdout=full, status=1).stderr
 
 
 def test_closed_pipe_ends_quietly(chain_recording):

@@ -15,14 +15,10 @@ def written(folder, text):
 
 
 def totals(path, *options):
-    return {
-        row["name"]: row["total"] for row in run_json("report", path, *options)["rows"]
-    }
+    return {row["name"]: row["total"] for row in run_json("report", path, *options)["rows"]}
 
 
-@pytest.mark.parametrize(
-    "text", [OURS, FOREIGN, "alone 7\n", "a;" * 3000 + "b 1\n"], ids=len
-)
+@pytest.mark.parametrize("text", [OURS, FOREIGN, "alone 7\n", "a;" * 3000 + "b 1\n"], ids=len)
 def test_round_trip(tmp_path, text):
     assert folded(written(tmp_path, text), weight="period") == parse_folded(text)
     assert folded("-", input=text) == parse_folded(text)
@@ -40,11 +36,7 @@ def test_first_name_is_the_command(tmp_path):
 
 def test_first_name_is_a_function_where_the_file_shows_so(tmp_path):
     assert totals(written(tmp_path, FOREIGN)) == {"main": 40, "parse": 39, "next": 9}
-    assert totals(written(tmp_path, "main;a 1\nmain;b 2\n")) == {
-        "main": 3,
-        "a": 1,
-        "b": 2,
-    }
+    assert totals(written(tmp_path, "main;a 1\nmain;b 2\n")) == {"main": 3, "a": 1, "b": 2}
 
 
 @pytest.mark.parametrize(
@@ -55,9 +47,7 @@ def test_first_name_is_a_function_where_the_file_shows_so(tmp_path):
         lambda text: text.replace("\n", " \n\n"),
         lambda text: text.replace(" 30", "\t30.2").replace(" 12", "  11.5"),
         lambda text: "\ufeff# a comment\n" + text.rstrip(),
-        lambda text: text.replace(
-            "parse 30", "parse 10\napp;main;parse; 20\napp;unused 0"
-        ),
+        lambda text: text.replace("parse 30", "parse 10\napp;main;parse; 20\napp;unused 0"),
     ],
 )
 def test_ordinary_variations(tmp_path, change):
@@ -72,9 +62,7 @@ def test_bad_line_is_named_and_the_rest_kept(tmp_path):
 
 
 def test_prose_is_refused(tmp_path):
-    path = written(
-        tmp_path, "Chapter 1\n\nIt was late; the build was red.\nNobody knew why.\n"
-    )
+    path = written(tmp_path, "Chapter 1\n\nIt was late; the build was red.\nNobody knew why.\n")
     assert "not a recording" in run("report", path, status=1).stderr
 
 

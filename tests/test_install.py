@@ -28,13 +28,7 @@ def installed(prefix, name):
 
 def library_flags(prefix, *options):
     folder = installed(prefix, "unspool.pc").parent
-    command = [
-        "pkg-config",
-        f"--define-variable=prefix={prefix}",
-        "--cflags",
-        "--libs",
-        *options,
-    ]
+    command = ["pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", *options]
     return shlex.split(
         tool(*command, "unspool", env={**os.environ, "PKG_CONFIG_PATH": str(folder)})
     )
@@ -46,15 +40,11 @@ def declared_functions():
 
 
 def test_command_does_the_main_job(prefix, chain_recording):
-    output = tool(
-        prefix / "bin/unspool", "export", "-f", "folded", chain_recording, cwd="/"
-    )
+    output = tool(prefix / "bin/unspool", "export", "-f", "folded", chain_recording, cwd="/")
     assert parse_folded(output) == folded(chain_recording, weight="period")
 
 
-@pytest.mark.parametrize(
-    "library, option", [("libunspool.so.1", "-D"), ("libunspool.a", "-g")]
-)
+@pytest.mark.parametrize("library, option", [("libunspool.so.1", "-D"), ("libunspool.a", "-g")])
 def test_libraries_export_the_headers_and_no_more(prefix, library, option):
     listing = tool("nm", option, "--defined-only", installed(prefix, library))
     assert set(re.findall(r" [TDBR] (\w+)", listing)) == declared_functions()
@@ -63,70 +53,40 @@ def test_libraries_export_the_headers_and_no_more(prefix, library, option):
 def test_command_needs_only_the_public_calls(prefix, chain_recording, tmp_path):
     objects = BUILD.glob("unspool.p/*.o")
     library = installed(prefix, "libunspool.so")
-    tool(
-        "cc",
-        *objects,
-        library,
-        "-lm",
-        f"-Wl,-rpath,{library.parent}",
-        "-o",
-        tmp_path / "unspool",
-    )
+    tool("cc", *objects, library, "-lm", f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "unspool")
     assert (
         tool(tmp_path / "unspool", "report", chain_recording)
         == run("report", chain_recording).stdout
     )
 
 
-@pytest.mark.parametrize(
-    "header", sorted(path.name for path in ROOT.glob("include/unspool/*.h"))
-)
+@pytest.mark.parametrize("header", sorted(path.name for path in ROOT.glob("include/unspool/*.h")))
 def test_each_header_stands_alone(prefix, header):
     assert (
         header == "unspool.h"
         or f"<unspool/{header}>" in (prefix / "include/unspool/unspool.h").read_text()
     )
     for language in ["cc -xc -std=c99", "c++ -xc++ -std=c++11"]:
-        command = [
-            *language.split(),
-            "-Wall",
-            "-Wextra",
-            "-pedantic",
-            "-Werror",
-            "-fsyntax-only",
-        ]
+        command = [*language.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only"]
         tool(*command, f"-I{prefix}/include", prefix / "include/unspool" / header)
 
 
-@pytest.mark.parametrize(
-    "compiler, is_static", [("cc", False), ("cc", True), ("c++", False)]
-)
+@pytest.mark.parametrize("compiler, is_static", [("cc", False), ("cc", True), ("c++", False)])
 def test_example_tool(prefix, chain_recording, tmp_path, compiler, is_static):
-    flags = [
-        f"-Wl,-rpath,{installed(prefix, 'libunspool.so').parent}",
-        *library_flags(prefix),
-    ]
+    flags = [f"-Wl,-rpath,{installed(prefix, 'libunspool.so').parent}", *library_flags(prefix)]
     if is_static:
         flags = [
             flag.replace("-lunspool", "-l:libunspool.a")
             for flag in library_flags(prefix, "--static")
         ]
-    example = programs.build(
-        tmp_path, installed(prefix, "callers.c"), *flags, compiler=compiler
-    )
-    in_leaf = sum(
-        count for stack, count in folded(chain_recording).items() if ";leaf" in stack
-    )
+    example = programs.build(tmp_path, installed(prefix, "callers.c"), *flags, compiler=compiler)
+    in_leaf = sum(count for stack, count in folded(chain_recording).items() if ";leaf" in stack)
     assert tool(example, chain_recording, "leaf") == f"middle {in_leaf}\n"
 
 
 def test_man_page_has_every_option(prefix):
     page = tool(
-        "man",
-        "--warnings",
-        "-l",
-        installed(prefix, "unspool.1"),
-        env={**os.environ, "LC_ALL": "C"},
+        "man", "--warnings", "-l", installed(prefix, "unspool.1"), env={**os.environ, "LC_ALL": "C"}
     )
     for line in run("--complete", "").stdout.splitlines():
         name = line.split("\t")[0]
@@ -165,6 +125,4 @@ def test_completion(prefix, shell, tmp_path):
         ("report --no-inl", "--no-inline"),
         ("export -f fol", "folded"),
     ]:
-        assert tool(
-            shell, "-c", driver, env={**env, "LINE": "unspool " + line}
-        ).split() == [offer]
+        assert tool(shell, "-c", driver, env={**env, "LINE": "unspool " + line}).split() == [offer]

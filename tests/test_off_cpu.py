@@ -86,22 +86,17 @@ def test_recording_without_switches_says_how_to_make_one(chain_recording):
     assert "no context switch records" in error and "--switch-events" in error
 
 
-@pytest.mark.parametrize(
-    "switches", ["context-switches/period=1/", "sched:sched_switch/period=1/"]
-)
+@pytest.mark.parametrize("switches", ["context-switches/period=1/", "sched:sched_switch"])
 def test_real_program_against_its_own_clock(tmp_path, switches):
     program = programs.build(tmp_path, "waits.c", "-O2", "-g")
     event = "cpu-clock," + switches
     path = programs.record(
-        tmp_path, program, "took", event=event, options=["--switch-events"]
+        tmp_path, program, "took", event=event, rate=None, options=["--switch-events"]
     )
     took = parse_folded((tmp_path / "took").read_text())
 
     def totals(event):
-        return {
-            r["name"]: r["total"]
-            for r in run_json("report", "--event", event, path)["rows"]
-        }
+        return {r["name"]: r["total"] for r in run_json("report", "--event", event, path)["rows"]}
 
     off_cpu, wall = totals("off-cpu"), totals("wall")
     for name in ["short_naps", "long_nap"]:

@@ -48,10 +48,7 @@ def test_child_gets_a_copy_and_a_thread_shares(data, tmp_path):
     data.map(7, "/gone/second.so", 0x1000, 0x1000)
     data.sample(8, 0x1001)
     data.sample(7, 0x1002, tid=9)
-    assert stacks_of(data, tmp_path) == {
-        "app;[first.so]+0x1": 1,
-        "app;[second.so]+0x2": 1,
-    }
+    assert stacks_of(data, tmp_path) == {"app;[first.so]+0x1": 1, "app;[second.so]+0x2": 1}
 
 
 def test_exec_forgets_the_old_program(data, chain, tmp_path):
@@ -59,10 +56,7 @@ def test_exec_forgets_the_old_program(data, chain, tmp_path):
     data.sample(7, at["leaf"])
     data.exec(7, "next")
     data.sample(7, at["leaf"])
-    assert stacks_of(data, tmp_path) == {
-        "app;leaf": 1,
-        f"next;[unknown]+{at['leaf']:#x}": 1,
-    }
+    assert stacks_of(data, tmp_path) == {"app;leaf": 1, f"next;[unknown]+{at['leaf']:#x}": 1}
 
 
 def test_threads_have_names_of_their_own(data, chain, tmp_path):
@@ -75,9 +69,7 @@ def test_threads_have_names_of_their_own(data, chain, tmp_path):
     assert stacks_of(data, tmp_path) == {"app;leaf": 1, "worker;leaf": 1, "app;main": 1}
 
 
-def test_sample_after_exit_keeps_its_names_until_the_pid_is_reused(
-    data, chain, tmp_path
-):
+def test_sample_after_exit_keeps_its_names_until_the_pid_is_reused(data, chain, tmp_path):
     data.exec(1, "init")
     data.map(1, "/gone/init", 0x555500000000, 0x100000)
     at = data.map_program(chain, 7)
@@ -99,24 +91,13 @@ def test_kernel_symbols_follow_the_slide(data, chain, tmp_path):
     loaded = text + 0x1000000
     data.map_kernel("[kernel.kallsyms]_text", loaded, 0x300, offset=loaded)
     at = data.map_program(chain, 7)
-    chain = [
-        pd.KERNEL,
-        loaded + 0x210,
-        loaded + 0x200,
-        pd.USER,
-        at["leaf"],
-        at["main"] + 1,
-    ]
+    chain = [pd.KERNEL, loaded + 0x210, loaded + 0x200, pd.USER, at["leaf"], at["main"] + 1]
     data.sample(7, chain=chain, mode=pd.IN_KERNEL)
-    assert stacks_of(data, tmp_path, "--kallsyms", kallsyms) == {
-        "app;main;leaf;entry;work": 1
-    }
+    assert stacks_of(data, tmp_path, "--kallsyms", kallsyms) == {"app;main;leaf;entry;work": 1}
 
 
 def test_real_processes_come_and_go(chain, tmp_path):
-    other = programs.build(
-        tmp_path, "chain.c", "-O2", "-Dleaf=other_leaf", name="other"
-    )
+    other = programs.build(tmp_path, "chain.c", "-O2", "-Dleaf=other_leaf", name="other")
     script = f"for i in 1 2 3 4 5; do '{chain}' 20; '{other}' 20; done"
     stacks = folded(programs.record(tmp_path, "sh", "-c", script), "--no-inline")
     leaves = {

@@ -24,12 +24,7 @@ def recording(chain, tmp_path_factory):
     data = PerfData(Event("ticks"), Event("faults"))
     data.exec(7, "app")
     at = data.map_program(chain, 7)
-    data.map(
-        7,
-        "/gone/lib with a rather long name, to see the columns give way.so",
-        0x1000,
-        0x1000,
-    )
+    data.map(7, "/gone/lib with a rather long name, to see the columns give way.so", 0x1000, 0x1000)
     data.fork(7, parent=7, tid=8)
     data.comm(7, "worker", tid=8)
     data.fork(9, parent=7)
@@ -38,20 +33,10 @@ def recording(chain, tmp_path_factory):
         return [USER, at.get(leaf, leaf), *(at[name] + 1 for name in callers)]
 
     data.sample(7, chain=calls("leaf", "middle", "main"), period=1, time=10 * SECOND)
-    data.sample(
-        7,
-        chain=calls("leaf", "outer", "outer", "main"),
-        period=2,
-        time=11 * SECOND,
-        cpu=1,
-    )
-    data.sample(
-        7, chain=calls("outer", "main"), period=4, time=12 * SECOND, tid=8, cpu=2
-    )
+    data.sample(7, chain=calls("leaf", "outer", "outer", "main"), period=2, time=11 * SECOND, cpu=1)
+    data.sample(7, chain=calls("outer", "main"), period=4, time=12 * SECOND, tid=8, cpu=2)
     data.sample(9, chain=calls(0x1010, "main"), period=8, time=13 * SECOND, cpu=3)
-    data.sample(
-        9, 2**64 - 2**30, period=16, time=14 * SECOND, cpu=3, mode=pd.IN_KERNEL
-    )
+    data.sample(9, 2**64 - 2**30, period=16, time=14 * SECOND, cpu=3, mode=pd.IN_KERNEL)
     data.sample(7, chain=calls("middle"), period=32, time=15 * SECOND, event=1)
     return data.write(tmp_path_factory.mktemp("report") / "perf.data")
 
@@ -61,15 +46,12 @@ def rows(*arguments):
 
 
 def shape(nodes):
-    return {
-        node["name"]: (node["total"], shape(node.get("children", []))) for node in nodes
-    }
+    return {node["name"]: (node["total"], shape(node.get("children", []))) for node in nodes}
 
 
 def test_self_and_total_count_recursion_once(recording):
     table = {
-        row["name"]: (row["self"], row["total"], row["self_samples"])
-        for row in rows(recording)
+        row["name"]: (row["self"], row["total"], row["self_samples"]) for row in rows(recording)
     }
     assert table["main"] == (0, 15, 0)
     assert table["outer"] == (4, 6, 1)
@@ -109,28 +91,20 @@ def test_dso_rows_are_named_by_path(recording, chain):
 
 def test_source_lines(chain_recording):
     source = (programs.SOURCES / "chain.c").read_text().splitlines()
-    file, line = run_json("report", "--sort", "srcline", chain_recording)["rows"][0][
-        "name"
-    ].split(":")
+    file, line = run_json("report", "--sort", "srcline", chain_recording)["rows"][0]["name"].split(
+        ":"
+    )
     assert file.endswith("chain.c")
-    assert source[int(line) - 1].strip() in [
-        "sink += i;",
-        "for (int i = 0; i < 1000000; i++)",
-    ]
+    assert source[int(line) - 1].strip() in ["sink += i;", "for (int i = 0; i < 1000000; i++)"]
 
 
 def test_trees(recording):
     below_outer = (6, {"outer": (2, {"leaf": (2, {})})})
     assert shape(rows(recording, "--tree"))["main"][1]["outer"] == below_outer
     assert shape(rows(recording, "--callees", "outer")) == {"outer": below_outer}
-    above_leaf = {
-        "outer": (2, {"outer": (2, {"main": (2, {})})}),
-        "middle": (1, {"main": (1, {})}),
-    }
+    above_leaf = {"outer": (2, {"outer": (2, {"main": (2, {})})}), "middle": (1, {"main": (1, {})})}
     assert shape(rows(recording, "--callers", "leaf")) == {"leaf": (3, above_leaf)}
-    assert (
-        "nowhere" in run("report", "--callers", "nowhere", recording, status=1).stderr
-    )
+    assert "nowhere" in run("report", "--callers", "nowhere", recording, status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -158,13 +132,8 @@ def test_filters(recording, options, weight):
 
 
 def test_filter_that_leaves_nothing_says_so(recording):
-    assert (
-        "no sample passes the filters" in run("report", "--pid", 99, recording).stderr
-    )
-    assert (
-        "it has: ticks, faults"
-        in run("report", "--event", "cycles", recording, status=1).stderr
-    )
+    assert "no sample passes the filters" in run("report", "--pid", 99, recording).stderr
+    assert "it has: ticks, faults" in run("report", "--event", "cycles", recording, status=1).stderr
 
 
 def test_recordings_merge(recording, chain_recording):
@@ -176,9 +145,7 @@ def test_recordings_merge(recording, chain_recording):
 
 
 def test_output_does_not_depend_on_threads(tmp_path):
-    script = (
-        "for i in 1 2 3 4 5 6; do ls -lR /usr/include | sort | gzip >/dev/null; done"
-    )
+    script = "for i in 1 2 3 4 5 6; do ls -lR /usr/include | sort | gzip >/dev/null; done"
     path = programs.record(tmp_path, "sh", "-c", script, rate=10000)
     for command in [["export", "-f", "folded"], ["report", "--tree", "--json"]]:
         outputs = {run(*command, "-j", jobs, path).stdout for jobs in [1, 2, 3, 16]}
@@ -190,11 +157,7 @@ def on_terminal(*arguments, columns, **env):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     env = {**os.environ, "TERM": "xterm", **env}
     subprocess.run(
-        [*COMMAND, *arguments],
-        stdout=theirs,
-        stderr=subprocess.DEVNULL,
-        env=env,
-        check=True,
+        [*COMMAND, *arguments], stdout=theirs, stderr=subprocess.DEVNULL, env=env, check=True
     )
     text = os.read(ours, 65536).decode()
     os.close(ours)
@@ -216,12 +179,7 @@ def test_names_stay_text(tmp_path):
     data.map(7, b"/gone/" + NASTY, 0x1000, 0x1000)
     data.sample(7, 0x1000)
     path = data.write(tmp_path / "perf.data")
-    for command in [
-        "report --sort comm,dso",
-        "report --tree",
-        "info --maps 7",
-        "export -f folded",
-    ]:
+    for command in ["report --sort comm,dso", "report --tree", "info --maps 7", "export -f folded"]:
         result = run(*command.split(), path, text=False)
         assert "\x1b" not in (result.stdout + result.stderr).decode()
     (stack,) = folded(path)

@@ -30,9 +30,7 @@ def outcomes(recording, kind, limits, **options):
                 limit,
                 result.stderr,
             )
-            messages.add(
-                result.stderr.strip().split(": ")[-1] if result.returncode else "done"
-            )
+            messages.add(result.stderr.strip().split(": ")[-1] if result.returncode else "done")
     return messages
 
 
@@ -68,9 +66,7 @@ def test_binary_shrinks_while_it_is_read(chain, tmp_path):
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as child:
         while str(binary) not in open(f"/proc/{child.pid}/maps").read():
-            child.stdin.write(
-                data.pipe_bytes() if data.events else b"".join(data.records)
-            )
+            child.stdin.write(data.pipe_bytes() if data.events else b"".join(data.records))
             data.events = []
         os.truncate(binary, 0)
         output, errors = child.communicate()
