@@ -1,6 +1,6 @@
 # With -Dlibfuzzer=true these are fuzzers. Otherwise they replay the files that they are given.
 fuzz_targets = {'binary': ['binary.c'], 'names': ['names.c'], 'trace': ['trace.c'], 'unwind': ['unwind.c']}
-foreach format : ['perf', 'sysprof', 'pmclog', 'folded']
+foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'folded']
   fuzz_targets += {format: ['recording.c', '-DFUZZED_FORMAT=@0@_format'.format(format)]}
 endforeach
 

@@ -9,6 +9,7 @@ import argparse
 import hashlib
 import os
 import re
+import struct
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,10 +17,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LARGEST_SEED = 64 * 1024
+PACKED_PREFACE = b"UNSPOOL\0\1\0\0\0"
 
 # Which of the tests' files start each target, by name and content.
 SEEDS: dict[str, Callable[[str, bytes], object]] = {
     "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
+    "packed": lambda name, data: data[:8] == b"PERFILE2" and PACKED_PREFACE in data,
     "sysprof": lambda name, data: data[:4] == b"\x5e\x97\xca\xfd",
     "pmclog": lambda name, data: data[:4] in (b"LCMP", b"PMCL") or name.endswith(".pmc"),
     "binary": lambda name, data: data[:4] == b"\x7fELF",
@@ -32,14 +35,21 @@ SEEDS: dict[str, Callable[[str, bytes], object]] = {
 
 def build(folder: Path) -> None:
     if not (folder / "build.ninja").exists():
-        options = (
-            "-Dlibfuzzer=true -Db_sanitize=address,undefined -Db_lundef=false -Dtests=disabled"
-        )
+        options = "-Dlibfuzzer=true -Db_sanitize=address,undefined -Db_lundef=false"
         command = ["meson", "setup", str(folder), *options.split()]
         subprocess.run(command, cwd=ROOT, env={"CC": "clang", **os.environ}, check=True)
     subprocess.run(
         ["ninja", "-C", str(folder), *(f"fuzz/fuzz_{name}" for name in SEEDS)], check=True
     )
+
+
+def with_plain_section(packed: bytes) -> bytes:
+    """Stores a packed file's section as one raw zstd block, so that changes reach its entries."""
+    at = packed.rindex(PACKED_PREFACE)
+    start, place = at + len(PACKED_PREFACE), struct.pack("<QQ", at, len(packed) - at)
+    plain = subprocess.run(["zstd", "-dc"], input=packed[start:], capture_output=True).stdout
+    frame = b"\x28\xb5\x2f\xfd\0\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
+    return packed[:start].replace(place, struct.pack("<QQ", at, start - at + len(frame))) + frame
 
 
 def collect_seeds(files: Path, folder: Path) -> None:
@@ -50,8 +60,9 @@ def collect_seeds(files: Path, folder: Path) -> None:
         for name, is_seed in SEEDS.items():
             # Damaged copies of other people's recordings must not end up among the regressions.
             if is_seed(path.name, data) and "real_recordings" not in str(path):
+                seed = with_plain_section(data) if name == "packed" else data
                 (folder / "corpus" / name).mkdir(parents=True, exist_ok=True)
-                (folder / "corpus" / name / hashlib.sha1(data).hexdigest()).write_bytes(data)
+                (folder / "corpus" / name / hashlib.sha1(data).hexdigest()).write_bytes(seed)
 
 
 def fuzz(folder: Path, name: str, seconds: int) -> bool:
