@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 # The system's own, since that is where its packages put pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-.PHONY: all demo test lint bench fuzz install deb clean
+.PHONY: all demo test-programs test lint bench fuzz install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -17,17 +17,21 @@ $(BUILD)/build.ninja:
 demo: all
 	@demo/run $(BUILD)
 
+test-programs: $(BUILD)/build.ninja
+	meson configure $(BUILD) -Dtests=enabled
+	ninja -C $(BUILD)
+
 test:
 	@$(SETUP) build test
 	@[ "$(SETUP)" = : ] || scripts/setup-consumers
-	@$(MAKE) --no-print-directory $(BUILD)/build.ninja
-	meson configure $(BUILD) -Dtests=enabled
-	ninja -C $(BUILD)
+	@$(MAKE) --no-print-directory test-programs
 	UNSPOOL=$(BUILD)/unspool $(PYTHON) -m pytest -q -n auto --dist loadfile $(PYTEST_OPTIONS)
 
-lint: $(BUILD)/build.ninja
-	@$(SETUP) lint
+lint:
+	@$(SETUP) build test lint
+	@$(MAKE) --no-print-directory test-programs
 	PYTHON=$(PYTHON) scripts/lint $(BUILD)
+	scripts/check-abi $(BUILD)
 
 bench: all
 	@$(SETUP) bench

@@ -55,7 +55,10 @@ unspool = executable('unspool', command_sources,
 )
 
 subdir('packaging')
-subdir('tests')
-if get_option('libfuzzer')
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif
+if cmocka.found() or get_option('libfuzzer')
   subdir('fuzz')
 endif

@@ -20,20 +20,29 @@
 // The mask is the one that perf uses, by which a reader can tell the CPU.
 #if defined(__x86_64__)
 #define REGISTER_MASK 0xff0fff
-enum { REGISTER_COUNT = 20, SP = 7, PC = 8 };
+enum {
+	REGISTER_COUNT = 20,
+	SP = 7,
+	PC = 8
+};
 
 static void copy_registers(const mcontext_t *from, uint64_t *to)
 {
 	static const int order[REGISTER_COUNT] = {
-		REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_RIP, REG_EFL,
-		REG_CSGSFS, REG_CSGSFS, REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+		REG_RAX, REG_RBX, REG_RCX, REG_RDX,    REG_RSI,	   REG_RDI, REG_RBP,
+		REG_RSP, REG_RIP, REG_EFL, REG_CSGSFS, REG_CSGSFS, REG_R8,  REG_R9,
+		REG_R10, REG_R11, REG_R12, REG_R13,    REG_R14,	   REG_R15,
 	};
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		to[i] = from->gregs[order[i]];
 }
 #elif defined(__aarch64__)
 #define REGISTER_MASK 0x1ffffffff
-enum { REGISTER_COUNT = 33, SP = 31, PC = 32 };
+enum {
+	REGISTER_COUNT = 33,
+	SP = 31,
+	PC = 32
+};
 
 static void copy_registers(const mcontext_t *from, uint64_t *to)
 {
@@ -86,8 +95,8 @@ static void put_maps(void)
 	FILE *maps = fopen("/proc/self/maps", "r");
 	for (char line[2048], mode[5]; maps && fgets(line, sizeof line, maps);) {
 		uint64_t end;
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %1023[^\n]", &map.start, &end, mode,
-			   &map.offset, map.path) != 5)
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %1023[^\n]",
+			   &map.start, &end, mode, &map.offset, map.path) != 5)
 			continue;
 		map.size = end - map.start;
 		if (strcmp(map.path, "[stack]") == 0)
@@ -106,7 +115,8 @@ static void put_header(void)
 		.size = sizeof attr,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = PERIOD_NS,
-		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = REGISTER_MASK,
 		.sample_stack_user = STACK_BYTES,
 	};
@@ -132,7 +142,8 @@ static __attribute__((constructor)) void start_sampling(void)
 	put_header();
 	put_maps();
 	timer_t timer;
-	struct sigaction action = { .sa_sigaction = put_sample, .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction action = { .sa_sigaction = put_sample,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct itimerspec ticks = { { 0, PERIOD_NS }, { 0, PERIOD_NS } };
 	sigaction(SIGALRM, &action, NULL);
 	if (timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0)

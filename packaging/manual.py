@@ -61,9 +61,10 @@ def main() -> None:
         "VERSION": ask("--version"),
         "DOCS": escaped(sys.argv[2]),
     }
-    print(
-        re.sub(r"@(\w+)@", lambda m: values[m[1]].rstrip(), Path(sys.argv[1]).read_text()), end=""
-    )
+    page = Path(sys.argv[1]).read_text()
+    for name, value in values.items():
+        page = page.replace(f"@{name}@", value.rstrip())
+    print(page, end="")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 public_includes = include_directories('../include')
 private_includes = [public_includes, include_directories('.')]
 
-library_sources = files(run_command('sh', '-c', 'find . -name "*.c" ! -path "./cli/*" | sort', check: true).stdout().split())
-command_sources = files(run_command('sh', '-c', 'find cli -name "*.c" | sort', check: true).stdout().split())
+library_sources = []
+foreach folder : ['base', 'dwarf', 'binary', 'input', 'record', 'machine', 'unwind', 'pt',
+                  'stacktrace', 'profile', 'output', 'api', 'cli']
+  subdir(folder)
+endforeach
 
 # With all of its names, for the command, the tests and the two libraries that are installed.
 libunspool = static_library('engine', library_sources, viewer_sources,

@@ -8,12 +8,15 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import programs  # noqa: E402
+from support.command import ROOT  # noqa: E402
 
 for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
     os.environ.pop(name, None)
 # unspool caches the kernel's symbols, and libdebuginfod its downloads.
 CACHE = tempfile.TemporaryDirectory(prefix="unspool-cache-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
+# Go's would follow it, and then have its runtime compiled anew for every run.
+os.environ["GOCACHE"] = str(ROOT / "build/go-cache")
 # A sanitizer's report must not pass for one of unspool's own exit statuses.
 os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"
 os.environ["UBSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:print_stacktrace=1"

@@ -262,7 +262,10 @@ def record_runtime(folder, *command, **options):
 
 
 def in_script(stacks):
-    return {stack: count for stack, count in stacks.items() if "spin.js" in stack}
+    """Leaves out the top level, whose console.log() loads a good part of Node."""
+    return {
+        stack: count for stack, count in stacks.items() if re.search("outer [^;]*spin.js", stack)
+    }
 
 
 def test_node_with_a_perf_map(tmp_path):

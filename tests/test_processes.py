@@ -85,9 +85,8 @@ def test_kernel_symbols_follow_the_slide(data, chain, tmp_path):
     """The list is from a boot in which the kernel was loaded 16 MiB lower."""
     text = 0xFFFFFFFF81000000
     kallsyms = tmp_path / "kallsyms"
-    kallsyms.write_text(
-        f"{text:x} T _text\n{text + 0x100:x} T entry\n{text + 0x200:x} t work\n{text + 0x300:x} T _etext\n"
-    )
+    names = enumerate(["T _text", "T entry", "t work", "T _etext"])
+    kallsyms.write_text("".join(f"{text + 0x100 * number:x} {name}\n" for number, name in names))
     loaded = text + 0x1000000
     data.map_kernel("[kernel.kallsyms]_text", loaded, 0x300, offset=loaded)
     at = data.map_program(chain, 7)

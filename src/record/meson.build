@@ -1,0 +1,10 @@
+library_sources += files(
+  'attach.c',
+  'drain.c',
+  'existing.c',
+  'held_files.c',
+  'live.c',
+  'refusal.c',
+  'request.c',
+  'rings.c',
+)

@@ -1,0 +1,4 @@
+library_sources += files(
+  'filter.c',
+  'tracer.c',
+)
