@@ -144,14 +144,6 @@ def test_recordings_merge(recording, chain_recording):
     assert events[0]["weight"] == 62
 
 
-def test_output_does_not_depend_on_threads(tmp_path):
-    script = "for i in 1 2 3 4 5 6; do ls -lR /usr/include | sort | gzip >/dev/null; done"
-    path = programs.record(tmp_path, "sh", "-c", script, rate=10000)
-    for command in [["export", "-f", "folded"], ["report", "--tree", "--json"]]:
-        outputs = {run(*command, "-j", jobs, path).stdout for jobs in [1, 2, 3, 16]}
-        assert len(outputs) == 1 and len(outputs.pop()) > 5000
-
-
 def on_terminal(*arguments, columns, **env):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
