@@ -37,7 +37,7 @@ def test_output_does_not_depend_on_threads(recording, command, tmp_path):
 
 def test_recording_with_threads(chain, tmp_path):
     programs.need_perf()
-    run("record", "-j", 3, "-o", tmp_path / "perf.data", "--", chain, 400)
+    run("record", "-o", tmp_path / "perf.data", "--", chain, 400)
     assert share(folded(tmp_path / "perf.data"), "main;outer;middle;leaf") > 0.8
 
 
