@@ -1,13 +1,16 @@
 """Go programs, with and without their symbols. $GO names another release of the compiler."""
 
 import os
+import platform
+import re
 import subprocess
 
 import pytest
 
-from support import programs, symbolizing
+from support import programs, pt, symbolizing
 from support.command import folded, run, share
 from support.programs import SOURCES, tool
+from support.pt_fixtures import bare
 from support.symbolizing import functions, ours, sample_addresses
 
 
@@ -83,6 +86,15 @@ def test_profile(request, kind):
     stacks = folded(programs.record(program.parent, program, "spin"))
     calls = ";runtime.main;main.main;main.outer;main.middle;main.(*box).inner"
     assert share(stacks, lambda stack: stack.endswith(f"{calls};main.cold")) > 0.7
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel PT traces x86 code")
+def test_a_trace_keeps_the_whole_name(whole, tmp_path):
+    code = tool("objdump", "--disassemble=main.cold", "--no-show-raw-insn", whole)
+    steps = [pt.Step("I", int(re.search(r"(\w+):\s+ret", code)[1], 16))]
+    images = pt.images_of(whole)
+    trace = bare(tmp_path, images, pt.encode(tmp_path, steps, images))
+    assert "main.cold" in run("trace", *trace).stdout
 
 
 # One function of 16 bytes, whose second half is an inlined call, made on the line before.

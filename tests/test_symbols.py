@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from support import programs
+from support import programs, pt
 from support.command import folded, run, share
-from support.perf_data import PerfData
+from support.perf_data import USER, PerfData
 from support.programs import SOURCES, tool
+from support.pt_fixtures import bare
 from support.symbolizing import functions, names, parse_answers
 
 # For each CPU: clang's target, and the prefix of its binutils.
@@ -179,6 +180,32 @@ def test_a_neighbour_never_lends_its_name(tmp_path):
     """
     found = names(assemble(tmp_path, "x86_64-linux-gnu", text), range(0x10000, 0x10007))
     assert found == ["sized", "sized", None, "untyped", "untyped", "last", None]
+
+
+def test_an_unsized_symbol_names_only_the_code_that_it_runs(tmp_path):
+    """As in a stripped musl, a nameless function follows, and there are no unwind tables."""
+    (tmp_path / "code.s").write_text(
+        ".globl first; .type first, @function; first: jmp 1f; 1: call 2f; ret; 2: nop; ret"
+    )
+    tool("clang", "--target=x86_64-linux-gnu", "-c", "code.s", cwd=tmp_path)
+    tool("ld.lld", "-shared", "-s", "-Ttext=0x10000", "code.o", "-o", "code", cwd=tmp_path)
+    code = tmp_path / "code"
+    assert names(code, range(0x10000, 0x1000A)) == ["first"] * 8 + [None] * 2
+
+    data = PerfData()
+    data.exec(pid=7, name="app")
+    data.map_program(code, 7, bias=0)
+    data.sample(7, chain=[USER, 0x10008, 0x10007])
+    path = data.write(tmp_path / "perf.data")
+    run("pack", path, "-o", tmp_path / "packed")
+    (stack,) = folded(path)
+    assert stack.startswith("app;first;[code]+0x") and list(folded(tmp_path / "packed")) == [stack]
+
+    steps = [pt.Step("I", 0x10000 + offset) for offset in (0, 2, 8, 9, 7)]
+    images = pt.images_of(code)
+    trace = bare(tmp_path, images, pt.encode(tmp_path, steps, images))
+    listing = run("trace", "-f", "instructions", *trace).stdout
+    assert re.findall(r"first|\[code\]", listing) == ["first"] * 2 + ["[code]"] * 2 + ["first"]
 
 
 def test_aliases_of_the_c_library():

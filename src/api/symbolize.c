@@ -3,6 +3,7 @@
 #include "api/symbolizer.h"
 #include "base/limits.h"
 #include "base/sorted.h"
+#include "unwind/unwind.h"
 
 #define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
 #define ADDRESSES_PER_JOB 1024
@@ -74,6 +75,7 @@ static void describe(const struct unspool_symbolizer *symbolizer, struct answer 
 	place->has_plain_names = answer->generated;
 	if (answer->binary) {
 		binary_describe(answer->binary, address, detail_of(symbolizer), place);
+		drop_unreached_symbol(answer->binary, address, &place->symbol);
 		if (!place->symbol.name && !place->frame_count &&
 		    !binary_symbol_at(answer->binary, SYMBOLS_OF_DATA, address, &place->symbol))
 			return;

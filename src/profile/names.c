@@ -60,14 +60,9 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct place place = { .frames = sources };
-	module_describe(update->modules->all.at[frame->module],
-			frame->flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-			frame->offset - (frame->flags & FRAME_RETURN), &place);
-	if (unlikely(place.symbol.flags & SYMBOL_UNSIZED) && place.symbol.name &&
-	    !(frame->flags & FRAME_DATA) &&
-	    !unsized_symbol_reaches(update->modules->all.at[frame->module], place.symbol.start,
-				    frame->offset, frame->flags & FRAME_RETURN))
-		place.symbol.name = NULL;
+	describe_place(update->modules->all.at[frame->module],
+		       frame->flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
+		       frame->offset - (frame->flags & FRAME_RETURN), &place);
 	if (!place.frame_count)
 		sources[place.frame_count++] = (struct source_frame){ 0 };
 	update->names->frames.at[index].symbol_offset =

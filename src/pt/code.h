@@ -21,6 +21,7 @@ struct routine {
 	uint64_t family;
 	uint32_t number;
 	bool is_cold_part;
+	bool has_plain_name; // which is not to be demangled
 };
 
 enum block_flags {

@@ -1,6 +1,7 @@
 // Where the bytes of traced code come from, and which function they are part of.
 #include "base/limits.h"
 #include "pt/code.h"
+#include "unwind/unwind.h"
 
 #define PAGE_BYTES 4096
 
@@ -120,30 +121,23 @@ size_t code_read(const struct code *code, const struct region *region, uint32_t 
 	return size;
 }
 
-// In a stripped file, a symbol with no size seems to cover the nameless functions after it.
-static bool may_overreach(struct binary *binary, const struct symbol *symbol, uint64_t address)
-{
-	return symbol->flags & SYMBOL_UNSIZED && address != symbol->start &&
-	       !binary_is_in_plt(binary, address) &&
-	       !elf_find_section(binary_elf(binary), ".symtab") && !binary_debug_elf(binary);
-}
-
-static bool find_symbol(struct module *module, uint64_t offset, struct symbol *symbol)
+// Fills in the place's symbol. A program's debug information is left unread.
+static bool find_symbol(struct module *module, uint64_t offset, struct place *place)
 {
 	uint64_t address;
+	struct symbol *symbol = &place->symbol;
 	struct binary *binary =
 		module->is_kernel ? NULL : module_address_of(module, offset, &address);
-	if (binary && binary_symbol_at(binary, SYMBOLS_OF_CODE, address, symbol) &&
-	    !may_overreach(binary, symbol, address)) {
-		symbol->start += offset - address;
-		symbol->end += offset - address;
-		return true;
+	if (!binary) {
+		module_describe(module, SYMBOLS_OF_CODE, offset, place);
+		return symbol->name;
 	}
-	struct source_frame frames[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = frames };
-	if (!binary)
-		module_describe(module, SYMBOLS_OF_CODE, offset, &place);
-	*symbol = place.symbol;
+	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, symbol))
+		return false;
+	binary_describe(binary, address, 0, place);
+	drop_unreached_symbol(binary, address, symbol);
+	symbol->start += offset - address;
+	symbol->end += offset - address;
 	return symbol->name;
 }
 
@@ -161,11 +155,16 @@ static bool find_unwind_entry(struct module *module, uint64_t offset, struct sym
 
 struct routine code_describe_routine(struct module *module, uint64_t offset)
 {
-	struct symbol symbol;
-	if (!find_symbol(module, offset, &symbol) && !find_unwind_entry(module, offset, &symbol))
+	struct source_frame frames[LIMIT_INLINE_DEPTH];
+	struct place place = { .frames = frames };
+	if (!find_symbol(module, offset, &place) &&
+	    !find_unwind_entry(module, offset, &place.symbol))
 		return (struct routine){ module };
-	struct routine routine = { module, symbol.start, symbol.end, symbol.name };
-	const char *cold = symbol.name ? strstr(symbol.name, ".cold") : NULL;
+	struct symbol symbol = place.symbol;
+	struct routine routine = { module, symbol.start, symbol.end, symbol.name,
+				   .has_plain_name = place.has_plain_names };
+	const char *cold =
+		symbol.name && !place.has_plain_names ? strstr(symbol.name, ".cold") : NULL;
 	uint64_t identity = symbol.name
 				    ? hash_bytes(symbol.name, cold ? (size_t)(cold - symbol.name)
 								   : strlen(symbol.name))

@@ -12,7 +12,8 @@
 // A search through the branches of a function.
 struct search {
 	const struct site *site;
-	bool seeks_site; // rather than a way out of the function
+	bool seeks_site;     // rather than a way out of the function
+	bool takes_any_byte; // of an instruction for the site, and not just its first
 	bool uses_tables;
 	uint64_t function_end; // 0 if unknown
 	struct cfi_row *row;
@@ -112,6 +113,9 @@ static bool follow(struct search *search, struct path *path)
 		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
 			return true;
 		struct transfer transfer = path_run(path, site_code_at(search->site, address));
+		if (search->takes_any_byte && transfer.flow != FLOW_NOWHERE &&
+		    search->site->pc - address < path->address - address)
+			return true;
 		uint64_t target = address + transfer.distance;
 		switch (transfer.flow) {
 		case FLOW_NEXT:
@@ -177,7 +181,7 @@ bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row
 	struct search search; // too large to zero
 	struct path path;
 	search.site = site;
-	search.seeks_site = false;
+	search.seeks_site = search.takes_any_byte = false;
 	search.uses_tables = uses_tables;
 	search.row = row;
 	path_start(&path, site->cpu, site->pc, site->is_thumb);
@@ -186,11 +190,12 @@ bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row
 	return run_search(&search, &path);
 }
 
-static bool run_up(const struct site *site, uint64_t start, struct path *path)
+static bool run_up(const struct site *site, uint64_t start, bool takes_any_byte, struct path *path)
 {
 	struct search search;
 	search.site = site;
 	search.seeks_site = true;
+	search.takes_any_byte = takes_any_byte;
 	search.uses_tables = false;
 	search.row = NULL;
 	path_start(path, site->cpu, start, site->is_thumb);
@@ -233,7 +238,7 @@ static bool may_start_function(const struct site *site, uint64_t address)
 static bool row_by_running_from(const struct site *site, uint64_t start, struct cfi_row *row)
 {
 	struct path path;
-	return run_up(site, start, &path) && path_row_at_end(&path, row);
+	return run_up(site, start, false, &path) && path_row_at_end(&path, row);
 }
 
 bool row_by_running_up(const struct site *site, struct cfi_row *row)
@@ -256,7 +261,7 @@ bool row_by_running_up(const struct site *site, struct cfi_row *row)
 bool code_runs_into(const struct site *site, uint64_t start)
 {
 	struct path path;
-	return run_up(site, start, &path);
+	return run_up(site, start, true, &path);
 }
 
 // x86 cannot be read backwards, so the end of one call may look like another. Taking the indirect

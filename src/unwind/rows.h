@@ -62,7 +62,7 @@ bool is_planted_return(const struct site *site);
 bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row *row);
 // Follows the code from the start of its function, for one that never returns.
 bool row_by_running_up(const struct site *site, struct cfi_row *row);
-// Whether the code at `start` gets to the site without being called.
+// Whether the code at `start` gets, without a call, to the instruction that `pc` is any byte of.
 bool code_runs_into(const struct site *site, uint64_t start);
 // The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.
 enum flow call_before(const struct site *site, uint64_t *target);

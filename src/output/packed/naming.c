@@ -34,10 +34,10 @@ static void run_job(struct job *pending, unsigned thread)
 		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
 			return;
 		named->place.frames = job->sources.at + job->sources.count;
-		module_describe(named->module,
-				named->frame.flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-				named->frame.offset - (named->frame.flags & FRAME_RETURN),
-				&named->place);
+		describe_place(named->module,
+			       named->frame.flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
+			       named->frame.offset - (named->frame.flags & FRAME_RETURN),
+			       &named->place);
 		job->sources.count += named->place.frame_count;
 	}
 }
