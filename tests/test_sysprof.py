@@ -35,9 +35,9 @@ def self_samples(path, *options):
     return {row["name"]: row["self_samples"] for row in rows if row["self_samples"]}
 
 
-def timeline(path):
+def timeline(path, *options):
     """The marks and the counters, as the Firefox Profiler gets them."""
-    profile = json.loads(run("export", "-f", "firefox", path).stdout)
+    profile = json.loads(run("export", "-f", "firefox", path, *options).stdout)
     marks = []
     for thread in profile["threads"]:
         names = thread.get("stringArray") or profile["shared"]["stringArray"]
@@ -489,3 +489,15 @@ def test_random_damage_is_survived(capture, tmp_path):
         (tmp_path / "a").write_bytes(data)
         run("export", "-f", "firefox", tmp_path / "a")
         run("stacktrace", "-i", tmp_path / "a", text=False)
+
+
+@pytest.mark.parametrize("option", ["--pid=8", "--tid=8", "--comm=eight", "--thread=eight"])
+def test_marks_obey_the_filters(tmp_path, option):
+    capture = syscap.Capture()
+    for pid, name in [(7, "seven"), (8, "eight")]:
+        capture.process(pid, name)
+        capture.sample(pid, [64])
+        capture.mark("group", name, pid=pid)
+    capture.mark("group", "machine")
+    marks, _ = timeline(capture.write(tmp_path / "marks.syscap"), option)
+    assert [name for _, name, _, _ in marks] == ["eight", "machine"]

@@ -157,12 +157,17 @@ bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t firs
 	return time >= time_of(filter->from, first_time) && time <= time_of(filter->to, first_time);
 }
 
+bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid)
+{
+	return has_number(&filter->pids, pid) && has_number(&filter->tids, tid);
+}
+
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time)
 {
 	bool is_user = event->sample.mode == MODE_USER || event->sample.mode == MODE_GUEST_USER;
 	return !(is_user ? filter->only_kernel : filter->only_user) &&
-	       has_number(&filter->pids, event->pid) && has_number(&filter->tids, event->tid) &&
+	       filter_takes_ids(filter, event->pid, event->tid) &&
 	       has_number(&filter->cpus, event->cpu) &&
 	       filter_takes_time(filter, event->time, first_time);
 }

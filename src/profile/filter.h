@@ -43,6 +43,7 @@ void filter_free(struct filter *filter);
 bool name_list_parse(struct name_list *names, const char *list, struct arena *arena) MUST_CHECK;
 
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
+bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time);
 bool filter_takes_task(const struct filter *filter, const char *comm, const char *thread_name);

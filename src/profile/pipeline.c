@@ -120,6 +120,23 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	return true;
 }
 
+// A mark that belongs to no process concerns them all. False if memory ran out, too.
+static bool admit_mark(struct pipeline *pipeline, const struct event *event)
+{
+	struct profile *profile = pipeline->profile;
+	const struct filter *filter = &profile->filter;
+	if (event->pid < 0)
+		return true;
+	if (!filter_takes_ids(filter, event->pid, event->tid < 0 ? event->pid : event->tid))
+		return false;
+	if (!filter->comms.count && !filter->thread_names.count)
+		return true;
+	struct thread *thread =
+		system_thread(pipeline->system, event->machine, event->pid, event->tid);
+	uint32_t task = thread ? profile_task_of(profile, thread) : NONE;
+	return task != NONE && !profile->tasks.at[task].is_filtered_out;
+}
+
 static inline void release_spaces(struct pipeline *pipeline, struct batch_entry *entry)
 {
 	space_release(&pipeline->system->spaces, &entry->request.user);
@@ -189,7 +206,8 @@ static struct unspool_error *fill_batch(struct pipeline *pipeline, struct batch 
 			if (input_has_trace(pipeline->input))
 				TRY(trace_note(&pipeline->trace, pipeline->input, pipeline->system,
 					       event));
-			if (!is_wanted_later(&pipeline->profile->plan, event))
+			if (!is_wanted_later(&pipeline->profile->plan, event) ||
+			    (event->kind == EVENT_MARK && !admit_mark(pipeline, event)))
 				continue;
 		}
 		batch->count++;
