@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import command, known_stacks, programs
+from support import command, known_stacks, pmclog, programs, syscap
 from support.perf_data import DWARF_FIELDS, IN_KERNEL, KERNEL, USER, Event, PerfData
 
 POINTER = "`unspool doctor` says why"
@@ -165,3 +165,32 @@ def test_code_that_cannot_be_unwound(tmp_path):
     program = programs.build(tmp_path, source)
     cause = causes(programs.record(tmp_path, program))["no_unwind_rules"]
     assert cause["percent"] > 90 and paths(cause)[0] == str(program)
+
+
+def test_the_advice_suits_the_recorder(mapped, tmp_path):
+    data, _ = mapped
+    data.sample(pid=1, chain=[USER, 64, 65])
+    capture, log = syscap.Capture(), pmclog.Log()
+    capture.sample(1, [64, 65])
+    log.allocate()
+    log.sample(1, [64, 65])
+    for recording, advised in [
+        (data, "perf record --call-graph dwarf"),
+        (capture, "unspool record --call-graph dwarf"),
+        (log, "cc -fno-omit-frame-pointer"),
+    ]:
+        path = recording.write(tmp_path / "recording")
+        command.run("pack", path, "-o", tmp_path / "packed")
+        for cause in causes(path)["no_map"], causes(tmp_path / "packed")["no_map"]:
+            assert cause["command"] == advised
+            assert ("unspool record" in cause["fix"]) == (recording is data)
+
+
+def test_gaps_in_folded_stacks(tmp_path):
+    path = tmp_path / "stacks"
+    path.write_text("app;f;[unknown] 1\napp;[truncated];f 2\napp;[libc]+0x10;f 4\napp;[f] 8\n")
+    report = command.run_json("doctor", path)
+    assert [report[key] for key in ["samples", "whole", "named", "fully_named"]] == [15, 13, 14, 10]
+    assert [(each["cause"], each["samples"], each["command"]) for each in report["causes"]] == [
+        ("missing_in_input", 7, "unspool record")
+    ]

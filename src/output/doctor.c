@@ -165,7 +165,7 @@ struct unspool_error *doctor_write(struct profile *profile,
 	profile->options.flags |= UNSPOOL_NO_INLINE; // inlined calls change no verdict
 	TRY(profile_load(profile, &plan));
 	TRY(diagnose(profile, NONE, &diagnosis));
-	TRY(dump_sizes_advise(&sizes, &diagnosis));
+	TRY(dump_sizes_advise(&sizes, profile, &diagnosis));
 	struct terminal terminal = {
 		.out = out,
 		.columns = options->columns ? MIN(options->columns, MOST_COLUMNS) : USUAL_COLUMNS,

@@ -122,7 +122,84 @@ static const struct {
 		"Record with a larger buffer, or at a lower frequency (-F).",
 		"perf record -m 16M",
 	},
+	[CAUSE_MISSING_IN_INPUT] = {
+		"missing_in_input", "gaps that came with the stacks",
+		"These stacks were unwound and named before, and only the result is in the file.",
+		"Give unspool the recording that they were made from, or record again.",
+		"unspool record",
+	},
 };
+
+#define PERF_RECORD "perf record"
+
+enum recorder {
+	RECORDER_PERF,
+	RECORDER_UNSPOOL,
+	RECORDER_SYSPROF,
+	RECORDER_HWPMC,
+	RECORDER_UNKNOWN,
+};
+
+// Where a recorder has no counterpart of the advice for perf.
+static const struct {
+	enum recorder recorder;
+	enum cause cause;
+	const char *fix, *command;
+} own_advice[] = {
+	{ RECORDER_UNSPOOL, CAUSE_RECORDS_LOST, "Record at a lower frequency.",
+	  "unspool record -F 99" },
+	{ RECORDER_SYSPROF, CAUSE_RECORDS_LOST, "Record fewer processes, or at a lower frequency.",
+	  "unspool record -F 99" },
+	{ RECORDER_HWPMC, CAUSE_RECORDS_LOST,
+	  "Sample less often (pmcstat -n), or raise kern.hwpmc.nsamples and "
+	  "kern.hwpmc.nbuffers_pcpu in /boot/loader.conf." },
+	{ RECORDER_HWPMC, CAUSE_DEPTH_LIMIT,
+	  "Raise kern.hwpmc.callchaindepth in /boot/loader.conf, and record again." },
+	{ RECORDER_HWPMC, CAUSE_NO_STACKS,
+	  "Record again without pmcstat's -N, which turns call chains off." },
+	{ RECORDER_HWPMC, CAUSE_NO_MAP,
+	  "hwpmc follows frame pointers, so build everything with them.",
+	  "cc -fno-omit-frame-pointer" },
+};
+
+static enum recorder recorder_of(const struct input *input)
+{
+	const char *format = input->format->name;
+	bool is_ours = false;
+	vec_for_each(fact, &input->facts) {
+		if (same_string(fact->key, "packed_from"))
+			format = fact->value;
+		is_ours |= same_string(fact->key, "recorder_version") &&
+			   starts_with(fact->value, "unspool ");
+	}
+	if (input->origin.is_freebsd)
+		return RECORDER_HWPMC;
+	if (same_string(format, "perf"))
+		return is_ours ? RECORDER_UNSPOOL : RECORDER_PERF;
+	return same_string(format, "sysprof") ? RECORDER_SYSPROF : RECORDER_UNKNOWN;
+}
+
+bool advise_for_recorder(const struct profile *profile, struct finding *finding,
+			 struct arena *arena)
+{
+	enum recorder recorder = recorder_of(profile->inputs.at[0]);
+	for (size_t i = 0; i < ARRAY_SIZE(own_advice); i++) {
+		if (own_advice[i].recorder == recorder && own_advice[i].cause == finding->cause) {
+			finding->fix = own_advice[i].fix;
+			finding->command = own_advice[i].command;
+			return true;
+		}
+	}
+	if (!finding->command || !starts_with(finding->command, PERF_RECORD " --call-graph"))
+		return true;
+	if (recorder == RECORDER_PERF)
+		return (finding->fix = arena_format(
+				arena, "%s `unspool record` takes the same option as perf.",
+				finding->fix));
+	finding->command =
+		arena_format(arena, "unspool record%s", finding->command + strlen(PERF_RECORD));
+	return finding->command;
+}
 
 static uint32_t recorded_dump_size(const struct profile *profile)
 {
@@ -154,6 +231,7 @@ bool advise(const struct profile *profile, struct finding *finding, struct arena
 	finding->meaning = advice[finding->cause].meaning;
 	finding->fix = advice[finding->cause].fix;
 	finding->command = advice[finding->cause].command;
-	return finding->cause != CAUSE_DUMP_TOO_SMALL ||
-	       advise_on_dump_size(profile, finding, arena);
+	return (finding->cause != CAUSE_DUMP_TOO_SMALL ||
+		advise_on_dump_size(profile, finding, arena)) &&
+	       advise_for_recorder(profile, finding, arena);
 }

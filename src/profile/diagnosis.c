@@ -66,6 +66,18 @@ static enum cause why_unnamed(struct module *module)
 	return causes[module_why_unnamed(module)];
 }
 
+// In folded stacks, a gap is a name like any other.
+static struct verdict judge_name(const char *name)
+{
+	if (*name != '[')
+		return (struct verdict){ 0, NO_CAUSE };
+	unsigned flaws = same_string(name, "[truncated]") ? FLAW_TRUNCATED
+			 : same_string(name, "[unknown]") ? FLAW_UNNAMED
+			 : strstr(name, "]+0x")		  ? FLAW_STRIPPED
+							  : 0;
+	return (struct verdict){ flaws, flaws ? CAUSE_MISSING_IN_INPUT : NO_CAUSE };
+}
+
 static struct verdict judge_frame(const struct profile *profile, size_t index)
 {
 	const struct names *names = &profile->names;
@@ -74,8 +86,10 @@ static struct verdict judge_frame(const struct profile *profile, size_t index)
 		return judge_marker(frame->offset);
 	struct frame_names its = names->frames.at[index];
 	uint32_t function = names->locations.at[its.first + its.count - 1].function;
-	if (!(names->functions.at[function].flags & FUNCTION_UNNAMED) || frame->flags & FRAME_DATA)
+	if (frame->flags & FRAME_DATA)
 		return (struct verdict){ 0, NO_CAUSE };
+	if (!(names->functions.at[function].flags & FUNCTION_UNNAMED))
+		return judge_name(function_name(names, function));
 	enum cause cause = why_unnamed(profile->modules.all.at[frame->module]);
 	return (struct verdict){ cause == CAUSE_NO_SYMBOLS ? FLAW_STRIPPED : FLAW_UNNAMED, cause };
 }

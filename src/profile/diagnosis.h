@@ -25,6 +25,7 @@ enum cause {
 	CAUSE_KERNEL_HIDDEN,
 	CAUSE_NO_KERNEL_SYMBOLS,
 	CAUSE_RECORDS_LOST,
+	CAUSE_MISSING_IN_INPUT,
 	CAUSE_COUNT,
 };
 
@@ -77,6 +78,9 @@ void diagnosis_warn(const struct profile *profile);
 // A record's size has 16 bits.
 #define LARGEST_DUMP 65528
 
+// Rewrites a command for `perf record` to suit what made the recording. False if memory ran out.
+bool advise_for_recorder(const struct profile *profile, struct finding *finding,
+			 struct arena *arena) MUST_CHECK;
 // Fills in the words of a finding whose cause, counts and binaries are set. False if memory ran
 // out.
 bool advise(const struct profile *profile, struct finding *finding, struct arena *arena) MUST_CHECK;

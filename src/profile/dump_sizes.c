@@ -132,17 +132,19 @@ static bool advise_exactly(struct finding *finding, struct needs needs, struct a
 	finding->fix =
 		arena_format(arena,
 			     "Dumps of %" PRIu64 " bytes would have held %s of these stacks. "
-			     "Try --stitch, or record again:",
+			     "Try --stitch, or record again.",
 			     needs.enough, part ? part : "some");
 	return finding->command && finding->fix;
 }
 
-struct unspool_error *dump_sizes_advise(const struct dump_sizes *sizes, struct diagnosis *diagnosis)
+struct unspool_error *dump_sizes_advise(const struct dump_sizes *sizes,
+					const struct profile *profile, struct diagnosis *diagnosis)
 {
 	struct needs needs = sum_needs(sizes);
 	vec_for_each(finding, &diagnosis->findings)
 		if (finding->cause == CAUSE_DUMP_TOO_SMALL && needs.largest)
-			TRY_ALLOC(advise_exactly(finding, needs, &diagnosis->arena));
+			TRY_ALLOC(advise_exactly(finding, needs, &diagnosis->arena) &&
+				  advise_for_recorder(profile, finding, &diagnosis->arena));
 	return NULL;
 }
 

@@ -17,6 +17,7 @@ struct dump_sizes {
 struct unspool_error *dump_sizes_observe(void *sizes, const struct profile *profile,
 					 const struct observed_sample *sample) MUST_CHECK;
 // Makes the advice on dumps that were too small exact, if the diagnosis has any.
-struct unspool_error *dump_sizes_advise(const struct dump_sizes *sizes, struct diagnosis *diagnosis)
+struct unspool_error *dump_sizes_advise(const struct dump_sizes *sizes,
+					const struct profile *profile, struct diagnosis *diagnosis)
 	MUST_CHECK;
 void dump_sizes_free(struct dump_sizes *sizes);
