@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import programs  # noqa: E402
+from support import pages, programs  # noqa: E402
 from support.command import ROOT  # noqa: E402
 
 for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
@@ -33,3 +33,15 @@ def chain(tmp_path_factory):
 def chain_recording(chain):
     """A real recording of that program, with DWARF stacks of its user side."""
     return programs.record(chain.parent, chain)
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
+        yield started
+
+
+@pytest.fixture
+def browser(chromium):
+    with pages.watched(chromium):
+        yield chromium

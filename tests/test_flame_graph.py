@@ -12,18 +12,6 @@ SVG = "{http://www.w3.org/2000/svg}"
 STACKS = "app;main;parse;parse 30\napp;main;parse 20\napp;main;render;blend 40\napp;idle 10\n"
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium):
-    with pages.watched(chromium):
-        yield chromium
-
-
 def boxes_of(text):
     """By stack, which is worked out from where each box lies."""
     boxes, path = {}, []

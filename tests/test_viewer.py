@@ -14,18 +14,6 @@ MS = 10**6
 ROW = 20  # pixels, in the flame graph
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium):
-    with pages.watched(chromium):
-        yield chromium
-
-
 def page_of(recording, *options):
     path = recording.with_name(recording.name + ".html")
     run("export", "-o", path, recording, *options)

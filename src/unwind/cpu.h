@@ -72,6 +72,12 @@ struct cpu {
 	uint8_t context_count;
 };
 
+// The members that each CPU's file gives by the same names, and its two orders of registers.
+#define CPU_TABLES(perf, context)                                                         \
+	.run = run, .thread_exits = thread_exits, .trampolines = trampolines,             \
+	.perf_order = (perf), .perf_count = ARRAY_SIZE(perf), .context_order = (context), \
+	.context_count = ARRAY_SIZE(context)
+
 extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64, cpu_arm, cpu_riscv64;
 
 // NULL if we cannot unwind it.
