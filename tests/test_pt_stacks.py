@@ -178,4 +178,6 @@ def test_the_other_commands_take_a_trace(tmp_path):
     start, size = ran.symbols["fibonacci"]
     own = sum(runs[address] for address in range(start, start + size))
     assert f"self {100 * own / total:.2f}%" in run("annotate", "fibonacci", path).stdout
-    assert f"{total:,} samples" in run("diff", path, path).stdout
+    assert f"{total:,} instructions" in run("diff", path, path).stdout
+    table = run("report", path).stdout
+    assert f": {total:,} instructions" in table and "sample" not in table.lower()

@@ -23,7 +23,7 @@ static void write_side(const struct table_writer *writer, enum side side)
 	text_add_printable(out, diff_file(writer->diff, side));
 	text_add_string(out, ": ");
 	text_add_printable(out, counter->name);
-	text_format(out, ", %s sample%s", count_text(counter->samples).text,
+	text_format(out, ", %s %s%s", count_text(counter->samples).text, counter->noun,
 		    counter->samples == 1 ? "" : "s");
 	if (counter->weight != counter->samples)
 		text_format(out, ", %s%s", weight_text(counter->weight, counter->unit).text,

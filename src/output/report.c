@@ -42,7 +42,7 @@ static void write_heading(const struct report *report)
 	const struct profile_counter *counter = &report->profile->counters.at[report->counter];
 	const struct terminal *terminal = &report->terminal;
 	CLEANUP(text_free) struct text sums = { 0 };
-	text_format(&sums, ": %s sample%s", count_text(counter->samples).text,
+	text_format(&sums, ": %s %s%s", count_text(counter->samples).text, counter->noun,
 		    counter->samples == 1 ? "" : "s");
 	if (counter->weight != counter->samples)
 		text_format(&sums, ", %s%s", weight_text(counter->weight, counter->unit).text,

@@ -173,12 +173,13 @@ static void write_text(struct table_writer *writer)
 {
 	const struct report *report = writer->report;
 	const struct terminal *terminal = &report->terminal;
+	bool is_sampled = same_string(report->profile->counters.at[report->counter].noun, "sample");
 	measure_columns(writer);
 	fit_columns(writer);
 	terminal_style(terminal, STYLE_DIM);
 	text_format(terminal->out, "%*s%*s%*s", PERCENT_WIDTH, "Self",
 		    writer->has_totals ? GAP + PERCENT_WIDTH : 0, writer->has_totals ? "Total" : "",
-		    (int)(GAP + writer->samples_width), "Samples");
+		    (int)(GAP + writer->samples_width), is_sampled ? "Samples" : "Count");
 	if (writer->calls_width)
 		text_format(terminal->out, "%*s", (int)writer->calls_width, "Calls");
 	write_cells(writer, NULL);

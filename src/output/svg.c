@@ -76,9 +76,9 @@ static bool add_box(struct painter *painter, uint32_t index, double width)
 		.is_inlined = node->is_inlined,
 	};
 	bool is_weighted = counter->weight != counter->samples;
-	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s sample%s%s", 100 * width,
+	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s %s%s%s", 100 * width,
 		 is_weighted ? weight_text(node->total, counter->unit).text : "",
-		 is_weighted ? ", " : "", count_text(node->total_samples).text,
+		 is_weighted ? ", " : "", count_text(node->total_samples).text, counter->noun,
 		 node->total_samples == 1 ? "" : "s", node->is_inlined ? ", inlined" : "");
 	return flame_add(&painter->flame, &box);
 }
@@ -111,8 +111,8 @@ static struct unspool_error *write_svg(const struct profile *profile,
 		text_add_string(&painter.subtitle, "There are no samples.");
 	} else {
 		painter.counter = &profile->counters.at[counter];
-		text_format(&painter.subtitle, "%s: %s sample%s", painter.counter->name,
-			    count_text(painter.counter->samples).text,
+		text_format(&painter.subtitle, "%s: %s %s%s", painter.counter->name,
+			    count_text(painter.counter->samples).text, painter.counter->noun,
 			    painter.counter->samples == 1 ? "" : "s");
 		TRY(add_boxes(&painter, counter));
 	}

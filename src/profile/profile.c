@@ -139,6 +139,7 @@ bool profile_map_counters(struct profile *profile, const struct input *input,
 		uint32_t index = find_counter(profile, counter, map);
 		struct profile_counter fresh = {
 			.name = counter->name,
+			.noun = "sample",
 			.unit = profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? UNIT_COUNT
 										: counter->unit,
 			.is_filtered_out = !filter_takes_counter(&profile->filter, counter->name),

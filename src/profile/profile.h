@@ -9,6 +9,7 @@
 // One event. Those of merged recordings are one if they have the same name.
 struct profile_counter {
 	const char *name;
+	const char *noun; // for one of its `samples`, which in a trace are exact counts
 	enum weight_unit unit;
 	bool has_stacks;
 	bool is_filtered_out;

@@ -329,13 +329,14 @@ static void finished(struct replay *replay, struct strand *strand)
 }
 
 static bool add_counter(struct traced_profile *traced, struct counter_map *map, const char *name,
-			struct traced_counter *counter)
+			const char *noun, struct traced_counter *counter)
 {
 	struct input *input = traced->replay.trace->input;
 	if (!vec_push(&input->counters, (struct counter){ name, .has_stacks = true }) ||
 	    !profile_map_counters(traced->profile, input, map))
 		return false;
 	*counter = (struct traced_counter){ map->count - 1, *vec_last(map) };
+	traced->profile->counters.at[counter->of_profile].noun = noun;
 	counter->is_wanted = !traced->profile->counters.at[counter->of_profile].is_filtered_out;
 	return true;
 }
@@ -391,8 +392,9 @@ struct unspool_error *profile_add_trace(struct profile *profile, struct trace *t
 		.selection = trace_selection_of(&profile->filter, trace),
 		.sample_period = wants_samples ? trace_size(trace) / BYTES_PER_PERIOD + 1 : 0,
 	};
-	TRY_ALLOC(add_counter(&traced, counters, INSTRUCTIONS_EVENT, &traced.instructions) &&
-		  add_counter(&traced, counters, CALLS_EVENT, &traced.calls));
+	TRY_ALLOC(add_counter(&traced, counters, INSTRUCTIONS_EVENT, "instruction",
+			      &traced.instructions) &&
+		  add_counter(&traced, counters, CALLS_EVENT, "call", &traced.calls));
 	traced.calls.is_wanted &= profile->filter.events.count > 0; // only when asked for by name
 	if (!traced.instructions.is_wanted && !traced.calls.is_wanted)
 		return NULL;
