@@ -46,6 +46,8 @@ enum sample_flags {
 	SAMPLE_32_BIT = 1 << 5,
 	// The recorder was asked for a user stack, even if there was none to take.
 	SAMPLE_WANTS_UNWINDING = 1 << 6,
+	// The user part of the chain was promised, and never came.
+	SAMPLE_USER_PART_LOST = 1 << 7,
 };
 
 struct sample {

@@ -201,6 +201,8 @@ static enum stack_end end_of_chain(const struct sample *sample, struct chain_sum
 	if (is_at_limit || sample->flags & SAMPLE_CHAIN_CUT ||
 	    sample->chain_length > LIMIT_STACK_DEPTH)
 		return END_DEPTH_LIMIT;
+	if (sample->flags & SAMPLE_USER_PART_LOST)
+		return END_STACK_UNREADABLE;
 	if (chain.has_user_part || !(sample->flags & SAMPLE_WANTS_UNWINDING))
 		return chain.addresses ? END_RECORDED : END_NO_STACK;
 	if (sample->register_mask)

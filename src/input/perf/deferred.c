@@ -54,6 +54,7 @@ static void join_chain(const struct perf_deferred *held, bool swap, struct arena
 		       struct sample *sample)
 {
 	sample->chain_length -= 2;
+	sample->flags |= held->has_rest ? 0 : SAMPLE_USER_PART_LOST;
 	size_t length = sample->chain_length;
 	uint64_t *chain = arena_alloc(arena, (length + 1) * sizeof *chain + held->rest.size);
 	if (!chain || !held->has_rest)

@@ -57,6 +57,7 @@ static void enter_piece(struct perf_order *order, struct lease *piece)
 	if (!stream->is_mapped && stream->leased_bytes > LIMIT_REORDER_BYTES && order->heap.count) {
 		uint64_t oldest = order->heap.at[0].time;
 		order->release_up_to = oldest + (order->newest_time - oldest) / 2;
+		order->was_hurried = true;
 	}
 	lease_release(order->scanned);
 	order->scanned = lease_retain(piece);

@@ -34,6 +34,11 @@ static struct unspool_error *finish(struct perf_reader *reader)
 				    input->stream.offset);
 	if (!reader->attrs.count)
 		return input_error(input, PIPE_HEADER_SIZE, "the recording describes no events");
+	if (reader->order.was_hurried)
+		notify_warning(input->notifier,
+			       "%s: more records waited for their turn than are kept, so some may "
+			       "have been applied out of time order",
+			       input->name);
 	if (reader->unknown_ids)
 		notify_warning(input->notifier,
 			       "%s: %" PRIu64 " samples belong to no known event and were left out",

@@ -76,6 +76,7 @@ struct perf_order {
 	uint64_t runs_made;
 	uint64_t newest_time, newest_time_last_round;
 	uint64_t release_up_to;
+	bool was_hurried;      // by the limit on what may wait
 	struct lease *yielded; // of the record last given out
 	struct lease *scanned; // the piece that the scan is in
 	size_t source;	       // being scanned
