@@ -9,14 +9,21 @@ import pytest
 
 from support.command import COMMAND, RUNNER, UNSPOOL, run
 from support.perf_data import PerfData
-from support.programs import tool
+from support.programs import build, tool
 
 
-def outcomes(recording, kind, limits, **options):
-    """Under each limit, unspool gives the right answer or says why not."""
+FORMATS = "folded svg html pprof firefox perfetto callgrind pmcstat".split()
+WRITERS = [["report"], ["script"], *(["export", "-f", name] for name in FORMATS)]
+
+
+def need_plain_build():
     if RUNNER or "san_init" in tool("nm", UNSPOOL):
         pytest.skip("an emulator or a sanitizer would meet the limit first")
-    command = ["export", "-f", "folded", recording]
+
+
+def outcomes(command, kind, limits, **options):
+    """Under each limit, unspool gives the right answer or says why not."""
+    need_plain_build()
     answer, messages = run(*command, **options).stdout, set()
     for limit in limits:
         result = run(
@@ -36,20 +43,57 @@ def outcomes(recording, kind, limits, **options):
 
 def test_out_of_memory(chain_recording):
     limits = [int(4e6 * 1.07**step) for step in range(80)]
-    messages = outcomes(chain_recording, resource.RLIMIT_AS, limits)
+    messages = outcomes(["export", "-f", "folded", chain_recording], resource.RLIMIT_AS, limits)
     assert "done" in messages and "out of memory" in messages
     assert messages <= {"done", "out of memory", "Cannot allocate memory"}
 
 
+@pytest.fixture(scope="module")
+def failing_allocator(tmp_path_factory):
+    need_plain_build()
+    return build(tmp_path_factory.mktemp("preload"), "failing_allocator.c", "-shared", "-fPIC")
+
+
+def fail_in_turn(allocator, command, first, stride):
+    """With one allocation failing, unspool gives the right answer or says why not."""
+
+    def attempt(number):
+        env = {"LD_PRELOAD": allocator, "FAIL_AT": number}
+        return run(*command, "-j1", env=env, status=None, text=False)
+
+    right = attempt(0)
+    count = int(right.stderr.split()[-1])
+    first, stride = (1, 1) if "EVERY_ALLOCATION" in os.environ else (first, stride)
+    results = {number: attempt(number) for number in range(first, count + 1, stride)}
+    for number, result in results.items():
+        if result.returncode:
+            assert result.returncode == 1 and b"memory" in result.stderr, (number, result.stderr)
+        else:
+            assert result.stdout == right.stdout and b"damaged" not in result.stderr, number
+    assert any(result.returncode for result in results.values())
+
+
+@pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer[-1])
+def test_one_allocation_fails(chain_recording, failing_allocator, writer):
+    """The commands start alike, so each tries other numbers. $EVERY_ALLOCATION has all tried."""
+    first = 1 + 2 * WRITERS.index(writer)
+    fail_in_turn(failing_allocator, [*writer, chain_recording], first, 2 * len(WRITERS))
+
+
+def test_a_failed_allocation_is_not_damage(chain_recording, failing_allocator, tmp_path):
+    run("pack", chain_recording, "-o", tmp_path / "packed")
+    fail_in_turn(failing_allocator, ["export", "-f", "folded", tmp_path / "packed"], 1, 1)
+
+
 def test_out_of_descriptors(chain):
-    """A pipe keeps its descriptor, so the limit is met when a binary is to be opened."""
+    """`script` opens a binary while the pipe still has its descriptor, and so meets the limit."""
     data = PerfData()
     at = data.map_program(chain, 7)
     for _ in range(5000):
         data.sample(7, at["leaf"])
         data.finish_round()
     piped = data.pipe_bytes().decode(errors="surrogateescape")
-    messages = outcomes("-", resource.RLIMIT_NOFILE, range(4, 12), input=piped)
+    messages = outcomes(["script", "-j1", "-"], resource.RLIMIT_NOFILE, range(4, 12), input=piped)
     assert messages == {"done", "Too many open files"}
 
 

@@ -42,9 +42,16 @@ static enum outcome expand_gzip(struct bytes packed, uint8_t *out, size_t *size)
 	return expand_deflate(libdeflate_gzip_decompress, packed, out, size);
 }
 
+size_t decompress_note_shortage(size_t zstd_result)
+{
+	if (ZSTD_getErrorCode(zstd_result) == ZSTD_error_memory_allocation)
+		memory_note_failure();
+	return zstd_result;
+}
+
 static enum outcome expand_zstd(struct bytes packed, uint8_t *out, size_t *size)
 {
-	*size = ZSTD_decompress(out, *size, packed.at, packed.size);
+	*size = decompress_note_shortage(ZSTD_decompress(out, *size, packed.at, packed.size));
 	if (ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall)
 		return NO_ROOM;
 	return ZSTD_isError(*size) ? DAMAGED : EXPANDED;
@@ -59,6 +66,8 @@ static enum outcome expand_xz(struct bytes packed, uint8_t *out, size_t *size)
 						    packed.size, out, size, room);
 	if (result == LZMA_BUF_ERROR)
 		return NO_ROOM;
+	if (result == LZMA_MEM_ERROR)
+		memory_note_failure();
 	return result == LZMA_OK ? EXPANDED : DAMAGED;
 }
 

@@ -15,3 +15,6 @@ uint8_t *decompress_exactly(enum compression method, struct bytes packed, uint64
 // Expands a whole gzip, xz or zstd file, known by its first bytes. The caller frees the result.
 // NULL if it is none of these, is damaged, or is over the limit.
 uint8_t *decompress_file(struct bytes packed, size_t *size);
+
+// Takes what a zstd function returned, notes it if it is a failed allocation, and returns it.
+size_t decompress_note_shortage(size_t zstd_result);

@@ -5,17 +5,25 @@
 #include <stdio.h>
 
 static _Thread_local int shortage;
+static _Thread_local _Atomic int *shared_shortage;
 
 void memory_note_failure(void)
 {
-	shortage = ENOMEM;
+	memory_note_if_shortage(ENOMEM);
 }
 
 int memory_note_if_shortage(int number)
 {
-	if (number == ENOMEM || number == EMFILE || number == ENFILE)
-		shortage = number;
-	return number;
+	if (number != ENOMEM && number != EMFILE && number != ENFILE)
+		return number;
+	if (shared_shortage)
+		*shared_shortage = number;
+	return shortage = number;
+}
+
+void memory_share_failures(_Atomic int *shared)
+{
+	shared_shortage = shared;
 }
 
 int memory_failure(void)

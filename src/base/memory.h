@@ -28,6 +28,9 @@ int memory_note_if_shortage(int number);
 // The errno value that was noted on this thread, or 0. Taking it clears the note.
 int memory_failure(void);
 int memory_take_failure(void);
+// From now on this thread's notes also go to `*shared`, at once: another thread may use a table
+// that was left incomplete long before the work that built it ends.
+void memory_share_failures(_Atomic int *shared);
 
 // Frees the pointer at the start of `holder`.
 static inline void memory_free_held(void *holder)

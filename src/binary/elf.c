@@ -98,6 +98,7 @@ static bool read_headers(struct elf *elf)
 	if (!elf->path || !bytes_start_with(elf->bytes, ELFMAG, SELFMAG))
 		return false;
 	pthread_once(&libelf_started, start_libelf);
+	errno = 0;
 	Elf *handle = elf_memory((char *)elf->bytes.at, elf->bytes.size);
 	GElf_Ehdr header;
 	bool is_elf = handle && gelf_getehdr(handle, &header);
@@ -116,6 +117,9 @@ static bool read_headers(struct elf *elf)
 		else if (!elf->sections.count)
 			elf_add_dynamic_sections(elf);
 	}
+	// libelf has no public code that tells a failed allocation from a damaged file.
+	if (elf_errno() && errno == ENOMEM)
+		memory_note_failure();
 	elf_end(handle);
 	return is_elf;
 }

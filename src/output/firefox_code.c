@@ -280,7 +280,7 @@ struct unspool_error *firefox_write_code(struct firefox *firefox)
 		tables.source_of[i] = NONE;
 	for (uint32_t frame = 0; frame < profile->stacks.frames.count; frame++)
 		add_frame(&tables, profile, frame);
-	TRY_ALLOC(!memory_take_failure());
+	TRY_ALLOC(!memory_failure());
 	FIREFOX_COLUMN(json, "libs", tables.libraries.count,
 		       write_library(firefox, tables.libraries.at[i]));
 	json_open_object(json, "shared");

@@ -374,7 +374,7 @@ static struct unspool_error *write_pprof(const struct profile *profile,
 	TRY_ALLOC(pprof.is_used && pprof.mappings && pprof.labels &&
 		  strings_add(&pprof.strings, "") == 0);
 	make_message(&pprof, options->title);
-	TRY_ALLOC(!memory_take_failure());
+	TRY_ALLOC(!memory_failure());
 	return add_gzipped(out, &pprof.message);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "base/decompress.h"
 #include "base/limits.h"
 #include "input/formats.h"
 #include "input/ibs.h"
@@ -51,9 +52,11 @@ static bool expand(struct bytes packed, struct text *out, bool *is_cut)
 	ZSTD_DCtx *zstd = step ? ZSTD_createDCtx() : NULL;
 	ZSTD_inBuffer in = { packed.at, packed.size, 0 };
 	bool is_sound = zstd;
+	if (!zstd)
+		memory_note_failure();
 	for (bool has_more = true; is_sound && has_more;) {
 		ZSTD_outBuffer piece = { step, EXPANSION_STEP, 0 };
-		size_t wanted = ZSTD_decompressStream(zstd, &piece, &in);
+		size_t wanted = decompress_note_shortage(ZSTD_decompressStream(zstd, &piece, &in));
 		text_add(out, step, piece.pos);
 		is_sound = !ZSTD_isError(wanted) && !out->failure && out->size <= limit;
 		has_more = wanted && (in.pos < in.size || piece.pos == piece.size);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "base/decompress.h"
 #include "base/limits.h"
 #include "input/perf/reader.h"
 
@@ -142,7 +143,7 @@ static const char *expand_more(struct perf_source *source)
 	out.dst = stream_room(&source->expanded, &out.size);
 	if (!out.dst)
 		return "out of memory";
-	if (ZSTD_isError(ZSTD_decompressStream(source->zstd, &out, &in)))
+	if (ZSTD_isError(decompress_note_shortage(ZSTD_decompressStream(source->zstd, &out, &in))))
 		return "the compressed data is damaged";
 	stream_filled(&source->expanded, out.pos);
 	source->packed = bytes_from(source->packed, in.pos);

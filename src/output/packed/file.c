@@ -36,7 +36,7 @@ static struct unspool_error *write_out(struct packed_file *file, uint64_t offset
 	size_t size = file->out.size;
 	file->out.size = 0;
 	if (file->out.failure || file->records.failure || file->entries.failure ||
-	    file->section.failure || memory_take_failure())
+	    file->section.failure || memory_failure())
 		return error_no_memory();
 	return size ? write_at(file, offset, file->out.at, size) : NULL;
 }
