@@ -186,6 +186,12 @@ def test_the_advice_suits_the_recorder(mapped, tmp_path):
             assert ("unspool record" in cause["fix"]) == (recording is data)
 
 
+def test_a_missing_freebsd_kernel_has_the_same_cause_when_packed(tmp_path):
+    log = command.corpus("pmclog/abi10-ring-1024.pmc")
+    command.run("pack", log, "-o", tmp_path / "packed")
+    assert list(causes(tmp_path / "packed")) == list(causes(log)) == ["binary_missing"]
+
+
 def test_gaps_in_folded_stacks(tmp_path):
     path = tmp_path / "stacks"
     path.write_text("app;f;[unknown] 1\napp;[truncated];f 2\napp;[libc]+0x10;f 4\napp;[f] 8\n")

@@ -131,7 +131,7 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 
 enum name_gap module_why_unnamed(struct module *module)
 {
-	if (module->is_kernel && module->packed)
+	if (module->is_kernel && module->kind != MODULE_FILE && module->packed)
 		return same_string(module->packed->outcome, PACKED_HIDDEN) ? GAP_KERNEL_HIDDEN
 									   : GAP_NO_KERNEL_SYMBOLS;
 	if (module->is_kernel && module->kind != MODULE_FILE) {
