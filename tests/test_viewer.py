@@ -373,7 +373,7 @@ def test_a_hardware_trace(browser, tmp_path):
     run("export", "-o", tmp_path / "page.html", *options)
     browser.open(tmp_path / "page.html", "#tab=functions")
     report = run_json("report", *options)
-    assert browser.text("#summary") == f"{report['events'][0]['samples']:,} samples"
+    assert browser.text("#summary") == f"{report['events'][0]['samples']:,} instructions"
     hottest = rows_of(browser, "#functions .row")[0]
     assert hottest[4:6] == [f"{report['rows'][0]['self']:,}", report["rows"][0]["name"]]
 

@@ -195,7 +195,7 @@ export class Controls {
     const amount = `${formatWeight(weight, event.unit)}${event.unit === "count" ? " events" : ""}`;
     const count = `${samples < event.samples ? `${formatCount(samples)} of ` : ""}${counted(
       event.samples,
-      "sample"
+      event.noun
     )}`;
     byId("summary").textContent = weight === samples ? count : `${count}, ${amount}`;
     byId("matched").textContent = matches

@@ -74,7 +74,7 @@ export function figureTable({ sums, event }, figures) {
     element("span", "faint", label),
     element("b", "", formatShare(weight, sums.total[0])),
     element("span", "", isWeighted ? formatWeight(weight, event.unit) : ""),
-    element("span", "", counted(samples, "sample")),
+    element("span", "", counted(samples, event.noun)),
   ]);
   return element("div", "figures", ...cells);
 }

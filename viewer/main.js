@@ -67,7 +67,7 @@ function currentView(profile) {
   );
   return {
     ...{ profile, eventNumber, threads, range, focus, sums },
-    event: events[eventNumber] || { name: "", unit: "count", samples: 0 },
+    event: events[eventNumber] || { name: "", unit: "count", noun: "sample", samples: 0 },
     window: spanOf(state.window) || profile.span,
     root: remember("root", [sums, state.invert, focus], () =>
       plantTree(profile, sums, state.invert, focus)

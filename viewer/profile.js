@@ -7,8 +7,8 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
 
 /**
  * Times are nanoseconds from the first sample.
- * @typedef {{name: string, unit: string, samples: number, weight?: number, hasWaits?: boolean}}
- *   ProfileEvent
+ * @typedef {{name: string, unit: string, noun: string, samples: number, weight?: number,
+ *   hasWaits?: boolean}} ProfileEvent
  * @typedef {{tid: number, name: string, process: string}} Thread
  * @typedef {{time: number, duration: number, group: string, name: string, message: string}} Mark
  * @typedef {{category: string, name: string, description: string}} Gauge

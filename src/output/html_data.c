@@ -75,6 +75,7 @@ static void add_events(struct writer *writer)
 		json_open_object(json, NULL);
 		add_text(writer, "name", counter->name);
 		json_string(json, "unit", unit_name(counter->unit));
+		json_string(json, "noun", counter->noun);
 		json_unsigned(json, "samples", counter->samples);
 		json_unsigned(json, "weight", counter->weight);
 		json_bool(json, "hasWaits",
