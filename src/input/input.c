@@ -47,6 +47,16 @@ static struct unspool_error *open_stream(struct input *input, const char *path)
 	return NULL;
 }
 
+// The command that would expand the file, or NULL.
+static const char *decompressor_for(struct bytes head)
+{
+	if (bytes_start_with(head, "\x1f\x8b", 2))
+		return "zcat";
+	if (bytes_start_with(head, "\x28\xb5\x2f\xfd", 4))
+		return "zstdcat";
+	return bytes_start_with(head, "\3757zXZ", 5) ? "xzcat" : NULL;
+}
+
 static struct unspool_error *open_reader(struct input *input)
 {
 	struct bytes head = stream_peek(&input->stream, INPUT_HEAD_SIZE);
@@ -61,6 +71,11 @@ static struct unspool_error *open_reader(struct input *input)
 			return input->format->open(input);
 		}
 	}
+	if (decompressor_for(head))
+		return error_new(
+			UNSPOOL_ERROR_INPUT,
+			"%s: is compressed; pipe it in, as in `%s FILE | unspool report -`",
+			input->name, decompressor_for(head));
 	return input_error(input, 0, "not a recording in any format that unspool reads");
 }
 
