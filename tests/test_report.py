@@ -144,6 +144,28 @@ def test_recordings_merge(recording, chain_recording):
     assert events[0]["weight"] == 62
 
 
+def test_events_merge_whatever_their_precision(tmp_path):
+    paths = []
+    for name in ["cycles:ppp", "cycles", "cycles:u", "cycles:uP"]:
+        data = PerfData(Event(name))
+        data.sample(1, 64)
+        paths.append(data.write(tmp_path / name))
+    events = run_json("report", *paths)["events"]
+    assert [(e["name"], e["samples"]) for e in events] == [("cycles:ppp", 2), ("cycles:u", 2)]
+    events = run_json("report", *paths, "--event", "cycles:uP")["events"]
+    assert [(e["name"], e["samples"]) for e in events] == [("cycles:uP", 1)]
+
+
+def test_a_nameless_variable_goes_by_its_address(tmp_path):
+    program = programs.build(tmp_path, "variables.c", "-DPREFIX=my_", "-DWITH_MAIN")
+    zeroed = programs.symbols(program)["my_zeroed"]
+    programs.tool("strip", program)
+    options = {"event": "page-faults:u", "rate": None, "stacks": None, "options": ["-c1", "-d"]}
+    path = programs.record(tmp_path, program, **options)
+    rows = run_json("report", path, "--sort", "symbol_daddr")["rows"]
+    assert f"[variables]+{zeroed.address + 100 * 4096:#x}" in {row["name"] for row in rows}
+
+
 def on_terminal(*arguments, columns, **env):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))

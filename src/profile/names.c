@@ -146,7 +146,9 @@ static uint32_t add_unnamed(struct update *update, const struct stack_frame *fra
 	name->size = 0;
 	text_add_string(name, module->label);
 	text_add_string(name, "+0x");
-	text_add_hex(name, frame->offset);
+	bool is_zero_filled = frame->flags & FRAME_DATA && module->kind == MODULE_FILE &&
+			      frame->offset - ZERO_FILLED_OFFSET < ZERO_FILLED_OFFSET;
+	text_add_hex(name, frame->offset - (is_zero_filled ? ZERO_FILLED_OFFSET : 0));
 	return text_string(name)
 		       ? add_function(update->names, module, name->at, NULL, FUNCTION_UNNAMED)
 		       : NONE;

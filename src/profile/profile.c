@@ -117,12 +117,34 @@ uint32_t profile_only_counter(const struct profile *profile)
 	return first;
 }
 
+// The modifiers that end an event's name; "" if it has none.
+static const char *modifiers_of(const char *name)
+{
+	const char *colon = strrchr(name, ':');
+	return colon && !colon[1 + strspn(colon + 1, "ukhIGHpP")] ? colon : name + strlen(name);
+}
+
+// "cycles:ppp" measures what "cycles" does. Which of them a recording has is up to the recorder.
+static bool is_same_but_for_precision(const char *a, const char *b)
+{
+	const char *rest_a = modifiers_of(a), *rest_b = modifiers_of(b);
+	if (rest_a - a != rest_b - b || strncmp(a, b, rest_a - a) != 0)
+		return false;
+	for (const char *modifier = "ukhIGH"; *modifier; modifier++)
+		if (!strchr(rest_a, *modifier) != !strchr(rest_b, *modifier))
+			return false;
+	return true;
+}
+
 // Two events of one recording stay apart even if they have the same name.
 static uint32_t find_counter(const struct profile *profile, const struct counter *counter,
 			     const struct counter_map *map)
 {
 	for (uint32_t i = 0; profile->inputs.count > 1 && i < profile->counters.count; i++) {
-		bool is_free = same_string(profile->counters.at[i].name, counter->name);
+		const struct profile_counter *known = &profile->counters.at[i];
+		bool is_free = is_same_but_for_precision(known->name, counter->name) &&
+			       known->is_filtered_out !=
+				       filter_takes_counter(&profile->filter, counter->name);
 		for (size_t j = 0; is_free && j < map->count; j++)
 			is_free = map->at[j] != i;
 		if (is_free)
