@@ -118,7 +118,11 @@ def test_deferred_call_chains(chain, tmp_path):
         data.sample(7, at["leaf"], chain=[pd.USER_DEFERRED, cookie])
     data.kernel_record(pd.CALLCHAIN_DEFERRED, data.words(42, 2, at["leaf"], at["main"] + 1), pid=7)
     data.sample(7, at["outer"], chain=[pd.USER_DEFERRED, 43])
-    assert stacks_of(data, tmp_path) == {"app;main;leaf": 2, "app;[truncated];leaf": 1, "app;[truncated];outer": 1}
+    assert stacks_of(data, tmp_path) == {
+        "app;main;leaf": 2,
+        "app;[truncated];leaf": 1,
+        "app;[truncated];outer": 1,
+    }
 
 
 def test_chain_at_the_depth_limit_is_truncated(chain, tmp_path):

@@ -85,16 +85,16 @@ def test_a_failed_allocation_is_not_damage(chain_recording, failing_allocator, t
     fail_in_turn(failing_allocator, ["export", "-f", "folded", tmp_path / "packed"], 1, 1)
 
 
-def test_out_of_descriptors(chain):
-    """`script` opens a binary while the pipe still has its descriptor, and so meets the limit."""
-    data = PerfData()
-    at = data.map_program(chain, 7)
-    for _ in range(5000):
-        data.sample(7, at["leaf"])
-        data.finish_round()
-    piped = data.pipe_bytes().decode(errors="surrogateescape")
-    messages = outcomes(["script", "-j1", "-"], resource.RLIMIT_NOFILE, range(4, 12), input=piped)
-    assert messages == {"done", "Too many open files"}
+def test_out_of_descriptors(chain_recording, tmp_path):
+    """The output holds the last descriptor, so the limit is met when a binary is to be opened."""
+    need_plain_build()
+
+    def limit_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))
+
+    command = ["export", "-o", tmp_path / "out.folded", chain_recording]
+    error = run(*command, status=1, preexec_fn=limit_descriptors).stderr
+    assert "Too many open files" in error and not os.listdir(tmp_path)
 
 
 def test_binary_shrinks_while_it_is_read(chain, tmp_path):
