@@ -1,4 +1,4 @@
-"""Time and memory at a tenth of each large size and at all of it. Both should grow at most 10x."""
+"""Time and memory at a tenth of each large size and at all of it."""
 
 import random
 import subprocess
@@ -51,40 +51,22 @@ def jit_symbols(folder: Path, count: int) -> harness.Command:
     return ["report", "--sysroot", folder / "root", data.write(folder / "scale.tmp")]
 
 
-def input_megabytes(folder: Path, count: int) -> harness.Command:
-    """A real recording of as many seconds as fill that size."""
+def seconds_recorded(folder: Path, count: int) -> harness.Command:
+    """A real recording, which grows by up to 125 MB a second."""
     folder = harness.made_folder(f"{folder}/{count}")
     return [
         "export",
         "-f",
         "folded",
-        harness.warm(harness.workload(folder, "templates", count // 125)),
+        harness.warm(harness.workload(folder, "templates", count)),
     ]
-
-
-def debug_megabytes(folder: Path, count: int) -> harness.Command:
-    """Copies of one C++ unit, linked with their names made local. One of them is sampled."""
-    unit, program = folder / "unit.o", folder / "large.tmp"
-    source = harness.WORKLOADS / "templates.cc"
-    if not unit.exists():
-        harness.run("g++", "-std=c++17", "-O2", "-g", "-fPIC", "-c", source, "-o", unit)
-    harness.run("g++", "-shared", unit, "-o", program)
-    copies = [unit] * (count * 10**6 // (program.stat().st_size * 4 // 5))
-    harness.run(
-        "g++", "-shared", "-fuse-ld=lld", "-Wl,--allow-multiple-definition", *copies, "-o", program
-    )
-    data = PerfData()
-    for address in sorted(set(data.map_program(program, 7).values()))[:2000]:
-        data.sample(7, address)
-    return ["report", "--sort", "srcline", data.write(folder / "scale.tmp")]
 
 
 CASES: dict[Callable[[Path, int], harness.Command], int] = {
     processes: 100_000,
     maps: 50_000,
     jit_symbols: 1_000_000,
-    debug_megabytes: 1_000,
-    input_megabytes: 10_000,
+    seconds_recorded: 80,
 }
 
 

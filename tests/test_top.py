@@ -80,8 +80,8 @@ def test_the_table_fits_and_follows_the_keys(chain):
     with in_terminal("top", *SAMPLING, "--delay", 0.2, chain, FOR_EVER) as (terminal, process):
         page = terminal.wait_for(r"Module\n *(9\d|100)\.\d\d%.* step +chain")
         assert len(page) <= 12 and max(map(len, page)) <= 60
-        terminal.resize(6, 40)
-        terminal.wait_for(r"\A(.{0,40}\n){1,5}q quit")
+        terminal.resize(6, 36)  # too narrow for all of the heading
+        terminal.wait_for(r"\A(.{0,36}\n){1,5}q quit")
         terminal.resize(30, 100)
         terminal.type("t")
         terminal.wait_for(r"main.*\n.*outer.*\n.*middle.*\n.*leaf")

@@ -97,14 +97,17 @@ static void write_heading(const struct unspool_window *window, const struct repo
 	const struct profile_counter *counter = &window->profile->counters.at[report->counter];
 	const struct terminal *terminal = &report->terminal;
 	uint64_t lost = window->profile->inputs.at[0]->lost;
-	terminal_style(terminal, STYLE_BOLD);
-	text_add_printable(terminal->out, counter->name);
-	terminal_style(terminal, STYLE_PLAIN);
-	text_format(terminal->out, ": %s sample%s in the last %g s",
-		    count_text(counter->samples).text, counter->samples == 1 ? "" : "s",
-		    (double)window->options.span / NS_PER_SECOND);
+	CLEANUP(text_free) struct text sums = { 0 };
+	text_format(&sums, ": %s sample%s in the last %g s", count_text(counter->samples).text,
+		    counter->samples == 1 ? "" : "s", (double)window->options.span / NS_PER_SECOND);
 	if (lost)
-		text_format(terminal->out, ", %s lost in all", count_text(lost).text);
+		text_format(&sums, ", %s lost in all", count_text(lost).text);
+	terminal_style(terminal, STYLE_BOLD);
+	size_t used =
+		terminal_add_fitted(terminal, counter->name, terminal_room(terminal, sums.size, 8));
+	terminal_style(terminal, STYLE_PLAIN);
+	terminal_add_fitted(terminal, text_string(&sums) ? sums.at : "",
+			    terminal_room(terminal, used, 8));
 	text_add_string(terminal->out, "\n\n");
 }
 
