@@ -51,7 +51,7 @@ static inline bool runs_note(struct runs *runs, uint64_t time, uint64_t offset, 
 	bool goes_on =
 		runs->all.count && vec_last(&runs->all)->end == offset && time >= runs->last_time;
 	runs->last_time = time;
-	runs_prefetch(runs, offset + 2 * KIB);
+	runs_prefetch(runs, offset + 6 * KIB);
 	runs_touch(runs, size);
 	if (unlikely(!goes_on))
 		return vec_push(&runs->all, (struct run){ time, offset, offset + size });
