@@ -163,7 +163,8 @@ def test_files_on_an_overlay_are_known_by_their_inodes(chain, tmp_path, layers):
         perf record -q -N -B --no-bpf-event -e cpu-clock:u -o perf.data sh -c \
             'app/prog 40; app/copy 40' && exec "$@" export -f folded 2>&1"""
     output = programs.tool("unshare", "-m", "sh", "-c", script, "sh", *COMMAND, cwd=tmp_path)
-    assert "prog;leaf;step" in output and "copy;leaf;step" in output and "changed" not in output
+    assert "prog;leaf;step" in output and "copy;leaf;step" in output
+    assert not re.search("(prog|copy) has changed", output)
 
 
 def test_container_that_was_gone_before_perf_read_the_ids(chain, impostor, tmp_path):

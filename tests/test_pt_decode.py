@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import programs, pt
-from support.command import ROOT, corpus, run, run_json
+from support.command import ROOT, UNSPOOL, corpus, run, run_json
 from support.pt import Step
 from support.pt_fixtures import bare, bare_run, dynamic_run, whole_run
 
@@ -221,6 +221,8 @@ ERRATA = {
 
 @pytest.mark.parametrize("erratum", ERRATA)
 def test_errata_are_worked_around(tmp_path, erratum):
+    if "pt_cpu_errata" not in programs.tool("nm", UNSPOOL):
+        pytest.skip("this build has no libipt, which knows the errata")
     data, offsets, overflows = ERRATA[erratum]
     (tmp_path / "code").write_bytes(b"\x90\xff\xe0\x90\x0f\x01\xc3")  # nop, jmp, nop, vmresume
     options = [*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data), "--pt-setup=cpu=6/94/3"]

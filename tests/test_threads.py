@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import programs
+from support import programs, recorder
 from support.command import folded, run, share
 
 BUSY = "for i in 1 2 3 4; do ls -lR /usr/include | sort | gzip >/dev/null; done"
@@ -36,7 +36,7 @@ def test_output_does_not_depend_on_threads(recording, command, tmp_path):
 
 
 def test_recording_with_threads(chain, tmp_path):
-    programs.need_perf()
+    recorder.need_events()
     run("record", "-o", tmp_path / "perf.data", "--", chain, 400)
     assert share(folded(tmp_path / "perf.data"), "main;outer;middle;leaf") > 0.8
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support import programs
-from support.command import parse_folded, run
+from support.command import RUNNER, parse_folded, run
 from support.perf_data import USER, PerfData
 
 # What a sample in chain.c's leaf is called, by what could be found.
@@ -63,6 +63,8 @@ def stacks_and_warnings(*arguments, **options):
     """Leaves out the line that points to the doctor."""
     result = run("export", "-f", "folded", "--weight", "samples", *arguments, **options)
     warnings = [line for line in result.stderr.splitlines() if "unspool doctor" not in line]
+    if RUNNER:  # an emulator's vDSO is never the one that was recorded
+        warnings = [line for line in warnings if "[vdso] has changed" not in line]
     return parse_folded(result.stdout), warnings
 
 
