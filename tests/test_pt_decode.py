@@ -61,8 +61,9 @@ def test_perf_itself_reads_what_the_generator_writes(tmp_path, per_cpu):
     steps = ran.steps[: ran.index_of("ask_time") + 1]  # perf would need the vDSO in its cache
     steps[-1] = Step("pause", steps[-1].value)
     data = pt.encode(tmp_path, steps, ran.images, "2048,mtc,cyc")
-    recording = pt.per_thread(ran.images, data, config=pt.TSC | pt.MTC | pt.CYC, per_cpu=per_cpu)
-    path = recording.write(tmp_path / "perf.data")
+    options = {"config": pt.TSC | pt.MTC | pt.CYC, "per_cpu": per_cpu}
+    # No process can have this number. perf would look for files in the namespace of one that has.
+    path = pt.per_thread(ran.images, data, pid=5_000_000, **options).write(tmp_path / "perf.data")
     listed = programs.tool("perf", "script", "-i", path, "--itrace=i1ie", "-F", "ip").split()
     assert [int(address, 16) for address in listed] == pt.decoded(path) == pt.addresses(steps)
 

@@ -99,7 +99,7 @@ def test_no_stack_memory_reaches_the_file(chain):
     assert os.path.getsize("perf.data") < 1000 * info()["samples"] + 20_000
 
 
-@pytest.mark.parametrize("make", ["cp {0} app{1}; ./app{1} 30; rm app{1}", "cp {0} app; ./app 30"])
+@pytest.mark.parametrize("make", ["cp {0} app{1}; ./app{1} 30; rm app{1}", "cp {0} app; ./app 250"])
 def test_programs_that_are_soon_deleted_or_overwritten_have_names(tmp_path, make):
     """Each is built to call its innermost function by another name."""
     builds = [
