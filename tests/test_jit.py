@@ -285,9 +285,7 @@ def test_node_with_a_jitdump(tmp_path, more):
     assert share(stacks, "spin.js") > 0.2 and share(in_script(stacks), NODE_STACK.search) > 0.9
     rows = run_json("report", "--sort", "srcline", recording)["rows"]
     lines = {r["name"].split(":")[-1]: r["self_samples"] for r in rows if "spin.js" in r["name"]}
-    # Older ones give all of an optimised function the line that it starts on.
-    is_exact = int(tool("node", "--version")[1:].split(".")[0]) >= 20
-    assert lines.get("5", 0) + (0 if is_exact else lines.get("2", 0)) > 0.9 * sum(lines.values())
+    assert lines["5"] > 0.9 * sum(lines.values())
 
 
 def test_jvm_with_a_perf_map(tmp_path):

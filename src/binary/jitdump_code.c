@@ -30,7 +30,7 @@ static struct cursor body_at(const struct jitdump *dump, uint64_t position)
 	return take_cursor(&c, (uint64_t)size - RECORD_HEADER_SIZE);
 }
 
-// The V8 of Node.js 20 writes a file's name after freeing it. The length is right, but the
+// The V8 of Node.js 18 and 20 writes a file's name after freeing it. The length is right, but the
 // allocator has put its own pointers, NULs and all, in the first bytes. So the name ends at the NUL
 // that another entry follows, or the record's padding.
 static struct bytes take_v8_file_name(struct cursor *c, uint64_t start, uint64_t size, bool is_last)
@@ -66,12 +66,15 @@ static const char *mend_file_name(struct bytes name, const char *script)
 		       : NULL;
 }
 
-// "JS:*f /a/b.js:2:14" without its line and column.
+// "JS:*f /a/b.js:2:14" without its line and column. Node.js 18 gives no column.
 static void copy_script(char *script, const char *name, size_t length)
 {
 	memcpy(script, name, length + 1);
-	for (int i = 0; i < 2 && strrchr(script, ':'); i++)
-		*strrchr(script, ':') = '\0';
+	for (int i = 0; i < 2; i++) {
+		char *colon = strrchr(script, ':');
+		if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
+			*colon = '\0';
+	}
 }
 
 static struct jit_lines *parse_lines(const struct jitdump *dump, const struct jit_code *code)
