@@ -136,6 +136,8 @@ _Noreturn void exit_with_usage(const struct command *command, const char *format
 void *allocated(void *block);
 // Prints and frees the error, and gives the exit status for it. Accepts NULL.
 int status_of(struct unspool_error *error);
+// By the monotonic clock.
+double seconds_now(void);
 // Callbacks for the library.
 void print_warning(void *context, const char *message);
 void show_progress(void *context, const char *stage, uint64_t done, uint64_t total);

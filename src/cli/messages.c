@@ -22,10 +22,10 @@ static void clear_progress(void)
 	bar.is_showing = false;
 }
 
-static double seconds_now(void)
+double seconds_now(void)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 

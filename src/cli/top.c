@@ -33,13 +33,6 @@ struct top {
 	size_t warning_count;
 };
 
-static double seconds_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 static void hold_warning(void *context, const char *message)
 {
 	struct top *top = context;

@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "record/recorder.h"
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
@@ -45,13 +46,6 @@ struct scheduling {
 	uint32_t priority;
 	uint64_t runtime, deadline, period;
 };
-
-uint64_t monotonic_time(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 // With every CPU busy we still have to run soon after we wake. Anyone may ask for a short time
 // slice, which since Linux 6.12 does that; a better nice value takes privileges.
@@ -121,7 +115,7 @@ static bool pass_on_records(struct recorder *recorder, struct ring_records *reco
 		end = add_record(recorder, record, end);
 	rings_release(recorder);
 	if (is_tick)
-		end = add_own_record(end, RECORD_TICK, monotonic_time());
+		end = add_own_record(end, RECORD_TICK, time_by(CLOCK_MONOTONIC));
 	chunk->lease = (struct lease){ 1, &recorder->perf.input->stream, chunk->bytes,
 				       end - chunk->bytes };
 	atomic_fetch_add(&drain->queued_bytes, chunk->lease.size);
@@ -142,7 +136,7 @@ static bool have_all_exited(const struct request *request)
 // Waits until there is something to do, or until `time`. False if we are to stop.
 static bool wait_for_records(struct recorder *recorder, struct pollfd *fds, uint64_t time)
 {
-	uint64_t now = monotonic_time();
+	uint64_t now = time_by(CLOCK_MONOTONIC);
 	int timeout = time > now ? (int)((time - now) / NS_PER_MILLISECOND) + 1 : 0;
 	while (atomic_load(&recorder->drain.queued_bytes) > MOST_QUEUED_BYTES)
 		if (poll(fds, 1, BACKLOG_PAUSE_MILLISECONDS) > 0)
@@ -160,9 +154,10 @@ static bool drain_until_stopped(struct recorder *recorder)
 	fds[0] = (struct pollfd){ recorder->drain.stop_fd, POLLIN };
 	for (size_t i = 0; i < recorder->rings.count; i++)
 		fds[1 + i] = (struct pollfd){ recorder->rings.at[i].fd, POLLIN };
-	uint64_t now = monotonic_time(), tick = now;
+	uint64_t now = time_by(CLOCK_MONOTONIC), tick = now;
 	uint64_t end = request->duration ? saturating_add(now, request->duration) : UINT64_MAX;
-	while (wait_for_records(recorder, fds, MIN(tick, end)) && (now = monotonic_time()) < end) {
+	while (wait_for_records(recorder, fds, MIN(tick, end)) &&
+	       (now = time_by(CLOCK_MONOTONIC)) < end) {
 		bool is_tick = now >= tick;
 		if (!pass_on_records(recorder, &records, is_tick))
 			return false;

@@ -172,7 +172,6 @@ struct unspool_error *drain_start(struct recorder *recorder) MUST_CHECK;
 void drain_stop(const struct drain *drain);
 // Waits for the next chunk, whose lease the caller then holds. NULL at the end.
 struct chunk *drain_take(struct recorder *recorder);
-uint64_t monotonic_time(void);
 
 // existing.c; these return false if memory ran out
 

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/sorted.h"
 #include "binary/live_process.h"
 
@@ -183,13 +184,6 @@ bool tracer_observe(struct tracer *tracer, struct sysprof_frame frame)
 	}
 }
 
-static uint64_t monotonic_time(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 // What the capture says of a process is of the right time, so /proc only fills its gaps.
 static bool apply_live_maps(struct tracer *tracer, const struct live_process *live,
 			    bool is_fallback)
@@ -212,14 +206,14 @@ static bool apply_live_maps(struct tracer *tracer, const struct live_process *li
 // True if that may have added to its maps.
 static bool read_proc(struct tracer *tracer, struct traced_process *process)
 {
-	uint64_t start = monotonic_time();
+	uint64_t start = time_by(CLOCK_MONOTONIC);
 	if (!process->is_stale && process->proc_reads >= FREE_PROC_READS &&
 	    start < process->next_proc_read)
 		return false;
 	CLEANUP(live_process_free) struct live_process live = { .pid = (int32_t)process->pid };
 	bool is_read = live_process_update(&live) == 0 &&
 		       apply_live_maps(tracer, &live, process->has_recorded_maps);
-	uint64_t end = monotonic_time();
+	uint64_t end = time_by(CLOCK_MONOTONIC);
 	process->is_stale = false;
 	process->proc_reads += process->proc_reads < FREE_PROC_READS;
 	process->next_proc_read = end + (end - start) * PROC_WAIT_FACTOR;
