@@ -2,8 +2,6 @@
 #include "output/packed/writer.h"
 
 #define STRING_ALIGNMENT 64
-#define LONGEST_BUILD_ID 20
-#define LONGEST_PATH 4095
 #define COMPRESSION_METHOD_ZSTD 1
 #define FEATURE_TOTAL_MEMORY 10
 #define FEATURE_PMU_MAPPINGS 16

@@ -5,8 +5,6 @@
 #include "output/packed/writer.h"
 
 #define LARGEST_RECORD 65528
-#define LONGEST_PATH 4095
-#define LONGEST_BUILD_ID 20
 #define ATTR_CONTEXT_SWITCH 26
 #define FIELDS_OF_ALL                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \

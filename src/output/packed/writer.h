@@ -16,6 +16,10 @@
 #include "input/packed/reader.h"
 #include "profile/profile.h"
 
+// What perf's records and feature sections have room for.
+#define LONGEST_PATH 4095
+#define LONGEST_BUILD_ID 20
+
 struct packed_file {
 	int fd;
 	bool is_compressed; // its records, that is
