@@ -34,11 +34,12 @@ static void choose_addresses(const char *path, struct addresses *addresses)
 	elf_close(elf);
 }
 
-static int print_place(void *sink, const struct unspool_place *place)
+static int print_place(void *context, const struct unspool_place *place)
 {
+	(void)context;
 	for (size_t i = 0; i < place->frame_count; i++) {
-		fputs(place->frames[i]->name ? place->frames[i]->name : "", sink);
-		fputs(place->frames[i]->file ? place->frames[i]->file : "", sink);
+		fuzz_show(place->frames[i]->name);
+		fuzz_show(place->frames[i]->file);
 	}
 	return 0;
 }
@@ -58,8 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct addresses addresses = { 0 };
 	uint64_t address, length;
 	choose_addresses(path, &addresses);
-	fuzz_went_well(unspool_symbolize(symbolizer, addresses.at, addresses.count, print_place,
-					 fuzz_sink()));
+	fuzz_went_well(
+		unspool_symbolize(symbolizer, addresses.at, addresses.count, print_place, NULL));
 	fuzz_went_well(unspool_symbolizer_find_symbol(symbolizer, "absent", &address, &length));
 	unspool_symbolizer_close(symbolizer);
 	return 0;

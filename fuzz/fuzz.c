@@ -25,6 +25,11 @@ FILE *fuzz_sink(void)
 	return sink ? sink : (sink = fopen("/dev/null", "we"));
 }
 
+void fuzz_show(const char *string)
+{
+	fputs(string ? string : "", fuzz_sink());
+}
+
 bool fuzz_went_well(struct unspool_error *error)
 {
 	if (error && !*unspool_error_message(error))

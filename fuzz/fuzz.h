@@ -12,6 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *fuzz_file(const uint8_t *data, size_t size);
 // Where outputs go.
 FILE *fuzz_sink(void);
+// Reads a string to its end, as an output would. Accepts NULL.
+void fuzz_show(const char *string);
 // A root with no files in it, so that what an input names is never found.
 #define FUZZ_SYSROOT "/dev/null"
 

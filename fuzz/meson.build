@@ -1,5 +1,8 @@
 # With -Dlibfuzzer=true these are fuzzers. Otherwise they replay the files that they are given.
-fuzz_targets = {'binary': ['binary.c'], 'names': ['names.c'], 'trace': ['trace.c'], 'unwind': ['unwind.c']}
+fuzz_targets = {}
+foreach name : ['binary', 'dwarf', 'names', 'trace', 'unwind']
+  fuzz_targets += {name: [name + '.c']}
+endforeach
 foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'folded']
   fuzz_targets += {format: ['recording.c', '-DFUZZED_FORMAT=@0@_format'.format(format)]}
 endforeach

@@ -7,18 +7,13 @@
 
 #define MOST_LOOKUPS 64
 
-static void show(const char *name)
-{
-	fputs(name ? name : "", fuzz_sink());
-}
-
 static void use_code(const struct jitdump *dump, uint64_t offset)
 {
 	struct jit_code *code = jitdump_code_at(dump, offset);
-	show(jitdump_name_of(dump, code));
+	fuzz_show(jitdump_name_of(dump, code));
 	struct source_frame frame;
 	if (jitdump_line_at(dump, code, offset, &frame))
-		show(frame.file);
+		fuzz_show(frame.file);
 	struct binary *binary = jitdump_binary_of(dump, code);
 	struct fde fde;
 	struct cfi_row row;
@@ -61,7 +56,7 @@ static void try_perf_map(struct bytes bytes)
 	bool is_contested = false;
 	for (size_t i = 0; i < MIN(map.ranges.count, MOST_LOOKUPS); i++)
 		if (perf_map_find(&map, map.ranges.at[i].end - 1, &symbol, &is_contested))
-			show(symbol.name);
+			fuzz_show(symbol.name);
 	perf_map_free(&map);
 }
 
@@ -74,8 +69,8 @@ static void try_kallsyms(struct bytes bytes)
 	for (int i = 0; address && i < MOST_LOOKUPS; i++) {
 		if (!kallsyms_find(kallsyms, SYMBOLS_OF_CODE, address, &symbol, &module))
 			break;
-		show(symbol.name);
-		show(kallsyms_module_starts_at(kallsyms, symbol.start) ? module : NULL);
+		fuzz_show(symbol.name);
+		fuzz_show(kallsyms_module_starts_at(kallsyms, symbol.start) ? module : NULL);
 		address = symbol.start - 1;
 	}
 	kallsyms_free(kallsyms);

@@ -6,31 +6,15 @@ fuzz/regressions/TARGET, which the tests replay.
 """
 
 import argparse
-import hashlib
 import os
 import re
-import struct
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-LARGEST_SEED = 64 * 1024
-PACKED_PREFACE = b"UNSPOOL\0\1\0\0\0"
+from seeds import LARGEST_SEED, MAKERS, collect
 
-# Which of the tests' files start each target, by name and content.
-SEEDS: dict[str, Callable[[str, bytes], object]] = {
-    "perf": lambda name, data: data[:8] in (b"PERFILE2", b"2ELIFREP"),
-    "packed": lambda name, data: data[:8] == b"PERFILE2" and PACKED_PREFACE in data,
-    "sysprof": lambda name, data: data[:4] == b"\x5e\x97\xca\xfd",
-    "pmclog": lambda name, data: data[:4] in (b"LCMP", b"PMCL") or name.endswith(".pmc"),
-    "binary": lambda name, data: data[:4] == b"\x7fELF",
-    "unwind": lambda name, data: data[:4] == b"\x7fELF",
-    "names": lambda name, data: name.endswith((".map", ".dump", "kallsyms")),
-    "trace": lambda name, data: name.endswith((".pt", ".ktrace", "log.txt", "ids.txt")),
-    "folded": lambda name, data: name.endswith((".folded", "stacks.txt")),
-}
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def build(folder: Path) -> None:
@@ -39,30 +23,8 @@ def build(folder: Path) -> None:
         command = ["meson", "setup", str(folder), *options.split()]
         subprocess.run(command, cwd=ROOT, env={"CC": "clang", **os.environ}, check=True)
     subprocess.run(
-        ["ninja", "-C", str(folder), *(f"fuzz/fuzz_{name}" for name in SEEDS)], check=True
+        ["ninja", "-C", str(folder), *(f"fuzz/fuzz_{name}" for name in MAKERS)], check=True
     )
-
-
-def with_plain_section(packed: bytes) -> bytes:
-    """Stores a packed file's section as one raw zstd block, so that changes reach its entries."""
-    at = packed.rindex(PACKED_PREFACE)
-    start, place = at + len(PACKED_PREFACE), struct.pack("<QQ", at, len(packed) - at)
-    plain = subprocess.run(["zstd", "-dc"], input=packed[start:], capture_output=True).stdout
-    frame = b"\x28\xb5\x2f\xfd\0\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
-    return packed[:start].replace(place, struct.pack("<QQ", at, start - at + len(frame))) + frame
-
-
-def collect_seeds(files: Path, folder: Path) -> None:
-    for path in files.rglob("*"):
-        if path.is_symlink() or not path.is_file() or not 0 < path.stat().st_size <= LARGEST_SEED:
-            continue
-        data = path.read_bytes()
-        for name, is_seed in SEEDS.items():
-            # Damaged copies of other people's recordings must not end up among the regressions.
-            if is_seed(path.name, data) and "real_recordings" not in str(path):
-                seed = with_plain_section(data) if name == "packed" else data
-                (folder / "corpus" / name).mkdir(parents=True, exist_ok=True)
-                (folder / "corpus" / name / hashlib.sha1(data).hexdigest()).write_bytes(seed)
 
 
 def fuzz(folder: Path, name: str, seconds: int) -> bool:
@@ -84,7 +46,7 @@ def fuzz(folder: Path, name: str, seconds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help=" ".join(SEEDS))
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=" ".join(MAKERS))
     parser.add_argument("--build", type=Path, default=ROOT / "build-fuzz")
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
     parser.add_argument("--seeds", type=Path, help="what the tests left in pytest's --basetemp")
@@ -95,8 +57,8 @@ def main() -> int:
         arguments.seeds = folder / "test-files"
         subprocess.run(["make", "test", f"PYTEST_OPTIONS=--basetemp={arguments.seeds}"], cwd=ROOT)
     if arguments.seeds:
-        collect_seeds(arguments.seeds, folder)
-    results = [fuzz(folder, name, arguments.seconds) for name in arguments.targets or SEEDS]
+        collect(arguments.seeds, folder / "corpus")
+    results = [fuzz(folder, name, arguments.seconds) for name in arguments.targets or MAKERS]
     return 0 if all(results) else 1
 
 

@@ -6,7 +6,7 @@ from support import programs
 from support.command import BUILD, ROOT, RUNNER
 from support.perf_data import PerfData
 
-TARGETS = "perf packed sysprof pmclog folded trace binary unwind names".split()
+TARGETS = "perf packed sysprof pmclog folded trace binary dwarf unwind names".split()
 
 
 @pytest.mark.parametrize("target", TARGETS)
