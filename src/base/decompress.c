@@ -95,20 +95,35 @@ static expander *expander_for(struct bytes packed)
 	return bytes_start_with(packed, "\3757zXZ", 5) ? expand_xz : NULL;
 }
 
-uint8_t *decompress_file(struct bytes packed, size_t *size)
+uint64_t decompress_allowance(uint64_t file_size)
+{
+	return LIMIT_EXPANSION_BASE + LIMIT_EXPANSION_RATIO * file_size;
+}
+
+uint8_t *decompress_file_within(struct bytes packed, uint64_t allowance, size_t *size,
+				bool *is_too_large)
 {
 	expander *expand = expander_for(packed);
+	size_t limit = MIN(allowance, LIMIT_DECOMPRESSED_SIZE);
+	*is_too_large = false;
 	if (!expand)
 		return NULL;
-	for (size_t room = MIN(packed.size * 8, LIMIT_DECOMPRESSED_SIZE);;
-	     room = MIN(room * 4, LIMIT_DECOMPRESSED_SIZE)) {
+	for (size_t room = MIN(packed.size * 8, limit);; room = MIN(room * 4, limit)) {
 		uint8_t *out = memory_alloc(room);
 		*size = room;
 		enum outcome outcome = out ? expand(packed, out, size) : DAMAGED;
 		if (outcome == EXPANDED)
 			return out;
 		free(out);
-		if (outcome == DAMAGED || room == LIMIT_DECOMPRESSED_SIZE)
+		*is_too_large = outcome == NO_ROOM && room == limit;
+		if (outcome == DAMAGED || *is_too_large)
 			return NULL;
 	}
+}
+
+uint8_t *decompress_file(struct bytes packed, size_t *size)
+{
+	bool is_too_large;
+	return decompress_file_within(packed, decompress_allowance(packed.size), size,
+				      &is_too_large);
 }

@@ -72,6 +72,9 @@ void file_drop_pages(struct bytes part)
 static int read_to_end(int fd, struct text *contents)
 {
 	char buffer[64 * KIB];
+	struct stat status;
+	if (fstat(fd, &status) == 0 && (uint64_t)status.st_size > LIMIT_TEXT_FILE_SIZE)
+		return EFBIG;
 	while (contents->size <= LIMIT_TEXT_FILE_SIZE && !contents->failure) {
 		ssize_t size = read(fd, buffer, sizeof buffer);
 		if (size == 0)

@@ -16,6 +16,12 @@
 #define LIMIT_NAME_LENGTH (64 * KIB)
 // Bytes that one compressed section or file may expand to.
 #define LIMIT_DECOMPRESSED_SIZE (4 * GIB)
+// What all that is compressed in a file may expand to: this much, and so many times its size.
+#define LIMIT_EXPANSION_BASE (32 * MIB)
+#define LIMIT_EXPANSION_RATIO 128
+// Likewise, the bytes that may be read and kept to make tables of a binary's DWARF.
+#define LIMIT_DWARF_WORK_BASE (256 * MIB)
+#define LIMIT_DWARF_WORK_RATIO 256
 // Bytes of a text file that has to be read rather than mapped.
 #define LIMIT_TEXT_FILE_SIZE GIB
 // Bytes of piped or decompressed records kept waiting for their turn in time order.
