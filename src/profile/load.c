@@ -82,6 +82,11 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 			notify_warning(&profile->notifier,
 				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
 				       (*input)->lost);
+	vec_for_each(counter, &profile->counters)
+		if (counter->weight == UINT64_MAX)
+			notify_warning(&profile->notifier,
+				       "the weights of %s fill 64 bits, so later ones are left out",
+				       counter->name);
 	if (plan->wants_only_traces || profile->has_passed_on_trace)
 		return NULL;
 	explain_emptiness(profile);

@@ -217,14 +217,18 @@ static inline uint32_t profile_find_row(const struct profile *profile, uint64_t 
 	return NONE;
 }
 
+// A counter's totals stop where 64 bits do, so no sum of its rows can wrap.
 static inline void profile_add_at_row(struct profile *profile, uint32_t index, uint64_t samples,
 				      uint64_t weight)
 {
 	struct row *row = &profile->rows.at[index];
+	struct profile_counter *counter = &profile->counters.at[row->key.counter];
+	samples = MIN(samples, UINT64_MAX - counter->samples);
+	weight = MIN(weight, UINT64_MAX - counter->weight);
 	row->samples += samples;
 	row->weight += weight;
-	profile->counters.at[row->key.counter].samples += samples;
-	profile->counters.at[row->key.counter].weight += weight;
+	counter->samples += samples;
+	counter->weight += weight;
 }
 
 // Adds to the row with that key, and to its counter's totals.

@@ -77,7 +77,7 @@ static inline bool repeats_add(struct repeats *repeats, uint64_t key, uint64_t w
 	}
 	repeats->hits++;
 	slot->samples++;
-	slot->weight += weight;
+	slot->weight = saturating_add(slot->weight, weight);
 	return true;
 }
 
