@@ -144,7 +144,8 @@ void text_add_printable(struct text *text, const char *string)
 			text_add(text, string, length);
 			string += length;
 		} else {
-			text_format(text, "\\x%02x", (uint8_t)*string++);
+			text_add_string(text, (uint8_t)*string < 0x10 ? "\\x0" : "\\x");
+			text_add_hex(text, (uint8_t)*string++);
 		}
 	}
 }

@@ -11,7 +11,6 @@ struct builder {
 	const struct calltree_shape *shape;
 	struct placed_stack *placed; // by stack
 	VEC(uint32_t) path;
-	bool has_command_level;
 };
 
 static inline uint32_t find_child(const struct calltree *tree, uint32_t parent, uint32_t label)
@@ -90,7 +89,7 @@ static bool add_row(struct builder *builder, const struct row *row)
 	const struct calltree_shape *shape = builder->shape;
 	struct calltree *tree = builder->tree;
 	uint32_t node = 0;
-	if (builder->has_command_level)
+	if (tree->has_command_level)
 		node = child_of(tree, 0, builder->profile->tasks.at[row->key.task].comm, false);
 	if (node != NONE)
 		node = (shape->is_inverted ? place_from_leaf : place_from_root)(builder, node,
@@ -175,7 +174,7 @@ bool calltree_build(struct calltree *tree, const struct profile *profile,
 						       profile->stacks.nodes.count) };
 	tree->is_by_name = shape->is_by_name;
 	vec_for_each(input, &profile->inputs)
-		builder.has_command_level |= shape->is_by_name && !(*input)->origin.has_no_commands;
+		tree->has_command_level |= shape->is_by_name && !(*input)->origin.has_no_commands;
 	if (!builder.placed ||
 	    !vec_push(tree, (struct call_node){ NONE, NONE, NONE, NONE, .depth = 0 }))
 		return false;

@@ -18,6 +18,7 @@ struct calltree {
 	VEC(struct call_node);
 	struct table table;
 	bool is_by_name;
+	bool has_command_level; // just below the root
 };
 
 struct calltree_shape {

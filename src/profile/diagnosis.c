@@ -135,6 +135,16 @@ static void count_row(const struct examination *exam, const struct row *row,
 		flaws & (FLAW_TRUNCATED | FLAW_UNNAMED) || !is_named ? row->samples : 0;
 }
 
+// A trace's counts are of instructions or calls, and may be mixed with samples.
+static const char *common_noun(const struct profile *profile)
+{
+	const char *noun = NULL;
+	vec_for_each(counter, &profile->counters)
+		if (counter->samples)
+			noun = !noun || same_string(noun, counter->noun) ? counter->noun : "event";
+	return noun ? noun : "sample";
+}
+
 void diagnosis_warn(const struct profile *profile)
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
@@ -146,9 +156,9 @@ void diagnosis_warn(const struct profile *profile)
 	double percent = sums.samples ? 100.0 * (double)sums.affected / (double)sums.samples : 0;
 	if (percent > WORRYING_PERCENT)
 		notify_warning(&profile->notifier,
-			       "%.1f%% of samples have a truncated stack or missing names; "
+			       "%.1f%% of %ss have a truncated stack or missing names; "
 			       "`unspool doctor` says why",
-			       percent);
+			       percent, common_noun(profile));
 }
 
 // Adds the samples of each row once, however many of its frames ask for it.
@@ -283,7 +293,7 @@ struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
 	CLEANUP(all_evidence_free) struct all_evidence all = { 0 };
-	*diagnosis = (struct diagnosis){ 0 };
+	*diagnosis = (struct diagnosis){ .noun = common_noun(profile) };
 	TRY_ALLOC(examine(&exam));
 	vec_for_each(row, &profile->rows) {
 		if (counter != NONE && row->key.counter != counter)

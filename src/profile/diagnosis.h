@@ -52,6 +52,7 @@ struct finding {
 
 // All counts are of samples, not of their weight.
 struct diagnosis {
+	const char *noun; // for one of them
 	uint64_t samples;
 	uint64_t whole;		      // have all of their stack
 	uint64_t stitched;	      // of those, how many owe it to other samples

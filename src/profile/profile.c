@@ -171,6 +171,7 @@ bool profile_map_counters(struct profile *profile, const struct input *input,
 		if (index == NONE || !vec_push(map, index))
 			return false;
 		profile->counters.at[index].has_stacks |= counter->has_stacks;
+		profile->counters.at[index].is_per_cpu |= counter->is_per_cpu;
 	}
 	return true;
 }

@@ -11,7 +11,7 @@ struct profile_counter {
 	const char *name;
 	const char *noun; // for one of its `samples`, which in a trace are exact counts
 	enum weight_unit unit;
-	bool has_stacks;
+	bool has_stacks, is_per_cpu;
 	bool is_filtered_out;
 	uint64_t samples, weight; // of what the filter let through
 };
