@@ -1,6 +1,7 @@
 """Usage, exit statuses, bad input, and what happens to outputs when things go wrong."""
 
 import os
+import pty
 import random
 import re
 import resource
@@ -9,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support.command import COMMAND, corpus, corpus_names, folded, run, run_json
+from support.command import COMMAND, ROOT, corpus, corpus_names, folded, run, run_json
 from support.perf_data import PerfData
 
 
@@ -26,6 +27,65 @@ def test_every_command_has_help_that_fits():
         assert max(map(len, text.splitlines())) <= 80, name
 
 
+# What a release has offered stays: add to these, and never take away. A "=" stands for a value.
+COMMON = """-o,--output= -i,--input= -j,--jobs= --event-name= --sysroot= --search= --no-debuginfod
+    --kallsyms= --vmlinux= --guestmount= --guestkallsyms= --guestmodules= --guestvmlinux= """
+FILTERS = """--pid= --tid= --comm= --thread= --cpu= --event= --dso= --time= --kernel[= --user
+    --ldlat= --oplat= --mmio """
+STACKS = "--weight= --no-inline --no-demangle --stitch "
+TRACES = """--pt= --pt-list= --image= --elf= --ktrace= --map= --ids= --kernel-cr3= --id=
+    --pt-setup= """
+SAMPLING = """-p,--pid= -a,--all-cpus -e,--event= -F,--freq= -c,--count= --call-graph=
+    -d,--duration= --stitch --search= --no-debuginfod """
+ALL = COMMON + FILTERS + STACKS + TRACES
+FLAGS = {
+    "report": f"""{ALL} -s,--sort= --tree --callers= --callees= --ibs -n,--limit= --min-percent=
+        --json""",
+    "export": f"{ALL} -f,--format= --title=",
+    "view": f"{ALL} --title= --no-open",
+    "script": f"{ALL} -F,--fields= --ns -G,--hide-call-graph --max-stack= --header",
+    "info": f"{COMMON} {TRACES} --maps= --environment --json",
+    "doctor": f"{ALL} --json",
+    "diff": f"""{COMMON} {FILTERS} {STACKS} --fail-above= --shares --drift= --min-percent=
+        -n,--limit= -f,--format= --json --title=""",
+    "annotate": f"""{ALL} --source-map= --source-dir= -C,--context= --no-source --no-asm --intel
+        --json""",
+    "trace": f"""{ALL} -f,--format= --summary --json --instructions -d,--disassemble --packets --pc
+        --insn --report-lost --view= --time-origin=""",
+    "record": f"{SAMPLING} --off-cpu -o,--output= --no-compress -q,--quiet",
+    "top": f"{SAMPLING} -s,--sort= --tree -n,--limit= --delay= --window= --no-inline --no-demangle",
+    "pack": f"{COMMON} {FILTERS} --stitch --no-compress",
+    "symbolize": """-e,--exe= --process= -a,--addresses -f,--functions -i,--inlines -C,--demangle[=
+        -p,--pretty-print -s,--basenames -j,--section= --jobs= --sysroot= --search=
+        --no-debuginfod""",
+    "stacktrace": """-i,--input= -o,--output= -m,--mode= -f,--format= -v,--verbose --debug --usage
+        --sysroot= --search= --no-debuginfod""",
+}
+UNLISTED_FLAGS = {
+    "script": "--inline",
+    "trace": "--output-format=raw --output-file=x --time=rel",
+    "record": "-g",
+    "top": "-g",
+    "symbolize": "-bx --target=x -R --recurse-limit -r --no-recurse-limit -v -V --version",
+}
+
+
+def test_commands_keep_their_flags():
+    assert command_names() == list(FLAGS)
+    for name, flags in FLAGS.items():
+        unlisted = UNLISTED_FLAGS.get(name, "").split() + ["--symfs=x"] * ("--sysroot" in flags)
+        text = run(name, *unlisted, "--help").stdout
+        listed = re.findall(r"^  (?:(-\w,) |    )(--[\w-]+)(\[=| (?=[A-Z]))?", text, re.M)
+        assert sorted("".join(each).replace(" ", "=") for each in listed) == sorted(flags.split())
+
+
+def test_the_command_includes_only_public_headers():
+    for path in ROOT.glob("src/cli/*.[ch]"):
+        for name in re.findall(r'^\s*#\s*include\s*["<](.*)[">]', path.read_text(), re.M):
+            assert ".." not in name, path
+            assert name.startswith("cli/") or not (ROOT / "src" / name).exists(), path
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -38,13 +98,55 @@ def test_every_command_has_help_that_fits():
         "report --pid x FILE",
         "report --time 5,3 FILE",
         "report --weight heavy FILE",
+        "report --no-inl FILE",
+        "report -n x -n 1 FILE",
+        "report --comm= FILE",
+        "report --kernel= FILE",
+        "report --min-percent 0x10 FILE",
+        "report --time 1,2 --time 3,4 FILE",
+        "report --callers leaf --callers main FILE",
+        "info --maps 4294967303 FILE",
+        "top --window 0 true",
+        "top --duration 5% true",
+        "top --sort dso, true",
+        "version 2",
         "export FILE",
-        "export -f gif FILE",
+        "export -f gif missing",
     ],
 )
 def test_wrong_usage(words, chain_recording):
     result = run(*(chain_recording if word == "FILE" else word for word in words.split()), status=2)
     assert result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize(
+    "command, option",
+    [
+        ("report --tree", "--limit=3"),
+        ("export -f folded", "--title=x"),
+        ("doctor", "--weight=samples"),
+        ("info", "--search=."),
+    ],
+)
+def test_an_option_that_has_no_effect_is_warned_of(command, option, chain_recording):
+    plain = run(*command.split(), chain_recording)
+    result = run(*command.split(), option, chain_recording)
+    assert result.stdout == plain.stdout and "no difference" not in plain.stderr
+    assert f"{option.split('=')[0]} makes no difference" in result.stderr
+
+
+def test_the_kernel_filter_and_the_kernel_image_go_together(chain_recording, chain):
+    assert folded("--kernel", f"--kernel={chain}", chain_recording) != folded(chain_recording)
+
+
+@pytest.mark.parametrize("output", [[], ["-o", "/dev/stdout"]])
+@pytest.mark.parametrize("command", ["pack", "export -f pprof", "trace -f perfetto"])
+def test_a_terminal_gets_only_text(command, output, chain_recording):
+    outside, inside = pty.openpty()
+    result = run(*command.split(), *output, chain_recording, stdout=inside, status=2)
+    os.close(inside)
+    os.close(outside)
+    assert "is not text" in result.stderr
 
 
 def test_ways_to_name_the_input(chain_recording, tmp_path):
@@ -162,7 +264,10 @@ def test_closed_pipe_ends_quietly(chain_recording):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
-def test_output_may_not_replace_the_input(chain_recording, tmp_path):
+@pytest.mark.parametrize("words", ["", "perf.data", "-i perf.data -i FILE", "-"])
+def test_output_may_not_replace_an_input(words, chain_recording, tmp_path):
     path = shutil.copy(chain_recording, tmp_path / "perf.data")
-    assert run("export", "-f", "folded", "-o", path, path, status=None).returncode != 0
+    inputs = [chain_recording if word == "FILE" else word for word in words.split()]
+    with open(path) as file:
+        run("export", "-f", "folded", "-o", path, *inputs, stdin=file, cwd=tmp_path, status=2)
     assert path.read_bytes() == chain_recording.read_bytes()

@@ -2,24 +2,10 @@
 
 #include "cli/cli.h"
 
-// Every value of an option, NULL-terminated. Paths may hold commas, so these are no lists.
-static const char **values_of(const struct arguments *arguments, const char *name)
-{
-	const char **values = allocated(calloc(arguments->given_count + 1, sizeof *values));
-	for (size_t i = 0, count = 0; i < arguments->given_count; i++) {
-		const struct given_option *given = &arguments->given[i];
-		if (given->option->name && strcmp(given->option->name, name) == 0)
-			values[count++] = given->value;
-	}
-	return values;
-}
-
 static struct unspool_error *write_annotation(const struct arguments *arguments,
 					      struct unspool_recording *recording,
 					      const struct destination *destination)
 {
-	const char **maps = values_of(arguments, "source-map");
-	const char **folders = values_of(arguments, "source-dir");
 	struct unspool_annotate_opts options = {
 		.size = sizeof options,
 		.flags = (argument(arguments, "json") ? UNSPOOL_OUTPUT_JSON : destination->color) |
@@ -29,32 +15,31 @@ static struct unspool_error *write_annotation(const struct arguments *arguments,
 			 (argument(arguments, "context") ? UNSPOOL_ANNOTATE_ONLY_SAMPLED : 0),
 		.columns = destination->columns,
 		.context = argument_count(arguments, "context", 0),
-		.source_maps = maps,
-		.source_folders = folders,
+		.source_maps = argument_values(arguments, "source-map"),
+		.source_folders = argument_values(arguments, "source-dir"),
 	};
-	struct unspool_error *error =
-		unspool_annotate(recording, arguments->operands[0], &options, destination->file);
-	free(maps);
-	free(folders);
-	return error;
+	return unspool_annotate(recording, arguments->operands[0], &options, destination->file);
 }
 
 static int run(const struct arguments *arguments)
 {
 	if (!arguments->operand_count)
 		exit_with_usage(arguments->command, "say which function");
-	argument_count(arguments, "context", 0); // wrong usage comes before a missing file
+	if (argument(arguments, "no-source"))
+		warn_if_given(arguments, "source-map source-dir", "--no-source");
+	if (argument(arguments, "no-asm"))
+		warn_if_given(arguments, "intel", "--no-asm");
 	return write_from_recordings(arguments, 1, argument(arguments, "output"), write_annotation);
 }
 
 static const struct cli_option options[] = {
 	{ "source-map", 0, "OLD=NEW", "sources that were below OLD are now below NEW" },
 	{ "source-dir", 0, "DIR", "look for sources below DIR, by the end of their path" },
-	{ "context", 'C', "N", "show only what has samples, and N rows around it" },
+	{ "context", 'C', "N", "show only what has samples, and N rows around it", VALUE_COUNT },
 	{ "no-source", 0, NULL, "leave out the source lines" },
 	{ "no-asm", 0, NULL, "leave out the instructions" },
 	{ "intel", 0, NULL, "use Intel's syntax for x86, not AT&T's" },
-	{ "json", 0, NULL, "write JSON" },
+	JSON_OPTION,
 	{ 0 },
 };
 

@@ -1,8 +1,5 @@
 // Parsing a command's arguments, GNU style. Long names must be given whole, so that a new option
 // can never change what an old script means.
-#include <errno.h>
-#include <math.h>
-
 #include "cli/cli.h"
 
 struct parser {
@@ -46,6 +43,11 @@ static void add_option(struct parser *parser, const struct cli_option *option, c
 					option->value);
 		value = *parser->next++;
 	}
+	if (value && option->same_as)
+		option = find_option(arguments->command, option->same_as, strlen(option->same_as),
+				     0);
+	if (value)
+		check_value(arguments->command, option, value);
 	arguments->given[arguments->given_count++] =
 		(struct given_option){ option, value ? value : "" };
 }
@@ -93,7 +95,6 @@ struct arguments parse_arguments(const struct command *command, int count, char 
 	struct arguments *arguments = &parser.arguments;
 	arguments->command = command;
 	arguments->given = allocated(calloc(most, sizeof *arguments->given));
-	arguments->lists = allocated(calloc(most, sizeof *arguments->lists));
 	arguments->operands = allocated(calloc(count + 1, sizeof *arguments->operands));
 	for (bool takes_options = true; parser.next < parser.end;) {
 		char *word = *parser.next++;
@@ -111,65 +112,10 @@ struct arguments parse_arguments(const struct command *command, int count, char 
 
 void free_arguments(struct arguments *arguments)
 {
-	for (size_t i = 0; i < arguments->given_count; i++)
-		free(arguments->lists[i]);
-	free(arguments->lists);
+	for (size_t i = 0; i < arguments->given_count; i++) {
+		free(arguments->given[i].values);
+		free(arguments->given[i].list);
+	}
 	free(arguments->given);
 	free(arguments->operands);
-}
-
-static bool is_named(const struct given_option *given, const char *name)
-{
-	const struct cli_option *option = given->option;
-	return option->name ? strcmp(option->name, name) == 0
-			    : option->letter == name[0] && !name[1];
-}
-
-const char *argument(const struct arguments *arguments, const char *name)
-{
-	for (size_t i = arguments->given_count; i--;)
-		if (is_named(&arguments->given[i], name))
-			return arguments->given[i].value;
-	return NULL;
-}
-
-const char *argument_list(const struct arguments *arguments, const char *name)
-{
-	const char *list = NULL;
-	for (size_t i = 0; i < arguments->given_count; i++) {
-		const char *value = arguments->given[i].value;
-		if (!is_named(&arguments->given[i], name))
-			continue;
-		if (list && !arguments->lists[i] &&
-		    asprintf(&arguments->lists[i], "%s,%s", list, value) < 0)
-			allocated(NULL);
-		list = list ? arguments->lists[i] : value;
-	}
-	return list;
-}
-
-uint64_t argument_count(const struct arguments *arguments, const char *name, uint64_t otherwise)
-{
-	const char *value = argument(arguments, name);
-	if (!value)
-		return otherwise;
-	errno = 0;
-	uint64_t count = strtoull(value, NULL, 10);
-	if (errno || !*value || value[strspn(value, "0123456789")])
-		exit_with_usage(arguments->command, "--%s needs a whole number, not '%s'", name,
-				value);
-	return count;
-}
-
-double argument_real(const struct arguments *arguments, const char *name, double otherwise)
-{
-	const char *value = argument(arguments, name);
-	if (!value)
-		return otherwise;
-	char *end;
-	double number = strtod(value, &end);
-	if (end == value || (*end && strcmp(end, "%") != 0) || !isfinite(number) || number < 0)
-		exit_with_usage(arguments->command, "--%s needs a number of 0 or more, not '%s'",
-				name, value);
-	return number;
 }

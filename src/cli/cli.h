@@ -13,20 +13,52 @@ enum exit_status {
 	STATUS_LIMIT_PASSED = 3,
 };
 
+// What a value has to be. Anything else is wrong usage.
+enum value_kind {
+	VALUE_TEXT, // not an empty one, as from a shell variable that is not set
+	VALUE_ANY,
+	VALUE_COUNT,
+	VALUE_HEX,
+	VALUE_SECONDS,
+	VALUE_PERCENT,
+	VALUE_CHOICE,  // one of the option's choices, in any case
+	VALUE_CHOICES, // a list of them
+};
+
 // Options come in arrays that end with a zeroed one. Each has a long name, a letter, or both.
 struct cli_option {
 	const char *name;
 	char letter;
-	const char *value;	// what to call its value in the help; NULL if it takes none
-	const char *help;	// NULL hides it, as for another name of an option
+	const char *value; // what to call its value in the help; NULL if it takes none
+	const char *help;  // NULL hides it
+	enum value_kind kind;
+	const char *choices;	// values for completion, with spaces between
+	const char *same_as;	// the option that it stands for, when it has a value
 	bool is_value_optional; // and then only given as --name=VALUE
-	const char *choices;	// the values that it takes, with spaces between, for completion
 };
+
+// Options that some commands list by themselves, without the rest of their group.
+// clang-format off
+#define JSON_OPTION { "json", 0, NULL, "write JSON" }
+#define TREE_OPTION { "tree", 0, NULL, "show all calls, from the entry points down" }
+#define STITCH_OPTION { "stitch", 0, NULL, "complete cut stacks from whole ones that agree" }
+#define NO_COMPRESS_OPTION \
+	{ "no-compress", 0, NULL, "for a perf or hotspot that was built without zstd" }
+#define NAME_OPTIONS \
+	{ "no-inline", 0, NULL, "leave out inlined calls" }, \
+	{ "no-demangle", 0, NULL, "keep the linker's names" }
+#define SYSROOT_OPTIONS \
+	{ "sysroot", 0, "DIR", "the recorded machine's root (also --symfs, $SYSROOT)", VALUE_ANY }, \
+	{ "symfs", 0, "DIR", .same_as = "sysroot" }
+#define SEARCH_OPTIONS \
+	{ "search", 0, "DIR", "look for binaries and debug files anywhere below DIR" }, \
+	{ "no-debuginfod", 0, NULL, "ignore $DEBUGINFOD_URLS" }
+// clang-format on
 
 enum option_groups {
 	TAKES_OUTPUT = 1 << 0,	// -o
 	TAKES_INPUT = 1 << 1,	// -i, -j
-	TAKES_FILTERS = 1 << 2, //
+	TAKES_FILTERS = 1 << 2, // which samples count
 	TAKES_NAMING = 1 << 3,	// how frames are named and weighed
 	TAKES_FILES = 1 << 4,	// where binaries are looked for
 	TAKES_TRACES = 1 << 5,	// a trace outside perf.data, in place of a recording
@@ -43,6 +75,7 @@ struct command {
 	const char *examples;	 // a command on each line
 	const struct cli_option *options;
 	unsigned groups;
+	const char *ignores; // the names of options in those groups that it warns of
 	// Everything from the first operand on is an operand, as for a command to run.
 	bool stops_at_operand;
 	int usage_status; // if not STATUS_USAGE, as for a stand-in for another tool
@@ -64,6 +97,9 @@ const struct command *command_named(const char *name);
 struct given_option {
 	const struct cli_option *option;
 	const char *value; // "" if it has none
+	// Of all the times that the option was given. Made on first use, and only for the last.
+	const char **values;
+	char *list;
 };
 
 struct arguments {
@@ -72,7 +108,6 @@ struct arguments {
 	size_t given_count;
 	char **operands; // NULL-terminated
 	size_t operand_count;
-	char **lists; // that argument_list() made
 };
 
 // By letter, if one is given; NULL if the command has no such option.
@@ -81,15 +116,27 @@ const struct cli_option *find_option(const struct command *command, const char *
 // Exits on wrong usage, and after printing the help.
 struct arguments parse_arguments(const struct command *command, int count, char **words);
 void free_arguments(struct arguments *arguments);
+
+// values.c. What these give lives as long as the arguments.
+
+// `words` have spaces between them. Case makes no difference.
+bool is_one_of(const char *word, const char *words);
+// Exits on wrong usage.
+void check_value(const struct command *command, const struct cli_option *option, const char *value);
 // The last value given for an option, "" if it takes none, or NULL if it was not given.
 const char *argument(const struct arguments *arguments, const char *name);
-// All values given for an option, joined by commas; NULL if there are none.
+// The same, for where a user might expect two values both to count. Exits if there are two.
+const char *argument_once(const struct arguments *arguments, const char *name);
+// All values given for an option, NULL-terminated.
+const char *const *argument_values(const struct arguments *arguments, const char *name);
+// The same, joined by commas; NULL if there are none.
 const char *argument_list(const struct arguments *arguments, const char *name);
-// The same one by one, NULL-terminated; the caller frees the array.
-const char **argument_values(const struct arguments *arguments, const char *name);
-// These exit on wrong usage.
 uint64_t argument_count(const struct arguments *arguments, const char *name, uint64_t otherwise);
 double argument_real(const struct arguments *arguments, const char *name, double otherwise);
+// Whether the option was given, and its value is one of `words`.
+bool argument_is(const struct arguments *arguments, const char *name, const char *words);
+// For options that have no effect. `names` have spaces between them.
+void warn_if_given(const struct arguments *arguments, const char *names, const char *to_what);
 
 // options.c
 
@@ -102,7 +149,7 @@ struct option_group {
 // Ends with a zeroed one.
 extern const struct option_group option_groups[];
 
-// What the common options say. The caller frees `search`.
+// What the common options say.
 struct unspool_open_opts open_options(const struct arguments *arguments);
 // Opens one recording with the common options.
 struct unspool_error *open_recording(const struct arguments *arguments, const char *path,
@@ -134,8 +181,12 @@ _Noreturn void exit_with_usage(const struct command *command, const char *format
 	__attribute__((format(printf, 2, 3)));
 // Exits if `block` is NULL.
 void *allocated(void *block);
+// The caller frees it. Exits if memory ran out.
+char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Prints and frees the error, and gives the exit status for it. Accepts NULL.
 int status_of(struct unspool_error *error);
+// Whether $TERM says that the terminal takes no escape sequences.
+bool is_terminal_dumb(void);
 // By the monotonic clock.
 double seconds_now(void);
 // Callbacks for the library.
@@ -153,12 +204,19 @@ struct destination {
 	uint64_t color;	  // UNSPOOL_OUTPUT_COLOR or 0
 };
 
-// `path` may be NULL or "-". Prints why not, if it fails.
+// True for NULL too.
+bool is_standard_output(const char *path);
+// Creates a file that only its owner can read, to be renamed to `*target` later. If `path` is a
+// link, the target is what it leads to. The caller frees both names. NULL with errno on failure.
+FILE *create_beside(const char *path, char **target, char **temporary);
+// Prints why not, if it fails.
 bool open_destination(struct destination *destination, const char *path);
 // Keeps the result unless `status` is a failure. Returns the final status.
 int close_destination(struct destination *destination, int status);
-// Exits on wrong usage if the two name the same file. Either may be NULL.
-void refuse_to_replace(const struct arguments *arguments, const char *path, const char *recording);
+// Exits on wrong usage if `what`, which is not text, would go to a terminal.
+void refuse_terminal(const struct arguments *arguments, const char *path, const char *what);
+// Exits on wrong usage if `path` is that input, or a FILE that an option names. Both may be NULL.
+void refuse_to_replace(const struct arguments *arguments, const char *path, const char *input);
 
 typedef struct unspool_error *recording_writer(const struct arguments *arguments,
 					       struct unspool_recording *recording,

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/trace_files.h"
 
 // For the signal handler. A command has one unfinished file at a time.
 static const char *volatile unfinished;
@@ -37,8 +37,7 @@ static void remove_on_any_exit(const char *path)
 static void look_at_terminal(struct destination *destination)
 {
 	struct winsize size;
-	const char *no_color = getenv("NO_COLOR"), *kind = getenv("TERM"),
-		   *columns = getenv("COLUMNS");
+	const char *no_color = getenv("NO_COLOR"), *columns = getenv("COLUMNS");
 	if (!isatty(STDOUT_FILENO))
 		return;
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col)
@@ -46,7 +45,7 @@ static void look_at_terminal(struct destination *destination)
 	else
 		destination->columns =
 			columns && strtol(columns, NULL, 10) > 0 ? strtol(columns, NULL, 10) : 80;
-	if (!(no_color && *no_color) && !(kind && strcmp(kind, "dumb") == 0))
+	if (!(no_color && *no_color) && !is_terminal_dumb())
 		destination->color = UNSPOOL_OUTPUT_COLOR;
 }
 
@@ -57,24 +56,38 @@ static mode_t mode_of_new_file(void)
 	return 0666 & ~mask;
 }
 
-// `old` is NULL if there is no file yet. A link is followed, so that it stays a link.
-static FILE *open_beside(struct destination *destination, const struct stat *old)
+bool is_standard_output(const char *path)
 {
-	destination->target = old ? realpath(destination->path, NULL) : strdup(destination->path);
-	if (!destination->target || (old && access(destination->target, W_OK) != 0))
+	return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+FILE *create_beside(const char *path, char **target, char **temporary)
+{
+	*target = access(path, F_OK) == 0 ? realpath(path, NULL) : strdup(path);
+	if (!*target)
 		return NULL;
-	char *temporary;
-	if (asprintf(&temporary, "%s.XXXXXX", destination->target) < 0)
-		return NULL;
-	int fd = mkostemp(temporary, O_CLOEXEC);
+	char *name = formatted("%s.XXXXXX", *target);
+	int fd = mkostemp(name, O_CLOEXEC);
 	if (fd < 0) {
-		free(temporary);
+		free(name);
 		return NULL;
 	}
-	destination->temporary = temporary;
-	remove_on_any_exit(temporary);
-	fchmod(fd, old ? old->st_mode & 0777 : mode_of_new_file());
+	*temporary = name;
 	return fdopen(fd, "w");
+}
+
+// `old` is NULL if there is no file yet.
+static FILE *open_beside(struct destination *destination, const struct stat *old)
+{
+	if (old && access(destination->path, W_OK) != 0)
+		return NULL;
+	FILE *file =
+		create_beside(destination->path, &destination->target, &destination->temporary);
+	if (destination->temporary)
+		remove_on_any_exit(destination->temporary);
+	if (file)
+		fchmod(fileno(file), old ? old->st_mode & 0777 : mode_of_new_file());
+	return file;
 }
 
 static void discard(struct destination *destination)
@@ -88,7 +101,7 @@ static void discard(struct destination *destination)
 bool open_destination(struct destination *destination, const char *path)
 {
 	*destination = (struct destination){ .file = stdout };
-	if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+	if (is_standard_output(path)) {
 		look_at_terminal(destination);
 		return true;
 	}
@@ -121,26 +134,43 @@ int close_destination(struct destination *destination, int status)
 	return status;
 }
 
-static bool is_same_file(const char *a, const char *b)
+void refuse_terminal(const struct arguments *arguments, const char *path, const char *what)
 {
-	struct stat first, second;
-	return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	if (is_standard_output(path) && isatty(STDOUT_FILENO))
+		exit_with_usage(arguments->command, "%s is not text; say where it goes, with -o",
+				what);
 }
 
-void refuse_to_replace(const struct arguments *arguments, const char *path, const char *recording)
+static bool is_read_as(const struct stat *output, const char *input)
 {
-	if (is_same_file(path, recording))
-		exit_with_usage(arguments->command, "%s is the recording, and would be overwritten",
+	struct stat file;
+	return input &&
+	       (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(input, &file)) == 0 &&
+	       file.st_dev == output->st_dev && file.st_ino == output->st_ino;
+}
+
+void refuse_to_replace(const struct arguments *arguments, const char *path, const char *input)
+{
+	struct stat output;
+	if (is_standard_output(path) || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+		return;
+	bool is_read = is_read_as(&output, input);
+	for (size_t i = 0; i < arguments->given_count; i++) {
+		const char *kind = arguments->given[i].option->value;
+		is_read |= kind && strcmp(kind, "FILE") == 0 &&
+			   is_read_as(&output, arguments->given[i].value);
+	}
+	if (is_read)
+		exit_with_usage(arguments->command, "%s is an input, and would be overwritten",
 				path);
 }
 
 static void refuse_to_replace_input(const struct arguments *arguments, size_t first,
 				    const char *path)
 {
-	const char *input = argument(arguments, "input");
-	refuse_to_replace(arguments, path,
-			  input || arguments->operand_count > first ? input : "perf.data");
+	bool is_named = argument(arguments, "input") || arguments->operand_count > first ||
+			names_trace_files(arguments);
+	refuse_to_replace(arguments, path, is_named ? NULL : "perf.data");
 	for (size_t i = first; i < arguments->operand_count; i++)
 		refuse_to_replace(arguments, path, arguments->operands[i]);
 }

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <strings.h>
 #include <unspool/diff.h>
 
 #include "cli/cli.h"
@@ -13,9 +12,8 @@ static void find_paths(const struct arguments *arguments, const char *paths[2])
 	size_t count = 0;
 	paths[0] = "perf.data.old";
 	paths[1] = "perf.data";
-	for (size_t i = 0; i < arguments->given_count; i++)
-		if (arguments->given[i].option->letter == 'i')
-			paths[count++ % 2] = arguments->given[i].value;
+	for (const char *const *path = argument_values(arguments, "input"); *path; path++)
+		paths[count++ % 2] = *path;
 	for (size_t i = 0; i < arguments->operand_count; i++)
 		paths[count++ % 2] = arguments->operands[i];
 	if (count != 0 && count != 2)
@@ -28,20 +26,18 @@ static uint64_t format_flag(const struct arguments *arguments)
 {
 	const char *format = argument(arguments, "format"), *path = argument(arguments, "output");
 	const char *ending = path ? strrchr(path, '.') : NULL;
-	if (format && argument(arguments, "json") && strcasecmp(format, "json") != 0)
+	if (format && argument(arguments, "json") && !is_one_of(format, "json"))
 		exit_with_usage(arguments->command, "choose one of --json and --format");
 	const char *wanted = argument(arguments, "json") ? "json"
 			     : format			 ? format
 			     : ending			 ? ending + 1
 							 : "";
-	if (strcasecmp(wanted, "json") == 0)
-		return UNSPOOL_OUTPUT_JSON;
-	if (strcasecmp(wanted, "svg") == 0)
+	if (is_one_of(wanted, "svg")) {
+		warn_if_given(arguments, "limit", "a flame graph");
 		return UNSPOOL_DIFF_SVG;
-	if (format && strcasecmp(format, "table") != 0)
-		exit_with_usage(arguments->command, "--format is table, json or svg, not '%s'",
-				format);
-	return 0;
+	}
+	warn_if_given(arguments, "title", "a table or JSON");
+	return is_one_of(wanted, "json") ? UNSPOOL_OUTPUT_JSON : 0;
 }
 
 static struct unspool_diff_opts options_of(const struct arguments *arguments)
@@ -101,15 +97,18 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct cli_option options[] = {
-	{ "fail-above", 0, "PERCENT", "exit with 3 if any cost really rose by more than that" },
+	{ "fail-above", 0, "PERCENT", "exit with 3 if any cost really rose by more than that",
+	  VALUE_PERCENT },
 	{ "shares", 0, NULL, "compare shares, for runs that did unequal amounts of work" },
-	{ "drift", 0, "PERCENT", "how far the machine's speed may differ (default: 10)" },
-	{ "min-percent", 0, "P", "ignore what is under P% of the whole (default: 1)" },
-	{ "limit", 'n', "N", "rows to show; 0 is all (default: 30 on a terminal)" },
+	{ "drift", 0, "PERCENT", "how far the machine's speed may differ (default: 10)",
+	  VALUE_PERCENT },
+	{ "min-percent", 0, "P", "ignore what is under P% of the whole (default: 1)",
+	  VALUE_PERCENT },
+	{ "limit", 'n', "N", "rows to show; 0 is all (default: 30 on a terminal)", VALUE_COUNT },
 	{ "format", 'f', "FORMAT", "table, json or svg (default: as the name of -o tells)",
-	  .choices = "table json svg" },
+	  VALUE_CHOICE, "table json svg" },
 	{ "json", 0, NULL, "the same as --format json" },
-	{ "title", 0, "TEXT", "the title of the flame graph" },
+	{ "title", 0, "TEXT", "the title of the flame graph", VALUE_ANY },
 	{ 0 },
 };
 

@@ -20,7 +20,7 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct cli_option options[] = {
-	{ "json", 0, NULL, "write JSON" },
+	JSON_OPTION,
 	{ 0 },
 };
 
@@ -35,5 +35,6 @@ const struct command doctor_command = {
 		    "unspool doctor --comm nginx --search build/\n",
 	.options = options,
 	.groups = TAKES_ALL,
+	.ignores = "weight no-inline no-demangle",
 	.run = run,
 };

@@ -1,6 +1,3 @@
-#include <strings.h>
-#include <unistd.h>
-
 #include "cli/cli.h"
 
 static const char *format_of(const struct arguments *arguments)
@@ -29,17 +26,17 @@ static struct unspool_error *write_export(const struct arguments *arguments,
 static int run(const struct arguments *arguments)
 {
 	const char *format = format_of(arguments), *path = argument(arguments, "output");
-	bool is_binary = strcasecmp(format, "pprof") == 0 || strcasecmp(format, "perfetto") == 0;
-	if (is_binary && (!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
-		exit_with_usage(arguments->command, "%s is not text; say where it goes, with -o",
-				format);
+	if (is_one_of(format, "pprof perfetto"))
+		refuse_terminal(arguments, path, format);
+	if (is_one_of(format, "folded perfetto pmcstat"))
+		warn_if_given(arguments, "title", format);
 	return write_from_recordings(arguments, 0, path, write_export);
 }
 
 static const struct cli_option options[] = {
-	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)",
-	  .choices = "folded svg html pprof firefox perfetto callgrind pmcstat" },
-	{ "title", 0, "TEXT", "a title, for the formats that show one" },
+	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
+	  "folded svg html pprof firefox perfetto callgrind pmcstat" },
+	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
 	{ 0 },
 };
 

@@ -2,10 +2,14 @@
 
 static int64_t pid_of(const struct arguments *arguments)
 {
-	const char *pid = argument(arguments, "maps");
-	if (pid && (strcmp(pid, "kernel") == 0 || strcmp(pid, "-1") == 0))
-		return -1;
-	return (int64_t)(argument_count(arguments, "maps", 0) & INT64_MAX);
+	const char *pid = argument_once(arguments, "maps");
+	if (!pid || is_one_of(pid, "kernel -1"))
+		return pid ? -1 : 0;
+	uint64_t number = argument_count(arguments, "maps", 0);
+	if (pid[strspn(pid, "0123456789")] || number > INT32_MAX)
+		exit_with_usage(arguments->command,
+				"--maps needs a process id or 'kernel', not '%s'", pid);
+	return (int64_t)number;
 }
 
 static struct unspool_error *write_info(const struct arguments *arguments,
@@ -31,7 +35,7 @@ static int run(const struct arguments *arguments)
 static const struct cli_option options[] = {
 	{ "maps", 0, "PID", "show the last address space of PID, or of 'kernel'" },
 	{ "environment", 0, NULL, "also show the recorded environment variables" },
-	{ "json", 0, NULL, "write JSON" },
+	JSON_OPTION,
 	{ 0 },
 };
 
@@ -45,5 +49,6 @@ const struct command info_command = {
 		    "unspool info --maps 4242\n",
 	.options = options,
 	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILES | TAKES_TRACES,
+	.ignores = "sysroot search no-debuginfod",
 	.run = run,
 };

@@ -27,6 +27,8 @@ static const struct command *find_command(const char *name)
 static int run_command(const struct command *command, int count, char **words)
 {
 	struct arguments arguments = parse_arguments(command, count, words);
+	if (command->ignores)
+		warn_if_given(&arguments, command->ignores, command->name);
 	int status = command->run(&arguments);
 	free_arguments(&arguments);
 	return status;
@@ -35,6 +37,23 @@ static int run_command(const struct command *command, int count, char **words)
 static bool is_any_of(const char *word, const char *name, const char *option, const char *letter)
 {
 	return strcmp(word, name) == 0 || strcmp(word, option) == 0 || strcmp(word, letter) == 0;
+}
+
+// `unspool help [COMMAND]` and `unspool version`, however they are spelt. False for anything else.
+static bool describe_ourselves(int count, char **words)
+{
+	bool is_help = is_any_of(words[0], "help", "--help", "-h");
+	if (!is_help && !is_any_of(words[0], "version", "--version", "-V"))
+		return false;
+	if (count > 1 + is_help)
+		exit_with_usage(NULL, "'%s' is one word too many", words[1 + is_help]);
+	if (!is_help)
+		printf("unspool %s\n", unspool_version());
+	else if (count > 1)
+		print_command_help(find_command(words[1]));
+	else
+		print_main_help(stdout);
+	return true;
 }
 
 int main(int argc, char **argv)
@@ -52,15 +71,9 @@ int main(int argc, char **argv)
 		print_main_help(stderr);
 		return STATUS_USAGE;
 	}
-	if (is_any_of(argv[1], "version", "--version", "-V"))
-		printf("unspool %s\n", unspool_version());
-	else if (strcmp(argv[1], "--complete") == 0)
+	if (strcmp(argv[1], "--complete") == 0)
 		print_completions(argc - 2, argv + 2);
-	else if (!is_any_of(argv[1], "help", "--help", "-h"))
+	else if (!describe_ourselves(argc - 1, argv + 1))
 		return run_command(find_command(argv[1]), argc - 2, argv + 2);
-	else if (argc > 2)
-		print_command_help(find_command(argv[2]));
-	else
-		print_main_help(stdout);
 	return STATUS_DONE;
 }

@@ -23,5 +23,6 @@ command_sources = files(
   'top.c',
   'trace.c',
   'trace_files.c',
+  'values.c',
   'view.c',
 )

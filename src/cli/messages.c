@@ -22,6 +22,12 @@ static void clear_progress(void)
 	bar.is_showing = false;
 }
 
+bool is_terminal_dumb(void)
+{
+	const char *kind = getenv("TERM");
+	return kind && strcmp(kind, "dumb") == 0;
+}
+
 double seconds_now(void)
 {
 	struct timespec now;
@@ -47,9 +53,7 @@ void show_progress(void *context, const char *stage, uint64_t done, uint64_t tot
 {
 	(void)context;
 	if (!bar.is_checked) {
-		const char *terminal = getenv("TERM");
-		bar.is_terminal =
-			isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+		bar.is_terminal = isatty(STDERR_FILENO) && !is_terminal_dumb();
 		bar.started = seconds_now();
 		bar.is_checked = true;
 	}
@@ -104,6 +108,16 @@ void *allocated(void *block)
 		return block;
 	print_message("out of memory");
 	exit(STATUS_FAILED);
+}
+
+char *formatted(const char *format, ...)
+{
+	char *string;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&string, format, arguments);
+	va_end(arguments);
+	return allocated(length < 0 ? NULL : string);
 }
 
 int status_of(struct unspool_error *error)

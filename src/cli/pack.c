@@ -1,4 +1,3 @@
-#include <unistd.h>
 #include <unspool/pack.h>
 
 #include "cli/cli.h"
@@ -17,16 +16,15 @@ static struct unspool_error *write_packed(const struct arguments *arguments,
 static int run(const struct arguments *arguments)
 {
 	const char *path = argument(arguments, "output");
-	if ((!path || strcmp(path, "-") == 0) && isatty(STDOUT_FILENO))
-		exit_with_usage(arguments->command, "say where the packed file goes, with -o");
+	refuse_terminal(arguments, path, "a packed recording");
 	if (arguments->operand_count + !!argument(arguments, "input") > 1)
 		exit_with_usage(arguments->command, "recordings are packed one at a time");
 	return write_from_recordings(arguments, 0, path, write_packed);
 }
 
 static const struct cli_option options[] = {
-	{ "stitch", 0, NULL, "complete cut stacks from whole ones that agree" },
-	{ "no-compress", 0, NULL, "for a perf or hotspot that was built without zstd" },
+	STITCH_OPTION,
+	NO_COMPRESS_OPTION,
 	{ 0 },
 };
 

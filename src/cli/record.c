@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,11 +13,6 @@ struct output {
 	char *target, *temporary; // NULL unless it is a regular file
 };
 
-static bool is_standard_output(const char *path)
-{
-	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-}
-
 static int cannot_write(const struct output *output)
 {
 	print_message("cannot write %s: %s", output->path, strerror(errno));
@@ -26,42 +20,24 @@ static int cannot_write(const struct output *output)
 }
 
 // Only its owner may read it, as it shows where the kernel and programs lie in memory.
-static FILE *create_beside(struct output *output, bool exists)
-{
-	output->target = exists ? realpath(output->path, NULL) : strdup(output->path);
-	char *temporary;
-	if (!output->target || asprintf(&temporary, "%s.XXXXXX", output->target) < 0)
-		return NULL;
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0) {
-		free(temporary);
-		return NULL;
-	}
-	output->temporary = temporary;
-	return fdopen(fd, "w");
-}
-
 static int create_output(struct output *output)
 {
 	struct stat old;
-	bool exists = stat(output->path, &old) == 0;
 	if (is_standard_output(output->path))
 		output->file = stdout;
-	else if (exists && !S_ISREG(old.st_mode))
+	else if (stat(output->path, &old) == 0 && !S_ISREG(old.st_mode))
 		output->file = fopen(output->path, "we");
 	else
-		output->file = create_beside(output, exists);
+		output->file = create_beside(output->path, &output->target, &output->temporary);
 	return output->file ? STATUS_DONE : cannot_write(output);
 }
 
 // Not before the command runs, so that a mistake in it costs no recording.
 static int put_in_place(struct output *output)
 {
-	char *old;
 	if (!output->temporary)
 		return STATUS_DONE;
-	if (asprintf(&old, "%s.old", output->target) < 0)
-		allocated(NULL);
+	char *old = formatted("%s.old", output->target);
 	bool is_done = (rename(output->target, old) == 0 || errno == ENOENT) &&
 		       rename(output->temporary, output->target) == 0;
 	int status = is_done ? STATUS_DONE : cannot_write(output);
@@ -114,14 +90,11 @@ static int run(const struct arguments *arguments)
 	if (!arguments->operand_count && !argument(arguments, "pid") &&
 	    !argument(arguments, "all-cpus"))
 		exit_with_usage(arguments->command, "say what to record: a command, -p PID or -a");
-	if (is_standard_output(output.path) && isatty(STDOUT_FILENO))
-		exit_with_usage(arguments->command, "a recording cannot be written to a terminal");
+	refuse_terminal(arguments, output.path, "a recording");
 	struct session session;
-	struct unspool_open_opts common = open_options(arguments);
 	int status =
-		open_session(&session, arguments, common,
+		open_session(&session, arguments, open_options(arguments),
 			     is_standard_output(output.path) ? STREAMS_BUT_OUTPUT : STREAMS_ALL);
-	free((void *)common.search);
 	if (status == STATUS_DONE)
 		status = create_output(&output);
 	if (status == STATUS_DONE)
@@ -137,10 +110,9 @@ static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
 	{ "off-cpu", 0, NULL, "also where threads wait, for --event off-cpu or wall" },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
-	{ "no-compress", 0, NULL, "for a perf or hotspot that was built without zstd" },
+	NO_COMPRESS_OPTION,
 	{ "quiet", 'q', NULL, "do not say what was written" },
-	{ "search", 0, "DIR", "look for debug files anywhere below DIR" },
-	{ "no-debuginfod", 0, NULL, "ignore $DEBUGINFOD_URLS" },
+	SEARCH_OPTIONS,
 	{ 0 },
 };
 

@@ -27,21 +27,23 @@ static struct unspool_error *write_report(const struct arguments *arguments,
 
 static int run(const struct arguments *arguments)
 {
-	argument_count(arguments, "limit", 0); // wrong usage comes before a missing file
-	argument_real(arguments, "min-percent", 0);
+	const char *callers = argument_once(arguments, "callers");
+	if (argument_once(arguments, "callees") || callers || argument(arguments, "tree"))
+		warn_if_given(arguments, "limit", "a tree; see --min-percent");
 	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_report);
 }
 
 static const struct cli_option options[] = {
 	{ "sort", 's', "KEYS", "symbol dso comm pid tid cpu srcline symbol_daddr",
 	  .choices = "symbol dso comm pid tid cpu srcline symbol_daddr" },
-	{ "tree", 0, NULL, "show all calls, from the entry points down" },
+	TREE_OPTION,
 	{ "callers", 0, "FUNCTION", "show the calls that lead to FUNCTION" },
 	{ "callees", 0, "FUNCTION", "show the calls that FUNCTION makes" },
 	{ "ibs", 0, NULL, "show AMD IBS latencies and misses, by symbol or address" },
-	{ "limit", 'n', "N", "rows to show; 0 is all (default: 40 on a terminal)" },
-	{ "min-percent", 0, "P", "hide what is under P% (default: 0.5 with --tree)" },
-	{ "json", 0, NULL, "write JSON" },
+	{ "limit", 'n', "N", "rows to show; 0 is all (default: 40 on a terminal)", VALUE_COUNT },
+	{ "min-percent", 0, "P", "hide what is under P% (default: 0.5 with --tree)",
+	  VALUE_PERCENT },
+	JSON_OPTION,
 	{ 0 },
 };
 

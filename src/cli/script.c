@@ -19,7 +19,6 @@ static struct unspool_error *write_script(const struct arguments *arguments,
 
 static int run(const struct arguments *arguments)
 {
-	argument_count(arguments, "max-stack", 0); // wrong usage comes before a missing file
 	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_script);
 }
 
@@ -29,7 +28,7 @@ static const struct cli_option options[] = {
 		  "comm pid tid cpu time period event trace addr ip sym symoff dso dsoff srcline" },
 	{ "ns", 0, NULL, "show times in nanoseconds" },
 	{ "hide-call-graph", 'G', NULL, "show only the sampled instruction" },
-	{ "max-stack", 0, "N", "show at most N frames of each stack" },
+	{ "max-stack", 0, "N", "show at most N frames of each stack; 0 is all", VALUE_COUNT },
 	{ "header", 0, NULL, "start with comments about the recording" },
 	{ "inline", 0, NULL, NULL }, // as in perf, where it is the default too
 	{ 0 },

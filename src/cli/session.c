@@ -191,6 +191,7 @@ static int open_live(struct session *session, const struct arguments *arguments,
 	options.pids = options.flags & UNSPOOL_LIVE_FROM_EXEC ? child : options.pids;
 	options.command = line;
 	common.pids = common.events = NULL; // here these say what to record, and filter nothing
+	common.sysroot = NULL;		    // $SYSROOT is of some other machine
 	common.progress = NULL;
 	allow_all_descriptors();
 	int status = status_of(unspool_open_live(&options, &common, &session->recording));

@@ -8,22 +8,20 @@
 #include "cli/cli.h"
 
 // To start an array of options with.
-#define SAMPLING_OPTIONS                                                                         \
-	{ "pid", 'p', "LIST", "these running processes, with all their threads" },               \
-		{ "all-cpus", 'a', NULL, "everything that runs" },                               \
-		{ "event", 'e', "LIST", "what to sample (default: cycles, or else cpu-clock)",   \
-		  .choices =                                                                     \
-			  "cycles instructions cache-misses branch-misses cpu-clock task-clock " \
-			  "page-faults context-switches" },                                      \
-		{ "freq", 'F', "HZ", "samples a second (default: 999)" },                        \
-		{ "count", 'c', "N", "sample every Nth event instead" },                         \
-		{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp",                       \
-		  .choices = "dwarf fp" },                                                       \
-		{ NULL, 'g', NULL, NULL }, /* stacks are always taken */                         \
-		{ "duration", 'd', "SECONDS", "stop after this long, and end the command" },     \
-	{                                                                                        \
-		"stitch", 0, NULL, "complete cut stacks from whole ones that agree"              \
-	}
+// clang-format off
+#define SAMPLING_OPTIONS \
+	{ "pid", 'p', "LIST", "these running processes, with all their threads" }, \
+	{ "all-cpus", 'a', NULL, "everything that runs" }, \
+	{ "event", 'e', "LIST", "what to sample (default: cycles, or else cpu-clock)", \
+	  .choices = "cycles instructions cache-misses branch-misses cpu-clock task-clock " \
+		     "page-faults context-switches" }, \
+	{ "freq", 'F', "HZ", "samples a second (default: 999)", VALUE_COUNT }, \
+	{ "count", 'c', "N", "sample every Nth event instead", VALUE_COUNT }, \
+	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp", .choices = "dwarf fp" }, \
+	{ NULL, 'g' }, /* as in perf; stacks are always taken */ \
+	{ "duration", 'd', "SECONDS", "stop after this long, and end the command", VALUE_SECONDS }, \
+	STITCH_OPTION
+// clang-format on
 
 // Which of our standard streams the command gets.
 enum command_streams {

@@ -98,18 +98,13 @@ static void print_totals(struct run *run)
 		run->samples, run->lost, run->processes);
 }
 
-static bool is_one_of(const char *value, const char *first, const char *second, const char *third)
-{
-	return strcmp(value, first) == 0 || strcmp(value, second) == 0 || strcmp(value, third) == 0;
-}
-
 static enum verbosity verbosity_of(const struct arguments *arguments)
 {
 	const char *setting = getenv("ELFUTILS_STACKTRACE_VERBOSE");
 	setting = setting ? setting : "";
-	bool is_debug = strcmp(setting, "2") == 0 || strcmp(setting, "debug") == 0;
-	bool is_verbose = is_one_of(setting, "1", "true", "verbose");
-	if (!is_debug && !is_verbose && !is_one_of(setting, "", "0", "false"))
+	bool is_debug = is_one_of(setting, "2 debug");
+	bool is_verbose = is_one_of(setting, "1 true verbose");
+	if (*setting && !is_debug && !is_verbose && !is_one_of(setting, "0 false"))
 		print_message("warning: ELFUTILS_STACKTRACE_VERBOSE is 0, 1 or 2, not '%s'",
 			      setting);
 	if (is_debug || argument(arguments, "debug"))
@@ -119,20 +114,10 @@ static enum verbosity verbosity_of(const struct arguments *arguments)
 
 static enum unspool_stacktrace_mode mode_of(const struct arguments *arguments)
 {
-	const char *mode = argument(arguments, "mode"), *format = argument(arguments, "format");
-	if (arguments->operand_count)
-		exit_with_usage(arguments->command, "name the input with -i, and not as '%s'",
-				arguments->operands[0]);
-	if (format && strcmp(format, "sysprof") != 0)
-		exit_with_usage(arguments->command, "--format is sysprof, not '%s'", format);
-	if (!mode || strcmp(mode, "naive") == 0)
-		return UNSPOOL_STACKTRACE_UNWIND;
-	if (strcmp(mode, "passthru") == 0)
+	if (argument_is(arguments, "mode", "passthru"))
 		return UNSPOOL_STACKTRACE_COPY;
-	if (strcmp(mode, "none") != 0)
-		exit_with_usage(arguments->command, "--mode is naive, passthru or none, not '%s'",
-				mode);
-	return UNSPOOL_STACKTRACE_DROP;
+	return argument_is(arguments, "mode", "none") ? UNSPOOL_STACKTRACE_DROP
+						      : UNSPOOL_STACKTRACE_UNWIND;
 }
 
 static int run_filter(const struct arguments *arguments)
@@ -141,6 +126,9 @@ static int run_filter(const struct arguments *arguments)
 		printf("Usage: unspool stacktrace %s\n", arguments->command->usage);
 		return STATUS_DONE;
 	}
+	if (arguments->operand_count)
+		exit_with_usage(arguments->command, "name the input with -i, and not as '%s'",
+				arguments->operands[0]);
 	struct run run = { .verbosity = verbosity_of(arguments) };
 	struct unspool_stacktrace_opts options = {
 		.size = sizeof options,
@@ -157,7 +145,6 @@ static int run_filter(const struct arguments *arguments)
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = SA_RESTART },
 		  NULL);
 	struct unspool_error *error = unspool_stacktrace(&files, &options);
-	free((void *)files.search);
 	if (!error) {
 		if (options.mode == UNSPOOL_STACKTRACE_UNWIND)
 			print_totals(&run);
@@ -172,12 +159,14 @@ static int run_filter(const struct arguments *arguments)
 static const struct cli_option options[] = {
 	{ "input", 'i', "PATH", "the file or FIFO to read (default: standard input)" },
 	{ "output", 'o', "PATH", "the file or FIFO to write (default: standard output)" },
-	{ "mode", 'm', "MODE", "naive unwinds (default), passthru copies, none drops",
-	  .choices = "naive passthru none" },
-	{ "format", 'f', "FORMAT", "of the input; only sysprof", .choices = "sysprof" },
+	{ "mode", 'm', "MODE", "naive unwinds (default), passthru copies, none drops", VALUE_CHOICE,
+	  "naive passthru none" },
+	{ "format", 'f', "FORMAT", "of the input; only sysprof", VALUE_CHOICE, "sysprof" },
 	{ "verbose", 'v', NULL, "print a line for each sample and each failure" },
 	{ "debug", 0, NULL, "also print a line for each frame" },
 	{ "usage", 0, NULL, "print a short usage message" },
+	SYSROOT_OPTIONS,
+	SEARCH_OPTIONS,
 	{ 0 },
 };
 
@@ -192,7 +181,6 @@ const struct command stacktrace_command = {
 		"-v, and 2 as --debug.\n",
 	.examples = "unspool stacktrace -i /tmp/stacks.fifo -o capture.syscap\n",
 	.options = options,
-	.groups = TAKES_FILES,
 	.usage_status = STATUS_BAD_USAGE,
 	.run = run_filter,
 };

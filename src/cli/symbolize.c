@@ -159,7 +159,6 @@ static struct unspool_error *open_session(const struct arguments *arguments,
 		pid ? unspool_symbolizer_open_process((int32_t)pid, &options, &session->symbolizer)
 		    : unspool_symbolizer_open(path ? path : "a.out", &options,
 					      &session->symbolizer);
-	free((void *)common.search);
 	if (!error && section)
 		error = unspool_symbolizer_find_section(session->symbolizer, section,
 							&session->section_address,
@@ -213,18 +212,19 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "exe", 'e', "FILE", "the program, library or object file (default a.out)" },
-	{ "process", 0, "PID", "a running process instead, with its run-time addresses" },
+	{ "process", 0, "PID", "a running process instead, with its run-time addresses",
+	  VALUE_COUNT },
 	{ "addresses", 'a', NULL, "show each address before its answer" },
 	{ "functions", 'f', NULL, "show the names of functions" },
 	{ "inlines", 'i', NULL, "show the functions that the code was inlined into" },
-	{ "demangle", 'C', "STYLE", "demangle names; any STYLE but none means all", true },
+	{ "demangle", 'C', "STYLE", "demangle names; any STYLE but none means all",
+	  .is_value_optional = true },
 	{ "pretty-print", 'p', NULL, "put each function on one line with its place" },
 	{ "basenames", 's', NULL, "leave out folders" },
 	{ "section", 'j', "NAME", "addresses count from the start of this section" },
-	{ "jobs", 0, "N", "threads to use (default: one for each CPU)" },
-	{ "sysroot", 0, "DIR", "look for debug files under this root (also $SYSROOT)" },
-	{ "search", 0, "DIR", "look for debug files anywhere below DIR" },
-	{ "no-debuginfod", 0, NULL, "ignore $DEBUGINFOD_URLS" },
+	{ "jobs", 0, "N", "threads to use (default: one for each CPU)", VALUE_COUNT },
+	SYSROOT_OPTIONS,
+	SEARCH_OPTIONS,
 	// addr2line takes these, and here they make no difference.
 	{ "target", 'b', "NAME", NULL },
 	{ "recurse-limit", 'R', NULL, NULL },

@@ -12,6 +12,7 @@
 #define HEADING_LINES 4 // the event, a blank, the titles, and how many more rows there are
 #define MOST_WARNINGS 16
 #define LIVE_SORT_KEYS "symbol dso comm pid tid cpu"
+#define SHORTEST_WINDOW 0.001 // seconds
 #define LONGEST_WINDOW 86400
 #define TICK_SLACK 0.05 // seconds
 
@@ -23,7 +24,7 @@ struct top {
 	size_t next_sort;
 	double delay, drawn; // in seconds
 	uint64_t limit;
-	bool is_tree, is_paused, wants_drawing;
+	bool has_limit, is_tree, is_paused, wants_drawing;
 	int status;
 
 	bool has_screen, has_keyboard;
@@ -103,7 +104,7 @@ static struct unspool_error *write_report(const struct top *top, struct unspool_
 		.size = sizeof options,
 		.flags = top->out.color | (top->is_tree ? UNSPOOL_REPORT_TREE : 0),
 		.columns = columns,
-		.limit = top->limit ? top->limit : limit,
+		.limit = top->has_limit ? top->limit : limit,
 		.sort = top->sort,
 		.min_percent = top->is_tree ? LEAST_PERCENT_IN_A_TREE : 0,
 	};
@@ -182,43 +183,29 @@ static int watch(struct top *top, struct unspool_recording *recording, double sp
 	return status == STATUS_DONE ? top->status : status;
 }
 
-// The library would say so too, but only once the command has started.
-static void check_sort_keys(const struct arguments *arguments, const char *list)
-{
-	for (const char *key = list; key && *key; key += *key == ',') {
-		char word[16];
-		int length = (int)strcspn(key, ",");
-		snprintf(word, sizeof word, " %.*s ", length, key);
-		if (length > 8 || !strstr(" " LIVE_SORT_KEYS " ", word))
-			exit_with_usage(arguments->command,
-					"--sort takes " LIVE_SORT_KEYS ", not '%.*s'", length, key);
-		key += length;
-	}
-}
-
 static int run(const struct arguments *arguments)
 {
 	struct top top = {
 		.sort = argument_list(arguments, "sort"),
 		.delay = argument_real(arguments, "delay", 1),
 		.limit = argument_count(arguments, "limit", 0),
+		.has_limit = argument(arguments, "limit"),
 		.is_tree = argument(arguments, "tree"),
 	};
 	double span = argument_real(arguments, "window", 0);
-	if (span > LONGEST_WINDOW)
-		exit_with_usage(arguments->command, "--window is at most %d seconds",
-				LONGEST_WINDOW);
-	check_sort_keys(arguments, top.sort);
+	if (argument(arguments, "window") && (span < SHORTEST_WINDOW || span > LONGEST_WINDOW))
+		exit_with_usage(arguments->command, "--window is from %g to %d seconds",
+				SHORTEST_WINDOW, LONGEST_WINDOW);
+	if (top.is_tree)
+		warn_if_given(arguments, "limit", "a tree");
 	open_destination(&top.out, NULL);
-	const char *terminal = getenv("TERM");
-	bool has_screen = top.out.columns && !(terminal && strcmp(terminal, "dumb") == 0);
+	bool has_screen = top.out.columns && !is_terminal_dumb();
 	struct unspool_open_opts common = open_options(arguments);
 	common.warning = hold_warning;
 	common.context = &top;
 	struct session session;
 	int status = open_session(&session, arguments, common,
 				  has_screen ? STREAMS_BUT_TERMINAL : STREAMS_ALL);
-	free((void *)common.search);
 	if (status == STATUS_DONE)
 		status = start_command(&session);
 	if (status == STATUS_DONE)
@@ -229,15 +216,13 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
-	{ "sort", 's', "KEYS", LIVE_SORT_KEYS, .choices = LIVE_SORT_KEYS },
-	{ "tree", 0, NULL, "show all calls, from the entry points down" },
-	{ "limit", 'n', "N", "rows to show (default: as many as fit)" },
-	{ "delay", 0, "SECONDS", "between updates (default: 1)" },
-	{ "window", 0, "SECONDS", "how far back to look (default: 5)" },
-	{ "no-inline", 0, NULL, "leave out inlined calls" },
-	{ "no-demangle", 0, NULL, "keep the linker's names" },
-	{ "search", 0, "DIR", "look for debug files anywhere below DIR" },
-	{ "no-debuginfod", 0, NULL, "ignore $DEBUGINFOD_URLS" },
+	{ "sort", 's', "KEYS", LIVE_SORT_KEYS, VALUE_CHOICES, LIVE_SORT_KEYS },
+	TREE_OPTION,
+	{ "limit", 'n', "N", "rows to show; 0 is all (default: as many as fit)", VALUE_COUNT },
+	{ "delay", 0, "SECONDS", "between updates (default: 1)", VALUE_SECONDS },
+	{ "window", 0, "SECONDS", "how far back to look (default: 5)", VALUE_SECONDS },
+	NAME_OPTIONS,
+	SEARCH_OPTIONS,
 	{ 0 },
 };
 

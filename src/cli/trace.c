@@ -1,33 +1,13 @@
 #include "cli/cli.h"
 
-#define FORMATS "tree instructions packets summary raw calls chrome perfetto"
-
-static bool is_one_of(const char *word, const char *words)
-{
-	size_t length = strlen(word);
-	for (const char *at = words; length && (at = strcasestr(at, word)); at++)
-		if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
-			return true;
-	return false;
-}
-
-static const char *output_of(const struct arguments *arguments)
-{
-	const char *path = argument(arguments, "output-file");
-	return path ? path : argument(arguments, "output");
-}
-
 static const char *format_of(const struct arguments *arguments)
 {
 	static const char *const switches[] = { "summary", "instructions", "packets" };
-	const char *format = argument(arguments, "output-format");
-	if (format && !is_one_of(format, FORMATS))
-		exit_with_usage(arguments->command, "there is no format '%s'; choose from: %s",
-				format, FORMATS);
+	const char *format = argument(arguments, "format");
 	for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
 		if (!argument(arguments, switches[i]))
 			continue;
-		if (format && strcasecmp(format, switches[i]) != 0)
+		if (format && !is_one_of(format, switches[i]))
 			exit_with_usage(arguments->command, "choose one of --%s and the format %s",
 					switches[i], format);
 		format = switches[i];
@@ -41,15 +21,23 @@ static const char *format_of(const struct arguments *arguments)
 	return argument(arguments, "ktrace") || argument(arguments, "pt-list") ? "calls" : "tree";
 }
 
-// Whether the option has its second value; it may have only one of the two.
-static bool is_second(const struct arguments *arguments, const char *name, const char *first,
-		      const char *second)
+// `raw` and `calls` stand in for insntrace_print, which takes all of its flags with either.
+static void warn_of_unused_options(const struct arguments *arguments, const char *format)
 {
-	const char *value = argument(arguments, name);
-	if (value && strcmp(value, first) != 0 && strcmp(value, second) != 0)
-		exit_with_usage(arguments->command, "--%s is %s or %s, not '%s'", name, first,
-				second, value);
-	return value && strcmp(value, second) == 0;
+	static const struct {
+		const char *options, *formats;
+	} uses[] = {
+		{ "pc time-origin", "tree instructions raw calls" },
+		{ "insn", "instructions raw calls" },
+		{ "report-lost", "raw calls" },
+		{ "view", "chrome perfetto" },
+		{ "no-demangle", "tree instructions raw calls chrome perfetto" },
+		{ "pid tid comm thread cpu time dso kernel user",
+		  "tree instructions summary raw calls chrome perfetto" },
+	};
+	for (size_t i = 0; i < sizeof uses / sizeof *uses; i++)
+		if (!is_one_of(format, uses[i].formats))
+			warn_if_given(arguments, uses[i].options, "this format");
 }
 
 static struct unspool_trace_opts options_of(const struct arguments *arguments)
@@ -67,9 +55,9 @@ static struct unspool_trace_opts options_of(const struct arguments *arguments)
 	struct unspool_trace_opts options = { sizeof options, .format = format_of(arguments) };
 	for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
 		options.flags |= argument(arguments, switches[i].name) ? switches[i].flag : 0;
-	options.flags |= is_second(arguments, "view", "process", "cpu") ? UNSPOOL_TRACE_BY_CPU : 0;
+	options.flags |= argument_is(arguments, "view", "cpu") ? UNSPOOL_TRACE_BY_CPU : 0;
 	options.flags |=
-		is_second(arguments, "time-origin", "abs", "rel") ? UNSPOOL_TRACE_RELATIVE_TIME : 0;
+		argument_is(arguments, "time-origin", "rel") ? UNSPOOL_TRACE_RELATIVE_TIME : 0;
 	if (argument(arguments, "json") && !is_one_of(options.format, "summary chrome"))
 		exit_with_usage(arguments->command, "--json goes with --summary");
 	if (argument(arguments, "disassemble") && !is_one_of(options.format, "instructions"))
@@ -86,8 +74,9 @@ static struct unspool_error *write_trace(const struct arguments *arguments,
 }
 
 static const struct cli_option options[] = {
-	{ "output-format", 'f', "FORMAT", "tree, chrome, perfetto, or Fuchsia's raw and calls",
-	  .choices = FORMATS },
+	{ "format", 'f', "FORMAT",
+	  "tree, chrome, perfetto, or Fuchsia's raw and calls; also --output-format", VALUE_CHOICE,
+	  "tree instructions packets summary raw calls chrome perfetto" },
 	{ "summary", 0, NULL, "count instructions, calls, errors and packets" },
 	{ "json", 0, NULL, "write the summary as JSON" },
 	{ "instructions", 0, NULL, "list every instruction" },
@@ -96,20 +85,21 @@ static const struct cli_option options[] = {
 	{ "pc", 0, NULL, "show addresses beside the names of calls" },
 	{ "insn", 0, NULL, "show the bytes of instructions" },
 	{ "report-lost", 0, NULL, "in calls, count timing packets that were of no use" },
-	{ "view", 0, "BY", "a timeline's outer tracks: process (default) or cpu",
-	  .choices = "process cpu" },
-	{ "time-origin", 0, "ORIGIN", "abs (default) or rel; also --time=abs|rel",
-	  .choices = "abs rel" },
-	{ "output-file", 0, "PATH", NULL },
+	{ "view", 0, "BY", "a timeline's outer tracks: process (default) or cpu", VALUE_CHOICE,
+	  "process cpu" },
+	{ "time-origin", 0, "ORIGIN", "abs (default) or rel; also --time=abs|rel", VALUE_CHOICE,
+	  "abs rel" },
+	// As insntrace_print spells them.
+	{ "output-format", 0, "FORMAT", .same_as = "format" },
+	{ "output-file", 0, "PATH", .same_as = "output" },
 	{ 0 },
 };
 
 // Fuchsia's --time=abs|rel shares its name with a filter.
 static void rename_time_origins(const struct arguments *arguments)
 {
-	const struct cli_option *origin = options;
-	while (strcmp(origin->name, "time-origin") != 0)
-		origin++;
+	const struct cli_option *origin =
+		find_option(arguments->command, "time-origin", strlen("time-origin"), 0);
 	for (size_t i = 0; i < arguments->given_count; i++) {
 		struct given_option *given = &arguments->given[i];
 		if (given->option->name && strcmp(given->option->name, "time") == 0 &&
@@ -121,9 +111,11 @@ static void rename_time_origins(const struct arguments *arguments)
 static int run(const struct arguments *arguments)
 {
 	rename_time_origins(arguments);
-	options_of(arguments); // wrong usage comes before a missing file
-	refuse_to_replace(arguments, output_of(arguments), argument(arguments, "pt"));
-	return write_from_recordings(arguments, 0, output_of(arguments), write_trace);
+	const char *format = options_of(arguments).format, *path = argument(arguments, "output");
+	if (is_one_of(format, "perfetto"))
+		refuse_terminal(arguments, path, format);
+	warn_of_unused_options(arguments, format);
+	return write_from_recordings(arguments, 0, path, write_trace);
 }
 
 const struct command trace_command = {
@@ -140,5 +132,6 @@ const struct command trace_command = {
 		    "unspool trace --pt-list x.ptlist --ktrace x.ktrace --map log --ids ids.txt\n",
 	.options = options,
 	.groups = TAKES_ALL,
+	.ignores = "weight no-inline stitch",
 	.run = run,
 };

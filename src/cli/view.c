@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,18 +23,6 @@ static struct unspool_error *write_page(const struct arguments *arguments,
 		.title = argument(arguments, "title"),
 	};
 	return unspool_export(recording, &options, destination->file);
-}
-
-static char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-static char *formatted(const char *format, ...)
-{
-	char *string;
-	va_list arguments;
-	va_start(arguments, format);
-	int length = vasprintf(&string, format, arguments);
-	va_end(arguments);
-	return allocated(length < 0 ? NULL : string);
 }
 
 // The current folder comes first, as a browser in a sandbox cannot see /tmp. The caller frees both;
@@ -122,8 +109,7 @@ static bool open_in_browser(char *page)
 static void show(const struct arguments *arguments, const char *path)
 {
 	struct stat file;
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 || stat(path, &file) != 0 ||
-	    !S_ISREG(file.st_mode))
+	if (is_standard_output(path) || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
 		return;
 	char *page = realpath(path, NULL);
 	printf("%s\n", page ? page : path);
@@ -149,7 +135,7 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct cli_option options[] = {
-	{ "title", 0, "TEXT", "the page's title (default: the recording's name)" },
+	{ "title", 0, "TEXT", "the page's title (default: the recording's name)", VALUE_ANY },
 	{ "no-open", 0, NULL, "only write the page" },
 	{ 0 },
 };

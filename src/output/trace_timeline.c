@@ -314,6 +314,10 @@ static struct unspool_error *write_slices(struct call_timeline *timeline)
 	static const struct listener listener = { ran, moved, noted, .finished = finished,
 						  .wants_fine_time = true };
 	size_t streams = timeline->writer.replay.trace->streams.count;
+	if (timeline->writer.selection.looks_at_code)
+		notify_warning(&timeline->writer.profile->notifier,
+			       "a timeline of calls has all of them, whatever --dso, --kernel or "
+			       "--user say");
 	TRY_ALLOC(timeline->on_streams = NEW_ARRAY(struct open_calls *, streams + 1));
 	return trace_writer_run(&timeline->writer, &listener);
 }
