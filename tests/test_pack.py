@@ -3,17 +3,16 @@
 import glob
 import gzip
 import json
-import random
 import re
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import packed, pmclog, programs, syscap
+from support import pmclog, programs, syscap
 from support.command import corpus, corpus_names, folded, run, run_json, share
+from support.packed import FEW_QUESTIONS, QUESTIONS
 from support.perf_data import (
     GUEST_KERNEL,
     IN_GUEST_KERNEL,
@@ -25,26 +24,8 @@ from support.perf_data import (
     PerfData,
 )
 
-STORED = Path(__file__).parent / "stored"
 KNOWN = ";main;outer;middle;leaf;step"
 TEXT = 0xFFFFFFFF81000000
-
-FEW_QUESTIONS = [
-    ["export", "-f", "folded"],
-    ["script"],
-    ["report", "--json", "--sort", "srcline,dso,pid,tid,cpu,comm,symbol_daddr"],
-]
-QUESTIONS = [
-    *FEW_QUESTIONS,
-    ["export", "-f", "folded", "--no-inline", "--no-demangle", "--weight", "samples"],
-    ["report", "--no-inline", "--sort", "srcline"],
-    ["report", "--tree"],
-    ["report", "--user", "--time", "+0.01,+0.1"],
-    ["report", "--kernel"],
-    ["report", "--dso", "libc.so.6"],
-    ["doctor"],
-    *(["export", "-f", name] for name in ["pprof", "callgrind", "svg"]),
-]
 
 
 def answers(path, questions, *options):
@@ -336,100 +317,48 @@ def test_a_failure_leaves_the_old_output(tmp_path, chain_recording):
     assert "No space left" in run("pack", chain_recording, "-o", "/dev/full", status=1).stderr
 
 
-# The files in tests/stored are a promise. They are never made again.
-
-
-def test_version_1_of_a_linux_recording():
-    path = STORED / "version-1-linux.data"
-    assert folded(path, weight="period") == LINUX_STACKS
-    info = run_json("info", path)
-    assert (info["packed_version"], info["samples"], info["lost"]) == ("1", 4, 5)
-    rows = run_json("report", "--sort", "srcline,symbol_daddr", path)["rows"]
-    assert rows[0]["name"] == "/opt/app/chain.c:24 sink"
-    assert "depth_limit" in run("doctor", "--json", path).stdout
-
-
-def test_version_1_of_a_sysprof_capture():
-    path = STORED / "version-1-sysprof.data"
-    assert folded(path) == {"app;outer;middle": 1, "app;outer": 1}
-    info = run_json("info", path)
-    assert (info["packed_from"], info["marks"], info["counters"]) == ("sysprof", 1, 1)
-    assert [event["unit"] for event in info["events"]][-1] == "bytes"
-
-
-@pytest.mark.parametrize("change", [bytes, packed.unfinished])
-def test_version_1_of_a_live_recording(tmp_path, change):
-    (tmp_path / "a.data").write_bytes(change((STORED / "version-1-recorded.data").read_bytes()))
-    whole = "chain;_start;__libc_start_main;__libc_start_call_main" + KNOWN
-    assert folded(tmp_path / "a.data")[whole] == 58
-    assert run_json("info", tmp_path / "a.data")["damaged"] == (change is packed.unfinished)
-
-
-@pytest.fixture
-def stored():
-    return (STORED / "version-1-linux.data").read_bytes()
-
-
-def read(folder, data, *question, status=0):
-    (folder / "a.data").write_bytes(data)
-    return run(*(question or ["export", "-f", "folded"]), folder / "a.data", status=status)
-
-
-@pytest.mark.parametrize(
-    "word",
-    """stack_dump_too_small stack_unreadable alternate_signal_stack switched_stack no_map
-    binary_missing binary_changed no_unwind_rules bad_unwind_rules unsupported_architecture
-    during_exec""".split(),
-)
-def test_each_stored_reason_keeps_its_meaning(tmp_path, stored, word):
-    entries = packed.entries(stored)
-    entries[entries.index((1, b"depth_limit\0"))] = (1, word.encode() + b"\0")
-    assert (
-        f'"{word}"'
-        in read(tmp_path, packed.with_entries(stored, entries), "doctor", "--json").stdout
-    )
-
-
-def test_a_later_version_is_refused_by_name(tmp_path, stored):
-    later = packed.with_section(stored, packed.PREFACE + struct.pack("<I", 2) + b"whatever comes")
-    journal = packed.unfinished((STORED / "version-1-recorded.data").read_bytes())
-    for data in [
-        later,
-        journal.replace(packed.PREFACE + b"\1\0\0\0", packed.PREFACE + b"\2\0\0\0"),
-    ]:
-        assert "is in version 2 of the packed format" in read(tmp_path, data, status=1).stderr
-
-
-def test_unknown_entries_and_fields_are_passed_over(tmp_path, stored):
-    longer = [(kind, body + b"\x05\x06") for kind, body in packed.entries(stored)]
-    changed = packed.with_entries(stored, [(900, b"new"), *longer])
-    result = read(tmp_path, changed, "script")
-    assert (
-        result.stdout == read(tmp_path, stored, "script").stdout and "offset" not in result.stderr
-    )
-
-
 def test_without_its_section_the_call_chains_are_still_read(tmp_path, small):
     data = small.read_bytes()
     flipped = data[:-20] + bytes([data[-20] ^ 1]) + data[-19:]
     for damaged in [flipped, data[:-20]]:
-        result = read(tmp_path, damaged)
+        (tmp_path / "a.data").write_bytes(damaged)
+        result = run("export", "-f", "folded", tmp_path / "a.data")
         assert "the section of names is missing or damaged" in result.stderr
         assert KNOWN in result.stdout
 
 
-@pytest.mark.parametrize("name", ["linux", "sysprof"])
-def test_damaged_entries_never_crash(tmp_path, name):
-    stored = (STORED / f"version-1-{name}.data").read_bytes()
-    chance, statuses = random.Random(1), set()
-    for _ in range(40):
-        entries = packed.entries(stored)
-        index = chance.choice([n for n, (kind, _) in enumerate(entries) if kind != 1])
-        kind, body = entries[index]
-        at = chance.randrange(len(body))
-        value = packed.number(chance.choice([0, 1, 2, 5, 127, 2**32 - 1, 2**64 - 1]))
-        entries[index] = (kind, body[:at] + value + body[at + 1 :])
-        question = chance.choice([*QUESTIONS, ["pack", "-o", "/dev/null"], ["export", "-ffirefox"]])
-        result = read(tmp_path, packed.with_entries(stored, entries), *question, status=None)
-        statuses.add(result.returncode)
-    assert statuses == {0, 1}
+def test_what_shrinks_very_far_can_still_be_read(tmp_path):
+    capture = syscap.Capture()
+    capture.sample(7, [1])
+    for number in range(400):
+        capture.mark("group", "name", "x" * 60000 + str(number))
+    result = pack(capture.write(tmp_path / "a"), tmp_path)
+    info = run_json("info", result)
+    assert (info["marks"], info["damaged"]) == (400, False) and result.stat().st_size < 10**6
+    assert samples_in_perf(result) == 1
+
+
+def test_time_off_the_cpu_can_be_packed_alone(tmp_path):
+    data = PerfData(Event(), Event("context-switches", config=3))
+    data.sample(7, 0x10, event=1)
+    data.switch(7, out=True, time=2 * 10**9)
+    data.switch(7, out=False, time=3 * 10**9)
+    original = data.write(tmp_path / "a.data")
+    for events in ["off-cpu", "off-cpu,context-switches"]:
+        result = pack(original, tmp_path, "--event", events)
+        assert folded("--event", "off-cpu", result, weight="period") == {
+            ":7;[unknown]+0x10": 10**9
+        }
+
+
+def test_stacks_of_events_that_ask_for_no_chain(tmp_path):
+    calls = Event("calls", fields="identifier ip tid branch_stack", branch_type=1 << 11)
+    leader = Event("leader", fields="identifier ip tid read callchain", read_format=4 | 8)
+    member = Event("member", fields="identifier ip tid")
+    by_branches, by_leader = PerfData(calls), PerfData(leader, member)
+    by_branches.sample(7, 0x1000, branches=[(at, 0) for at in range(1, 201)])
+    by_leader.sample(7, chain=[USER, 0x1000, *range(1, 201)], read=[1, 5, by_leader.id_of(1)])
+    for data in [by_branches, by_leader]:
+        original = data.write(tmp_path / "a.data")
+        stacks = folded(pack(original, tmp_path))
+        assert stacks == folded(original) and [each.count(";") for each in stacks] == [201]

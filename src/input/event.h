@@ -66,7 +66,7 @@ struct sample {
 	uint64_t register_mask;
 	struct bytes stack; // starts at the user stack pointer
 	struct bytes raw;   // a tracepoint's fields, or the like; its counter says which
-	// Only where the origin has `packed`: its stack there, and the frame of its data or NONE.
+	// Only where the origin has `packed`: the numbers of its stack and its detail, or NONE.
 	uint32_t packed_stack, packed_data;
 };
 

@@ -30,16 +30,20 @@ struct off_cpu {
 	size_t waiting_count;
 	size_t flushed; // threads, once the input has ended
 	uint64_t now, switches, stacks, total_time, stackless_time;
+	bool is_stored; // the input has both events already
 	bool has_ended, has_finished;
 };
 
 struct off_cpu *off_cpu_new(struct input *input)
 {
 	struct off_cpu *state = NEW(struct off_cpu);
-	if (state) {
-		state->input = input;
-		state->off_counter = state->wall_counter = state->running_counter = NONE;
-	}
+	if (!state)
+		return NULL;
+	state->input = input;
+	state->off_counter = state->wall_counter = state->running_counter = NONE;
+	vec_for_each(counter, &input->counters) // as after `unspool pack --event off-cpu`
+		state->is_stored |=
+			input->origin.packed && same_string(counter->name, OFF_CPU_EVENT);
 	return state;
 }
 
@@ -253,6 +257,8 @@ static struct unspool_error *finish(struct off_cpu *state)
 
 struct unspool_error *off_cpu_next(struct off_cpu *state, struct arena *arena, struct event *event)
 {
+	if (state->is_stored)
+		return input_next(state->input, arena, event);
 	if (!state->waiting_count && !state->has_ended) {
 		TRY(input_next(state->input, arena, event));
 		state->has_ended = event->kind == EVENT_END;

@@ -3,8 +3,8 @@
 //	request.c	what the options ask for
 //	attach.c	opens the kernel's events, and refusal.c says why it would not
 //	rings.c		the buffers that the kernel writes to
-//	drain.c		a thread that does nothing but empty them, so that no slow step loses
-// samples 	existing.c	what was there before the recording: threads, maps and the kernel
+//	drain.c		a thread that only empties them, so that slow steps lose nothing
+//	existing.c	what was there before the recording: threads, maps and the kernel
 //	held_files.c	opens binaries while they exist
 //	live.c		all of that as events, on the reader's thread
 #pragma once
@@ -19,9 +19,6 @@
 #define LIVE_FIELDS                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_CPU)
-
-// A record's size has 16 bits.
-#define LARGEST_STACK_DUMP 65528
 
 // Records of our own, from the draining thread.
 enum {

@@ -178,7 +178,7 @@ static struct unspool_error *check_options(const struct unspool_live_opts *optio
 		return error_new(UNSPOOL_ERROR_USAGE, "give a frequency or a period, not both");
 	if (options->stack_size > UINT16_MAX + 1)
 		return error_new(UNSPOOL_ERROR_USAGE, "a stack dump can have at most %d bytes",
-				 LARGEST_STACK_DUMP);
+				 LARGEST_RECORD);
 	if (!(options->flags & UNSPOOL_LIVE_FRAME_POINTERS) && !registers_of_host())
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 				 "stack dumps cannot be unwound on %s; use --call-graph fp",
@@ -209,7 +209,7 @@ struct unspool_error *request_parse(struct request *request,
 	if (!options->period)
 		request->frequency = allowed_frequency(
 			options->frequency ? options->frequency : DEFAULT_FREQUENCY, notifier);
-	request->stack_size = MIN(align_up(options->stack_size, 8), LARGEST_STACK_DUMP);
+	request->stack_size = MIN(align_up(options->stack_size, 8), LARGEST_RECORD);
 	TRY(add_events(request, options->events ? options->events : "cycles", options->period));
 	if (options->flags & UNSPOOL_LIVE_OFF_CPU)
 		TRY(add_switches(request));
@@ -233,7 +233,7 @@ static uint64_t bytes_per_millisecond(const struct request *request, size_t dump
 
 size_t request_ring_size(const struct request *request, size_t cpus)
 {
-	size_t dump_size = request->stack_size ? request->stack_size : LARGEST_STACK_DUMP;
+	size_t dump_size = request->stack_size ? request->stack_size : LARGEST_RECORD;
 	uint64_t wanted = bytes_per_millisecond(request, dump_size) * WANTED_MILLISECONDS;
 	size_t size = SMALLEST_WANTED_RING;
 	while (size < wanted && size < LARGEST_RING && 2 * size * cpus <= MOST_RING_BYTES)
@@ -243,12 +243,12 @@ size_t request_ring_size(const struct request *request, size_t cpus)
 
 void request_choose_stack_size(struct request *request, size_t ring_size)
 {
-	size_t size = LARGEST_STACK_DUMP + 8;
+	size_t size = LARGEST_RECORD + 8;
 	while (size > LEAST_DEFAULT_DUMP &&
 	       bytes_per_millisecond(request, size) * LEAST_MILLISECONDS > ring_size)
 		size /= 2;
 	if (!request->stack_size)
-		request->stack_size = MIN(size, LARGEST_STACK_DUMP);
+		request->stack_size = MIN(size, LARGEST_RECORD);
 	vec_for_each(attr, &request->attrs)
 		if (attr->sample_type & PERF_SAMPLE_STACK_USER)
 			attr->sample_stack_user = request->stack_size;

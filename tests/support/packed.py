@@ -7,6 +7,25 @@ from support import programs
 
 FEATURE = 250
 PREFACE = b"UNSPOOL\0"
+STRING, FACT, OUTCOME, FRAME, MARKER, NAMES, STACK, EVENT = 1, 3, 7, 8, 9, 10, 11, 13
+
+# What a packed file has to answer as its original does.
+FEW_QUESTIONS = [
+    ["export", "-f", "folded"],
+    ["script"],
+    ["report", "--json", "--sort", "srcline,dso,pid,tid,cpu,comm,symbol_daddr"],
+]
+QUESTIONS = [
+    *FEW_QUESTIONS,
+    ["export", "-f", "folded", "--no-inline", "--no-demangle", "--weight", "samples"],
+    ["report", "--no-inline", "--sort", "srcline"],
+    ["report", "--tree"],
+    ["report", "--user", "--time", "+0.01,+0.1"],
+    ["report", "--kernel"],
+    ["report", "--dso", "libc.so.6"],
+    ["doctor"],
+    *(["export", "-f", name] for name in ["pprof", "callgrind", "svg"]),
+]
 
 
 def _slot(data):
@@ -59,6 +78,17 @@ def entries(data):
 def with_entries(data, new):
     body = b"".join(number(kind) + number(len(fields)) + fields for kind, fields in new)
     return with_section(data, section(data)[:12] + zstd(body))
+
+
+def strings(data):
+    """In the order that numbers them, from 1."""
+    return [body[:-1].decode() for kind, body in entries(data) if kind == STRING]
+
+
+def with_word(data, old, new):
+    changed = entries(data)
+    changed[changed.index((STRING, old.encode() + b"\0"))] = (STRING, new.encode() + b"\0")
+    return with_entries(data, changed)
 
 
 def unfinished(data):

@@ -1,9 +1,5 @@
 // The entries of a packed recording's section. Each reader returns false for damage.
-#include "base/limits.h"
 #include "input/packed/reader.h"
-
-// The frames of the longest stack that is ever unwound, on top of the longest recorded chain.
-#define DEEPEST_STACK (3 * LIMIT_STACK_DEPTH)
 
 // The number of an earlier item, of which there are `count`.
 static uint32_t take_index(struct cursor *c, size_t count)
@@ -56,7 +52,8 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 static bool read_fact(struct packed_reader *reader, struct cursor *c)
 {
 	const char *key = packed_take_text(reader, c), *value = packed_take_text(reader, c);
-	if (*key && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+	if (reader->facts_read++ < PACKED_MOST_FACTS && *key &&
+	    !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
 		input_add_fact(reader->perf.input, key, value);
 	return true;
 }
@@ -68,6 +65,7 @@ static bool read_counter(struct packed_reader *reader, struct cursor *c)
 	uint64_t flags = take_uleb(c);
 	counter->has_stacks = flags & PACKED_COUNTER_HAS_STACKS;
 	counter->counts_switches = flags & PACKED_COUNTER_COUNTS_SWITCHES;
+	counter->is_per_cpu = flags & PACKED_COUNTER_PER_CPU;
 	counter->name = packed_take_text(reader, c);
 	counter->unit = packed_value(WORDS_OF_UNITS, packed_take_string(reader, c), UNIT_COUNT);
 	counter->raw_kind =
@@ -163,7 +161,7 @@ static bool read_names(struct packed_reader *reader, struct cursor *c)
 	frame->symbol_start = frame->offset - take_uleb(c);
 	frame->symbol_end = frame->symbol_start + take_uleb(c);
 	frame->first_source = contents->sources.count;
-	frame->source_count = take_index(c, LIMIT_INLINE_DEPTH + 1);
+	frame->source_count = take_index(c, PACKED_MOST_FUNCTIONS + 1);
 	for (uint32_t i = 0; i < frame->source_count; i++)
 		if (!read_source(reader, c))
 			return false;
@@ -184,7 +182,7 @@ static bool read_stack(struct packed_reader *reader, struct cursor *c)
 		stack.caller = contents->stacks.count - distance;
 		stack.depth += contents->stacks.at[stack.caller].depth;
 	}
-	return stack.depth <= DEEPEST_STACK && vec_push(&contents->stacks, stack);
+	return vec_push(&contents->stacks, stack);
 }
 
 static bool read_detail(struct packed_reader *reader, struct cursor *c)

@@ -2,6 +2,7 @@
 // so none ever changes or is used again for something else.
 #pragma once
 
+#include "base/limits.h"
 #include "input/input.h"
 
 #define PACKED_VERSION 1
@@ -11,6 +12,15 @@
 #define PACKED_MAGIC_SIZE 8
 #define PACKED_PREFACE_SIZE 12 // the magic and the version
 #define PACKED_MOST_SEGMENTS 64
+#define PACKED_MOST_FUNCTIONS 256 // of one frame
+#define PACKED_MOST_FACTS 1024
+// The entries take at most this, and so many times the size of the file besides.
+#define PACKED_FREE_ENTRY_BYTES (8 * MIB)
+#define PACKED_MOST_EXPANSION 32
+#define PACKED_MOST_ENTRY_BYTES (4 * GIB)
+
+_Static_assert(PACKED_MOST_FUNCTIONS == LIMIT_INLINE_DEPTH,
+	       "the writer must find no more than a file holds, and the reader have room for all");
 
 enum packed_entry {
 	ENTRY_STRING = 1,
@@ -37,6 +47,7 @@ enum {
 
 	PACKED_COUNTER_HAS_STACKS = 1,
 	PACKED_COUNTER_COUNTS_SWITCHES = 2,
+	PACKED_COUNTER_PER_CPU = 4,
 
 	PACKED_MODULE_KERNEL = 1,
 

@@ -5,15 +5,12 @@
 #include <zstd.h>
 
 #include "base/decompress.h"
-#include "base/limits.h"
 #include "input/formats.h"
 #include "input/ibs.h"
 
 // Where the file header has these.
 #define DATA_SIZE_AT 48
 #define FEATURE_BITS_AT 72
-// Names shrink some ten times; a section that beats this is made to waste our memory.
-#define MOST_EXPANSION 256
 #define EXPANSION_STEP (64 * KIB)
 
 static uint64_t header_word(struct bytes head, size_t offset)
@@ -44,10 +41,9 @@ static void gather_journal(const struct perf_reader *perf, struct text *section)
 	}
 }
 
-// False if it is damaged. `*is_cut` says that the stream stops short of its end.
-static bool expand(struct bytes packed, struct text *out, bool *is_cut)
+// False if it is damaged, or passes `limit`. `*is_cut` says that the stream stops short of its end.
+static bool expand(struct bytes packed, size_t limit, struct text *out, bool *is_cut)
 {
-	size_t limit = MIN(16 * MIB + packed.size * MOST_EXPANSION, LIMIT_DECOMPRESSED_SIZE);
 	AUTO_FREE char *step = memory_alloc(EXPANSION_STEP);
 	ZSTD_DCtx *zstd = step ? ZSTD_createDCtx() : NULL;
 	ZSTD_inBuffer in = { packed.at, packed.size, 0 };
@@ -85,11 +81,15 @@ static struct unspool_error *check_version(const struct input *input, struct byt
 
 static bool expand_section(struct packed_reader *reader, struct bytes section, bool may_be_cut)
 {
+	size_t file_size = reader->perf.input->stream.file.bytes.size;
+	size_t limit = MIN(PACKED_FREE_ENTRY_BYTES + file_size * PACKED_MOST_EXPANSION,
+			   PACKED_MOST_ENTRY_BYTES);
 	bool is_cut = false;
 	text_free(&reader->expanded);
 	reader->expanded = (struct text){ 0 };
 	return version_of(section) &&
-	       expand(bytes_from(section, PACKED_PREFACE_SIZE), &reader->expanded, &is_cut) &&
+	       expand(bytes_from(section, PACKED_PREFACE_SIZE), limit, &reader->expanded,
+		      &is_cut) &&
 	       (may_be_cut || !is_cut);
 }
 
@@ -178,7 +178,9 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		return false;
 	uint64_t id = stream_id_of(&reader->perf.attrs.at[sample->counter], record->body);
 	uint32_t stack = id, detail_number = id >> 32;
+	// A real record has the addresses of its frames, so work follows the size of the records.
 	if (stack >= reader->contents.stacks.count ||
+	    reader->contents.stacks.at[stack].depth > record->body.left ||
 	    detail_number > reader->contents.details.count) {
 		input_damaged(input, record->file, record->offset,
 			      "a sample's stack is not in the file, so it was left out");
@@ -234,6 +236,7 @@ static bool stored_event(struct packed_reader *reader, struct event *event)
 static void finish(struct packed_reader *reader)
 {
 	struct input *input = reader->perf.input;
+	perf_warn_of_unknown_ids(&reader->perf);
 	if (!reader->has_totals)
 		input->lost = reader->perf.lost_records;
 	for (size_t i = 0; !input->damage_reports && i < reader->totals.count; i++) {

@@ -30,7 +30,7 @@ struct packed_reader {
 	VEC(struct packed_total) totals; // by counter, as the original counted them
 	bool has_totals;
 	uint64_t records_read;
-	size_t events_read;
+	size_t events_read, facts_read;
 	bool skips_next_record;
 };
 

@@ -1,4 +1,6 @@
 // Event descriptions, and finding the one that a record belongs to.
+#include <inttypes.h>
+
 #include "base/limits.h"
 #include "input/perf/reader.h"
 
@@ -163,4 +165,13 @@ const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32
 		return &reader->attrs.at[known->attr];
 	// What perf made up itself has the id 0, or a trailer that means nothing.
 	return id && is_sample ? NULL : first;
+}
+
+void perf_warn_of_unknown_ids(struct perf_reader *reader)
+{
+	if (reader->unknown_ids)
+		notify_warning(reader->input->notifier,
+			       "%s: %" PRIu64 " samples belong to no known event and were left out",
+			       reader->input->name, reader->unknown_ids);
+	reader->unknown_ids = 0;
 }

@@ -4,7 +4,6 @@
 
 #include "input/perf/reader.h"
 
-#define SECTION_ENTRY_SIZE 16
 #define OLD_EVENT_TYPE_NAME_SIZE 64
 
 struct section {

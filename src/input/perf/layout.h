@@ -10,6 +10,14 @@
 #define FILE_HEADER_SIZE 104
 #define FEATURE_BITS 256
 #define RECORD_HEADER_SIZE 8
+// Its size has 16 bits and is a multiple of 8. The kernel takes no larger size for a stack dump.
+#define LARGEST_RECORD 65528
+#define SECTION_ENTRY_SIZE 16 // an offset and a size
+
+// Compressed records take at most this, and so many times the size of the file up to them besides.
+// Idle stack dumps shrink some hundred times. Packed files count on these, so they never fall.
+#define FREE_RECORD_BYTES GIB
+#define MOST_RECORD_EXPANSION 4096
 
 enum {
 	RECORD_CALLCHAIN_DEFERRED = 22,
@@ -42,9 +50,13 @@ enum {
 	FEATURE_NRCPUS = 7,
 	FEATURE_CPUDESC = 8,
 	FEATURE_CPUID = 9,
+	FEATURE_TOTAL_MEMORY = 10,
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
+	FEATURE_PMU_MAPPINGS = 16,
+	FEATURE_CLOCKID = 23,
 	FEATURE_DIR_FORMAT = 24,
+	FEATURE_COMPRESSED = 27,
 	FEATURE_CPU_PMU_CAPS = 28,
 	FEATURE_CLOCK_DATA = 29,
 	FEATURE_SIMPLEPERF_FILES = 128,
@@ -53,12 +65,13 @@ enum {
 
 // Positions among an attr's flag bits, counted as a little-endian machine stores them.
 enum {
+	ATTR_INHERIT = 1,
 	ATTR_EXCLUDE_USER = 4,
 	ATTR_EXCLUDE_KERNEL = 5,
-	ATTR_INHERIT = 1,
 	ATTR_FREQ = 10,
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_USE_CLOCKID = 25,
+	ATTR_CONTEXT_SWITCH = 26,
 };
 
 #define MISC_BUILD_ID_HAS_SIZE (1 << 15)

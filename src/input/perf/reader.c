@@ -39,10 +39,7 @@ static struct unspool_error *finish(struct perf_reader *reader)
 			       "%s: more records waited for their turn than are kept, so some may "
 			       "have been applied out of time order",
 			       input->name);
-	if (reader->unknown_ids)
-		notify_warning(input->notifier,
-			       "%s: %" PRIu64 " samples belong to no known event and were left out",
-			       input->name, reader->unknown_ids);
+	perf_warn_of_unknown_ids(reader);
 	return NULL;
 }
 

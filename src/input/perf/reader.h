@@ -53,7 +53,7 @@ struct perf_source {
 	struct bytes packed;	  // the rest of the current compressed record
 	bool zstd_has_more;	  // even with nothing more going in
 	uint64_t packed_offset;	  // of that record
-	uint64_t packed_bytes, expanded_bytes;
+	uint64_t expanded_bytes;
 	uint64_t promised_end; // where the header says that the records end; 0 if unknown
 	bool ended;
 };
@@ -153,6 +153,8 @@ struct perf_id *perf_find_id(const struct perf_reader *reader, uint64_t id);
 bool perf_add_id(struct perf_reader *reader, uint64_t id, uint32_t attr);
 const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32_t type,
 					const struct cursor *body);
+// Tells of the samples that had no attr, since the last call.
+void perf_warn_of_unknown_ids(struct perf_reader *reader);
 
 // The word at `at`, counted as struct perf_attr counts; 0 if there is none.
 static inline uint64_t perf_word_at(const struct cursor *body, bool is_sample, int at)

@@ -10,8 +10,6 @@
 
 #define AUXTRACE_RECORD_SIZE 48
 #define LEAST_ROOM_TO_EXPAND (64 * KIB)
-// Idle stack dumps shrink some hundred times; a stream that beats this is made to waste our time.
-#define MOST_EXPANSION 4096
 
 static size_t count_data_files(const struct input *input)
 {
@@ -124,7 +122,6 @@ static void start_expanding(struct perf_source *source, const struct perf_record
 	source->packed = record->type == RECORD_COMPRESSED ? cursor_rest(&body)
 							   : take_bytes(&body, take_u64(&body));
 	source->packed_offset = record->offset;
-	source->packed_bytes += source->packed.size;
 	if (!source->zstd) {
 		source->zstd = ZSTD_createDCtx();
 		stream_open_empty(&source->expanded, source->file->name);
@@ -149,7 +146,8 @@ static const char *expand_more(struct perf_source *source)
 	source->packed = bytes_from(source->packed, in.pos);
 	source->zstd_has_more = out.pos == out.size;
 	source->expanded_bytes += out.pos;
-	if (source->expanded_bytes > GIB + source->packed_bytes * MOST_EXPANSION)
+	if (source->expanded_bytes >
+	    FREE_RECORD_BYTES + source->file->offset * MOST_RECORD_EXPANSION)
 		return "the compressed data expands beyond any real recording";
 	return NULL;
 }

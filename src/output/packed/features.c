@@ -3,10 +3,6 @@
 
 #define STRING_ALIGNMENT 64
 #define COMPRESSION_METHOD_ZSTD 1
-#define FEATURE_TOTAL_MEMORY 10
-#define FEATURE_PMU_MAPPINGS 16
-#define FEATURE_CLOCKID 23
-#define FEATURE_COMPRESSED 27
 
 static void add_padded(struct text *out, const char *string, size_t length)
 {

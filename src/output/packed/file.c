@@ -8,8 +8,8 @@
 #include "output/packed/writer.h"
 
 #define LARGEST_PAYLOAD (UINT16_MAX - 64)
+#define PADDING_SIZE KIB
 #define SECTION_LEVEL 6
-#define SECTION_ENTRY_SIZE 16
 #define ATTR_ENTRY_SIZE (PERF_ATTR_SIZE_VER5 + SECTION_ENTRY_SIZE)
 
 struct file_header {
@@ -71,7 +71,37 @@ static void compress_entries(struct packed_file *file, ZSTD_EndDirective how)
 {
 	if (file->entries.size || how == ZSTD_e_end)
 		compress(file->entry_stream, text_bytes(&file->entries), how, &file->section);
+	file->entry_bytes += file->entries.size;
 	file->entries.size = 0;
+}
+
+// How large a file has to be for a reader to expand `size` bytes from it.
+static uint64_t least_size_for(uint64_t size, uint64_t free_size, uint64_t ratio)
+{
+	return size > free_size ? (size - free_size) / ratio + 1 : 0;
+}
+
+// Readers refuse what expands too far, so very regular data gets empty records to go with it.
+static void pad_to(struct packed_file *file, uint64_t size)
+{
+	while (file->size + file->out.size < size && !file->out.failure) {
+		size_t start = packed_start_record(&file->out, RECORD_EVENT_TYPE, 0);
+		text_add_repeated(&file->out, 0, PADDING_SIZE);
+		packed_end_record(&file->out, start);
+	}
+}
+
+// `to_come` is how many bytes the file is certain to get after its records.
+static struct unspool_error *pad_for_entries(struct packed_file *file, uint64_t to_come)
+{
+	if (file->entry_bytes > PACKED_MOST_ENTRY_BYTES)
+		return error_new(
+			UNSPOOL_ERROR_UNSUPPORTED,
+			"cannot pack more than 4 GiB of stacks, names and marks in one file");
+	uint64_t size =
+		least_size_for(file->entry_bytes, PACKED_FREE_ENTRY_BYTES, PACKED_MOST_EXPANSION);
+	pad_to(file, size - MIN(size, to_come));
+	return NULL;
 }
 
 // perf has long had no use for records of this type, and passes over them.
@@ -87,6 +117,8 @@ static void add_journal(struct packed_file *file)
 static void add_round(struct packed_file *file)
 {
 	CLEANUP(text_free) struct text packed = { 0 };
+	file->record_bytes += file->records.size;
+	pad_to(file, least_size_for(file->record_bytes, FREE_RECORD_BYTES, MOST_RECORD_EXPANSION));
 	if (file->records.size && file->is_compressed)
 		compress(file->record_stream, text_bytes(&file->records), ZSTD_e_flush, &packed);
 	else if (file->records.size)
@@ -101,10 +133,12 @@ static void add_round(struct packed_file *file)
 struct unspool_error *packed_flush_file(struct packed_writer *writer)
 {
 	struct packed_file *file = &writer->file;
-	if (writer->is_live)
+	if (writer->is_live) {
 		add_journal(file);
-	else
+		TRY(pad_for_entries(file, 0));
+	} else {
 		compress_entries(file, ZSTD_e_continue);
+	}
 	if (file->records.size)
 		add_round(file);
 	return write_out(file, file->size);
@@ -191,6 +225,7 @@ struct unspool_error *packed_finish_file(struct packed_writer *writer)
 		add_journal(file);
 	add_round(file); // even an empty one, since no data would mean unfinished
 	compress_entries(file, ZSTD_e_end);
+	TRY(pad_for_entries(file, file->section.size));
 	TRY(write_out(file, file->size));
 	header.data.offset = file->data_offset;
 	header.data.size = file->size - file->data_offset;

@@ -12,11 +12,8 @@ static struct unspool_error *begin(struct packed_writer *writer)
 {
 	if (likely(writer->has_begun))
 		return NULL;
-	const struct perf_reader *source = packed_perf_source(writer);
 	writer->has_begun = true;
-	writer->has_cpus = !source;
-	for (size_t i = 0; source && i < source->attrs.count; i++)
-		writer->has_cpus |= !!(source->attrs.at[i].sample_type & PERF_SAMPLE_CPU);
+	packed_settle_fields(writer);
 	packed_add_description(writer);
 	return packed_begin_file(writer);
 }

@@ -4,11 +4,10 @@
 
 #include "output/packed/writer.h"
 
-#define LARGEST_RECORD 65528
-#define ATTR_CONTEXT_SWITCH 26
 #define FIELDS_OF_ALL                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD)
+#define OPTIONAL_FIELDS (PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)
 
 const struct perf_reader *packed_perf_source(const struct packed_writer *writer)
 {
@@ -26,16 +25,32 @@ size_t packed_attr_count(const struct packed_writer *writer)
 	return MAX(writer->input->counters.count, 1);
 }
 
+// The fields that a sample of this attr may need, of those that not all have.
+static uint64_t optional_fields(const struct perf_attr *source)
+{
+	bool has_other_stack = source->sample_type & PERF_SAMPLE_STACK_USER ||
+			       source->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+	return (source->sample_type & OPTIONAL_FIELDS) |
+	       (has_other_stack ? PERF_SAMPLE_CALLCHAIN : 0);
+}
+
+void packed_settle_fields(struct packed_writer *writer)
+{
+	const struct perf_reader *source = packed_perf_source(writer);
+	writer->common_fields = FIELDS_OF_ALL | (source ? 0 : PERF_SAMPLE_CPU);
+	for (size_t i = 0; source && i < source->attrs.count; i++) {
+		const struct perf_attr *attr = &source->attrs.at[i];
+		writer->common_fields |= attr->sample_type & PERF_SAMPLE_CPU;
+		if (attr->sample_type & PERF_SAMPLE_READ) // its samples stand for other events too
+			writer->common_fields |= optional_fields(attr);
+	}
+}
+
 // It must not change while a counter's samples are being written.
 static uint64_t sample_fields(const struct packed_writer *writer, uint32_t index)
 {
-	const uint64_t optional = PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
 	const struct perf_attr *source = source_attr(writer, index);
-	uint64_t fields = FIELDS_OF_ALL | (writer->has_cpus ? PERF_SAMPLE_CPU : 0);
-	if (source)
-		return fields | (source->sample_type & optional) |
-		       (source->sample_type & PERF_SAMPLE_STACK_USER ? PERF_SAMPLE_CALLCHAIN : 0);
-	return fields | optional;
+	return writer->common_fields | (source ? optional_fields(source) : OPTIONAL_FIELDS);
 }
 
 // perf refuses a file that has a tracepoint and no description of it.
@@ -91,7 +106,7 @@ static void add_task(struct text *out, const struct event *event)
 
 static void add_cpu(const struct packed_writer *writer, struct text *out, const struct event *event)
 {
-	if (writer->has_cpus) {
+	if (writer->common_fields & PERF_SAMPLE_CPU) {
 		add_u32(out, event->cpu);
 		add_u32(out, 0);
 	}

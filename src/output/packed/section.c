@@ -13,7 +13,8 @@ static void add_counter(struct packed_writer *writer, const struct counter *coun
 {
 	put_number(writer, counter - writer->input->counters.at);
 	put_number(writer, (counter->has_stacks ? PACKED_COUNTER_HAS_STACKS : 0) |
-				   (counter->counts_switches ? PACKED_COUNTER_COUNTS_SWITCHES : 0));
+				   (counter->counts_switches ? PACKED_COUNTER_COUNTS_SWITCHES : 0) |
+				   (counter->is_per_cpu ? PACKED_COUNTER_PER_CPU : 0));
 	put_string(writer, counter->name);
 	put_string(writer, packed_word(WORDS_OF_UNITS, counter->unit));
 	put_string(writer, packed_word(WORDS_OF_RAW_DATA, counter->raw_kind));

@@ -4,6 +4,7 @@
 //	records.c	events as perf's records
 //	section.c	stacks, and all else that perf has no place for, as entries of our section;
 //			so do modules.c and events.c
+//	fields.c	the numbers and strings that entries are made of
 //	naming.c	the names of the frames
 //	file.c		the two compressed streams, and the header around them
 //	features.c	the sections that perf itself defines
@@ -27,10 +28,11 @@ struct packed_file {
 	uint64_t data_offset;
 	size_t attr_room; // how many attrs fit before the data
 	struct ZSTD_CCtx_s *record_stream, *entry_stream;
-	struct text records, entries; // not yet compressed
-	struct text section;	      // compressed, as far as it goes
-	size_t journaled;	      // how much of that is among the records already
-	struct text out;	      // on its way to the file
+	struct text records, entries;	    // not yet compressed
+	uint64_t record_bytes, entry_bytes; // that have been, as they were before
+	struct text section;		    // compressed, as far as it goes
+	size_t journaled;		    // how much of that is among the records already
+	struct text out;		    // on its way to the file
 };
 
 struct written_module {
@@ -62,7 +64,7 @@ struct packed_writer {
 	struct profile *profile;
 	const struct input *input;
 	bool is_live, has_begun;
-	bool has_cpus;
+	uint64_t common_fields; // of all samples
 	uint64_t record_count, sample_count;
 	uint64_t last_tick;		      // its time; 0 if there was none
 	uint64_t trace_bytes, opaque_samples; // that could not be carried over
@@ -96,6 +98,7 @@ struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool i
 
 // NULL unless the input is made of perf's records.
 const struct perf_reader *packed_perf_source(const struct packed_writer *writer);
+void packed_settle_fields(struct packed_writer *writer);
 // There is one for each counter, and never none. The id of each is its index plus one.
 size_t packed_attr_count(const struct packed_writer *writer);
 void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct text *out);
