@@ -210,6 +210,48 @@ def at(opcode, offset):
 
 FUP, TIP, PGE, PGD, OVF, PSBEND = 0x1D, 0x0D, 0x11, b"\x01", b"\x02\xf3", b"\x02\x23"
 RUNNING = PSB + b"\x99\x01" + at(FUP, 0) + PSBEND
+
+
+def test_a_loop_that_is_entered_again_and_again_costs_little(tmp_path):
+    (tmp_path / "code").write_bytes(b"\xeb\xfe")
+    data = (RUNNING + b"\x06") * 2000
+    figures = summary(*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data))
+    assert figures["gaps"]["mismatch"] == 2000 and figures["instructions"] < 20 * len(data)
+
+
+def test_deep_stacks_get_fewer_samples_that_weigh_the_same(tmp_path):
+    descent = b"\x74\x05\xe8\xf9\xff\xff\xff"  # calls itself until the branch is taken
+    loop = b"\xe8\x02\0\0\0\xeb\xf9\xc3"  # calls a return, for ever
+    (tmp_path / "code").write_bytes(descent + loop)
+    data = RUNNING + b"\x80" * 1000 + b"\xfe" * 5000
+    options = bare(tmp_path, [f"{tmp_path}/code@0x1000"], data)
+    weights = run("script", "-F", "period", *options).stdout.split()
+    assert sum(map(int, weights)) == summary(*options)["instructions"]
+    assert len(weights) < 15_000
+
+
+def test_very_many_cpus_are_merged_in_time_order(tmp_path):
+    recording, count = pt.TracedPerfData(per_cpu=True), 3000
+    recording.start_trace(7)
+    cpus = random.Random(3).sample(range(2**31), count)
+    for cpu in sorted(cpus):
+        time = b"\x19" + (pt.FIRST_TICK + 2 * cpus.index(cpu)).to_bytes(7, "little")
+        recording.trace(PSB + time + RUNNING[len(PSB) :], cpu)
+    listing = run("trace", recording.write(tmp_path / "perf.data")).stdout
+    assert list(map(int, re.findall(r"on CPU (\d+)", listing))) == cpus
+
+
+def test_a_loss_breaks_only_its_own_stream(tmp_path):
+    recording, idle = pt.TracedPerfData(), PSB + PSBEND
+    for stream in range(3):
+        recording.trace(idle, stream, tid=10 + stream)
+    for _ in range(2):
+        recording.truncated(11, stream=1)
+    for stream in range(3):
+        recording.trace(idle, stream, tid=10 + stream)
+    assert summary(recording.write(tmp_path / "perf.data"))["gaps"]["lost"] == 1
+
+
 ERRATA = {
     "BDM70": (RUNNING + at(PGE, 0) + PGD, [0, 1], 0),
     "SKD007": (RUNNING + b"\x07" + OVF + at(FUP, 3) + PGD, [3, 4], 1),

@@ -4,6 +4,10 @@
 
 // A trace has about ten instructions for each byte, so this makes some 80,000 samples.
 #define BYTES_PER_PERIOD 8192
+// Others have far more, or very deep stacks. So the period doubles whenever samples have cost as
+// much as this many frames.
+#define MOST_SAMPLING_WORK (1U << 23)
+#define WORK_PER_SAMPLE 16
 #define RECENT_COUNTS (1U << 16)
 #define RECENT_STRIDE 40503U
 
@@ -254,6 +258,11 @@ static void sample_steps(struct traced_profile *traced, const struct step *steps
 		return;
 	add_sample(traced, *sample);
 	sample->weight = 0;
+	traced->sampling_work += WORK_PER_SAMPLE + traced->frames.count;
+	if (traced->sampling_work >= MOST_SAMPLING_WORK) {
+		traced->sampling_work = 0;
+		traced->sample_period *= 2;
+	}
 }
 
 static void ran(struct replay *replay, const struct step *steps, size_t count)

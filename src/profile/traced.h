@@ -49,6 +49,7 @@ struct traced_profile {
 	struct recent_count *recent;
 
 	uint64_t sample_period; // in instructions; 0 if no samples are wanted
+	uint64_t sampling_work; // since the period last changed
 	struct frame_list frames;
 };
 

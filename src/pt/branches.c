@@ -1,8 +1,6 @@
 // Going from block to block, as the branches and the packets for them say.
 #include "pt/flow.h"
 
-#define MOST_QUICK_STEPS 4096
-
 static const struct block *find_block(struct flow *flow, uint64_t address, struct region *region)
 {
 	struct code *code = &flow->trace->code;
@@ -120,7 +118,9 @@ void flow_run_quickly(struct flow *flow)
 {
 	const struct block *block = flow->block;
 	uint64_t bias = flow->address - block->offset, outcomes = flow->outcomes;
-	struct step *out = flow->out, *limit = MIN(flow->out_limit, out + MOST_QUICK_STEPS);
+	// The caller has to look now and then whether this is a loop with no way out.
+	struct step *out = flow->out,
+		    *limit = MIN(flow->out_limit, out + flow->most_blind_steps / 2);
 	const uint8_t *at = flow->reader.rest.at, *end = flow->chunk.bytes.at + flow->chunk.size;
 	if (flow->cue.kind || flow->partial.kind || flow->is_in_sync || flow->reader.item_size ||
 	    flow->expects_status_address || flow->is_after_overflow)

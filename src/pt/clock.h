@@ -15,8 +15,7 @@ struct trace_clock {
 	uint64_t crystal_anchor, crystal_ticks;
 	uint8_t last_mtc, last_mtc_mask; // 0 if there was no TMA since the TSC
 	uint8_t bus_ratio;
-	uint32_t lost_mtc,
-		lost_cyc; // packets since the last TSC that could not be turned into time
+	uint32_t lost_mtc, lost_cyc; // packets since the last TSC that gave no time
 };
 
 // Takes any packet. True if it changed `now`, which goes back only if the TSC itself does.

@@ -76,31 +76,6 @@ static struct bytes stored_bytes(const struct code *code, const struct region *r
 	return elf_bytes_at(binary_elf(binary), elf_address);
 }
 
-// The byte as the last patch before that generation left it, or else as the next one found it.
-// -1 if no patch tells.
-static int patched_byte(const struct sideband *sideband, uint32_t generation, uint64_t address)
-{
-	uint32_t last = NONE, next = NONE;
-	for (const struct range *range = ranges_find(&sideband->patched, address); range;
-	     range = ranges_find_next(&sideband->patched, range, address)) {
-		if (range->value >= generation)
-			next = MIN(next, range->value);
-		else if (last == NONE || range->value > last)
-			last = range->value;
-	}
-	if (last != NONE) {
-		const struct code_patch *patch = &sideband->patches.at[last];
-		if (address - patch->address < patch->after.size)
-			return patch->after.at[address - patch->address];
-	}
-	if (next == NONE)
-		return -1;
-	// New code has no bytes from before, and a trace's time may lag.
-	const struct code_patch *patch = &sideband->patches.at[next];
-	uint64_t into = address - patch->address;
-	return into < patch->before.size ? patch->before.at[into] : patch->after.at[into];
-}
-
 size_t code_read(const struct code *code, const struct region *region, uint32_t generation,
 		 uint64_t address, uint8_t *buffer, size_t size)
 {
@@ -112,7 +87,7 @@ size_t code_read(const struct code *code, const struct region *region, uint32_t 
 	if (!code->sideband->patches.count || !is_kernel_address(address))
 		return stored;
 	for (size_t i = 0; i < size; i++) {
-		int byte = patched_byte(code->sideband, generation, address + i);
+		int byte = sideband_patched_byte(code->sideband, generation, address + i);
 		if (byte >= 0)
 			buffer[i] = byte;
 		else if (i >= stored)

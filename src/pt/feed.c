@@ -3,6 +3,9 @@
 // A chunk that has more steps is finished by the thread that reads them, so memory stays bounded
 // however far apart the sync points are.
 #define STEPS_AT_A_TIME (128 * KIB)
+// Very many feeds get less each.
+#define STEPS_OF_ALL_FEEDS (256 * STEPS_AT_A_TIME)
+#define LEAST_STEPS_AT_A_TIME (4 * FLOW_MARGIN)
 #define CHUNKS_PER_THREAD 4
 
 struct decoding {
@@ -10,13 +13,15 @@ struct decoding {
 	struct feeder *feeder;
 	struct decoding *next;
 	struct flow flow;
-	struct step steps[STEPS_AT_A_TIME];
+	struct step steps[];
 };
 
 bool feeder_init(struct feeder *feeder, struct trace *trace, struct pool *pool, size_t feeds)
 {
 	size_t threads = pool_threads(pool);
+	size_t room = MIN(STEPS_OF_ALL_FEEDS / MAX(feeds, 1), STEPS_AT_A_TIME);
 	*feeder = (struct feeder){ trace, pool, NEW_ARRAY(struct target_cache, threads + 1),
+				   MAX(room, LEAST_STEPS_AT_A_TIME),
 				   .most_busy = feeds + CHUNKS_PER_THREAD * (threads - 1) };
 	return feeder->caches;
 }
@@ -34,7 +39,7 @@ static void decode(struct job *job, unsigned thread)
 {
 	struct decoding *decoding = container_of(job, struct decoding, job);
 	flow_run(&decoding->flow, &decoding->feeder->caches[thread], decoding->steps,
-		 STEPS_AT_A_TIME);
+		 decoding->feeder->room);
 }
 
 static bool submit_chunk(struct feeder *feeder, struct feed *feed)
@@ -45,7 +50,8 @@ static bool submit_chunk(struct feeder *feeder, struct feed *feed)
 	struct decoding *decoding = feeder->spare;
 	if (decoding) {
 		feeder->spare = decoding->next;
-	} else if (!(decoding = memory_alloc(sizeof *decoding))) {
+	} else if (!(decoding = memory_alloc(sizeof *decoding +
+					     feeder->room * sizeof *decoding->steps))) {
 		chunk_free(&chunk);
 		return false;
 	}

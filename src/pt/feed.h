@@ -9,6 +9,7 @@ struct feeder {
 	struct trace *trace;
 	struct pool *pool;
 	struct target_cache *caches; // for each of the pool's threads, and one for its owner
+	size_t room;		     // for the steps of one chunk
 	struct decoding *spare;
 	size_t busy, most_busy; // chunks that are decoded or under way
 };

@@ -3,6 +3,8 @@
 
 // Blocks that may run without a packet being used. More must be a loop with no way out.
 #define MOST_BLIND_STEPS 8192
+// The same for the rest of a chunk that has met such a loop, as a few bytes can lead into it again.
+#define MOST_BLIND_STEPS_AGAIN 128
 
 const struct block *note_block(enum note_kind kind)
 {
@@ -142,7 +144,7 @@ static bool is_stuck(struct flow *flow)
 		flow->blind_outcomes = flow->outcomes;
 		flow->blind_steps = 0;
 	}
-	return flow->blind_steps > MOST_BLIND_STEPS;
+	return flow->blind_steps > flow->most_blind_steps;
 }
 
 // False if the block is free to run.
@@ -178,6 +180,7 @@ static void advance_running(struct flow *flow)
 	flow_run_quickly(flow);
 	if (unlikely(is_stuck(flow))) {
 		flow->blind_steps = 0;
+		flow->most_blind_steps = MOST_BLIND_STEPS_AGAIN;
 		flow_fail(flow, GAP_MISMATCH);
 		return;
 	}
@@ -251,6 +254,7 @@ void flow_start(struct flow *flow, struct trace *trace, const struct trace_strea
 		.reader = packets_over(chunk.bytes, trace->setup.errata.skd007),
 		.clock = { &trace->setup, chunk.reference },
 		.outcomes = NO_OUTCOMES,
+		.most_blind_steps = MOST_BLIND_STEPS,
 	};
 	context_start(flow);
 }

@@ -28,7 +28,7 @@ struct target_cache {
 enum cue_kind {
 	CUE_NONE,
 	CUE_TARGET,  // of an indirect branch
-	CUE_ENABLE,  //
+	CUE_ENABLE,  // at the address
 	CUE_DISABLE, // at the next branch, or at one that goes to the address
 	// These happen when the program is about to run the instruction at `at`.
 	CUE_INTERRUPT,
@@ -87,8 +87,8 @@ struct flow {
 	uint64_t doubtful_address; // came after an overflow, when tracing may have been off
 	struct step returns[RETURN_STACK_SIZE]; // the calls; a ring
 	unsigned return_top, return_count;
-	bool lacks_returns; // some calls were made in code that we do not have
-	size_t blind_steps; // since the last use of a packet
+	bool lacks_returns;		      // some calls were made in code that we do not have
+	size_t blind_steps, most_blind_steps; // since the last use of a packet
 	const uint8_t *blind_at;
 	uint64_t blind_outcomes;
 

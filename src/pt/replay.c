@@ -3,6 +3,8 @@
 #define PACE_ONE (UINT64_C(1) << 16)
 // A chunk starts from an exact time, which the estimates of the chunk before may have passed.
 #define MOST_OVERSHOOT_TICKS 100000
+// A time that swings to and fro must not make us go through all of a CPU's turns again and again.
+#define MOST_TURNS_BROKEN_AGAIN 256
 
 static uint64_t strand_hash(const struct traced_thread *thread, const struct trace_stream *stream)
 {
@@ -45,18 +47,21 @@ static struct strand *strand_of(struct replay *replay, const struct traced_threa
 // Any thread that had a turn while the stream was broken has lost steps too.
 static void break_other_strands(struct replay *replay)
 {
-	const struct trace_lane *lane = replay->lane;
+	struct trace_lane *lane = replay->lane;
 	const struct trace *trace = replay->trace;
 	const struct cpu_turns *cpu = sideband_cpu(&trace->sideband, lane->stream->cpu);
 	if (!cpu || !is_merged(replay))
 		return;
+	size_t first = turn_at(cpu, trace_time(&trace->setup, lane->break_ticks));
 	size_t last = turn_at(cpu, lane_time(replay));
-	for (size_t i = turn_at(cpu, trace_time(&trace->setup, lane->break_ticks)); i <= last;
-	     i++) {
+	for (size_t i =
+		     MAX(first, MIN(lane->broken_turn, last - MIN(last, MOST_TURNS_BROKEN_AGAIN)));
+	     i <= last; i++) {
 		struct strand *strand = find_strand(replay, cpu->turns.at[i].thread, NULL);
 		if (strand)
 			strand->stack.interlude = INTERLUDE_GAP;
 	}
+	lane->broken_turn = MAX(lane->broken_turn, last);
 }
 
 static void enter_thread(struct replay *replay, const struct step *note)
@@ -171,23 +176,18 @@ static bool refill(struct replay *replay, struct trace_lane *lane)
 {
 	if (memory_failure() || replay->error || (replay->out && replay->out->failure))
 		return (lane->next = NULL);
-	return (lane->next = feed_next(&replay->feeder, &lane->feed, &lane->gaps));
-}
-
-static void show_progress(const struct replay *replay, const struct trace_lane *lanes, size_t count)
-{
-	uint64_t done = 0, total = 0;
-	for (size_t i = 0; i < count; i++) {
-		done += lanes[i].feed.cutter.offset;
-		total += lanes[i].stream->size;
-	}
-	notify_progress(replay->trace->input->notifier, "decoding", done, total);
+	uint64_t offset = lane->feed.cutter.offset;
+	lane->next = feed_next(&replay->feeder, &lane->feed, &lane->gaps);
+	replay->bytes_cut += lane->feed.cutter.offset - offset;
+	if (!replay->out)
+		notify_progress(replay->trace->input->notifier, "decoding", replay->bytes_cut,
+				replay->bytes);
+	return lane->next;
 }
 
 // Plays a lane until it ends, or until a thread is to come on it after the time `until`: that
 // thread may first have to finish on another CPU.
-static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t until,
-		      const struct trace_lane *lanes, size_t count)
+static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t until)
 {
 	replay->lane = lane;
 	for (const struct step *step = lane->next;;) {
@@ -198,8 +198,6 @@ static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t u
 			if (!refill(replay, lane))
 				return;
 			step = lane->next;
-			if (!replay->out)
-				show_progress(replay, lanes, count);
 		} else if ((kind == NOTE_THREAD || kind == NOTE_LIKELY_THREAD) &&
 			   lane->ticks > until) {
 			lane->next = step;
@@ -210,24 +208,41 @@ static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t u
 	}
 }
 
-static void play_in_time_order(struct replay *replay, struct trace_lane *lanes, size_t count)
+static bool is_earlier(const struct trace_lane *a, const struct trace_lane *b)
 {
+	return a->ticks != b->ticks ? a->ticks < b->ticks : a < b;
+}
+
+// Moves the first lane of a heap down to its place.
+static void sink_first(struct trace_lane **heap, size_t count)
+{
+	struct trace_lane *lane = heap[0];
+	size_t at = 0;
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+		if (!is_earlier(heap[child], lane))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = lane;
+}
+
+// `heap` has room for all of the lanes. None has a time yet, so they start in order.
+static void play_in_time_order(struct replay *replay, struct trace_lane *lanes, size_t count,
+			       struct trace_lane **heap)
+{
+	size_t left = 0;
 	for (size_t i = 0; i < count; i++)
-		refill(replay, &lanes[i]);
-	for (;;) {
-		struct trace_lane *first = NULL;
-		uint64_t second = UINT64_MAX;
-		for (struct trace_lane *lane = lanes; lane < lanes + count; lane++) {
-			if (!lane->next)
-				continue;
-			if (first)
-				second = MIN(second, MAX(first->ticks, lane->ticks));
-			if (!first || lane->ticks < first->ticks)
-				first = lane;
-		}
-		if (!first)
-			return;
-		play_lane(replay, first, second, lanes, count);
+		if (refill(replay, &lanes[i]))
+			heap[left++] = &lanes[i];
+	while (left) {
+		uint64_t until = UINT64_MAX;
+		for (size_t child = 1; child < MIN(left, 3); child++)
+			until = MIN(until, heap[child]->ticks);
+		play_lane(replay, heap[0], until);
+		if (!heap[0]->next)
+			heap[0] = heap[--left];
+		sink_first(heap, left);
 	}
 }
 
@@ -236,7 +251,10 @@ struct unspool_error *replay_run(struct replay *replay)
 	const struct listener *listener = replay->listener;
 	size_t count = replay->trace->streams.count, group = is_merged(replay) ? count : 1;
 	AUTO_FREE struct trace_lane *lanes = NEW_ARRAY(struct trace_lane, count + 1);
-	TRY_ALLOC(lanes && feeder_init(&replay->feeder, replay->trace, replay->pool, group));
+	AUTO_FREE struct trace_lane **heap = NEW_ARRAY(struct trace_lane *, group + 1);
+	TRY_ALLOC(lanes && heap &&
+		  feeder_init(&replay->feeder, replay->trace, replay->pool, group));
+	replay->bytes = trace_size(replay->trace);
 	for (size_t i = 0; i < count; i++) {
 		lanes[i].stream = lanes[i].feed.cutter.stream = &replay->trace->streams.at[i];
 		lanes[i].cr3 = CR3_UNKNOWN;
@@ -245,7 +263,7 @@ struct unspool_error *replay_run(struct replay *replay)
 		replay->lane = &lanes[i];
 		if (!is_merged(replay) && listener->began)
 			listener->began(replay);
-		play_in_time_order(replay, &lanes[i], group);
+		play_in_time_order(replay, &lanes[i], group, heap);
 	}
 	for (size_t i = 0; i < count; i++)
 		feed_free(&replay->feeder, &lanes[i].feed);

@@ -28,6 +28,7 @@ struct trace_lane {
 	const struct gap *gaps;
 	bool is_in_gap, has_broken;
 	uint64_t break_ticks, break_count;
+	size_t broken_turn; // the last of its CPU that a break has reached
 	// For lane_fine_time(). The pace is in ticks per instruction, times 2^16.
 	uint64_t instructions_at_ticks, pace, running_pace;
 };
@@ -61,6 +62,7 @@ struct replay {
 	struct unspool_error *error; // the listener sets it to end the replay
 	struct trace_lane *lane;
 	uint64_t instructions, calls;
+	uint64_t bytes_cut, bytes; // of the trace, for the progress
 	struct gap_tally gaps;
 	struct feeder feeder;
 	VEC(struct strand *) strands;

@@ -197,9 +197,11 @@ static bool note_patch(struct sideband *sideband, const struct event *event)
 				    kept_bytes(sideband, event->patch.after) };
 	if (sideband->patches.count)
 		patch.time = MAX(patch.time, vec_last(&sideband->patches)->time);
-	uint64_t end = saturating_add(patch.address, MAX(patch.before.size, patch.after.size));
-	return ranges_add(&sideband->patched, patch.address, end, sideband->patches.count) &&
-	       vec_push(&sideband->patches, patch);
+	for (size_t i = 0; i < MAX(patch.before.size, patch.after.size); i++)
+		if (!vec_push(&sideband->patched,
+			      (struct patched_byte){ patch.address + i, sideband->patches.count }))
+			return false;
+	return vec_push(&sideband->patches, patch);
 }
 
 bool sideband_note(struct sideband *sideband, const struct event *event)
@@ -233,6 +235,5 @@ bool sideband_note(struct sideband *sideband, const struct event *event)
 
 bool sideband_finish(struct sideband *sideband)
 {
-	ranges_finish(&sideband->patched);
-	return vec_sort_by_key(&sideband->owners);
+	return vec_sort_by_key(&sideband->patched) && vec_sort_by_key(&sideband->owners);
 }

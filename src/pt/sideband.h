@@ -4,7 +4,6 @@
 // so any part of the trace can be decoded on any thread.
 #pragma once
 
-#include "base/ranges.h"
 #include "machine/system.h"
 
 // The time of a trace that has none.
@@ -59,6 +58,11 @@ struct code_patch {
 	struct bytes before, after;
 };
 
+struct patched_byte {
+	uint64_t address;
+	uint32_t patch;
+};
+
 struct sideband {
 	struct system *system;
 	struct arena arena;
@@ -72,7 +76,7 @@ struct sideband {
 	struct table cpu_table;
 	VEC(struct cr3_owner) owners; // by cr3, then time
 	VEC(struct code_patch) patches;
-	struct ranges patched; // values are indexes of `patches`
+	VEC(struct patched_byte) patched; // by address, then patch
 };
 
 // Those that return bool or a pointer fail only if memory runs out.
@@ -106,6 +110,9 @@ const struct traced_thread *thread_running(const struct traced_thread *thread, u
 // NULL if it has none, or if it had several and `ticks` is 0.
 const struct traced_thread *sideband_cr3_owner(const struct sideband *sideband, uint64_t cr3,
 					       uint64_t ticks);
+// The kernel's byte as the last of its first `generation` patches left it, or else as the next one
+// found it. -1 if no patch tells.
+int sideband_patched_byte(const struct sideband *sideband, uint32_t generation, uint64_t address);
 
 // The index of the version at that time.
 size_t program_version_at(const struct program *program, uint64_t time);

@@ -101,3 +101,28 @@ const struct traced_thread *sideband_cr3_owner(const struct sideband *sideband, 
 	}
 	return low < end ? owners[low].thread : NULL;
 }
+
+int sideband_patched_byte(const struct sideband *sideband, uint32_t generation, uint64_t address)
+{
+	const struct patched_byte *bytes = sideband->patched.at;
+	size_t first = address ? vec_count_up_to(&sideband->patched, address - 1) : 0;
+	size_t end = vec_count_up_to(&sideband->patched, address), next = first;
+	for (size_t high = end; next < high;) {
+		size_t middle = next + (high - next) / 2;
+		if (bytes[middle].patch >= generation)
+			high = middle;
+		else
+			next = middle + 1;
+	}
+	if (next > first) {
+		const struct code_patch *patch = &sideband->patches.at[bytes[next - 1].patch];
+		if (address - patch->address < patch->after.size)
+			return patch->after.at[address - patch->address];
+	}
+	if (next == end)
+		return -1;
+	// New code has no bytes from before, and a trace's time may lag.
+	const struct code_patch *patch = &sideband->patches.at[bytes[next].patch];
+	uint64_t into = address - patch->address;
+	return into < patch->before.size ? patch->before.at[into] : patch->after.at[into];
+}

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/sorted.h"
 #include "pt/packet.h"
 
 // perf pads each piece with zeros to a multiple of this.
@@ -41,12 +40,12 @@ static struct unspool_error *spill(struct trace_streams *streams, struct piece *
 }
 
 struct unspool_error *streams_note(struct trace_streams *streams, const struct input *input,
-				   const struct event *event)
+				   const struct event *event, bool are_per_cpu)
 {
 	const struct trace_data *data = &event->trace;
 	if (event->kind == EVENT_TRACE_LOSS) {
-		TRY_ALLOC(vec_push(&streams->losses,
-				   (struct stream_loss){ data->position, event->cpu, event->tid }));
+		struct stream_loss loss = { data->position, are_per_cpu ? event->cpu : event->tid };
+		TRY_ALLOC(vec_push(&streams->losses, loss));
 		return NULL;
 	}
 	if (!data->bytes.size)
@@ -122,28 +121,45 @@ static void join_snapshots(struct bytes before, struct piece *old, struct piece 
 	new->bytes = bytes_from(synced, before.size - overlap);
 }
 
-// Splits the pieces where data was lost. `losses` are sorted.
+static int by_owner_and_position(const void *first, const void *second)
+{
+	const struct stream_loss *a = first, *b = second;
+	return a->owner != b->owner ? COMPARE(a->owner, b->owner)
+				    : COMPARE(a->position, b->position);
+}
+
+// How far past `from` its owner's next loss is; UINT64_MAX if there is none. `losses` are sorted.
+static uint64_t distance_to_loss(const struct trace_streams *streams, struct stream_loss from)
+{
+	const struct stream_loss *losses = streams->losses.at;
+	size_t low = 0;
+	for (size_t high = streams->losses.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (by_owner_and_position(&losses[middle], &from) > 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	bool is_found = low < streams->losses.count && losses[low].owner == from.owner;
+	return is_found ? losses[low].position - from.position : UINT64_MAX;
+}
+
+// Splits the pieces where data was lost.
 static bool mark_losses(struct trace_stream *stream, const struct trace_streams *streams,
-			bool is_per_cpu)
+			int32_t owner)
 {
 	typeof(stream->pieces) marked = { 0 };
 	bool is_done = true, is_after_loss = false;
 	vec_for_each(piece, &stream->pieces) {
 		struct piece rest = *piece;
-		for (size_t i = vec_count_up_to(&streams->losses, rest.position);
-		     is_done && rest.bytes.size; i++) {
-			const struct stream_loss *loss =
-				i < streams->losses.count ? &streams->losses.at[i] : NULL;
-			bool is_inside = loss && loss->position - rest.position <= rest.bytes.size;
-			if (is_inside &&
-			    (is_per_cpu ? loss->cpu != stream->cpu : loss->tid != stream->tid))
-				continue;
+		while (is_done && rest.bytes.size) {
+			uint64_t distance = distance_to_loss(
+				streams, (struct stream_loss){ rest.position, owner });
 			struct piece part = rest;
-			part.bytes.size =
-				is_inside ? loss->position - rest.position : rest.bytes.size;
+			part.bytes.size = MIN(distance, rest.bytes.size);
 			part.break_before = is_after_loss ? BREAK_LOST : rest.break_before;
-			is_done = !part.bytes.size || vec_push(&marked, part);
-			is_after_loss = is_inside;
+			is_done = vec_push(&marked, part);
+			is_after_loss = distance <= rest.bytes.size;
 			rest.bytes = bytes_from(rest.bytes, part.bytes.size);
 			rest.position += part.bytes.size;
 		}
@@ -177,10 +193,10 @@ struct unspool_error *streams_finish(struct trace_streams *streams, bool are_sna
 		return error_system(failure, "cannot read the trace back from a temporary file");
 	if (are_snapshots) // their buffer is meant to fill
 		streams->losses.count = 0;
-	TRY_ALLOC(vec_sort_by_key(&streams->losses));
+	vec_sort(&streams->losses, by_owner_and_position);
 	vec_for_each(stream, streams) {
 		join_all(stream, streams->spill.bytes, are_snapshots);
-		TRY_ALLOC(mark_losses(stream, streams, are_per_cpu));
+		TRY_ALLOC(mark_losses(stream, streams, are_per_cpu ? stream->cpu : stream->tid));
 		vec_for_each(piece, &stream->pieces)
 			stream->size += piece->bytes.size;
 	}

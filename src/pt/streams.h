@@ -28,7 +28,7 @@ struct trace_stream {
 // The position in a stream at which the recorder ran out of room.
 struct stream_loss {
 	uint64_t position;
-	int32_t cpu, tid;
+	int32_t owner; // the stream's CPU, or its thread if they are not per CPU
 };
 
 // A zeroed one is empty.
@@ -45,7 +45,7 @@ struct trace_streams {
 
 // Takes EVENT_TRACE_DATA and EVENT_TRACE_LOSS.
 struct unspool_error *streams_note(struct trace_streams *streams, const struct input *input,
-				   const struct event *event) MUST_CHECK;
+				   const struct event *event, bool are_per_cpu) MUST_CHECK;
 // A stream that is one whole mapped file. False if memory ran out.
 bool streams_add_file(struct trace_streams *streams, uint64_t id, const char *file,
 		      struct bytes bytes) MUST_CHECK;

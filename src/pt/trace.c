@@ -33,7 +33,7 @@ struct unspool_error *trace_note(struct trace **trace, struct input *input, stru
 	if (!(*trace)->is_intel_pt || (*trace)->is_bare)
 		return NULL;
 	if (event->kind == EVENT_TRACE_DATA || event->kind == EVENT_TRACE_LOSS)
-		return streams_note(&(*trace)->streams, input, event);
+		return streams_note(&(*trace)->streams, input, event, (*trace)->setup.is_per_cpu);
 	TRY_ALLOC(sideband_note(&(*trace)->sideband, event));
 	return NULL;
 }
