@@ -98,7 +98,7 @@ def test_a_call_pays_for_its_callee_once_however_deep_the_recursion(recorded):
     assert costs(found[recorded.after]) == [30, 30, 1, 1]
     (line,) = (each for each in answer["lines"] if each["text"].strip() == "leaf();")
     assert costs(line) == [10, 70, 1, 2]
-    assert [(call["name"], call["total"]) for call in line["calls"]] == [
+    assert [(call["name"], call["total"]) for call in line["callees"]] == [
         ("leaf", 60),
         ("middle", 10),
     ]
@@ -117,7 +117,7 @@ def test_an_inlined_function_has_only_its_own_instructions(recorded):
     answer = annotation("step", recorded.path)
     assert [code["symbol"] for code in answer["code"]] == ["leaf"]
     leaf = instructions(annotation("leaf", recorded.path))
-    inlined = [address for address, each in leaf.items() if each["inlined"]]
+    inlined = [address for address, each in leaf.items() if each["inlined_calls"]]
     assert list(instructions(answer)) == inlined and 0 < len(inlined) < len(leaf)
 
 

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from support import consumers, hostile, programs
+from support import consumers, hostile, programs, syscap
 from support.command import corpus, corpus_names, folded, run, run_json
 from support.exported import PerfettoTrace, firefox_stack, message
 from support.perf_data import USER, Event, PerfData
@@ -247,32 +247,15 @@ def test_perfetto_slices_join_samples_and_leave_pauses_out(chain, tmp_path):
 @pytest.fixture
 def marked(tmp_path):
     """A Sysprof capture with marks that overlap, an instant, and a counter; times in ms."""
-
-    def frame(kind, when, body, pid=7):
-        body += bytes(-len(body) % 8)
-        return struct.pack("<HhiqB7x", 24 + len(body), -1, pid, when * MS, kind) + body
-
-    def mark(when, length, name, note=b"", pid=7):
-        return frame(
-            10, when, struct.pack("<q24s40s", length * MS, b"gtk", name) + note + b"\0", pid
-        )
-
-    def reading(when, value):
-        return frame(9, when, struct.pack("<H6x8I8d", 1, 1, *[0] * 7, value, *[0] * 7), -1)
-
-    counter = struct.pack("<H6x32s32s52sId", 1, b"Memory", b"Used", b"in MB", 1 | 1 << 24, 0)
-    frames = [
-        struct.pack("<IBB2x64sqq168x", 0xFDCA975E, 1, 1, b"", 1000 * MS, 1020 * MS),
-        frame(8, 1000, counter, -1),
-        mark(1001, 5, b"layout", hostile.NAME),
-        reading(1002, 40.5),
-        frame(2, 1002, struct.pack("<H2xiQ", 1, 7, 0x1234)),
-        mark(1003, 9, b"paint"),
-        mark(1007, 0, hostile.NAME, pid=-1),
-        reading(1008, 12.25),
-    ]
-    (tmp_path / "marks.syscap").write_bytes(b"".join(frames))
-    return tmp_path / "marks.syscap"
+    capture = syscap.Capture()
+    capture.define_counter(1, "Memory", "Used", 0.0, "in MB", time=1000 * MS)
+    capture.mark("gtk", "layout", hostile.NAME, 5 * MS, pid=7, time=1001 * MS)
+    capture.set_counters({1: 40.5}, time=1002 * MS)
+    capture.sample(7, [0x1234], time=1002 * MS)
+    capture.mark("gtk", "paint", "", 9 * MS, pid=7, time=1003 * MS)
+    capture.mark("gtk", hostile.NAME, time=1007 * MS)
+    capture.set_counters({1: 12.25}, time=1008 * MS)
+    return capture.write(tmp_path / "marks.syscap")
 
 
 def test_marks_and_counters_in_perfetto(marked):
@@ -321,6 +304,12 @@ def test_hostile_names_stay_text(chain, tmp_path):
     assert consumers.callgrind_costs(files["callgrind"], "no")[hostile.SHOWN][0] == 3
     with consumers.firefox_profiler(files["firefox"]) as ask:
         assert firefox_functions(ask)[hostile.SHOWN] == (3, 3)
+
+
+def test_pmcstat_trees_do_not_grow_with_the_square_of_a_deep_stack():
+    result = run("export", "-f", "pmcstat", "-", input="app;" + "a;b;" * 8000 + "leaf 1\n")
+    assert result.stdout.count("100.0%") == 512
+    assert "further callers are left out" in result.stderr
 
 
 def test_a_profile_with_no_samples_still_opens(tmp_path):

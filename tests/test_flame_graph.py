@@ -50,6 +50,11 @@ def test_boxes_lie_side_by_side_in_order_of_name(tmp_path):
     assert boxes["app;idle"]["note"] == "10.00%, 10 samples"
 
 
+def test_roots_have_their_colour_where_stacks_have_no_command(tmp_path):
+    boxes = boxes_of(picture_of(tmp_path, "main 1\nmain;main 1\n").read_text())
+    assert boxes["main"]["fill"] == boxes["main;main"]["fill"] != boxes[""]["fill"]
+
+
 def test_a_real_recording_agrees_with_folded_stacks(chain_recording):
     boxes = boxes_of(run("export", "-f", "svg", chain_recording).stdout)
     stacks = folded(chain_recording, weight="period")

@@ -10,7 +10,7 @@ import termios
 import pytest
 
 from support import perf_data as pd
-from support import programs
+from support import pmclog, programs, pt_fixtures
 from support.command import COMMAND, folded, run, run_json
 from support.perf_data import USER, Event, PerfData
 
@@ -164,6 +164,33 @@ def test_a_nameless_variable_goes_by_its_address(tmp_path):
     path = programs.record(tmp_path, program, **options)
     rows = run_json("report", path, "--sort", "symbol_daddr")["rows"]
     assert f"[variables]+{zeroed.address + 100 * 4096:#x}" in {row["name"] for row in rows}
+
+
+def test_weights_that_pass_64_bits_do_not_wrap(tmp_path):
+    data = PerfData(Event("ticks"))
+    for address, period in [(64, 2**63), (65, 2**63), (66, 5)]:
+        data.sample(7, address, period=period)
+    path = data.write(tmp_path / "perf.data")
+    assert [row["self_percent"] for row in rows(path)] == [50, 50, 0]
+    assert "the weights of ticks fill 64 bits" in run("report", path).stderr
+
+
+def test_a_flood_of_events_is_cut_short(tmp_path):
+    log = pmclog.Log()
+    for number in range(1, 4100):
+        log.allocate(pmc=number, event=number)
+        log.sample(7, [64], pmc=number)
+    result = run("report", log.write(tmp_path / "log"))
+    assert result.stdout.count(": 1 sample\n") == 4096
+    assert "room for 4096 of the 4099 events" in result.stderr
+
+
+def test_the_instructions_of_a_trace_are_not_called_samples(tmp_path):
+    options = pt_fixtures.bare_run(tmp_path, pt_fixtures.whole_run(tmp_path))
+    total = run_json("doctor", *options)["samples"]
+    for command in ["report", "doctor", "annotate fibonacci"]:
+        text = run(*command.split(), *options).stdout
+        assert f"{total:,} instructions" in text and "sample" not in text.lower()
 
 
 def on_terminal(*arguments, columns, **env):

@@ -376,6 +376,22 @@ def test_a_hardware_trace(browser, tmp_path):
     assert browser.text("#summary") == f"{report['events'][0]['samples']:,} instructions"
     hottest = rows_of(browser, "#functions .row")[0]
     assert hottest[4:6] == [f"{report['rows'][0]['self']:,}", report["rows"][0]["name"]]
+    assert "Count" in browser.texts("#functions .titles button")
+    browser.click("#tab-recording")
+    assert "instructions" in browser.text("#recording > p:first-of-type")
+
+
+def test_a_short_span_far_from_the_first_sample(browser, tmp_path):
+    data = pd.PerfData()
+    for pid, time in [(7, 1), (8, 2**62), (8, 2**62 + 1024)]:
+        data.sample(pid, 64, time=time)
+    browser.open(page_of(data.write(tmp_path / "perf.data"), "--pid", 8))
+    assert browser.text("#summary") == "2 samples" and 0 < len(browser.texts(".tick")) < 20
+
+
+def test_a_name_with_thousands_of_scopes(browser, tmp_path):
+    browser.open(page_of_folded(tmp_path, "app;" + "a::" * 20000 + "end 1\n"))
+    assert frame_at(browser, 0.5, 2)[0].endswith("a::end")
 
 
 def test_a_deep_stack_scrolls(browser, tmp_path):

@@ -1,7 +1,7 @@
 // The flame graph's tree as a table whose rows fold.
 import { byId, element } from "./dom.js";
 import { formatCount, formatWeight } from "./format.js";
-import { functionLabel, shareMeter } from "./labels.js";
+import { countTitle, functionLabel, shareMeter } from "./labels.js";
 import { remember } from "./remember.js";
 import { change, state } from "./state.js";
 import { Table } from "./table.js";
@@ -29,7 +29,7 @@ export class CallTree {
       { ...number, title: "Total %", cell: (branch) => shareMeter(this.view, branch.total) },
       { ...number, title: "Self %", cell: (branch) => shareMeter(this.view, selfOf(branch)) },
       { ...number, title: "Total", cell: ({ total }) => formatWeight(total, this.view.event.unit) },
-      { ...number, title: "Samples", cell: (branch) => formatCount(branch.samples) },
+      { ...number, title: countTitle(view), cell: (branch) => formatCount(branch.samples) },
       { title: "Function", width: "minmax(120px, 5fr)", cell: (branch) => this.label(branch) },
       {
         title: "Module",

@@ -1,7 +1,7 @@
 // The table of functions.
 import { byId } from "./dom.js";
 import { formatCount, formatWeight } from "./format.js";
-import { functionLabel, shareMeter } from "./labels.js";
+import { countTitle, functionLabel, shareMeter } from "./labels.js";
 import { change, state } from "./state.js";
 import { tallyCode } from "./sums.js";
 import { Table } from "./table.js";
@@ -28,7 +28,7 @@ export class FunctionTable {
       figure("Self", (row) => amount(row.self), "self"),
       figure("Total", (row) => amount(row.total), "total"),
       figure(
-        "Samples",
+        countTitle(view),
         (row) => (row.selfSamples ? formatCount(row.selfSamples) : ""),
         "selfSamples"
       ),

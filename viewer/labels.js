@@ -64,6 +64,14 @@ export function shareMeter({ sums }, weight) {
 }
 
 /**
+ * The title of a column of counts, which in a trace are not of samples.
+ * @param {import("./main.js").View} view
+ */
+export function countTitle({ profile }) {
+  return profile.diagnosis.noun === "sample" ? "Samples" : "Count";
+}
+
+/**
  * A small table with a line for each of `figures`.
  * @param {import("./main.js").View} view
  * @param {[label: string, weight: number, samples: number][]} figures

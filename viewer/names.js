@@ -59,11 +59,14 @@ export function shortName(name) {
  * @param {(text: string) => number} measure
  */
 export function fitName(name, room, measure) {
-  if (name.length <= 48 && measure(name) <= room) return name;
+  // No letter takes less room than 1, and measuring a huge name once for each scope would hang.
+  /** @param {string} text */
+  const fits = (text) => text.length <= room && measure(text) <= room;
+  if (name.length <= 48 && fits(name)) return name;
   let text = shortName(name);
-  for (let scope; measure(text) > room && (scope = text.indexOf("::", 1)) > 0; ) {
+  for (let scope; !fits(text) && (scope = text.indexOf("::", 1)) > 0; ) {
     text = text.slice(scope + 2);
-    if (measure(`…${text}`) <= room) return `…${text}`;
+    if (fits(`…${text}`)) return `…${text}`;
   }
   const width = measure(text);
   if (width <= room) return text;

@@ -36,7 +36,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @property {Gauge[]} gauges
  * @property {[gauge: number, time: number, value: number][]} readings
  * @property {Record<"samples" | "whole" | "named", number> &
- *   {isWorrying: boolean, findings: Finding[]}} diagnosis
+ *   {noun: string, isWorrying: boolean, findings: Finding[]}} diagnosis
  *
  * @typedef {ReturnType<typeof unfold>} Profile
  */

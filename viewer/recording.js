@@ -4,8 +4,11 @@ import { counted, formatCount, formatShare } from "./format.js";
 
 const MOST_BINARIES = 8;
 
-/** @param {import("./profile.js").Finding} finding */
-function findingCard({ title, percent, meaning, fix, command, binaries }) {
+/**
+ * @param {import("./profile.js").Finding} finding
+ * @param {string} noun
+ */
+function findingCard({ title, percent, meaning, fix, command, binaries }, noun) {
   const card = element(
     "article",
     "finding",
@@ -14,7 +17,7 @@ function findingCard({ title, percent, meaning, fix, command, binaries }) {
   );
   const lines = binaries
     .slice(0, MOST_BINARIES)
-    .map(({ path, samples }) => `${path} (${counted(samples, "sample")})`);
+    .map(({ path, samples }) => `${path} (${counted(samples, noun)})`);
   if (binaries.length > MOST_BINARIES)
     lines.push(`and ${formatCount(binaries.length - MOST_BINARIES)} more`);
   if (lines.length)
@@ -35,14 +38,15 @@ function factList(facts) {
 
 /** @param {import("./profile.js").Profile} profile */
 export function renderRecording({ diagnosis, recordings, version }) {
-  const { samples, whole, named, findings } = diagnosis;
+  const { noun, samples, whole, named, findings } = diagnosis;
+  const place = noun === "sample" ? "the sampled function" : "their function";
   const health =
-    `Of ${counted(samples, "sample")}, ${formatShare(whole, samples)} have their whole stack, ` +
-    `and ${formatShare(named, samples)} a name for the sampled function.`;
+    `Of ${counted(samples, noun)}, ${formatShare(whole, samples)} have their whole stack, ` +
+    `and ${formatShare(named, samples)} a name for ${place}.`;
   byId("recording").replaceChildren(
     element("h2", "", "Stacks and names"),
     element("p", "", samples ? health : "There are no samples."),
-    ...findings.map(findingCard),
+    ...findings.map((finding) => findingCard(finding, noun)),
     element("h2", "", recordings.length > 1 ? "Recordings" : "Recording"),
     ...recordings.map(factList),
     element("p", "faint", `Written by unspool ${version}.`)

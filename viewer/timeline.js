@@ -101,9 +101,12 @@ export class Timeline {
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);
     this.ruler.replaceChildren();
-    for (let tick = Math.ceil(from / step); tick * step < to - least / 2; tick++) {
-      const label = element("span", "tick", formatMoment(tick * step, step));
-      label.style.left = `${plots.xOf(tick * step)}px`;
+    // Counted apart from the time, to which adding a step may make no difference far from 0.
+    const first = Math.ceil(from / step) * step;
+    for (let tick = 0; tick * step < to - first - least / 2; tick++) {
+      const time = first + tick * step;
+      const label = element("span", "tick", formatMoment(time, step));
+      label.style.left = `${plots.xOf(time)}px`;
       this.ruler.append(label);
     }
   }

@@ -1,6 +1,4 @@
 // An annotation for programs to read.
-#include <inttypes.h>
-
 #include "output/annotate.h"
 #include "output/json.h"
 #include "output/terminal.h"
@@ -32,7 +30,7 @@ static void write_line(struct annotator *annotator, struct json *json,
 	json_string(json, "text",
 		    line->file ? sources_line(&annotator->sources, line->file, line->line) : NULL);
 	write_spent(json, &line->spent);
-	json_open_array(json, "calls");
+	json_open_array(json, "callees");
 	vec_for_each(call, &line->calls) {
 		json_open_object(json, NULL);
 		json_string(json, "name", function_name(names, call->function));
@@ -52,17 +50,15 @@ static void write_instruction(const struct annotator *annotator, struct json *js
 	const struct location *locations = names->locations.at;
 	uint32_t own = annotation_location_in(&annotator->annotation, instruction->frame);
 	CLEANUP(text_free) struct text target = { 0 };
-	char address[24]; // a string, since JSON's numbers lose the low bits of the kernel's
-	snprintf(address, sizeof address, "0x%" PRIx64, instruction->address);
 	annotator_add_target(annotator, instruction, &target);
 	json_break_line(json);
 	json_open_object(json, NULL);
-	json_string(json, "address", address);
+	json_address(json, "address", instruction->address);
 	json_string(json, "text", instruction->text);
 	json_string(json, "target", target.size ? text_string(&target) : NULL);
 	write_place(json, locations[own].file, locations[own].line);
 	write_spent(json, &instruction->spent);
-	json_open_array(json, "inlined");
+	json_open_array(json, "inlined_calls");
 	for (uint32_t i = own; i-- > names->frames.at[instruction->frame].first;) {
 		json_open_object(json, NULL);
 		json_string(json, "name", function_name(names, locations[i].function));
@@ -80,7 +76,7 @@ static void write_listing(const struct annotator *annotator, struct json *json,
 	json_break_line(json);
 	json_open_object(json, NULL);
 	json_string(json, "symbol", function_name(names, listing->function));
-	json_string(json, "module", listing->module->path);
+	json_string(json, "dso", listing->module->path);
 	write_spent(json, &listing->spent);
 	json_open_array(json, "instructions");
 	for (size_t i = 0; i < listing->instructions.count; i++)

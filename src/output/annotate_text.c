@@ -61,11 +61,11 @@ static void write_title(const struct page *page)
 	terminal_style(&page->terminal, STYLE_PLAIN);
 	text_add_char(page->out, '\n');
 	text_add_printable(page->out, counter->name);
-	text_format(page->out, ": self %.2f%%, total %.2f%%; in %s of %s %s%s\n",
+	text_format(page->out, ": self %.2f%%, total %.2f%%; in %s of %s\n",
 		    percent_of(spent->self, counter->weight),
 		    percent_of(spent->total, counter->weight),
-		    count_text(spent->total_samples).text, count_text(counter->samples).text,
-		    counter->noun, counter->samples == 1 ? "" : "s");
+		    count_text(spent->total_samples).text,
+		    counted_text(counter->samples, counter->noun).text);
 }
 
 static void write_file_heading(const struct page *page, const char *file)

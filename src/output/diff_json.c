@@ -25,9 +25,9 @@ static void add_change(struct json *json, const char *key, const struct diff *di
 		json_unsigned(json, side_names[side], change->costs[side].weight);
 		json_unsigned(json, sample_keys[side], change->costs[side].samples);
 	}
-	json_real(json, "change_percent", change_percent(change, &diff->comparison), 4);
-	json_real(json, "noise_percent",
-		  change_noise(change, &diff->comparison, diff->critical_score), 4);
+	json_percent(json, "change_percent", change_percent(change, &diff->comparison));
+	json_percent(json, "noise_percent",
+		     change_noise(change, &diff->comparison, diff->critical_score));
 	json_real(json, "score", change->score, 4);
 	json_bool(json, "significant", change->is_real);
 	json_bool(json, "regression", diff_is_regression(diff, options, change));
@@ -43,7 +43,7 @@ void diff_write_json(const struct diff *diff, const struct unspool_diff_opts *op
 	add_side(&json, diff, AFTER);
 	json_string(&json, "compares", diff->comparison.is_of_shares ? "shares" : "costs");
 	json_bool(&json, "judges_totals", diff->compares_totals);
-	json_real(&json, "drift_percent", 100 * diff->comparison.drift, 4);
+	json_percent(&json, "drift_percent", 100 * diff->comparison.drift);
 	json_unsigned(&json, "tests", diff->tests);
 	json_real(&json, "critical_score", diff->critical_score, 4);
 	add_change(&json, "whole", diff, options, &diff->whole);

@@ -23,11 +23,8 @@ static void write_side(const struct table_writer *writer, enum side side)
 	text_add_printable(out, diff_file(writer->diff, side));
 	text_add_string(out, ": ");
 	text_add_printable(out, counter->name);
-	text_format(out, ", %s %s%s", count_text(counter->samples).text, counter->noun,
-		    counter->samples == 1 ? "" : "s");
-	if (counter->weight != counter->samples)
-		text_format(out, ", %s%s", weight_text(counter->weight, counter->unit).text,
-			    counter->unit == UNIT_COUNT ? " events" : "");
+	text_add_string(out, ", ");
+	add_counter_totals(out, counter);
 	text_add_char(out, '\n');
 }
 
@@ -91,9 +88,7 @@ static void write_rows(struct table_writer *writer)
 	text_add_char(out, '\n');
 	for (size_t i = 0; i < shown; i++)
 		write_row(writer, &diff->functions.at[i]);
-	if (shown < diff->functions.count)
-		text_format(out, "(%s more; see --limit)\n",
-			    count_text(diff->functions.count - shown).text);
+	add_rows_left_out(out, diff->functions.count - shown);
 }
 
 static void write_method(const struct table_writer *writer)
@@ -105,10 +100,10 @@ static void write_method(const struct table_writer *writer)
 		has_real |= function->self.is_real || function->total.is_real;
 	text_format(out,
 		    "\n%s beyond sampling noise\n"
-		    "  (%.1f standard deviations, for %.0f%% confidence over %s test%s)",
+		    "  (%.1f standard deviations, for %.0f%% confidence over %s)",
 		    has_real ? "* A real change: one" : "No change is real. A real one is",
 		    diff->critical_score, 100 * (1 - FALSE_ALARM_RATE),
-		    count_text(diff->tests).text, diff->tests == 1 ? "" : "s");
+		    counted_text(diff->tests, "test").text);
 	if (!diff->comparison.is_of_shares && diff->comparison.drift > 0)
 		text_format(out, "\n  that a machine up to %g%% faster or slower does not explain",
 			    100 * diff->comparison.drift);

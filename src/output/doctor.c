@@ -14,7 +14,7 @@ static void write_json_share(struct json *json, const char *key, const char *per
 			     uint64_t samples, uint64_t all)
 {
 	json_unsigned(json, key, samples);
-	json_real(json, percent_key, percent_of(samples, all), 2);
+	json_percent(json, percent_key, percent_of(samples, all));
 }
 
 static void write_json_finding(struct json *json, const struct finding *finding, uint64_t all)
@@ -24,7 +24,7 @@ static void write_json_finding(struct json *json, const struct finding *finding,
 	json_string(json, "cause", finding->key);
 	json_string(json, "title", finding->title);
 	json_unsigned(json, "samples", finding->samples);
-	json_real(json, "percent", finding->percent, 2);
+	json_percent(json, "percent", finding->percent);
 	json_unsigned(json, "truncated", finding->truncated);
 	json_unsigned(json, "unnamed", finding->unnamed);
 	json_string(json, "meaning", finding->meaning);
@@ -34,10 +34,9 @@ static void write_json_finding(struct json *json, const struct finding *finding,
 		json_unsigned(json, "dump_size", finding->dump_size);
 	json_open_array(json, "binaries");
 	vec_for_each(binary, &finding->binaries) {
-		struct build_id_text id = build_id_text(&binary->module->identity.build_id);
 		json_open_object(json, NULL);
 		json_string(json, "path", binary->path);
-		json_string(json, "build_id", *id.hex ? id.hex : NULL);
+		json_build_id(json, "build_id", &binary->module->identity.build_id);
 		write_json_share(json, "samples", "percent", binary->samples, all);
 		json_close_object(json);
 	}
@@ -112,20 +111,19 @@ static const char *effect_of(const struct finding *finding)
 }
 
 static void write_finding(const struct terminal *terminal, const struct finding *finding,
-			  uint64_t all)
+			  const struct diagnosis *diagnosis)
 {
 	struct text *out = terminal->out;
+	const char *noun = finding->cause == CAUSE_RECORDS_LOST ? "record" : diagnosis->noun;
 	text_add_char(out, '\n');
 	terminal_add_percent(terminal, finding->percent, true);
 	terminal_style(terminal, STYLE_BOLD);
 	text_format(out, "  %s", finding->title);
 	terminal_style(terminal, STYLE_PLAIN);
-	text_format(out, " (%s %s%s%s)\n", count_text(finding->samples).text,
-		    finding->cause == CAUSE_RECORDS_LOST ? "record" : "sample",
-		    finding->samples == 1 ? "" : "s",
+	text_format(out, " (%s%s)\n", counted_text(finding->samples, noun).text,
 		    finding->cause == CAUSE_NO_STACKS ? "" : effect_of(finding));
 	write_paragraph(terminal, "", finding->meaning);
-	write_binaries(terminal, finding, all);
+	write_binaries(terminal, finding, diagnosis->samples);
 	write_paragraph(terminal, "Fix: ", finding->fix);
 	if (!finding->command)
 		return;
@@ -138,17 +136,19 @@ static void write_finding(const struct terminal *terminal, const struct finding 
 static void write_text(const struct terminal *terminal, const struct diagnosis *diagnosis)
 {
 	uint64_t all = diagnosis->samples;
-	text_format(terminal->out, "%s sample%s\n", count_text(all).text, all == 1 ? "" : "s");
+	text_format(terminal->out, "%s\n", counted_text(all, diagnosis->noun).text);
 	if (all) {
 		write_share(terminal, diagnosis->whole, all, "have a whole stack");
 		if (diagnosis->stitched)
 			write_share(terminal, diagnosis->stitched, all, "owe it to --stitch");
 		write_share(terminal, diagnosis->named, all,
-			    "have a name for the sampled function");
+			    same_string(diagnosis->noun, "sample")
+				    ? "have a name for the sampled function"
+				    : "have a name for their function");
 		write_share(terminal, diagnosis->fully_named, all, "have a name for every frame");
 	}
 	vec_for_each(finding, &diagnosis->findings)
-		write_finding(terminal, finding, all);
+		write_finding(terminal, finding, diagnosis);
 	if (all && !diagnosis->findings.count)
 		text_add_string(terminal->out, "\nNothing is missing.\n");
 }

@@ -5,6 +5,7 @@
 
 #include "output/export.h"
 #include "output/lanes.h"
+#include "output/title.h"
 
 // The first in which threads share their tables and counters say how they are drawn.
 #define PROCESSED_VERSION 63
@@ -30,7 +31,6 @@ static void document_free(struct document *document)
 {
 	strings_free(&document->firefox.strings);
 	free(document->firefox.stack_rows);
-	text_free(&document->firefox.scratch);
 	lanes_free(&document->lanes);
 }
 
@@ -67,13 +67,13 @@ static void write_category(struct json *json, enum firefox_category category)
 	json_close_object(json);
 }
 
-static void write_fact(struct firefox *firefox, const char *label, const char *value)
+static void write_fact(struct json *json, const char *label, const char *value)
 {
-	json_open_object(&firefox->json, NULL);
-	firefox_text(firefox, "label", label);
-	json_string(&firefox->json, "format", "string");
-	firefox_text(firefox, "value", value);
-	json_close_object(&firefox->json);
+	json_open_object(json, NULL);
+	json_printable(json, "label", label);
+	json_string(json, "format", "string");
+	json_printable(json, "value", value);
+	json_close_object(json);
 }
 
 static void write_facts(struct document *document)
@@ -84,9 +84,9 @@ static void write_facts(struct document *document)
 	json_open_object(json, NULL);
 	json_string(json, "label", "Recording");
 	json_open_array(json, "entries");
-	write_fact(firefox, "event", document->counter->name);
+	write_fact(json, "event", document->counter->name);
 	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
-		write_fact(firefox, fact->key, fact->value);
+		write_fact(json, fact->key, fact->value);
 	json_close_array(json);
 	json_close_object(json);
 	json_close_array(json);
@@ -94,13 +94,11 @@ static void write_facts(struct document *document)
 
 static void write_meta(struct document *document, const char *title)
 {
-	struct firefox *firefox = &document->firefox;
-	struct json *json = &firefox->json;
+	struct json *json = &document->firefox.json;
 	json_open_object(json, "meta");
 	json_unsigned(json, "version", GECKO_VERSION);
 	json_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
-	firefox_text(firefox, "product",
-		     title ? title : base_name(firefox->profile->inputs.at[0]->name));
+	json_printable(json, "product", title);
 	write_ms(json, "interval", document->lanes.interval);
 	write_time(document, "profilingEndTime",
 		   saturating_add(document->lanes.last_time, document->lanes.interval));
@@ -165,13 +163,13 @@ static void write_samples(struct document *document, const struct lane *lane)
 	json_close_object(json);
 }
 
-static void write_mark_data(struct firefox *firefox, const struct mark *mark)
+static void write_mark_data(struct json *json, const struct mark *mark)
 {
-	json_open_object(&firefox->json, NULL);
-	json_string(&firefox->json, "type", "Mark");
-	firefox_text(firefox, "group", mark->group);
-	firefox_text(firefox, "message", mark->message);
-	json_close_object(&firefox->json);
+	json_open_object(json, NULL);
+	json_string(json, "type", "Mark");
+	json_printable(json, "group", mark->group);
+	json_printable(json, "message", mark->message);
+	json_close_object(json);
 }
 
 static void write_markers(struct document *document, const struct lane *lane)
@@ -191,7 +189,7 @@ static void write_markers(struct document *document, const struct lane *lane)
 		json, "phase", count,
 		json_unsigned(json, NULL, MARK->mark.duration ? PHASE_INTERVAL : PHASE_INSTANT));
 	FIREFOX_COLUMN(json, "category", count, json_unsigned(json, NULL, CATEGORY_OTHER));
-	FIREFOX_COLUMN(json, "data", count, write_mark_data(firefox, &MARK->mark));
+	FIREFOX_COLUMN(json, "data", count, write_mark_data(json, &MARK->mark));
 	json_close_object(json);
 #undef MARK
 }
@@ -205,12 +203,11 @@ static void write_pid(struct json *json, int32_t pid)
 
 static void write_thread(struct document *document, const struct lane *lane)
 {
-	struct firefox *firefox = &document->firefox;
-	struct json *json = &firefox->json;
+	struct json *json = &document->firefox.json;
 	json_break_line(json);
 	json_open_object(json, NULL);
-	firefox_text(firefox, "name", lane->name ? lane->name : "Marks");
-	firefox_text(firefox, "processName", lane->process_name ? lane->process_name : "Marks");
+	json_printable(json, "name", lane->name ? lane->name : "Marks");
+	json_printable(json, "processName", lane->process_name ? lane->process_name : "Marks");
 	write_pid(json, lane->pid);
 	json_signed(json, "tid", lane->tid);
 	json_bool(json, "isMainThread", lane->pid == lane->tid);
@@ -235,15 +232,13 @@ static double value_at(const struct series *series, size_t position)
 static void write_counter(struct document *document, const struct series *series,
 			  const struct lane *host)
 {
-	struct firefox *firefox = &document->firefox;
-	struct json *json = &firefox->json;
-	const char *description = series->gauge->description;
+	struct json *json = &document->firefox.json;
 	size_t count = series->readings.count + 1;
 	json_break_line(json);
 	json_open_object(json, NULL);
-	firefox_text(firefox, "name", series->title);
+	json_printable(json, "name", series->title);
 	json_string(json, "category", "Counter");
-	firefox_text(firefox, "description", description ? description : "");
+	json_printable(json, "description", series->gauge->description);
 	write_pid(json, host->pid);
 	json_unsigned(json, "mainThreadIndex", 0);
 	json_open_object(json, "samples");
@@ -257,7 +252,7 @@ static void write_counter(struct document *document, const struct series *series
 		       json_real(json, NULL, value_at(series, i), VALUE_DECIMALS));
 	json_close_object(json);
 	json_open_object(json, "display");
-	firefox_text(firefox, "label", series->title);
+	json_printable(json, "label", series->title);
 	write_constant(json, "\"graphType\":\"line-accumulated\",\"unit\":\"\",\"color\":\"blue\","
 			     "\"markerSchemaLocation\":null,\"sortWeight\":50,\"tooltipRows\":["
 			     "{\"type\":\"value\",\"source\":\"sample-number\","
@@ -303,7 +298,7 @@ static struct unspool_error *write_document(struct document *document, const cha
 		TRY_ALLOC(strings_add(&firefox->strings, mark->mark.name) != NONE);
 	json_break_line(json);
 	FIREFOX_COLUMN(json, "stringArray", firefox->strings.all.count,
-		       firefox_text(firefox, NULL, strings_at(&firefox->strings, i)));
+		       json_printable(json, NULL, strings_at(&firefox->strings, i)));
 	json_close_object(json);
 	FIREFOX_COLUMN(json, "threads", MAX(lanes->count, 1), write_thread(document, &threads[i]));
 	FIREFOX_COLUMN(json, "counters", lanes->series.count,
@@ -329,7 +324,8 @@ static struct unspool_error *write_firefox(const struct profile *profile,
 	TRY_ALLOC(document.firefox.stack_rows);
 	TRY(lanes_build(&document.lanes, profile, counter));
 	choose_units(&document);
-	return write_document(&document, options->title);
+	CLEANUP(text_free) struct text title = { 0 };
+	return write_document(&document, title_of_export(profile, options, &title));
 }
 
 const struct export_format firefox_export = {

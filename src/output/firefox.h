@@ -17,7 +17,6 @@ struct firefox {
 	struct json json;
 	struct strings strings; // that tables refer to by number
 	uint32_t *stack_rows;	// the row of each of our stacks; NONE if it has no locations
-	struct text scratch;
 };
 
 // Writes `statement` for each `i` below `count`, as an array.
@@ -28,14 +27,6 @@ struct firefox {
 			statement;                   \
 		json_close_array(json);              \
 	} while (0)
-
-// Untrusted text, spelled as in every other output.
-static inline void firefox_text(struct firefox *firefox, const char *key, const char *string)
-{
-	firefox->scratch.size = 0;
-	text_add_printable(&firefox->scratch, string);
-	json_string(&firefox->json, key, text_string(&firefox->scratch));
-}
 
 // NONE becomes null.
 static inline void firefox_index(struct json *json, uint32_t index)

@@ -103,12 +103,12 @@ static void write_library(struct firefox *firefox, struct module *module)
 	const struct build_id *id = module_build_id(module);
 	json_open_object(json, NULL);
 	json_string(json, "arch", arch_name(firefox->profile->inputs.at[0]->origin.arch));
-	firefox_text(firefox, "name", base_name(module->path));
-	firefox_text(firefox, "path", module->path);
-	firefox_text(firefox, "debugName", base_name(module->path));
-	firefox_text(firefox, "debugPath", module->path);
+	json_printable(json, "name", base_name(module->path));
+	json_printable(json, "path", module->path);
+	json_printable(json, "debugName", base_name(module->path));
+	json_printable(json, "debugPath", module->path);
 	write_breakpad_id(json, id);
-	json_string(json, "codeId", id->size ? build_id_text(id).hex : NULL);
+	json_build_id(json, "codeId", id);
 	json_close_object(json);
 }
 

@@ -44,12 +44,12 @@ static void add_xml_text(struct text *out, const char *string, size_t columns)
 {
 	CLEANUP(text_free) struct text printable = { 0 };
 	terminal_add_fitted(&(struct terminal){ &printable }, string, columns);
-	for (size_t i = 0; i < printable.size; i++) {
-		char c = printable.at[i];
-		if (c == '&' || c == '<' || c == '>')
-			text_add_string(out, c == '&' ? "&amp;" : c == '<' ? "&lt;" : "&gt;");
-		else
-			text_add_char(out, c);
+	for (const char *at = text_string(&printable); at && *at; at++) {
+		size_t plain = strcspn(at, "&<>");
+		text_add(out, at, plain);
+		if (!*(at += plain))
+			break;
+		text_add_string(out, *at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;");
 	}
 }
 

@@ -13,7 +13,6 @@ struct writer {
 	struct linetree tree;
 	struct diagnosis diagnosis;
 	struct strings modules;
-	struct text scratch;
 };
 
 static void writer_free(struct writer *writer)
@@ -21,22 +20,13 @@ static void writer_free(struct writer *writer)
 	linetree_free(&writer->tree);
 	diagnosis_free(&writer->diagnosis);
 	strings_free(&writer->modules);
-	text_free(&writer->scratch);
-}
-
-// Spelled as in every other output, so that what cannot be printed can still be seen.
-static void add_text(struct writer *writer, const char *key, const char *string)
-{
-	writer->scratch.size = 0;
-	text_add_printable(&writer->scratch, string ? string : "");
-	json_string(&writer->json, key, text_string(&writer->scratch));
 }
 
 static void add_texts(struct writer *writer, const char *key, const struct strings *strings)
 {
 	json_open_array(&writer->json, key);
 	vec_for_each(string, &strings->all)
-		add_text(writer, NULL, *string);
+		json_printable(&writer->json, NULL, *string);
 	json_close_array(&writer->json);
 }
 
@@ -45,8 +35,8 @@ static void add_fact(struct writer *writer, const char *key, const char *value)
 	if (!value)
 		return;
 	json_open_array(&writer->json, NULL);
-	add_text(writer, NULL, key);
-	add_text(writer, NULL, value);
+	json_printable(&writer->json, NULL, key);
+	json_printable(&writer->json, NULL, value);
 	json_close_array(&writer->json);
 }
 
@@ -73,7 +63,7 @@ static void add_events(struct writer *writer)
 	json_open_array(json, "events");
 	vec_for_each(counter, &writer->profile->counters) {
 		json_open_object(json, NULL);
-		add_text(writer, "name", counter->name);
+		json_printable(json, "name", counter->name);
 		json_string(json, "unit", unit_name(counter->unit));
 		json_string(json, "noun", counter->noun);
 		json_unsigned(json, "samples", counter->samples);
@@ -102,10 +92,10 @@ static bool add_threads(struct writer *writer)
 		bool is_shown = is_sampled[task - profile->tasks.at];
 		json_open_object(json, NULL);
 		json_signed(json, "tid", is_shown ? task->tid : -1);
-		add_text(writer, "name",
-			 is_shown ? profile_string(profile, task->thread_name) : "");
-		add_text(writer, "process",
-			 is_shown ? profile_string(profile, task->process_name) : "");
+		json_printable(json, "name",
+			       is_shown ? profile_string(profile, task->thread_name) : "");
+		json_printable(json, "process",
+			       is_shown ? profile_string(profile, task->process_name) : "");
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -116,7 +106,7 @@ static void add_function(struct writer *writer, const char *name, const char *mo
 			 enum frame_kind kind)
 {
 	json_open_array(&writer->json, NULL);
-	add_text(writer, NULL, *name ? name : "[unnamed]");
+	json_printable(&writer->json, NULL, *name ? name : "[unnamed]");
 	json_unsigned(&writer->json, NULL, strings_add(&writer->modules, module));
 	json_unsigned(&writer->json, NULL, kind);
 	json_close_array(&writer->json);
@@ -156,9 +146,9 @@ static void add_marks(struct writer *writer)
 		json_open_object(json, NULL);
 		json_signed(json, "time", (int64_t)(timed->time - start_of(writer->profile)));
 		json_unsigned(json, "duration", timed->mark.duration);
-		add_text(writer, "group", timed->mark.group);
-		add_text(writer, "name", timed->mark.name);
-		add_text(writer, "message", timed->mark.message);
+		json_printable(json, "group", timed->mark.group);
+		json_printable(json, "name", timed->mark.name);
+		json_printable(json, "message", timed->mark.message);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -181,9 +171,9 @@ static void add_gauges(struct writer *writer)
 	vec_for_each(input, &profile->inputs) {
 		vec_for_each(gauge, &(*input)->gauges) {
 			json_open_object(json, NULL);
-			add_text(writer, "category", gauge->category);
-			add_text(writer, "name", gauge->name);
-			add_text(writer, "description", gauge->description);
+			json_printable(json, "category", gauge->category);
+			json_printable(json, "name", gauge->name);
+			json_printable(json, "description", gauge->description);
 			json_close_object(json);
 		}
 	}
@@ -203,15 +193,15 @@ static void add_finding(struct writer *writer, const struct finding *finding)
 {
 	struct json *json = &writer->json;
 	json_open_object(json, NULL);
-	add_text(writer, "title", finding->title);
-	add_text(writer, "meaning", finding->meaning);
-	add_text(writer, "fix", finding->fix);
-	add_text(writer, "command", finding->command);
-	json_real(json, "percent", finding->percent, 4);
+	json_printable(json, "title", finding->title);
+	json_printable(json, "meaning", finding->meaning);
+	json_printable(json, "fix", finding->fix);
+	json_printable(json, "command", finding->command);
+	json_percent(json, "percent", finding->percent);
 	json_open_array(json, "binaries");
 	vec_for_each(binary, &finding->binaries) {
 		json_open_object(json, NULL);
-		add_text(writer, "path", binary->path);
+		json_printable(json, "path", binary->path);
 		json_unsigned(json, "samples", binary->samples);
 		json_close_object(json);
 	}
@@ -224,6 +214,7 @@ static void add_diagnosis(struct writer *writer)
 	const struct diagnosis *diagnosis = &writer->diagnosis;
 	struct json *json = &writer->json;
 	json_open_object(json, "diagnosis");
+	json_string(json, "noun", diagnosis->noun);
 	json_unsigned(json, "samples", diagnosis->samples);
 	json_unsigned(json, "whole", diagnosis->whole);
 	json_unsigned(json, "named", diagnosis->named);
@@ -243,7 +234,7 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	TRY_ALLOC(linetree_build(&writer.tree, profile));
 	TRY(diagnose(profile, NONE, &writer.diagnosis));
 	json_open_object(&writer.json, NULL);
-	add_text(&writer, "title", title);
+	json_printable(&writer.json, "title", title);
 	json_string(&writer.json, "version", UNSPOOL_VERSION);
 	add_recordings(&writer);
 	add_events(&writer);

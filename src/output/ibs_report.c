@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "output/json.h"
-#include "output/terminal.h"
+#include "output/report.h"
 #include "profile/ibs_sums.h"
 
 #define SAMPLES_WIDTH 10
@@ -131,7 +130,7 @@ static void write_json_row(struct writer *writer, const struct section *section,
 	json_string(json, "name", name_of(writer, group));
 	json_unsigned(json, "self", group->sums[SUM_WEIGHT]);
 	json_unsigned(json, "self_samples", group->sums[SUM_SAMPLES]);
-	json_real(json, "self_percent", share_of(section, group), 4);
+	json_percent(json, "self_percent", share_of(section, group));
 	json_string(json, "event", writer->profile->counters.at[group->counter].name);
 	json_string(json, "kind", group->kind == RAW_IBS_FETCH ? "fetch" : "op");
 	json_string(json, "dso", module_of(writer, group));
@@ -193,8 +192,8 @@ static void write_table(const struct writer *writer, const struct section *secti
 	terminal_style(terminal, STYLE_BOLD);
 	text_add_printable(out, writer->profile->counters.at[section->first->counter].name);
 	terminal_style(terminal, STYLE_PLAIN);
-	text_format(out, ": %s sample%s; mean latencies in cycles, then miss rates\n\n",
-		    count_text(section->samples).text, section->samples == 1 ? "" : "s");
+	text_format(out, ": %s; mean latencies in cycles, then miss rates\n\n",
+		    counted_text(section->samples, "sample").text);
 	terminal_style(terminal, STYLE_DIM);
 	text_format(out, "%*s%*s", PERCENT_WIDTH, "Self", SAMPLES_WIDTH, "Samples");
 	write_names(writer, keys[writer->key].title, "Module", write_figures(out, section, NULL),
@@ -207,9 +206,7 @@ static void write_table(const struct writer *writer, const struct section *secti
 		write_names(writer, name_of(writer, group), base_name(module_of(writer, group)),
 			    write_figures(out, section, group), width);
 	}
-	if (section->shown < section->count)
-		text_format(out, "(%s more; see --limit)\n",
-			    count_text(section->count - section->shown).text);
+	add_rows_left_out(out, section->count - section->shown);
 }
 
 static struct unspool_error *check_options(struct writer *writer)
@@ -244,10 +241,8 @@ struct unspool_error *ibs_report_write(struct profile *profile,
 	bool is_json = options->flags & UNSPOOL_OUTPUT_JSON;
 	TRY(check_options(&writer));
 	TRY(ibs_groups_load(&writer.groups, profile, writer.key));
-	if (is_json) {
-		json_open_object(&writer.json, NULL);
-		json_open_array(&writer.json, "rows");
-	}
+	if (is_json)
+		report_open_json(&writer.json, profile);
 	for (size_t start = 0; start < writer.groups.count;) {
 		struct section section = section_at(&writer, start);
 		for (size_t i = 0; is_json && i < section.shown; i++)
@@ -258,10 +253,7 @@ struct unspool_error *ibs_report_write(struct profile *profile,
 		}
 		start += section.count;
 	}
-	if (is_json) {
-		json_close_array(&writer.json);
-		json_close_object(&writer.json);
-		text_add_char(out, '\n');
-	}
+	if (is_json)
+		report_close_json(&writer.json);
 	return NULL;
 }

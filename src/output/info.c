@@ -12,8 +12,8 @@ static struct counter sum_of_counters(const struct input *input)
 {
 	struct counter sum = { 0 };
 	vec_for_each(counter, &input->counters) {
-		sum.samples += counter->samples;
-		sum.period += counter->period;
+		sum.samples = saturating_add(sum.samples, counter->samples);
+		sum.period = saturating_add(sum.period, counter->period);
 	}
 	return sum;
 }
@@ -39,6 +39,7 @@ static void write_json_counter(struct json *json, const struct counter *counter)
 static void write_json(struct json *json, const struct input *input, const struct summary *summary)
 {
 	struct counter sum = sum_of_counters(input);
+	json_string(json, "file", input->name);
 	json_string(json, "format", input->format->name);
 	json_string(json, "arch", arch_name(input->origin.arch));
 	json_string(json, "byte_order", input->origin.big_endian ? "big" : "little");
@@ -57,6 +58,10 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_string(json, "kernel", input->origin.kernel_release);
 	vec_for_each(fact, &input->facts)
 		json_string(json, fact->key, fact->value);
+	json_open_object(json, "facts"); // apart, since a packed file chooses their keys
+	vec_for_each(fact, &input->facts)
+		json_string(json, fact->key, fact->value);
+	json_close_object(json);
 	json_open_array(json, "events");
 	vec_for_each(counter, &input->counters)
 		write_json_counter(json, counter);
@@ -124,7 +129,6 @@ static void write_text(struct text *out, const struct input *input, const struct
 static void write_mapping(struct text *out, struct json *json, const struct mapping *mapping)
 {
 	const struct module *module = mapping->module;
-	struct build_id_text id = build_id_text(&module->identity.build_id);
 	uint64_t offset = module->kind == MODULE_ANONYMOUS ? 0 : mapping->offset;
 	if (!json) {
 		text_format(out, "%012" PRIx64 "-%012" PRIx64 " %s %08" PRIx64 " ", mapping->start,
@@ -135,12 +139,12 @@ static void write_mapping(struct text *out, struct json *json, const struct mapp
 	}
 	json_break_line(json);
 	json_open_object(json, NULL);
-	json_unsigned(json, "start", mapping->start);
-	json_unsigned(json, "end", mapping->end);
-	json_unsigned(json, "offset", offset);
+	json_address(json, "start", mapping->start);
+	json_address(json, "end", mapping->end);
+	json_address(json, "offset", offset);
 	json_bool(json, "executable", !mapping->is_data);
 	json_string(json, "path", module->path);
-	json_string(json, "build_id", *id.hex ? id.hex : NULL);
+	json_build_id(json, "build_id", &module->identity.build_id);
 	json_close_object(json);
 }
 

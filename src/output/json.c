@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define PERCENT_DECIMALS 4
+
 static bool is_plain(uint8_t c)
 {
 	return c >= 0x20 && c < 0x7f && c != '"' && c != '\\' && c != '<';
@@ -90,6 +92,26 @@ void json_string(struct json *json, const char *key, const char *value)
 	add_quoted(json->out, value);
 }
 
+void json_printable(struct json *json, const char *key, const char *value)
+{
+	CLEANUP(text_free) struct text printable = { 0 };
+	text_add_printable(&printable, value ? value : "");
+	json_string(json, key, text_string(&printable));
+}
+
+void json_address(struct json *json, const char *key, uint64_t value)
+{
+	start_value(json, key);
+	text_add_string(json->out, "\"0x");
+	text_add_hex(json->out, value);
+	text_add_char(json->out, '"');
+}
+
+void json_build_id(struct json *json, const char *key, const struct build_id *id)
+{
+	json_string(json, key, id->size ? build_id_text(id).hex : NULL);
+}
+
 void json_unsigned(struct json *json, const char *key, uint64_t value)
 {
 	start_value(json, key);
@@ -126,6 +148,11 @@ void json_real(struct json *json, const char *key, double value, unsigned decima
 		scale /= 10;
 		text_add_char(json->out, (char)('0' + fraction / scale));
 	}
+}
+
+void json_percent(struct json *json, const char *key, double percent)
+{
+	json_real(json, key, percent, PERCENT_DECIMALS);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

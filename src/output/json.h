@@ -4,6 +4,7 @@
 // Each call that adds a value takes its key, which is NULL inside an array or at the top.
 #pragma once
 
+#include "base/build_id.h"
 #include "base/text.h"
 
 struct json {
@@ -18,10 +19,17 @@ void json_close_array(struct json *json);
 
 // NULL becomes null.
 void json_string(struct json *json, const char *key, const char *value);
+// Spelled as in text outputs, so that what cannot be printed can still be seen. NULL becomes "".
+void json_printable(struct json *json, const char *key, const char *value);
+// As "0x...", since most readers would round a number that has more than 53 bits.
+void json_address(struct json *json, const char *key, uint64_t value);
+// In hexadecimal, or null if it is empty.
+void json_build_id(struct json *json, const char *key, const struct build_id *id);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
 // With at most `decimals` after the point. What is not finite becomes null.
 void json_real(struct json *json, const char *key, double value, unsigned decimals);
+void json_percent(struct json *json, const char *key, double percent);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 // Puts the next value on a line of its own.

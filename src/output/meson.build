@@ -13,6 +13,7 @@ library_sources += files(
   'firefox_code.c',
   'flame.c',
   'folded.c',
+  'gzip.c',
   'html.c',
   'html_columns.c',
   'html_data.c',

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "output/export.h"
+#include "output/terminal.h"
 
 #define COUNT_WIDTH 11
+// Each line is indented by its depth, so the text grows with the square of that.
+#define MOST_DEPTH 512
 
 // A block's root has no parent, and stands for all of its samples.
 struct node {
@@ -23,6 +26,7 @@ struct forest {
 	struct table table;
 	uint32_t *order;   // of the nodes: by parent, and siblings as they are written
 	uint64_t unplaced; // samples whose instruction is in no file
+	bool is_cut;
 };
 
 static void forest_free(struct forest *forest)
@@ -59,39 +63,35 @@ static bool is_placed(const struct profile *profile, uint32_t location)
 		 profile->modules.all.at[function->module]->kind == MODULE_UNKNOWN);
 }
 
-static bool is_per_cpu(const struct profile *profile, uint32_t counter)
-{
-	vec_for_each(input, &profile->inputs)
-		vec_for_each(own, &(*input)->counters)
-			if (own->name == profile->counters.at[counter].name)
-				return own->is_per_cpu;
-	return false;
-}
-
-static bool add_row(struct forest *forest, const struct row *row, bool splits_cpus)
+static bool add_row(struct forest *forest, const struct row *row)
 {
 	const struct profile *profile = forest->profile;
 	if (!is_placed(profile, profile_names_of(profile, row->key.stack).first)) {
 		forest->unplaced += row->samples;
 		return true;
 	}
+	bool splits_cpus = profile->counters.at[row->key.counter].is_per_cpu;
 	uint32_t node = add_to_node(forest, (struct node){ .parent = NONE,
 							   .counter = row->key.counter,
 							   .cpu = splits_cpus ? row->key.cpu : -1,
 							   .samples = row->samples });
 	for (struct location_walk walk = walk_locations(row->key.stack);
-	     node != NONE && next_location(profile, &walk);)
-		if (is_placed(profile, walk.location))
-			node = add_to_node(
-				forest,
-				(struct node){
-					.parent = node,
-					.function =
-						profile->names.locations.at[walk.location].function,
-					.frame = profile->stacks.nodes.at[walk.stack].frame,
-					.depth = forest->nodes.at[node].depth + 1,
-					.samples = row->samples,
-				});
+	     node != NONE && next_location(profile, &walk);) {
+		if (!is_placed(profile, walk.location))
+			continue;
+		struct node caller = {
+			.parent = node,
+			.function = profile->names.locations.at[walk.location].function,
+			.frame = profile->stacks.nodes.at[walk.stack].frame,
+			.depth = forest->nodes.at[node].depth + 1,
+			.samples = row->samples,
+		};
+		if (caller.depth > MOST_DEPTH) {
+			forest->is_cut = true;
+			break;
+		}
+		node = add_to_node(forest, caller);
+	}
 	return node != NONE;
 }
 
@@ -115,12 +115,8 @@ static int compare_nodes(const void *left, const void *right, void *context)
 
 static bool build(struct forest *forest)
 {
-	const struct profile *profile = forest->profile;
-	AUTO_FREE bool *splits_cpus = NEW_ARRAY(bool, profile->counters.count);
-	for (size_t i = 0; splits_cpus && i < profile->counters.count; i++)
-		splits_cpus[i] = profile->counters.at[i].samples && is_per_cpu(profile, i);
-	vec_for_each(row, &profile->rows)
-		if (!splits_cpus || !add_row(forest, row, splits_cpus[row->key.counter]))
+	vec_for_each(row, &forest->profile->rows)
+		if (!add_row(forest, row))
 			return false;
 	size_t count = forest->nodes.count;
 	if (!(forest->order = NEW_ARRAY(uint32_t, count)))
@@ -170,7 +166,7 @@ static void write_call(const struct forest *forest, const struct node *node, uin
 	if (node->samples == whole)
 		text_add_string(out, "100.0%");
 	else
-		text_format(out, "%05.2f%%", 100.0 * (double)node->samples / (double)whole);
+		text_format(out, "%05.2f%%", percent_of(node->samples, whole));
 	write_count(node->samples, out);
 	text_add_repeated(out, ' ', node->depth - 1);
 	write_name(forest->profile, node, out);
@@ -219,6 +215,11 @@ static struct unspool_error *write_pmcstat(const struct profile *profile,
 			       "%" PRIu64
 			       " %s in no known file, which this format has no place for",
 			       forest.unplaced, forest.unplaced == 1 ? "sample is" : "samples are");
+	if (forest.is_cut)
+		notify_warning(
+			&profile->notifier,
+			"this format shows %d frames of a stack; further callers are left out",
+			MOST_DEPTH);
 	for (size_t i = 0; i < forest.nodes.count; i++)
 		if (forest.nodes.at[forest.order[i]].parent == NONE)
 			TRY_ALLOC(write_block(&forest, forest.order[i], out));

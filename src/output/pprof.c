@@ -1,10 +1,10 @@
 // pprof's profile.proto, in gzip. A frame is a Location, and its inlined calls are that one's
 // Lines.
 #include <ctype.h>
-#include <libdeflate.h>
 
 #include "output/code.h"
 #include "output/export.h"
+#include "output/gzip.h"
 #include "output/protobuf.h"
 #include "output/terminal.h"
 
@@ -65,6 +65,8 @@ enum {
 
 // Stacks repeat each other so much that higher levels gain little, and take several times as long.
 #define GZIP_LEVEL 1
+// Each sample spells out its whole stack, so a small recording can ask for any size.
+#define MOST_MESSAGE_SIZE GIB
 // Processes map a relocatable file at different addresses, so it gets a made-up range of this size.
 #define FILE_RANGE (UINT64_C(1) << 32)
 
@@ -192,7 +194,7 @@ static void add_sample(struct pprof *pprof, const struct row *row)
 	}
 	protobuf_close(out, locations);
 	size_t values = protobuf_open(out, SAMPLE_VALUES);
-	protobuf_varint(out, row->samples);
+	protobuf_varint(out, MIN(row->samples, INT64_MAX));
 	protobuf_varint(out, MIN(row->weight, INT64_MAX));
 	protobuf_close(out, values);
 	const struct text *labels = labels_of(pprof, row->key.task);
@@ -327,13 +329,19 @@ static void add_function(struct pprof *pprof, size_t index)
 	protobuf_close(out, start);
 }
 
-static void make_message(struct pprof *pprof, const char *title)
+static struct unspool_error *make_message(struct pprof *pprof, const char *title)
 {
 	const struct profile *profile = pprof->profile;
 	add_description(pprof, title);
-	vec_for_each(row, &profile->rows)
+	vec_for_each(row, &profile->rows) {
 		if (row->key.counter == pprof->counter)
 			add_sample(pprof, row);
+		if (pprof->message.size > MOST_MESSAGE_SIZE)
+			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
+					 "%s: its stacks are too large for pprof; choose fewer "
+					 "with a filter",
+					 profile->inputs.at[0]->name);
+	}
 	measure_mappings(pprof);
 	add_mappings(pprof);
 	for (uint32_t frame = 0; frame < profile->stacks.frames.count; frame++)
@@ -343,18 +351,6 @@ static void make_message(struct pprof *pprof, const char *title)
 		add_function(pprof, i);
 	vec_for_each(string, &pprof->strings.all)
 		protobuf_string(&pprof->message, PROFILE_STRING, *string);
-}
-
-static struct unspool_error *add_gzipped(struct text *out, const struct text *data)
-{
-	size_t size = libdeflate_gzip_compress_bound(NULL, data->size);
-	AUTO_FREE void *packed = memory_alloc(size);
-	struct libdeflate_compressor *compressor =
-		packed ? libdeflate_alloc_compressor(GZIP_LEVEL) : NULL;
-	TRY_ALLOC(compressor);
-	text_add(out, packed,
-		 libdeflate_gzip_compress(compressor, data->at, data->size, packed, size));
-	libdeflate_free_compressor(compressor);
 	return NULL;
 }
 
@@ -373,9 +369,9 @@ static struct unspool_error *write_pprof(const struct profile *profile,
 	// The first string has to be the empty one.
 	TRY_ALLOC(pprof.is_used && pprof.mappings && pprof.labels &&
 		  strings_add(&pprof.strings, "") == 0);
-	make_message(&pprof, options->title);
+	TRY(make_message(&pprof, options->title));
 	TRY_ALLOC(!memory_failure());
-	return add_gzipped(out, &pprof.message);
+	return add_gzipped(out, &pprof.message, GZIP_LEVEL);
 }
 
 const struct export_format pprof_export = {

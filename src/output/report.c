@@ -3,6 +3,9 @@
 #include "output/ibs_report.h"
 #include "profile/find.h"
 
+// Each takes a pass over all rows.
+#define MOST_EVENTS 4096
+
 void report_open_json_row(const struct report *report, const char *name, struct row_figures figures)
 {
 	struct json *json = report->json;
@@ -13,17 +16,16 @@ void report_open_json_row(const struct report *report, const char *name, struct 
 	json_unsigned(json, "total", figures.total);
 	json_unsigned(json, "self_samples", figures.self_samples);
 	json_unsigned(json, "total_samples", figures.total_samples);
-	json_real(json, "self_percent", report_percent(report, figures.self), 4);
-	json_real(json, "total_percent", report_percent(report, figures.total), 4);
+	json_percent(json, "self_percent", report_percent(report, figures.self));
+	json_percent(json, "total_percent", report_percent(report, figures.total));
 	json_string(json, "event", report->profile->counters.at[report->counter].name);
 }
 
-static void open_json(const struct report *report)
+void report_open_json(struct json *json, const struct profile *profile)
 {
-	struct json *json = report->json;
 	json_open_object(json, NULL);
 	json_open_array(json, "events");
-	vec_for_each(counter, &report->profile->counters) {
+	vec_for_each(counter, &profile->counters) {
 		if (!counter->samples)
 			continue;
 		json_open_object(json, NULL);
@@ -37,16 +39,20 @@ static void open_json(const struct report *report)
 	json_open_array(json, "rows");
 }
 
+void report_close_json(struct json *json)
+{
+	json_close_array(json);
+	json_close_object(json);
+	text_add_char(json->out, '\n');
+}
+
 static void write_heading(const struct report *report)
 {
 	const struct profile_counter *counter = &report->profile->counters.at[report->counter];
 	const struct terminal *terminal = &report->terminal;
 	CLEANUP(text_free) struct text sums = { 0 };
-	text_format(&sums, ": %s %s%s", count_text(counter->samples).text, counter->noun,
-		    counter->samples == 1 ? "" : "s");
-	if (counter->weight != counter->samples)
-		text_format(&sums, ", %s%s", weight_text(counter->weight, counter->unit).text,
-			    counter->unit == UNIT_COUNT ? " events" : "");
+	text_add_string(&sums, ": ");
+	add_counter_totals(&sums, counter);
 	terminal_style(terminal, STYLE_BOLD);
 	terminal_add_fitted(terminal, counter->name, terminal_room(terminal, sums.size, 8));
 	terminal_style(terminal, STYLE_PLAIN);
@@ -56,17 +62,20 @@ static void write_heading(const struct report *report)
 static struct unspool_error *write_counters(struct report *report, bool is_tree)
 {
 	const struct profile *profile = report->profile;
-	bool is_first = true;
+	size_t count = 0;
 	for (report->counter = 0; report->counter < profile->counters.count; report->counter++) {
-		if (!profile->counters.at[report->counter].samples)
+		if (!profile->counters.at[report->counter].samples || ++count > MOST_EVENTS)
 			continue;
 		if (!report->json) {
-			text_add_repeated(report->terminal.out, '\n', !is_first);
+			text_add_repeated(report->terminal.out, '\n', count > 1);
 			write_heading(report);
 		}
 		TRY(is_tree ? report_tree(report) : report_table(report));
-		is_first = false;
 	}
+	if (count > MOST_EVENTS)
+		notify_warning(&profile->notifier,
+			       "a report has room for %d of the %zu events; choose with --event",
+			       MOST_EVENTS, count);
 	return NULL;
 }
 
@@ -106,12 +115,9 @@ struct unspool_error *report_write(struct profile *profile,
 		TRY(profile_find_functions(profile, focus_name, &focus));
 	report.focus = focus;
 	if (report.json)
-		open_json(&report);
+		report_open_json(&json, profile);
 	TRY(write_counters(&report, views));
-	if (report.json) {
-		json_close_array(&json);
-		json_close_object(&json);
-		text_add_char(out, '\n');
-	}
+	if (report.json)
+		report_close_json(&json);
 	return NULL;
 }

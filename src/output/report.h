@@ -32,6 +32,9 @@ static inline double report_percent(const struct report *report, uint64_t weight
 	return percent_of(weight, report->profile->counters.at[report->counter].weight);
 }
 
+// What comes before the rows, and after them.
+void report_open_json(struct json *json, const struct profile *profile);
+void report_close_json(struct json *json);
 // Opens a row's object and adds what all rows have.
 void report_open_json_row(const struct report *report, const char *name,
 			  struct row_figures figures);

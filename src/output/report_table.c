@@ -197,9 +197,7 @@ static void write_text(struct table_writer *writer)
 				    group->calls ? count_text(group->calls).text : "");
 		write_cells(writer, group);
 	}
-	if (writer->shown < writer->groups.count)
-		text_format(terminal->out, "(%s more; see --limit)\n",
-			    count_text(writer->groups.count - writer->shown).text);
+	add_rows_left_out(terminal->out, writer->groups.count - writer->shown);
 }
 
 static void choose_rows_and_columns(struct table_writer *writer)

@@ -43,7 +43,7 @@ static void painter_free(struct painter *painter)
 // A name such as "memcpy" is both the kernel's and the program's. Its caller tells which.
 static enum frame_kind kind_of(const struct painter *painter, const struct call_node *node)
 {
-	if (node->depth < 2)
+	if (node->depth <= painter->tree.has_command_level)
 		return KIND_HEADING;
 	unsigned kinds = painter->name_kinds[node->label];
 	enum frame_kind caller = painter->node_kinds[node->parent];
@@ -76,10 +76,10 @@ static bool add_box(struct painter *painter, uint32_t index, double width)
 		.is_inlined = node->is_inlined,
 	};
 	bool is_weighted = counter->weight != counter->samples;
-	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s %s%s%s", 100 * width,
+	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s%s", 100 * width,
 		 is_weighted ? weight_text(node->total, counter->unit).text : "",
-		 is_weighted ? ", " : "", count_text(node->total_samples).text, counter->noun,
-		 node->total_samples == 1 ? "" : "s", node->is_inlined ? ", inlined" : "");
+		 is_weighted ? ", " : "", counted_text(node->total_samples, counter->noun).text,
+		 node->is_inlined ? ", inlined" : "");
 	return flame_add(&painter->flame, &box);
 }
 
@@ -111,9 +111,8 @@ static struct unspool_error *write_svg(const struct profile *profile,
 		text_add_string(&painter.subtitle, "There are no samples.");
 	} else {
 		painter.counter = &profile->counters.at[counter];
-		text_format(&painter.subtitle, "%s: %s %s%s", painter.counter->name,
-			    count_text(painter.counter->samples).text, painter.counter->noun,
-			    painter.counter->samples == 1 ? "" : "s");
+		text_format(&painter.subtitle, "%s: %s", painter.counter->name,
+			    counted_text(painter.counter->samples, painter.counter->noun).text);
 		TRY(add_boxes(&painter, counter));
 	}
 	painter.flame.title = title_of_export(profile, options, &painter.title);

@@ -18,8 +18,8 @@ void terminal_style(const struct terminal *terminal, enum style style)
 // Close enough for names: East Asian scripts and emoji are wide, and accents take no room.
 static size_t width_of_character(uint32_t c)
 {
-	if (c >= 0x300 && c < 0x370)
-		return 0;
+	if (c < 0x370)
+		return c < 0x300;
 	bool is_wide = (c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xa4d0) ||
 		       (c >= 0xac00 && c < 0xd7a4) || (c >= 0xf900 && c < 0xfb00) ||
 		       (c >= 0xff00 && c < 0xff61) || c >= 0x1f300;
@@ -31,8 +31,8 @@ static const char *advance(const char *at, size_t *width)
 {
 	size_t used = 0;
 	while (*at) {
-		uint32_t c;
-		size_t length = utf8_decode(at, &c);
+		uint32_t c = (uint8_t)*at;
+		size_t length = c < 0x80 ? 1 : utf8_decode(at, &c);
 		if (used + width_of_character(c) > *width)
 			break;
 		used += width_of_character(c);
@@ -103,9 +103,11 @@ size_t terminal_add_fitted(const struct terminal *terminal, const char *string, 
 {
 	CLEANUP(text_free) struct text printable = { 0 }, shortened = { 0 };
 	const char *name = made_printable(string, &printable);
-	if (width && width_of(name) > width)
-		name = without_arguments(name, &shortened);
 	size_t full = width_of(name);
+	if (width && full > width) {
+		name = without_arguments(name, &shortened);
+		full = width_of(name);
+	}
 	if (width && full > width)
 		return add_without_middle(terminal->out, name, full, width);
 	text_add_string(terminal->out, name);
@@ -148,6 +150,14 @@ struct number_text count_text(uint64_t count)
 	return result;
 }
 
+struct phrase_text counted_text(uint64_t count, const char *noun)
+{
+	struct phrase_text result;
+	snprintf(result.text, sizeof result.text, "%s %s%s", count_text(count).text, noun,
+		 count == 1 ? "" : "s");
+	return result;
+}
+
 struct number_text weight_text(uint64_t weight, enum weight_unit unit)
 {
 	static const char *const times[] = { "ns", "us", "ms", "s" };
@@ -163,6 +173,20 @@ struct number_text weight_text(uint64_t weight, enum weight_unit unit)
 	snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value,
 		 (unit == UNIT_BYTES ? sizes : times)[step]);
 	return result;
+}
+
+void add_counter_totals(struct text *out, const struct profile_counter *counter)
+{
+	text_add_string(out, counted_text(counter->samples, counter->noun).text);
+	if (counter->weight != counter->samples)
+		text_format(out, ", %s%s", weight_text(counter->weight, counter->unit).text,
+			    counter->unit == UNIT_COUNT ? " events" : "");
+}
+
+void add_rows_left_out(struct text *out, size_t count)
+{
+	if (count)
+		text_format(out, "(%s more; see --limit)\n", count_text(count).text);
 }
 
 const char *unit_name(enum weight_unit unit)

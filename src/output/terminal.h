@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "input/input.h"
+#include "profile/profile.h"
 
 struct terminal {
 	struct text *out;
@@ -47,9 +47,19 @@ struct number_text {
 	char text[32];
 };
 
+struct phrase_text {
+	char text[48];
+};
+
 // "1,234,567".
 struct number_text count_text(uint64_t count);
+// "1 sample", "1,234 samples". The noun is one of our own.
+struct phrase_text counted_text(uint64_t count, const char *noun);
 // "1.23 s", "45.6 MB", or a count.
 struct number_text weight_text(uint64_t weight, enum weight_unit unit);
+// "1,234 samples", and then their weight if that says more.
+void add_counter_totals(struct text *out, const struct profile_counter *counter);
+// The line that ends a table; nothing if no rows were left out.
+void add_rows_left_out(struct text *out, size_t count);
 // As JSON says it: "count", "nanoseconds" or "bytes".
 const char *unit_name(enum weight_unit unit);

@@ -22,7 +22,6 @@ static void clear_rows(struct profile *profile)
 {
 	profile->rows.count = 0;
 	table_free(&profile->row_table);
-	profile->row_table = (struct table){ 0 };
 }
 
 static bool take_slice(struct unspool_window *window, uint64_t time)
@@ -98,8 +97,9 @@ static void write_heading(const struct unspool_window *window, const struct repo
 	const struct terminal *terminal = &report->terminal;
 	uint64_t lost = window->profile->inputs.at[0]->lost;
 	CLEANUP(text_free) struct text sums = { 0 };
-	text_format(&sums, ": %s sample%s in the last %g s", count_text(counter->samples).text,
-		    counter->samples == 1 ? "" : "s", (double)window->options.span / NS_PER_SECOND);
+	text_format(&sums, ": %s in the last %g s",
+		    counted_text(counter->samples, counter->noun).text,
+		    (double)window->options.span / NS_PER_SECOND);
 	if (lost)
 		text_format(&sums, ", %s lost in all", count_text(lost).text);
 	terminal_style(terminal, STYLE_BOLD);
