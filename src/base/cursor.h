@@ -71,9 +71,9 @@ static inline void cursor_skip(struct cursor *c, uint64_t size)
 
 static inline struct cursor cursor_at(struct bytes bytes, uint64_t offset, bool swap)
 {
-	struct cursor c = cursor_over(bytes, swap);
-	cursor_skip(&c, offset);
-	return c;
+	bool fits = offset <= bytes.size;
+	return (struct cursor){ fits && offset ? bytes.at + offset : bytes.at,
+				fits ? bytes.size - offset : 0, swap, !fits };
 }
 
 static inline struct bytes cursor_rest(const struct cursor *c)
@@ -99,9 +99,8 @@ static inline struct bytes take_array(struct cursor *c, uint64_t count, uint64_t
 // A cursor over the next `size` bytes, which `c` then steps over.
 static inline struct cursor take_cursor(struct cursor *c, uint64_t size)
 {
-	struct cursor part = cursor_over(take_bytes(c, size), c->swap);
-	part.failed = c->failed;
-	return part;
+	struct bytes part = take_bytes(c, size);
+	return (struct cursor){ part.at, part.size, c->swap, c->failed };
 }
 
 static inline uint8_t take_u8(struct cursor *c)

@@ -7,6 +7,7 @@ library_sources += files(
   'diff.c',
   'diff_side.c',
   'dump_sizes.c',
+  'fill.c',
   'filter.c',
   'find.c',
   'groups.c',
@@ -27,4 +28,5 @@ library_sources += files(
   'trace_selection.c',
   'traced.c',
   'traced_rows.c',
+  'unwind_batch.c',
 )

@@ -1,8 +1,8 @@
 // One input's way into a profile, in three stages:
 //
 //	fill	in time order: applies events to the system, and ties each sample to the version of
-//		its address space (pipeline.c)
-//	unwind	a batch at a time, on any thread (pipeline.c)
+//		its address space (fill.c)
+//	unwind	a batch at a time, on any thread (unwind_batch.c)
 //	commit	in time order again: interns the stacks and adds them up (commit.c)
 //
 // Only the middle one runs in parallel, and it shares nothing that it changes. So the profile is
@@ -56,4 +56,9 @@ struct pipeline {
 };
 
 struct unspool_error *pipeline_run(struct profile *profile, struct input *input) MUST_CHECK;
+
+// The stages. An emptied batch can be filled again.
+struct unspool_error *fill_batch(struct batch *batch) MUST_CHECK;
+void empty_batch(struct batch *batch);
+void unwind_batch(struct job *job, unsigned thread);
 struct unspool_error *commit_batch(struct batch *batch) MUST_CHECK;

@@ -106,6 +106,33 @@ struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *modu
 	return cached.rule;
 }
 
+// Most changes to an address space move no code, so an entry from an older version often needs only
+// a new tag.
+struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
+				  struct place_key place, uint64_t pc, uint32_t tag)
+{
+	struct cached_step *slot = step_slot(unwinder, pc);
+	struct cached_step fresh = { pc, place.offset, slot->rule, place.module, tag };
+	if (slot->pc != fresh.pc || slot->offset != fresh.offset || slot->module != fresh.module ||
+	    (slot->tag ^ fresh.tag) % TAG_VERSION_UNIT)
+		fresh.rule = unwinder_rule_at(unwinder, mapping->module, place);
+	if (mapping != &unwinder->timed_mapping && fresh.rule.kind <= STEP_FROM_FP &&
+	    !fresh.rule.is_guessed && !fresh.rule.is_planted)
+		*slot = fresh;
+	return fresh.rule;
+}
+
+bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
+			 uint64_t pc, bool is_return)
+{
+	const struct cached_mapping *mapping = unwinder_mapping(unwinder, space, pc - is_return);
+	if (!mapping || mapping->is_data || mapping == &unwinder->timed_mapping)
+		return false;
+	uint32_t tag = step_tag(cpu, space, is_return);
+	unwinder_step_at(unwinder, mapping, place_key_of(cpu, mapping, pc, is_return), pc, tag);
+	return step_slot(unwinder, pc)->pc == pc && step_slot(unwinder, pc)->tag == tag;
+}
+
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
 					struct place_key place)
 {

@@ -3,9 +3,6 @@
 
 #include "base/limits.h"
 
-// The bits of a tag below this say what kind of frame it is for.
-#define TAG_VERSION_UNIT 8
-
 bool walk_stop_unreadable(struct walk *walk, uint64_t address)
 {
 	if (walk->at.is_on_other_stack)
@@ -113,39 +110,6 @@ static bool step(struct walk *walk, struct step_rule rule)
 	}
 }
 
-// Tells the entries of one address space and kind of frame from the rest. It is never 0.
-static inline uint32_t step_tag(const struct walk *walk, bool is_return)
-{
-	return (uint32_t)walk->request->user.version * TAG_VERSION_UNIT |
-	       (walk->cpu->word_size == 4) << 2 | is_return << 1 | 1;
-}
-
-static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t pc)
-{
-	return &unwinder->steps[(pc ^ pc >> 12) % STEP_CACHE_SIZE];
-}
-
-static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
-{
-	return MIN(sp - stack_start, UINT16_MAX);
-}
-
-// Also leaves it where quick steps will find it. Most changes to an address space move no code, so
-// an entry from an older version often needs only a new tag.
-static struct step_rule rule_here(struct walk *walk, const struct cached_mapping *mapping)
-{
-	struct cached_step *slot = step_slot(walk->unwinder, walk->at.pc);
-	struct cached_step fresh = { walk->at.pc, walk->place.offset, slot->rule,
-				     walk->place.module, step_tag(walk, walk->at.is_return) };
-	if (slot->pc != fresh.pc || slot->offset != fresh.offset || slot->module != fresh.module ||
-	    (slot->tag ^ fresh.tag) % TAG_VERSION_UNIT)
-		fresh.rule = unwinder_rule_at(walk->unwinder, walk->module, walk->place);
-	if (mapping != &walk->unwinder->timed_mapping && fresh.rule.kind <= STEP_FROM_FP &&
-	    !fresh.rule.is_guessed && !fresh.rule.is_planted)
-		*slot = fresh;
-	return fresh.rule;
-}
-
 // For registers that point at no code. Nor at a stack, if they are those of a program that has been
 // replaced, and whose maps we never saw: so begins every command that perf starts.
 static bool is_between_programs(const struct sample *sample)
@@ -168,7 +132,9 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 	walk->place = mapping ? place_key_of(walk->cpu, mapping, at->pc, at->is_return)
 			      : (struct place_key){ at->pc, MODULE_ID_UNKNOWN };
 	struct step_rule rule =
-		mapping ? rule_here(walk, mapping) : (struct step_rule){ STEP_NO_RULES };
+		mapping ? unwinder_step_at(walk->unwinder, mapping, walk->place, at->pc,
+					   step_tag(walk->cpu, walk->request->user, at->is_return))
+			: (struct step_rule){ STEP_NO_RULES };
 	walk->callee_module = at->is_return ? vec_last(frames)->module : NONE;
 	frames->at[frames->count++] =
 		(struct frame){ at->pc - walk->place.is_thumb, walk->place.offset,
@@ -180,49 +146,60 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 
 static bool can_step_quickly(const struct walk *walk)
 {
-	return walk->cpu->word_size == 8 && !walk->swap && walk->stack.size >= 8 &&
-	       !walk->is_thorough && !walk->request->is_in_exec &&
+	return suits_quick_steps(walk->unwinder, walk->cpu, walk->request) && !walk->is_thorough &&
 	       !walk->at.came_by_frame_pointer && walk_knows(walk, walk->cpu->fp);
 }
 
-// The same for as long as each place is in the cache and all goes well, with the state in
+// Puts the walk in the caller that quick steps have reached.
+static inline void arrive_at(struct walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+	struct position *at = &walk->at;
+	at->pc = pc;
+	at->is_return = true;
+	at->registers[walk->cpu->sp] = sp;
+	at->registers[walk->cpu->fp] = fp;
+	at->known = REGISTER_BIT(walk->cpu->sp) | REGISTER_BIT(walk->cpu->fp);
+}
+
+// Takes steps for as long as each place is in the cache and all goes well, with the state in
 // registers. Addresses on the stack are offsets into the dump here.
 static inline void take_quick_steps(struct walk *walk, struct frame_list *frames, size_t room)
 {
 	struct position *at = &walk->at;
-	const unsigned sp_column = walk->cpu->sp, fp_column = walk->cpu->fp;
 	const uint8_t *stack = walk->stack.at;
 	const uint64_t start = walk->stack_start, last_word = walk->stack.size - 8;
-	const uint32_t return_tag = step_tag(walk, true);
-	uint64_t pc = at->pc, sp = at->registers[sp_column] - start, fp = at->registers[fp_column];
-	uint32_t tag = step_tag(walk, at->is_return);
+	const uint32_t return_tag = step_tag(walk->cpu, walk->request->user, true);
+	uint64_t pc = at->pc, sp = at->registers[walk->cpu->sp] - start,
+		 fp = at->registers[walk->cpu->fp];
+	uint32_t tag = step_tag(walk->cpu, walk->request->user, at->is_return);
 	struct frame *first = frames->at + frames->count, *next = first;
 	for (; next < first + room; next++, tag = return_tag) {
 		const struct cached_step *known = step_slot(walk->unwinder, pc);
 		if (known->pc != pc || known->tag != tag)
 			break;
-		struct step_rule rule = known->rule;
-		uint64_t cfa = (rule.kind == STEP_FROM_FP ? fp - start : sp) + rule.cfa_offset;
-		uint64_t saved_pc = cfa + rule.return_offset;
-		uint64_t saved_fp = rule.fp_offset ? cfa + rule.fp_offset : saved_pc;
-		if (cfa <= sp || saved_pc < sp || saved_pc > last_word || saved_fp > last_word)
+		struct quick_step to;
+		if (!plan_quick_step(known->rule, sp, fp - start, last_word, &to))
 			break;
-		*next = (struct frame){ pc, known->offset, known->module,
-					tag == return_tag ? FRAME_RETURN : 0,
-					stack_offset_of(sp, 0) };
-		pc = *(const unaligned_u64 *)(stack + saved_pc) & walk->pointer_mask;
-		uint64_t word = *(const unaligned_u64 *)(stack + saved_fp);
-		fp = rule.fp_offset && saved_fp >= sp ? word : fp;
-		sp = cfa;
+		put_quick_frame(next, known, tag == return_tag, sp);
+		pc = *(const unaligned_u64 *)(stack + to.saved_pc) & walk->pointer_mask;
+		uint64_t word = *(const unaligned_u64 *)(stack + to.saved_fp);
+		fp = to.restores_fp ? word : fp;
+		sp = to.sp;
 	}
 	if (next == first)
 		return;
 	frames->count += next - first;
-	at->pc = pc;
-	at->is_return = true;
-	at->registers[sp_column] = start + sp;
-	at->registers[fp_column] = fp;
-	at->known = REGISTER_BIT(sp_column) | REGISTER_BIT(fp_column);
+	arrive_at(walk, pc, start + sp, fp);
+}
+
+static void take_head_start(struct walk *walk, const struct head_start *head,
+			    struct frame_list *frames)
+{
+	if (!vec_reserve(frames, head->frame_count))
+		return;
+	memcpy(frames->at + frames->count, head->frames, head->frame_count * sizeof *head->frames);
+	frames->count += head->frame_count;
+	arrive_at(walk, head->pc, head->sp, head->fp);
 }
 
 static enum stack_end walk_from_start(struct walk *walk, struct frame_list *frames)
@@ -231,6 +208,8 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 		QUICK_STEPS = 256
 	};
 	size_t limit = frames->count + LIMIT_STACK_DEPTH;
+	if (walk->request->head_start && !walk->is_thorough)
+		take_head_start(walk, walk->request->head_start, frames);
 	while (frames->count < limit && vec_reserve(frames, QUICK_STEPS + 1)) {
 		if (likely(can_step_quickly(walk)))
 			take_quick_steps(walk, frames, MIN(QUICK_STEPS, limit - frames->count - 1));
@@ -269,7 +248,5 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 		walk.doubts_tables = true;
 		end = walk_again(&walk, frames, first);
 	}
-	if (frames->count > first)
-		walk_remember_places(&walk, frames->at + first, frames->count - first);
 	return end;
 }

@@ -60,12 +60,11 @@ struct cached_step {
 	uint32_t tag; // see step_tag()
 };
 
-#define RECENT_STACKS 32
-#define RECENT_FRAMES 63
-
-// Where the last walk up a stack found its return addresses: the low half of each word's address.
-struct recent_stack {
-	uint32_t count, words[RECENT_FRAMES];
+// The innermost frames of a stack, and the registers of their caller.
+struct head_start {
+	uint64_t pc, sp, fp;
+	size_t frame_count;
+	struct frame frames[192];
 };
 
 #define MAPPING_CACHE_SIZE 256
@@ -74,7 +73,6 @@ struct recent_stack {
 
 struct unwinder {
 	struct cached_step steps[STEP_CACHE_SIZE];
-	struct recent_stack recent[RECENT_STACKS];
 	const struct origin *origin;
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
 	uint64_t time;			     // of the sample at hand
@@ -82,6 +80,7 @@ struct unwinder {
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 	struct cached_row rows[ROW_CACHE_SIZE];
+	struct head_start head_starts[WALKS_AT_ONCE];
 };
 
 // The frame that is about to be left.
@@ -164,11 +163,6 @@ static inline bool sampled_register(const struct sample *sample, unsigned number
 // walk needs.
 bool walk_load_registers(struct walk *walk);
 
-// prefetch.c
-
-// `frames` are those that the walk found, and there is at least one.
-void walk_remember_places(const struct walk *walk, const struct frame *frames, size_t count);
-
 // rules.c
 
 static inline struct place_key place_key_of(const struct cpu *cpu,
@@ -187,6 +181,65 @@ struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *modu
 // Holds until the next call.
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
 					struct place_key place);
+
+// The bits of a tag below this say what kind of frame it is for.
+#define TAG_VERSION_UNIT 8
+
+// Tells the entries of one address space and kind of frame from the rest. It is never 0.
+static inline uint32_t step_tag(const struct cpu *cpu, struct space space, bool is_return)
+{
+	return (uint32_t)space.version * TAG_VERSION_UNIT | (cpu->word_size == 4) << 2 |
+	       is_return << 1 | 1;
+}
+
+static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t pc)
+{
+	return &unwinder->steps[(pc ^ pc >> 12) % STEP_CACHE_SIZE];
+}
+
+// As unwinder_rule_at(), and leaves the rule in the slot of `pc` if it suits a quick step.
+struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
+				  struct place_key place, uint64_t pc, uint32_t tag);
+// False unless the slot of `pc` then has it.
+bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
+			 uint64_t pc, bool is_return);
+
+// Where a cached rule leads, as offsets into the dump. Both words can be read.
+struct quick_step {
+	uint64_t sp, saved_pc, saved_fp;
+	bool restores_fp;
+};
+
+// False if the step is not a plain one within the dump. `sp` and `fp` are offsets too.
+static inline bool plan_quick_step(struct step_rule rule, uint64_t sp, uint64_t fp,
+				   uint64_t last_word, struct quick_step *to)
+{
+	to->sp = (rule.kind == STEP_FROM_FP ? fp : sp) + rule.cfa_offset;
+	to->saved_pc = to->sp + rule.return_offset;
+	to->saved_fp = rule.fp_offset ? to->sp + rule.fp_offset : to->saved_pc;
+	to->restores_fp = (rule.fp_offset != 0) & (to->saved_fp >= sp);
+	return to->sp > sp && to->saved_pc >= sp && to->saved_pc <= last_word &&
+	       to->saved_fp <= last_word;
+}
+
+static inline bool suits_quick_steps(const struct unwinder *unwinder, const struct cpu *cpu,
+				     const struct stack_request *request)
+{
+	return cpu->word_size == 8 && unwinder->origin->big_endian == HOST_IS_BIG_ENDIAN &&
+	       request->sample->stack.size >= 8 && !request->is_in_exec;
+}
+
+static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
+{
+	return MIN(sp - stack_start, UINT16_MAX);
+}
+
+static inline void put_quick_frame(struct frame *frame, const struct cached_step *known,
+				   bool is_return, uint64_t sp)
+{
+	*frame = (struct frame){ known->pc, known->offset, known->module,
+				 is_return ? FRAME_RETURN : 0, stack_offset_of(sp, 0) };
+}
 
 // The steps below move the walk to the caller, or return false with the reason in `end`.
 
