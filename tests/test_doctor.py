@@ -190,6 +190,7 @@ def test_a_missing_freebsd_kernel_has_the_same_cause_when_packed(tmp_path):
     log = command.corpus("pmclog/abi10-ring-1024.pmc")
     command.run("pack", log, "-o", tmp_path / "packed")
     assert list(causes(tmp_path / "packed")) == list(causes(log)) == ["binary_missing"]
+    assert "DEBUGINFOD" not in causes(log)["binary_missing"]["fix"]  # a log has no build ids
 
 
 def test_gaps_in_folded_stacks(tmp_path):

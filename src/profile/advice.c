@@ -93,7 +93,8 @@ static const struct {
 		"no_symbols", "no symbols",
 		"The file is stripped, and no debug file for it was found.",
 		"Install its debug package (-dbgsym or -debuginfo), set DEBUGINFOD_URLS, or give a "
-		"folder that holds its debug file or an unstripped copy.",
+		"folder that holds its debug file or an unstripped copy. A packed recording "
+		"gains names only with --search.",
 		"unspool report --search DIR",
 	},
 	[CAUSE_JIT_WITHOUT_MAP] = {
@@ -151,10 +152,14 @@ static const struct {
 	{ RECORDER_SYSPROF, CAUSE_RECORDS_LOST, "Record fewer processes, or at a lower frequency.",
 	  "unspool record -F 99" },
 	{ RECORDER_HWPMC, CAUSE_RECORDS_LOST,
-	  "Sample less often (pmcstat -n), or raise kern.hwpmc.nsamples and "
+	  "Sample less often (pmcstat -n), or raise kern.hwpmc.nsamples, to a power of 2, and "
 	  "kern.hwpmc.nbuffers_pcpu in /boot/loader.conf." },
 	{ RECORDER_HWPMC, CAUSE_DEPTH_LIMIT,
-	  "Raise kern.hwpmc.callchaindepth in /boot/loader.conf, and record again." },
+	  "Raise kern.hwpmc.callchaindepth in /boot/loader.conf, to 512 at most, and record "
+	  "again." },
+	{ RECORDER_HWPMC, CAUSE_BINARY_MISSING,
+	  "Give a copy of the recorded machine's root, or a folder of its files with --search.",
+	  "unspool report --sysroot DIR" },
 	{ RECORDER_HWPMC, CAUSE_NO_STACKS,
 	  "Record again without pmcstat's -N, which turns call chains off." },
 	{ RECORDER_HWPMC, CAUSE_NO_MAP,

@@ -117,8 +117,8 @@ static bool advise_exactly(struct finding *finding, struct needs needs, struct a
 		finding->command = "perf record --call-graph fp";
 		finding->fix =
 			arena_format(arena,
-				     "The stacks are up to %" PRIu64 " KiB deep, and no dump "
-				     "holds 64. Build with -fno-omit-frame-pointer and let the "
+				     "The stacks are up to %" PRIu64 " KiB deep, and a dump is "
+				     "under 64 KiB. Build with -fno-omit-frame-pointer and let the "
 				     "kernel follow the frames.",
 				     needs.largest / KIB);
 		return finding->fix;
