@@ -41,9 +41,11 @@ fuzz:
 	@$(SETUP) build test fuzz
 	$(PYTHON) fuzz/run.py $(ONLY)
 
+# Under sudo, Meson leaves files of root's in the build folder, which would stop the next build.
 install: $(BUILD)/build.ninja
 	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
 	DESTDIR=$(abspath $(DESTDIR)) meson install -C $(BUILD)
+	@chown -hR --reference=$(BUILD) $(BUILD) 2>/dev/null || :
 
 deb:
 	@$(SETUP) build deb
