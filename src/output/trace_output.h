@@ -47,6 +47,6 @@ void trace_add_bytes(struct text *out, const uint8_t *bytes, size_t size);
 typedef struct unspool_error *trace_format(struct trace_writer writer);
 
 trace_format trace_write_tree, trace_write_instructions; // trace_listing.c
-trace_format trace_write_raw, trace_write_calls;	 // trace_fuchsia.c
+trace_format trace_write_raw, trace_write_calls;	 // trace_fuchsia_*.c
 trace_format trace_write_packets, trace_write_summary;	 // trace_packets.c, trace_summary.c
 trace_format trace_write_chrome, trace_write_perfetto;	 // trace_timeline.c
