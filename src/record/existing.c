@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/sysmacros.h>
 
 #include "base/sorted.h"
 #include "binary/elf.h"
+#include "binary/live_process.h"
 #include "record/recorder.h"
 
 #define LARGEST_BPF_PROGRAM (256 * KIB)
@@ -16,7 +16,8 @@ struct listed_program {
 	const char *name;
 };
 
-bool list_ids(const char *folder, struct id_list *ids)
+// The numbers that name entries of a folder; none if it is gone.
+static bool list_ids(const char *folder, struct id_list *ids)
 {
 	DIR *listing = opendir(folder);
 	bool is_listed = true;
@@ -98,24 +99,16 @@ static bool add_map(struct recorder *recorder, int32_t pid, struct map map,
 	return event && map.path && map.identity;
 }
 
-// START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
-static bool add_user_map(struct recorder *recorder, int32_t pid, char *line)
+static bool add_user_map(struct recorder *recorder, int32_t pid, const struct live_map *listed)
 {
-	struct map map = { .kind = MAP_USER, .start = strtoull(line, &line, 16) };
-	struct file_identity identity = { 0 };
-	map.size = strtoull(line + 1, &line, 16) - map.start;
-	if (strlen(line) < strlen(" r-xp 0 0:0 0") || line[3] != 'x')
-		return true;
-	map.offset = strtoull(line + 5, &line, 16);
-	unsigned major = strtoul(line, &line, 16), minor = strtoul(line + !!*line, &line, 16);
-	identity.device = makedev(major, minor);
-	identity.inode = strtoull(line, &line, 10);
-	map.path = line + strspn(line, " ");
+	struct map map = { MAP_USER, .start = listed->start, .size = listed->end - listed->start,
+			   .offset = listed->offset, .path = listed->path };
 	if (!*map.path || starts_with(map.path, "[anon"))
 		map.path = "//anon";
 	if (is_32_bit_vdso(&map))
 		map.path = "[vdso32]";
-	return add_map(recorder, pid, map, identity);
+	return add_map(recorder, pid, map,
+		       (struct file_identity){ .device = listed->device, .inode = listed->inode });
 }
 
 static bool add_thread(struct recorder *recorder, int32_t pid, int32_t tid, struct text *text)
@@ -141,11 +134,13 @@ static bool add_process(struct recorder *recorder, int32_t pid)
 		if (!add_thread(recorder, pid, *tid, &text))
 			return false;
 	// A thread that has exited has no maps to show, even if it is the first.
-	char *maps = NULL;
-	for (size_t i = 0; i < MIN(tids.count, 2) && !(maps && *maps); i++)
-		maps = read_thread_file(pid, tids.at[i], "maps", &text);
-	for (char *line; (line = strsep(&maps, "\n")) && *line;)
-		if (!add_user_map(recorder, pid, line))
+	CLEANUP(live_process_free) struct live_process process = { 0 };
+	for (size_t i = 0; i < MIN(tids.count, 2) && !process.maps.count; i++) {
+		process.pid = tids.at[i];
+		live_process_update(&process);
+	}
+	vec_for_each(map, &process.maps)
+		if (map->is_code && !add_user_map(recorder, pid, map))
 			return false;
 	return true;
 }

@@ -172,8 +172,7 @@ struct chunk *drain_take(struct recorder *recorder);
 
 // existing.c; these return false if memory ran out
 
-// The numbers that name entries of a folder; none if it is gone.
-bool list_ids(const char *folder, struct id_list *ids) MUST_CHECK;
+// None if the process is gone.
 bool list_threads(int32_t pid, struct id_list *tids) MUST_CHECK;
 // A number from /proc/PID/status, such as "Tgid"; -1 if there is none.
 long process_status(int32_t pid, const char *key);
