@@ -216,6 +216,17 @@ def test_event_names(abi, tmp_path):
     assert "OLD=NEW" in run("info", path, "--event-name", "cycles", status=2).stderr
 
 
+def test_too_many_events(tmp_path):
+    log = Log()
+    for event in range(65537):
+        log.allocate(event=0x30000 + event)
+        if event in (0, 65536):
+            log.sample(7, [1])
+    result = run("info", "--json", log.write(tmp_path / "a"))
+    assert result.stderr.count("has more than 65536 events") == 1
+    assert json.loads(result.stdout)["samples"] == 1
+
+
 @pytest.mark.parametrize("abi", [3, 9, 10])
 def test_biases_of_programs_and_the_linker(abi, root, stacks):
     log = new_log(abi)

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import perf_data as pd
-from support import programs
+from support import packed, programs
 from support.command import corpus, corpus_names, folded, run, run_json, share
 from support.perf_data import USER, Event, PerfData
 
@@ -24,6 +24,15 @@ def started(chain, *events, **options):
 
 def stacks_of(data, folder, *options, **how):
     return folded(data.write(folder / "perf.data"), "--no-inline", *options, **how)
+
+
+def compress(data, kind=pd.COMPRESSED, piece_size=60000):
+    whole, data.records = packed.zstd(b"".join(data.records)), []
+    for piece in (whole[start : start + piece_size] for start in range(0, len(whole), piece_size)):
+        data.record(
+            kind, piece if kind == pd.COMPRESSED else data.words(len(piece)) + pd.padded(piece)
+        )
+    return data
 
 
 @pytest.mark.parametrize("name", corpus_names("perf", "*.data"))
@@ -125,6 +134,44 @@ def test_deferred_call_chains(chain, tmp_path):
     }
 
 
+@pytest.mark.parametrize("flag_bits", [(pd.SAMPLE_ID_ALL,), ()])
+def test_deferred_call_chains_of_many_threads(chain, tmp_path, flag_bits):
+    data, at = started(chain, Event(flag_bits=flag_bits))
+    for tid in range(10, 110):
+        data.sample(7, at["leaf"], tid=tid, chain=[pd.USER_DEFERRED, 1000 + tid])
+    for tid in range(20, 120):
+        rest = data.words(1000 + tid, 2, at["leaf"], at["main" if tid % 2 else "outer"] + 1)
+        data.kernel_record(pd.CALLCHAIN_DEFERRED, rest, pid=7, tid=tid)
+    assert {stack.split(";")[1]: n for stack, n in stacks_of(data, tmp_path).items()} == {
+        "main": 45,
+        "outer": 45,
+        "[truncated]": 10,
+    }
+
+
+def test_the_cookie_of_a_group_sample_is_no_frame(chain, tmp_path):
+    data, at = started(chain, Event(fields=pd.USUAL_FIELDS + " read", read_format=4 | 8))
+    data.sample(7, at["leaf"], chain=[pd.USER_DEFERRED, 42], read=[1, 5, data.id_of(0)])
+    assert stacks_of(data, tmp_path) == {"app;[truncated];leaf": 1}
+
+
+def test_records_that_cannot_all_wait_go_ahead(tmp_path):
+    data = PerfData(Event(fields="time"))
+    data.sample(7, time=2)
+    data.sample(7, time=1)
+    data.records *= 1_200_000
+    result = run("info", "--json", compress(data).write(tmp_path / "perf.data"))
+    assert '"samples":2400000' in result.stdout and "out of time order" in result.stderr
+
+
+def test_old_pipes_name_their_events_by_config(tmp_path):
+    data = PerfData(Event(""), Event("", type=2, config=7), Event("", type=2, config=9))
+    for config, name in [(7, "first"), (9, "second")]:
+        data.record(pd.EVENT_TYPE, data.words(config) + pd.c_string(name))
+    events = run_json("info", data.write(tmp_path / "perf.data", pipe=True))["events"]
+    assert [event["name"] for event in events] == ["cpu-clock", "first", "second"]
+
+
 def test_chain_at_the_depth_limit_is_truncated(chain, tmp_path):
     data, at = started(chain, Event(max_stack=3))
     data.sample(7, chain=[USER, at["leaf"], at["middle"] + 1, at["outer"] + 1])
@@ -137,16 +184,10 @@ def test_chain_at_the_depth_limit_is_truncated(chain, tmp_path):
 
 @pytest.mark.parametrize("kind", [pd.COMPRESSED, pd.COMPRESSED2])
 def test_records_may_straddle_compressed_ones(chain, tmp_path, kind):
-    programs.need("zstd")
     data, at = started(chain)
     for place in itertools.islice(itertools.cycle(["leaf", "outer", "main"]), 300):
         data.sample(7, at[place])
-    plain, data.records = b"".join(data.records), []
-    packed = subprocess.run(["zstd", "-c"], input=plain, capture_output=True, check=True).stdout
-    for piece in (packed[start : start + 37] for start in range(0, len(packed), 37)):
-        data.record(
-            kind, piece if kind == pd.COMPRESSED else data.words(len(piece)) + pd.padded(piece)
-        )
+    compress(data, kind, piece_size=37)
     assert stacks_of(data, tmp_path) == {"app;leaf": 100, "app;outer": 100, "app;main": 100}
 
 
@@ -164,18 +205,7 @@ def test_real_recorder_options(chain, tmp_path, option):
 
 def test_real_pipe(chain):
     programs.need_perf()
-    command = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-e",
-        "cpu-clock:u",
-        "--call-graph",
-        "dwarf",
-        "-o",
-        "-",
-    ]
+    command = "perf record -q -N -e cpu-clock:u --call-graph dwarf -o -".split()
     with subprocess.Popen([*command, chain], stdout=subprocess.PIPE) as recorder:
         assert share(folded("-", stdin=recorder.stdout), CHAIN) > 0.9
 

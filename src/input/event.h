@@ -14,6 +14,8 @@ struct lease;
 #define MACHINE_HOST (-1)
 #define MACHINE_DEFAULT_GUEST 0
 
+#define KERNEL_HALF (UINT64_C(1) << 63) // of a 64-bit address space
+
 enum cpu_mode {
 	MODE_USER,
 	MODE_KERNEL,

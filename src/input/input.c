@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "input/formats.h"
 
@@ -169,4 +170,22 @@ void input_add_fact(struct input *input, const char *key, const char *value)
 		}
 	}
 	(void)vec_push(&input->facts, (struct fact){ key, value });
+}
+
+void input_add_date(struct input *input, uint64_t seconds)
+{
+	time_t time = (time_t)seconds;
+	struct tm parts;
+	char date[64];
+	if (seconds && gmtime_r(&time, &parts) && strftime(date, sizeof date, "%FT%TZ", &parts))
+		input_add_fact(input, "date", date);
+}
+
+const unaligned_u64 *swapped_words(struct bytes words, struct arena *arena)
+{
+	uint64_t *copy = arena_alloc(arena, words.size);
+	struct cursor c = cursor_over(words, true);
+	for (size_t i = 0; copy && c.left >= sizeof *copy; i++)
+		copy[i] = take_u64(&c);
+	return copy;
 }

@@ -166,3 +166,21 @@ void input_damaged(struct input *input, const char *file, uint64_t offset, const
 void input_add_fact(struct input *input, const char *key, const char *value);
 // A copy that lives as long as the input; "" if memory ran out.
 const char *input_keep_string(struct input *input, struct bytes text);
+// The fact "date", unless `seconds` since 1970 is 0.
+void input_add_date(struct input *input, uint64_t seconds);
+
+// The text in a field of `size` bytes, up to its NUL if it has one.
+static inline struct bytes take_text_field(struct cursor *c, uint64_t size)
+{
+	struct bytes field = take_bytes(c, size);
+	field.size = field.size ? strnlen((const char *)field.at, field.size) : 0;
+	return field;
+}
+
+const unaligned_u64 *swapped_words(struct bytes words, struct arena *arena);
+
+// 64-bit words, copied only if they have to be swapped; NULL if memory ran out.
+static inline const unaligned_u64 *native_words(struct bytes words, bool swap, struct arena *arena)
+{
+	return likely(!swap) ? (const unaligned_u64 *)words.at : swapped_words(words, arena);
+}

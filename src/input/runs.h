@@ -7,12 +7,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/vec.h"
-
-struct run {
-	uint64_t time; // of the record at `offset`
-	uint64_t offset, end;
-};
+#include "input/run_heap.h"
 
 // Set `file`, and zero the rest.
 struct runs {
@@ -20,7 +15,7 @@ struct runs {
 	VEC(struct run) all;
 	uint64_t last_time; // that was noted
 	size_t started;	    // how many of `all` the merge has reached
-	VEC(struct run) heap;
+	struct run_heap heap;
 	uint64_t touched; // bytes since pages were last given back
 };
 
@@ -54,7 +49,7 @@ static inline bool runs_note(struct runs *runs, uint64_t time, uint64_t offset, 
 	runs_prefetch(runs, offset + 6 * KIB);
 	runs_touch(runs, size);
 	if (unlikely(!goes_on))
-		return vec_push(&runs->all, (struct run){ time, offset, offset + size });
+		return vec_push(&runs->all, (struct run){ time, offset, .end = offset + size });
 	vec_last(&runs->all)->end += size;
 	return true;
 }
@@ -64,15 +59,17 @@ bool runs_rewind(struct runs *runs) MUST_CHECK;
 void runs_free(struct runs *runs);
 
 void runs_start_due(struct runs *runs);
-// The run comes in pieces so that it stays in registers.
-void runs_replace_first(struct runs *runs, uint64_t time, uint64_t offset, uint64_t end);
+
+static inline bool runs_next_is_due(const struct runs *runs)
+{
+	return runs->started < runs->all.count &&
+	       (!runs->heap.count || runs->all.at[runs->started].time <= runs->heap.at[0].time);
+}
 
 // The run whose next record is the earliest; NULL at the end. Follow it with runs_step().
 static inline const struct run *runs_first(struct runs *runs)
 {
-	if (unlikely(runs->started < runs->all.count &&
-		     (!runs->heap.count ||
-		      runs->all.at[runs->started].time <= runs->heap.at[0].time)))
+	if (unlikely(runs_next_is_due(runs)))
 		runs_start_due(runs);
 	return runs->heap.count ? runs->heap.at : NULL;
 }
@@ -84,10 +81,9 @@ static inline void runs_step(struct runs *runs, size_t size, uint64_t next_time)
 	uint64_t offset = run->offset + size;
 	if (likely(offset < run->end)) {
 		runs_prefetch(runs, offset + 256);
-		runs_replace_first(runs, next_time, offset, run->end);
-	} else if (--runs->heap.count) {
-		run += runs->heap.count;
-		runs_replace_first(runs, run->time, run->offset, run->end);
+		run_heap_advance_first(&runs->heap, next_time, offset);
+	} else {
+		run_heap_remove_first(&runs->heap);
 	}
 	runs_touch(runs, size);
 }

@@ -12,7 +12,7 @@ static bool take_prefix(struct cursor *line, const char *prefix)
 	if (!bytes_start_with(cursor_rest(line), prefix, strlen(prefix)))
 		return false;
 	cursor_skip(line, strlen(prefix));
-	while (line->left && (*line->at == ' ' || *line->at == '\t'))
+	while (line->left && is_blank(*line->at))
 		cursor_skip(line, 1);
 	return true;
 }

@@ -229,9 +229,7 @@ static void add_cpu_model(struct input *input)
 static void describe_machine(struct input *input, const char *command)
 {
 	struct utsname host;
-	struct tm parts;
 	char text[32];
-	time_t now = time(NULL);
 	input->origin.arch = arch_of_host();
 	input->origin.big_endian = HOST_IS_BIG_ENDIAN;
 	if (uname(&host) == 0) {
@@ -243,8 +241,7 @@ static void describe_machine(struct input *input, const char *command)
 	input_add_fact(input, "cpus", text);
 	add_cpu_model(input);
 	input_add_fact(input, "command", command);
-	if (gmtime_r(&now, &parts) && strftime(text, sizeof text, "%FT%TZ", &parts))
-		input_add_fact(input, "date", text);
+	input_add_date(input, time(NULL));
 }
 
 static struct unspool_error *start(struct recorder *recorder,

@@ -1,19 +1,14 @@
 // The feature sections: what the recorder noted about the machine, the events and the binaries.
 #include <inttypes.h>
-#include <time.h>
 
 #include "input/perf/reader.h"
 
 #define BUILD_ID_FIELD_SIZE 24
 #define PADDED_BUILD_ID_SIZE 20
 
-// Up to its NUL.
 static struct bytes take_padded_string(struct cursor *c)
 {
-	struct bytes string = take_bytes(c, take_u32(c));
-	if (string.size)
-		string.size = strnlen((const char *)string.at, string.size);
-	return string;
+	return take_text_field(c, take_u32(c));
 }
 
 static const char *take_kept_string(struct perf_reader *reader, struct cursor *c)
@@ -143,11 +138,7 @@ static void read_pmu_capabilities(struct perf_reader *reader, struct cursor *c)
 static void read_wall_clock(struct perf_reader *reader, struct cursor *c)
 {
 	cursor_skip(c, 8); // version, clock
-	time_t seconds = (time_t)(take_u64(c) / NS_PER_SECOND);
-	struct tm parts;
-	char date[32];
-	if (gmtime_r(&seconds, &parts) && strftime(date, sizeof date, "%FT%TZ", &parts))
-		input_add_fact(reader->input, "date", date);
+	input_add_date(reader->input, take_u64(c) / NS_PER_SECOND);
 }
 
 static void read_origin(struct perf_reader *reader, uint64_t number, struct cursor *c)

@@ -78,11 +78,9 @@ static void describe_kernel_map(struct perf_reader *reader, struct arena *arena,
 bool perf_map_event(struct perf_reader *reader, const struct perf_record *record, struct cursor *c,
 		    struct arena *arena, struct event *event)
 {
-	struct file_identity *identity = ARENA_NEW(arena, struct file_identity);
-	if (!identity)
-		return false;
+	struct file_identity identity = { 0 };
 	struct map *map = &event->map;
-	*map = (struct map){ .kind = MAP_USER, .identity = identity };
+	*map = (struct map){ .kind = MAP_USER };
 	event->kind = EVENT_MAP;
 	event->pid = (int32_t)take_u32(c);
 	event->tid = (int32_t)take_u32(c);
@@ -91,12 +89,14 @@ bool perf_map_event(struct perf_reader *reader, const struct perf_record *record
 	map->offset = take_u64(c);
 	map->is_data = record->misc & PERF_RECORD_MISC_MMAP_DATA;
 	if (record->type == PERF_RECORD_MMAP2) {
-		take_identity(c, record->misc, identity);
+		take_identity(c, record->misc, &identity);
 		uint32_t protection = take_u32(c);
 		cursor_skip(c, 4); // flags
 		map->is_data |= protection && !(protection & PROT_EXEC);
 	}
 	map->path = take_path(c, record);
+	if (c->failed) // before the arena is used, which only an event gets emptied
+		return false;
 
 	enum cpu_mode mode = perf_cpu_mode(record->misc);
 	if ((mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER) &&
@@ -110,10 +110,11 @@ bool perf_map_event(struct perf_reader *reader, const struct perf_record *record
 	    arch_32_bit(arch) != arch)
 		map->path = "[vdso32]";
 	const struct build_id *listed = perf_find_build_id(reader, event->machine, map->path);
-	if (listed && !identity->build_id.size)
-		identity->build_id = *listed;
+	if (listed && !identity.build_id.size)
+		identity.build_id = *listed;
+	map->identity = (struct file_identity *)arena_copy(arena, &identity, sizeof identity);
 	reader->has_started = true;
-	return true;
+	return map->identity;
 }
 
 bool perf_ksymbol_event(struct cursor *c, struct event *event)

@@ -9,43 +9,29 @@
 // Past this much that is scanned but not yet merged, scanned pages are given back at once.
 #define MOST_RESIDENT_BYTES (64 * MIB)
 
-static inline bool comes_first(const struct perf_run *a, const struct perf_run *b)
-{
-	return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
-}
-
-static void swap_runs(struct perf_run *a, struct perf_run *b)
-{
-	struct perf_run kept = *a;
-	*a = *b;
-	*b = kept;
-}
-
-static inline void sift_down(struct perf_order *order)
-{
-	struct perf_run *runs = order->heap.at;
-	for (size_t at = 0, child; (child = 2 * at + 1) < order->heap.count; at = child) {
-		child += child + 1 < order->heap.count &&
-			 comes_first(&runs[child + 1], &runs[child]);
-		if (!comes_first(&runs[child], &runs[at]))
-			break;
-		swap_runs(&runs[child], &runs[at]);
-	}
-}
+// Real files have a run for each CPU and round, and one for each record that is a little late.
+#define MOST_BUFFERED_RUNS (1 << 20)
 
 static void close_run(struct perf_order *order)
 {
 	if (!order->open.records.size)
 		return;
-	if (vec_push(&order->heap, order->open)) {
-		struct perf_run *runs = order->heap.at;
-		for (size_t at = order->heap.count - 1;
-		     at && comes_first(&runs[at], &runs[(at - 1) / 2]); at = (at - 1) / 2)
-			swap_runs(&runs[at], &runs[(at - 1) / 2]);
+	struct perf_run *run = memory_alloc(sizeof *run);
+	if (run && run_heap_push(&order->heap, (struct run){ order->open_first_time,
+							     order->runs_made++, .state = run })) {
+		*run = order->open;
 	} else {
 		lease_release(order->open.lease);
+		free(run);
 	}
 	order->open = (struct perf_run){ 0 };
+}
+
+// Whether what waits in buffers passes the limits, each divided by `part`.
+static bool is_crowded(const struct perf_order *order, const struct stream *stream, unsigned part)
+{
+	return order->heap.count && (stream->leased_bytes > LIMIT_REORDER_BYTES / part ||
+				     order->heap.count > MOST_BUFFERED_RUNS / part);
 }
 
 // Keeps memory bounded when the scan runs far ahead of the merge.
@@ -54,13 +40,20 @@ static void enter_piece(struct perf_order *order, struct lease *piece)
 	struct stream *stream = piece->stream;
 	if (stream->is_mapped && stream->leased_bytes > MOST_RESIDENT_BYTES && order->scanned)
 		lease_drop_pages(order->scanned);
-	if (!stream->is_mapped && stream->leased_bytes > LIMIT_REORDER_BYTES && order->heap.count) {
-		uint64_t oldest = order->heap.at[0].time;
-		order->release_up_to = oldest + (order->newest_time - oldest) / 2;
+	if (!stream->is_mapped && is_crowded(order, stream, 1)) {
+		order->crowded = stream;
 		order->was_hurried = true;
 	}
 	lease_release(order->scanned);
 	order->scanned = lease_retain(piece);
+}
+
+// Once records have to go out of turn, they do until half of them are left.
+static bool is_hurried(struct perf_order *order)
+{
+	if (order->crowded && !is_crowded(order, order->crowded, 2))
+		order->crowded = NULL;
+	return order->crowded;
 }
 
 static inline void queue_record(struct perf_order *order, const struct perf_source *source,
@@ -75,9 +68,8 @@ static inline void queue_record(struct perf_order *order, const struct perf_sour
 		open->records.size += whole.size;
 	} else {
 		close_run(order);
+		order->open_first_time = time;
 		*open = (struct perf_run){
-			.time = time,
-			.sequence = order->runs_made++,
 			.records = whole,
 			.lease = lease_retain(record->lease),
 			.file = record->file,
@@ -100,7 +92,7 @@ static inline struct cursor take_checked_record(struct cursor *run, uint32_t *ty
 static inline void pop_record(struct perf_reader *reader, struct perf_record *record)
 {
 	struct perf_order *order = &reader->order;
-	struct perf_run *run = order->heap.at;
+	struct perf_run *run = order->heap.at[0].state;
 	struct cursor rest = cursor_over(run->records, reader->swap);
 	record->body = take_checked_record(&rest, &record->type, &record->misc);
 	record->lease = run->lease;
@@ -115,15 +107,16 @@ static inline void pop_record(struct perf_reader *reader, struct perf_record *re
 		uint32_t type;
 		uint16_t misc;
 		struct cursor next = take_checked_record(&rest, &type, &misc);
-		run->time = perf_time_of(reader, type, &next);
 		__builtin_prefetch(rest.at);
 		__builtin_prefetch(rest.at + MIN(rest.left, 4 * size));
+		run_heap_advance_first(&order->heap, perf_time_of(reader, type, &next),
+				       order->heap.at[0].offset);
 	} else {
 		lease_release(order->yielded);
 		order->yielded = run->lease;
-		*run = order->heap.at[--order->heap.count];
+		free(run);
+		run_heap_remove_first(&order->heap);
 	}
-	sift_down(order);
 }
 
 // Rounds overlap, so only what the round before this one had reached is safe to let go.
@@ -143,7 +136,7 @@ static bool scan(struct perf_reader *reader, struct perf_record *record)
 	struct perf_order *order = &reader->order;
 	struct perf_source *source = &reader->sources[order->source];
 	order->release_up_to = 0;
-	while (!order->release_up_to) {
+	while (!order->release_up_to && !order->crowded) {
 		if (!perf_source_next(reader, source, record)) {
 			close_run(order);
 			if (++order->source == reader->source_count)
@@ -170,7 +163,8 @@ bool perf_next_record(struct perf_reader *reader, struct perf_record *record)
 {
 	struct perf_order *order = &reader->order;
 	for (;;) {
-		if (likely(order->heap.count && order->heap.at[0].time <= order->release_up_to)) {
+		if (likely(order->heap.count && order->heap.at[0].time <= order->release_up_to) ||
+		    is_hurried(order)) {
 			pop_record(reader, record);
 			return true;
 		}
@@ -183,8 +177,10 @@ bool perf_next_record(struct perf_reader *reader, struct perf_record *record)
 
 void perf_order_free(struct perf_order *order)
 {
-	vec_for_each(run, &order->heap)
-		lease_release(run->lease);
+	vec_for_each(run, &order->heap) {
+		lease_release(((struct perf_run *)run->state)->lease);
+		free(run->state);
+	}
 	vec_free(&order->heap);
 	lease_release(order->open.lease);
 	lease_release(order->yielded);

@@ -61,14 +61,14 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 		if (unlikely(reader->group_values.left) &&
 		    perf_next_group_event(reader, arena, event))
 			return NULL;
-		if (unlikely(reader->deferred_ready)) {
+		if (unlikely(reader->deferred.yielded < reader->deferred.ready.count)) {
 			if (perf_next_deferred_event(reader, arena, event))
 				return NULL;
 		} else if (perf_next_record(reader, &record)) {
 			if (record_event(reader, &record, arena, event))
 				return NULL;
-		} else if (reader->deferred.count) {
-			perf_complete_deferred(reader, NULL, -1);
+		} else if (reader->deferred.waiting) {
+			perf_abandon_deferred(&reader->deferred);
 		} else {
 			event_start(event, EVENT_END);
 			return finish(reader);
@@ -81,7 +81,7 @@ static void close_reader(struct input *input)
 	struct perf_reader *reader = input->reader;
 	if (!reader)
 		return;
-	perf_deferred_free(reader);
+	perf_deferred_free(&reader->deferred);
 	perf_order_free(&reader->order);
 	perf_close_sources(reader);
 	vec_free(&reader->attrs);

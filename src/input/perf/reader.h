@@ -3,11 +3,13 @@
 //	header.c, features.c	what stands around the records
 //	source.c		records out of files, pipes and zstd streams
 //	order.c			records in time order
-//	sample.c, records.c	records as events
+//	attr.c			events, and which one a record belongs to
+//	sample.c, records.c	records as events, with maps.c, tool_records.c and deferred.c
 #pragma once
 
 #include "input/input.h"
 #include "input/perf/layout.h"
+#include "input/run_heap.h"
 
 // What we need of a perf_event_attr. Attr N is counter N of the input.
 struct perf_attr {
@@ -60,8 +62,6 @@ struct perf_source {
 
 // Neighbouring records whose times never fall.
 struct perf_run {
-	uint64_t time;	   // of its first record
-	uint64_t sequence; // keeps file order among equal times
 	struct bytes records;
 	struct lease *lease;
 	const char *file;
@@ -70,13 +70,15 @@ struct perf_run {
 };
 
 struct perf_order {
-	VEC(struct perf_run) heap;
+	struct run_heap
+		heap; // the state of each is a struct perf_run, and its offset a serial number
 	struct perf_run open; // still growing, so not in the heap yet
-	uint64_t open_last_time;
+	uint64_t open_first_time, open_last_time;
 	uint64_t runs_made;
 	uint64_t newest_time, newest_time_last_round;
 	uint64_t release_up_to;
-	bool was_hurried;      // by the limit on what may wait
+	const struct stream *crowded; // has too many records waiting, so the oldest go out of turn
+	bool was_hurried;
 	struct lease *yielded; // of the record last given out
 	struct lease *scanned; // the piece that the scan is in
 	size_t source;	       // being scanned
@@ -96,12 +98,26 @@ struct perf_reading {
 
 // A sample that waits for the user half of its call chain.
 struct perf_deferred {
+	uint64_t time; // first, to be sorted by
 	struct perf_record record;
-	int32_t tid;
 	uint64_t cookie;
-	bool is_ready, has_rest;
+	bool has_rest;
 	struct bytes rest; // of the chain, as it is in the file
 	struct lease *rest_lease;
+};
+
+// The samples of one thread, or of one cookie where the records of user frames name no thread.
+struct perf_deferred_list {
+	uint64_t key;
+	VEC(struct perf_deferred) samples;
+};
+
+struct perf_deferrals {
+	VEC(struct perf_deferred_list) lists;
+	struct table table;
+	size_t waiting; // samples in all of the lists
+	VEC(struct perf_deferred) ready;
+	size_t yielded; // of those that are ready
 };
 
 struct perf_reader {
@@ -111,6 +127,7 @@ struct perf_reader {
 	bool has_finished;
 
 	VEC(struct perf_attr) attrs;
+	size_t attrs_past_types; // those that no further EVENT_TYPE record can name
 	VEC(struct perf_id) ids;
 	struct table id_table;
 	VEC(struct perf_build_id) build_ids;
@@ -130,9 +147,7 @@ struct perf_reader {
 	VEC(struct perf_reading) readings;
 	struct table reading_table;
 
-	VEC(struct perf_deferred) deferred;
-	size_t deferred_ready;
-	struct perf_deferred deferred_yielded;
+	struct perf_deferrals deferred;
 
 	uint64_t lost_records, lost_samples, lost_sample_totals, unknown_ids;
 };
@@ -228,18 +243,19 @@ bool perf_next_group_event(struct perf_reader *reader, struct arena *arena, stru
 // Parses a sample record, no more. `*values` gets the counters that it carries.
 bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *record,
 		       struct arena *arena, struct event *event, struct cursor *values);
-// `words` as native ones, copied only if they have to be swapped; NULL if memory ran out.
-const unaligned_u64 *perf_native_words(struct bytes words, bool swap, struct arena *arena);
 
 // deferred.c
 // Holds the sample back if its chain is incomplete.
 bool perf_defer_sample(struct perf_reader *reader, const struct perf_record *record,
 		       const struct event *event);
-// Readies a thread's held samples. A NULL `record` readies them all, as they are.
+// Readies the held samples of the thread that `record` has the user frames of.
 void perf_complete_deferred(struct perf_reader *reader, const struct perf_record *record,
 			    int32_t tid);
+// Readies all held samples, as they are.
+void perf_abandon_deferred(struct perf_deferrals *deferred);
+// Takes the next sample that is ready, of which there is one.
 bool perf_next_deferred_event(struct perf_reader *reader, struct arena *arena, struct event *event);
-void perf_deferred_free(struct perf_reader *reader);
+void perf_deferred_free(struct perf_deferrals *deferred);
 
 // records.c
 bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_record *record,

@@ -53,7 +53,7 @@ static bool name_event(uint16_t misc, struct cursor *c, struct arena *arena, str
 {
 	event->kind = misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
 	take_task(c, event);
-	event->name.name = arena_copy(arena, c->at, c->left);
+	event->name.name = c->failed ? NULL : arena_copy(arena, c->at, c->left);
 	event->name.scope = NAME_COMM;
 	return event->name.name;
 }

@@ -4,17 +4,6 @@
 #define BRANCH_ENTRY_SIZE 24
 #define USUAL_BRANCH_STACK_DEPTH 32
 
-const unaligned_u64 *perf_native_words(struct bytes words, bool swap, struct arena *arena)
-{
-	if (likely(!swap))
-		return (const unaligned_u64 *)words.at;
-	uint64_t *copy = arena_alloc(arena, words.size);
-	struct cursor c = cursor_over(words, swap);
-	for (size_t i = 0; copy && c.left; i++)
-		copy[i] = take_u64(&c);
-	return copy;
-}
-
 static inline uint64_t take_if(struct cursor *c, uint64_t present, uint64_t otherwise)
 {
 	return present ? take_u64(c) : otherwise;
@@ -119,8 +108,7 @@ static inline void take_registers(struct cursor *c, const struct perf_attr *attr
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
 	size_t count = __builtin_popcountll(attr->user_register_mask);
-	sample->registers =
-		perf_native_words(take_array(c, count, sizeof(uint64_t)), c->swap, arena);
+	sample->registers = native_words(take_array(c, count, sizeof(uint64_t)), c->swap, arena);
 	sample->register_mask = sample->registers ? attr->user_register_mask : 0;
 	sample->flags |= abi == PERF_SAMPLE_REGS_ABI_32 ? SAMPLE_32_BIT : 0;
 }
@@ -168,7 +156,7 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 	*values = has & PERF_SAMPLE_READ ? take_values(&c, attr) : (struct cursor){ 0 };
 	if (has & PERF_SAMPLE_CALLCHAIN) {
 		struct bytes chain = take_array(&c, take_u64(&c), sizeof(uint64_t));
-		sample->chain = perf_native_words(chain, c.swap, arena);
+		sample->chain = native_words(chain, c.swap, arena);
 		sample->chain_length = sample->chain ? chain.size / sizeof(uint64_t) : 0;
 	}
 	if (has & PERF_SAMPLE_RAW)
@@ -207,11 +195,21 @@ static uint64_t change_of(struct perf_reader *reader, struct perf_reading now)
 											: 0;
 }
 
+static inline bool is_deferred(const struct sample *sample)
+{
+	return sample->chain_length >= 2 &&
+	       sample->chain[sample->chain_length - 2] == CHAIN_USER_DEFERRED;
+}
+
 bool perf_next_group_event(struct perf_reader *reader, struct arena *arena, struct event *event)
 {
 	struct cursor *values = &reader->group_values, unused;
 	if (!perf_parse_sample(reader, &reader->group_record, arena, event, &unused))
 		cursor_fail(values);
+	if (values->left && is_deferred(&event->sample)) { // the counters' changes cannot wait
+		event->sample.chain_length -= 2;
+		event->sample.flags |= SAMPLE_USER_PART_LOST;
+	}
 	while (values->left) {
 		const struct perf_attr *leader = &reader->attrs.at[event->sample.counter];
 		struct perf_reading now = { .value = take_u64(values) };
@@ -246,7 +244,5 @@ bool perf_sample_event(struct perf_reader *reader, const struct perf_record *rec
 		reader->group_values = values;
 		return false;
 	}
-	bool is_deferred = sample->chain_length >= 2 &&
-			   sample->chain[sample->chain_length - 2] == CHAIN_USER_DEFERRED;
-	return likely(!is_deferred) || !perf_defer_sample(reader, record, event);
+	return likely(!is_deferred(sample)) || !perf_defer_sample(reader, record, event);
 }

@@ -16,14 +16,14 @@ static void read_attr(struct perf_reader *reader, const struct perf_record *reco
 		input_damaged(reader->input, record->file, record->offset, "%s", fault);
 }
 
+// They come in the order of the attrs, though not for each.
 static void read_event_type(struct perf_reader *reader, struct cursor c)
 {
 	uint64_t config = take_u64(&c);
-	vec_for_each(attr, &reader->attrs) {
-		if (attr->config == config && !attr->is_named) {
-			perf_name_attr(reader, attr - reader->attrs.at, cursor_rest(&c));
-			return;
-		}
+	while (!c.failed && reader->attrs_past_types < reader->attrs.count) {
+		uint32_t index = reader->attrs_past_types++;
+		if (reader->attrs.at[index].config == config && !reader->attrs.at[index].is_named)
+			return perf_name_attr(reader, index, cursor_rest(&c));
 	}
 }
 
@@ -72,8 +72,8 @@ static bool build_id_event(struct perf_reader *reader, const struct perf_record 
 			   struct arena *arena, struct event *event)
 {
 	const struct perf_build_id *entry = perf_add_build_id(reader, record->misc, record->body);
-	struct file_identity *identity = ARENA_NEW(arena, struct file_identity);
-	if (!entry || !identity)
+	struct file_identity *identity = entry ? ARENA_NEW(arena, struct file_identity) : NULL;
+	if (!identity)
 		return false;
 	identity->build_id = entry->id;
 	event_start(event, EVENT_BUILD_ID);

@@ -54,7 +54,16 @@ static uint32_t counter_for(struct pmclog_reader *reader, struct pmclog_event wa
 		if (reader->events.at[index].class == wanted.class &&
 		    reader->events.at[index].code == wanted.code)
 			return index;
-	if (input->counters.count == LIMIT_COUNTERS || !vec_reserve(&input->counters, 1))
+	if (input->counters.count >= LIMIT_COUNTERS) {
+		if (!reader->has_too_many_events)
+			notify_warning(
+				input->notifier,
+				"%s: has more than %d events; the samples of the rest are left out",
+				input->name, LIMIT_COUNTERS);
+		reader->has_too_many_events = true;
+		return NONE;
+	}
+	if (!vec_reserve(&input->counters, 1))
 		return NONE;
 	wanted.is_named = name && *name;
 	name = wanted.is_named ? name : make_name(input, &wanted, flags);
@@ -69,8 +78,6 @@ static uint32_t counter_for(struct pmclog_reader *reader, struct pmclog_event wa
 // An id can be given out again once its counter is released.
 static const struct pmc *set_pmc(struct pmclog_reader *reader, struct pmc pmc)
 {
-	if (pmc.counter == NONE)
-		return NULL;
 	pmc.rate = MAX(pmc.rate, 1);
 	table_for_each_match(index, &reader->pmc_table, hash_u64(pmc.id)) {
 		if (reader->pmcs.at[index].id == pmc.id) {
@@ -95,11 +102,10 @@ void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct
 	}
 	if (c->failed)
 		return;
-	struct bytes name = { c->at, 0 };
-	if (type == PMCLOG_PMCALLOCATEDYN && c->left)
-		name.size = strnlen((const char *)c->at, c->left);
+	struct bytes name = take_text_field(c, type == PMCLOG_PMCALLOCATEDYN ? c->left : 0);
 	pmc.counter = counter_for(reader, event, pmc.flags, input_keep_string(reader->input, name));
-	if (set_pmc(reader, pmc) && reader->events.at[pmc.counter].cpu != event.cpu)
+	if (set_pmc(reader, pmc) && pmc.counter != NONE &&
+	    reader->events.at[pmc.counter].cpu != event.cpu)
 		reader->input->counters.at[pmc.counter].is_per_cpu = true;
 }
 

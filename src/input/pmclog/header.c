@@ -1,6 +1,5 @@
 // What comes before the records: the header of `pmc record`, if any, and INITIALIZE.
 #include <inttypes.h>
-#include <time.h>
 
 #include "input/pmclog/reader.h"
 
@@ -40,9 +39,7 @@ bool pmclog_recognises(struct bytes head)
 
 static const char *take_name(struct input *input, struct cursor *c, size_t size)
 {
-	struct bytes field = take_bytes(c, MIN(size, c->left));
-	field.size = field.size ? strnlen((const char *)field.at, field.size) : 0;
-	return input_keep_string(input, field);
+	return input_keep_string(input, take_text_field(c, MIN(size, c->left)));
 }
 
 static void read_system(struct pmclog_reader *reader, struct cursor c)
@@ -184,15 +181,6 @@ static struct unspool_error *read_version(struct pmclog_reader *reader, uint64_t
 	return NULL;
 }
 
-static void add_date(struct input *input, uint64_t seconds)
-{
-	time_t time = (time_t)seconds;
-	struct tm parts;
-	char date[64];
-	if (seconds && gmtime_r(&time, &parts) && strftime(date, sizeof date, "%FT%TZ", &parts))
-		input_add_fact(input, "date", date);
-}
-
 static bool is_x86(uint32_t cpu_type)
 {
 	return cpu_type < 0x200;
@@ -213,7 +201,7 @@ static void read_clock(struct pmclog_reader *reader, const struct pmclog_record 
 		is_armv7(reader->cpu_type) || is_i386 ? take_u32(&fraction) : take_u64(&fraction);
 	const char *cpuid = take_name(reader->input, c, NAME_SIZE);
 	input_add_fact(reader->input, "cpuid", cpuid);
-	add_date(reader->input, seconds);
+	input_add_date(reader->input, seconds);
 	if (!reader->width && is_x86(reader->cpu_type))
 		reader->width = is_i386 ? 4 : 8;
 	// Only x86 says how fast its counter runs; elsewhere samples have an order but no time.
@@ -249,7 +237,7 @@ struct unspool_error *pmclog_read_header(struct pmclog_reader *reader, uint64_t 
 	if (!reader->width && (is_armv7(reader->cpu_type) || record.size == I386_INITIALIZE_SIZE))
 		reader->width = 4;
 	if (reader->abi == 3)
-		add_date(input, record.stamp);
+		input_add_date(input, record.stamp);
 	else
 		read_clock(reader, &record, &c);
 	return NULL;

@@ -44,7 +44,7 @@ struct pmclog_record {
 // One hardware counter on one CPU, or in one process.
 struct pmc {
 	uint32_t id, flags;
-	uint32_t counter; // of the input
+	uint32_t counter; // of the input; NONE if there was no room for its event
 	uint64_t rate;
 };
 
@@ -78,7 +78,7 @@ struct pmclog_reader {
 	unsigned abi;
 	unsigned width; // of an address; 0 until known
 	uint32_t cpu_type;
-	bool is_zen3;
+	bool is_zen3, has_too_many_events;
 	struct file_identity kernel_identity;
 
 	// The cycle counter's reading at a known time, and nanoseconds per cycle times 2^48.
@@ -160,7 +160,7 @@ void pmclog_settle_origin(struct pmclog_reader *reader);
 
 // Applies a PMCALLOCATE or a PMCALLOCATEDYN. Leaves the cursor failed if it is too short.
 void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct cursor *c);
-// For a counter that the log never described. NULL if memory ran out, or there are too many.
+// For a counter that the log never described. NULL if memory ran out.
 const struct pmc *pmclog_add_unknown_pmc(struct pmclog_reader *reader, uint32_t id);
 void pmclog_note_ibs(struct pmclog_reader *reader, uint32_t counter, enum raw_kind kind);
 // Gives the events the names that the file's header has for them.

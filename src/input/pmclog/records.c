@@ -75,9 +75,7 @@ static int32_t take_id(const struct parse *parse)
 
 static const char *take_name(const struct parse *parse)
 {
-	struct bytes field = take_bytes(parse->c, NAME_SIZE);
-	field.size = field.size ? strnlen((const char *)field.at, field.size) : 0;
-	return input_keep_string(parse->reader->input, field);
+	return input_keep_string(parse->reader->input, take_text_field(parse->c, NAME_SIZE));
 }
 
 // ABI 3 names no process, but the first file that it lists for one is its program.

@@ -6,7 +6,6 @@
 #define IS_MULTIPART 0x2
 #define FLAG_USER_STACK 0x100
 #define MOST_PARTS 4
-#define KERNEL_HALF (UINT64_C(1) << 63)
 
 enum {
 	PART_CHAIN = 1,
@@ -69,7 +68,7 @@ static size_t scan_parts(struct pmclog_reader *reader, uint32_t id, struct bytes
 {
 	struct parts parts = split_parts(reader, rest);
 	const struct pmc *pmc = is_ibs(parts.kind) ? pmclog_pmc(reader, id) : NULL;
-	if (pmc)
+	if (pmc && pmc->counter != NONE)
 		pmclog_note_ibs(reader, pmc->counter, parts.kind);
 	return parts.chain.size;
 }
@@ -180,7 +179,7 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 		return false;
 	}
 	const struct pmc *pmc = pmclog_pmc(reader, head.pmc);
-	if (unlikely(!pmc))
+	if (unlikely(!pmc || pmc->counter == NONE))
 		return false;
 	struct counter *counter = &reader->input->counters.at[pmc->counter];
 	counter->samples++;

@@ -18,8 +18,7 @@ void sysprof_note_chunk(struct sysprof_reader *reader, struct sysprof_frame *fra
 	bool is_last = take_u8(c) & (reader->input->origin.big_endian ? 0x80 : 0x01);
 	cursor_skip(c, 1);
 	uint16_t size = take_u16(c);
-	struct bytes name =
-		cursor_has(c, PATH_SIZE) ? sysprof_take_field(c, PATH_SIZE) : (struct bytes){ 0 };
+	struct bytes name = take_text_field(c, PATH_SIZE);
 	struct bytes data = take_bytes(c, size);
 	if (c->failed)
 		return;

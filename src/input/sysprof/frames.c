@@ -33,9 +33,7 @@ const char *sysprof_describe_damage(struct cursor c)
 
 struct bytes sysprof_take_field(struct cursor *c, size_t size)
 {
-	struct bytes field = take_bytes(c, MIN(size, c->left));
-	field.size = field.size ? strnlen((const char *)field.at, field.size) : 0;
-	return field;
+	return take_text_field(c, MIN(size, c->left));
 }
 
 // A frame has no permissions, so only these names say that a map holds no code.
@@ -85,17 +83,6 @@ enum arch sysprof_arch_of(const struct sysprof_stack *stack)
 	return ARCH_UNKNOWN;
 }
 
-static const unaligned_u64 *native_registers(struct bytes registers, bool swap, struct arena *arena)
-{
-	if (likely(!swap))
-		return (const unaligned_u64 *)registers.at;
-	uint64_t *words = arena_alloc(arena, registers.size);
-	struct cursor c = cursor_over(registers, swap);
-	for (size_t i = 0; words && c.left; i++)
-		words[i] = take_u64(&c);
-	return words;
-}
-
 bool sysprof_set_stack(struct sample *sample, const struct sysprof_stack *stack, enum arch arch,
 		       bool swap, struct arena *arena)
 {
@@ -106,7 +93,7 @@ bool sysprof_set_stack(struct sample *sample, const struct sysprof_stack *stack,
 	sample->flags = SAMPLE_WANTS_UNWINDING;
 	if (set == register_sets + ARRAY_SIZE(register_sets) ||
 	    stack->registers.size < set->count * sizeof(uint64_t) ||
-	    !(sample->registers = native_registers(stack->registers, swap, arena)))
+	    !(sample->registers = native_words(stack->registers, swap, arena)))
 		return false;
 	sample->register_mask = set->mask;
 	sample->ip = sample->registers[set->pc];

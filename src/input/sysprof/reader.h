@@ -10,7 +10,6 @@
 #include "input/runs.h"
 #include "input/sysprof/frames.h"
 
-#define KERNEL_HALF (UINT64_C(1) << 63) // of a 64-bit address space
 #define SYSPROF_KERNEL_PATH "[kernel.kallsyms]"
 #define SYSPROF_JIT_PATH "[jit]"
 // Where the ids of JIT maps are moved to, two addresses apart: a caller is looked up one byte
