@@ -288,6 +288,28 @@ def test_object_files(tmp_path, compiler, flags):
     assert symbolizing.names(module, [1 << 16], "-j", ".init.text") == [None]
 
 
+def test_register_given_after_an_expression_keeps_the_earlier_offset(tmp_path):
+    """The standard does not allow it, but hand-written assembly has it and libgcc accepts it."""
+    if os.uname().machine != "x86_64":
+        pytest.skip("the code is x86-64's")
+    (tmp_path / "spin.s").write_text(
+        """.globl spin; .type spin, @function
+        spin: .cfi_startproc
+        sub $24, %rsp; .cfi_def_cfa_offset 32
+        nop; .cfi_escape 0x0f, 2, 0x77, 32
+        mov $300000000, %ecx; .cfi_def_cfa_register %rsp
+        1: dec %ecx; jnz 1b
+        add $24, %rsp; .cfi_def_cfa_offset 8
+        ret; .cfi_endproc; .size spin, . - spin
+        .section .note.GNU-stack, ""
+        """
+    )
+    (tmp_path / "p.c").write_text("void spin(void); int main() { spin(); return 0; }")
+    program = programs.build(tmp_path, tmp_path / "p.c", "spin.s", "-O2")
+    stacks = folded(programs.record(tmp_path, program))
+    assert share(stacks, lambda stack: re.fullmatch("p;_start;.*;main;spin", stack)) > 0.8
+
+
 def test_cold_part(plain):
     cold = next(function for function in functions(plain) if function.name == "first.cold")
     assert symbolizing.names(plain, [cold.address]) == ["first.cold"]

@@ -142,3 +142,14 @@ def test_layouts_of_other_releases(tmp_path, release):
     answers = run("symbolize", "-afi", "-e", program, "main.outer+7", "main.outer+8").stdout
     outer, inner = ("main.outer", "/main.go", 10), ("main.inner", "/main.go", 11)
     assert symbolizing.parse_answers(answers) == [[outer], [inner, outer]]
+
+
+def test_inlined_calls_past_the_limit(tmp_path):
+    """The call is made from inside itself."""
+    layout = {**LAYOUTS["1.20"], "call": "0, inner - names, 8, 9"}
+    (tmp_path / "table.s").write_text(TABLE.format(**layout))
+    program = programs.build(tmp_path, tmp_path / "table.s", "-nostdlib", "-static", "-s")
+    result = run("symbolize", "-afi", "-e", program, "main.outer+8", "main.outer+9")
+    frames = [("main.inner", "/main.go", 11)] * 255 + [("main.outer", None, 0)]
+    assert symbolizing.parse_answers(result.stdout) == [frames] * 2
+    assert result.stderr.count(f"{program}: inlined calls at an address pass the limit of 256") == 1

@@ -8,11 +8,12 @@ import time
 
 import pytest
 from support import programs
-from support.command import COMMAND, run_json, share
+from support.command import COMMAND, share
 from support.finding import (
     FROM_DWARF,
     IMPOSTORS,
     attach,
+    causes,
     is_unnamed,
     need_containers,
     one_sample,
@@ -37,10 +38,6 @@ def home(tmp_path, monkeypatch):
 def impostor(tmp_path_factory):
     """The same code at the same addresses, under other names."""
     return build(tmp_path_factory.mktemp("impostor"), "chain.c", "-O2", "-g", *IMPOSTORS)
-
-
-def causes(*arguments):
-    return {finding["cause"] for finding in run_json("doctor", *arguments)["causes"]}
 
 
 @pytest.mark.parametrize("way", WAYS_TO_RECORD)
@@ -91,6 +88,22 @@ def test_binary_replaced_while_recording(chain, impostor, tmp_path):
     assert share(stacks, "first;[truncated];[prog]+0x") > 0.3
     assert share(stacks, lambda s: s.startswith("prog;") and "impostor2;middle" in s) > 0.3
     assert len(warnings) == 1
+
+
+def test_binary_overwritten_in_place_while_recording(chain, impostor, tmp_path):
+    """It keeps its inode, and perf notes the new id."""
+    program = place(chain, tmp_path / "prog")
+    script = f"./prog 30; sleep 1.5; cp {impostor} prog; sleep 0.1"
+    _, (warning,) = stacks_and_warnings(record(tmp_path, "sh", "-c", script))
+    assert f"{program} was written to during the recording" in warning
+
+
+def test_binary_written_while_recording_but_before_it_ran(chain, impostor, tmp_path):
+    place(impostor, tmp_path / "prog")
+    recording = record(tmp_path, "sh", "-c", f"sleep 0.1; cp {chain} prog; ./prog 30; sleep 0.3")
+    for path in [recording, place(recording, tmp_path / "copy.data")]:
+        stacks, warnings = stacks_and_warnings(path)
+        assert share(stacks, RIGHT) > 0.5 and not warnings
 
 
 def test_a_file_of_another_machine_is_checked_as_far_as_can_be(chain, tmp_path):

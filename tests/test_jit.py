@@ -83,6 +83,38 @@ def test_perf_map_with_bad_lines(tmp_path):
     assert names_at(process(PerfData()), tmp_path, 0, 8, warns=warning) == ["good", None]
 
 
+def test_perf_map_that_is_too_large(tmp_path):
+    last = f"\n{CODE + 16:x} 10 cut_short\n"
+    with open(tmp_path / "perf-7.map", "w") as file:
+        file.write(f"{CODE:x} 10 first\n0 0 ")
+        file.seek(2**30 - last.index("_short"))
+        file.write(last)
+    warning = "perf-7.map is past the limit of 1 GiB"
+    assert names_at(process(PerfData()), tmp_path, 0, 16, warns=warning) == ["first", None]
+
+
+@pytest.mark.parametrize("case", ["left_over", "its_own", "copied", "attached", "elsewhere"])
+def test_perf_map_of_an_earlier_process_with_the_same_number(tmp_path, case):
+    perf_map, recording = tmp_path / "perf-7.map", tmp_path / "perf.data"
+    perf_map.write_text(f"{CODE:x} 10 named\n")
+    time.sleep(0.05)  # past the grain of the file system's clock
+    recording.touch()
+    if tool("stat", "-c", "%W", recording).strip() == "0":
+        pytest.skip("this file system does not tell when a file was made")
+    data = MonotonicData(hostname="elsewhere" if case == "elsewhere" else socket.gethostname())
+    if case != "attached":
+        data.exec(7, "app", time=time.monotonic_ns())
+    data.map(7, "//anon", CODE, 4096, time=time.monotonic_ns())
+    if case in ("its_own", "copied"):
+        perf_map.write_text(f"{CODE:x} 10 named\n")
+    time.sleep(0.05)
+    if case == "copied":
+        os.utime(perf_map, (1, 1))
+        recording.unlink()
+    warning = "perf-7.map is older than the process" if case == "left_over" else None
+    assert names_at(data, tmp_path, 0, warns=warning) == [None if warning else "named"]
+
+
 def test_the_last_line_for_an_address_counts(tmp_path):
     (tmp_path / "perf-7.map").write_text(
         f"{CODE + 0x10:x} 10 old\n{CODE:x} 40 newer\n{CODE + 0x30:x} 20 newest\n"

@@ -12,6 +12,7 @@ from support.command import folded, run, run_json, share
 from support.finding import (
     IMPOSTORS,
     by_id,
+    causes,
     debug_file,
     in_loop,
     is_unnamed,
@@ -19,6 +20,7 @@ from support.finding import (
     place,
     stacks_and_warnings,
     stripped,
+    written,
 )
 from support.perf_data import (
     GUEST_KERNEL,
@@ -80,12 +82,6 @@ def listing(binary, slide=0):
     return "".join(f"{int(at, 16) + slide:016x} {kind} {name}\n" for at, kind, name in kept)
 
 
-def written(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
 def text_size(binary):
     return int(re.search(r"(\w+) . _etext", listing(binary))[1], 16) - LINKED
 
@@ -107,10 +103,6 @@ def calls(binary, slide):
 def sampled(data, folder, chain):
     data.sample(7, chain=[KERNEL, *chain], mode=IN_KERNEL)
     return data.write(folder / "perf.data")
-
-
-def causes(*arguments):
-    return [finding["cause"] for finding in run_json("doctor", *arguments)["causes"]]
 
 
 @pytest.mark.parametrize("with_id", [True, False])
@@ -216,6 +208,20 @@ def test_useless_file_is_an_error(vmlinux, tmp_path, option, content, message):
     recording = sampled(with_kernel(vmlinux), tmp_path, [TEXT])
     error = run("report", recording, option, path, status=1).stderr
     assert f"{path}: " in error and message in error
+
+
+@pytest.mark.parametrize(
+    "where", [".debug/{id}/kallsyms", "guests/50/proc/kallsyms", "guests/50/proc/modules"]
+)
+def test_list_that_is_too_large(vmlinux, tmp_path, where):
+    data = with_kernel(vmlinux)
+    guest_sample(data, 50, calls(vmlinux, SLIDE))
+    recording = sampled(data, tmp_path, calls(vmlinux, SLIDE))
+    path = written(tmp_path / where.format(id=by_id(vmlinux)), listing(vmlinux, SLIDE))
+    os.truncate(path, 2**30 + 1)
+    (tmp_path / "guests").mkdir(exist_ok=True)
+    stacks, (warning,) = stacks_and_warnings(recording, "--guestmount", tmp_path / "guests")
+    assert all(map(is_unnamed, stacks)) and f"{path} is past the limit of 1 GiB" in warning
 
 
 MODULE_PATH = "/lib/modules/9.9.9/kernel/my-driver.ko"

@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include "base/limits.h"
 #include "binary/dwarf_files.h"
 #include "binary/finder.h"
 #include "binary/name_index.h"
@@ -18,6 +19,7 @@ struct binary {
 	struct elf *debug_elf;
 	struct go_table *go;
 	struct dwarf *dwarf;
+	struct dwarf_budget budget;
 	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
 	uint64_t plt_start, plt_end; // around all PLT sections
 	struct once names_once;
@@ -25,11 +27,11 @@ struct binary {
 	struct cfi eh_frame, debug_frame;
 };
 
-static struct cfi cfi_of(const struct elf *elf, const char *name)
+static struct cfi cfi_of(struct finder *finder, const struct elf *elf, const char *name)
 {
 	struct elf_section *section = elf_find_section(elf, name);
 	return (struct cfi){
-		.section = elf_section_data(elf, section),
+		.section = finder_section_data(finder, elf, section),
 		.address = section ? section->address : 0,
 		.lowest_code_address = elf_lowest_code_address(elf),
 		.address_size = elf->word_size,
@@ -39,7 +41,7 @@ static struct cfi cfi_of(const struct elf *elf, const char *name)
 
 static struct cfi eh_frame_of(const struct elf *elf)
 {
-	struct cfi cfi = cfi_of(elf, ".eh_frame");
+	struct cfi cfi = cfi_of(NULL, elf, ".eh_frame");
 	cfi.is_eh_frame = true;
 	const struct elf_segment *header = elf_find_segment(elf, PT_GNU_EH_FRAME);
 	if (header) {
@@ -148,8 +150,11 @@ static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind 
 static const struct symbols *stubs_of(struct binary *binary)
 {
 	if (once_begin(&binary->stubs.once)) {
-		plt_add_symbols(binary->elf, symbols_of(binary, SYMBOLS_OF_CODE),
-				&binary->stubs.table);
+		if (!plt_add_symbols(binary->elf, symbols_of(binary, SYMBOLS_OF_CODE),
+				     &binary->stubs.table))
+			finder_note_expansion(binary->finder, binary->elf->path,
+					      "the rest of the PLT's list of names",
+					      binary->elf->stored_size);
 		symbols_finish(&binary->stubs.table);
 		once_end(&binary->stubs.once);
 	}
@@ -161,7 +166,8 @@ static struct dwarf *dwarf_of(struct binary *binary)
 	if (once_begin(&binary->dwarf_once)) {
 		const struct elf *elf = file_with(binary, ".debug_info");
 		if (elf)
-			binary->dwarf = dwarf_files_open(elf, binary->elf, binary->finder);
+			binary->dwarf =
+				dwarf_files_open(elf, binary->elf, binary->finder, &binary->budget);
 		once_end(&binary->dwarf_once);
 	}
 	return binary->dwarf;
@@ -195,7 +201,7 @@ const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struc
 	if (once_begin(&binary->debug_frame_once)) {
 		const struct elf *elf = file_with(binary, ".debug_frame");
 		if (elf)
-			binary->debug_frame = cfi_of(elf, ".debug_frame");
+			binary->debug_frame = cfi_of(binary->finder, elf, ".debug_frame");
 		once_end(&binary->debug_frame_once);
 	}
 	return cfi_find(&binary->debug_frame, address, fde) ? &binary->debug_frame : NULL;
@@ -262,6 +268,26 @@ static void describe_go(struct go_table *go, uint64_t address, unsigned detail, 
 			go_frames_at(go, address, detail & DETAIL_LINES, place->frames);
 }
 
+static void note_limits(struct binary *binary, bool has_lost_calls)
+{
+	const char *path = binary->elf->path;
+	if (has_lost_calls)
+		finder_note(binary->finder,
+			    "%s: inlined calls at an address pass the limit of %d, so the outer "
+			    "ones are left out",
+			    path, LIMIT_INLINE_DEPTH);
+	if (binary->budget.is_too_deep && atomic_exchange(&binary->budget.is_too_deep, false))
+		finder_note(binary->finder,
+			    "%s: DWARF entries are nested past the limit of %d, so some inlined "
+			    "calls are left out",
+			    path, LIMIT_NESTING);
+	if (binary->budget.is_spent)
+		finder_note(binary->finder,
+			    "%s: its DWARF takes more to read than the limit of %zu MiB and %d "
+			    "times its size, so inlined calls and lines are missing",
+			    path, LIMIT_DWARF_WORK_BASE / MIB, LIMIT_DWARF_WORK_RATIO);
+}
+
 void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place)
 {
 	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &place->symbol))
@@ -274,6 +300,8 @@ void binary_describe(struct binary *binary, uint64_t address, unsigned detail, s
 	place->has_plain_names = false;
 	if (go_of(binary))
 		describe_go(binary->go, address, detail, place);
+	note_limits(binary, place->frame_count > LIMIT_INLINE_DEPTH && detail & DETAIL_INLINES);
+	place->frame_count = MIN(place->frame_count, LIMIT_INLINE_DEPTH);
 	if (place->frame_count > 1 && !(detail & DETAIL_INLINES)) {
 		place->frames[0].name = place->frames[place->frame_count - 1].name;
 		place->frames[0].linkage_name = place->frames[place->frame_count - 1].linkage_name;

@@ -7,8 +7,14 @@
 
 #include "base/limits.h"
 
-// libiberty's C++ demangler takes stack in proportion to the name: up to about 80 bytes for each.
-#define LONGEST_MANGLED_NAME (16 * KIB)
+// Of bytes that D's demangler could come to make of one name.
+#define MOST_D_EXPANSION (16 * MIB)
+
+enum outcome {
+	DEMANGLED,
+	NOT_UNDERSTOOD,
+	TOO_LONG,
+};
 
 struct collector {
 	struct text *out;
@@ -31,31 +37,68 @@ static void collect(const char *piece, size_t size, void *context)
 	text_add(collector->out, piece, size);
 }
 
-static bool run(typeof(rust_demangle_callback) *demangler, const char *name, int options,
-		struct text *out)
+static enum outcome run(typeof(rust_demangle_callback) *demangler, const char *name, int options,
+			struct text *out)
 {
 	struct collector collector = { .out = out, .start = out->size };
-	if (!setjmp(collector.too_long) && demangler(name, options, collect, &collector))
-		return true;
-	out->size = collector.start;
-	return false;
+	if (setjmp(collector.too_long))
+		return TOO_LONG;
+	return demangler(name, options, collect, &collector) ? DEMANGLED : NOT_UNDERSTOOD;
 }
 
-static bool add_demangled(const char *name, enum demangle_style style, struct text *out)
+// A back-reference is "Q" and a distance in base 26, whose last digit is in lower case. One to a
+// type may double the result; one to an identifier, which starts with its length, only adds to it.
+static unsigned count_d_type_references(const char *name)
 {
-	int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_ANSI;
-	if (name[1] == 'D') {
-		AUTO_FREE char *demangled = dlang_demangle(name, options);
-		if (demangled)
-			text_add(out, demangled,
-				 style == DEMANGLE_FULL ? strlen(demangled)
-							: strcspn(demangled, "("));
-		return demangled;
+	unsigned count = 0;
+	for (const char *mark = name; (mark = strchr(mark, 'Q')); mark++) {
+		size_t distance = 0, offset = mark - name;
+		const char *digit = mark + 1;
+		for (; *digit >= 'A' && *digit <= 'Z' && distance <= offset; digit++)
+			distance = distance * 26 + (*digit - 'A');
+		distance = distance * 26 + (*digit - 'a');
+		count += *digit >= 'a' && *digit <= 'z' && distance <= offset &&
+			 name[offset - distance] > '9';
 	}
+	return count;
+}
+
+// This demangler has no callback form, so a name has to be judged beforehand.
+static enum outcome add_demangled_d(const char *name, enum demangle_style style, int options,
+				    struct text *out)
+{
+	unsigned doublings = count_d_type_references(name);
+	if (doublings >= 32 || strlen(name) > MOST_D_EXPANSION >> doublings)
+		return TOO_LONG;
+	AUTO_FREE char *demangled = dlang_demangle(name, options);
+	if (!demangled)
+		return NOT_UNDERSTOOD;
+	size_t length = style == DEMANGLE_FULL ? strlen(demangled) : strcspn(demangled, "(");
+	if (length > LIMIT_NAME_LENGTH)
+		return TOO_LONG;
+	text_add(out, demangled, length);
+	return DEMANGLED;
+}
+
+// Unless it succeeds, it may leave part of a result in `out`.
+static enum outcome add_demangled(const char *mangled, size_t length, enum demangle_style style,
+				  struct text *out)
+{
+	char name[LONGEST_MANGLED_NAME];
+	if (length >= sizeof name)
+		return TOO_LONG;
+	*(char *)mempcpy(name, mangled, length) = '\0';
+	int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_ANSI;
+	if (name[1] == 'D')
+		return add_demangled_d(name, style, options, out);
 	// Old Rust names are valid C++ ones too, but end in a hash.
-	if ((name[1] == 'R' || strstr(name, "17h")) &&
-	    run(rust_demangle_callback, name, options, out))
-		return true;
+	if (name[1] == 'R' || strstr(name, "17h")) {
+		size_t start = out->size;
+		enum outcome outcome = run(rust_demangle_callback, name, options, out);
+		if (outcome != NOT_UNDERSTOOD)
+			return outcome;
+		out->size = start;
+	}
 	// Without this flag, names of over a thousand bytes are refused, and templates make those.
 	return run(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, out);
 }
@@ -108,18 +151,21 @@ static size_t length_without_clone_suffix(const char *name, size_t length)
 	return length;
 }
 
-void demangle(const char *name, enum demangle_style style, struct text *out)
+bool demangle(const char *name, enum demangle_style style, struct text *out)
 {
 	bool is_stub = ends_with(name, "@plt");
 	size_t length = is_stub ? strlen(name) - strlen("@plt") : length_without_version(name);
 	if (style == DEMANGLE_SHORT)
 		length = length_without_clone_suffix(name, length);
-	char bare[LONGEST_MANGLED_NAME];
-	bool wants_demangling = style != DEMANGLE_NOT && is_mangled(name) && length < sizeof bare;
-	if (wants_demangling)
-		*(char *)mempcpy(bare, name, length) = '\0';
-	if (!wants_demangling || !add_demangled(bare, style, out))
+	size_t start = out->size;
+	enum outcome outcome = style != DEMANGLE_NOT && is_mangled(name)
+				       ? add_demangled(name, length, style, out)
+				       : NOT_UNDERSTOOD;
+	if (outcome != DEMANGLED) {
+		out->size = start;
 		text_add(out, name, MIN(length, LIMIT_NAME_LENGTH));
+	}
 	if (is_stub)
 		text_add_string(out, "@plt");
+	return outcome != TOO_LONG && length <= LIMIT_NAME_LENGTH;
 }

@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 
+// libiberty's C++ demangler takes stack in proportion to the name: up to about 80 bytes for each.
+#define LONGEST_MANGLED_NAME (16 * KIB)
+
 enum demangle_style {
 	// As profiles show it: no parameters, return type, hash, or suffix of a compiler's clone
 	// (".cold", ".isra.0"), so that the parts of one function count as one.
@@ -14,7 +17,7 @@ enum demangle_style {
 };
 
 // Adds the result to `out`, which has no sink. A name that is not mangled, or that would expand
-// past LIMIT_NAME_LENGTH, is added as it is.
-void demangle(const char *name, enum demangle_style style, struct text *out);
+// past LIMIT_NAME_LENGTH, is added as it is. False if it is cut or left mangled for its length.
+bool demangle(const char *name, enum demangle_style style, struct text *out);
 
 bool is_mangled(const char *name);

@@ -1,7 +1,7 @@
 #include "binary/dwarf_files.h"
 
-#include <inttypes.h>
-
+#include "base/limits.h"
+#include "base/table.h"
 #include "binary/finder.h"
 
 struct dwarf_file {
@@ -10,6 +10,12 @@ struct dwarf_file {
 	const char *suffix; // of its sections' names
 	const struct elf *program;
 	struct finder *finder;
+	struct dwarf_budget *budget;
+
+	// Of the first file: those that have added to the budget. Each does once, however many
+	// skeletons name it.
+	pthread_mutex_t lock;
+	struct table counted;
 };
 
 // What a file says of its dwz supplement. The standard's way has a checksum for the build id.
@@ -49,14 +55,10 @@ static struct bytes load_section(void *context, enum dwarf_section which)
 {
 	const struct dwarf_file *file = context;
 	struct elf_section *section = find_section(file, which);
-	struct bytes data = elf_section_data(file->elf, section);
-	if (section && !data.size && file->finder)
-		finder_note(file->finder,
-			    "%s: %s, at offset %#" PRIx64
-			    ", is damaged, too large or of an unknown "
-			    "kind, so inlined calls and lines may be missing",
-			    file->elf->path, section->name, section->offset);
-	return data;
+	struct bytes data = finder_section_data(file->finder, file->elf, section);
+	if (section && section->owns_data)
+		budget_pay(file->budget, data.size);
+	return which == DEBUG_STR || which == DEBUG_LINE_STR ? whole_strings(data) : data;
 }
 
 static void drop_pages(void *context, struct bytes part)
@@ -72,6 +74,7 @@ static void close_file(void *context)
 {
 	struct dwarf_file *file = context;
 	elf_close(file->owned);
+	table_free(&file->counted);
 	free(file);
 }
 
@@ -83,19 +86,32 @@ static struct dwarf *open_file(const struct dwarf_file_ops *ops, struct dwarf_fi
 		return NULL;
 	}
 	*file = model;
-	return dwarf_new(&(struct dwarf_source){ ops, file, file->elf->swap,
-						 elf_lowest_code_address(file->elf) });
+	return dwarf_new(&(struct dwarf_source){
+		ops, file, file->elf->swap, elf_lowest_code_address(file->elf), file->budget });
+}
+
+static void add_to_budget(struct dwarf_file *first, const struct elf *elf)
+{
+	uint32_t hash = hash_mix(hash_u64(elf->file.device), elf->file.inode), position = hash;
+	pthread_mutex_lock(&first->lock);
+	if (table_next_match(&first->counted, hash, &position) == NONE &&
+	    table_add(&first->counted, hash, 0))
+		first->budget->left += (int64_t)(LIMIT_DWARF_WORK_RATIO * elf->stored_size);
+	pthread_mutex_unlock(&first->lock);
+	budget_pay(first->budget, elf->sections.count * sizeof(struct elf_section));
 }
 
 // These files refer to no further ones, so links cannot form a loop.
 static const struct dwarf_file_ops related_ops = { load_section, drop_pages, .close = close_file };
 
 // Takes over `elf`, which may be NULL.
-static struct dwarf *open_related(const struct dwarf_file *from, struct elf *elf,
-				  const char *suffix)
+static struct dwarf *open_related(struct dwarf_file *from, struct elf *elf, const char *suffix)
 {
+	if (elf)
+		add_to_budget(from, elf);
 	return open_file(&related_ops,
-			 (struct dwarf_file){ elf, elf, suffix, .finder = from->finder });
+			 (struct dwarf_file){ elf, elf, suffix, .finder = from->finder,
+					      .budget = from->budget });
 }
 
 static struct supplement_link read_standard_link(const struct elf *elf)
@@ -126,7 +142,7 @@ static struct supplement_link read_link(const struct elf *elf)
 
 static struct dwarf *open_supplement(void *context)
 {
-	const struct dwarf_file *file = context;
+	struct dwarf_file *file = context;
 	struct supplement_link link = read_link(file->elf);
 	struct related_file wanted = {
 		.name = link.name,
@@ -161,7 +177,7 @@ static struct elf *package_beside(const struct dwarf_file *file, const char *nam
 // A package of another build does no harm: units are looked up in it by their ids.
 static struct dwarf *open_package(void *context)
 {
-	const struct dwarf_file *file = context;
+	struct dwarf_file *file = context;
 	struct elf *elf = package_beside(file, file->program->path, file->program);
 	if (!elf && file->elf != file->program)
 		elf = package_beside(file, file->program->path, file->elf);
@@ -170,21 +186,32 @@ static struct dwarf *open_package(void *context)
 	return open_related(file, elf, ".dwo");
 }
 
-static bool has_split_unit(void *id, const struct elf *elf)
+struct wanted_unit {
+	struct dwarf_file *from;
+	uint64_t id;
+};
+
+static bool has_split_unit(void *context, const struct elf *elf)
 {
-	struct dwarf *dwarf = open_file(&related_ops, (struct dwarf_file){ elf, NULL, ".dwo" });
-	bool has_it = dwarf && dwarf_has_split_unit(dwarf, *(uint64_t *)id);
+	const struct wanted_unit *unit = context;
+	struct dwarf_file *from = unit->from;
+	add_to_budget(from, elf);
+	struct dwarf *dwarf = open_file(
+		&related_ops, (struct dwarf_file){ elf, NULL, ".dwo", .finder = from->finder,
+						   .budget = from->budget });
+	bool has_it = dwarf && dwarf_has_split_unit(dwarf, unit->id);
 	dwarf_free(dwarf);
 	return has_it;
 }
 
 static struct dwarf *open_split(void *context, const char *folder, const char *name, uint64_t id)
 {
-	const struct dwarf_file *file = context;
+	struct dwarf_file *file = context;
+	struct wanted_unit unit = { file, id };
 	struct related_file wanted = { name, folder, file->program, .accepts = has_split_unit,
-				       .context = &id };
+				       .context = &unit };
 	struct elf *elf = finder_open_related(file->finder, &wanted);
-	if (!elf)
+	if (!elf && !file->budget->is_spent)
 		finder_note(file->finder,
 			    "%s: .dwo files are missing or of another build, so their inlined "
 			    "calls are left out",
@@ -193,9 +220,11 @@ static struct dwarf *open_split(void *context, const char *folder, const char *n
 }
 
 struct dwarf *dwarf_files_open(const struct elf *debug, const struct elf *program,
-			       struct finder *finder)
+			       struct finder *finder, struct dwarf_budget *budget)
 {
 	static const struct dwarf_file_ops ops = { load_section, drop_pages, open_supplement,
 						   open_package, open_split, close_file };
-	return open_file(&ops, (struct dwarf_file){ debug, NULL, "", program, finder });
+	budget->left =
+		(int64_t)(LIMIT_DWARF_WORK_BASE + LIMIT_DWARF_WORK_RATIO * debug->stored_size);
+	return open_file(&ops, (struct dwarf_file){ debug, NULL, "", program, finder, budget });
 }

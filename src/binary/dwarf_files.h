@@ -7,7 +7,7 @@
 
 struct finder;
 
-// `debug` has the debug information of `program`, and may be the same file. All three have to
-// outlive the result, which is NULL if memory ran out.
+// `debug` has the debug information of `program`, and may be the same file. `budget` starts zeroed,
+// and gets what each file allows. All have to outlive the result, which is NULL if memory ran out.
 struct dwarf *dwarf_files_open(const struct elf *debug, const struct elf *program,
-			       struct finder *finder);
+			       struct finder *finder, struct dwarf_budget *budget);

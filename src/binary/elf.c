@@ -4,11 +4,13 @@
 #include <gelf.h>
 
 #include "base/decompress.h"
+#include "base/limits.h"
 #include "binary/elf_dynamic.h"
 #include "binary/elf_object.h"
 
 #define COMPRESS_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
-#define MOST_OVERLAP 8	// how many times over the sections may cover the file
+#define MOST_OVERLAP 8	// how many times over the sections, or the segments, may cover the file
+#define MOST_SEGMENTS 1024
 
 struct build_id elf_build_id_in_notes(struct cursor c)
 {
@@ -30,13 +32,22 @@ static void look_for_build_id(struct elf *elf, uint64_t offset, uint64_t size)
 			cursor_over(bytes_slice(elf->bytes, offset, size), elf->swap));
 }
 
+// Thousands of headers for the same bytes would make each pass over them endless.
+static bool claim_bytes(const struct elf *elf, uint64_t offset, uint64_t size, uint64_t *claimed)
+{
+	*claimed += bytes_slice(elf->bytes, offset, size).size;
+	return *claimed / MOST_OVERLAP <= elf->bytes.size;
+}
+
 static void read_segments(struct elf *elf, Elf *handle)
 {
 	size_t count;
 	GElf_Phdr header;
 	if (elf_getphdrnum(handle, &count) != 0)
 		return;
-	for (size_t i = 0; i < count && gelf_getphdr(handle, (int)i, &header); i++) {
+	uint64_t claimed = 0;
+	for (size_t i = 0; i < MIN(count, MOST_SEGMENTS) && gelf_getphdr(handle, (int)i, &header);
+	     i++) {
 		struct elf_segment segment = {
 			.type = header.p_type,
 			.flags = header.p_flags,
@@ -46,7 +57,8 @@ static void read_segments(struct elf *elf, Elf *handle)
 			.memory_size = header.p_memsz,
 			.physical_address = header.p_paddr,
 		};
-		if (!vec_push(&elf->segments, segment))
+		if (!claim_bytes(elf, segment.offset, segment.file_size, &claimed) ||
+		    !vec_push(&elf->segments, segment))
 			return;
 		if (segment.type == PT_NOTE)
 			look_for_build_id(elf, segment.offset, segment.file_size);
@@ -60,7 +72,8 @@ static void read_sections(struct elf *elf, Elf *handle)
 	if (elf_getshdrnum(handle, &count) != 0 || elf_getshdrstrndx(handle, &names_index) != 0 ||
 	    !gelf_getshdr(elf_getscn(handle, names_index), &header))
 		return;
-	struct bytes names = bytes_slice(elf->bytes, header.sh_offset, header.sh_size);
+	struct bytes names =
+		whole_strings(bytes_slice(elf->bytes, header.sh_offset, header.sh_size));
 	uint64_t claimed = 0;
 	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(handle, i), &header); i++) {
 		const char *name = string_at(names, header.sh_name);
@@ -76,10 +89,9 @@ static void read_sections(struct elf *elf, Elf *handle)
 			.alignment = header.sh_addralign,
 			.entry_size = header.sh_entsize,
 		};
-		// Thousands of headers for the same bytes would make each pass over them endless.
-		if (section.type != SHT_NOBITS)
-			claimed += bytes_slice(elf->bytes, section.offset, section.size).size;
-		if (claimed / MOST_OVERLAP > elf->bytes.size || !vec_push(&elf->sections, section))
+		uint64_t stored = section.type == SHT_NOBITS ? 0 : section.size;
+		if (!claim_bytes(elf, section.offset, stored, &claimed) ||
+		    !vec_push(&elf->sections, section))
 			return;
 		if (section.type == SHT_NOTE)
 			look_for_build_id(elf, section.offset, section.size);
@@ -127,18 +139,18 @@ static bool read_headers(struct elf *elf)
 struct elf *elf_open(const char *path, int *failure)
 {
 	struct mapped_file file;
-	if ((*failure = file_map(path, &file))) {
-		if (*failure == ENOMEM)
-			memory_note_failure();
+	if ((*failure = memory_note_if_shortage(file_map(path, &file))))
 		return NULL;
-	}
 	struct elf *elf = NEW(struct elf);
 	if (!elf) {
 		file_unmap(&file);
 		*failure = ENOMEM;
 		return NULL;
 	}
-	*elf = (struct elf){ .path = memory_copy_string(path), .file = file, .bytes = file.bytes };
+	*elf = (struct elf){ .path = memory_copy_string(path),
+			     .file = file,
+			     .bytes = file.bytes,
+			     .stored_size = file.bytes.size };
 	if (read_headers(elf))
 		return elf;
 	elf_close(elf);
@@ -146,7 +158,7 @@ struct elf *elf_open(const char *path, int *failure)
 	return NULL;
 }
 
-struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size)
+static struct elf *open_bytes(const char *name, uint8_t *bytes, size_t size, uint64_t stored_size)
 {
 	struct elf *elf = bytes ? NEW(struct elf) : NULL;
 	if (!elf) {
@@ -157,11 +169,28 @@ struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size)
 		.path = memory_copy_string(name),
 		.bytes = { bytes, size },
 		.owned_bytes = bytes,
+		.stored_size = stored_size,
 	};
 	if (read_headers(elf))
 		return elf;
 	elf_close(elf);
 	return NULL;
+}
+
+struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size)
+{
+	return open_bytes(name, bytes, size, size);
+}
+
+struct elf *elf_open_packed(const char *name, struct bytes packed, uint64_t stored_size,
+			    int *failure)
+{
+	size_t size = 0;
+	bool is_too_large;
+	uint8_t *bytes = decompress_file_within(packed, decompress_allowance(stored_size), &size,
+						&is_too_large);
+	*failure = is_too_large ? EFBIG : ENOEXEC;
+	return open_bytes(name, bytes, size, stored_size);
 }
 
 void elf_close(struct elf *elf)
@@ -220,6 +249,18 @@ struct elf_section *elf_section_at(const struct elf *elf, uint64_t index)
 	return index < elf->sections.count ? &elf->sections.at[index] : NULL;
 }
 
+static bool may_expand(const struct elf *elf, uint64_t size)
+{
+	_Atomic uint64_t *total = &((struct elf *)elf)->expanded_size;
+	uint64_t before = *total;
+	do {
+		if (size > LIMIT_DECOMPRESSED_SIZE ||
+		    before + size > decompress_allowance(elf->stored_size))
+			return false;
+	} while (!atomic_compare_exchange_weak(total, &before, before + size));
+	return true;
+}
+
 static void expand_section(const struct elf *elf, struct elf_section *section, struct bytes stored)
 {
 	struct cursor c = cursor_over(stored, elf->swap);
@@ -235,7 +276,11 @@ static void expand_section(const struct elf *elf, struct elf_section *section, s
 		cursor_skip(&c, 4); // "ZLIB"
 		size = take_u64(&c);
 	}
-	if (c.failed || (method != ELFCOMPRESS_ZLIB && method != COMPRESS_ZSTD))
+	// What is loaded cannot be compressed.
+	if (c.failed || section->flags & (SHF_ALLOC | SHF_EXECINSTR) ||
+	    (method != ELFCOMPRESS_ZLIB && method != COMPRESS_ZSTD))
+		return;
+	if ((section->is_too_large = !may_expand(elf, size)))
 		return;
 	section->data.at =
 		decompress_exactly(method == COMPRESS_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB,
@@ -325,4 +370,19 @@ uint64_t elf_lowest_code_address(const struct elf *elf)
 		if (section->flags & SHF_EXECINSTR && section->size)
 			lowest = MIN(lowest, section->address);
 	return lowest == UINT64_MAX ? 0 : lowest;
+}
+
+// Segments may share a page of the file, so the offset alone does not tell which one is mapped.
+bool elf_find_bias(const struct elf *elf, uint64_t start, uint64_t end, uint64_t offset,
+		   uint64_t *bias)
+{
+	vec_for_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && segment->flags & PF_X &&
+		    offset < segment->offset + segment->file_size &&
+		    segment->offset < offset + (end - start)) {
+			*bias = start - offset + segment->offset - segment->address;
+			return true;
+		}
+	}
+	return false;
 }

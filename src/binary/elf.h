@@ -10,6 +10,9 @@
 #include "base/once.h"
 #include "base/vec.h"
 
+#define SMALLEST_PAGE (4 * KIB)
+#define LARGEST_PAGE (64 * KIB)
+
 struct elf_segment {
 	uint32_t type, flags;
 	uint64_t offset, address, file_size, memory_size, physical_address;
@@ -22,6 +25,7 @@ struct elf_section {
 	struct once once;
 	struct bytes data; // read it through elf_section_data()
 	bool owns_data;
+	bool is_too_large; // to be expanded
 };
 
 struct elf {
@@ -29,6 +33,8 @@ struct elf {
 	struct mapped_file file; // unless it was opened from memory
 	struct bytes bytes;
 	uint8_t *owned_bytes;
+	uint64_t stored_size; // of the file that it came from, which bounds what may be expanded
+	_Atomic uint64_t expanded_size; // of its compressed sections, so far
 	enum arch arch;
 	uint16_t type; // ET_EXEC and so on
 	uint8_t word_size;
@@ -44,6 +50,10 @@ struct elf {
 struct elf *elf_open(const char *path, int *failure);
 // Takes over `bytes`, which came from the heap, even on failure. `name` stands in for a path.
 struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size);
+// An ELF file that is compressed as a whole, and is all or part of a file of `stored_size` bytes.
+// `*failure` is EFBIG if it expands too far, and else ENOEXEC.
+struct elf *elf_open_packed(const char *name, struct bytes packed, uint64_t stored_size,
+			    int *failure);
 // Accepts NULL.
 void elf_close(struct elf *elf);
 
@@ -62,6 +72,22 @@ bool elf_address_of_offset(const struct elf *elf, uint64_t offset, uint64_t *add
 // The file's bytes from `address` to the end of its segment.
 struct bytes elf_bytes_at(const struct elf *elf, uint64_t address);
 uint64_t elf_lowest_code_address(const struct elf *elf);
+// What was added to the file's own addresses, going by a map of its code.
+bool elf_find_bias(const struct elf *elf, uint64_t start, uint64_t end, uint64_t offset,
+		   uint64_t *bias);
+
+// False for one that was opened from memory.
+static inline bool elf_is_file(const struct elf *elf, const struct mapped_file *file)
+{
+	return file->inode && elf->file.inode == file->inode && elf->file.device == file->device;
+}
+
+// A table of strings without any that does not end, for which string_at() would search each time.
+static inline struct bytes whole_strings(struct bytes table)
+{
+	const uint8_t *last = table.size ? memrchr(table.at, 0, table.size) : NULL;
+	return (struct bytes){ table.at, last ? last + 1 - table.at : 0 };
+}
 
 // Looks through a run of notes.
 struct build_id elf_build_id_in_notes(struct cursor notes);

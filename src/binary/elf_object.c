@@ -8,6 +8,7 @@
 #define RISCV_SUB_ULEB128 61
 
 #define LEB128 0 // in place of a number of bits
+#define LONGEST_NUMBER 16
 
 enum section_group {
 	GROUP_CODE,
@@ -107,6 +108,7 @@ static void apply(const struct elf_symbol_table *symbols, const struct elf_reloc
 	if (!kind || !elf_symbol_at(symbols, relocation->symbol, &symbol))
 		return;
 	struct cursor c = cursor_at(data, relocation->place, elf->swap);
+	c.left = MIN(c.left, LONGEST_NUMBER);
 	uint8_t *place = (uint8_t *)c.at;
 	uint64_t old = kind->bits == LEB128 ? take_uleb(&c) : take_uint(&c, kind->bits / 8);
 	uint64_t value = symbol.value + (relocation->has_addend ? relocation->addend : old);

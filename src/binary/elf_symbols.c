@@ -15,7 +15,7 @@ struct elf_symbol_table elf_symbol_table(const struct elf *elf, uint32_t type)
 	if (!names || names->type != SHT_STRTAB)
 		return table;
 	table.entries = elf_section_data(elf, section);
-	table.names = elf_section_data(elf, names);
+	table.names = whole_strings(elf_section_data(elf, names));
 	table.count = table.entries.size / entry_size(elf);
 	if (type == SHT_DYNSYM)
 		table.versions =

@@ -3,7 +3,6 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-#include "base/decompress.h"
 #include "binary/finder_internal.h"
 
 // A mistyped one would otherwise show only as missing names.
@@ -25,7 +24,7 @@ struct finder *finder_new(const struct finder_options *options)
 	for (const char *const *folder = options->search; folder && *folder; folder++)
 		check_folder(finder, *folder);
 	finder->debuginfod = options->no_debuginfod ? NULL : debuginfod_new();
-	finder->search = search_index_new(options->search);
+	finder->search = search_index_new(options->search, finder);
 	if (finder->search)
 		return finder;
 	finder_free(finder);
@@ -47,36 +46,6 @@ void finder_free(struct finder *finder)
 	free(finder);
 }
 
-void finder_note(struct finder *finder, const char *format, ...)
-{
-	CLEANUP(text_free) struct text note = { 0 };
-	va_list arguments;
-	va_start(arguments, format);
-	text_format_list(&note, format, arguments);
-	va_end(arguments);
-	pthread_mutex_lock(&finder->lock);
-	if (text_string(&note))
-		strings_add(&finder->notes, note.at);
-	pthread_mutex_unlock(&finder->lock);
-}
-
-static int compare_strings(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-void finder_warn(struct finder *finder, const struct notifier *notifier)
-{
-	AUTO_VEC VEC(const char *) fresh = { 0 };
-	pthread_mutex_lock(&finder->lock);
-	for (; finder->notes_told < finder->notes.all.count; finder->notes_told++)
-		(void)vec_push(&fresh, strings_at(&finder->notes, finder->notes_told));
-	pthread_mutex_unlock(&finder->lock);
-	vec_sort(&fresh, compare_strings);
-	vec_for_each(note, &fresh)
-		notify_warning(notifier, "%s", *note);
-}
-
 void finder_show_progress(struct finder *finder, const struct notifier *notifier)
 {
 	if (finder->debuginfod)
@@ -88,8 +57,7 @@ static struct binary *find_or_add(struct finder *finder, struct elf *elf, const 
 	const struct mapped_file *file = &elf->file;
 	uint64_t hash = hash_mix(hash_u64(file->device), file->inode);
 	table_for_each_match(index, &finder->by_inode, hash) {
-		const struct mapped_file *known = &binary_elf(finder->binaries.at[index])->file;
-		if (file->inode && known->inode == file->inode && known->device == file->device) {
+		if (elf_is_file(binary_elf(finder->binaries.at[index]), file)) {
 			elf_close(elf);
 			return finder->binaries.at[index];
 		}
@@ -126,7 +94,7 @@ enum find_result finder_adopt(struct finder *finder, struct elf *elf, const char
 }
 
 // Kernel modules come compressed.
-static struct elf *open_maybe_compressed(const char *path, int *failure)
+static struct elf *open_maybe_compressed(struct finder *finder, const char *path, int *failure)
 {
 	struct elf *elf = elf_open(path, failure);
 	CLEANUP(file_unmap) struct mapped_file file = { 0 };
@@ -134,12 +102,13 @@ static struct elf *open_maybe_compressed(const char *path, int *failure)
 		ends_with(path, ".xz") || ends_with(path, ".zst") || ends_with(path, ".gz");
 	if (elf || *failure != ENOEXEC || !has_suffix || file_map(path, &file) != 0)
 		return elf;
-	size_t size = 0;
-	uint8_t *bytes = decompress_file(file.bytes, &size);
-	return elf_open_memory(path, bytes, size);
+	elf = elf_open_packed(path, file.bytes, file.bytes.size, failure);
+	if (*failure == EFBIG)
+		finder_note_expansion(finder, path, "it", file.bytes.size);
+	return elf;
 }
 
-struct elf *finder_open(const char *format, ...)
+struct elf *finder_open(struct finder *finder, const char *format, ...)
 {
 	CLEANUP(text_free) struct text path = { 0 };
 	va_list arguments;
@@ -147,13 +116,14 @@ struct elf *finder_open(const char *format, ...)
 	text_format_list(&path, format, arguments);
 	va_end(arguments);
 	int failure;
-	return text_string(&path) ? open_maybe_compressed(path.at, &failure) : NULL;
+	return text_string(&path) ? open_maybe_compressed(finder, path.at, &failure) : NULL;
 }
 
-struct elf *finder_open_system_link(const char *root, const struct build_id *id, const char *suffix)
+struct elf *finder_open_system_link(struct finder *finder, const char *root,
+				    const struct build_id *id, const char *suffix)
 {
 	struct build_id_text text = build_id_text(id);
-	return id->size ? finder_open("%s" SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s%s", root,
+	return id->size ? finder_open(finder, "%s" SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s%s", root,
 				      text.hex, text.hex + 2, suffix)
 			: NULL;
 }
@@ -181,10 +151,10 @@ char *finder_cache_path(const struct build_id *build_id, const char *file)
 	return is_old ? memory_copy_string(entry) : memory_format("%s/%s", entry, file);
 }
 
-struct elf *finder_open_cached(const struct build_id *id, const char *file)
+struct elf *finder_open_cached(struct finder *finder, const struct build_id *id, const char *file)
 {
 	AUTO_FREE char *path = finder_cache_path(id, file);
-	return path ? finder_open("%s", path) : NULL;
+	return path ? finder_open(finder, "%s", path) : NULL;
 }
 
 struct elf *finder_download(struct finder *finder, const struct build_id *id,
@@ -197,7 +167,7 @@ struct elf *finder_download(struct finder *finder, const struct build_id *id,
 		debuginfod_fetch(finder->debuginfod, id, kind, base_name(for_path), &trouble);
 	if (trouble)
 		finder_note(finder, "%s", trouble);
-	return path ? with_build_id(finder_open("%s", path), id) : NULL;
+	return path ? with_build_id(finder_open(finder, "%s", path), id) : NULL;
 }
 
 char *finder_locate(struct finder *finder, const char *root, const char *path)
@@ -217,9 +187,13 @@ struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 				       struct binary **binary)
 {
 	int failure;
-	struct elf *elf = open_maybe_compressed(path, &failure);
+	struct elf *elf = open_maybe_compressed(finder, path, &failure);
 	if (!elf && (failure == ENOEXEC || failure == EINVAL))
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is not an ELF file", path);
+	if (!elf && failure == EFBIG)
+		return error_new(
+			UNSPOOL_ERROR_INPUT,
+			"%s: would expand past the limit for a compressed file of its size", path);
 	if (!elf)
 		return error_system(failure, "%s", path);
 	// Debug files are filed under the whole path.
@@ -231,7 +205,7 @@ struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 struct binary *finder_open_held(struct finder *finder, const char *open_path, const char *path,
 				const struct build_id *build_id)
 {
-	struct elf *elf = finder_open("%s", open_path);
+	struct elf *elf = finder_open(finder, "%s", open_path);
 	elf = build_id->size ? with_build_id(elf, build_id) : elf;
 	char *lasting_path = elf ? memory_copy_string(path) : NULL;
 	struct binary *binary = NULL;
@@ -262,7 +236,7 @@ enum find_result finder_find_vdso(struct finder *finder, const struct build_id *
 	if (build_id->size)
 		elf = with_build_id(elf, build_id);
 	if (!elf)
-		elf = with_build_id(finder_open_cached(build_id, "vdso"), build_id);
+		elf = with_build_id(finder_open_cached(finder, build_id, "vdso"), build_id);
 	if (elf)
 		return finder_adopt(finder, elf, "[vdso]", binary);
 	*binary = finder_find_by_build_id(finder, build_id);

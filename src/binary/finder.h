@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/notify.h"
 #include "binary/binary.h"
+#include "binary/demangle.h"
 
 // The strings have to outlive the finder.
 struct finder_options {
@@ -52,6 +53,10 @@ struct binary *finder_open_held(struct finder *finder, const char *open_path, co
 enum find_result finder_find_vdso(struct finder *finder, const struct build_id *build_id,
 				  bool is_running_kernel, struct binary **binary);
 
+// Whether the very file that ran was written to after `time`, but before the recording was over.
+bool finder_was_written_since(const struct wanted_file *wanted, const struct elf *elf,
+			      uint64_t time);
+
 // Whether a file has the symbols of some code but not its bytes. Its file offsets mean nothing.
 bool finder_is_debug_only(const struct elf *elf);
 
@@ -63,14 +68,29 @@ char *finder_locate(struct finder *finder, const char *root, const char *path);
 // caller frees it. NULL if there is no cache or no id.
 char *finder_cache_path(const struct build_id *build_id, const char *file);
 
+// Reports on any download in progress.
+void finder_show_progress(struct finder *finder, const struct notifier *notifier);
+
+// finder_notes.c
+
 // Keeps a warning for later, since any thread may be the one to learn of it.
 void finder_note(struct finder *finder, const char *format, ...) PRINTF_LIKE(2, 3);
 // Passes on each distinct warning once, in alphabetical order.
 void finder_warn(struct finder *finder, const struct notifier *notifier);
-// Reports on any download in progress.
-void finder_show_progress(struct finder *finder, const struct notifier *notifier);
+// Says that `part` of a file of `stored_size` bytes is too large to expand.
+void finder_note_expansion(struct finder *finder, const char *path, const char *part,
+			   uint64_t stored_size);
+// As elf_section_data(), with a warning if it cannot be had. `finder` may be NULL.
+struct bytes finder_section_data(struct finder *finder, const struct elf *elf,
+				 struct elf_section *section);
+// As file_read(), with a warning if it is too large. False on any failure.
+bool finder_read_text(struct finder *finder, const char *path, struct text *contents) MUST_CHECK;
+// As demangle(), with a warning if the name, which is from the file `path`, is too long.
+void finder_demangle(struct finder *finder, const char *path, const char *name,
+		     enum demangle_style style, struct text *out);
 
-// The caller closes what these return, which is NULL if nothing is found.
+// finder_debug.c and finder_related.c. The caller closes what these return, which is NULL if
+// nothing is found.
 
 // `path` is where `elf` was on the recorded machine. The last resort is MiniDebugInfo, whose symbol
 // table leaves out what the binary's dynamic one has.

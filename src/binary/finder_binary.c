@@ -43,7 +43,7 @@ static bool try_recorded_path(struct hunt *hunt)
 {
 	const struct wanted_file *wanted = hunt->wanted;
 	const char *slash = *hunt->root && hunt->path[0] != '/' ? "/" : "";
-	struct elf *elf = finder_open("%s%s%s", hunt->root, slash, hunt->path);
+	struct elf *elf = finder_open(hunt->finder, "%s%s%s", hunt->root, slash, hunt->path);
 	if (!elf)
 		return false;
 	enum likeness likeness = judge_at_recorded_path(hunt, elf);
@@ -76,11 +76,13 @@ static bool try_process(struct hunt *hunt)
 	int32_t pid = wanted->pid;
 	if (pid <= 0 || (wanted->is_from_elsewhere && !wanted->build_id.size))
 		return false;
-	return take_from_process(hunt, finder_open("/proc/%" PRId32 "/root%s", pid, hunt->path)) ||
-	       take_from_process(hunt, finder_open("/proc/%" PRId32 "/exe", pid)) ||
+	return take_from_process(hunt, finder_open(hunt->finder, "/proc/%" PRId32 "/root%s", pid,
+						   hunt->path)) ||
+	       take_from_process(hunt, finder_open(hunt->finder, "/proc/%" PRId32 "/exe", pid)) ||
 	       take_from_process(
-		       hunt, finder_open("/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
-					 wanted->map_start, wanted->map_start + wanted->map_size));
+		       hunt,
+		       finder_open(hunt->finder, "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64,
+				   pid, wanted->map_start, wanted->map_start + wanted->map_size));
 }
 
 // Files of the right name are the likeliest, and spare us a look into all the others.
@@ -88,11 +90,8 @@ static bool try_search_by_name(struct hunt *hunt)
 {
 	AUTO_VEC struct found_paths paths = search_by_name(hunt->finder->search, hunt->path);
 	vec_for_each(path, &paths) {
-		struct elf *elf = finder_open("%s", *path);
-		bool is_refused = elf && hunt->refused.inode &&
-				  elf->file.inode == hunt->refused.inode &&
-				  elf->file.device == hunt->refused.device;
-		if (elf && !is_refused && !finder_is_debug_only(elf) &&
+		struct elf *elf = finder_open(hunt->finder, "%s", *path);
+		if (elf && !elf_is_file(elf, &hunt->refused) && !finder_is_debug_only(elf) &&
 		    finder_judge_copy(hunt->wanted, elf) != FILE_DIFFERS)
 			return (hunt->found = elf);
 		hunt->saw_another |= elf && !finder_is_debug_only(elf);
@@ -104,12 +103,12 @@ static bool try_search_by_name(struct hunt *hunt)
 static bool try_build_id(struct hunt *hunt)
 {
 	const struct build_id *id = &hunt->wanted->build_id;
-	if (take_by_id(hunt, finder_open_cached(id, "elf")) ||
-	    take_by_id(hunt, finder_open_system_link(hunt->root, id, "")))
+	if (take_by_id(hunt, finder_open_cached(hunt->finder, id, "elf")) ||
+	    take_by_id(hunt, finder_open_system_link(hunt->finder, hunt->root, id, "")))
 		return true;
 	AUTO_VEC struct found_paths paths = search_by_build_id(hunt->finder->search, id);
 	vec_for_each(path, &paths)
-		if (take_by_id(hunt, finder_open("%s", *path)))
+		if (take_by_id(hunt, finder_open(hunt->finder, "%s", *path)))
 			return true;
 	return !hunt->wanted->is_local_only &&
 	       take_by_id(hunt, finder_download(hunt->finder, id, DOWNLOAD_BINARY, hunt->path));

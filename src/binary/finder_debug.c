@@ -1,7 +1,7 @@
 // Finding debug files.
+#include <errno.h>
 #include <libdeflate.h>
 
-#include "base/decompress.h"
 #include "binary/finder_internal.h"
 
 // Debug files that link to further ones. The bound is also what ends a loop.
@@ -34,16 +34,11 @@ static enum worth worth_of(const struct elf *elf)
 	return elf_find_section(elf, ".symtab") ? HAS_SYMBOLS : HAS_NO_NAMES;
 }
 
-static bool is_same_file(const struct elf *a, const struct elf *b)
-{
-	return a->file.inode && a->file.inode == b->file.inode && a->file.device == b->file.device;
-}
-
 // Takes over `elf`, which may be NULL.
 static void keep_if_better(struct debug_hunt *hunt, struct elf *elf)
 {
 	bool is_better = worth_of(elf) > worth_of(hunt->best) &&
-			 (!hunt->binary || !is_same_file(elf, hunt->binary));
+			 (!hunt->binary || !elf_is_file(elf, &hunt->binary->file));
 	elf_close(is_better ? hunt->best : elf);
 	hunt->best = is_better ? elf : hunt->best;
 }
@@ -67,7 +62,7 @@ static struct debug_link link_in(const struct elf *elf)
 // Passes `elf` on if it is what the link in `from` means, and closes it if not.
 static struct elf *with_checksum(struct debug_hunt *hunt, const struct elf *from, struct elf *elf)
 {
-	if (elf && !is_same_file(elf, from)) {
+	if (elf && !elf_is_file(elf, &from->file)) {
 		uint32_t checksum = libdeflate_crc32(0, elf->bytes.at, elf->bytes.size);
 		if (elf->file.bytes.size)
 			file_drop_pages(elf->bytes);
@@ -97,7 +92,7 @@ static struct elf *open_link(struct debug_hunt *hunt, const struct elf *from)
 	for (size_t i = 0; name && !elf && i < ARRAY_SIZE(places); i++) {
 		const char *path = places[i].is_rooted ? hunt->path : from->path;
 		elf = with_checksum(hunt, from,
-				    finder_open("%s%s%.*s%s%s",
+				    finder_open(hunt->finder, "%s%s%.*s%s%s",
 						places[i].is_rooted ? hunt->root : "",
 						places[i].before, folder_length(path), path,
 						places[i].after, name));
@@ -106,7 +101,7 @@ static struct elf *open_link(struct debug_hunt *hunt, const struct elf *from)
 		return elf;
 	AUTO_VEC struct found_paths paths = search_by_name(hunt->finder->search, name);
 	for (size_t i = 0; !elf && i < paths.count; i++)
-		elf = with_checksum(hunt, from, finder_open("%s", paths.at[i]));
+		elf = with_checksum(hunt, from, finder_open(hunt->finder, "%s", paths.at[i]));
 	return elf;
 }
 
@@ -129,17 +124,19 @@ static bool try_installed(struct debug_hunt *hunt, const struct build_id *id)
 	const char *roots[] = { hunt->root, hunt->finder->sysroot, "" };
 	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
 		if ((!i || !same_string(roots[i], roots[i - 1])) &&
-		    take(hunt, with_build_id(finder_open_system_link(roots[i], id, ".debug"), id)))
+		    take(hunt, with_build_id(finder_open_system_link(hunt->finder, roots[i], id,
+								     ".debug"),
+					     id)))
 			return true;
-	return take(hunt, with_build_id(finder_open_cached(id, "debug"), id)) ||
-	       take(hunt, with_build_id(finder_open_cached(id, "elf"), id));
+	return take(hunt, with_build_id(finder_open_cached(hunt->finder, id, "debug"), id)) ||
+	       take(hunt, with_build_id(finder_open_cached(hunt->finder, id, "elf"), id));
 }
 
 static bool try_search(struct debug_hunt *hunt, const struct build_id *id)
 {
 	AUTO_VEC struct found_paths paths = search_by_build_id(hunt->finder->search, id);
 	vec_for_each(path, &paths)
-		if (take(hunt, with_build_id(finder_open("%s", *path), id)))
+		if (take(hunt, with_build_id(finder_open(hunt->finder, "%s", *path), id)))
 			return true;
 	return false;
 }
@@ -188,17 +185,19 @@ static bool try_by_name(struct debug_hunt *hunt)
 		{ "", ".symbols" }, // FreeBSD's kernel, up to 10
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (take_if_it_fits(hunt, finder_open("%s%s%s%s", hunt->root, places[i].before,
-						      hunt->path, places[i].after)))
+		if (take_if_it_fits(hunt,
+				    finder_open(hunt->finder, "%s%s%s%s", hunt->root,
+						places[i].before, hunt->path, places[i].after)))
 			return true;
 	// Where pmcstat has it, for a root that is not this machine's.
-	if (*hunt->root && take_if_it_fits(hunt, finder_open(SYSTEM_DEBUG_FOLDER "%s%s.debug",
-							     hunt->root, hunt->path)))
+	if (*hunt->root &&
+	    take_if_it_fits(hunt, finder_open(hunt->finder, SYSTEM_DEBUG_FOLDER "%s%s.debug",
+					      hunt->root, hunt->path)))
 		return true;
 	AUTO_FREE char *name = memory_format("%s.debug", hunt->path);
 	AUTO_VEC struct found_paths paths = search_by_name(hunt->finder->search, name ? name : "");
 	vec_for_each(path, &paths)
-		if (take_if_it_fits(hunt, finder_open("%s", *path)))
+		if (take_if_it_fits(hunt, finder_open(hunt->finder, "%s", *path)))
 			return true;
 	return false;
 }
@@ -226,15 +225,17 @@ static bool try_debug_folder(struct debug_hunt *hunt, const char *folder)
 	const struct build_id *id = &hunt->binary->build_id;
 	const char *root = hunt->finder->sysroot, *name = base_name(hunt->path);
 	struct build_id_text text = build_id_text(id);
-	if (id->size && take(hunt, with_build_id(finder_open("%s%s/.build-id/%.2s/%s.debug", root,
-							     folder, text.hex, text.hex + 2),
-						 id)))
+	if (id->size &&
+	    take(hunt, with_build_id(finder_open(hunt->finder, "%s%s/.build-id/%.2s/%s.debug", root,
+						 folder, text.hex, text.hex + 2),
+				     id)))
 		return true;
 	for (const char *tail = hunt->path; hunt->link_name && tail < name; tail++)
-		if (*tail == '/' && take(hunt, with_checksum(hunt, hunt->binary,
-							     finder_open("%s%s%.*s%s", root, folder,
-									 (int)(name - tail), tail,
-									 hunt->link_name))))
+		if (*tail == '/' &&
+		    take(hunt,
+			 with_checksum(hunt, hunt->binary,
+				       finder_open(hunt->finder, "%s%s%.*s%s", root, folder,
+						   (int)(name - tail), tail, hunt->link_name))))
 			return true;
 	return false;
 }
@@ -248,12 +249,14 @@ static bool try_debug_folders(struct debug_hunt *hunt)
 	return false;
 }
 
-static struct elf *open_mini_debug_info(const struct elf *elf)
+static struct elf *open_mini_debug_info(struct finder *finder, const struct elf *elf)
 {
+	int failure;
 	struct bytes packed = elf_section_data(elf, elf_find_section(elf, ".gnu_debugdata"));
-	size_t size = 0;
-	uint8_t *bytes = packed.size ? decompress_file(packed, &size) : NULL;
-	return elf_open_memory(elf->path, bytes, size);
+	struct elf *mini = elf_open_packed(elf->path, packed, elf->stored_size, &failure);
+	if (failure == EFBIG)
+		finder_note_expansion(finder, elf->path, ".gnu_debugdata", elf->stored_size);
+	return mini;
 }
 
 // A binary that was found under some root, such as a container's, has its debug files there too.
@@ -276,7 +279,8 @@ struct elf *finder_open_debug_file(struct finder *finder, const struct elf *elf,
 	    try_debug_folders(&hunt) || try_search(&hunt, id) ||
 	    take(&hunt, finder_download(finder, id, DOWNLOAD_DEBUG, path)))
 		return hunt.best;
-	keep_if_better(&hunt, worth_of(hunt.best) < HAS_SYMBOLS ? open_mini_debug_info(elf) : NULL);
+	keep_if_better(&hunt, worth_of(hunt.best) < HAS_SYMBOLS ? open_mini_debug_info(finder, elf)
+								: NULL);
 	return hunt.best;
 }
 

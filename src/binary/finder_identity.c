@@ -9,8 +9,6 @@
 
 // An overlay may put the number of a layer in the rest.
 #define INODE_BITS (UINT64_MAX >> 16)
-#define SMALLEST_PAGE (4 * KIB)
-#define LARGEST_PAGE (64 * KIB)
 
 // On an overlay, stat() may give another number than the kernel gives for a map. We have the file
 // mapped, so we can ask the way that perf does.
@@ -55,6 +53,15 @@ static bool was_overwritten(const struct wanted_file *wanted, const struct elf *
 	return wanted->finished && stat(elf->path, &status) == 0 &&
 	       nanoseconds(status.st_mtim) > wanted->finished &&
 	       nanoseconds(status.st_mtim) <= time_by(CLOCK_REALTIME);
+}
+
+bool finder_was_written_since(const struct wanted_file *wanted, const struct elf *elf,
+			      uint64_t time)
+{
+	struct stat status;
+	return wanted->inode && wanted->is_from_this_machine && stat(elf->path, &status) == 0 &&
+	       nanoseconds(status.st_mtim) > MAX(time, wanted->began) &&
+	       nanoseconds(status.st_mtim) <= wanted->finished && is_same_inode(wanted, elf);
 }
 
 // Whether a loader would have ended the map there: where a segment of code ends, or where the whole

@@ -25,12 +25,12 @@ struct finder {
 enum find_result finder_adopt(struct finder *finder, struct elf *elf, const char *path,
 			      struct binary **binary);
 // Opens the ELF file whose path the arguments make; it may be compressed as a whole.
-struct elf *finder_open(const char *format, ...) PRINTF_LIKE(1, 2);
+struct elf *finder_open(struct finder *finder, const char *format, ...) PRINTF_LIKE(2, 3);
 // Opens what a system's .build-id folder, under `root`, has for an id. `suffix` is "" or ".debug".
-struct elf *finder_open_system_link(const char *root, const struct build_id *id,
-				    const char *suffix);
+struct elf *finder_open_system_link(struct finder *finder, const char *root,
+				    const struct build_id *id, const char *suffix);
 // Opens `file` in perf's cache, unchecked.
-struct elf *finder_open_cached(const struct build_id *id, const char *file);
+struct elf *finder_open_cached(struct finder *finder, const struct build_id *id, const char *file);
 struct elf *finder_download(struct finder *finder, const struct build_id *id,
 			    enum download_kind kind, const char *for_path);
 // The debug file with that id, with no binary to go by.

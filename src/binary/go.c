@@ -233,9 +233,12 @@ size_t go_frames_at(struct go_table *table, uint64_t address, bool with_lines,
 			has_tree ? value_at(table, &function, function.inline_program, address)
 				 : -1;
 		struct inlined_call call;
-		if (index < 0 || count == LIMIT_INLINE_DEPTH ||
-		    !read_call(table, &function, table->data, index, &call))
+		if (index < 0 || !read_call(table, &function, table->data, index, &call))
 			return count;
+		if (count == LIMIT_INLINE_DEPTH) { // the line is still one of an inlined call
+			*frame = (struct source_frame){ .name = function.name };
+			return count + 1;
+		}
 		frame->name = call.name;
 		address = call.call_site;
 	}

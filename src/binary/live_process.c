@@ -6,6 +6,7 @@
 
 #include "base/lines.h"
 #include "base/sorted.h"
+#include "binary/proc.h"
 
 // A binary's data is this few maps away from its code at most.
 #define MOST_MAPS_TO_CODE 6
@@ -45,10 +46,8 @@ static bool is_same_map(const struct live_map *a, const struct live_map *b)
 
 int live_process_update(struct live_process *process)
 {
-	char path[32];
 	CLEANUP(text_free) struct text text = { 0 };
-	snprintf(path, sizeof path, "/proc/%d/maps", process->pid);
-	int failure = file_read(path, &text);
+	int failure = proc_read(process->pid, "maps", &text);
 	if (failure || !text.size) // a process that has ended has none
 		return failure && failure != ENOENT ? failure : ESRCH;
 	typeof(process->maps) maps = { 0 };
@@ -95,25 +94,14 @@ static struct binary *find_binary(const struct live_process *process, const stru
 	return binary;
 }
 
-// Segments may share a page of the file, so the offset alone does not tell which one is mapped.
-static bool find_bias(struct live_map *map, const struct elf *elf)
-{
-	vec_for_each(segment, &elf->segments) {
-		if (segment->type != PT_LOAD || !(segment->flags & PF_X) ||
-		    map->offset >= segment->offset + segment->file_size ||
-		    segment->offset >= map->offset + (map->end - map->start))
-			continue;
-		map->bias = map->start - map->offset - (segment->address - segment->offset);
-		return !finder_is_debug_only(elf);
-	}
-	return false;
-}
-
 static struct binary *binary_of(const struct live_process *process, struct live_map *map)
 {
 	if (map->is_code && !map->is_looked_up) {
 		struct binary *binary = find_binary(process, map);
-		map->binary = binary && find_bias(map, binary_elf(binary)) ? binary : NULL;
+		const struct elf *elf = binary ? binary_elf(binary) : NULL;
+		if (elf && !finder_is_debug_only(elf) &&
+		    elf_find_bias(elf, map->start, map->end, map->offset, &map->bias))
+			map->binary = binary;
 		map->is_looked_up = true;
 	}
 	return map->binary;
@@ -148,34 +136,16 @@ static struct live_map *code_for(const struct live_process *process, struct live
 	return NULL;
 }
 
-// In a container, the process names the file by the last of its numbers.
-static uint64_t own_pid(const struct live_process *process)
-{
-	char path[32];
-	CLEANUP(text_free) struct text text = { 0 };
-	snprintf(path, sizeof path, "/proc/%d/status", process->pid);
-	uint64_t pid = process->pid;
-	if (file_read(path, &text) != 0)
-		return pid;
-	struct lines lines = lines_over(text_bytes(&text));
-	for (struct cursor line; lines_next(&lines, &line);)
-		if (bytes_start_with(take_word(&line), "NStgid:", 7))
-			while (line.left)
-				pid = take_decimal(&line);
-	return pid;
-}
-
 static struct symbol generated_code_at(struct live_process *process, uint64_t address)
 {
 	if (!process->has_read_perf_map) {
 		char path[64];
 		CLEANUP(text_free) struct text text = { 0 };
-		snprintf(path, sizeof path, "/proc/%d/root/tmp/perf-%u.map", process->pid,
-			 (unsigned)own_pid(process));
+		snprintf(path, sizeof path, "/proc/%d/root/tmp/perf-%d.map", process->pid,
+			 proc_own_pid(process->pid));
 		process->has_read_perf_map = true;
-		if (file_read(path, &text) == 0) {
+		if (finder_read_text(process->finder, path, &text)) {
 			perf_map_free(&process->perf_map);
-			process->perf_map = (struct perf_map){ 0 };
 			perf_map_parse(&process->perf_map, &text);
 		}
 	}

@@ -1,5 +1,6 @@
 #include "binary/plt.h"
 
+#include "base/decompress.h"
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "binary/elf_dynamic.h"
@@ -114,8 +115,9 @@ static void find_stubs(struct namer *namer)
 	vec_for_each(segment, &elf->segments) {
 		if (segment->type != PT_LOAD || !(segment->flags & PF_X))
 			continue;
+		struct bytes code = bytes_slice(elf->bytes, segment->offset, segment->file_size);
 		uint64_t address = align_up(segment->address, 8);
-		decode_stubs(namer, elf_bytes_at(elf, address), address);
+		decode_stubs(namer, bytes_from(code, address - segment->address), address);
 	}
 }
 
@@ -162,14 +164,27 @@ static const char *moved_symbol(const struct namer *namer, uint64_t address)
 		       : NULL;
 }
 
-static void name_stubs(const struct namer *namer, struct symbols *stubs)
+// Without its version. One that is too long stays so, and is cut where it is shown.
+static size_t length_to_copy(const char *name)
 {
+	size_t length = strnlen(name, LIMIT_NAME_LENGTH + 1);
+	const char *version = memchr(name, '@', length);
+	return version ? (size_t)(version - name) : length;
+}
+
+// Any number of stubs may lead to one function, and each gets a copy of its name.
+static bool name_stubs(const struct namer *namer, struct symbols *stubs)
+{
+	uint64_t room = decompress_allowance(namer->elf->stored_size);
 	uint64_t got = namer->elf->arch == ARCH_I386 ? find_got(namer) : 0;
 	vec_for_each(placed, &namer->stubs) {
 		const char *function = function_of(namer, &placed->stub, got);
 		const char *moved = function ? moved_symbol(namer, placed->address) : NULL;
 		function = moved ? moved : function;
-		size_t length = function ? MIN(strcspn(function, "@"), LIMIT_NAME_LENGTH) : 0;
+		size_t length = function ? length_to_copy(function) : 0;
+		if (length > room)
+			return false;
+		room -= length;
 		char *name = length ? arena_alloc(&stubs->arena, length + sizeof "@plt") : NULL;
 		if (!name)
 			continue;
@@ -177,23 +192,25 @@ static void name_stubs(const struct namer *namer, struct symbols *stubs)
 		symbols_add(stubs, (struct symbol){ name, placed->address,
 						    placed->address + placed->stub.size, 0 });
 	}
+	return true;
 }
 
-void plt_add_symbols(const struct elf *elf, const struct symbols *functions, struct symbols *stubs)
+bool plt_add_symbols(const struct elf *elf, const struct symbols *functions, struct symbols *stubs)
 {
 	struct namer namer = { elf, functions, .dynamic = elf_symbol_table(elf, SHT_DYNSYM) };
 	for (size_t i = 0; i < ARRAY_SIZE(slot_types); i++)
 		if (slot_types[i].arch == elf->arch)
 			namer.types = &slot_types[i];
 	if (!namer.types)
-		return;
+		return true;
 	vec_for_each(section, &elf->sections)
 		if (section->flags & SHF_ALLOC)
 			read_slots(&namer, section);
 	if (namer.slots.count && vec_sort_by_key(&namer.slots))
 		find_stubs(&namer);
-	name_stubs(&namer, stubs);
+	bool is_whole = name_stubs(&namer, stubs);
 	vec_free(&namer.slots);
 	vec_free(&namer.by_order);
 	vec_free(&namer.stubs);
+	return is_whole;
 }

@@ -5,8 +5,9 @@
 #include "binary/elf_symbols.h"
 
 // Adds a symbol "name@plt" for each stub. `functions` is finished, and names the targets of
-// indirect functions, whose relocations give only an address.
-void plt_add_symbols(const struct elf *elf, const struct symbols *functions, struct symbols *stubs);
+// indirect functions, whose relocations give only an address. False if the names are out
+// of all proportion to the file, and some are left out.
+bool plt_add_symbols(const struct elf *elf, const struct symbols *functions, struct symbols *stubs);
 
 // Whether a section holds stubs.
 bool plt_is_section(const struct elf_section *section);

@@ -1,6 +1,7 @@
 #include "binary/search_index.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -11,7 +12,7 @@
 #include "base/arena.h"
 #include "base/sorted.h"
 #include "base/table.h"
-#include "binary/elf.h"
+#include "binary/finder.h"
 
 #define DEEPEST_FOLDER 128
 
@@ -27,16 +28,17 @@ struct keyed_paths {
 
 struct search_index {
 	const char *const *folders;
+	struct finder *finder;
 	struct once names_once, ids_once;
 	struct arena arena;
 	struct keyed_paths by_name, by_id;
 };
 
-struct search_index *search_index_new(const char *const *folders)
+struct search_index *search_index_new(const char *const *folders, struct finder *finder)
 {
 	struct search_index *index = NEW(struct search_index);
 	if (index)
-		index->folders = folders;
+		*index = (struct search_index){ folders, finder };
 	return index;
 }
 
@@ -109,18 +111,26 @@ static unsigned char type_of(const struct dirent *entry, const char *path)
 }
 
 // In the order of the names, so that the choice among equals is the same everywhere.
-static void add_folder(struct search_index *index, const char *folder, unsigned depth)
+static void add_folder(struct search_index *index, const char *top, const char *folder,
+		       unsigned depth)
 {
 	AUTO_FREE struct dirent **entries = NULL;
-	if (depth > DEEPEST_FOLDER || is_made_up_by_kernel(folder))
+	if (depth > DEEPEST_FOLDER)
+		return finder_note(
+			index->finder,
+			"%s has folders past the limit of %d deep, which are not searched", top,
+			DEEPEST_FOLDER);
+	if (is_made_up_by_kernel(folder))
 		return;
 	int count = scandir(folder, &entries, is_not_a_dot, compare_names);
+	if (count < 0)
+		memory_note_if_shortage(errno);
 	for (int i = 0; i < count; i++) {
 		const char *path = arena_format(&index->arena, "%s/%s", folder, entries[i]->d_name);
 		unsigned char type = path ? type_of(entries[i], path) : DT_UNKNOWN;
 		free(entries[i]);
 		if (type == DT_DIR)
-			add_folder(index, path, depth + 1);
+			add_folder(index, top, path, depth + 1);
 		else if (type == DT_REG)
 			add_file(index, path);
 	}
@@ -140,7 +150,7 @@ static const struct keyed_paths *paths_by_name(struct search_index *index)
 			if (stat(*folder, &status) == 0 && S_ISREG(status.st_mode))
 				add_file(index, *folder);
 			else
-				add_folder(index, *folder, 0);
+				add_folder(index, *folder, *folder, 0);
 		}
 		sort_paths(&index->by_name);
 		once_end(&index->names_once);
@@ -153,6 +163,8 @@ static bool is_elf(const char *path)
 {
 	CLEANUP(file_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	char magic[SELFMAG];
+	if (fd < 0)
+		memory_note_if_shortage(errno);
 	return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }
 

@@ -6,6 +6,7 @@
 #include "base/build_id.h"
 #include "base/vec.h"
 
+struct finder;
 struct search_index;
 
 // The caller frees the array; the strings live as long as the index.
@@ -13,8 +14,9 @@ struct found_paths {
 	VEC(const char *);
 };
 
-// `folders` is NULL-terminated or NULL, and has to outlive the index. NULL if memory ran out.
-struct search_index *search_index_new(const char *const *folders);
+// `folders` is NULL-terminated or NULL, and has to outlive the index. `finder` gets the warnings.
+// NULL if memory ran out.
+struct search_index *search_index_new(const char *const *folders, struct finder *finder);
 // Accepts NULL.
 void search_index_free(struct search_index *index);
 

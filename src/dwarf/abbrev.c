@@ -2,10 +2,12 @@
 
 #include "base/sorted.h"
 
-// Attributes that take no bytes could otherwise make each byte of a unit cost any amount of time.
+// Of attributes in an entry that we read, or whose size varies.
 #define MOST_STEPS 256
 // Of abbreviations in a unit that has code.
 #define USUAL_COUNT ((size_t)64)
+// Two bytes make a step, and five an abbreviation.
+#define COST_PER_BYTE 8
 
 static enum slot slot_of(uint64_t attribute)
 {
@@ -55,9 +57,11 @@ static enum slot slot_of(uint64_t attribute)
 	}
 }
 
-static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encoding encoding,
-		       struct abbrev *abbrev)
+static bool take_layout(struct abbrevs *abbrevs, struct cursor *c, struct encoding encoding,
+			struct abbrev *abbrev)
 {
+	abbrev->tag = take_uleb(c);
+	abbrev->has_children = take_u8(c);
 	for (;;) {
 		uint64_t attribute = take_uleb(c), form = take_uleb(c);
 		if (!attribute || form > UINT16_MAX)
@@ -73,6 +77,9 @@ static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encodin
 			abbrev->fixed_size = NONE;
 		else if (abbrev->fixed_size != NONE)
 			abbrev->fixed_size += step.size;
+		// Repeats that take no bytes would make each byte of a unit cost many steps.
+		if (!step.size && abbrev->slots & 1U << step.slot)
+			continue;
 		if (step.slot == SLOT_IGNORED && step.size != FORM_SIZE_VARIES) {
 			abbrev->skip_after += step.size;
 			continue;
@@ -85,18 +92,21 @@ static bool take_steps(struct abbrevs *abbrevs, struct cursor *c, struct encodin
 }
 
 void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding,
-		   uint64_t last)
+		   uint64_t last, struct dwarf_budget *budget)
 {
+	METER(meter, budget);
+	if (!meter_add(&meter, last ? 0 : USUAL_COUNT * sizeof(struct abbrev) * 2))
+		return;
 	if (!last && !(vec_reserve(&abbrevs->all, USUAL_COUNT) &&
 		       vec_reserve(&abbrevs->steps, 2 * USUAL_COUNT)))
 		return;
-	for (uint64_t code; (code = take_uleb(&c));) {
-		struct abbrev abbrev = { .code = code, .first_step = abbrevs->steps.count };
-		abbrev.tag = take_uleb(&c);
-		abbrev.has_children = take_u8(&c);
-		if (!take_steps(abbrevs, &c, encoding, &abbrev) ||
-		    !vec_push(&abbrevs->all, abbrev) || code == last)
-			break;
+	for (bool goes_on = true; goes_on;) {
+		size_t left = c.left;
+		struct abbrev abbrev = { .code = take_uleb(&c),
+					 .first_step = abbrevs->steps.count };
+		goes_on = abbrev.code && take_layout(abbrevs, &c, encoding, &abbrev) &&
+			  vec_push(&abbrevs->all, abbrev) && abbrev.code != last;
+		goes_on &= meter_add(&meter, (left - c.left) * COST_PER_BYTE);
 	}
 	if (!vec_sort_by_key(&abbrevs->all))
 		abbrevs->all.count = 0;

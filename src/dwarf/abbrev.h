@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "dwarf/budget.h"
 #include "dwarf/form.h"
 
 // The attributes that we read.
@@ -54,7 +55,7 @@ struct abbrevs {
 
 // Stops after the one with code `last`, unless that is 0. Keeps what comes before any damage.
 void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding encoding,
-		   uint64_t last);
+		   uint64_t last, struct dwarf_budget *budget);
 void abbrevs_free(struct abbrevs *abbrevs);
 const struct abbrev *abbrevs_search(const struct abbrevs *abbrevs, uint64_t code);
 

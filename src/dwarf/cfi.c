@@ -22,6 +22,8 @@ enum {
 };
 
 #define SEARCH_ENTRY_SIZE 8
+// Up to its instructions. It is read anew for each description.
+#define LONGEST_CIE_HEADER 128
 
 static uint64_t take_encoded(const struct cfi *cfi, struct cursor *c, uint8_t encoding)
 {
@@ -103,7 +105,8 @@ static bool read_cie(const struct cfi *cfi, uint64_t offset, struct fde *fde, bo
 {
 	uint64_t id;
 	struct cursor section = cursor_at(cfi->section, offset, cfi->swap);
-	struct cursor c = take_entry(cfi, &section, &id);
+	struct cursor body = take_entry(cfi, &section, &id), c = body;
+	c.left = MIN(c.left, LONGEST_CIE_HEADER);
 	uint8_t version = take_u8(&c);
 	const char *augmentation = take_string(&c);
 	cursor_skip(&c, version >= 4 ? 2 : 0); // address and segment sizes
@@ -115,7 +118,8 @@ static bool read_cie(const struct cfi *cfi, uint64_t offset, struct fde *fde, bo
 	*has_data = augmentation[0] == 'z';
 	if (*has_data)
 		read_augmentation(cfi, augmentation + 1, take_cursor(&c, take_uleb(&c)), fde);
-	fde->initial_instructions = c;
+	cursor_skip(&body, c.at - body.at);
+	fde->initial_instructions = body;
 	return !c.failed && id == UINT64_MAX &&
 	       (*has_data || !*augmentation || fde->is_signal_frame);
 }

@@ -30,6 +30,7 @@ struct cfi_rule {
 struct cfi_row {
 	struct cfi_rule cfa; // CFI_IN_REGISTER or CFI_IS_EXPRESSION
 	struct cfi_rule registers[CFI_COLUMNS];
+	int32_t cfa_offset; // the last one given, which outlasts an expression
 	uint8_t return_column;
 	bool is_signal_frame;
 };

@@ -131,6 +131,7 @@ static void run_register_rule(struct interpreter *in, uint8_t opcode)
 // While an expression gives the CFA, `value` is its length and must stay so.
 static void set_cfa_offset(struct interpreter *in, int32_t offset)
 {
+	in->row->cfa_offset = offset;
 	if (in->row->cfa.kind != CFI_IS_EXPRESSION)
 		in->row->cfa.value = offset;
 }
@@ -178,8 +179,9 @@ static void run_long_instruction(struct interpreter *in, uint8_t opcode)
 		take_register(in, &in->row->cfa);
 		set_cfa_offset(in, factored(in, take_sleb(c)));
 		break;
-	case DW_CFA_def_cfa_register:
+	case DW_CFA_def_cfa_register: // hand-written code has this after an expression too
 		take_register(in, &in->row->cfa);
+		set_cfa_offset(in, in->row->cfa_offset);
 		break;
 	case DW_CFA_def_cfa_offset:
 		set_cfa_offset(in, narrowed(in, take_uleb(c)));

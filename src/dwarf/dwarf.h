@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "dwarf/budget.h"
 
 enum dwarf_section {
 	DEBUG_INFO,
@@ -48,6 +49,7 @@ struct dwarf_source {
 	bool swap;
 	// Linkers move discarded code to address 0 or thereabouts. No real code is below this.
 	uint64_t lowest_code_address;
+	struct dwarf_budget *budget;
 };
 
 // One function that is active at an address. Strings live as long as the struct dwarf; any of them
@@ -70,6 +72,7 @@ bool dwarf_has_split_unit(struct dwarf *dwarf, uint64_t id);
 void dwarf_prepare(struct dwarf *dwarf, bool with_lines);
 
 // Fills in the inlined calls at `address`, innermost first, and then the function that they are in.
-// `frames` has room for LIMIT_INLINE_DEPTH. Returns how many there are; 0 if nothing is known.
+// Returns how many there are; 0 if nothing is known. `frames` has room for LIMIT_INLINE_DEPTH: if
+// there are more, the outer calls are left out.
 size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, bool with_lines,
 		       struct source_frame *frames);

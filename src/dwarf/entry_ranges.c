@@ -1,15 +1,15 @@
 // The code that an entry covers: a pair of addresses, or a list in either of two formats.
 #include "dwarf/unit.h"
 
-// Many entries could share one huge list. No real unit has more ranges than this many per byte.
-#define MOST_RANGES_PER_BYTE 4
-#define MOST_RANGES_OF_A_ROOT (1 << 22)
+// Sorting takes as much room again.
+#define COST_OF_RANGE (2 * sizeof(struct range))
 
 struct collector {
 	const struct unit *unit;
 	struct ranges *ranges;
 	uint32_t value;
 	uint64_t base;
+	struct meter *meter;
 };
 
 // Addresses need relocating, so they stay in the binary when a unit is split.
@@ -61,12 +61,6 @@ static void set_base(struct collector *to, uint64_t base)
 	to->base = is_kept(to, base) ? base : UINT64_MAX;
 }
 
-static bool has_room(const struct collector *to)
-{
-	return to->ranges->count <
-	       MOST_RANGES_OF_A_ROOT + to->unit->bytes.size * MOST_RANGES_PER_BYTE;
-}
-
 // Before DWARF 5.
 static void read_old_list(struct collector *to, uint64_t offset)
 {
@@ -74,7 +68,7 @@ static void read_old_list(struct collector *to, uint64_t offset)
 	if (to->unit->skeleton)
 		offset += to->unit->skeleton->root.split_ranges_base;
 	struct cursor c = dwarf_cursor(in_binary(to->unit)->dwarf, DEBUG_RANGES, offset);
-	while (has_room(to)) {
+	while (meter_add(to->meter, COST_OF_RANGE)) {
 		uint64_t start = take_uint(&c, size), end = take_uint(&c, size);
 		if (c.failed || (!start && !end))
 			return;
@@ -135,14 +129,17 @@ static void read_list(struct collector *to, struct attribute list)
 			return;
 	}
 	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_RNGLISTS, offset);
-	while (has_room(to) && take_list_entry(to, &c))
-		;
+	for (bool goes_on = true; goes_on;) {
+		size_t left = c.left;
+		goes_on = take_list_entry(to, &c);
+		goes_on &= meter_add(to->meter, COST_OF_RANGE + left - c.left);
+	}
 }
 
 void entry_add_ranges(const struct unit *unit, const struct entry *entry, struct ranges *ranges,
-		      uint32_t value)
+		      uint32_t value, struct meter *meter)
 {
-	struct collector to = { unit, ranges, value, in_binary(unit)->root.base_address };
+	struct collector to = { unit, ranges, value, in_binary(unit)->root.base_address, meter };
 	if (entry_has(entry, SLOT_RANGES)) {
 		if (unit->encoding.version >= 5)
 			read_list(&to, entry->attributes[SLOT_RANGES]);
@@ -152,6 +149,8 @@ void entry_add_ranges(const struct unit *unit, const struct entry *entry, struct
 		uint64_t start = unit_address(unit, entry->attributes[SLOT_LOW_PC]);
 		struct attribute high = entry->attributes[SLOT_HIGH_PC];
 		bool is_address = high.form == DW_FORM_addr || is_indexed_address(high.form);
-		add(&to, start, is_address ? unit_address(unit, high) : start + high.number);
+		if (meter_add(meter, COST_OF_RANGE))
+			add(&to, start,
+			    is_address ? unit_address(unit, high) : start + high.number);
 	}
 }

@@ -4,6 +4,8 @@
 
 #define CODE_SLOTS (1U << SLOT_LOW_PC | 1U << SLOT_RANGES)
 #define MOST_ORIGIN_HOPS 16
+// Of stepping over one, besides its bytes.
+#define COST_OF_ENTRY 8
 
 // A function's own body, or a call inlined in it. Outer ones come first.
 struct scope {
@@ -86,12 +88,15 @@ static inline bool skip_entry(const struct unit *unit, struct cursor *c,
 }
 
 static void take_function(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
-			  uint64_t offset, enum scan scan, struct functions *functions)
+			  uint64_t offset, enum scan scan, struct functions *functions,
+			  struct meter *meter)
 {
 	struct entry entry;
 	take_entry(unit, c, abbrev, &entry);
+	if (!meter_add(meter, sizeof(struct function)))
+		cursor_fail(c);
 	if (!c->failed && vec_push(&functions->all, (struct function){ .entry = offset }))
-		entry_add_ranges(unit, &entry, &functions->ranges, functions->all.count - 1);
+		entry_add_ranges(unit, &entry, &functions->ranges, functions->all.count - 1, meter);
 	if (scan == SCAN_QUICK)
 		skip_children(unit, c, &entry);
 }
@@ -101,6 +106,9 @@ static void take_function(const struct unit *unit, struct cursor *c, const struc
 static void find_functions(const struct unit *unit, enum scan scan, struct functions *functions)
 {
 	uint32_t slots_seen = 0;
+	METER(meter, unit_budget(unit));
+	if (!meter_add(&meter, unit->bytes.size))
+		return;
 	for (struct cursor c = unit_cursor(unit, unit->header_size); c.left;) {
 		uint64_t offset = unit->bytes.size - c.left;
 		const struct abbrev *abbrev = take_abbrev(unit, &c);
@@ -108,7 +116,7 @@ static void find_functions(const struct unit *unit, enum scan scan, struct funct
 			continue;
 		slots_seen |= abbrev->slots;
 		if (abbrev->tag == DW_TAG_subprogram && abbrev->slots & CODE_SLOTS)
-			take_function(unit, &c, abbrev, offset, scan, functions);
+			take_function(unit, &c, abbrev, offset, scan, functions, &meter);
 		else
 			skip_entry(unit, &c, abbrev,
 				   offset == unit->header_size ||
@@ -120,16 +128,16 @@ static void find_functions(const struct unit *unit, enum scan scan, struct funct
 
 static uint32_t take_inlined_call(const struct unit *unit, struct cursor *c,
 				  const struct abbrev *abbrev, struct function *function,
-				  struct scope scope)
+				  struct scope scope, struct meter *meter)
 {
 	struct entry entry;
 	take_entry(unit, c, abbrev, &entry);
 	scope.call_file = entry_number(&entry, SLOT_CALL_FILE, NONE);
 	scope.call_line = entry_number(&entry, SLOT_CALL_LINE, 0);
 	scope.call_column = entry_number(&entry, SLOT_CALL_COLUMN, 0);
-	if (c->failed || !vec_push(&function->scopes, scope))
+	if (c->failed || !meter_add(meter, sizeof scope) || !vec_push(&function->scopes, scope))
 		return NONE;
-	entry_add_ranges(unit, &entry, &function->inlined, function->scopes.count - 1);
+	entry_add_ranges(unit, &entry, &function->inlined, function->scopes.count - 1, meter);
 	return function->scopes.count - 1;
 }
 
@@ -142,9 +150,14 @@ static void find_inlined_calls(const struct unit *unit, struct function *functio
 	if (!abbrev || !vec_push(&function->scopes, body))
 		return;
 	scope_at[0] = 0;
+	METER(meter, unit_budget(unit));
+	uint64_t paid_to = function->entry;
 	for (size_t depth = skip_entry(unit, &c, abbrev, true); depth && c.left;) {
 		struct scope scope = { .entry = unit->bytes.size - c.left,
 				       .parent = scope_at[depth - 1] };
+		if (!meter_add(&meter, COST_OF_ENTRY + scope.entry - paid_to))
+			break;
+		paid_to = scope.entry;
 		abbrev = take_abbrev(unit, &c);
 		if (!abbrev) {
 			depth--;
@@ -153,12 +166,14 @@ static void find_inlined_calls(const struct unit *unit, struct function *functio
 		uint32_t inner = abbrev->tag == DW_TAG_subprogram ? NONE : scope.parent;
 		bool descends = abbrev->has_children;
 		if (abbrev->tag == DW_TAG_inlined_subroutine && inner != NONE)
-			inner = take_inlined_call(unit, &c, abbrev, function, scope);
+			inner = take_inlined_call(unit, &c, abbrev, function, scope, &meter);
 		else
 			descends = skip_entry(unit, &c, abbrev,
 					      inner != NONE && !holds_no_code(abbrev->tag));
-		if (descends && depth == LIMIT_NESTING)
+		if (descends && depth == LIMIT_NESTING) {
+			unit_budget(unit)->is_too_deep = true;
 			break;
+		}
 		if (descends)
 			scope_at[depth++] = inner;
 	}
@@ -195,10 +210,12 @@ static struct function *function_at(struct unit *unit, uint64_t address)
 }
 
 // The names may be on the entry, on its abstract origin, or on the declaration behind that.
-static void read_names(struct unit *unit, uint64_t offset, struct source_frame *frame)
+static void read_names(struct unit *unit, uint64_t offset, struct source_frame *frame,
+		       struct meter *meter)
 {
 	struct entry entry;
-	for (int hop = 0; hop < MOST_ORIGIN_HOPS && unit_read_entry(unit, offset, &entry); hop++) {
+	for (int hop = 0; hop < MOST_ORIGIN_HOPS && unit_read_entry(unit, offset, &entry, meter);
+	     hop++) {
 		if (!frame->name && entry_has(&entry, SLOT_NAME))
 			frame->name = unit_string(unit, entry.attributes[SLOT_NAME]);
 		if (!frame->linkage_name && entry_has(&entry, SLOT_LINKAGE_NAME))
@@ -228,13 +245,15 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
 		return 0;
 	size_t count = 0;
 	const struct scope *callee = NULL;
+	// It is not settled: look-ups may go on for ever, and only an absurd one costs anything.
+	struct meter meter = { unit_budget(unit) };
 	for (uint32_t index = innermost_scope(function, address); index != NONE;) {
 		const struct scope *scope = &function->scopes.at[index];
 		// Past the limit the last slot is used again, so that it ends up with the function.
-		count += count < LIMIT_INLINE_DEPTH;
-		struct source_frame *frame = &frames[count - 1];
+		struct source_frame *frame = &frames[MIN(count, LIMIT_INLINE_DEPTH - 1)];
+		count++;
 		*frame = (struct source_frame){ 0 };
-		read_names(entries, scope->entry, frame);
+		read_names(entries, scope->entry, frame, &meter);
 		if (callee && with_lines) {
 			frame->file = unit_file(unit, callee->call_file);
 			frame->line = callee->call_line;

@@ -1,5 +1,6 @@
 // From an address to its unit.
 #include "base/sorted.h"
+#include "base/table.h"
 #include "dwarf/unit.h"
 
 // How much of .debug_info a pass over all units may leave in memory behind it.
@@ -40,14 +41,8 @@ void dwarf_free(struct dwarf *dwarf)
 {
 	if (!dwarf)
 		return;
-	vec_for_each(unit, &dwarf->units) {
-		abbrevs_free(&unit->abbrevs);
-		for (enum scan scan = 0; scan < SCAN_COUNT; scan++)
-			functions_free(unit->functions[scan].found);
-		if (unit->split)
-			dwarf_free(unit->split->dwarf);
-		line_table_free(unit->lines);
-	}
+	vec_for_each(unit, &dwarf->units)
+		unit_free(unit);
 	vec_free(&dwarf->units);
 	vec_free(&dwarf->listed);
 	vec_free(&dwarf->unlisted);
@@ -102,20 +97,44 @@ static void drop_pages_before(struct dwarf *dwarf, uint64_t offset, uint64_t *ke
 	*kept = offset;
 }
 
+static bool have_same_abbrevs(const struct unit *a, const struct unit *b)
+{
+	return a->abbrev_offset == b->abbrev_offset &&
+	       memcmp(&a->encoding, &b->encoding, sizeof a->encoding) == 0;
+}
+
+static void find_shared_abbrevs(struct dwarf *dwarf)
+{
+	CLEANUP(table_free) struct table owners = { 0 };
+	vec_for_each(unit, &dwarf->units) {
+		uint64_t hash = hash_u64(unit->abbrev_offset);
+		table_for_each_match(index, &owners, hash)
+			if (have_same_abbrevs(unit, &dwarf->units.at[index]))
+				unit->abbrevs_owner = &dwarf->units.at[index];
+		if (unit->abbrevs_owner)
+			unit->abbrevs_owner->abbrevs_owner = unit->abbrevs_owner;
+		else if (!table_add(&owners, hash, unit - dwarf->units.at))
+			return;
+	}
+}
+
 void dwarf_list_units(struct dwarf *dwarf)
 {
 	if (!once_begin(&dwarf->units_once))
 		return;
 	struct bytes info = dwarf_section(dwarf, DEBUG_INFO);
 	uint64_t kept = 0;
+	METER(meter, dwarf->source.budget);
 	for (struct cursor c = cursor_over(info, dwarf->source.swap); c.left;) {
 		struct unit unit = { .dwarf = dwarf, .offset = info.size - c.left };
 		drop_pages_before(dwarf, unit.offset, &kept);
 		struct cursor body = take_dwarf_block(&c, &unit.encoding.offset_size);
 		unit.bytes = bytes_slice(info, unit.offset, info.size - c.left - unit.offset);
-		if (take_unit_header(&body, &unit) && !vec_push(&dwarf->units, unit))
+		if (!meter_add(&meter, sizeof unit) ||
+		    (take_unit_header(&body, &unit) && !vec_push(&dwarf->units, unit)))
 			break;
 	}
+	find_shared_abbrevs(dwarf);
 	once_end(&dwarf->units_once);
 }
 

@@ -32,6 +32,7 @@ struct line_parser {
 	struct bytes operand_counts;
 	struct line_row row;
 	size_t sequence_start;
+	struct meter *meter;
 };
 
 void line_table_free(struct line_table *table)
@@ -50,8 +51,11 @@ static const char *join_path(struct line_parser *parser, const char *folder, con
 {
 	if (!name || name[0] == '/' || !folder || !*folder)
 		return name;
+	if (!meter_add(parser->meter, 0))
+		return NULL;
 	size_t folder_length = strlen(folder) - ends_with(folder, "/"),
 	       name_size = strlen(name) + 1;
+	meter_add(parser->meter, folder_length + name_size);
 	char *path = arena_alloc(&parser->table->paths, folder_length + 1 + name_size);
 	if (path) {
 		char *slash = mempcpy(path, folder, folder_length);
@@ -99,8 +103,10 @@ static void take_path_list(struct line_parser *parser, struct cursor *c, bool ar
 	const struct cursor layout = *c;
 	for (unsigned i = 0; i < 2U * field_count; i++)
 		take_uleb(c);
+	size_t layout_size = layout.left - c->left;
 	uint64_t count = take_uleb(c);
-	for (count = MIN(count, c->left); count && !c->failed; count--) {
+	for (count = MIN(count, c->left);
+	     count && !c->failed && meter_add(parser->meter, layout_size); count--) {
 		const char *name = NULL;
 		uint64_t folder = 0;
 		struct cursor fields = layout;
@@ -247,12 +253,14 @@ static void run_program(struct line_parser *parser, struct cursor c)
 
 static struct line_table *parse_table(const struct unit *unit)
 {
-	struct line_parser parser = { .unit = unit, .encoding = unit->encoding };
+	METER(meter, unit_budget(unit));
+	struct line_parser parser = { .unit = unit, .encoding = unit->encoding, .meter = &meter };
 	if (unit->root.line_offset == UINT64_MAX || !(parser.table = NEW(struct line_table)))
 		return NULL;
 	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->root.line_offset);
 	struct cursor c = take_dwarf_block(&section, &parser.encoding.offset_size);
-	if (take_header(&parser, &c))
+	// Any byte may make a row.
+	if (meter_add(&meter, c.left * sizeof(struct line_row)) && take_header(&parser, &c))
 		run_program(&parser, c);
 	vec_free(&parser.folders);
 	return parser.table;

@@ -95,5 +95,6 @@ struct dwarf *package_open_unit(struct dwarf *package, uint64_t id)
 		share->parts[section].offset = item(&index, index.offsets, cell, 4);
 		share->parts[section].size = item(&index, index.sizes, cell, 4);
 	}
-	return dwarf_new(&(struct dwarf_source){ &ops, share, package->source.swap });
+	return dwarf_new(&(struct dwarf_source){ &ops, share, package->source.swap,
+						 .budget = package->source.budget });
 }

@@ -52,7 +52,7 @@ static void open_split_unit(struct unit *skeleton)
 		return;
 	const char *folder = unit_string(skeleton, skeleton->root.folder);
 	const char *name = unit_string(skeleton, skeleton->root.split_name);
-	if (name && ops->open_split)
+	if (name && ops->open_split && !unit_budget(skeleton)->is_spent)
 		adopt_split_unit(skeleton, ops->open_split(dwarf->source.context, folder, name,
 							   skeleton->split_id));
 }

@@ -20,13 +20,15 @@ void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *
 	cursor_skip(c, abbrev->skip_after);
 }
 
-bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry)
+bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
+		     struct meter *meter)
 {
 	struct cursor c = unit_cursor(unit, offset);
+	const uint8_t *start = c.at;
 	const struct abbrev *abbrev = take_abbrev(unit, &c);
 	if (abbrev)
 		take_entry(unit, &c, abbrev, entry);
-	return abbrev && !c.failed;
+	return meter_add(meter, c.at - start) && abbrev && !c.failed;
 }
 
 static struct attribute attribute_or_none(const struct entry *entry, enum slot slot)
@@ -41,10 +43,10 @@ static uint64_t default_base(const struct unit *unit, unsigned header_after_leng
 	return unit->encoding.version >= 5 ? length_size + header_after_length : 0;
 }
 
-static bool read_root(struct unit *unit, struct entry *entry)
+static bool read_root(struct unit *unit, struct entry *entry, struct meter *meter)
 {
 	unit->root.line_offset = UINT64_MAX;
-	if (!unit_read_entry(unit, unit->header_size, entry))
+	if (!unit_read_entry(unit, unit->header_size, entry, meter))
 		return false;
 	unit->root = (struct unit_root){
 		.str_offsets_base =
@@ -64,7 +66,21 @@ static bool read_root(struct unit *unit, struct entry *entry)
 static void read_abbrevs(struct unit *unit, uint64_t last)
 {
 	abbrevs_parse(&unit->abbrevs, dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset),
-		      unit->encoding, last);
+		      unit->encoding, last, unit_budget(unit));
+}
+
+static const struct abbrevs *abbrevs_of(struct unit *owner)
+{
+	if (once_begin(&owner->abbrevs_once)) {
+		read_abbrevs(owner, 0);
+		once_end(&owner->abbrevs_once);
+	}
+	return &owner->abbrevs;
+}
+
+static bool borrows_abbrevs(const struct unit *unit)
+{
+	return unit->abbrevs_owner && unit->abbrevs_owner != unit;
 }
 
 void unit_open(struct unit *unit)
@@ -72,9 +88,24 @@ void unit_open(struct unit *unit)
 	struct entry root;
 	if (!once_begin(&unit->opened))
 		return;
-	read_abbrevs(unit, 0);
-	read_root(unit, &root);
+	METER(meter, unit_budget(unit));
+	if (borrows_abbrevs(unit))
+		unit->abbrevs = *abbrevs_of(unit->abbrevs_owner);
+	else
+		abbrevs_of(unit);
+	read_root(unit, &root, &meter);
 	once_end(&unit->opened);
+}
+
+void unit_free(struct unit *unit)
+{
+	if (!borrows_abbrevs(unit))
+		abbrevs_free(&unit->abbrevs);
+	for (enum scan scan = 0; scan < SCAN_COUNT; scan++)
+		functions_free(unit->functions[scan].found);
+	if (unit->split)
+		dwarf_free(unit->split->dwarf);
+	line_table_free(unit->lines);
 }
 
 // Another thread may be opening the unit, so this works on a copy of what never changes.
@@ -89,10 +120,15 @@ void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t va
 	};
 	struct cursor c = unit_cursor(unit, unit->header_size);
 	struct entry root;
-	read_abbrevs(&copy, take_uleb(&c));
-	if (read_root(&copy, &root))
-		entry_add_ranges(&copy, &root, ranges, value);
-	abbrevs_free(&copy.abbrevs);
+	METER(meter, unit_budget(unit));
+	if (unit->abbrevs_owner)
+		copy.abbrevs = *abbrevs_of(unit->abbrevs_owner);
+	else
+		read_abbrevs(&copy, take_uleb(&c));
+	if (read_root(&copy, &root, &meter))
+		entry_add_ranges(&copy, &root, ranges, value, &meter);
+	if (!unit->abbrevs_owner)
+		abbrevs_free(&copy.abbrevs);
 }
 
 static const char *indexed_string(const struct unit *unit, uint64_t index)

@@ -31,7 +31,9 @@ struct unit {
 	uint8_t header_size;
 	struct encoding encoding;
 	bool has_aranges;
-	struct once opened, split_once, lines_once;
+	// The first of the units that share its abbreviations, as dwz's do; NULL if no other does.
+	struct unit *abbrevs_owner;
+	struct once opened, abbrevs_once, split_once, lines_once;
 
 	// Set by unit_open().
 	struct abbrevs abbrevs;
@@ -119,8 +121,14 @@ struct dwarf *package_open_unit(struct dwarf *package, uint64_t id);
 
 // Reads the abbreviations and the root entry, the first time.
 void unit_open(struct unit *unit);
+void unit_free(struct unit *unit);
 // Adds the code that a unit covers, at less cost than opening it.
 void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value);
+
+static inline struct dwarf_budget *unit_budget(const struct unit *unit)
+{
+	return unit->dwarf->source.budget;
+}
 
 // `offset` counts from the start of the unit.
 static inline struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
@@ -141,7 +149,8 @@ static inline const struct abbrev *take_abbrev(const struct unit *unit, struct c
 void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
 		struct entry *entry);
 // False if there is no whole entry at that offset of the unit.
-bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry);
+bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
+		     struct meter *meter);
 // NULL if the attribute is no string, or is damaged.
 const char *unit_string(const struct unit *unit, struct attribute attribute);
 // Follows a reference: moves `*unit` and `*offset` to the entry that it means.
@@ -151,7 +160,7 @@ bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offse
 
 // Adds the code that an entry covers.
 void entry_add_ranges(const struct unit *unit, const struct entry *entry, struct ranges *ranges,
-		      uint32_t value);
+		      uint32_t value, struct meter *meter);
 uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 
 // functions.c

@@ -91,7 +91,7 @@ static bool add_mounted_guest(struct system *system, const char *mount, const ch
 		return true;
 	CLEANUP(text_free) struct text modules = { 0 };
 	AUTO_FREE char *path = memory_format("%s/%s/proc/modules", mount, name);
-	if (!path || file_read(path, &modules) != 0)
+	if (!path || !finder_read_text(system->modules->finder, path, &modules))
 		modules.size = 0;
 	return add_guest(system, (int32_t)pid, text_bytes(&modules));
 }
@@ -106,6 +106,8 @@ bool guests_add(struct system *system)
 	AUTO_FREE struct dirent **entries = NULL;
 	int count =
 		options->guestmount ? scandir(options->guestmount, &entries, NULL, alphasort) : 0;
+	if (count < 0)
+		memory_note_if_shortage(errno);
 	bool is_done = true;
 	for (int i = 0; i < count; i++) {
 		is_done = is_done &&

@@ -8,10 +8,8 @@
 #include "machine/kernel.h"
 
 // How far a time can be off that was carried from one clock to another by their readings when the
-// dump was opened: by the moments between those readings, and by drift, which NTP keeps to half
-// this.
+// dump was opened: by the moments between those readings, and by drift.
 #define CLOCK_SLACK (NS_PER_SECOND / 20)
-#define CLOCK_DRIFT_DIVISOR 1000
 
 struct jit_dump_part {
 	struct jit_dump_part *earlier;
@@ -58,6 +56,14 @@ struct jit *jit_for_process(struct modules *modules, struct kernel *kernel, int3
 	jit->kernel = kernel;
 	jit->pid = pid;
 	return jit;
+}
+
+void jit_note_start(struct jit *jit, uint64_t time)
+{
+	if (jit && !jit->is_dated) {
+		jit->started = time;
+		jit->is_dated = true;
+	}
 }
 
 void jit_free(struct jit *jit)

@@ -9,19 +9,25 @@
 struct jit {
 	struct kernel *kernel;
 	int32_t pid;
+	// When the first process of that number that had such code began; 0 if that is unknown.
+	_Atomic uint64_t started;
+	bool is_dated;
 	_Atomic(struct jit_dump_file *) dumps; // the one announced last
 
 	struct once map_once;
 	pthread_mutex_t map_lock;
 	_Atomic(struct jit_map_part *) map; // the part read last
+	bool is_map_cut;		    // at its limit
 };
 
-// These three are for the thread that adds modules.
+// These four are for the thread that adds modules.
 
 // NULL if the process has mapped no generated code.
 struct jit *jit_find(const struct modules *modules, const struct kernel *kernel, int32_t pid);
 // Made if it is new; NULL if memory ran out.
 struct jit *jit_for_process(struct modules *modules, struct kernel *kernel, int32_t pid);
+// Tells when the process began, before any sample of its code. Only the first call counts.
+void jit_note_start(struct jit *jit, uint64_t time);
 // A runtime announces its jitdump by mapping it. False if memory ran out.
 bool jit_announce_dump(struct module *module, uint64_t time) MUST_CHECK;
 

@@ -1,7 +1,9 @@
 // A process's perf map.
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/limits.h"
 #include "binary/perf_map.h"
 #include "machine/jit.h"
@@ -19,33 +21,58 @@ static bool is_growing(const struct jit *jit)
 	return !jit->kernel->origin->finished;
 }
 
-// The file is copied, since its runtime may truncate it while we look.
-static bool read_from(const char *path, uint64_t start, struct text *text)
+// Runtimes leave their maps behind, and numbers get used again. No copy has an early time of
+// change.
+static bool is_left_over(const struct jit *jit, const struct stat *status)
 {
-	CLEANUP(file_close) int fd = -1;
-	off_t end = file_open_regular(path, &fd) == 0 ? lseek(fd, 0, SEEK_END) : 0;
-	if (end <= 0 || (uint64_t)end <= start)
-		return false;
-	size_t size = MIN(end - start, LIMIT_TEXT_FILE_SIZE);
+	uint64_t changed = MAX(nanoseconds(status->st_mtim), nanoseconds(status->st_ctim));
+	return changed < kernel_moment_before(jit->kernel, jit->started);
+}
+
+// The file is copied, since its runtime may truncate it while we look.
+static void read_range(int fd, uint64_t start, size_t size, struct text *text)
+{
 	*text = (struct text){ .at = memory_alloc(size + 1), .capacity = size + 1 };
 	for (ssize_t got = 1; text->at && text->size < size && got > 0; text->size += MAX(got, 0))
 		got = pread(fd, text->at + text->size, size - text->size,
 			    (off_t)(start + text->size));
-	return text->size;
+}
+
+static void read_lines_from(struct jit *jit, const char *path, uint64_t start, struct text *text)
+{
+	struct finder *finder = jit->kernel->modules->finder;
+	CLEANUP(file_close) int fd = -1;
+	struct stat status;
+	if (file_open_regular(path, &fd) != 0 || fstat(fd, &status) != 0 ||
+	    (uint64_t)status.st_size <= start)
+		return;
+	if (is_left_over(jit, &status))
+		return finder_note(finder,
+				   "%s is older than the process that had that number in the "
+				   "recording, so it is not used",
+				   path);
+	jit->is_map_cut = (uint64_t)status.st_size > LIMIT_TEXT_FILE_SIZE;
+	if (jit->is_map_cut)
+		finder_note(finder,
+			    "%s is past the limit of %zu GiB for a text file, so the rest of it is "
+			    "not used",
+			    path, LIMIT_TEXT_FILE_SIZE / GIB);
+	read_range(fd, start, MIN((uint64_t)status.st_size, LIMIT_TEXT_FILE_SIZE) - start, text);
+	if (text->size && (is_growing(jit) || jit->is_map_cut)) { // the last line may not be whole
+		const char *last = memrchr(text->at, '\n', text->size);
+		text->size = last ? last + 1 - text->at : 0;
+	}
 }
 
 // Reads what there is after the parts that we have.
 static void read_part(struct jit *jit)
 {
-	AUTO_FREE char *path = jit_locate_map(jit);
+	AUTO_FREE char *path = jit->is_map_cut ? NULL : jit_locate_map(jit);
 	CLEANUP(text_free) struct text text = { 0 };
 	struct jit_map_part *earlier = jit->map;
 	uint64_t start = earlier ? earlier->end : 0;
-	if (!path || !read_from(path, start, &text))
-		return;
-	// The last line may be half written.
-	while (is_growing(jit) && text.size && text.at[text.size - 1] != '\n')
-		text.size--;
+	if (path)
+		read_lines_from(jit, path, start, &text);
 	struct jit_map_part *part = text.size ? NEW(struct jit_map_part) : NULL;
 	if (!part)
 		return;

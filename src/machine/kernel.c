@@ -8,8 +8,8 @@
 #define LARGEST_IMAGE (256 * MIB)
 // Between the recording's clock and CLOCK_MONOTONIC.
 #define CLOCK_SLACK (60 * NS_PER_SECOND)
-// Relocation moves an image by whole pages.
-#define SMALLEST_PAGE (4 * KIB)
+// Files get the time of the kernel's last tick.
+#define FILE_TIME_GRAIN (NS_PER_SECOND / 100)
 
 struct kernel *kernel_new(struct modules *modules, const struct origin *origin, int32_t machine)
 {
@@ -64,7 +64,8 @@ bool kernel_fits(const struct kernel *kernel, struct landmarks landmarks)
 	if (!kernel->image || !kernel->image->reference || !landmarks.reference)
 		return true;
 	uint64_t slide = kernel->reference_address - landmarks.reference;
-	// Whether perf takes the end of the code or of the data depends on its version.
+	// Relocation moves an image by whole pages. Whether perf takes the end of the code or of
+	// the data depends on its version.
 	return slide % SMALLEST_PAGE == 0 && (!kernel->has_exact_end || !landmarks.text_end ||
 					      landmarks.text_end + slide == kernel->image_end ||
 					      landmarks.data_end + slide == kernel->image_end);
@@ -94,6 +95,31 @@ bool kernel_is_this_boot(const struct kernel *kernel)
 	return kernel_is_on_this_machine(kernel) && finished >= kernel_boot_time() &&
 	       (!kernel->first_map_time ||
 		(mapped + CLOCK_SLACK >= began && mapped <= finished + CLOCK_SLACK));
+}
+
+// The clocks may disagree by much, but a recording's file is made before any of its events.
+uint64_t kernel_moment_before(const struct kernel *kernel, uint64_t time)
+{
+	const struct origin *origin = kernel->origin;
+	if (!time || !kernel_is_this_boot(kernel))
+		return 0;
+	uint64_t moment = time_by(CLOCK_REALTIME) - time_by(CLOCK_MONOTONIC) + time;
+	if (origin->began && moment >= origin->began && moment <= origin->finished)
+		return origin->began;
+	// The file is a copy, or a pipe.
+	return (origin->began ? MIN(moment, origin->began) : moment) - CLOCK_SLACK;
+}
+
+// The file was last written after its last event, and a copy of it later still.
+uint64_t kernel_moment_after(const struct kernel *kernel, uint64_t time)
+{
+	uint64_t finished = kernel->origin->finished;
+	uint64_t span =
+		kernel->latest_time - MIN(MAX(time, kernel->earliest_time), kernel->latest_time);
+	span -= span / CLOCK_DRIFT_DIVISOR;
+	// Archives keep only whole seconds.
+	uint64_t slack = finished % NS_PER_SECOND ? FILE_TIME_GRAIN : NS_PER_SECOND;
+	return span < finished ? finished - span + slack : UINT64_MAX;
 }
 
 // With guests, or several recordings, such an address could be of any kernel.

@@ -5,6 +5,9 @@
 #include "binary/kallsyms_running.h"
 #include "machine/module.h"
 
+// Two clocks drift apart by at most one part in so many. NTP keeps it to half that.
+#define CLOCK_DRIFT_DIVISOR 1000
+
 enum list_source {
 	LIST_VOUCHED, // the user gave it, or it came with the recording
 	LIST_RUNNING,
@@ -32,7 +35,8 @@ struct kernel {
 	atomic_bool has_exact_end; // a symbol marks it
 	// If addresses are hidden from perf, it records no such map. This stands in for the image.
 	struct module unmapped;
-	_Atomic uint64_t first_map_time; // 0 if none has a time
+	_Atomic uint64_t first_map_time;     // 0 if none has a time
+	uint64_t earliest_time, latest_time; // of the host's maps and exits
 
 	struct once running_once;
 	bool is_running;
@@ -51,6 +55,10 @@ uint64_t kernel_boot_time(void);
 bool kernel_is_on_this_machine(const struct kernel *kernel);
 // Whether the recording was made on this machine since it started, as far as times tell.
 bool kernel_is_this_boot(const struct kernel *kernel);
+// Moments that are sure to be before and after a time of the recording, in nanoseconds since 1970;
+// 0 and UINT64_MAX if there is no telling. The second is for when all has been read.
+uint64_t kernel_moment_before(const struct kernel *kernel, uint64_t time);
+uint64_t kernel_moment_after(const struct kernel *kernel, uint64_t time);
 // What the kernel addresses that are in no map belong to; NULL if there is no telling.
 struct module *kernel_unmapped_image(const struct modules *modules);
 // Whether it is the same build as the kernel that we run under.

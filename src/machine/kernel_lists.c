@@ -1,4 +1,5 @@
 // Finding a list of a kernel's symbols that can be trusted, and looking up in it.
+#include "base/limits.h"
 #include "machine/kernel.h"
 
 struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **out)
@@ -17,10 +18,10 @@ struct unspool_error *kernel_read_kallsyms(const char *path, struct kallsyms **o
 }
 
 // Takes over `path`, which may be NULL.
-static struct kallsyms *read_symbols(char *path)
+static struct kallsyms *read_symbols(const struct kernel *kernel, char *path)
 {
 	CLEANUP(text_free) struct text text = { 0 };
-	bool is_read = path && file_read(path, &text) == 0;
+	bool is_read = path && finder_read_text(kernel->modules->finder, path, &text);
 	free(path);
 	return is_read ? kallsyms_parse(text_bytes(&text)) : NULL;
 }
@@ -90,27 +91,34 @@ static struct kallsyms *read_mounted(const struct kernel *kernel)
 {
 	AUTO_FREE char *path =
 		kernel->root ? memory_format("%s/proc/kallsyms", kernel->root) : NULL;
-	struct kallsyms *symbols = path ? read_symbols(memory_copy_string(path)) : NULL;
+	struct kallsyms *symbols = path ? read_symbols(kernel, memory_copy_string(path)) : NULL;
 	if (!symbols || is_right_size(kernel, symbols, path))
 		return symbols;
 	kallsyms_free(symbols);
 	return NULL;
 }
 
-static struct kallsyms *read_carried(const struct origin *origin)
+static struct kallsyms *read_carried(const struct kernel *kernel)
 {
+	const struct origin *origin = kernel->origin;
+	if (origin->kallsyms.size > LIMIT_TEXT_FILE_SIZE) {
+		finder_note(kernel->modules->finder,
+			    "the recording's copy of /proc/kallsyms is past the limit of %zu GiB "
+			    "for a text file, so it is not used",
+			    LIMIT_TEXT_FILE_SIZE / GIB);
+		return NULL;
+	}
 	struct kallsyms *symbols = kallsyms_parse(origin->kallsyms);
 	if (symbols || !origin->kcore_folder)
 		return symbols;
-	return read_symbols(memory_format("%s/kallsyms", origin->kcore_folder));
+	return read_symbols(kernel, memory_format("%s/kallsyms", origin->kcore_folder));
 }
 
 static bool use_vouched(const struct kernel *kernel, struct kernel_list *list)
 {
 	return use_given(kernel, list) ||
 	       use(kernel, list,
-		   kernel->machine == MACHINE_HOST ? read_carried(kernel->origin)
-						   : read_mounted(kernel),
+		   kernel->machine == MACHINE_HOST ? read_carried(kernel) : read_mounted(kernel),
 		   LIST_VOUCHED);
 }
 
@@ -118,7 +126,8 @@ static bool use_perfs_copy(const struct kernel *kernel, struct kernel_list *list
 {
 	return reference_of(kernel) &&
 	       use(kernel, list,
-		   read_symbols(finder_cache_path(&kernel->image->identity.build_id, "kallsyms")),
+		   read_symbols(kernel,
+				finder_cache_path(&kernel->image->identity.build_id, "kallsyms")),
 		   LIST_CACHED);
 }
 

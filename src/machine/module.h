@@ -47,6 +47,7 @@ struct module {
 	const struct packed_module *packed; // if a packed recording brought it, with its names
 	// Of a file: the first map of its code. The size is 0 until there is one.
 	uint64_t code_start, code_size, code_offset;
+	uint64_t first_map_time; // 1 if that was before the recording
 
 	// Of a kernel's image or module.
 	uint64_t base; // the binary's address for offset 0
@@ -104,7 +105,8 @@ void modules_set_build_id(struct modules *modules, const struct kernel *kernel, 
 
 // module_files.c
 
-// Warns of each sampled module whose file was refused, and of all else that the finder met.
+// Warns of each sampled module whose file was refused or is in doubt, and of all else that the
+// finder met.
 void modules_warn(const struct modules *modules, const struct notifier *notifier);
 
 // NULL if it has none, or none that can be trusted; `found` then says which.
@@ -121,6 +123,10 @@ void module_prepare(void *module);
 // Fills in `place`, whose `frames` the caller has set. The symbol's addresses become offsets.
 void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
 		     struct place *place);
+
+// As demangle(), for a name that the module gave. One that is too long gets a warning.
+void module_demangle(const struct module *module, const char *name, enum demangle_style style,
+		     struct text *out);
 
 enum name_gap {
 	GAP_NO_MAP,

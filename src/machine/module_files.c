@@ -81,7 +81,7 @@ static bool address_by_code_map(const struct module *module, const struct elf *e
 	if (into >= module->code_size || !finder_is_debug_only(elf))
 		return false;
 	vec_for_each(segment, &elf->segments) {
-		for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
+		for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
 			uint64_t start = segment->address & ~(page - 1);
 			uint64_t end = align_up(segment->address + segment->memory_size, page);
 			*address = start + into;
@@ -111,13 +111,30 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 	return *address < ZERO_FILLED_OFFSET ? binary : NULL;
 }
 
+// It may only have been touched, and perf has noted the id that it had in the end, so nothing tells
+// whether the code is another.
+static void note_if_written_while_recording(const struct module *module)
+{
+	if (!module->binary || !module->first_map_time || !module->identity.inode)
+		return;
+	struct wanted_file wanted = wanted_for(module);
+	if (finder_was_written_since(&wanted, binary_elf(module->binary),
+				     kernel_moment_after(module->kernel, module->first_map_time)))
+		finder_note(module->modules->finder,
+			    "%s was written to during the recording, so its earlier samples may "
+			    "have wrong names; perf record --buildid-mmap would tell",
+			    module->path);
+}
+
 void modules_warn(const struct modules *modules, const struct notifier *notifier)
 {
 	CLEANUP(strings_free) struct strings told = { 0 };
 	vec_for_each(each, &modules->all) {
 		struct module *module = *each;
-		if (!module->is_sampled || !once_is_done(&module->binary_once) ||
-		    module->found != FIND_CHANGED || module->kind == MODULE_KERNEL_IMAGE ||
+		if (!module->is_sampled || !once_is_done(&module->binary_once))
+			continue;
+		note_if_written_while_recording(module);
+		if (module->found != FIND_CHANGED || module->kind == MODULE_KERNEL_IMAGE ||
 		    strings_find(&told, module->path) != NONE)
 			continue;
 		strings_add(&told, module->path);

@@ -1,4 +1,6 @@
 // What a module calls the thing at an offset.
+#include <inttypes.h>
+
 #include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
@@ -127,6 +129,17 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	}
 	if (kind == SYMBOLS_OF_CODE && module->kernel->origin->carried.count)
 		apply_carried(module, offset, place);
+}
+
+void module_demangle(const struct module *module, const char *name, enum demangle_style style,
+		     struct text *out)
+{
+	char map[32];
+	bool is_from_map = module->jit && !module->dump;
+	if (is_from_map)
+		snprintf(map, sizeof map, "perf-%" PRId32 ".map", module->pid);
+	finder_demangle(module->modules->finder, is_from_map ? map : module->path, name, style,
+			out);
 }
 
 enum name_gap module_why_unnamed(struct module *module)

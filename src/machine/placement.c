@@ -4,7 +4,6 @@
 #include "machine/kernel.h"
 
 #define HUGE_PAGE (2 * MIB)
-#define SMALLEST_PAGE (4 * KIB)
 // A binary's variables are no more than this many mappings past its code.
 #define MOST_DATA_MAPPINGS 8
 // Of generations that inherit generated code from one another.
@@ -93,6 +92,8 @@ bool placement_map(struct space_pool *pool, struct space *space, const struct ev
 		return space_map(pool, space, mapping);
 	if (unlikely(!module->kernel->first_map_time))
 		module->kernel->first_map_time = event->time;
+	if (is_file_code(&mapping) && !module->first_map_time)
+		module->first_map_time = MAX(event->time, 1);
 	if (module->jit && jit_is_dump_path(module->path)) {
 		mapping.is_data = true;
 		if (!jit_announce_dump(module, event->time))
@@ -128,23 +129,12 @@ bool placement_fork(struct space_pool *pool, struct space *space, struct kernel 
 		    (!(mapping.module = modules_inherit(parents, event->pid)) ||
 		     !space_map(pool, space, mapping)))
 			return false;
+		if (mapping.module != parents)
+			jit_note_start(mapping.module->jit,
+				       event->fork.was_running ? 0 : event->time);
 		next = space_find_from(*space, mapping.end);
 	}
 	return true;
-}
-
-// What was added to a binary's own addresses, going by a mapping of its code.
-static bool find_bias(const struct elf *elf, const struct mapping *code, uint64_t *bias)
-{
-	vec_for_each(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && segment->flags & PF_X &&
-		    code->offset < segment->offset + segment->file_size &&
-		    segment->offset < code->offset + (code->end - code->start)) {
-			*bias = code->start - code->offset + segment->offset - segment->address;
-			return true;
-		}
-	}
-	return false;
 }
 
 // All segments move together, so a binary's code tells where the rest of it is.
@@ -158,7 +148,8 @@ struct module *placement_of_data(struct space space, uint64_t address, uint64_t 
 		return NULL;
 	struct binary *binary = module_binary(code->module);
 	uint64_t bias;
-	if (!binary || !find_bias(binary_elf(binary), code, &bias))
+	if (!binary ||
+	    !elf_find_bias(binary_elf(binary), code->start, code->end, code->offset, &bias))
 		return NULL;
 	vec_for_each(segment, &binary_elf(binary)->segments) {
 		uint64_t into = address - bias - segment->address;

@@ -2,6 +2,7 @@
 
 #include "machine/anchors.h"
 #include "machine/guests.h"
+#include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/placement.h"
 
@@ -170,6 +171,7 @@ static bool apply_fork(struct system *system, const struct event *event)
 		return false;
 	leader->process->space = space;
 	leader->process->name = name;
+	leader->process->started = event->fork.was_running ? 0 : event->time;
 	const struct machine *machine = find_machine(system, event->machine);
 	return !machine ||
 	       placement_fork(&system->spaces, &leader->process->space, machine->kernel, event);
@@ -191,6 +193,7 @@ static bool apply_name(struct system *system, const struct event *event)
 	if (scope == NAME_PROCESS || (scope == NAME_COMM && thread->tid == process->pid))
 		process->name = name;
 	if (event->kind == EVENT_EXEC) {
+		process->started = process->started ? process->started : event->time;
 		thread->exit_number = 0; // a thread that calls exec takes its leader's place
 		space_release(&system->spaces, &process->space_before_exec);
 		process->space_before_exec = process->space;
@@ -265,13 +268,23 @@ static bool apply_map(struct system *system, const struct event *event)
 			mapping.offset = 0;
 		else if (mapping.module->kind == MODULE_KERNEL_IMAGE)
 			kernel_note_image(machine->kernel, mapping.module, map);
+		if (thread)
+			jit_note_start(mapping.module->jit, thread->process->started);
 	}
 	return thread ? placement_map(&system->spaces, &thread->process->space, event, mapping)
 		      : space_map(&system->spaces, &machine->kernel_space, mapping);
 }
 
+static void note_time(struct kernel *host, uint64_t time)
+{
+	host->earliest_time = host->earliest_time ? host->earliest_time : time;
+	host->latest_time = MAX(host->latest_time, time);
+}
+
 bool system_apply(struct system *system, const struct event *event)
 {
+	if (event->kind == EVENT_MAP || event->kind == EVENT_EXIT)
+		note_time(system->machines.at[0].kernel, event->time);
 	switch (event->kind) {
 	case EVENT_MAP:
 	case EVENT_UNMAP:

@@ -17,6 +17,7 @@ struct process {
 	int32_t pid;
 	uint32_t holders;
 	const char *name; // may be NULL
+	uint64_t started; // when it was forked; if that was not recorded, its first exec, or else 0
 	struct space space;
 	// Until the kernel starts the new program, the saved user registers are still the old
 	// one's.

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support import programs
-from support.command import RUNNER, parse_folded, run
+from support.command import RUNNER, parse_folded, run, run_json
 from support.perf_data import USER, PerfData
 
 # What a sample in chain.c's leaf is called, by what could be found.
@@ -20,6 +20,12 @@ def place(source, target):
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(source, target)
     return target
+
+
+def written(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
 
 
 def stripped(program, target, *flags):
@@ -71,6 +77,10 @@ def stacks_and_warnings(*arguments, **options):
 def only_stack(*arguments, **options):
     (stack,) = stacks_and_warnings(*arguments, **options)[0]
     return stack
+
+
+def causes(*arguments):
+    return [finding["cause"] for finding in run_json("doctor", *arguments)["causes"]]
 
 
 def is_unnamed(stack):
