@@ -84,6 +84,13 @@ def test_example_tool(prefix, chain_recording, tmp_path, compiler, is_static):
     assert tool(example, chain_recording, "leaf") == f"middle {in_leaf}\n"
 
 
+def test_conventions_of_the_library(prefix, chain, chain_recording, tmp_path):
+    flags = [f"-Wl,-rpath,{installed(prefix, 'libunspool.so').parent}", *library_flags(prefix)]
+    lines = tool(programs.build(tmp_path, "library_calls.c", *flags), chain_recording).splitlines()
+    assert lines.index("exec chain") < lines.index(f"map {chain}")
+    assert lines[-1] == f"sample {chain} {programs.SOURCES / 'chain.c'}"
+
+
 def test_man_page_has_every_option(prefix):
     page = tool(
         "man", "--warnings", "-l", installed(prefix, "unspool.1"), env={**os.environ, "LC_ALL": "C"}

@@ -2,7 +2,6 @@
 #ifndef UNSPOOL_LIVE_H
 #define UNSPOOL_LIVE_H
 
-#include <stdio.h>
 #include <unspool/output.h>
 
 enum unspool_live_flags {

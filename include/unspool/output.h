@@ -6,13 +6,15 @@
 #include <stdio.h>
 #include <unspool/recording.h>
 
+/** An output that has no such form ignores them. Each output's own flags start at bit 8. */
 enum unspool_output_flags {
 	UNSPOOL_OUTPUT_JSON = 1 << 0,
 	UNSPOOL_OUTPUT_COLOR = 1 << 1, /**< Terminal colours. */
+};
+
+enum unspool_report_flags {
 	UNSPOOL_REPORT_TREE = 1 << 8,
-	UNSPOOL_INFO_MAPS = 1 << 9,	    /**< The address space of `pid` as it was last. */
-	UNSPOOL_REPORT_IBS = 1 << 16,	    /**< Latencies and miss rates of AMD IBS samples. */
-	UNSPOOL_INFO_ENVIRONMENT = 1 << 17, /**< Also the recorded environment variables. */
+	UNSPOOL_REPORT_IBS = 1 << 9, /**< Latencies and miss rates of AMD IBS samples. */
 };
 
 struct unspool_report_opts {
@@ -39,6 +41,11 @@ UNSPOOL_API struct unspool_error *unspool_export(struct unspool_recording *recor
 
 /** The export format that a file of this name would usually hold; NULL if there is none. */
 UNSPOOL_API const char *unspool_export_format_of(const char *path);
+
+enum unspool_info_flags {
+	UNSPOOL_INFO_MAPS = 1 << 8,	   /**< The address space of `pid` as it was last. */
+	UNSPOOL_INFO_ENVIRONMENT = 1 << 9, /**< Also the recorded environment variables. */
+};
 
 struct unspool_info_opts {
 	size_t size;

@@ -20,7 +20,7 @@ enum unspool_open_flags {
 	UNSPOOL_ONLY_USER = 1 << 4,	 /**< Only samples taken in user space. */
 	UNSPOOL_NO_DEBUGINFOD = 1 << 5,	 /**< Ignore $DEBUGINFOD_URLS. */
 	UNSPOOL_STITCH = 1 << 6,	 /**< Complete cut stacks from whole ones that agree. */
-	UNSPOOL_ONLY_MMIO = 1 << 16,	 /**< Only AMD IBS samples of device memory. */
+	UNSPOOL_ONLY_MMIO = 1 << 7,	 /**< Only AMD IBS samples of device memory. */
 };
 
 /** The strings are copied. Callbacks come on the thread that made the call. */
@@ -35,9 +35,14 @@ struct unspool_open_opts {
 	const char *dsos; /**< Paths or file names, of the sampled instruction. */
 	/** "A,B" in seconds of the recording's clock; "+A" counts from the first sample. */
 	const char *time;
+	/** Only AMD IBS samples that took at least this many cycles to load, or to retire. */
+	uint64_t load_latency, op_latency;
+
+	const char *event_names; /**< Renames events: a list of OLD=NEW with commas. */
 
 	const char *sysroot;	   /**< Where the recorded machine's root is. */
 	const char *const *search; /**< Folders to look for files in; NULL-terminated. */
+	/** As the options of the same names. */
 	const char *kallsyms, *vmlinux;
 	const char *guestmount, *guestkallsyms, *guestmodules, *guestvmlinux;
 
@@ -46,10 +51,6 @@ struct unspool_open_opts {
 	/** `total` is 0 if unknown. A NULL `stage` says that the work is over. */
 	void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
 	void *context;
-
-	const char *event_names; /**< Renames events: a list of OLD=NEW with commas. */
-	/** Only AMD IBS samples that took at least this many cycles to load, or to retire. */
-	uint64_t load_latency, op_latency;
 };
 
 /**
@@ -60,7 +61,10 @@ UNSPOOL_API struct unspool_error *unspool_open(const char *path,
 					       const struct unspool_open_opts *opts,
 					       struct unspool_recording **out);
 
-/** Opens a further recording, to be merged with the first. Events of the same name become one. */
+/**
+ * Opens a further recording, to be merged with the first. Events of the same name become one.
+ * After a failure, the recording can only be closed.
+ */
 UNSPOOL_API struct unspool_error *unspool_add(struct unspool_recording *recording,
 					      const char *path);
 
@@ -72,6 +76,7 @@ enum unspool_frame_flags {
 	UNSPOOL_FRAME_KERNEL = 1 << 1,
 	UNSPOOL_FRAME_JIT = 1 << 2,
 	UNSPOOL_FRAME_UNNAMED = 1 << 3, /**< `name` is "[module]+0xOFFSET". */
+	UNSPOOL_FRAME_MARKER = 1 << 4,	/**< No code, but a note such as "[stitched]". */
 };
 
 /** The strings are as the files had them, and live until the recording is closed. */
@@ -91,8 +96,8 @@ struct unspool_sample {
 	const char *truncated;
 	const struct unspool_frame *const *frames; /**< Innermost first. */
 	size_t frame_count;
-	uint64_t time; /**< In nanoseconds; 0 if unknown. */
-	uint64_t weight;
+	uint64_t time;	       /**< In nanoseconds; 0 if unknown. */
+	uint64_t weight;       /**< Its period, which is in nanoseconds for a clock; or else 1. */
 	int32_t pid, tid, cpu; /**< -1 if unknown. */
 };
 
@@ -109,8 +114,9 @@ enum unspool_process_event_kind {
 struct unspool_process_event {
 	const char *name; /**< The new command name, or the mapped path; else NULL. */
 	uint64_t time;
-	uint64_t start, size, offset; /**< Of a map. */
-	int32_t pid, tid, parent_pid, parent_tid;
+	uint64_t start, size, offset;	/**< Of a map. */
+	int32_t pid, tid;		/**< `pid` is -1 for a map of the kernel. */
+	int32_t parent_pid, parent_tid; /**< Of a fork; else -1. */
 	uint32_t kind;
 };
 
@@ -130,6 +136,7 @@ struct unspool_read_opts {
 	void *context;
 };
 
+/** Uses the recording up. Merged recordings come one after another. */
 UNSPOOL_API struct unspool_error *unspool_read(struct unspool_recording *recording,
 					       const struct unspool_read_opts *opts);
 

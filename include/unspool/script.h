@@ -2,13 +2,12 @@
 #ifndef UNSPOOL_SCRIPT_H
 #define UNSPOOL_SCRIPT_H
 
-#include <stdio.h>
-#include <unspool/recording.h>
+#include <unspool/output.h>
 
 enum unspool_script_flags {
-	UNSPOOL_SCRIPT_NANOSECONDS = 1 << 0, /**< Times have nine decimals instead of six. */
-	UNSPOOL_SCRIPT_NO_STACKS = 1 << 1,   /**< Only the sampled instruction. */
-	UNSPOOL_SCRIPT_HEADER = 1 << 2,	     /**< Comments about the recording come first. */
+	UNSPOOL_SCRIPT_NANOSECONDS = 1 << 8, /**< Times have nine decimals instead of six. */
+	UNSPOOL_SCRIPT_NO_STACKS = 1 << 9,   /**< Only the sampled instruction. */
+	UNSPOOL_SCRIPT_HEADER = 1 << 10,     /**< Comments about the recording come first. */
 };
 
 struct unspool_script_opts {

@@ -3,8 +3,7 @@
 #ifndef UNSPOOL_TRACE_H
 #define UNSPOOL_TRACE_H
 
-#include <stdio.h>
-#include <unspool/recording.h>
+#include <unspool/output.h>
 
 /** The files of a bare trace or of a Fuchsia bundle. Lists are NULL-terminated, or NULL. */
 struct unspool_trace_files {
@@ -32,13 +31,13 @@ UNSPOOL_API struct unspool_error *unspool_open_trace(const struct unspool_trace_
 						     struct unspool_recording **out);
 
 enum unspool_trace_flags {
-	UNSPOOL_TRACE_JSON = 1 << 0,	      /**< Of a summary. */
-	UNSPOOL_TRACE_DISASSEMBLE = 1 << 1,   /**< Of instructions. */
-	UNSPOOL_TRACE_ADDRESSES = 1 << 2,     /**< Beside the names of calls. */
-	UNSPOOL_TRACE_BYTES = 1 << 3,	      /**< Of instructions. */
-	UNSPOOL_TRACE_RELATIVE_TIME = 1 << 4, /**< Times count from the first. */
-	UNSPOOL_TRACE_LOST_TIMING = 1 << 5,   /**< Count the timing packets that were of no use. */
-	UNSPOOL_TRACE_BY_CPU = 1 << 6,	      /**< A timeline's outer tracks are CPUs. */
+	UNSPOOL_TRACE_JSON = 1 << 0,	       /**< Of a summary. */
+	UNSPOOL_TRACE_DISASSEMBLE = 1 << 8,    /**< Of instructions. */
+	UNSPOOL_TRACE_ADDRESSES = 1 << 9,      /**< Beside the names of calls. */
+	UNSPOOL_TRACE_BYTES = 1 << 10,	       /**< Of instructions. */
+	UNSPOOL_TRACE_RELATIVE_TIME = 1 << 11, /**< Times count from the first. */
+	UNSPOOL_TRACE_LOST_TIMING = 1 << 12,   /**< Count the timing packets that were of no use. */
+	UNSPOOL_TRACE_BY_CPU = 1 << 13,	       /**< A timeline's outer tracks are CPUs. */
 };
 
 struct unspool_trace_opts {

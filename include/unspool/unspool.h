@@ -2,7 +2,8 @@
 //
 // Structs that the caller fills in start with `size`, which is their sizeof as the caller compiled
 // it. Later releases only add fields at the end, and a field that is zero means the default, so
-// zero the whole struct first. Structs that the library fills in grow in the same way.
+// zero the whole struct first. A field or a flag that the library does not know is refused. Structs
+// that the library fills in grow in the same way, so reach them only through its pointers.
 //
 // The library never prints, exits or installs signal handlers, and has no global state: different
 // handles may be used from different threads at once.

@@ -102,8 +102,7 @@ enum unspool_caller_flags {
 struct unspool_caller {
 	uint64_t address;   /**< At run time. */
 	const char *module; /**< Its mapping's path, which lives until the close; else NULL. */
-	/** In that file's own terms, as unspool_symbolize() takes it; 0 if the file is not at hand.
-	 */
+	/** In that file's own terms, for unspool_symbolize(); 0 if the file is not at hand. */
 	uint64_t module_address;
 	uint32_t flags;
 };
@@ -111,7 +110,7 @@ struct unspool_caller {
 struct unspool_stack {
 	const struct unspool_caller *const *frames; /**< The sampled instruction first. */
 	size_t frame_count;
-	/** NULL if it reaches the thread's entry point; else a word for why not, as in the doctor.
+	/** NULL if it reaches the thread's entry point; else `unspool doctor`'s word for why not.
 	 */
 	const char *truncated;
 };

@@ -24,11 +24,10 @@ struct unspool_error *copy_sized(void *ours, size_t our_size, const void *theirs
 	return NULL;
 }
 
-struct unspool_error *finish_output(struct text *out, struct unspool_error *error)
+struct unspool_error *check_flags(uint64_t flags, uint64_t known)
 {
-	error = error_for_caller(error);
-	if (!error)
-		error = text_flush(out);
-	text_free(out);
-	return error;
+	return flags & ~known ? error_new(UNSPOOL_ERROR_UNSUPPORTED,
+					  "a flag is set that libunspool %s does not have",
+					  UNSPOOL_VERSION)
+			      : NULL;
 }

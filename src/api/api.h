@@ -17,5 +17,10 @@ struct unspool_error *copy_sized(void *ours, size_t our_size, const void *theirs
 
 #define COPY_OPTIONS(ours, theirs) copy_sized(ours, sizeof *(ours), theirs)
 
-// Ends a public call that wrote to `out`: flushes it if all went well, and frees it.
-struct unspool_error *finish_output(struct text *out, struct unspool_error *error) MUST_CHECK;
+// A flag that we do not know is refused, so that a later release can give it a meaning.
+struct unspool_error *check_flags(uint64_t flags, uint64_t known) MUST_CHECK;
+
+#define COPY_FLAGGED_OPTIONS(ours, theirs, known) \
+	(COPY_OPTIONS(ours, theirs) ?: check_flags((ours)->flags, known))
+#define FLAGS_UP_TO(last) (UINT64_C(2) * (last)-1)
+#define OPEN_FLAGS FLAGS_UP_TO(UNSPOOL_ONLY_MMIO)

@@ -1,15 +1,45 @@
+// The calls that read a recording and write text to a stream.
 #include "api/api.h"
+#include "output/annotate.h"
+#include "output/diff.h"
+#include "output/doctor.h"
 #include "output/export.h"
 #include "output/info.h"
 #include "output/report.h"
+#include "output/script.h"
+#include "output/trace_output.h"
+#include "output/window.h"
+
+// Ends a call that wrote to `out`: flushes it if all went well, and frees it.
+static struct unspool_error *finish_output(struct text *out, struct unspool_error *error)
+{
+	error = error_for_caller(error);
+	if (!error)
+		error = text_flush(out);
+	text_free(out);
+	return error;
+}
+
+// The flags that every output takes, and its own up to `last`.
+#define OUTPUT_FLAGS_UP_TO(last) \
+	(UNSPOOL_OUTPUT_JSON | UNSPOOL_OUTPUT_COLOR | (FLAGS_UP_TO(last) & ~UINT64_C(0xff)))
 
 struct unspool_error *unspool_report(struct unspool_recording *recording,
 				     const struct unspool_report_opts *opts, FILE *out)
 {
 	struct unspool_report_opts options;
 	struct text text = { .sink = out };
-	TRY(COPY_OPTIONS(&options, opts));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_REPORT_IBS)));
 	return finish_output(&text, report_write(profile_of(recording), &options, &text));
+}
+
+struct unspool_error *unspool_window_report(struct unspool_window *window,
+					    const struct unspool_report_opts *opts, FILE *out)
+{
+	struct unspool_report_opts options;
+	struct text text = { .sink = out };
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_REPORT_IBS)));
+	return finish_output(&text, window_report(window, &options, &text));
 }
 
 struct unspool_error *unspool_export(struct unspool_recording *recording,
@@ -26,6 +56,59 @@ struct unspool_error *unspool_info(struct unspool_recording *recording,
 {
 	struct unspool_info_opts options;
 	struct text text = { .sink = out };
-	TRY(COPY_OPTIONS(&options, opts));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_INFO_ENVIRONMENT)));
 	return finish_output(&text, info_write(profile_of(recording), &options, &text));
+}
+
+struct unspool_error *unspool_script(struct unspool_recording *recording,
+				     const struct unspool_script_opts *opts, FILE *out)
+{
+	struct unspool_script_opts options;
+	struct text text = { .sink = out };
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_SCRIPT_HEADER)));
+	return finish_output(&text, script_write(profile_of(recording), &options, &text));
+}
+
+struct unspool_error *unspool_doctor(struct unspool_recording *recording,
+				     const struct unspool_doctor_opts *opts, FILE *out)
+{
+	struct unspool_doctor_opts options;
+	struct text text = { .sink = out };
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_OUTPUT_COLOR)));
+	return finish_output(&text, doctor_write(profile_of(recording), &options, &text));
+}
+
+struct unspool_error *unspool_annotate(struct unspool_recording *recording, const char *function,
+				       const struct unspool_annotate_opts *opts, FILE *out)
+{
+	struct unspool_annotate_opts options;
+	struct text text = { .sink = out };
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts,
+				 OUTPUT_FLAGS_UP_TO(UNSPOOL_ANNOTATE_ONLY_SAMPLED)));
+	return finish_output(&text,
+			     annotate_write(profile_of(recording), function, &options, &text));
+}
+
+struct unspool_error *unspool_diff(struct unspool_recording *before,
+				   struct unspool_recording *after,
+				   const struct unspool_diff_opts *opts, FILE *out,
+				   uint64_t *regressions)
+{
+	struct unspool_diff_opts options;
+	struct text text = { .sink = out };
+	uint64_t unwanted;
+	regressions = regressions ? regressions : &unwanted;
+	*regressions = 0;
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_HAS_DRIFT)));
+	return finish_output(&text, diff_write(profile_of(before), profile_of(after), &options,
+					       &text, regressions));
+}
+
+struct unspool_error *unspool_trace(struct unspool_recording *recording,
+				    const struct unspool_trace_opts *opts, FILE *out)
+{
+	struct unspool_trace_opts options;
+	struct text text = { .sink = out };
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_TRACE_BY_CPU)));
+	return finish_output(&text, trace_write(profile_of(recording), &options, &text));
 }

@@ -8,7 +8,7 @@ struct unspool_error *unspool_pack(struct unspool_recording *recording,
 	struct profile *profile = profile_of(recording);
 	struct unspool_pack_opts options;
 	struct unspool_pack_result result = { 0 };
-	TRY(COPY_OPTIONS(&options, opts));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, UNSPOOL_PACK_UNCOMPRESSED));
 	if (profile->inputs.count != 1)
 		return error_new(UNSPOOL_ERROR_USAGE, "recordings are packed one at a time");
 	bool is_live = input_is_live(profile->inputs.at[0]);

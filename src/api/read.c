@@ -32,7 +32,8 @@ static struct unspool_frame public_frame(const struct names *names, const struct
 		.flags = (location->is_inlined ? UNSPOOL_FRAME_INLINED : 0) |
 			 (flags & FUNCTION_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
 			 (flags & FUNCTION_JIT ? UNSPOOL_FRAME_JIT : 0) |
-			 (flags & FUNCTION_UNNAMED ? UNSPOOL_FRAME_UNNAMED : 0),
+			 (flags & FUNCTION_UNNAMED ? UNSPOOL_FRAME_UNNAMED : 0) |
+			 (flags & FUNCTION_MARKER ? UNSPOOL_FRAME_MARKER : 0),
 	};
 }
 
@@ -56,6 +57,13 @@ static bool list_frames(struct reader *reader, const struct profile *profile,
 	return true;
 }
 
+static const char *why_truncated(const struct observed_sample *sample)
+{
+	if (sample->frames[sample->frame_count].offset == MARKER_GAP)
+		return "records_lost";
+	return stack_end_is_truncated(sample->end) ? stack_end_name(sample->end) : NULL;
+}
+
 static struct unspool_error *pass_sample(void *context, const struct profile *profile,
 					 const struct observed_sample *observed)
 {
@@ -65,8 +73,7 @@ static struct unspool_error *pass_sample(void *context, const struct profile *pr
 	struct unspool_sample sample = {
 		.event = profile->counters.at[observed->key.counter].name,
 		.comm = profile_string(profile, profile->tasks.at[observed->key.task].comm),
-		.truncated = stack_end_is_truncated(observed->end) ? stack_end_name(observed->end)
-								   : NULL,
+		.truncated = why_truncated(observed),
 		.frames = reader->pointers.at,
 		.frame_count = reader->pointers.count,
 		.time = event->time,
@@ -124,7 +131,7 @@ struct unspool_error *unspool_read(struct unspool_recording *recording,
 				   const struct unspool_read_opts *opts)
 {
 	CLEANUP(reader_free) struct reader reader = { 0 };
-	TRY(COPY_OPTIONS(&reader.options, opts));
+	TRY(COPY_FLAGGED_OPTIONS(&reader.options, opts, UNSPOOL_READ_LINES));
 	struct plan plan = {
 		.wants_lines = reader.options.flags & UNSPOOL_READ_LINES,
 		.on_sample = reader.options.sample ? pass_sample : NULL,

@@ -6,7 +6,7 @@ struct unspool_error *unspool_stacktrace(const struct unspool_open_opts *files,
 {
 	struct unspool_open_opts file_options;
 	struct unspool_stacktrace_opts options;
-	TRY(COPY_OPTIONS(&file_options, files));
+	TRY(COPY_FLAGGED_OPTIONS(&file_options, files, OPEN_FLAGS));
 	TRY(COPY_OPTIONS(&options, opts));
 	if (options.mode > UNSPOOL_STACKTRACE_DROP)
 		return error_new(UNSPOOL_ERROR_USAGE, "there is no such mode");

@@ -6,32 +6,14 @@
 #include "api/api.h"
 #include "base/limits.h"
 
-#define KNOWN_FLAGS (UNSPOOL_SYMBOLIZER_NO_DEBUGINFOD * 2 - 1)
-
-static bool copy_strings(struct unspool_symbolizer_opts *options, struct arena *arena)
-{
-	size_t count = 0;
-	while (options->search && options->search[count])
-		count++;
-	const char **search = arena_zeroed(arena, count + 1, sizeof *search);
-	for (size_t i = 0; search && i < count; i++)
-		if (!(search[i] = arena_copy_string(arena, options->search[i])))
-			return false;
-	options->search = search;
-	return search && (!options->sysroot ||
-			  (options->sysroot = arena_copy_string(arena, options->sysroot)));
-}
-
 static struct unspool_error *set_up(struct unspool_symbolizer *symbolizer,
 				    const struct unspool_symbolizer_opts *opts)
 {
 	TRY_ALLOC(symbolizer);
 	struct unspool_symbolizer_opts *options = &symbolizer->options;
-	TRY(COPY_OPTIONS(options, opts));
-	if (options->flags & ~(uint64_t)KNOWN_FLAGS)
-		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
-				 "a flag is set that libunspool %s does not have", UNSPOOL_VERSION);
-	TRY_ALLOC(copy_strings(options, &symbolizer->strings));
+	TRY(COPY_FLAGGED_OPTIONS(options, opts, FLAGS_UP_TO(UNSPOOL_SYMBOLIZER_NO_DEBUGINFOD)));
+	TRY_ALLOC(arena_keep_string(&symbolizer->strings, &options->sysroot) &&
+		  arena_keep_strings(&symbolizer->strings, &options->search));
 	TRY_ALLOC(symbolizer->caches = NEW_ARRAY(struct name_cache, LIMIT_THREADS));
 	symbolizer->finder = finder_new(&(struct finder_options){
 		.sysroot = options->sysroot,
@@ -97,6 +79,7 @@ void unspool_symbolizer_close(struct unspool_symbolizer *symbolizer)
 	finder_free(symbolizer->finder);
 	arena_free(&symbolizer->strings);
 	free(symbolizer);
+	memory_take_failure(); // it is no concern of the next call
 }
 
 struct unspool_error *symbolizer_finish_call(struct unspool_symbolizer *symbolizer,

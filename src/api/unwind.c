@@ -4,16 +4,6 @@
 #include "machine/kernel.h"
 #include "unwind/cpu.h"
 
-#define KNOWN_FLAGS (UNSPOOL_UNWINDER_NO_DEBUGINFOD | UNSPOOL_UNWINDER_BIG_ENDIAN)
-
-static struct unspool_error *check_flags(uint64_t flags, uint64_t known)
-{
-	return flags & ~known ? error_new(UNSPOOL_ERROR_UNSUPPORTED,
-					  "a flag is set that libunspool %s does not have",
-					  UNSPOOL_VERSION)
-			      : NULL;
-}
-
 static struct unspool_error *describe_machine(struct unspool_unwinder *unwinder,
 					      const struct unspool_unwinder_opts *options)
 {
@@ -38,8 +28,7 @@ static struct unspool_error *set_up(struct unspool_unwinder *unwinder,
 {
 	struct unspool_unwinder_opts options;
 	TRY_ALLOC(unwinder);
-	TRY(COPY_OPTIONS(&options, opts));
-	TRY(check_flags(options.flags, KNOWN_FLAGS));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_UNWINDER_BIG_ENDIAN)));
 	struct unspool_open_opts files = {
 		.size = sizeof files,
 		.flags = options.flags & UNSPOOL_UNWINDER_NO_DEBUGINFOD ? UNSPOOL_NO_DEBUGINFOD : 0,
@@ -110,8 +99,7 @@ static struct unspool_error *unwind(const struct unspool_maps *maps,
 {
 	struct unspool_unwinder *unwinder = maps->unwinder;
 	struct unspool_snapshot snapshot;
-	TRY(COPY_OPTIONS(&snapshot, given));
-	TRY(check_flags(snapshot.flags, UNSPOOL_SNAPSHOT_32_BIT));
+	TRY(COPY_FLAGGED_OPTIONS(&snapshot, given, UNSPOOL_SNAPSHOT_32_BIT));
 	struct sample sample = {
 		.mode = MODE_USER,
 		.flags = SAMPLE_WANTS_UNWINDING | SAMPLE_STACK_FULL |

@@ -78,6 +78,24 @@ char *arena_format(struct arena *arena, const char *format, ...)
 	return string;
 }
 
+bool arena_keep_string(struct arena *arena, const char **string)
+{
+	return !*string || (*string = arena_copy_string(arena, *string));
+}
+
+bool arena_keep_strings(struct arena *arena, const char *const **strings)
+{
+	size_t count = 0;
+	while (*strings && (*strings)[count])
+		count++;
+	const char **copy = arena_zeroed(arena, count + 1, sizeof *copy);
+	for (size_t i = 0; copy && i < count; i++)
+		if (!(copy[i] = arena_copy_string(arena, (*strings)[i])))
+			return false;
+	*strings = copy;
+	return copy;
+}
+
 static void free_blocks(struct arena_block *block)
 {
 	while (block) {

@@ -17,6 +17,11 @@ char *arena_copy(struct arena *arena, const void *data, size_t size) MUST_CHECK;
 char *arena_copy_string(struct arena *arena, const char *string) MUST_CHECK;
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3) MUST_CHECK;
 
+// These put a copy in the place of a string, which may be NULL, or of a list that ends in NULL.
+// No list becomes an empty one. False if memory ran out.
+bool arena_keep_string(struct arena *arena, const char **string) MUST_CHECK;
+bool arena_keep_strings(struct arena *arena, const char *const **strings) MUST_CHECK;
+
 #define ARENA_NEW(arena, type) ((type *)arena_zeroed(arena, 1, sizeof(type)))
 
 // Forgets every allocation, but keeps a block for the next ones.

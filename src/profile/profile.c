@@ -5,24 +5,6 @@
 
 #include "profile/input_options.h"
 
-static bool keep_string(struct arena *arena, const char **string)
-{
-	return !*string || (*string = arena_copy_string(arena, *string));
-}
-
-static bool keep_search_folders(struct arena *arena, const char *const **folders)
-{
-	size_t count = 0;
-	while (*folders && (*folders)[count])
-		count++;
-	const char **copy = arena_zeroed(arena, count + 1, sizeof *copy);
-	for (size_t i = 0; copy && i < count; i++)
-		if (!(copy[i] = arena_copy_string(arena, (*folders)[i])))
-			return false;
-	*folders = copy;
-	return copy;
-}
-
 static bool keep_options(struct profile *profile, const struct unspool_open_opts *given)
 {
 	struct unspool_open_opts *options = &profile->options;
@@ -36,9 +18,9 @@ static bool keep_options(struct profile *profile, const struct unspool_open_opts
 		&options->event_names,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		if (!keep_string(&profile->arena, strings[i]))
+		if (!arena_keep_string(&profile->arena, strings[i]))
 			return false;
-	return keep_search_folders(&profile->arena, &options->search);
+	return arena_keep_strings(&profile->arena, &options->search);
 }
 
 struct unspool_error *profile_new(const struct unspool_open_opts *options, struct profile **out)

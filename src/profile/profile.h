@@ -77,8 +77,8 @@ struct observed_sample {
 	const struct event *event;
 	struct row_key key;
 	uint64_t weight;
-	// Innermost first, without the marker. Frame N is the frame of the Nth node up from the
-	// stack.
+	// Innermost first. The marker follows them, uncounted. Frame N is the frame of the Nth node
+	// up from the stack.
 	const struct frame *frames;
 	size_t frame_count;
 	enum stack_end end;
