@@ -274,11 +274,18 @@ def test_damaged_jitdump_keeps_what_came_before(tmp_path):
 def test_real_reuse_of_an_address_with_unwind_rules(tmp_path, clock):
     if os.uname().machine != "x86_64":
         pytest.skip("the generator makes x86-64 code")
-    stacks = folded(record(tmp_path, build(tmp_path, "generator.c", "-O2", "-g"), options=clock))
+    recording = record(tmp_path, build(tmp_path, "generator.c", "-O2", "-g"), options=clock)
+    stacks = folded(recording)
     for calls in ["early;run;first", "late;run;second"]:
         whole = re.compile(f"generator;_start;.*;main;{calls}")
         assert share(stacks, whole.fullmatch) > (0.45 if clock else 0.2)
     assert share(stacks, "early;run;second") == share(stacks, "late;run;first") == 0
+    # CPython 3.13 leaves the header's machine at 0.
+    (dump,) = tmp_path.glob("jit-*.dump")
+    with dump.open("r+b") as file:
+        file.seek(12)
+        file.write(bytes(4))
+    assert folded(recording) == stacks
 
 
 NODE = ["node", "--no-turbo-inlining", "--interpreted-frames-native-stack"]

@@ -37,9 +37,10 @@ struct jitdump {
 	bool swap;
 	bool counts_cycles; // its times are the CPU's cycle counter, and not CLOCK_MONOTONIC
 	bool is_from_v8;
-	uint32_t machine;   // an ELF e_machine
-	uint64_t opened;    // about when the file was; 0 if unknown
-	const char *damage; // what ended the reading early, at `end`; NULL if nothing did
+	uint32_t machine;	 // an ELF e_machine
+	enum arch recorded_arch; // for the caller to set, since CPython 3.13 gives no machine
+	uint64_t opened;	 // about when the file was; 0 if unknown
+	const char *damage;	 // what ended the reading early, at `end`; NULL if nothing did
 
 	// Where the records that are not in this one start, in the file and among the offsets.
 	uint64_t end, end_offset;

@@ -169,12 +169,15 @@ static struct binary *make_binary(const struct jitdump *dump, const struct jit_c
 	struct elf *elf = NEW(struct elf);
 	if (!elf)
 		return NULL;
+	enum arch arch = dump->machine ? arch_from_elf(dump->machine, !is_32_bit(dump->machine))
+				       : dump->recorded_arch;
 	*elf = (struct elf){
 		.path = memory_copy_string(""),
 		.bytes = dump->file,
-		.arch = arch_from_elf(dump->machine, !is_32_bit(dump->machine)),
+		.arch = arch,
 		.type = ET_DYN,
-		.word_size = is_32_bit(dump->machine) ? 4 : 8,
+		.word_size =
+			is_32_bit(dump->machine) || arch == ARCH_I386 || arch == ARCH_ARM ? 4 : 8,
 		.swap = dump->swap,
 	};
 	struct elf_segment segment = { PT_LOAD,	     PF_R | PF_X, code->bytes_at,

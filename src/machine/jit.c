@@ -120,6 +120,7 @@ static void read_part(struct jit_dump_file *file)
 	}
 	part->earlier = earlier;
 	jitdump_parse(&part->dump, part->file.bytes, earlier ? &earlier->dump : NULL);
+	part->dump.recorded_arch = file->module->kernel->origin->arch;
 	if (part->dump.damage)
 		finder_note(finder, "%s: at offset %" PRIu64 ": %s", file->path, part->dump.end,
 			    part->dump.damage);
