@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 from support import programs
-from support.command import folded, share
+from support.command import folded, run, share
 from support.finding import (
     FROM_DWARF,
     FROM_SYMBOLS,
@@ -248,3 +248,13 @@ def test_what_is_no_binary_is_passed_over(chain, tmp_path, kind):
     make[kind](tmp_path / "other.debug")
     for path in [tmp_path / "prog", stripped(chain, tmp_path / "other")]:
         assert is_unnamed(only_stack(one_sample(chain, tmp_path / "perf.data", path)))
+
+
+def test_debug_file_turns_up_after_packing(chain, others, tmp_path):
+    program, packed = stripped(chain, tmp_path / "bin/prog"), tmp_path / "packed"
+    run("pack", one_sample(chain, tmp_path / "perf.data", str(program)), "-o", packed)
+    place(others["impostor"], program)
+    stacks, warnings = stacks_and_warnings(packed)
+    assert all(map(is_unnamed, stacks)) and not warnings
+    debug_file(chain, tmp_path / "debug/any name")
+    assert only_stack(packed, "--search", tmp_path / "debug") == FROM_DWARF

@@ -4,13 +4,9 @@
 
 static struct linked_place packed_place(const struct packed_module *packed, uint64_t offset)
 {
-	for (uint32_t i = 0; i < packed->segment_count; i++) {
-		struct packed_segment segment =
-			packed->contents->segments.at[packed->first_segment + i];
-		if (offset - segment.offset < segment.size)
-			return (struct linked_place){ offset - segment.offset + segment.address,
-						      packed->base, packed->is_fixed };
-	}
+	uint64_t address;
+	if (packed_address_of(packed, offset, &address))
+		return (struct linked_place){ address, packed->base, packed->is_fixed };
 	return (struct linked_place){ offset };
 }
 

@@ -105,6 +105,7 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 		return kernel_address_of(module, offset, address) ? binary : NULL;
 	const struct elf *elf = binary_elf(binary);
 	if (elf_address_of_offset(elf, offset, address) ||
+	    (module->packed && packed_address_of(module->packed, offset, address)) ||
 	    address_by_code_map(module, elf, offset, address))
 		return binary;
 	*address = offset - ZERO_FILLED_OFFSET;

@@ -98,11 +98,21 @@ static void apply_carried(struct module *module, uint64_t offset, struct place *
 	place->frame_count = 0;
 }
 
+// A file that was stripped when it was packed is looked for again only if the user says where.
+// Otherwise each machine's own build of it would get a warning.
+static bool may_get_name(const struct module *module, const struct place *place)
+{
+	const struct unspool_open_opts *options = module->modules->options;
+	return !place->symbol.name && !place->frame_count && module->kind == MODULE_FILE &&
+	       module->identity.build_id.size && options->search && options->search[0];
+}
+
 void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
 		     struct place *place)
 {
 	if (module->packed &&
-	    packed_describe(module->packed, kind, offset, module->modules->detail, place))
+	    packed_describe(module->packed, kind, offset, module->modules->detail, place) &&
+	    !may_get_name(module, place))
 		return;
 	place->symbol = (struct symbol){ 0 };
 	place->frame_count = 0;

@@ -74,6 +74,18 @@ bool packed_awaits_file(const struct packed_module *packed)
 	return packed->build_id.size && packed_outcome(packed, FIND_OK) != FIND_OK;
 }
 
+bool packed_address_of(const struct packed_module *packed, uint64_t offset, uint64_t *address)
+{
+	for (uint32_t i = 0; i < packed->segment_count; i++) {
+		struct packed_segment segment =
+			packed->contents->segments.at[packed->first_segment + i];
+		*address = offset - segment.offset + segment.address;
+		if (offset - segment.offset < segment.size)
+			return true;
+	}
+	return false;
+}
+
 // The file has every detail. Leave out what the binary would not have been asked for.
 static void add_sources(const struct packed_source *sources, size_t count, unsigned detail,
 			struct place *place)

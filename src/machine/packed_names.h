@@ -19,6 +19,8 @@ uint32_t packed_add_module(struct modules *modules, struct kernel *kernel,
 enum find_result packed_outcome(const struct packed_module *packed, enum find_result otherwise);
 // Whether its file was missing then, and would be known for certain if it turned up.
 bool packed_awaits_file(const struct packed_module *packed);
+// Where an offset was linked, by the segments of the file that was at hand while packing.
+bool packed_address_of(const struct packed_module *packed, uint64_t offset, uint64_t *address);
 
 // As module_describe(). False if the file does not say, and the module's own file should be asked.
 bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
