@@ -136,7 +136,7 @@ def test_deferred_call_chains(chain, tmp_path):
 
 @pytest.mark.parametrize("flag_bits", [(pd.SAMPLE_ID_ALL,), ()])
 def test_deferred_call_chains_of_many_threads(chain, tmp_path, flag_bits):
-    data, at = started(chain, Event(flag_bits=flag_bits))
+    data, at = started(chain, Event(fields="ip tid callchain", flag_bits=flag_bits))
     for tid in range(10, 110):
         data.sample(7, at["leaf"], tid=tid, chain=[pd.USER_DEFERRED, 1000 + tid])
     for tid in range(20, 120):
