@@ -66,7 +66,7 @@ static void count_packets(struct trace_summary *summary)
 
 static void add_json_census(struct json *json, const struct census *census, uint64_t bytes)
 {
-	json_unsigned(json, "bytes", bytes);
+	json_unsigned(json, "trace_bytes", bytes);
 	json_unsigned(json, "packets", census->packets);
 	json_unsigned(json, "tnt_bits", census->outcomes);
 	json_open_object(json, "packet_kinds");
@@ -81,18 +81,15 @@ static void add_json_culprits(struct json *json, const struct gap_tally *gaps, b
 	json_open_array(json, are_modules ? "missing_code" : "unknown_cr3s");
 	vec_for_each(culprit, &gaps->culprits) {
 		const struct module *module = culprit->module;
-		char cr3[24];
 		if (!module == are_modules)
 			continue;
 		json_open_object(json, NULL);
 		if (module) {
-			const struct build_id *id = &module->identity.build_id;
 			json_string(json, "path", module->path);
-			json_string(json, "build_id", id->size ? build_id_text(id).hex : NULL);
+			json_build_id(json, "build_id", &module->identity.build_id);
 			json_string(json, "reason", missing_code_text(module));
 		} else {
-			snprintf(cr3, sizeof cr3, "0x%" PRIx64, culprit->cr3);
-			json_string(json, "cr3", cr3);
+			json_address(json, "cr3", culprit->cr3);
 		}
 		json_unsigned(json, "count", culprit->count);
 		json_close_object(json);
