@@ -1,6 +1,11 @@
 #include "base/lines.h"
 
-static void skip_blanks(struct cursor *c)
+const uint8_t hex_digits_plus_one[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
+static inline void skip_blanks(struct cursor *c)
 {
 	while (c->left && is_blank(*c->at))
 		cursor_skip(c, 1);
@@ -44,7 +49,7 @@ bool lines_next(struct lines *lines, struct cursor *line)
 }
 
 // Steps over a field of `size` bytes.
-static struct bytes take_field(struct cursor *line, size_t size)
+static inline struct bytes take_field(struct cursor *line, size_t size)
 {
 	if (!size)
 		cursor_fail(line);
@@ -53,9 +58,18 @@ static struct bytes take_field(struct cursor *line, size_t size)
 	return field;
 }
 
+// Whether any of eight bytes is a space or below it.
+static inline bool has_low_byte(const uint8_t *at)
+{
+	const uint64_t ones = UINT64_MAX / 0xff, word = *(const unaligned_u64 *)at;
+	return (word - ones * (' ' + 1)) & ~word & ones * 0x80;
+}
+
 struct bytes take_word(struct cursor *line)
 {
 	size_t size = 0;
+	while (line->left - size >= 8 && !has_low_byte(line->at + size))
+		size += 8;
 	while (size < line->left && !is_blank(line->at[size]))
 		size++;
 	return take_field(line, size);
@@ -67,9 +81,10 @@ static inline uint64_t take_number(struct cursor *line, unsigned base)
 	size_t size = 0;
 	bool overflow = false;
 	for (unsigned digit; size < line->left && (digit = hex_digit(line->at[size])) < base;
-	     size++)
-		overflow |= __builtin_mul_overflow(value, base, &value) ||
-			    __builtin_add_overflow(value, digit, &value);
+	     size++) {
+		overflow |= value > (UINT64_MAX - digit) / base;
+		value = value * base + digit;
+	}
 	take_field(line, overflow ? 0 : size);
 	return line->failed ? 0 : value;
 }

@@ -13,6 +13,19 @@ struct lines lines_over(struct bytes text);
 // The next line that is not blank, trimmed; false at the end.
 bool lines_next(struct lines *lines, struct cursor *line);
 
+static inline struct cursor cursor_over_string(const char *string)
+{
+	return cursor_over((struct bytes){ (const uint8_t *)string, strlen(string) }, false);
+}
+
+// Steps over `prefix` if it is next.
+static inline bool take_if_next(struct cursor *line, const char *prefix)
+{
+	bool is_next = bytes_start_with(cursor_rest(line), prefix, strlen(prefix));
+	cursor_skip(line, is_next ? strlen(prefix) : 0);
+	return is_next;
+}
+
 // Each of these fails the cursor if nothing of its kind is next, and steps over the blanks after.
 
 // Up to the next blank.
@@ -26,10 +39,10 @@ static inline bool is_blank(uint8_t c)
 	return c == ' ' || c == '\t';
 }
 
-// The value of a hexadecimal digit, or -1.
+extern const uint8_t hex_digits_plus_one[256];
+
+// The value of a hexadecimal digit, or -1. A test for letters would be mispredicted all the time.
 static inline int hex_digit(uint8_t c)
 {
-	if ((uint8_t)(c - '0') < 10)
-		return c - '0';
-	return (uint8_t)((c | 0x20) - 'a') < 6 ? (c | 0x20) - 'a' + 10 : -1;
+	return hex_digits_plus_one[c] - 1;
 }

@@ -17,8 +17,12 @@ static inline uint64_t key_of(const void *items, size_t index, size_t item_size)
 static inline size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
 	size_t low = 0;
-	for (; count > 1; count -= count / 2)
+	for (; count > 1; count -= count / 2) {
+		// Either of these is the next to be looked at.
+		__builtin_prefetch((const char *)items + (low + count / 4) * item_size);
+		__builtin_prefetch((const char *)items + (low + count / 2 + count / 4) * item_size);
 		low = key_of(items, low + count / 2, item_size) <= key ? low + count / 2 : low;
+	}
 	return low + (count && key_of(items, low, item_size) <= key);
 }
 

@@ -57,6 +57,28 @@ static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t 
 	return child_of(builder->tree, node, label, location->is_inlined);
 }
 
+// Stacks are placed in about the order of their numbers. Each step here reads what the one before
+// it fetched a few stacks ago.
+static inline void prefetch_after(const struct builder *builder, uint32_t stack)
+{
+	const struct profile *profile = builder->profile;
+	const struct names *names = &profile->names;
+	const struct stack_node *nodes = &profile->stacks.nodes.at[stack];
+	if (profile->stacks.nodes.count - stack <= 12)
+		return;
+	__builtin_prefetch(&names->frames.at[nodes[12].frame]);
+	if (nodes[12].parent != NONE)
+		__builtin_prefetch(&builder->placed[nodes[12].parent]);
+	struct frame_names soon = profile_names_of(profile, stack + 8);
+	if (soon.count)
+		__builtin_prefetch(&names->locations.at[soon.first]);
+	if (nodes[4].parent != NONE)
+		__builtin_prefetch(&builder->tree->at[builder->placed[nodes[4].parent].node]);
+	struct frame_names next = profile_names_of(profile, stack + 4);
+	if (next.count)
+		__builtin_prefetch(&names->functions.at[names->locations.at[next.first].function]);
+}
+
 // Goes only as far out as the nearest caller that has been placed before.
 static uint32_t place_from_root(struct builder *builder, uint32_t root, uint32_t stack)
 {
@@ -68,6 +90,7 @@ static uint32_t place_from_root(struct builder *builder, uint32_t root, uint32_t
 	uint32_t node = stack == NONE ? root : builder->placed[stack].node;
 	while (builder->path.count && node != NONE) {
 		stack = builder->path.at[--builder->path.count];
+		prefetch_after(builder, stack);
 		struct frame_names names = profile_names_of(profile, stack);
 		for (uint32_t i = names.count; i-- && node != NONE;)
 			node = descend(builder, node, names.first + i);

@@ -52,8 +52,10 @@ static void prefetch_rows(struct profile *profile, const struct batch *batch, st
 		uint32_t row = table_next_match(&profile->row_table, hashes[i], &position);
 		if (row != NONE)
 			__builtin_prefetch(&profile->rows.at[row].hash);
-		else
-			table_prefetch(&profile->stacks.node_table, batch->entries[i].stack_hash);
+		else if (hashes[i])
+			stacks_prefetch(&profile->stacks,
+					batch->frames.at + batch->entries[i].first_frame,
+					batch->entries[i].frame_count);
 	}
 }
 

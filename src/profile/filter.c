@@ -27,18 +27,6 @@ bool name_list_parse(struct name_list *names, const char *list, struct arena *ar
 	return true;
 }
 
-static struct cursor cursor_over_string(const char *string)
-{
-	return cursor_over((struct bytes){ (const uint8_t *)string, strlen(string) }, false);
-}
-
-static bool take_char(struct cursor *c, char wanted)
-{
-	bool is_next = c->left && *c->at == (uint8_t)wanted;
-	cursor_skip(c, is_next);
-	return is_next;
-}
-
 static struct unspool_error *parse_numbers(struct filter *filter, struct number_list *numbers,
 					   const char *what, const char *list)
 {
@@ -49,7 +37,7 @@ static struct unspool_error *parse_numbers(struct filter *filter, struct number_
 	vec_for_each(item, &items) {
 		struct cursor c = cursor_over_string(*item);
 		uint64_t first = take_decimal(&c),
-			 last = take_char(&c, '-') ? take_decimal(&c) : first;
+			 last = take_if_next(&c, "-") ? take_decimal(&c) : first;
 		if (c.failed || c.left || first > last || last > INT32_MAX)
 			return error_new(UNSPOOL_ERROR_USAGE,
 					 "'%s' is not a %s: give numbers or ranges, as in 1,4-7",
@@ -63,16 +51,16 @@ static struct unspool_error *parse_numbers(struct filter *filter, struct number_
 // Leaves `bound` as it is if no time is next.
 static void take_time(struct cursor *c, struct time_bound *bound)
 {
-	while (take_char(c, ' '))
+	while (take_if_next(c, " "))
 		;
 	if (!c->left || *c->at == ',')
 		return;
-	bound->is_relative = take_char(c, '+');
+	bound->is_relative = take_if_next(c, "+");
 	uint64_t seconds = c->left && *c->at == '.' ? 0 : take_decimal(c);
 	if (seconds >= UINT64_MAX / NS_PER_SECOND)
 		cursor_fail(c);
 	bound->nanoseconds = seconds * NS_PER_SECOND;
-	if (take_char(c, '.'))
+	if (take_if_next(c, "."))
 		for (uint64_t unit = NS_PER_SECOND / 10; c->left && *c->at >= '0' && *c->at <= '9';
 		     unit /= 10)
 			bound->nanoseconds += (take_u8(c) - '0') * unit;
@@ -85,7 +73,7 @@ static struct unspool_error *parse_time(struct filter *filter, const char *range
 		return NULL;
 	struct cursor c = cursor_over_string(range);
 	take_time(&c, &filter->from);
-	if (take_char(&c, ','))
+	if (take_if_next(&c, ","))
 		take_time(&c, &filter->to);
 	if (c.failed || c.left || !*range)
 		return error_new(UNSPOOL_ERROR_USAGE,

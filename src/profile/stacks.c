@@ -1,6 +1,6 @@
 // A node is looked up by the hash of its whole path, so a stack that was seen before costs one
-// probe however deep it is. Its callers are not compared: two stacks are mistaken for each other
-// only if they end in the same frame and their 64-bit hashes collide.
+// probe however deep it is. Frames are not compared: two stacks are mistaken for each other only if
+// their 64-bit hashes collide.
 #include "profile/stacks.h"
 
 // As much of a stack as is looked up at a time, from the innermost frame out.
@@ -23,14 +23,11 @@ uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame)
 			  (struct stack_frame){ frame->offset, frame->module, frame->flags });
 }
 
-static inline uint32_t find_node(const struct stacks *stacks, const struct frame *frame,
-				 uint64_t hash)
+static inline uint32_t find_node(const struct stacks *stacks, uint64_t hash)
 {
-	table_for_each_match(index, &stacks->node_table, hash) {
-		const struct stack_node *node = &stacks->nodes.at[index];
-		if (node->path_hash == hash && is_frame(&stacks->frames.at[node->frame], frame))
+	table_for_each_match(index, &stacks->node_table, hash)
+		if (stacks->nodes.at[index].path_hash == hash)
 			return index;
-	}
 	return NONE;
 }
 
@@ -46,7 +43,7 @@ uint32_t stacks_add_call(struct stacks *stacks, uint32_t parent, const struct fr
 {
 	uint64_t hash =
 		hash_mix(parent == NONE ? 0 : stacks->nodes.at[parent].path_hash, frame_key(frame));
-	uint32_t node = find_node(stacks, frame, hash);
+	uint32_t node = find_node(stacks, hash);
 	return node != NONE ? node : add_node(stacks, parent, frame, hash);
 }
 
@@ -59,6 +56,17 @@ static uint32_t add_from_root(struct stacks *stacks, const struct frame *frames,
 	return node;
 }
 
+void stacks_prefetch(const struct stacks *stacks, const struct frame *frames, size_t count)
+{
+	size_t inner = MIN(count, USUAL_NEW_FRAMES);
+	uint64_t hash = stack_hash(frames + inner, count - inner);
+	while (inner--) {
+		hash = hash_mix(hash, frame_key(&frames[inner]));
+		table_prefetch(&stacks->node_table, hash);
+		table_prefetch(&stacks->frame_table, hash_u64(frame_key(&frames[inner])));
+	}
+}
+
 // Most new stacks differ from a known one only near the leaf, so look for the parent from there.
 static uint32_t add_new_stack(struct stacks *stacks, const struct frame *frames, size_t count)
 {
@@ -67,12 +75,8 @@ static uint32_t add_new_stack(struct stacks *stacks, const struct frame *frames,
 	hashes[window] = stack_hash(frames + window, count - window);
 	for (size_t i = window; i--;)
 		hashes[i] = hash_mix(hashes[i + 1], frame_key(&frames[i]));
-	for (size_t i = 0; i < MIN(window, USUAL_NEW_FRAMES); i++) {
-		table_prefetch(&stacks->node_table, hashes[i]);
-		table_prefetch(&stacks->frame_table, hash_u64(frame_key(&frames[i])));
-	}
 	uint32_t node = NONE;
-	while (fresh < window && (node = find_node(stacks, &frames[fresh], hashes[fresh])) == NONE)
+	while (fresh < window && (node = find_node(stacks, hashes[fresh])) == NONE)
 		fresh++;
 	if (node == NONE)
 		return add_from_root(stacks, frames, count);
@@ -83,7 +87,7 @@ static uint32_t add_new_stack(struct stacks *stacks, const struct frame *frames,
 
 uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t count, uint64_t hash)
 {
-	uint32_t node = find_node(stacks, frames, hash);
+	uint32_t node = find_node(stacks, hash);
 	return likely(node != NONE) ? node : add_new_stack(stacks, frames, count);
 }
 

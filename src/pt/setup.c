@@ -41,18 +41,6 @@ struct errata errata_of(struct cpu_model cpu)
 	return (struct errata){ .skd007 = !cpu.family, .skd022 = true };
 }
 
-static struct cursor cursor_over_text(const char *text)
-{
-	return cursor_over((struct bytes){ (const uint8_t *)text, strlen(text) }, false);
-}
-
-static bool take_prefix(struct cursor *c, const char *prefix)
-{
-	bool is_next = bytes_start_with(cursor_rest(c), prefix, strlen(prefix));
-	cursor_skip(c, is_next ? strlen(prefix) : 0);
-	return is_next;
-}
-
 static uint64_t take_up_to(struct cursor *c, uint64_t most)
 {
 	uint64_t value = take_decimal(c);
@@ -64,21 +52,21 @@ static uint64_t take_up_to(struct cursor *c, uint64_t most)
 static struct cpu_model take_cpu_model(struct cursor *c, const char *separator)
 {
 	struct cpu_model cpu = { .family = take_up_to(c, UINT16_MAX) };
-	take_prefix(c, separator);
+	take_if_next(c, separator);
 	cpu.model = take_up_to(c, UINT8_MAX);
-	cpu.stepping = take_prefix(c, separator) ? take_up_to(c, UINT8_MAX) : 0;
+	cpu.stepping = take_if_next(c, separator) ? take_up_to(c, UINT8_MAX) : 0;
 	return c->failed ? (struct cpu_model){ 0 } : cpu;
 }
 
 static struct cpu_model recorded_cpu(const struct input *input)
 {
 	vec_for_each(fact, &input->facts) {
-		struct cursor c = cursor_over_text(fact->value);
-		if (take_prefix(&c, "GenuineIntel,"))
+		struct cursor c = cursor_over_string(fact->value);
+		if (take_if_next(&c, "GenuineIntel,"))
 			return take_cpu_model(&c, ",");
-		if (take_prefix(&c, "GenuineIntel-")) { // here the model is hexadecimal
+		if (take_if_next(&c, "GenuineIntel-")) { // here the model is hexadecimal
 			struct cpu_model cpu = { .family = take_up_to(&c, UINT16_MAX) };
-			cpu.model = take_prefix(&c, "-") ? take_hex(&c) : 0;
+			cpu.model = take_if_next(&c, "-") ? take_hex(&c) : 0;
 			return cpu;
 		}
 	}
@@ -91,12 +79,12 @@ static void read_filters(struct trace_setup *setup, struct cursor text)
 	while (text.left && setup->filter_count < MOST_ADDRESS_FILTERS) {
 		const uint8_t *comma = memchr(text.at, ',', text.left);
 		struct cursor c = take_cursor(&text, comma ? (size_t)(comma - text.at) : text.left);
-		take_prefix(&text, ",");
-		if (!take_prefix(&c, "filter "))
+		take_if_next(&text, ",");
+		if (!take_if_next(&c, "filter "))
 			continue;
 		struct address_filter filter = { .start = take_hex(&c) };
-		filter.size = take_prefix(&c, "/") ? take_hex(&c) : 0;
-		filter.path = take_prefix(&c, "@") ? cursor_rest(&c) : (struct bytes){ 0 };
+		filter.size = take_if_next(&c, "/") ? take_hex(&c) : 0;
+		filter.path = take_if_next(&c, "@") ? cursor_rest(&c) : (struct bytes){ 0 };
 		if (!c.failed)
 			setup->filters[setup->filter_count++] = filter;
 	}
@@ -150,7 +138,7 @@ bool trace_setup_from_perf(struct trace_setup *setup, const struct input *input)
 				       setup->multiplier;
 	setup->errata = errata_of(setup->cpu);
 	if (info[INFO_FILTER_SIZE])
-		read_filters(setup, cursor_over_text(take_string(&c)));
+		read_filters(setup, cursor_over_string(take_string(&c)));
 	return true;
 }
 
@@ -165,16 +153,16 @@ void trace_setup_set_rate(struct trace_setup *setup, uint64_t ticks_per_millisec
 
 static void take_setting(struct trace_setup *setup, struct cursor *c)
 {
-	if (take_prefix(c, "cpu=")) {
+	if (take_if_next(c, "cpu=")) {
 		setup->cpu = take_cpu_model(c, "/");
-	} else if (take_prefix(c, "mtc-period=")) {
+	} else if (take_if_next(c, "mtc-period=")) {
 		setup->mtc_period = take_up_to(c, LONGEST_MTC_PERIOD);
-	} else if (take_prefix(c, "nominal-ratio=")) {
+	} else if (take_if_next(c, "nominal-ratio=")) {
 		setup->nominal_ratio = take_up_to(c, UINT8_MAX);
-	} else if (take_prefix(c, "tsc-ctc=")) {
+	} else if (take_if_next(c, "tsc-ctc=")) {
 		setup->tsc_ticks = take_up_to(c, UINT32_MAX);
-		setup->crystal_ticks = take_prefix(c, "/") ? take_up_to(c, UINT32_MAX) : 1;
-	} else if (take_prefix(c, "tsc-khz=")) {
+		setup->crystal_ticks = take_if_next(c, "/") ? take_up_to(c, UINT32_MAX) : 1;
+	} else if (take_if_next(c, "tsc-khz=")) {
 		trace_setup_set_rate(setup, take_decimal(c));
 	} else {
 		cursor_fail(c);
@@ -185,10 +173,10 @@ struct unspool_error *trace_setup_parse(struct trace_setup *setup, const char *s
 {
 	if (!settings)
 		return NULL;
-	struct cursor c = cursor_over_text(settings);
+	struct cursor c = cursor_over_string(settings);
 	do
 		take_setting(setup, &c);
-	while (take_prefix(&c, ","));
+	while (take_if_next(&c, ","));
 	if (!c.failed && !c.left)
 		return NULL;
 	return error_new(UNSPOOL_ERROR_USAGE,

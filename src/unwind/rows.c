@@ -79,7 +79,9 @@ static enum row_kind row_of_go_frame(const struct cpu *cpu, const struct go_fram
 }
 
 // Go's own table comes first: its DWARF knows of neither entry points nor changes of stack.
-enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
+// `*code_end` becomes the end of what a description covers, if the row is from one.
+static enum row_kind look_in_tables(const struct site *site, struct cfi_row *row,
+				    uint64_t *code_end)
 {
 	uint64_t address = site_instruction(site);
 	struct go_frame go_frame;
@@ -91,9 +93,16 @@ enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
 		return site->cpu->arch == ARCH_ARM
 			       ? exidx_row_at(binary_elf(site->binary), address, row)
 			       : ROW_NONE;
+	*code_end = fde.end;
 	if (!cfi_row_at(cfi, &fde, address, row))
 		return ROW_DAMAGED;
 	return row->registers[row->return_column].kind == CFI_UNDEFINED ? ROW_OUTERMOST : ROW_SURE;
+}
+
+enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
+{
+	uint64_t code_end;
+	return look_in_tables(site, row, &code_end);
 }
 
 // The dynamic linker starts in assembly that has no rules, and so does all that uses musl or ARM.
@@ -171,19 +180,19 @@ static void correct_innermost_row(const struct site *site, struct found_row *fou
 
 // Looking at the code costs a page fault, so it is done only where the tables leave room for doubt:
 // a planted address may follow the very end of another function, or be covered by wrong rules.
-static bool may_be_planted(const struct site *site, const struct found_row *found)
+static bool may_be_planted(const struct site *site, const struct found_row *found,
+			   uint64_t code_end)
 {
-	struct fde fde;
 	return found->kind != ROW_SURE || found->row.is_signal_frame || cpu_has_link(site->cpu) ||
-	       (site->is_return && binary_find_fde(site->binary, site->pc - 1, &fde) &&
-		fde.end == site->pc);
+	       (site->is_return && code_end == site->pc);
 }
 
 void find_row(const struct site *site, struct found_row *found)
 {
-	found->kind = find_row_in_tables(site, &found->row);
+	uint64_t code_end = 0;
+	found->kind = look_in_tables(site, &found->row, &code_end);
 	found->is_planted = false;
-	if (may_be_planted(site, found) && is_planted_return(site)) {
+	if (may_be_planted(site, found, code_end) && is_planted_return(site)) {
 		const struct trampoline *trampoline = trampoline_at(site);
 		found->is_planted = true;
 		found->kind = trampoline ? ROW_SURE : ROW_OUTERMOST;
