@@ -171,6 +171,21 @@ def test_old_perf_let_the_image_reach_to_the_first_module(vmlinux, tmp_path):
     assert only_stack(recording, "--kallsyms", path) == "app;middle;leaf"
 
 
+def test_code_that_ran_at_boot_is_past_the_images_map(vmlinux, tmp_path):
+    boot = TEXT + (32 << 20)
+    chain = [in_loop(vmlinux) + SLIDE, boot + 0x30, boot + 0x200]
+    recording = sampled(with_kernel(vmlinux), tmp_path, chain)
+    assert causes(recording) == ["kernel_symbols_missing"]
+    at = boot - SLIDE
+    lines = f"{at:x} T _sinittext\n{at + 16:x} T start_kernel\n{at + 256:x} T _einittext\n"
+    path = written(tmp_path / "kallsyms", listing(vmlinux) + lines)
+    expected = f"app;[unknown]+{boot + 0x200:#x};start_kernel;leaf"
+    assert only_stack(recording, "--kallsyms", path) == expected
+    assert "start_kernel+0x20 " in run("script", recording, "--kallsyms", path).stdout
+    run("pack", recording, "--kallsyms", path, "-o", tmp_path / "packed")
+    assert only_stack(tmp_path / "packed") == expected
+
+
 def test_hidden_addresses(vmlinux, tmp_path):
     recording = sampled(with_kernel(vmlinux, hidden=True), tmp_path, calls(vmlinux, SLIDE))
     # Neither of these says where the kernel was on that boot.

@@ -123,12 +123,25 @@ uint64_t kernel_moment_after(const struct kernel *kernel, uint64_t time)
 }
 
 // With guests, or several recordings, such an address could be of any kernel.
-struct module *kernel_unmapped_image(const struct modules *modules)
+struct module *kernel_unmapped_image(const struct modules *modules, uint64_t address,
+				     uint64_t *base)
 {
 	struct kernel *kernel = modules->kernels.count == 1 ? modules->kernels.at[0] : NULL;
-	return kernel && !kernel->image && !kernel->origin->packed && !kernel->origin->is_freebsd
-		       ? &kernel->unmapped
-		       : NULL;
+	if (!kernel || kernel->origin->packed || kernel->origin->is_freebsd)
+		return NULL;
+	*base = kernel->image ? kernel->reference_address : 0;
+	if (!kernel->image)
+		return &kernel->unmapped;
+	// The map ends before the code that ran at boot, which is on the first CPU's idle stack.
+	return kernel->image->reference && address - *base < LARGEST_IMAGE ? kernel->image : NULL;
+}
+
+bool kernel_any_is_hidden(const struct modules *modules)
+{
+	vec_for_each(kernel, &modules->kernels)
+		if (!(*kernel)->image || (*kernel)->running.is_hidden)
+			return true;
+	return false;
 }
 
 struct module_name kernel_module_name(const struct module *module)

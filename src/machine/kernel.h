@@ -59,8 +59,12 @@ bool kernel_is_this_boot(const struct kernel *kernel);
 // 0 and UINT64_MAX if there is no telling. The second is for when all has been read.
 uint64_t kernel_moment_before(const struct kernel *kernel, uint64_t time);
 uint64_t kernel_moment_after(const struct kernel *kernel, uint64_t time);
-// What the kernel addresses that are in no map belong to; NULL if there is no telling.
-struct module *kernel_unmapped_image(const struct modules *modules);
+// The image that a kernel address in no map may belong to, and the address that its offsets count
+// from; NULL if there is no telling.
+struct module *kernel_unmapped_image(const struct modules *modules, uint64_t address,
+				     uint64_t *base);
+// Whether some kernel's image has no map, or the running one does not show us its symbols.
+bool kernel_any_is_hidden(const struct modules *modules);
 // Whether it is the same build as the kernel that we run under.
 bool kernel_is_running(struct kernel *kernel);
 // Of the running kernel, or of one of its modules if `module` is not NULL.

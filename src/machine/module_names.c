@@ -82,6 +82,18 @@ static void describe_in_kernel(struct module *module, enum symbol_kind kind, uin
 		place->symbol.name = NULL;
 }
 
+static void describe_unmapped(const struct modules *modules, enum symbol_kind kind,
+			      uint64_t address, struct place *place)
+{
+	uint64_t base;
+	struct module *image = kernel_unmapped_image(modules, address, &base);
+	if (!image)
+		return;
+	describe_in_kernel(image, kind, address - base, place);
+	place->symbol.start += base;
+	place->symbol.end += base;
+}
+
 // A file with no build id to check it by may be another version, and the recorder saw the real one.
 static void apply_carried(struct module *module, uint64_t offset, struct place *place)
 {
@@ -120,8 +132,8 @@ void module_describe(struct module *module, enum symbol_kind kind, uint64_t offs
 	case MODULE_MARKER:
 		return;
 	case MODULE_UNKNOWN:
-		if (module->is_kernel && (module = kernel_unmapped_image(module->modules)))
-			describe_in_kernel(module, kind, offset, place);
+		if (module->is_kernel)
+			describe_unmapped(module->modules, kind, offset, place);
 		return;
 	case MODULE_KERNEL_SYMBOL:
 		place->symbol = (struct symbol){ .name = module->path, .end = UINT64_MAX };
@@ -157,10 +169,12 @@ enum name_gap module_why_unnamed(struct module *module)
 	if (module->is_kernel && module->kind != MODULE_FILE && module->packed)
 		return same_string(module->packed->outcome, PACKED_HIDDEN) ? GAP_KERNEL_HIDDEN
 									   : GAP_NO_KERNEL_SYMBOLS;
+	// With no map of the image, even its own addresses are in none.
+	if (module->is_kernel && module->kind == MODULE_UNKNOWN)
+		return kernel_any_is_hidden(module->modules) ? GAP_KERNEL_HIDDEN
+							     : GAP_NO_KERNEL_SYMBOLS;
 	if (module->is_kernel && module->kind != MODULE_FILE) {
-		// With no map of the image, even its own addresses are in none.
-		bool is_hidden = module->kind == MODULE_UNKNOWN ||
-				 module->kernel->running.is_hidden ||
+		bool is_hidden = module->kernel->running.is_hidden ||
 				 (module->kind == MODULE_KERNEL_IMAGE && !module->reference);
 		return is_hidden ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
 	}

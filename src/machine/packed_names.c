@@ -41,8 +41,9 @@ uint32_t packed_add_module(struct modules *modules, struct kernel *kernel,
 {
 	enum module_kind kind =
 		index_of(packed->kind, kind_words, ARRAY_SIZE(kind_words), MODULE_UNKNOWN);
-	if (kind == MODULE_UNKNOWN)
-		return packed->is_kernel ? MODULE_ID_UNKNOWN_KERNEL : MODULE_ID_UNKNOWN;
+	// A kernel's addresses may have names even where they had no map.
+	if (kind == MODULE_UNKNOWN && !packed->is_kernel)
+		return MODULE_ID_UNKNOWN;
 	struct module *module = ARENA_NEW(&modules->strings.arena, struct module);
 	const char *path = strings_intern(&modules->strings, packed->path);
 	if (!module || !path || !vec_push(&modules->all, module))
