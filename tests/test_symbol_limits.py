@@ -1,6 +1,7 @@
 """Past a limit, a warning names the file and the limit. Small files cannot cost much."""
 
 import os
+import re
 import resource
 import struct
 
@@ -61,16 +62,21 @@ FUNCTION = ".byte 2; .quad f; .long 4096\n"
 CALL = '.byte 3; .quad f; .long 4096; .asciz "inlined"\n'
 
 
-def ask(library, addresses=(TEXT, TEXT + 1)):
-    """The names at each address, and the warnings. It may take 10 s of CPU time and 2 GB."""
-    is_plain = not RUNNER and "san_init" not in tool("nm", UNSPOOL)
+def limiter():
+    """What keeps a plain build to 10 s of CPU time and 2 GB."""
 
     def set_limits():
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
 
-    arguments = ["symbolize", "-afi", "-e", library]
-    result = run(*arguments, input=lines_of(addresses), preexec_fn=set_limits if is_plain else None)
+    return None if RUNNER or "san_init" in tool("nm", UNSPOOL) else set_limits
+
+
+def ask(library, addresses=(TEXT, TEXT + 1)):
+    """The names at each address, and the warnings."""
+    result = run(
+        "symbolize", "-afi", "-e", library, input=lines_of(addresses), preexec_fn=limiter()
+    )
     names = [[frame.name for frame in frames] for frames in parse_answers(result.stdout)]
     return names, result.stderr.splitlines()
 
@@ -170,6 +176,31 @@ def test_stubs_that_share_a_long_name(tmp_path):
     tool("objcopy", "--rename-section", ".stubs=.plt.got", library)
     names, warnings = ask(library, addresses=[TEXT + 4096])
     assert names == [["x" * 60_000 + "@plt"]] and is_one_warning(warnings, library, "limit")
+
+
+def test_symbols_that_share_a_long_name(tmp_path):
+    aliases = "".join(f"a{n} = f; .type a{n}, @function\n" for n in range(20_000))
+    library = assemble(tmp_path, f"{aliases}{'x' * 500_000} = f")
+    content = bytearray(library.read_bytes())
+    where = re.search(r"\.symtab +SYMTAB +\w+ (\w+) (\w+)", tool("readelf", "-SW", library))
+    start, size = (int(number, 16) for number in where.groups())
+    long_name = content.index(b"xxxx") - (start + size)
+    for n, at in enumerate(range(start + 48, start + size, 24)):
+        struct.pack_into("<I", content, at, long_name + n)
+    library.write_bytes(content)
+    result = run("symbolize", "-e", library, "absent", *[hex(TEXT)] * 500, preexec_fn=limiter())
+    assert f"{library}: the rest of its list of names would expand past" in result.stderr
+
+
+def test_segments_that_all_cover_the_file(tmp_path):
+    count, size = 9000, MIB
+    header = b"\x7fELF\2\1\1" + bytes(9)
+    header += struct.pack("<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, 0, 0, 64, 56, count + 1, 0, 0, 0)
+    note = struct.pack("<II6Q", 4, 4, 64 + 56 * (count + 1), 0, 0, 4, 4, 4)
+    segment = struct.pack("<II6Q", 1, 5, 0, 0, 0, size, size, 8)
+    content = header + note + segment * count + b"Go\0\0"  # so each is searched for Go's table
+    (tmp_path / "file").write_bytes(content.ljust(size, b"\xff"))
+    assert ask(tmp_path / "file") == ([[None]] * 2, [])
 
 
 def zeros(size):

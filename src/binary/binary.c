@@ -1,5 +1,6 @@
 #include "binary/binary.h"
 
+#include "base/decompress.h"
 #include "base/limits.h"
 #include "binary/dwarf_files.h"
 #include "binary/finder.h"
@@ -153,7 +154,7 @@ static const struct symbols *stubs_of(struct binary *binary)
 		if (!plt_add_symbols(binary->elf, symbols_of(binary, SYMBOLS_OF_CODE),
 				     &binary->stubs.table))
 			finder_note_expansion(binary->finder, binary->elf->path,
-					      "the rest of the PLT's list of names",
+					      "the rest of its list of names",
 					      binary->elf->stored_size);
 		symbols_finish(&binary->stubs.table);
 		once_end(&binary->stubs.once);
@@ -244,6 +245,7 @@ bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t add
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol)
 {
 	if (once_begin(&binary->names_once)) {
+		binary->names.room = decompress_allowance(binary->elf->stored_size);
 		for (enum symbol_kind kind = 0; kind < SYMBOL_KIND_COUNT; kind++)
 			name_index_add_all(&binary->names, symbols_of(binary, kind));
 		name_index_add_all(&binary->names, stubs_of(binary));
@@ -251,7 +253,11 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *
 			name_index_add(&binary->names, symbol);
 		once_end(&binary->names_once);
 	}
-	return name_index_find(&binary->names, name, symbol);
+	bool is_found = name_index_find(&binary->names, name, symbol);
+	if (binary->names.is_partial)
+		finder_note_expansion(binary->finder, binary->elf->path,
+				      "the rest of its list of names", binary->elf->stored_size);
+	return is_found;
 }
 
 static void describe_go(struct go_table *go, uint64_t address, unsigned detail, struct place *place)

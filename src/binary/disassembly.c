@@ -6,11 +6,16 @@
 
 #include <capstone.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 
 #define QUOTED(word) #word
 #define LIBRARY_NAME(major) "libcapstone.so." QUOTED(major)
 #define CAPSTONE_LIBRARY LIBRARY_NAME(CS_API_MAJOR)
+
+// More than loading the library takes, and than its tables for one CPU.
+#define ROOM_TO_LOAD (16 * MIB)
+#define ROOM_FOR_TABLES (64 * KIB)
 
 struct disassembler {
 	void *library;
@@ -25,7 +30,17 @@ struct disassembler {
 	unsigned flags;
 	csh handle;
 	cs_insn *decoded;
+	bool has_tables;
 };
+
+// Capstone 4 does not check the allocation of its tables, when it opens and at its first
+// instruction, and its allocator can be replaced only for the whole process. So we see that the
+// room is there just before. Another thread could still take it.
+static bool has_room(size_t size)
+{
+	AUTO_FREE void *room = memory_alloc(size);
+	return room;
+}
 
 static bool load_library(struct disassembler *d)
 {
@@ -73,20 +88,35 @@ static bool is_x86(enum arch arch)
 	return arch == ARCH_X86_64 || arch == ARCH_I386;
 }
 
+// The note keeps it from passing for a CPU that Capstone does not know.
+static struct unspool_error *shortage(void)
+{
+	memory_note_failure();
+	return error_no_memory();
+}
+
 static struct unspool_error *set_up(struct disassembler *d)
 {
-	if (!load_library(d))
+	errno = 0;
+	if (!load_library(d)) {
+		const char *reason = dlerror();
+		memory_note_if_shortage(errno);
+		TRY_ALLOC(has_room(ROOM_TO_LOAD));
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED, "instructions need Capstone: %s",
-				 dlerror());
-	if (open_handle(d) != CS_ERR_OK)
+				 reason);
+	}
+	cs_err result = has_room(ROOM_FOR_TABLES) ? open_handle(d) : CS_ERR_MEM;
+	if (result == CS_ERR_MEM)
+		return shortage();
+	if (result != CS_ERR_OK)
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 				 "Capstone %d cannot decode instructions for %s", CS_API_MAJOR,
 				 arch_name(d->arch));
 	d->option(d->handle, CS_OPT_DETAIL, CS_OPT_ON);
 	if (is_x86(d->arch) && !(d->flags & DISASSEMBLE_INTEL_SYNTAX))
 		d->option(d->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	TRY_ALLOC(d->decoded = d->malloc(d->handle));
-	return NULL;
+	d->decoded = d->malloc(d->handle);
+	return d->decoded ? NULL : shortage();
 }
 
 struct unspool_error *disassembler_new(enum arch arch, unsigned flags, struct disassembler **out)
@@ -206,13 +236,15 @@ bool disassemble(struct disassembler *d, struct bytes code, uint64_t address,
 {
 	struct bytes rest = code;
 	instruction->has_target = false;
-	if (!d->disasm_iter(d->handle, &rest.at, &rest.size, &address, d->decoded)) {
+	if (!(d->has_tables || has_room(ROOM_FOR_TABLES)) ||
+	    !d->disasm_iter(d->handle, &rest.at, &rest.size, &address, d->decoded)) {
 		size_t size = size_of_unknown(d, code);
 		instruction->size = (uint8_t)MIN(size, code.size);
 		strcpy(instruction->text, "(unknown)");
 		return false;
 	}
 	const cs_insn *decoded = d->decoded;
+	d->has_tables = true;
 	instruction->size = (uint8_t)decoded->size;
 	instruction->has_target = find_target(d, &instruction->target);
 	snprintf(instruction->text, sizeof instruction->text, "%s%s%s", decoded->mnemonic,

@@ -1,5 +1,7 @@
 #include "binary/name_index.h"
 
+#include "base/limits.h"
+
 void name_index_add(struct name_index *index, const struct symbol *symbol)
 {
 	if (symbol->name)
@@ -39,10 +41,16 @@ static void build(struct name_index *index, enum demangle_style style)
 {
 	struct spelled_names *names = &index->by_style[style];
 	CLEANUP(text_free) struct text text = { 0 };
+	uint64_t used = 0;
 	for (uint32_t i = 0; i < index->symbols.count; i++) {
 		const struct symbol *symbol = &index->symbols.at[i];
-		const char *name = spell(symbol, style, &text);
-		if (!name)
+		text.size = 0;
+		used += demangle(symbol->name, style, &text) ? text.size : LIMIT_NAME_LENGTH;
+		used += strlen(symbol->name);
+		if (used > index->room)
+			index->is_partial = true;
+		const char *name = text_string(&text);
+		if (!name || used > index->room)
 			return;
 		uint64_t hash = hash_string(name);
 		uint32_t *best = find_best(index, style, name, hash);

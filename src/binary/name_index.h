@@ -1,4 +1,5 @@
-// Symbols by name. Add them all, then look up from any thread. A zeroed index is empty.
+// Symbols by name. Set `room` and add them all, then look up from any thread. A zeroed index is
+// empty.
 #pragma once
 
 #include "base/once.h"
@@ -8,6 +9,8 @@
 
 struct name_index {
 	VEC(struct symbol) symbols;
+	uint64_t room;		// for all names in one style; they may all share one huge string
+	atomic_bool is_partial; // some were left out for want of it
 	// Each is built when the cheaper ones have failed.
 	struct spelled_names {
 		struct once once;

@@ -2,6 +2,9 @@
 
 #include "base/sorted.h"
 
+// Of the names of aliases that one look-up reads. They may all share one huge string.
+#define MOST_ALIAS_BYTES MIB
+
 bool symbols_add(struct symbols *symbols, struct symbol symbol)
 {
 	return vec_push(&symbols->names, (struct symbol_name){ symbol.name, symbol.flags }) &&
@@ -97,9 +100,14 @@ bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol
 	if (!range)
 		return false;
 	*found = symbols_at(symbols, range);
+	size_t room = MOST_ALIAS_BYTES;
 	while ((range = ranges_find_next(&symbols->ranges, range, address)) &&
 	       range->start == found->start) {
 		struct symbol alias = symbols_at(symbols, range);
+		size_t size = strnlen(alias.name, room) + strnlen(found->name, room);
+		if (size >= room)
+			break;
+		room -= size;
 		if (symbol_compare_aliases(&alias, found) < 0)
 			*found = alias;
 	}
