@@ -284,6 +284,14 @@ def test_bad_embedded_file(tmp_path, is_last, problem):
     assert "1 sample" in result.stdout
 
 
+def test_embedded_files_share_one_allowance(tmp_path):
+    capture = Capture()
+    for path in ["/proc/cpuinfo.gz", "/proc/kallsyms.gz"]:
+        capture.file(path, b"x" * (30 << 20))
+    warnings = run("info", capture.write(tmp_path / "a")).stderr
+    assert "/proc/kallsyms.gz expands beyond any real one" in warnings and "cpuinfo" not in warnings
+
+
 def install(program, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     return shutil.copy(program, path)
@@ -343,6 +351,17 @@ def test_containers_have_their_own_files_under_one_path(capture, chain, stacks, 
         capture.sample(pid, [capture.map_program(chain, pid)["middle"]])
     offset = programs.symbols(chain)["middle"].address
     assert set(stacks(capture)) == {":7;in_a", ":8;in_b", f":9;[chain]+{offset:#x}", ":10;middle"}
+
+
+@pytest.mark.parametrize("mounts, paths", [(20000, 1), (1, 1000)])
+def test_too_many_mounts_and_paths(tmp_path, mounts, paths):
+    capture = Capture()
+    layers = ":".join(f"/{n}" for n in range(256))
+    line = f"1 0 0:9 /{'r' * 3000} / rw - overlay overlay lowerdir={layers}\n"
+    capture.file("/proc/7/mountinfo.gz", line + "1 0 0:9 / /a rw - x y z\n" * (mounts - 1))
+    for n in range(paths):
+        capture.map(7, n << 12, n + 1 << 12, 0, f"/gone/{n}")
+    assert "too many mounts and paths" in run("info", capture.write(tmp_path / "a")).stderr
 
 
 def test_allocations_against_a_model(capture, chain, stacks):

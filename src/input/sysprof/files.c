@@ -43,6 +43,23 @@ struct sysprof_file *sysprof_find_file(struct sysprof_reader *reader, const char
 	return file ? file : find_exactly(reader, packed);
 }
 
+// NULL if all is well, else what is wrong with the file.
+static const char *expand(struct sysprof_reader *reader, struct sysprof_file *file,
+			  struct bytes packed)
+{
+	size_t size;
+	bool is_too_large;
+	uint8_t *expanded =
+		decompress_file_within(packed, reader->may_expand, &size, &is_too_large);
+	if (!expanded) {
+		reader->may_expand /= 2; // the attempt may have taken all of it
+		return is_too_large ? "expands beyond any real one" : "is damaged";
+	}
+	reader->may_expand -= size;
+	file->contents = (struct bytes){ expanded, size };
+	return NULL;
+}
+
 struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file *file)
 {
 	if (!file || !file->chunks.count)
@@ -55,14 +72,11 @@ struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file
 	bool is_usable = file->is_whole && !joined.failure;
 	if (is_usable && !ends_with(file->path, ".gz"))
 		return file->contents = text_bytes(&joined);
-	size_t size = 0;
-	uint8_t *expanded = is_usable ? decompress_file(text_bytes(&joined), &size) : NULL;
+	const char *fault = is_usable ? expand(reader, file, text_bytes(&joined)) : "is cut short";
 	text_free(&joined);
-	if (expanded)
-		return file->contents = (struct bytes){ expanded, size };
-	input_damaged(reader->input, reader->input->name, file->offset,
-		      "the embedded file %s is %s", file->path,
-		      file->is_whole ? "damaged" : "cut short");
+	if (fault)
+		input_damaged(reader->input, reader->input->name, file->offset,
+			      "the embedded file %s %s", file->path, fault);
 	return file->contents;
 }
 

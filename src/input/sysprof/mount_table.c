@@ -22,6 +22,24 @@ static const char *take_escaped_word(struct cursor *line, struct arena *arena)
 	return copy;
 }
 
+// The value of one of "a=1,b=2"; `key` includes the equals sign.
+static struct bytes option_of(const char *options, const char *key)
+{
+	for (const char *at = options; *at; at += strcspn(at, ","), at += *at == ',')
+		if (starts_with(at, key))
+			return (struct bytes){ (const uint8_t *)at + strlen(key),
+					       strcspn(at + strlen(key), ",") };
+	return (struct bytes){ (const uint8_t *)"", 0 };
+}
+
+static void take_options(struct cursor *line, struct arena *arena, struct mount *mount)
+{
+	const char *options = line->left ? take_escaped_word(line, arena) : "";
+	mount->subvolume = option_of(options, "subvol=");
+	mount->upper_layer = option_of(options, "upperdir=");
+	mount->lower_layers = option_of(options, "lowerdir=");
+}
+
 static struct mount take_mountinfo_line(struct cursor *line, struct arena *arena)
 {
 	struct mount mount;
@@ -33,7 +51,7 @@ static struct mount take_mountinfo_line(struct cursor *line, struct arena *arena
 		word = take_word(line);
 	mount.type = take_escaped_word(line, arena);
 	mount.source = take_escaped_word(line, arena);
-	mount.options = line->left ? take_escaped_word(line, arena) : "";
+	take_options(line, arena, &mount);
 	return mount;
 }
 
@@ -42,7 +60,7 @@ static struct mount take_mounts_line(struct cursor *line, struct arena *arena)
 	struct mount mount = { .root = "/", .source = take_escaped_word(line, arena) };
 	mount.point = take_escaped_word(line, arena);
 	mount.type = take_escaped_word(line, arena);
-	mount.options = line->left ? take_escaped_word(line, arena) : "";
+	take_options(line, arena, &mount);
 	return mount;
 }
 
@@ -51,7 +69,11 @@ bool mounts_parse(struct mounts *mounts, enum mount_list list, struct bytes text
 {
 	struct lines lines = lines_over(text);
 	mounts->count = 0;
-	for (struct cursor line; mounts->count < MOST_MOUNTS && lines_next(&lines, &line);) {
+	mounts->text_size = text.size;
+	mounts->is_cut = false;
+	for (struct cursor line; lines_next(&lines, &line);) {
+		if ((mounts->is_cut = mounts->count == MOST_MOUNTS))
+			break;
 		struct mount mount = list == LIST_MOUNTS ? take_mounts_line(&line, arena)
 							 : take_mountinfo_line(&line, arena);
 		if (!line.failed && !vec_push(mounts, mount))

@@ -5,12 +5,15 @@
 #include "base/vec.h"
 
 struct mount {
-	const char *point, *type, *source, *options;
-	const char *root; // the part of the device that is mounted
+	const char *point, *type, *source;
+	const char *root;				   // the part of the device that is mounted
+	struct bytes subvolume, upper_layer, lower_layers; // from its options; may be empty
 };
 
 struct mounts {
 	VEC(struct mount);
+	size_t text_size;
+	bool is_cut; // there were too many
 };
 
 enum mount_list {

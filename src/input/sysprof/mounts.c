@@ -3,6 +3,7 @@
 // A path is followed through the mount that covers it: to an overlay's layers, or to where the host
 // has the same device. That is all that Flatpak takes. For podman, the recorder adds the layers.
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/sorted.h"
 #include "input/sysprof/mount_table.h"
@@ -10,6 +11,10 @@
 
 // The files that one path may be, at most. Images have up to 128 layers.
 #define MOST_CANDIDATES 256
+// Each path is held against each mount. A step is one such comparison, or one byte of a result.
+#define FREE_STEPS (256 * MIB)
+#define STEPS_FOR_EACH_BYTE 128 // of the capture
+#define COMPARED_IN_A_STEP 256	// bytes
 
 struct translation {
 	struct bytes key;
@@ -30,6 +35,8 @@ struct translator {
 	VEC(struct translation) known;
 	VEC(struct answer) answers;
 	struct table known_table, answer_table;
+	uint64_t steps_left;
+	bool is_incomplete; // for want of steps, or of room for mounts
 
 	// Of the process at hand.
 	const struct sysprof_task *process;
@@ -71,6 +78,11 @@ static struct bytes bytes_of(const char *string)
 	return (struct bytes){ (const uint8_t *)string, strlen(string) };
 }
 
+static bool same_bytes(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && bytes_start_with(a, b.at, b.size);
+}
+
 static struct bytes without_last_slash(struct bytes folder)
 {
 	folder.size -= folder.size && folder.at[folder.size - 1] == '/';
@@ -81,25 +93,16 @@ static struct bytes without_last_slash(struct bytes folder)
 static const char *below(const char *path, struct bytes folder)
 {
 	folder = without_last_slash(folder);
-	if (folder.size && !bytes_start_with(bytes_of(path), folder.at, folder.size))
+	if (strncmp(path, (const char *)folder.at, folder.size) != 0)
 		return NULL;
 	return !path[folder.size] || path[folder.size] == '/' ? path + folder.size : NULL;
-}
-
-// The value of one of "a=1,b=2"; `key` includes the equals sign.
-static struct bytes option_of(const struct mount *mount, const char *key)
-{
-	for (const char *at = mount->options; *at; at += strcspn(at, ","), at += *at == ',')
-		if (starts_with(at, key))
-			return (struct bytes){ (const uint8_t *)at + strlen(key),
-					       strcspn(at + strlen(key), ",") };
-	return bytes_of("");
 }
 
 static void add_candidate(struct translator *translator, struct bytes folder, const char *middle,
 			  const char *rest)
 {
-	if (!bytes_start_with(folder, "/", 1) || translator->found_count == MOST_CANDIDATES)
+	if (!bytes_start_with(folder, "/", 1) || translator->found_count == MOST_CANDIDATES ||
+	    folder.size + strnlen(middle, PATH_MAX) + strnlen(rest, PATH_MAX) > PATH_MAX)
 		return;
 	translator->found_count++;
 	text_add(&translator->found, folder.at, without_last_slash(folder).size);
@@ -109,8 +112,9 @@ static void add_candidate(struct translator *translator, struct bytes folder, co
 
 static void add_layers(struct translator *translator, const struct mount *mount, const char *rest)
 {
-	add_candidate(translator, option_of(mount, "upperdir="), mount->root, rest);
-	for (struct bytes layers = option_of(mount, "lowerdir="); layers.size;) {
+	add_candidate(translator, mount->upper_layer, mount->root, rest);
+	struct bytes layers = mount->lower_layers;
+	for (size_t i = 0; layers.size && i < MOST_CANDIDATES; i++) {
 		const uint8_t *colon = memchr(layers.at, ':', layers.size);
 		struct bytes layer = { layers.at,
 				       colon ? (size_t)(colon - layers.at) : layers.size };
@@ -126,7 +130,7 @@ static void add_device(struct translator *translator, const struct mount *mount,
 		if (!same_string(host->source, mount->source) ||
 		    !same_string(host->type, mount->type))
 			continue;
-		const char *root = below(mount->root, option_of(host, "subvol="));
+		const char *root = below(mount->root, host->subvolume);
 		if (root)
 			add_candidate(translator, bytes_of(host->point), root, rest);
 	}
@@ -151,8 +155,8 @@ static const struct mount *hosts_own(const struct translator *translator, const 
 	return host && same_string(host->point, mount->point) &&
 			       same_string(host->source, mount->source) &&
 			       same_string(host->type, mount->type) &&
-			       same_string(strstr(host->options, "lowerdir"),
-					   strstr(mount->options, "lowerdir"))
+			       same_bytes(host->lower_layers, mount->lower_layers) &&
+			       same_bytes(host->upper_layer, mount->upper_layer)
 		       ? host
 		       : NULL;
 }
@@ -168,7 +172,7 @@ static void add_candidates(struct translator *translator, const char *path)
 			add_candidate(translator, bytes_of(overlay->folder), "", rest);
 	}
 	const struct mount *host = mount ? hosts_own(translator, mount, path) : NULL;
-	const char *part = host ? below(mount->root, option_of(host, "subvol=")) : NULL;
+	const char *part = host ? below(mount->root, host->subvolume) : NULL;
 	if (!mount || (part && (!*part || same_string(part, "/"))))
 		return;
 	if (same_string(mount->type, "overlay"))
@@ -195,8 +199,7 @@ static const struct host_paths *intern_found(struct translator *translator, size
 	uint64_t hash = hash_bytes(found->at, found->size);
 	table_for_each_match(index, &translator->known_table, hash) {
 		const struct translation *known = &translator->known.at[index];
-		if (known->key.size == found->size &&
-		    bytes_start_with(known->key, found->at, found->size))
+		if (same_bytes(known->key, text_bytes(found)))
 			return known->paths;
 	}
 	const char *copy = arena_copy(arena, found->at, found->size), *next = copy;
@@ -226,6 +229,20 @@ static const struct host_paths *translate(struct translator *translator, const c
 	return translator->found.failure ? NULL : intern_found(translator, file_count);
 }
 
+static uint64_t steps_through(const struct mounts *mounts)
+{
+	return mounts->count + mounts->text_size / COMPARED_IN_A_STEP;
+}
+
+static void count_steps(struct translator *translator)
+{
+	uint64_t steps = translator->found.size + 2 * (steps_through(&translator->host) +
+						       steps_through(&translator->mounts));
+	translator->steps_left -= MIN(translator->steps_left, steps);
+	translator->is_incomplete |=
+		!translator->steps_left || translator->host.is_cut || translator->mounts.is_cut;
+}
+
 // False if memory ran out.
 static bool look_up(struct translator *translator, const char *path,
 		    const struct host_paths **paths)
@@ -238,11 +255,14 @@ static bool look_up(struct translator *translator, const char *path,
 			return true;
 		}
 	}
+	if (!translator->steps_left)
+		return true;
 	if (translator->unparsed.size && !mounts_parse(&translator->mounts, LIST_MOUNTINFO,
 						       translator->unparsed, &translator->arena))
 		return false;
 	translator->unparsed.size = 0;
 	*paths = translate(translator, path);
+	count_steps(translator);
 	return table_push(&translator->answer_table, hash, &translator->answers,
 			  (struct answer){ translator->view, path, *paths }) != NONE;
 }
@@ -268,7 +288,7 @@ static bool translate_maps(struct translator *translator, struct sysprof_task *p
 	translator->process = process;
 	translator->unparsed = sysprof_contents(translator->reader, file);
 	translator->view = view_of(process, translator->unparsed);
-	translator->mounts.count = 0;
+	translator->mounts.count = translator->mounts.text_size = 0;
 	arena_reset(&translator->arena);
 	vec_for_each(entry, &process->maps)
 		if (!look_up(translator, entry->map.path, &entry->identity.host_paths))
@@ -280,11 +300,17 @@ static bool translate_maps(struct translator *translator, struct sysprof_task *p
 bool sysprof_translate_paths(struct sysprof_reader *reader)
 {
 	CLEANUP(translator_free) struct translator translator = { reader };
+	translator.steps_left = FREE_STEPS + STEPS_FOR_EACH_BYTE * reader->file.size;
 	struct bytes host = sysprof_contents(reader, sysprof_find_file(reader, "/proc/mounts"));
 	if (!mounts_parse(&translator.host, LIST_MOUNTS, host, &translator.host_arena))
 		return false;
 	vec_for_each(process, &reader->tasks)
 		if (process->maps.count && !translate_maps(&translator, process))
 			return false;
+	if (translator.is_incomplete)
+		notify_warning(reader->input->notifier,
+			       "%s: has too many mounts and paths to follow them all, so some "
+			       "files of containers may not be found",
+			       reader->input->name);
 	return true;
 }

@@ -1,6 +1,7 @@
 // Sysprof's captures as an input format.
 #include "input/sysprof/reader.h"
 
+#include "base/decompress.h"
 #include "input/formats.h"
 
 #define VERSION_OFFSET 4
@@ -45,6 +46,7 @@ static struct unspool_error *open_reader(struct input *input)
 	reader->input = input;
 	reader->file = reader->runs.file = input->stream.file.bytes;
 	input->bytes_total = reader->file.size;
+	reader->may_expand = decompress_allowance(reader->file.size);
 	for (size_t i = 0; i < SYSPROF_COUNTERS; i++)
 		reader->counters[i] = NONE;
 	TRY(read_header(reader));

@@ -49,6 +49,7 @@ struct sysprof_task {
 	uint64_t first_command_time;  //
 	VEC(struct sysprof_map) maps; // by time
 	size_t maps_passed;	      // by the merge
+	size_t maps_guessed;	      // as far as fallbacks have gone
 	VEC(uint64_t) births;	      // the times of the forks that made it
 	VEC(struct sysprof_overlay) overlays;
 	VEC(struct map) stray_code; // where the bundle has names but no frame has a map
@@ -82,6 +83,7 @@ struct sysprof_reader {
 	bool has_old_metadata;
 	enum arch arch_of_registers;
 	uint32_t stack_dump_size;  // the largest
+	uint64_t may_expand;	   // bytes, of the embedded files that are still to be read
 	uint64_t allocation_count; // of frames, frees included
 
 	VEC(struct sysprof_task) tasks;

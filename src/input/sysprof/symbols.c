@@ -82,6 +82,9 @@ static bool carry(struct carrier *carrier, struct carried_symbols wanted,
 static bool read_bundle(struct carrier *carrier, struct bytes blob)
 {
 	struct cursor c = cursor_over(blob, carrier->reader->swap);
+	while (blob.size &&
+	       blob.at[blob.size - 1]) // so that no name has to be searched for its end
+		blob.size--;
 	for (;;) {
 		struct bundled record = { .start = take_u64(&c) };
 		record.end = take_u64(&c);

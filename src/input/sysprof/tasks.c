@@ -175,10 +175,11 @@ void sysprof_queue_fallbacks(struct sysprof_reader *reader, struct sysprof_task 
 	process->is_sampled = true;
 	if (!process->is_named && process->first_command_time < reborn)
 		queue_name(reader, process, sample, process->first_command);
-	for (size_t i = process->maps_passed;
-	     i < process->maps.count && process->maps.at[i].time < reborn; i++)
-		queue_map(reader, sample, process->maps.at[i].map, &process->maps.at[i].identity,
-			  true);
+	size_t next = MAX(process->maps_passed, process->maps_guessed);
+	for (; next < process->maps.count && process->maps.at[next].time < reborn; next++)
+		queue_map(reader, sample, process->maps.at[next].map,
+			  &process->maps.at[next].identity, true);
+	process->maps_guessed = next;
 	// The bundle knows nothing of time, so it cannot speak for a pid that was used again.
 	for (size_t i = 0; births < 2 && i < process->stray_code.count; i++)
 		queue_map(reader, sample, process->stray_code.at[i], NULL, true);
