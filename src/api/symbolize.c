@@ -50,15 +50,15 @@ static enum demangle_style style_of(const struct unspool_symbolizer *symbolizer)
 	return flags & UNSPOOL_SYMBOLIZER_PARAMETERS ? DEMANGLE_FULL : DEMANGLE_SHORT;
 }
 
-static const char *demangled(struct name_cache *cache, const char *symbol,
-			     enum demangle_style style)
+static const char *demangled(const struct unspool_symbolizer *symbolizer, struct name_cache *cache,
+			     const char *path, const char *symbol)
 {
 	uint64_t hash = hash_u64((uintptr_t)symbol);
 	table_for_each_match(index, &cache->table, hash)
 		if (cache->names.at[index].symbol == symbol)
 			return cache->names.at[index].name;
 	cache->scratch.size = 0;
-	demangle(symbol, style, &cache->scratch);
+	finder_demangle(symbolizer->finder, path, symbol, style_of(symbolizer), &cache->scratch);
 	const char *name = text_string(&cache->scratch);
 	// Even a name that is unchanged is copied, so that its page of a huge file can go.
 	name = name ? arena_copy_string(&cache->arena, name) : NULL;
@@ -98,7 +98,7 @@ static void look_up(struct unspool_symbolizer *symbolizer, struct answer *answer
 	for (size_t i = 0; i < place.frame_count; i++) {
 		const char *name = place_name(&place, i);
 		if (name && !place.has_plain_names)
-			name = demangled(cache, name, style_of(symbolizer));
+			name = demangled(symbolizer, cache, answer->module, name);
 		frames->at[frames->count++] =
 			(struct unspool_source_frame){ name, sources[i].file, sources[i].line,
 						       sources[i].column,

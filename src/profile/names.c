@@ -193,8 +193,9 @@ static void run_demangle_job(void *context, size_t job, unsigned thread)
 	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
 	for (size_t i = first; i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count); i++) {
 		const struct spelling *spelling = &names->spellings.at[i];
-		demangle(spelling->text, spelling->is_plain ? DEMANGLE_NOT : names->style,
-			 &update->demangled[job]);
+		module_demangle(update->modules->all.at[spelling->module], spelling->text,
+				spelling->is_plain ? DEMANGLE_NOT : names->style,
+				&update->demangled[job]);
 		text_add_char(&update->demangled[job], '\0');
 	}
 }
