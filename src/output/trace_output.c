@@ -32,8 +32,8 @@ static const char *make_name(struct trace_writer *writer, const struct routine *
 {
 	CLEANUP(text_free) struct text plain = { 0 };
 	if (routine->symbol) {
-		demangle(routine->symbol, routine->has_plain_name ? DEMANGLE_NOT : writer->style,
-			 &plain);
+		module_demangle(routine->module, routine->symbol,
+				routine->has_plain_name ? DEMANGLE_NOT : writer->style, &plain);
 	} else {
 		text_add_string(&plain, routine->module->label);
 		text_add_string(&plain, "+0x");
