@@ -188,14 +188,13 @@ def test_file_of_pmc_record(big_endian, tmp_path):
     log.allocate(0x212, 6, rate=4096)
     info = run_json("info", log.write(tmp_path / "a"))
     assert [event["name"] for event in info["events"]] == ["k8-0x5", "ls_not_halted_cyc"]
+    assert (info["arch"], info["kernel"]) == ("x86_64", "16.0-CURRENT")
     assert {
-        "arch": "x86_64",
         "cpu": "EPYC 9654",
-        "kernel": "16.0-CURRENT",
         "kernel_build_id": "ab" * 20,
         "cpuid": "AuthenticAMD-25-11-1",
         "requested_events": "ls_not_halted_cyc every 4096",
-    }.items() <= info.items()
+    }.items() <= info["facts"].items()
     assert "EPYC 9654" in run("info", tmp_path / "a").stdout
     log.set_file_header(version=1)
     assert "version 1;" in run("info", log.write(tmp_path / "a"), status=1).stderr
@@ -502,7 +501,7 @@ def test_ibs_report(root, width, tmp_path):
     assert rows["op", "static_caller"]["branch_miss_percent"] == 50
     assert rows["op", "static_start"]["self_samples"] == 1  # its own address is marked invalid
     row = ibs_rows(path, root, "--sort", "address")["fetch", "static_leaf+0x2"]
-    assert (row["latency"], row["address"]) == (65, root.at("/bin/static", "static_leaf") + 2)
+    assert (row["latency"], row["address"]) == (65, hex(root.at("/bin/static", "static_leaf") + 2))
     text = run("report", "--ibs", path, "--sysroot", root.folder).stdout
     assert re.search(
         r"57\.14% +4 +80\.0 +150\.0 +50\.0% +50\.0% +25\.0% +- +static_leaf +static", text

@@ -250,7 +250,7 @@ def test_other_formats(tmp_path, chain, make, name):
     result = pack(original, tmp_path, *options)
     program.unlink()
     assert (answers(result, QUESTIONS), firefox(result), summary(result)) == before
-    assert run_json("info", result)["packed_from"] == name
+    assert run_json("info", result)["facts"]["packed_from"] == name
     assert samples_in_perf(result) == before[2]["samples"]
 
 

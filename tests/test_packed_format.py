@@ -35,7 +35,7 @@ def test_version_1_of_a_linux_recording():
         "app;[truncated];middle;middle;middle;compiled": 1,
     }
     info = run_json("info", path)
-    assert (info["packed_version"], info["samples"], info["lost"]) == ("1", 4, 5)
+    assert (info["facts"]["packed_version"], info["samples"], info["lost"]) == ("1", 4, 5)
     rows = run_json("report", "--sort", "srcline,symbol_daddr", path)["rows"]
     assert rows[0]["name"] == "/opt/app/chain.c:24 sink"
     assert "depth_limit" in run("doctor", "--json", path).stdout
@@ -45,7 +45,7 @@ def test_version_1_of_a_sysprof_capture():
     path = STORED / "version-1-sysprof.data"
     assert folded(path) == {"app;outer;middle": 1, "app;outer": 1}
     info = run_json("info", path)
-    assert (info["packed_from"], info["marks"], info["counters"]) == ("sysprof", 1, 1)
+    assert (info["facts"]["packed_from"], info["marks"], info["counters"]) == ("sysprof", 1, 1)
     assert [event["unit"] for event in info["events"]][-1] == "bytes"
 
 

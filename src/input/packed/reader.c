@@ -198,7 +198,8 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 	}
 	input->counters.at[sample->counter].samples +=
 		input->weight_per_sample ? sample->weight / input->weight_per_sample : 1;
-	input->counters.at[sample->counter].period += sample->weight;
+	input->counters.at[sample->counter].period =
+		saturating_add(input->counters.at[sample->counter].period, sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);

@@ -237,7 +237,7 @@ bool perf_sample_event(struct perf_reader *reader, const struct perf_record *rec
 	const struct sample *sample = &event->sample;
 	struct counter *counter = &reader->input->counters.at[sample->counter];
 	counter->samples++;
-	counter->period += sample->weight;
+	counter->period = saturating_add(counter->period, sample->weight);
 	reader->has_started = true;
 	if (unlikely(values.left)) {
 		reader->group_record = *record;

@@ -183,7 +183,7 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 		return false;
 	struct counter *counter = &reader->input->counters.at[pmc->counter];
 	counter->samples++;
-	counter->period += pmc->rate;
+	counter->period = saturating_add(counter->period, pmc->rate);
 	event_start(event, EVENT_SAMPLE);
 	event->pid = head.pid;
 	event->tid = head.tid;

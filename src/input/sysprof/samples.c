@@ -209,6 +209,6 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 		event->machine = MACHINE_DEFAULT_GUEST;
 	struct counter *counter = &reader->input->counters.at[sample->counter];
 	counter->samples++;
-	counter->period += sample->weight;
+	counter->period = saturating_add(counter->period, sample->weight);
 	return true;
 }
