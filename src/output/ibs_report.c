@@ -135,7 +135,7 @@ static void write_json_row(struct writer *writer, const struct section *section,
 	json_string(json, "kind", group->kind == RAW_IBS_FETCH ? "fetch" : "op");
 	json_string(json, "dso", module_of(writer, group));
 	if (writer->key == IBS_BY_ADDRESS)
-		json_unsigned(json, "address", group->address);
+		json_address(json, "address", group->address);
 	for (const struct column *column = section->columns; column->key; column++)
 		json_real(json, column->key, figure_of(column, group), 4);
 	json_close_object(json);

@@ -56,8 +56,6 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_bool(json, "damaged", input->damage_reports);
 	json_string(json, "hostname", input->origin.hostname);
 	json_string(json, "kernel", input->origin.kernel_release);
-	vec_for_each(fact, &input->facts)
-		json_string(json, fact->key, fact->value);
 	json_open_object(json, "facts"); // apart, since a packed file chooses their keys
 	vec_for_each(fact, &input->facts)
 		json_string(json, fact->key, fact->value);
