@@ -46,9 +46,7 @@ def command_section(name: str, common: dict[str, str]) -> str:
     section = f".SS {name}\n\\fB{escaped(' '.join(usage.split()[1:]))}\\fR\n"
     section += "".join(map(paragraph, description.split("\n\n"))) + options(parts["Options"])
     if groups:
-        section += paragraph(
-            "It takes these common options too: " + ", ".join(groups).lower() + "."
-        )
+        section += paragraph("It takes these common options too: " + ", ".join(groups) + ".")
     return section + (paragraph("Examples:\n" + parts["Examples"]) if "Examples" in parts else "")
 
 
