@@ -173,6 +173,10 @@ void print_completions(int count, char **words);
 
 void survive_shrinking_files(void);
 
+// heap.c
+
+void prefer_huge_pages(void);
+
 // messages.c
 
 // Text from the command line is made printable on its way out.

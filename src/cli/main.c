@@ -62,6 +62,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	survive_shrinking_files();
+	prefer_huge_pages();
 	const char *called_as = basename(argv[0]);
 	if (strstr(called_as, "addr2line"))
 		return run_command(&symbolize_command, argc - 1, argv + 1);

@@ -6,6 +6,7 @@ command_sources = files(
   'diff.c',
   'doctor.c',
   'export.c',
+  'heap.c',
   'help.c',
   'info.c',
   'main.c',
