@@ -155,6 +155,12 @@ static inline void event_start(struct event *event, enum event_kind kind)
 	event->lease = NULL;
 }
 
+static inline void counter_add(struct counter *counter, uint64_t samples, uint64_t weight)
+{
+	counter->samples = saturating_add(counter->samples, samples);
+	counter->period = saturating_add(counter->period, weight);
+}
+
 // A file that cannot be read at all.
 struct unspool_error *input_error(const struct input *input, uint64_t offset, const char *format,
 				  ...) PRINTF_LIKE(3, 4) MUST_CHECK;

@@ -62,9 +62,7 @@ static bool kernel_record_event(struct recorder *recorder, const struct perf_rec
 		return false;
 	struct input *input = recorder->perf.input;
 	if (likely(event->kind == EVENT_SAMPLE)) {
-		input->counters.at[event->sample.counter].samples++;
-		input->counters.at[event->sample.counter].period = saturating_add(
-			input->counters.at[event->sample.counter].period, event->sample.weight);
+		counter_add(&input->counters.at[event->sample.counter], 1, event->sample.weight);
 	} else if (event->kind == EVENT_LOSS) {
 		input->lost += event->lost;
 	} else if (event->kind == EVENT_MAP) {

@@ -208,10 +208,8 @@ static struct unspool_error *sample_event(struct input *input, struct cursor sta
 					 .weight = reader->held.weight,
 					 .chain = chain,
 					 .chain_length = count };
-	input->counters.at->samples = saturating_add(
-		input->counters.at->samples, event->sample.weight / input->weight_per_sample);
-	input->counters.at->period =
-		saturating_add(input->counters.at->period, event->sample.weight);
+	counter_add(input->counters.at, event->sample.weight / input->weight_per_sample,
+		    event->sample.weight);
 	reader->held = (struct folded_line){ 0 };
 	return NULL;
 }

@@ -196,10 +196,9 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
 		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
-	input->counters.at[sample->counter].samples +=
-		input->weight_per_sample ? sample->weight / input->weight_per_sample : 1;
-	input->counters.at[sample->counter].period =
-		saturating_add(input->counters.at[sample->counter].period, sample->weight);
+	counter_add(&input->counters.at[sample->counter],
+		    input->weight_per_sample ? sample->weight / input->weight_per_sample : 1,
+		    sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);

@@ -235,9 +235,7 @@ bool perf_sample_event(struct perf_reader *reader, const struct perf_record *rec
 	if (!perf_parse_sample(reader, record, arena, event, &values))
 		return false;
 	const struct sample *sample = &event->sample;
-	struct counter *counter = &reader->input->counters.at[sample->counter];
-	counter->samples++;
-	counter->period = saturating_add(counter->period, sample->weight);
+	counter_add(&reader->input->counters.at[sample->counter], 1, sample->weight);
 	reader->has_started = true;
 	if (unlikely(values.left)) {
 		reader->group_record = *record;

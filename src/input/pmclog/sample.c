@@ -181,9 +181,7 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 	const struct pmc *pmc = pmclog_pmc(reader, head.pmc);
 	if (unlikely(!pmc || pmc->counter == NONE))
 		return false;
-	struct counter *counter = &reader->input->counters.at[pmc->counter];
-	counter->samples++;
-	counter->period = saturating_add(counter->period, pmc->rate);
+	counter_add(&reader->input->counters.at[pmc->counter], 1, pmc->rate);
 	event_start(event, EVENT_SAMPLE);
 	event->pid = head.pid;
 	event->tid = head.tid;

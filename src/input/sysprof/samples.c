@@ -207,8 +207,6 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 		set_chain(reader, process, parsed.chain, arena, sample);
 	if (unlikely(sample->mode == MODE_GUEST_KERNEL || sample->mode == MODE_GUEST_USER))
 		event->machine = MACHINE_DEFAULT_GUEST;
-	struct counter *counter = &reader->input->counters.at[sample->counter];
-	counter->samples++;
-	counter->period = saturating_add(counter->period, sample->weight);
+	counter_add(&reader->input->counters.at[sample->counter], 1, sample->weight);
 	return true;
 }
