@@ -1,5 +1,7 @@
 #include "profile/calltree.h"
 
+#include "base/sorted.h"
+
 // Where a stack was last put, and under which root.
 struct placed_stack {
 	uint32_t root_plus_one, node;
@@ -57,28 +59,6 @@ static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t 
 	return child_of(builder->tree, node, label, location->is_inlined);
 }
 
-// Stacks are placed in about the order of their numbers. Each step here reads what the one before
-// it fetched a few stacks ago.
-static inline void prefetch_after(const struct builder *builder, uint32_t stack)
-{
-	const struct profile *profile = builder->profile;
-	const struct names *names = &profile->names;
-	const struct stack_node *nodes = &profile->stacks.nodes.at[stack];
-	if (profile->stacks.nodes.count - stack <= 12)
-		return;
-	__builtin_prefetch(&names->frames.at[nodes[12].frame]);
-	if (nodes[12].parent != NONE)
-		__builtin_prefetch(&builder->placed[nodes[12].parent]);
-	struct frame_names soon = profile_names_of(profile, stack + 8);
-	if (soon.count)
-		__builtin_prefetch(&names->locations.at[soon.first]);
-	if (nodes[4].parent != NONE)
-		__builtin_prefetch(&builder->tree->at[builder->placed[nodes[4].parent].node]);
-	struct frame_names next = profile_names_of(profile, stack + 4);
-	if (next.count)
-		__builtin_prefetch(&names->functions.at[names->locations.at[next.first].function]);
-}
-
 // Goes only as far out as the nearest caller that has been placed before.
 static uint32_t place_from_root(struct builder *builder, uint32_t root, uint32_t stack)
 {
@@ -90,7 +70,6 @@ static uint32_t place_from_root(struct builder *builder, uint32_t root, uint32_t
 	uint32_t node = stack == NONE ? root : builder->placed[stack].node;
 	while (builder->path.count && node != NONE) {
 		stack = builder->path.at[--builder->path.count];
-		prefetch_after(builder, stack);
 		struct frame_names names = profile_names_of(profile, stack);
 		for (uint32_t i = names.count; i-- && node != NONE;)
 			node = descend(builder, node, names.first + i);
@@ -122,6 +101,32 @@ static bool add_row(struct builder *builder, const struct row *row)
 		tree->at[node].self_samples += row->samples;
 	}
 	return node != NONE;
+}
+
+// Command by command, since a stack that several share is placed anew whenever that changes.
+static bool add_rows(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	AUTO_VEC VEC(struct row_of_command {
+		uint64_t command;
+		uint64_t row;
+	}) rows = { 0 };
+	if (!vec_reserve(&rows, profile->rows.count))
+		return false;
+	vec_for_each(row, &profile->rows) {
+		uint32_t command = builder->tree->has_command_level
+					   ? profile->tasks.at[row->key.task].comm
+					   : 0;
+		if (row->key.counter == builder->shape->counter)
+			rows.at[rows.count++] =
+				(struct row_of_command){ command, row - profile->rows.at };
+	}
+	if (!vec_sort_by_key(&rows))
+		return false;
+	vec_for_each(each, &rows)
+		if (!add_row(builder, &profile->rows.at[each->row]))
+			return false;
+	return true;
 }
 
 static void add_up(struct calltree *tree)
@@ -201,9 +206,8 @@ bool calltree_build(struct calltree *tree, const struct profile *profile,
 	if (!builder.placed ||
 	    !vec_push(tree, (struct call_node){ NONE, NONE, NONE, NONE, .depth = 0 }))
 		return false;
-	vec_for_each(row, &profile->rows)
-		if (row->key.counter == shape->counter && !add_row(&builder, row))
-			return false;
+	if (!add_rows(&builder))
+		return false;
 	add_up(tree);
 	return link_in_order(&builder, order);
 }
