@@ -18,6 +18,7 @@ from support.finding import (
     stripped,
     written,
 )
+from support.perf_data import PerfData
 from support.programs import tool
 from support.symbolizing import lines_of, parse_answers
 
@@ -244,3 +245,59 @@ def test_folders_below_a_search_folder(chain, tmp_path):
     os.renames(folder / "prog", folder / "second/prog")
     stacks, warnings = stacks_and_warnings(recording, "--search", tmp_path / "all")
     assert all(map(is_unnamed, stacks)) and is_one_warning(warnings, tmp_path / "all", "128 deep")
+
+
+def d_name_that_doubles(times):
+    """Its parameter is a tuple of a type and a reference back to that, many times over."""
+    kind = "i"
+    for _ in range(times):
+        high, low = divmod(len(kind), 26)
+        kind = f"B2{kind}Q{chr(ord('A') + high) if high else ''}{chr(ord('a') + low)}"
+    return f"_D3app4workF{kind}Zv"
+
+
+LONG_NAMES = {
+    "plain": "x" * 70_000,
+    "long_while_mangled": "_Z20000" + "x" * 20_000 + "v",
+    "long_once_demangled": "_Z1fI1000" + "x" * 1000 + "S0_" * 100 + "Evv",
+    "exponential_d": d_name_that_doubles(40),
+}
+
+
+@pytest.mark.parametrize("case", LONG_NAMES)
+def test_long_name(tmp_path, case):
+    name = LONG_NAMES[case]
+    library = assemble(tmp_path, f".type {name}, @function; {name}: nop; .size {name}, 1")
+    result = run("symbolize", "-fC", "-e", library, hex(TEXT + 4096), preexec_fn=limiter())
+    assert result.stdout.split()[0] == name[:65536]
+    assert is_one_warning(result.stderr.splitlines(), library, "limit of 64 KiB")
+    data = PerfData()
+    data.exec(7, "app")
+    data.sample(7, data.map_program(library, 7)[name])
+    stacks, warnings = stacks_and_warnings(data.write(tmp_path / "perf.data"))
+    assert list(stacks) == ["app;" + name[:65536]]
+    assert is_one_warning(warnings, library, "limit of 64 KiB")
+
+
+def test_d_name_with_a_few_references(tmp_path):
+    name = d_name_that_doubles(8)
+    library = assemble(tmp_path, f".type {name}, @function; {name}: nop; .size {name}, 1")
+    result = run("symbolize", "-fC", "-e", library, hex(TEXT + 4096))
+    assert result.stdout.startswith(tool("c++filt", "-s", "dlang", name)) and not result.stderr
+    assert result.stdout.count("int") == 256
+
+
+def test_no_memory_for_capstone_does_not_pass_for_its_absence(chain_recording):
+    if not limiter():
+        pytest.skip("an emulator or a sanitizer would meet the limit first")
+    command = ["annotate", "leaf", chain_recording, "-j1"]
+    whole, statuses = run(*command), set()
+    for limit in range(8 * MIB, 72 * MIB, 2 * MIB):
+        result = run(
+            *command,
+            status=None,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
+        )
+        assert result.returncode or result.stdout == whole.stdout, result.stderr
+        statuses.add(result.returncode)
+    assert {0, 1} <= statuses <= {0, 1, 127}  # the last is the loader's
