@@ -1,6 +1,7 @@
 // What each cause of an incomplete stack means, and how to be rid of it.
 #include <inttypes.h>
 
+#include "input/perf/layout.h"
 #include "profile/diagnosis.h"
 
 static const struct {
@@ -218,14 +219,14 @@ static uint32_t recorded_dump_size(const struct profile *profile)
 static bool advise_on_dump_size(const struct profile *profile, struct finding *finding,
 				struct arena *arena)
 {
-	if (recorded_dump_size(profile) >= LARGEST_DUMP) {
+	if (recorded_dump_size(profile) >= LARGEST_RECORD) {
 		finding->fix = "No larger dump is possible. Try --stitch, or build with "
 			       "-fno-omit-frame-pointer and let the kernel follow the frames.";
 		finding->command = "perf record --call-graph fp";
 		return true;
 	}
 	finding->fix = "Record larger dumps, or try --stitch.";
-	finding->command = arena_format(arena, "perf record --call-graph dwarf,%d", LARGEST_DUMP);
+	finding->command = arena_format(arena, "perf record --call-graph dwarf,%d", LARGEST_RECORD);
 	return finding->command;
 }
 

@@ -76,9 +76,6 @@ void diagnosis_warn(const struct profile *profile);
 
 // advice.c
 
-// A record's size has 16 bits.
-#define LARGEST_DUMP 65528
-
 // Rewrites a command for `perf record` to suit what made the recording. False if memory ran out.
 bool advise_for_recorder(const struct profile *profile, struct finding *finding,
 			 struct arena *arena) MUST_CHECK;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "input/perf/layout.h"
 #include "profile/packed_stacks.h"
 
 // Sizes are advised in these steps.
@@ -102,7 +103,7 @@ static struct needs sum_needs(const struct dump_sizes *sizes)
 	vec_for_each(cut, &sizes->cuts) {
 		uint64_t size = size_needed(sizes, cut);
 		needs.largest = MAX(needs.largest, size);
-		if (size && size <= LARGEST_DUMP - RECORD_OVERHEAD) {
+		if (size && size <= LARGEST_RECORD - RECORD_OVERHEAD) {
 			needs.enough = MAX(needs.enough, size);
 			needs.helped += cut->samples;
 		}
