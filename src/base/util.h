@@ -36,6 +36,15 @@ static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 	return (value + alignment - 1) & ~(alignment - 1);
 }
 
+#define CACHE_LINE 64
+
+// Asks for memory that is soon to be read. It need not be there.
+static inline void prefetch_range(const void *start, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+		__builtin_prefetch((const void *)((uintptr_t)start + offset));
+}
+
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {
 	return a + b < a ? UINT64_MAX : a + b;

@@ -2,6 +2,8 @@
 #include "profile/packed_stacks.h"
 #include "profile/pipeline.h"
 
+#define CHAINS_AHEAD 6
+
 // Starts the walks of the first few stack dumps. Returns where the entries that have them end.
 static struct batch_entry *start_walks(struct unwinder *unwinder, struct batch_entry *entry,
 				       const struct batch_entry *end)
@@ -15,6 +17,16 @@ static struct batch_entry *start_walks(struct unwinder *unwinder, struct batch_e
 	return entry;
 }
 
+// It is in the cache of the thread that read it, if in any.
+static inline void prefetch_later_chain(const struct batch *batch, const struct batch_entry *entry)
+{
+	if (batch->entries + batch->count - entry <= CHAINS_AHEAD)
+		return;
+	const struct event *later = &entry[CHAINS_AHEAD].event;
+	if (later->kind == EVENT_SAMPLE)
+		prefetch_range(later->sample.chain, later->sample.chain_length * sizeof(uint64_t));
+}
+
 static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 				struct batch_entry *entry)
 {
@@ -22,6 +34,7 @@ static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 	const struct sample *sample = &entry->event.sample;
 	struct frame_list *frames = &batch->frames;
 	size_t first = frames->count;
+	prefetch_later_chain(batch, entry);
 	enum stack_end end = packed && sample->packed_stack != NONE
 				     ? packed_stack_of(packed, sample, sample->packed_stack, frames)
 				     : unwind_sample(unwinder, &entry->request, frames);

@@ -3,8 +3,6 @@
 // take only quick steps. Each real walk then goes on from where that ended.
 #include "unwind/walk.h"
 
-#define CACHE_LINE 64
-
 struct lane {
 	const uint8_t *stack;
 	uint64_t start, last_word, pointer_mask;
@@ -79,9 +77,7 @@ static void hand_over(const struct lane *lane)
 
 static void prefetch_sample(const struct sample *sample)
 {
-	__builtin_prefetch(sample->chain);
-	for (size_t offset = 0; sample->registers && offset <= CACHE_LINE; offset += CACHE_LINE)
-		__builtin_prefetch((const char *)sample->registers + offset);
+	prefetch_range(sample->registers, 2 * (size_t)CACHE_LINE);
 	__builtin_prefetch(sample->stack.at);
 }
 

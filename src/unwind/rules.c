@@ -112,14 +112,14 @@ struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached
 				  struct place_key place, uint64_t pc, uint32_t tag)
 {
 	struct cached_step *slot = step_slot(unwinder, pc);
-	struct cached_step fresh = { pc, place.offset, slot->rule, place.module, tag };
-	if (slot->pc != fresh.pc || slot->offset != fresh.offset || slot->module != fresh.module ||
-	    (slot->tag ^ fresh.tag) % TAG_VERSION_UNIT)
-		fresh.rule = unwinder_rule_at(unwinder, mapping->module, place);
-	if (mapping != &unwinder->timed_mapping && fresh.rule.kind <= STEP_FROM_FP &&
-	    !fresh.rule.is_guessed && !fresh.rule.is_planted)
-		*slot = fresh;
-	return fresh.rule;
+	bool is_known = slot->pc == pc && slot->offset == place.offset &&
+			slot->module == place.module && (slot->tag ^ tag) % TAG_VERSION_UNIT == 0;
+	struct step_rule rule =
+		is_known ? slot->rule : unwinder_rule_at(unwinder, mapping->module, place);
+	if (mapping != &unwinder->timed_mapping && rule.kind <= STEP_FROM_FP && !rule.is_guessed &&
+	    !rule.is_planted)
+		*slot = (struct cached_step){ pc, place.offset, rule, place.module, tag };
+	return rule;
 }
 
 bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
