@@ -108,7 +108,7 @@ static inline void pop_record(struct perf_reader *reader, struct perf_record *re
 		uint16_t misc;
 		struct cursor next = take_checked_record(&rest, &type, &misc);
 		__builtin_prefetch(rest.at);
-		__builtin_prefetch(rest.at + MIN(rest.left, 4 * size));
+		perf_prefetch_records(cursor_rest(&rest), size);
 		run_heap_advance_first(&order->heap, perf_time_of(reader, type, &next),
 				       order->heap.at[0].offset);
 	} else {

@@ -199,6 +199,16 @@ static inline uint64_t perf_time_of(const struct perf_reader *reader, uint32_t t
 	return time == UINT64_MAX ? 0 : time;
 }
 
+// Each header says where the next is, so without a guess we would wait for each in turn. `size` is
+// that of the last record. Small ones are read nearly whole, and of large ones only the start.
+static inline void perf_prefetch_records(struct bytes rest, size_t size)
+{
+	if (size < KIB)
+		prefetch_range(rest.at + MIN(rest.size, 2 * KIB), size);
+	else
+		prefetch_range(rest.at + MIN(rest.size, 3 * size), 1);
+}
+
 // event_names.c
 
 // What perf would call the event; a copy that lives as long as the input.

@@ -102,9 +102,7 @@ static inline enum outcome take_record(struct perf_reader *reader, struct stream
 		return INCOMPLETE;
 	record->lease = stream->piece;
 	stream_advance(stream, size);
-	// Each header says where the next is, so without a guess we would wait for each in turn.
-	__builtin_prefetch(stream->unread.at +
-			   MIN(stream->unread.size, size * (size < 1024 ? 16 : 3)));
+	perf_prefetch_records(stream->unread, size);
 	return TAKEN;
 }
 
