@@ -296,7 +296,8 @@ def test_register_given_after_an_expression_keeps_the_earlier_offset(tmp_path):
         """.globl spin; .type spin, @function
         spin: .cfi_startproc
         sub $24, %rsp; .cfi_def_cfa_offset 32
-        nop; .cfi_escape 0x0f, 2, 0x77, 32
+        mov %rdi, (%rsp)  # where the expression's length, 8, would lead
+        .cfi_escape 0x0f, 8, 0x77, 32, 0x96, 0x96, 0x96, 0x96, 0x96, 0x96
         mov $300000000, %ecx; .cfi_def_cfa_register %rsp
         1: dec %ecx; jnz 1b
         add $24, %rsp; .cfi_def_cfa_offset 8
@@ -304,7 +305,8 @@ def test_register_given_after_an_expression_keeps_the_earlier_offset(tmp_path):
         .section .note.GNU-stack, ""
         """
     )
-    (tmp_path / "p.c").write_text("void spin(void); int main() { spin(); return 0; }")
+    main = "void spin(void *); int main() { spin(__builtin_return_address(0)); return 0; }"
+    (tmp_path / "p.c").write_text(main)
     program = programs.build(tmp_path, tmp_path / "p.c", "spin.s", "-O2")
     stacks = folded(programs.record(tmp_path, program))
     assert share(stacks, lambda stack: re.fullmatch("p;_start;.*;main;spin", stack)) > 0.8
