@@ -54,7 +54,8 @@ def firefox(path, *options):
 
 def summary(path):
     info = run_json("info", path)
-    return {key: info[key] for key in info if not key.startswith("packed_") and key != "format"}
+    facts = {key: value for key, value in info["facts"].items() if not key.startswith("packed_")}
+    return {**info, "file": None, "format": None, "facts": facts}
 
 
 def samples_in_perf(path):
