@@ -1,22 +1,25 @@
 #include "fuzz.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
+static char input_path[32];
+
 const char *fuzz_file(const uint8_t *data, size_t size)
 {
-	static char path[32];
 	static int fd = -1;
 	if (fd < 0) {
 		fd = memfd_create("input", MFD_CLOEXEC);
-		snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+		snprintf(input_path, sizeof input_path, "/proc/self/fd/%d", fd);
 	}
 	if (ftruncate(fd, size) != 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
 		abort();
-	return path;
+	return input_path;
 }
 
 FILE *fuzz_sink(void)
@@ -43,6 +46,19 @@ bool fuzz_went_well(struct unspool_error *error)
 void *__wrap_mmap64(void *at, size_t size, int protection, int flags, int fd, off_t offset);
 int __wrap_munmap(void *at, size_t size);
 int __wrap_madvise(void *at, size_t size, int advice);
+
+// And no file exists but the input. Reading this machine's kernel symbols would
+// take most of the time, and make results depend on the machine.
+int __wrap_stat64(const char *path, struct stat *status);
+int __real_stat64(const char *path, struct stat *status);
+
+int __wrap_stat64(const char *path, struct stat *status)
+{
+	if (same_string(path, input_path))
+		return __real_stat64(path, status);
+	errno = ENOENT;
+	return -1;
+}
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

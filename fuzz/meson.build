@@ -17,7 +17,7 @@ foreach name, target : fuzz_targets
     include_directories: private_includes,
     dependencies: library_deps,
     link_whole: [fuzz_support, libunspool],
-    link_args: ['-Wl,--wrap=mmap64,--wrap=munmap,--wrap=madvise']
+    link_args: ['-Wl,--wrap=mmap64,--wrap=munmap,--wrap=madvise,--wrap=stat64']
       + (get_option('libfuzzer') ? ['-fsanitize=fuzzer'] : []),
   )
 endforeach

@@ -1,4 +1,5 @@
 // Stands in for libFuzzer in an ordinary build: runs a target once on each file given.
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -8,7 +9,8 @@ int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
 		struct mapped_file file;
-		if (file_map(argv[i], &file) != 0) {
+		CLEANUP(file_close) int fd = open(argv[i], O_RDONLY | O_CLOEXEC);
+		if (fd < 0 || file_map_descriptor(fd, &file) != 0) {
 			fprintf(stderr, "cannot read %s\n", argv[i]);
 			return 1;
 		}

@@ -7,13 +7,13 @@ import shlex
 import pytest
 
 from support import programs
-from support.command import BUILD, ROOT, RUNNER, folded, parse_folded, run
+from support.command import BUILD, ROOT, RUNNER, folded, parse_folded, run, sanitizer_flags
 from support.programs import tool
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    if RUNNER or "__asan_init" in tool("nm", BUILD / "unspool"):
+    if RUNNER or sanitizer_flags():
         pytest.skip("only a plain native build is for installing")
     stage = tmp_path_factory.mktemp("stage")
     tool("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage)
@@ -131,5 +131,6 @@ def test_completion(prefix, shell, tmp_path):
         ("rep", "report"),
         ("report --no-inl", "--no-inline"),
         ("export -f fol", "folded"),
+        ("report --sort comm,ds", "comm,dso"),
     ]:
         assert tool(shell, "-c", driver, env={**env, "LINE": "unspool " + line}).split() == [offer]

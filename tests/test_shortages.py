@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.command import COMMAND, RUNNER, UNSPOOL, run
+from support.command import COMMAND, RUNNER, run, sanitizer_flags
 from support.perf_data import PerfData
 from support.programs import build, tool
 
@@ -17,7 +17,7 @@ WRITERS = [["report"], ["script"], *(["export", "-f", name] for name in FORMATS)
 
 
 def need_plain_build():
-    if RUNNER or "san_init" in tool("nm", UNSPOOL):
+    if RUNNER or sanitizer_flags():
         pytest.skip("an emulator or a sanitizer would meet the limit first")
 
 

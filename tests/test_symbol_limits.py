@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from support import programs
-from support.command import RUNNER, UNSPOOL, run
+from support.command import RUNNER, run, sanitizer_flags
 from support.finding import (
     FROM_DWARF,
     is_unnamed,
@@ -70,7 +70,7 @@ def limiter():
         resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
 
-    return None if RUNNER or "san_init" in tool("nm", UNSPOOL) else set_limits
+    return None if RUNNER or sanitizer_flags() else set_limits
 
 
 def ask(library, addresses=(TEXT, TEXT + 1)):

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import programs
-from support.command import BUILD, COMMAND, ROOT, RUNNER, UNSPOOL, run
+from support.command import BUILD, COMMAND, ROOT, RUNNER, run, sanitizer_flags
 from support.programs import tool
 from support.symbolizing import functions, lines_of, names, sample_addresses
 
@@ -163,7 +163,7 @@ def test_example(tmp_path):
         pytest.skip("the library is for another CPU")
     library = BUILD / "src/libunspool.so"
     flags = ["-g", f"-I{ROOT}/include", library, f"-Wl,-rpath,{library.parent}"]
-    flags += ["-fsanitize=address,undefined"] if "__asan_init" in tool("nm", UNSPOOL) else []
+    flags += sanitizer_flags()
     source = ROOT / "examples/symbolize.c"
     printed = tool(programs.build(tmp_path, source, *flags))
     line_of = {text.strip(): n + 1 for n, text in enumerate(source.read_text().splitlines())}

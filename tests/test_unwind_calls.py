@@ -5,7 +5,7 @@ import platform
 import pytest
 
 from support import programs
-from support.command import BUILD, ROOT, RUNNER, UNSPOOL
+from support.command import BUILD, ROOT, RUNNER, sanitizer_flags
 from support.programs import tool
 
 USAGE, UNSUPPORTED = 4, 5
@@ -16,7 +16,7 @@ def build_client(folder, source):
         pytest.skip("the library is for another CPU")
     library = BUILD / "src/libunspool.so"
     flags = ["-O1", "-g", f"-I{ROOT}/include", library, f"-Wl,-rpath,{library.parent}"]
-    flags += ["-fsanitize=address,undefined"] if "__asan_init" in tool("nm", UNSPOOL) else []
+    flags += sanitizer_flags()
     return programs.build(folder, source, *flags)
 
 

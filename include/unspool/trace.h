@@ -30,8 +30,8 @@ UNSPOOL_API struct unspool_error *unspool_open_trace(const struct unspool_trace_
 						     const struct unspool_open_opts *opts,
 						     struct unspool_recording **out);
 
+/** UNSPOOL_OUTPUT_JSON applies to a summary. */
 enum unspool_trace_flags {
-	UNSPOOL_TRACE_JSON = 1 << 0,	       /**< Of a summary. */
 	UNSPOOL_TRACE_DISASSEMBLE = 1 << 8,    /**< Of instructions. */
 	UNSPOOL_TRACE_ADDRESSES = 1 << 9,      /**< Beside the names of calls. */
 	UNSPOOL_TRACE_BYTES = 1 << 10,	       /**< Of instructions. */

@@ -3,7 +3,7 @@
 #include "api/symbolizer.h"
 #include "base/limits.h"
 #include "base/sorted.h"
-#include "unwind/unwind.h"
+#include "unwind/places.h"
 
 #define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
 #define ADDRESSES_PER_JOB 1024

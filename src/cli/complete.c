@@ -32,10 +32,14 @@ static void offer_all_options(const char *typed, const struct command *command)
 	offer(typed, "--", "help", "show the help");
 }
 
+// In a list, it is the last item that is being typed.
 static void offer_choices(const char *typed, const char *choices)
 {
+	char before[128];
+	const char *comma = strrchr(typed, ',');
+	snprintf(before, sizeof before, "%.*s", comma ? (int)(comma + 1 - typed) : 0, typed);
 	for (; choices && *choices; choices += strspn(choices, " ")) {
-		offer(typed, "", choices, "");
+		offer(typed, before, choices, "");
 		choices += strcspn(choices, " ");
 	}
 }

@@ -2,7 +2,7 @@
 #include "cli/trace_files.h"
 
 static const struct cli_option output_options[] = {
-	{ "output", 'o', "PATH", "write there instead of to standard output" },
+	{ "output", 'o', "PATH", "write the result there" },
 	{ 0 },
 };
 

@@ -1,6 +1,17 @@
+#include <sys/stat.h>
 #include <unspool/pack.h>
 
 #include "cli/cli.h"
+
+// perf makes its recordings private, since they tell of the kernel and of other users' programs.
+static void keep_as_private(const struct arguments *arguments, int output)
+{
+	const char *path =
+		arguments->operand_count ? arguments->operands[0] : argument(arguments, "input");
+	struct stat from, to;
+	if (stat(path ? path : "perf.data", &from) == 0 && fstat(output, &to) == 0)
+		fchmod(output, to.st_mode & (from.st_mode | S_IRWXU) & ACCESSPERMS);
+}
 
 static struct unspool_error *write_packed(const struct arguments *arguments,
 					  struct unspool_recording *recording,
@@ -10,6 +21,8 @@ static struct unspool_error *write_packed(const struct arguments *arguments,
 		.size = sizeof options,
 		.flags = argument(arguments, "no-compress") ? UNSPOOL_PACK_UNCOMPRESSED : 0,
 	};
+	if (destination->temporary)
+		keep_as_private(arguments, fileno(destination->file));
 	return unspool_pack(recording, &options, destination->file);
 }
 

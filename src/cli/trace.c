@@ -46,7 +46,7 @@ static struct unspool_trace_opts options_of(const struct arguments *arguments)
 		const char *name;
 		uint64_t flag;
 	} switches[] = {
-		{ "json", UNSPOOL_TRACE_JSON },
+		{ "json", UNSPOOL_OUTPUT_JSON },
 		{ "disassemble", UNSPOOL_TRACE_DISASSEMBLE },
 		{ "pc", UNSPOOL_TRACE_ADDRESSES },
 		{ "insn", UNSPOOL_TRACE_BYTES },

@@ -194,6 +194,6 @@ struct unspool_error *trace_write_summary(struct trace_writer writer)
 	TRY(replay_run(&summary.writer.replay));
 	count_packets(&summary);
 	notify_progress(&writer.profile->notifier, NULL, 0, 0);
-	(writer.flags & UNSPOOL_TRACE_JSON ? write_json : write_text)(&summary);
+	(writer.flags & UNSPOOL_OUTPUT_JSON ? write_json : write_text)(&summary);
 	return NULL;
 }

@@ -91,6 +91,14 @@ struct unspool_error *window_watch(struct profile *profile,
 	return update(&window, window.slices.count ? vec_last(&window.slices)->end : 0, true);
 }
 
+// Less than the span at first, and then to a tenth of a second.
+static double seconds_covered(const struct unspool_window *window)
+{
+	const uint64_t tenth = NS_PER_SECOND / 10;
+	uint64_t so_far = window->profile->last_time - window->profile->first_time;
+	return (double)MIN(window->options.span, (so_far / tenth + 1) * tenth) / NS_PER_SECOND;
+}
+
 static void write_heading(const struct unspool_window *window, const struct report *report)
 {
 	const struct profile_counter *counter = &window->profile->counters.at[report->counter];
@@ -98,8 +106,7 @@ static void write_heading(const struct unspool_window *window, const struct repo
 	uint64_t lost = window->profile->inputs.at[0]->lost;
 	CLEANUP(text_free) struct text sums = { 0 };
 	text_format(&sums, ": %s in the last %g s",
-		    counted_text(counter->samples, counter->noun).text,
-		    (double)window->options.span / NS_PER_SECOND);
+		    counted_text(counter->samples, counter->noun).text, seconds_covered(window));
 	if (lost)
 		text_format(&sums, ", %s lost in all", count_text(lost).text);
 	terminal_style(terminal, STYLE_BOLD);

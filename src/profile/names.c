@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/sorted.h"
+#include "unwind/places.h"
 
 #define FRAMES_PER_JOB 128
 #define SPELLINGS_PER_JOB 64
@@ -60,9 +61,7 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct place place = { .frames = sources };
-	describe_place(update->modules->all.at[frame->module],
-		       frame->flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-		       frame->offset - (frame->flags & FRAME_RETURN), &place);
+	describe_frame(update->modules->all.at[frame->module], frame->offset, frame->flags, &place);
 	if (!place.frame_count)
 		sources[place.frame_count++] = (struct source_frame){ 0 };
 	update->names->frames.at[index].symbol_offset =

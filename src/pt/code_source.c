@@ -1,7 +1,7 @@
 // Where the bytes of traced code come from, and which function they are part of.
 #include "base/limits.h"
 #include "pt/code.h"
-#include "unwind/unwind.h"
+#include "unwind/places.h"
 
 #define PAGE_BYTES 4096
 

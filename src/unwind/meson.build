@@ -11,6 +11,7 @@ library_sources += files(
   'lookahead.c',
   'mappings.c',
   'path.c',
+  'places.c',
   'registers.c',
   'rows.c',
   'rules.c',

@@ -143,37 +143,3 @@ const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module
 	}
 	return &cached->found;
 }
-
-static bool symbol_reaches(struct binary *binary, uint64_t start, uint64_t address)
-{
-	const struct elf *elf = binary_elf(binary);
-	struct site site = { cpu_of(elf->arch), binary, address };
-	struct fde fde;
-	if (address == start || !site.cpu || elf_find_section(elf, ".symtab") ||
-	    binary_debug_elf(binary) || binary_is_in_plt(binary, address) ||
-	    binary_find_fde(binary, address, &fde))
-		return true;
-	site.is_thumb = elf->arch == ARCH_ARM && arm_is_thumb(binary, start);
-	return code_runs_into(&site, start);
-}
-
-void drop_unreached_symbol(struct binary *binary, uint64_t address, struct symbol *symbol)
-{
-	if (unlikely(symbol->flags & SYMBOL_UNSIZED) && symbol->name &&
-	    !symbol_reaches(binary, symbol->start, address))
-		*symbol = (struct symbol){ 0 };
-}
-
-void describe_place(struct module *module, enum symbol_kind kind, uint64_t offset,
-		    struct place *place)
-{
-	module_describe(module, kind, offset, place);
-	struct symbol *symbol = &place->symbol;
-	if (likely(!(symbol->flags & SYMBOL_UNSIZED)) || kind != SYMBOLS_OF_CODE ||
-	    module->kind != MODULE_FILE)
-		return;
-	uint64_t address;
-	struct binary *binary = module_address_of(module, offset, &address);
-	if (binary && !symbol_reaches(binary, symbol->start + address - offset, address))
-		*symbol = (struct symbol){ 0 };
-}

@@ -83,10 +83,3 @@ struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_r
 uint64_t sample_user_ip(const struct sample *sample, enum arch arch);
 // Where the sample's stack dump starts; 0 if it does not say.
 uint64_t sample_user_sp(const struct sample *sample, enum arch arch);
-
-// In a stripped file with no unwind tables, as musl is, a symbol with no size seems to cover the
-// nameless functions after it. This zeroes such a symbol if its code never gets to `address`.
-void drop_unreached_symbol(struct binary *binary, uint64_t address, struct symbol *symbol);
-// module_describe(), with that check. Whatever shows a name for a place in a program uses this.
-void describe_place(struct module *module, enum symbol_kind kind, uint64_t offset,
-		    struct place *place);

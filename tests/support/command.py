@@ -1,6 +1,7 @@
 """Running the command under test. $UNSPOOL names it, and $UNSPOOL_RUNNER an emulator for it."""
 
 import collections
+import functools
 import json
 import os
 import shlex
@@ -15,6 +16,14 @@ BUILD = UNSPOOL.parent
 RUNNER = shlex.split(os.environ.get("UNSPOOL_RUNNER", ""))
 COMMAND = [*RUNNER, str(UNSPOOL)]
 CORPUS = ROOT.parent / "shared/corpus"
+
+
+@functools.cache
+def sanitizer_flags():
+    """What a program needs to link with this build of the library; nothing for a plain one."""
+    symbols = subprocess.run(["nm", UNSPOOL], capture_output=True, text=True, check=True).stdout
+    marks = {"__asan_init": "-fsanitize=address,undefined", "__tsan_init": "-fsanitize=thread"}
+    return tuple(flag for mark, flag in marks.items() if mark in symbols)
 
 
 def run(*arguments, status=0, env=None, text=True, timeout=120, **options):
