@@ -2,6 +2,7 @@
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "output/packed/writer.h"
+#include "unwind/places.h"
 
 #define FRAMES_PER_JOB 128
 
@@ -34,9 +35,7 @@ static void run_job(struct job *pending, unsigned thread)
 		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
 			return;
 		named->place.frames = job->sources.at + job->sources.count;
-		describe_place(named->module,
-			       named->frame.flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-			       named->frame.offset - (named->frame.flags & FRAME_RETURN),
+		describe_frame(named->module, named->frame.offset, named->frame.flags,
 			       &named->place);
 		job->sources.count += named->place.frame_count;
 	}
