@@ -154,6 +154,17 @@ def test_alternate_signal_stack(tmp_path):
     assert causes(shop.recording)["alternate_signal_stack"]["percent"] > 90
 
 
+def test_signal_frame_in_a_recorded_chain_has_its_name(tmp_path):
+    known_stacks.need_x86()
+    flags = ["-O1", "-static", "-DSTATIC", "-fno-omit-frame-pointer"]
+    program = programs.build(tmp_path, "known/shapes.c", *flags)
+    recording = programs.record(tmp_path, program, "signal", stacks="fp")
+    command.run("pack", recording, "-o", tmp_path / "packed")
+    for path in [recording, tmp_path / "packed"]:
+        assert command.share(command.folded(path), ";__restore_rt;handler;") > 0.9
+    assert (tmp_path / "packed").stat().st_mode & 0o077 == recording.stat().st_mode & 0o077 == 0
+
+
 def test_code_that_cannot_be_unwound(tmp_path):
     known_stacks.need_x86()
     source = tmp_path / "lost.s"
