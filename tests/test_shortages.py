@@ -9,7 +9,7 @@ import pytest
 
 from support.command import COMMAND, RUNNER, run, sanitizer_flags
 from support.perf_data import PerfData
-from support.programs import build, tool
+from support.programs import build
 
 
 FORMATS = "folded svg html pprof firefox perfetto callgrind pmcstat".split()

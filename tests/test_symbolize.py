@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import programs
-from support.command import BUILD, COMMAND, ROOT, RUNNER, run, sanitizer_flags
+from support.command import BUILD, COMMAND, ROOT, RUNNER, UNSPOOL, run, sanitizer_flags
 from support.programs import tool
 from support.symbolizing import functions, lines_of, names, sample_addresses
 

@@ -1,9 +1,11 @@
 // The first stage of the pipeline: events, in time order, into a batch.
+#include "input/packed/contents.h"
 #include "profile/pipeline.h"
 #include "profile/traced.h"
 
-// A batch keeps its samples' pages resident, so large stack dumps make for short batches.
+// A batch keeps its samples' pages and frames in memory, so large stacks make for short batches.
 #define BATCH_STACK_BYTES MIB
+#define USUAL_DEPTH 256
 #define MOST_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
 
 static void note_time(struct pipeline *pipeline, uint64_t time)
@@ -148,6 +150,16 @@ static struct unspool_error *apply_event(struct pipeline *pipeline, const struct
 	return NULL;
 }
 
+// Those of its dump, or of its chain if that is unusually long.
+static inline size_t stack_bytes_of(const struct pipeline *pipeline, const struct sample *sample)
+{
+	const struct packed_contents *packed = pipeline->input->origin.packed;
+	size_t depth = unlikely(packed) && sample->packed_stack != NONE
+			       ? packed->stacks.at[sample->packed_stack].depth
+			       : sample->chain_length;
+	return sample->stack.size + (depth > USUAL_DEPTH ? depth * sizeof(uint64_t) : 0);
+}
+
 // Reads one event, and keeps it in the batch if it is wanted there.
 static inline struct unspool_error *read_entry(struct batch *batch, size_t *stack_bytes)
 {
@@ -159,7 +171,7 @@ static inline struct unspool_error *read_entry(struct batch *batch, size_t *stac
 		TRY(apply_event(pipeline, &entry->event, &is_kept));
 	} else if (!pipeline->profile->plan.wants_only_traces && admit_sample(pipeline, entry)) {
 		is_kept = true;
-		*stack_bytes += entry->event.sample.stack.size;
+		*stack_bytes += stack_bytes_of(pipeline, &entry->event.sample);
 	}
 	batch->count += is_kept;
 	TRY_ALLOC(!is_kept || hold_lease(batch, entry->event.lease));
