@@ -36,12 +36,13 @@ void describe_place(struct module *module, enum symbol_kind kind, uint64_t offse
 		*symbol = (struct symbol){ 0 };
 }
 
+// A packed recording has this settled, and its binaries are not looked for.
 static bool is_planted_at(struct module *module, uint64_t offset)
 {
+	if (module->packed || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
+		return false;
 	struct site site = { .is_return = true };
-	site.binary = module->kind == MODULE_FILE || module->kind == MODULE_VDSO
-			      ? module_address_of(module, offset, &site.pc)
-			      : NULL;
+	site.binary = module_address_of(module, offset, &site.pc);
 	site.cpu = site.binary ? cpu_of(binary_elf(site.binary)->arch) : NULL;
 	return site.cpu && is_planted_return(&site);
 }
