@@ -69,6 +69,8 @@ def with_plain_section(path: Path, packed: bytes) -> bytes:
     at = packed.rindex(PACKED_PREFACE)
     start, place = at + len(PACKED_PREFACE), struct.pack("<QQ", at, len(packed) - at)
     plain = subprocess.run(["zstd", "-dc"], input=packed[start:], capture_output=True).stdout
+    if len(plain) > LARGEST_SEED:
+        return b""
     frame = b"\x28\xb5\x2f\xfd\0\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
     return packed[:start].replace(place, struct.pack("<QQ", at, start - at + len(frame))) + frame
 

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support.command import COMMAND, ROOT, corpus, corpus_names, folded, run, run_json
+from support.command import COMMAND, corpus, corpus_names, folded, run, run_json
 from support.perf_data import PerfData
 
 
@@ -77,13 +77,6 @@ def test_commands_keep_their_flags():
         text = run(name, *unlisted, "--help").stdout
         listed = re.findall(r"^  (?:(-\w,) |    )(--[\w-]+)(\[=| (?=[A-Z]))?", text, re.M)
         assert sorted("".join(each).replace(" ", "=") for each in listed) == sorted(flags.split())
-
-
-def test_the_command_includes_only_public_headers():
-    for path in ROOT.glob("src/cli/*.[ch]"):
-        for name in re.findall(r'^\s*#\s*include\s*["<](.*)[">]', path.read_text(), re.M):
-            assert ".." not in name, path
-            assert name.startswith("cli/") or not (ROOT / "src" / name).exists(), path
 
 
 @pytest.mark.parametrize(

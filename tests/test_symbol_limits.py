@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from support import programs
-from support.command import RUNNER, run, sanitizer_flags
+from support.command import limiter, run
 from support.finding import (
     FROM_DWARF,
     is_unnamed,
@@ -61,16 +61,6 @@ def repeated(count, text):
 
 FUNCTION = ".byte 2; .quad f; .long 4096\n"
 CALL = '.byte 3; .quad f; .long 4096; .asciz "inlined"\n'
-
-
-def limiter():
-    """What keeps a plain build to 10 s of CPU time and 2 GB."""
-
-    def set_limits():
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-        resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
-
-    return None if RUNNER or sanitizer_flags() else set_limits
 
 
 def ask(library, addresses=(TEXT, TEXT + 1)):

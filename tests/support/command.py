@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import os
+import resource
 import shlex
 import subprocess
 from pathlib import Path
@@ -24,6 +25,16 @@ def sanitizer_flags():
     symbols = subprocess.run(["nm", UNSPOOL], capture_output=True, text=True, check=True).stdout
     marks = {"__asan_init": "-fsanitize=address,undefined", "__tsan_init": "-fsanitize=thread"}
     return tuple(flag for mark, flag in marks.items() if mark in symbols)
+
+
+def limiter():
+    """What keeps a plain build to 10 s of CPU time and 2 GB."""
+
+    def set_limits():
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
+
+    return None if RUNNER or sanitizer_flags() else set_limits
 
 
 def run(*arguments, status=0, env=None, text=True, timeout=120, **options):
