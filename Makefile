@@ -31,7 +31,7 @@ lint:
 	@$(SETUP) build test lint
 	@$(MAKE) --no-print-directory test-programs
 	PYTHON=$(PYTHON) scripts/lint $(BUILD)
-	scripts/check-abi $(BUILD)
+	PYTHON=$(PYTHON) scripts/check-abi $(BUILD)
 
 bench: all
 	@$(SETUP) bench

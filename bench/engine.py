@@ -15,12 +15,15 @@ def main() -> None:
     parser.add_argument("--no-perf", action="store_true")
     options = parser.parse_args()
     samply = shutil.which(os.environ.get("SAMPLY", "samply"))
+    cache = harness.made_folder(f"{options.folder}/cache")
     speedups: dict[str, list[float]] = {}
     harness.print_heading("Recording", "Tool", "Seconds", "Peak MB", "Times samply's speed")
     for name in harness.ALL_WORKLOADS:
         path = harness.warm(harness.workload(options.folder, name, options.seconds))
         export = [options.unspool, "export", "-f", "folded", path]
         commands = {"unspool --no-inline": [*export, "--no-inline"], "unspool": export}
+        commands["unspool, kernel cached"] = ["env", f"XDG_CACHE_HOME={cache}", *export]
+        harness.cost_of(commands["unspool, kernel cached"])
         if samply:
             commands["samply"] = [
                 samply,

@@ -66,7 +66,7 @@ CASES: dict[Callable[[Path, int], harness.Command], int] = {
     processes: 100_000,
     maps: 50_000,
     jit_symbols: 1_000_000,
-    seconds_recorded: 80,
+    seconds_recorded: 90,
 }
 
 
@@ -75,15 +75,17 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=" ".join(case.__name__ for case in CASES))
     options = parser.parse_args()
     folder = harness.made_folder(f"{options.folder}/scale")
-    harness.print_heading("Case", "Size", "Seconds", "Peak MB")
+    harness.print_heading("Case", "Size", "MB of input", "Seconds", "Peak MB")
     for case, size in CASES.items():
         for count in (
             [size // 10, size] if case.__name__ in options.cases or not options.cases else []
         ):
-            cost = harness.compare({"": [options.unspool, *case(folder, count)]}, options.runs)[""]
+            *words, recording = case(folder, count)
+            cost = harness.compare({"": [options.unspool, *words, recording]}, options.runs)[""]
             harness.print_row(
                 case.__name__.replace("_", " "),
                 f"{count:,}",
+                round(Path(str(recording)).stat().st_size / 1e6),
                 f"{cost.seconds:.3f}",
                 round(cost.megabytes),
             )
