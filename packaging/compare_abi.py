@@ -44,7 +44,8 @@ def main(released_path: str, current_path: str) -> int:
         command = [
             "abidiff",
             "--no-added-syms",
-            f"--suppressions={IGNORED}",
+            "--suppr",
+            str(IGNORED),
             released_path,
             trimmed.name,
         ]
