@@ -4,6 +4,7 @@
 #include "dwarf/dwarf.h"
 
 #include "base/limits.h"
+#include "dwarf/budget.h"
 #include "dwarf/cfi.h"
 #include "dwarf/expression.h"
 #include "fuzz.h"
@@ -33,6 +34,7 @@ struct layout {
 
 static struct bytes parts[FILE_COUNT][PART_COUNT];
 static struct layout layout;
+static struct dwarf_budget budget;
 
 // Each part is a block of its own, so that the sanitizer sees a read past its end.
 static void keep_part(uint8_t kind, const uint8_t *data, size_t size)
@@ -76,7 +78,7 @@ static struct bytes load_section(void *file, enum dwarf_section section)
 
 static struct dwarf *open_file(const struct dwarf_file_ops *ops, size_t file)
 {
-	struct dwarf_source source = { ops, parts[file], layout.swap, layout.code };
+	struct dwarf_source source = { ops, parts[file], layout.swap, layout.code, &budget };
 	return parts[file][DEBUG_INFO].size ? dwarf_new(&source) : NULL;
 }
 
@@ -106,6 +108,7 @@ static void try_dwarf(void)
 	static const struct dwarf_file_ops ops = { load_section, NULL, open_supplement,
 						   open_package, open_split };
 	static struct source_frame frames[LIMIT_INLINE_DEPTH];
+	budget = (struct dwarf_budget){ .left = LIMIT_DWARF_WORK_BASE };
 	struct dwarf *dwarf = open_file(&ops, PROGRAM);
 	for (size_t i = 0; dwarf && i < ADDRESSES; i++) {
 		size_t count = dwarf_frames_at(dwarf, nth_address(i), true, frames);
