@@ -112,7 +112,7 @@ static void try_dwarf(void)
 	struct dwarf *dwarf = open_file(&ops, PROGRAM);
 	for (size_t i = 0; dwarf && i < ADDRESSES; i++) {
 		size_t count = dwarf_frames_at(dwarf, nth_address(i), true, frames);
-		while (count--) {
+		for (count = MIN(count, LIMIT_INLINE_DEPTH); count--;) {
 			fuzz_show(frames[count].name);
 			fuzz_show(frames[count].linkage_name);
 			fuzz_show(frames[count].file);

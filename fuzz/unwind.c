@@ -7,6 +7,8 @@
 #include "unwind/cpu.h"
 
 #define PLACES 24
+// A walk may search much code, so an input takes only some, which its code's size chooses.
+#define PLACES_PER_WALK 6
 #define STACK_WORDS 64
 #define STACK_START 0x70000000
 #define LOAD_ADDRESS 0x10000000
@@ -33,7 +35,8 @@ static void unwind_all_over(struct unspool_maps *maps, const struct cpu *cpu,
 		.stack = stack,
 		.stack_size = STACK_WORDS * cpu->word_size,
 	};
-	for (size_t place = 0; place < PLACES; place++) {
+	for (size_t place = code->file_size % PLACES_PER_WALK; place < PLACES;
+	     place += PLACES_PER_WALK) {
 		const struct unspool_stack *found;
 		for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
 			registers[i] = STACK_START + 32;

@@ -73,6 +73,6 @@ void dwarf_prepare(struct dwarf *dwarf, bool with_lines);
 
 // Fills in the inlined calls at `address`, innermost first, and then the function that they are in.
 // Returns how many there are; 0 if nothing is known. `frames` has room for LIMIT_INLINE_DEPTH: if
-// there are more, the outer calls are left out.
+// the result is more than that, the outer calls were left out.
 size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, bool with_lines,
 		       struct source_frame *frames);
