@@ -50,7 +50,8 @@ def main() -> None:
             "`trace`": [unspool, "trace", path],
         },
     ]
-    print(f"{instructions:,} instructions, {summary['calls']:,} calls, {summary['bytes']:,} bytes")
+    calls, size = summary["calls"], summary["trace_bytes"]
+    print(f"{instructions:,} instructions, {calls:,} calls, {size:,} bytes")
     for commands in groups:
         costs = harness.compare(commands, options.runs)
         peer = next(iter(costs.values())).seconds
