@@ -83,6 +83,8 @@ void finder_note_expansion(struct finder *finder, const char *path, const char *
 // As elf_section_data(), with a warning if it cannot be had. `finder` may be NULL.
 struct bytes finder_section_data(struct finder *finder, const struct elf *elf,
 				 struct elf_section *section);
+// Says that a text file is too large, so that `unused_part` ("it", "the rest of it") is not used.
+void finder_note_long_text(struct finder *finder, const char *file, const char *unused_part);
 // As file_read(), with a warning if it is too large. False on any failure.
 bool finder_read_text(struct finder *finder, const char *path, struct text *contents) MUST_CHECK;
 // As demangle(), with a warning if the name, which is from the file `path`, is too long.

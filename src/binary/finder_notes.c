@@ -62,13 +62,19 @@ struct bytes finder_section_data(struct finder *finder, const struct elf *elf,
 	return data;
 }
 
+void finder_note_long_text(struct finder *finder, const char *file, const char *unused_part)
+{
+	uint64_t limit = LIMIT_TEXT_FILE_SIZE;
+	finder_note(finder,
+		    "%s is past the limit of %" PRIu64 " GiB for a text file, so %s is not used",
+		    file, limit / GIB, unused_part);
+}
+
 bool finder_read_text(struct finder *finder, const char *path, struct text *contents)
 {
 	int failure = file_read(path, contents);
 	if (failure == EFBIG)
-		finder_note(finder,
-			    "%s is past the limit of %zu GiB for a text file, so it is not used",
-			    path, LIMIT_TEXT_FILE_SIZE / GIB);
+		finder_note_long_text(finder, path, "it");
 	return !failure;
 }
 

@@ -53,10 +53,7 @@ static void read_lines_from(struct jit *jit, const char *path, uint64_t start, s
 				   path);
 	jit->is_map_cut = (uint64_t)status.st_size > LIMIT_TEXT_FILE_SIZE;
 	if (jit->is_map_cut)
-		finder_note(finder,
-			    "%s is past the limit of %zu GiB for a text file, so the rest of it is "
-			    "not used",
-			    path, LIMIT_TEXT_FILE_SIZE / GIB);
+		finder_note_long_text(finder, path, "the rest of it");
 	read_range(fd, start, MIN((uint64_t)status.st_size, LIMIT_TEXT_FILE_SIZE) - start, text);
 	if (text->size && (is_growing(jit) || jit->is_map_cut)) { // the last line may not be whole
 		const char *last = memrchr(text->at, '\n', text->size);

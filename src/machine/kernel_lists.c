@@ -102,10 +102,8 @@ static struct kallsyms *read_carried(const struct kernel *kernel)
 {
 	const struct origin *origin = kernel->origin;
 	if (origin->kallsyms.size > LIMIT_TEXT_FILE_SIZE) {
-		finder_note(kernel->modules->finder,
-			    "the recording's copy of /proc/kallsyms is past the limit of %zu GiB "
-			    "for a text file, so it is not used",
-			    LIMIT_TEXT_FILE_SIZE / GIB);
+		finder_note_long_text(kernel->modules->finder,
+				      "the recording's copy of /proc/kallsyms", "it");
 		return NULL;
 	}
 	struct kallsyms *symbols = kallsyms_parse(origin->kallsyms);
