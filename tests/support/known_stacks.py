@@ -102,14 +102,14 @@ plain_case("vdso", MAIN + r"reading_clock(;.*clock.*)?$", "-g", way="vdso")
 plain_case(
     "plt",
     [MAIN + r"calling_stub(;\w*abs)*$", MAIN + "calling_stub;abs@plt$"],
-    *["-g", "-fno-builtin", "-fcf-protection", "-Wl,-z,ibtplt"],
+    *["-g", "-fno-builtin", "-fcf-protection", "-Wl,-z,ibtplt,-z,lazy"],
     way="plt",
     x86_only=True,
 )
 plain_case(
     "plt-without-tables",
     [MAIN + r"calling_stub(;\w*abs)*$", MAIN + "calling_stub;abs@plt$"],
-    *["-g", "-fno-builtin", "-fuse-ld=lld"],
+    *["-g", "-fno-builtin", "-fuse-ld=lld", "-Wl,-z,lazy"],
     way="plt",
     compiler="clang",
 )

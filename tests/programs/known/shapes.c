@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
@@ -104,8 +105,42 @@ KEEP static void calling_kernel(void)
 			getppid();
 }
 
+#ifdef __x86_64__
+static void *volatile *stub_slot;
+static void *stub_target;
+
+static void release_stub(int number)
+{
+	(void)number;
+	*stub_slot = stub_target;
+}
+
+// The share of samples that land in a passing stub is up to the CPU. So its slot in the GOT points
+// back at it, and it spins until a timer mends the slot.
+static void trap_next_call_in_stub(void)
+{
+	char *stub;
+	int distance;
+	__asm__("lea abs@PLT(%%rip), %0" : "=r"(stub));
+	char *jump = stub;
+	while (memcmp(jump, "\xff\x25", 2) != 0) // jmp *distance(%rip)
+		jump++;
+	memcpy(&distance, jump + 2, sizeof distance);
+	stub_slot = (void **)(jump + 6 + distance);
+	stub_target = *stub_slot;
+	*stub_slot = stub;
+	signal(SIGVTALRM, release_stub);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 100000 }, NULL);
+}
+#else
+static void trap_next_call_in_stub(void)
+{
+}
+#endif
+
 KEEP static void calling_stub(void)
 {
+	trap_next_call_in_stub();
 	for (int i = 0; i < 100000000; i++)
 		USE(abs(i));
 }
