@@ -141,7 +141,10 @@ def compare(
 
 
 def warm(path: Path) -> Path:
-    """Brings a file into the page cache."""
+    """Reads a file into the page cache anew: left-over small pages are slower to map."""
+    with path.open() as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     cost_of(["cat", path])
     return path
 

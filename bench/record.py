@@ -42,6 +42,17 @@ def take_summary(unspool: Path, recording: Path) -> tuple[int, int, int]:
     return size, info["samples"], info["lost"]
 
 
+def measures(runs: list[tuple[float, float]]) -> dict[str, float]:
+    """A busy host can slow one run by more than a recorder does, so the ends are shown too."""
+    whole, own = zip(*runs)
+    return {
+        "Fastest": min(whole),
+        "Median": statistics.median(whole),
+        "Slowest": max(whole),
+        "Median inside the job": statistics.median(own),
+    }
+
+
 def overhead(options: argparse.Namespace, output: Path) -> None:
     job = [sys.executable, harness.WORKLOADS / "fixed_work.py", ROUNDS]
     tools: dict[str, harness.Command] = {"none": [], **recorders(options.unspool, output)}
@@ -51,14 +62,14 @@ def overhead(options: argparse.Namespace, output: Path) -> None:
         for name, tool in tools.items():
             times[name].append(timed(*tool, *job))
             files[name] = take_summary(options.unspool, output) if tool else (0, 0, 0)
-    whole, own = (
-        {name: statistics.median(run[part] for run in runs) for name, runs in times.items()}
-        for part in (0, 1)
-    )
-    harness.print_heading("Recorder", "Seconds", "Added", "Added inside the job", "MB", "Lost")
+    seconds = {name: measures(runs) for name, runs in times.items()}
+    harness.print_heading("Recorder", *seconds["none"], "MB", "Lost")
     for name, (size, _, lost) in files.items():
-        added = (f"{each[name] - each['none']:.2f}" for each in (whole, own))
-        harness.print_row(name, f"{whole[name]:.2f}", *added, f"{size / 1e6:.2f}", lost)
+        cells = (
+            f"{value:.2f} ({value - seconds['none'][measure]:+.2f})"
+            for measure, value in seconds[name].items()
+        )
+        harness.print_row(name, *cells, f"{size / 1e6:.2f}", lost)
 
 
 def losses(options: argparse.Namespace, output: Path) -> None:
@@ -88,6 +99,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (overhead, losses, sizes)}
     parser = harness.parser(__doc__)
     parser.add_argument("--only", choices=parts)
+    parser.set_defaults(runs=25)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         for name in [options.only] if options.only else parts:

@@ -49,7 +49,7 @@ def main() -> None:
     if not browser.find_chromium():
         sys.exit("chromium is not installed")
     folder = harness.made_folder(options.folder / "viewer")
-    recordings = options.recordings or [harness.workload(folder, "pointers", seconds=14)]
+    recordings = options.recordings or [harness.workload(folder, "pointers", seconds=28)]
     path = folder / "page.html"
     writing = harness.cost_of([options.unspool, "export", "-o", path, *recordings])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as settings:
