@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import perf_data as pd
-from support import packed, programs
+from support import programs
 from support.command import corpus, corpus_names, folded, run, run_json, share
 from support.perf_data import USER, Event, PerfData
 
@@ -24,15 +24,6 @@ def started(chain, *events, **options):
 
 def stacks_of(data, folder, *options, **how):
     return folded(data.write(folder / "perf.data"), "--no-inline", *options, **how)
-
-
-def compress(data, kind=pd.COMPRESSED, piece_size=60000):
-    whole, data.records = packed.zstd(b"".join(data.records)), []
-    for piece in (whole[start : start + piece_size] for start in range(0, len(whole), piece_size)):
-        data.record(
-            kind, piece if kind == pd.COMPRESSED else data.words(len(piece)) + pd.padded(piece)
-        )
-    return data
 
 
 @pytest.mark.parametrize("name", corpus_names("perf", "*.data"))
@@ -160,7 +151,7 @@ def test_records_that_cannot_all_wait_go_ahead(tmp_path):
     data.sample(7, time=2)
     data.sample(7, time=1)
     data.records *= 1_200_000
-    result = run("info", "--json", compress(data).write(tmp_path / "perf.data"))
+    result = run("info", "--json", data.compress().write(tmp_path / "perf.data"))
     assert '"samples":2400000' in result.stdout and "out of time order" in result.stderr
 
 
@@ -187,7 +178,7 @@ def test_records_may_straddle_compressed_ones(chain, tmp_path, kind):
     data, at = started(chain)
     for place in itertools.islice(itertools.cycle(["leaf", "outer", "main"]), 300):
         data.sample(7, at[place])
-    compress(data, kind, piece_size=37)
+    data.compress(kind, piece_size=37)
     assert stacks_of(data, tmp_path) == {"app;leaf": 100, "app;outer": 100, "app;main": 100}
 
 

@@ -6,22 +6,13 @@ import pytest
 
 from support import packed, syscap
 from support.command import limiter, run, run_json
-from support.perf_data import USER_DEFERRED, Event, PerfData
-
-HEADER_ATTR, HEADER_EVENT_TYPE, CALLCHAIN_DEFERRED, COMPRESSED = 64, 65, 22, 81
+from support.perf_data import ATTR, CALLCHAIN_DEFERRED, EVENT_TYPE, USER_DEFERRED, Event, PerfData
 
 
 @pytest.fixture(autouse=True)
 def plain_build():
     if not limiter():
         pytest.skip("an emulator or a sanitizer would meet the bounds first")
-
-
-def compressed(data, records, path):
-    stream, data.records = packed.zstd(records), []
-    for start in range(0, len(stream), 60000):
-        data.record(COMPRESSED, stream[start : start + 60000])
-    return data.write(path)
 
 
 def samples_in(path):
@@ -39,22 +30,24 @@ def test_deferred_chains_that_match_no_waiting_sample(tmp_path):
     for tid in range(10, 4010):
         data.sample(7, 1, tid=tid, chain=[USER_DEFERRED, 1])
     data.kernel_record(CALLCHAIN_DEFERRED, data.words(9, 0), pid=5)
-    records = b"".join(data.records) + data.records[-1] * 2_000_000
-    assert samples_in(compressed(data, records, tmp_path / "perf.data")) == 4000
+    data.records.append(data.records[-1] * 2_000_000)
+    assert samples_in(data.compress().write(tmp_path / "perf.data")) == 4000
 
 
 def test_samples_whose_deferred_chain_never_comes(tmp_path):
     data = PerfData()
     data.sample(7, 1, chain=[USER_DEFERRED, 1])
-    path = compressed(data, data.records[0] * 2_000_000, tmp_path / "perf.data")
+    data.records[0] *= 2_000_000
+    path = data.compress().write(tmp_path / "perf.data")
     assert samples_in(path) == 2_000_000
 
 
 def test_many_names_for_many_events(tmp_path):
     data = PerfData()
-    attr = data.encode(HEADER_ATTR, data.attr(Event(attr_size=64)))
-    name = data.encode(HEADER_EVENT_TYPE, data.words(99) + b"name\0\0\0\0")
-    path = compressed(data, attr * 30_000 + name * 1_000_000, tmp_path / "perf.data")
+    attr = data.encode(ATTR, data.attr(Event(attr_size=64)))
+    name = data.encode(EVENT_TYPE, data.words(99) + b"name\0\0\0\0")
+    data.records = [attr * 30_000, name * 1_000_000]
+    path = data.compress().write(tmp_path / "perf.data")
     assert "has no samples" in warnings_for(path)
 
 

@@ -12,7 +12,7 @@ Records that are given no time get one that rises.
 import dataclasses
 import struct
 
-from support import programs
+from support import packed, programs
 
 # Record types
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START = 1, 2, 3, 4, 7, 9, 10, 11, 12
@@ -101,6 +101,16 @@ class PerfData:
 
     def record(self, kind, body=b"", misc=0):
         self.records.append(self.encode(kind, body, misc))
+
+    def compress(self, kind=COMPRESSED, piece_size=60000):
+        """Replaces the records so far with one compressed stream of them, in pieces."""
+        whole, self.records = packed.zstd(b"".join(self.records)), []
+        for start in range(0, len(whole), piece_size):
+            piece = whole[start : start + piece_size]
+            self.record(
+                kind, piece if kind == COMPRESSED else self.words(len(piece)) + padded(piece)
+            )
+        return self
 
     def _time(self, time):
         self.now = self.now + 1000 if time is None else max(self.now, time)
