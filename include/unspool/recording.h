@@ -21,6 +21,8 @@ enum unspool_open_flags {
 	UNSPOOL_NO_DEBUGINFOD = 1 << 5,	 /**< Ignore $DEBUGINFOD_URLS. */
 	UNSPOOL_STITCH = 1 << 6,	 /**< Complete cut stacks from whole ones that agree. */
 	UNSPOOL_ONLY_MMIO = 1 << 7,	 /**< Only AMD IBS samples of device memory. */
+	/** Outputs may hold the recorded command's arguments and environment, and log messages. */
+	UNSPOOL_KEEP_PRIVATE = 1 << 8,
 };
 
 /** The strings are copied. Callbacks come on the thread that made the call. */

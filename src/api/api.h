@@ -23,4 +23,4 @@ struct unspool_error *check_flags(uint64_t flags, uint64_t known) MUST_CHECK;
 #define COPY_FLAGGED_OPTIONS(ours, theirs, known) \
 	(COPY_OPTIONS(ours, theirs) ?: check_flags((ours)->flags, known))
 #define FLAGS_UP_TO(last) (UINT64_C(2) * (last)-1)
-#define OPEN_FLAGS FLAGS_UP_TO(UNSPOOL_ONLY_MMIO)
+#define OPEN_FLAGS FLAGS_UP_TO(UNSPOOL_KEEP_PRIVATE)

@@ -42,6 +42,8 @@ struct cli_option {
 #define JSON_OPTION { "json", 0, NULL, "write JSON" }
 #define TREE_OPTION { "tree", 0, NULL, "show all calls, from the entry points down" }
 #define STITCH_OPTION { "stitch", 0, NULL, "complete cut stacks from whole ones that agree" }
+#define KEEP_PRIVATE_OPTION \
+	{ "keep-private", 0, NULL, "keep the command's arguments, and log messages" }
 #define NO_COMPRESS_OPTION \
 	{ "no-compress", 0, NULL, "for a perf or hotspot that was built without zstd" }
 #define NAME_OPTIONS \

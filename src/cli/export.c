@@ -37,6 +37,7 @@ static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
 	  "folded svg html pprof firefox perfetto callgrind pmcstat" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
+	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };
 

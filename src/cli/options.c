@@ -70,7 +70,7 @@ static uint64_t flags_of(const struct arguments *arguments)
 		{ "no-inline", UNSPOOL_NO_INLINE }, { "no-demangle", UNSPOOL_NO_DEMANGLE },
 		{ "kernel", UNSPOOL_ONLY_KERNEL },  { "user", UNSPOOL_ONLY_USER },
 		{ "stitch", UNSPOOL_STITCH },	    { "no-debuginfod", UNSPOOL_NO_DEBUGINFOD },
-		{ "mmio", UNSPOOL_ONLY_MMIO },
+		{ "mmio", UNSPOOL_ONLY_MMIO },	    { "keep-private", UNSPOOL_KEEP_PRIVATE },
 	};
 	uint64_t flags = argument_is(arguments, "weight", "samples") ? UNSPOOL_WEIGHT_SAMPLES : 0;
 	for (size_t i = 0; i < sizeof switches / sizeof switches[0]; i++)

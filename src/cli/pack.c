@@ -38,6 +38,7 @@ static int run(const struct arguments *arguments)
 static const struct cli_option options[] = {
 	STITCH_OPTION,
 	NO_COMPRESS_OPTION,
+	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };
 

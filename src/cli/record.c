@@ -111,6 +111,7 @@ static const struct cli_option options[] = {
 	{ "off-cpu", 0, NULL, "also where threads wait, for --event off-cpu or wall" },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
 	NO_COMPRESS_OPTION,
+	KEEP_PRIVATE_OPTION,
 	{ "quiet", 'q', NULL, "do not say what was written" },
 	SEARCH_OPTIONS,
 	{ 0 },

@@ -30,6 +30,7 @@ static const struct cli_option options[] = {
 	{ "hide-call-graph", 'G', NULL, "show only the sampled instruction" },
 	{ "max-stack", 0, "N", "show at most N frames of each stack; 0 is all", VALUE_COUNT },
 	{ "header", 0, NULL, "start with comments about the recording" },
+	KEEP_PRIVATE_OPTION,
 	{ "inline", 0, NULL, NULL }, // as in perf, where it is the default too
 	{ 0 },
 };

@@ -137,6 +137,7 @@ static int run(const struct arguments *arguments)
 static const struct cli_option options[] = {
 	{ "title", 0, "TEXT", "the page's title (default: the recording's name)", VALUE_ANY },
 	{ "no-open", 0, NULL, "only write the page" },
+	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };
 

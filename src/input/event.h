@@ -122,6 +122,7 @@ struct map {
 struct mark {
 	const char *group, *name, *message;
 	uint64_t duration;
+	bool has_private_message; // A program wrote the message, so it may hold a secret.
 };
 
 // A piece of a hardware trace.

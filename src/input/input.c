@@ -6,8 +6,10 @@
 #include <time.h>
 
 #include "input/formats.h"
+#include "input/private.h"
 
 #define MOST_DAMAGE_REPORTS 5
+#define MOST_BLIND_SPOTS 16
 
 static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
@@ -110,6 +112,7 @@ void input_close(struct input *input)
 	vec_free(&input->gauges);
 	vec_free(&input->facts);
 	vec_free(&input->environment);
+	vec_free(&input->blind_spots);
 	strings_free(&input->strings);
 	free(input);
 }
@@ -133,21 +136,46 @@ struct unspool_error *input_error(const struct input *input, uint64_t offset, co
 	return error_new(UNSPOOL_ERROR_INPUT, "%s", fault);
 }
 
-void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
+static void report_damage(struct input *input, const char *file, uint64_t offset,
+			  const char *format, va_list arguments)
 {
-	if (input->damage_reports > MOST_DAMAGE_REPORTS)
-		return;
-	if (++input->damage_reports > MOST_DAMAGE_REPORTS) {
+	CLEANUP(text_free) struct text message = { 0 };
+	if (++input->damage.places <= MOST_DAMAGE_REPORTS)
+		notify_warning(input->notifier, "%s",
+			       describe_fault(&message, file, offset, format, arguments));
+	else if (input->damage.places == MOST_DAMAGE_REPORTS + 1)
 		notify_warning(input->notifier, "%s: there is more damage, which is not listed",
 			       input->name);
-		return;
-	}
-	CLEANUP(text_free) struct text message = { 0 };
+}
+
+void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
+{
 	va_list arguments;
 	va_start(arguments, format);
-	notify_warning(input->notifier, "%s",
-		       describe_fault(&message, file, offset, format, arguments));
+	input->damage.is_unmeasured = true;
+	report_damage(input, file, offset, format, arguments);
 	va_end(arguments);
+}
+
+void input_skipped(struct input *input, const char *file, uint64_t offset, uint64_t size,
+		   const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	input->damage.skipped_bytes = saturating_add(input->damage.skipped_bytes, size);
+	report_damage(input, file, offset, format, arguments);
+	va_end(arguments);
+}
+
+void input_add_blind_spot(struct input *input, const char *text)
+{
+	text = strings_intern(&input->strings, text);
+	vec_for_each(known, &input->blind_spots)
+		if (*known == text)
+			return;
+	if (text && input->blind_spots.count < MOST_BLIND_SPOTS &&
+	    vec_push(&input->blind_spots, text))
+		notify_warning(input->notifier, "%s: %s", input->name, text);
 }
 
 const char *input_keep_string(struct input *input, struct bytes text)
@@ -163,13 +191,14 @@ void input_add_fact(struct input *input, const char *key, const char *value)
 	value = value && *value ? strings_intern(&input->strings, value) : NULL;
 	if (!value)
 		return;
+	struct fact fresh = { key, value, public_part_of_fact(input, key, value) };
 	vec_for_each(fact, &input->facts) {
 		if (same_string(fact->key, key)) {
-			fact->value = value;
+			*fact = fresh;
 			return;
 		}
 	}
-	(void)vec_push(&input->facts, (struct fact){ key, value });
+	(void)vec_push(&input->facts, fresh);
 }
 
 void input_add_date(struct input *input, uint64_t seconds)

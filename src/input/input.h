@@ -5,6 +5,7 @@
 #include "base/notify.h"
 #include "base/strings.h"
 #include "input/event.h"
+#include "input/evidence.h"
 #include "input/stream.h"
 
 enum weight_unit {
@@ -32,6 +33,13 @@ struct counter {
 	bool counts_switches;	  // a sample means that its thread is leaving the CPU
 	bool is_per_cpu; // FreeBSD has a counter for it on each CPU, and reports each apart
 	uint64_t samples, period; // of the sample records read so far
+	uint8_t modes;		  // These are `enum sampled_modes`.
+	struct throttling throttling;
+	// The recording has weights and does not say how many samples they stand for.
+	bool has_no_counts;
+	// A weight of 1 stands for ten to this power, so that fractions keep their exact shares.
+	int16_t weight_exponent;
+	uint64_t declared_weight; // The sum of all weights, if the reader knows it ahead; else 0.
 };
 
 // A quantity that is read now and then, such as memory in use.
@@ -43,7 +51,14 @@ struct gauge {
 // underscores.
 struct fact {
 	const char *key, *value;
+	const char *public_value; // This is `value` without what may be secret. It may be NULL.
 };
+
+// What an output that is made to be passed on may hold of a fact; NULL if nothing.
+static inline const char *fact_to_pass_on(const struct fact *fact, bool keeps_private)
+{
+	return keeps_private ? fact->value : fact->public_value;
+}
 
 struct carried_symbol {
 	uint64_t offset, size; // as the maps of its file count them
@@ -127,7 +142,9 @@ struct input {
 	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
 	// If not 0, a sample is a sum: of one sample for each so much of its weight.
 	uint64_t weight_per_sample;
-	unsigned damage_reports;
+	struct damage damage;
+	// Each names a part of the run that the recorder could not see, and whose size is unknown.
+	VEC(const char *) blind_spots;
 };
 
 // `notifier` has to outlive the input.
@@ -165,9 +182,14 @@ static inline void counter_add(struct counter *counter, uint64_t samples, uint64
 struct unspool_error *input_error(const struct input *input, uint64_t offset, const char *format,
 				  ...) PRINTF_LIKE(3, 4) MUST_CHECK;
 // Warns of damage in `file`, which is the input's name unless it has several. Only the first few
-// reports are passed on.
+// reports are passed on. Any number of samples may be missing because of it.
 void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
 	PRINTF_LIKE(4, 5);
+// The same, for damage that is known to cost only the samples in `size` bytes, which may be 0.
+void input_skipped(struct input *input, const char *file, uint64_t offset, uint64_t size,
+		   const char *format, ...) PRINTF_LIKE(5, 6);
+// Warns of a blind spot and keeps a copy of the text, unless it has that one already.
+void input_add_blind_spot(struct input *input, const char *text);
 // Copies `value`. Empty ones are left out, and a key that is there already is replaced.
 void input_add_fact(struct input *input, const char *key, const char *value);
 // A copy that lives as long as the input; "" if memory ran out.

@@ -2,6 +2,7 @@ library_sources += files(
   'ibs.c',
   'input.c',
   'off_cpu.c',
+  'private.c',
   'run_heap.c',
   'runs.c',
   'stream.c',

@@ -69,6 +69,8 @@ static void write_category(struct json *json, enum firefox_category category)
 
 static void write_fact(struct json *json, const char *label, const char *value)
 {
+	if (!value)
+		return;
 	json_open_object(json, NULL);
 	json_printable(json, "label", label);
 	json_string(json, "format", "string");
@@ -86,7 +88,8 @@ static void write_facts(struct document *document)
 	json_open_array(json, "entries");
 	write_fact(json, "event", document->counter->name);
 	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
-		write_fact(json, fact->key, fact->value);
+		write_fact(json, fact->key,
+			   fact_to_pass_on(fact, profile_keeps_private(firefox->profile)));
 	json_close_array(json);
 	json_close_object(json);
 	json_close_array(json);

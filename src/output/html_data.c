@@ -51,7 +51,8 @@ static void add_recordings(struct writer *writer)
 		add_fact(writer, "hostname", input->origin.hostname);
 		add_fact(writer, "kernel", input->origin.kernel_release);
 		vec_for_each(fact, &input->facts)
-			add_fact(writer, fact->key, fact->value);
+			add_fact(writer, fact->key,
+				 fact_to_pass_on(fact, profile_keeps_private(writer->profile)));
 		json_close_array(&writer->json);
 	}
 	json_close_array(&writer->json);

@@ -53,7 +53,7 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_unsigned(json, "marks", summary->marks);
 	json_unsigned(json, "counters", input->gauges.count);
 	json_unsigned(json, "trace_bytes", summary->trace_bytes);
-	json_bool(json, "damaged", input->damage_reports);
+	json_bool(json, "damaged", input->damage.places);
 	json_string(json, "hostname", input->origin.hostname);
 	json_string(json, "kernel", input->origin.kernel_release);
 	json_open_object(json, "facts"); // apart, since a packed file chooses their keys

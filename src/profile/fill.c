@@ -135,13 +135,16 @@ static inline struct unspool_error *next_event(struct batch *batch, struct event
 }
 
 // For all but samples. Says whether a later stage wants the event too.
-static struct unspool_error *apply_event(struct pipeline *pipeline, const struct event *event,
+static struct unspool_error *apply_event(struct pipeline *pipeline, struct event *event,
 					 bool *is_kept)
 {
 	pipeline->has_ended = event->kind == EVENT_END;
 	pipeline->has_ticked = event->kind == EVENT_TICK;
 	if (pipeline->has_ended)
 		return NULL;
+	if (event->kind == EVENT_MARK && event->mark.has_private_message &&
+	    !profile_keeps_private(pipeline->profile))
+		event->mark.message = "";
 	TRY_ALLOC(system_apply(pipeline->system, event));
 	if (input_has_trace(pipeline->input))
 		TRY(trace_note(&pipeline->trace, pipeline->input, pipeline->system, event));

@@ -150,6 +150,11 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 // out. NONE if there are no samples.
 uint32_t profile_only_counter(const struct profile *profile);
 
+static inline bool profile_keeps_private(const struct profile *profile)
+{
+	return profile->options.flags & UNSPOOL_KEEP_PRIVATE;
+}
+
 static inline const char *profile_string(const struct profile *profile, uint32_t number)
 {
 	return strings_at(&profile->names.strings, number);

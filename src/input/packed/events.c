@@ -33,6 +33,7 @@ static void read_mark(const struct packed_reader *reader, struct cursor *c, stru
 	mark->name = packed_take_text(reader, c);
 	mark->message = packed_take_text(reader, c);
 	mark->duration = take_uleb(c);
+	mark->has_private_message = false;
 }
 
 static bool read_reading(const struct packed_reader *reader, struct cursor *c, struct event *event)

@@ -239,7 +239,7 @@ static void finish(struct packed_reader *reader)
 	perf_warn_of_unknown_ids(&reader->perf);
 	if (!reader->has_totals)
 		input->lost = reader->perf.lost_records;
-	for (size_t i = 0; !input->damage_reports && i < reader->totals.count; i++) {
+	for (size_t i = 0; !input->damage.places && i < reader->totals.count; i++) {
 		input->counters.at[i].samples = reader->totals.at[i].samples;
 		input->counters.at[i].period = reader->totals.at[i].period;
 	}

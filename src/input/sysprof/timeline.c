@@ -120,7 +120,7 @@ static const char *level_name(uint16_t level)
 
 static struct mark take_log(struct cursor *c, struct arena *arena)
 {
-	struct mark mark = { .name = level_name(take_u16(c)) };
+	struct mark mark = { .name = level_name(take_u16(c)), .has_private_message = true };
 	cursor_skip(c, 6);
 	cursor_has(c, 32);
 	mark.group = take_text(c, 32, arena);
