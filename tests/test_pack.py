@@ -285,7 +285,7 @@ def test_other_peoples_recordings(tmp_path, name):
     original = corpus(name)
     result = pack(original, tmp_path)
     assert answers(result, FEW_QUESTIONS[:2]) == answers(original, FEW_QUESTIONS[:2])
-    assert summary(result) == {**summary(original), "damaged": False}
+    assert summary(result) == summary(original)
 
 
 def test_it_says_what_is_not_carried_over(tmp_path):

@@ -161,14 +161,14 @@ def test_unknown_words_have_defaults(tmp_path):
 
 def test_a_later_version_is_refused_by_name(tmp_path):
     later = packed.with_section(
-        stored("linux"), packed.PREFACE + struct.pack("<I", 2) + b"whatever comes"
+        stored("linux"), packed.PREFACE + struct.pack("<I", 3) + b"whatever comes"
     )
     journal = packed.unfinished(stored("recorded"))
     for data in [
         later,
-        journal.replace(packed.PREFACE + b"\1\0\0\0", packed.PREFACE + b"\2\0\0\0"),
+        journal.replace(packed.PREFACE + b"\1\0\0\0", packed.PREFACE + b"\3\0\0\0"),
     ]:
-        assert "is in version 2 of the packed format" in read(tmp_path, data, status=1).stderr
+        assert "is in version 3 of the packed format" in read(tmp_path, data, status=1).stderr
 
 
 @pytest.mark.parametrize("name", ["linux", "sysprof", "freebsd"])

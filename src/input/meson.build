@@ -14,6 +14,7 @@ library_sources += files(
   'packed/entries.c',
   'packed/events.c',
   'packed/reader.c',
+  'packed/version_1.c',
   'packed/words.c',
   'perf/attr.c',
   'perf/deferred.c',

@@ -43,7 +43,7 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 	origin->arch = arch_from_name(packed_take_text(reader, c));
 	origin->hostname = packed_take_string(reader, c);
 	origin->kernel_release = packed_take_string(reader, c);
-	input->weight_per_sample = take_uleb(c);
+	reader->is_from_folded = reader->version == 1 && take_uleb(c);
 	input->facts.count = 0; // perf's sections have only some of them
 	return true;
 }
@@ -56,6 +56,20 @@ static bool read_fact(struct packed_reader *reader, struct cursor *c)
 	    !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
 		input_add_fact(reader->perf.input, key, value);
 	return true;
+}
+
+static bool read_counter_evidence(struct cursor *c, uint64_t flags, struct counter *counter)
+{
+	counter->has_no_counts = flags & PACKED_COUNTER_NO_COUNTS;
+	counter->modes = (flags & PACKED_COUNTER_USER ? SAMPLED_USER : 0) |
+			 (flags & PACKED_COUNTER_KERNEL ? SAMPLED_KERNEL : 0);
+	int64_t exponent = take_sleb(c);
+	counter->weight_exponent = (int16_t)exponent;
+	counter->declared_weight = take_uleb(c);
+	counter->throttling.pauses = take_uleb(c);
+	counter->throttling.nanoseconds = take_uleb(c);
+	counter->throttling.missed_samples = take_uleb(c);
+	return counter->weight_exponent == exponent;
 }
 
 static bool read_counter(struct packed_reader *reader, struct cursor *c)
@@ -72,7 +86,7 @@ static bool read_counter(struct packed_reader *reader, struct cursor *c)
 		packed_value(WORDS_OF_RAW_DATA, packed_take_string(reader, c), RAW_OPAQUE);
 	counter->tracepoint = take_uleb(c);
 	counter->stack_dump_size = take_uleb(c);
-	return true;
+	return reader->version == 1 || read_counter_evidence(c, flags, counter);
 }
 
 static bool read_gauge(struct packed_reader *reader, struct cursor *c)
@@ -211,6 +225,29 @@ static bool read_totals(struct packed_reader *reader, struct cursor *c)
 	return true;
 }
 
+static bool read_damage(struct packed_reader *reader, struct cursor *c)
+{
+	struct damage *damage = &reader->original_damage;
+	damage->is_unmeasured = take_uleb(c) & PACKED_DAMAGE_UNMEASURED;
+	damage->places = take_index(c, UINT32_MAX);
+	damage->skipped_bytes = take_uleb(c);
+	damage->of_bytes = take_uleb(c);
+	return true;
+}
+
+static bool read_blind_spot(struct packed_reader *reader, struct cursor *c)
+{
+	const char *text = packed_take_string(reader, c);
+	if (text && reader->facts_read++ < PACKED_MOST_FACTS)
+		input_add_blind_spot(reader->perf.input, text);
+	return true;
+}
+
+static bool read_variable(struct packed_reader *reader, struct cursor *c)
+{
+	return vec_push(&reader->perf.input->environment, packed_take_text(reader, c));
+}
+
 static bool (*const entry_readers[])(struct packed_reader *, struct cursor *) = {
 	[ENTRY_STRING] = read_string,	   [ENTRY_ORIGIN] = read_origin,
 	[ENTRY_FACT] = read_fact,	   [ENTRY_COUNTER] = read_counter,
@@ -219,6 +256,8 @@ static bool (*const entry_readers[])(struct packed_reader *, struct cursor *) = 
 	[ENTRY_MARKER] = read_marker,	   [ENTRY_NAMES] = read_names,
 	[ENTRY_STACK] = read_stack,	   [ENTRY_DETAIL] = read_detail,
 	[ENTRY_EVENT] = packed_read_event, [ENTRY_TOTALS] = read_totals,
+	[ENTRY_DAMAGE] = read_damage,	   [ENTRY_BLIND_SPOT] = read_blind_spot,
+	[ENTRY_VARIABLE] = read_variable,
 };
 
 // Unknown entries, and unknown fields at the end of known ones, are safe to leave unread.

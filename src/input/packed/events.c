@@ -33,7 +33,6 @@ static void read_mark(const struct packed_reader *reader, struct cursor *c, stru
 	mark->name = packed_take_text(reader, c);
 	mark->message = packed_take_text(reader, c);
 	mark->duration = take_uleb(c);
-	mark->has_private_message = false;
 }
 
 static bool read_reading(const struct packed_reader *reader, struct cursor *c, struct event *event)
@@ -76,6 +75,7 @@ static bool read_body(struct packed_reader *reader, struct cursor *c, uint64_t f
 		return true;
 	case EVENT_MARK:
 		read_mark(reader, c, &event->mark);
+		event->mark.has_private_message = flags & PACKED_EVENT_PRIVATE_MESSAGE;
 		return true;
 	case EVENT_GAUGE:
 		return read_reading(reader, c, event);

@@ -5,7 +5,7 @@
 #include "base/limits.h"
 #include "input/input.h"
 
-#define PACKED_VERSION 1
+#define PACKED_VERSION 2
 #define PACKED_FEATURE 250
 // Starts the section, and the body of each journal record. The NUL is part of it.
 #define PACKED_MAGIC "UNSPOOL"
@@ -37,6 +37,9 @@ enum packed_entry {
 	ENTRY_DETAIL = 12,
 	ENTRY_EVENT = 13,
 	ENTRY_TOTALS = 14,
+	ENTRY_DAMAGE = 15,
+	ENTRY_BLIND_SPOT = 16,
+	ENTRY_VARIABLE = 17,
 };
 
 // The bits of each entry's flags.
@@ -48,6 +51,9 @@ enum {
 	PACKED_COUNTER_HAS_STACKS = 1,
 	PACKED_COUNTER_COUNTS_SWITCHES = 2,
 	PACKED_COUNTER_PER_CPU = 4,
+	PACKED_COUNTER_NO_COUNTS = 8,
+	PACKED_COUNTER_USER = 16,
+	PACKED_COUNTER_KERNEL = 32,
 
 	PACKED_MODULE_KERNEL = 1,
 
@@ -68,6 +74,9 @@ enum {
 	PACKED_EVENT_SWITCH_OUT = 16,
 	PACKED_EVENT_PREEMPTED = 32,
 	PACKED_EVENT_FALLBACK_MAP = 64,
+	PACKED_EVENT_PRIVATE_MESSAGE = 128,
+
+	PACKED_DAMAGE_UNMEASURED = 1,
 };
 
 // Our enums are free to change, so a file has a word for each of their values.

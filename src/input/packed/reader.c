@@ -32,8 +32,9 @@ static void gather_journal(const struct perf_reader *perf, struct text *section)
 {
 	for (struct cursor c = cursor_over(perf->input->stream.unread, perf->swap); c.left;) {
 		uint32_t type = take_u32(&c);
-		cursor_skip(&c, 2); // misc
+		uint16_t padding = take_u16(&c); // It is in the field `misc`.
 		struct bytes body = take_bytes(&c, (uint64_t)take_u16(&c) - RECORD_HEADER_SIZE);
+		body.size -= MIN(padding, body.size);
 		if (type == RECORD_EVENT_TYPE &&
 		    bytes_start_with(body, PACKED_MAGIC, PACKED_MAGIC_SIZE))
 			text_add(section, body.at + PACKED_MAGIC_SIZE,
@@ -93,6 +94,22 @@ static bool expand_section(struct packed_reader *reader, struct bytes section, b
 	       (may_be_cut || !is_cut);
 }
 
+// Packing must not make a damaged recording look sound.
+static void add_original_damage(struct packed_reader *reader)
+{
+	struct input *input = reader->perf.input;
+	const struct damage *original = &reader->original_damage;
+	if (!original->places)
+		return;
+	notify_warning(input->notifier, "%s: was packed from a damaged or unfinished recording",
+		       input->name);
+	input->damage.places += original->places;
+	input->damage.skipped_bytes =
+		saturating_add(input->damage.skipped_bytes, original->skipped_bytes);
+	input->damage.of_bytes = original->of_bytes;
+	input->damage.is_unmeasured |= original->is_unmeasured;
+}
+
 static struct unspool_error *read_section(struct packed_reader *reader)
 {
 	struct input *input = reader->perf.input;
@@ -114,12 +131,15 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 			"but need their binaries and do not say where they were cut");
 		return NULL;
 	}
+	reader->version = version_of(is_whole ? section : text_bytes(&journal));
 	if (!packed_read_entries(reader, &is_cut) || (is_whole && is_cut))
 		return input_error(input, offset, "the section of names has a damaged entry");
+	if (reader->version == 1)
+		packed_upgrade_version_1(reader);
+	add_original_damage(reader);
 	input->origin.packed = &reader->contents;
 	char version[16];
-	snprintf(version, sizeof version, "%" PRIu32,
-		 version_of(is_whole ? section : text_bytes(&journal)));
+	snprintf(version, sizeof version, "%" PRIu32, reader->version);
 	input_add_fact(input, "packed_version", version);
 	return NULL;
 }
@@ -196,9 +216,8 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
 		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
-	counter_add(&input->counters.at[sample->counter],
-		    input->weight_per_sample ? sample->weight / input->weight_per_sample : 1,
-		    sample->weight);
+	struct counter *counter = &input->counters.at[sample->counter];
+	counter_add(counter, counter->has_no_counts ? sample->weight : 1, sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);
@@ -239,7 +258,12 @@ static void finish(struct packed_reader *reader)
 	perf_warn_of_unknown_ids(&reader->perf);
 	if (!reader->has_totals)
 		input->lost = reader->perf.lost_records;
-	for (size_t i = 0; !input->damage.places && i < reader->totals.count; i++) {
+	const struct damage *original = &reader->original_damage;
+	// Bytes of this file cannot be weighed against those of the original.
+	input->damage.is_unmeasured |=
+		original->places && input->damage.skipped_bytes != original->skipped_bytes;
+	bool is_sound = input->damage.places == original->places;
+	for (size_t i = 0; is_sound && i < reader->totals.count; i++) {
 		input->counters.at[i].samples = reader->totals.at[i].samples;
 		input->counters.at[i].period = reader->totals.at[i].period;
 	}

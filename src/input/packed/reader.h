@@ -3,6 +3,7 @@
 //	reader.c	finds the section, and joins it with perf's records
 //	entries.c	the section's entries
 //	events.c	those of them that are events
+//	version_1.c	what the first version of the format leaves unsaid
 #pragma once
 
 #include "input/packed/contents.h"
@@ -23,7 +24,10 @@ struct packed_total {
 struct packed_reader {
 	struct perf_reader perf; // first, so that it is the input's reader too
 	bool is_plain;		 // the section is lost, and this is a perf.data like any other
-	struct text expanded;	 // the entries, which the strings point into
+	uint32_t version;
+	bool is_from_folded;	       // Only version 1 says so.
+	struct damage original_damage; // This is the part of the input's that came with the file.
+	struct text expanded;	       // the entries, which the strings point into
 	VEC(const char *) strings;
 	struct packed_contents contents;
 	VEC(struct packed_event) events;
@@ -50,3 +54,8 @@ struct build_id packed_take_build_id(struct cursor *c);
 
 // False if the entry is damaged, or memory ran out.
 bool packed_read_event(struct packed_reader *reader, struct cursor *c);
+
+// version_1.c
+
+// Works out what later versions state, once all entries have been read.
+void packed_upgrade_version_1(struct packed_reader *reader);

@@ -26,6 +26,8 @@ static uint64_t flags_of(const struct event *event)
 	case EVENT_SWITCH:
 		return (event->context_switch.out ? PACKED_EVENT_SWITCH_OUT : 0) |
 		       (event->context_switch.preempted ? PACKED_EVENT_PREEMPTED : 0);
+	case EVENT_MARK:
+		return event->mark.has_private_message ? PACKED_EVENT_PRIVATE_MESSAGE : 0;
 	default:
 		return 0;
 	}

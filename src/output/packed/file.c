@@ -8,6 +8,7 @@
 #include "output/packed/writer.h"
 
 #define LARGEST_PAYLOAD (UINT16_MAX - 64)
+#define SMALLEST_EVENT_TYPE_RECORD 80 // perf warns of a smaller one.
 #define PADDING_SIZE KIB
 #define SECTION_LEVEL 6
 #define ATTR_ENTRY_SIZE (PERF_ATTR_SIZE_VER5 + SECTION_ENTRY_SIZE)
@@ -54,17 +55,33 @@ static void compress(ZSTD_CCtx *stream, struct bytes in, ZSTD_EndDirective how, 
 	}
 }
 
-// Spreads `payload` over as many records as it takes, each of which starts with `prefix`.
-static void add_payload(struct text *out, uint32_t type, struct bytes prefix, struct bytes payload)
+// perf lets records of this type have any size. It knows their aligned successor only since 6.16.
+static void add_compressed_record(struct text *out, struct bytes payload)
+{
+	size_t start = packed_start_record(out, RECORD_COMPRESSED, 0);
+	text_add(out, payload.at, payload.size);
+	packed_end_record(out, start);
+}
+
+// perf passes over records of this type, but stops at one whose size is no multiple of 8.
+static void add_journal_record(struct text *out, struct bytes payload)
+{
+	size_t size = RECORD_HEADER_SIZE + PACKED_MAGIC_SIZE + payload.size;
+	size_t padding = MAX(align_up(size, 8), SMALLEST_EVENT_TYPE_RECORD) - size;
+	size_t start = packed_start_record(out, RECORD_EVENT_TYPE, padding);
+	text_add(out, PACKED_MAGIC, PACKED_MAGIC_SIZE);
+	text_add(out, payload.at, payload.size);
+	text_add_repeated(out, 0, padding);
+	packed_end_record(out, start);
+}
+
+// Spreads `payload` over as many records as it takes.
+static void add_payload(struct text *out, void (*add_record)(struct text *, struct bytes),
+			struct bytes payload)
 {
 	for (size_t size; (size = MIN(payload.size, LARGEST_PAYLOAD));
-	     payload = bytes_from(payload, size)) {
-		size_t start = packed_start_record(out, type, 0);
-		if (prefix.size)
-			text_add(out, prefix.at, prefix.size);
-		text_add(out, payload.at, size);
-		packed_end_record(out, start);
-	}
+	     payload = bytes_from(payload, size))
+		add_record(out, (struct bytes){ payload.at, size });
 }
 
 static void compress_entries(struct packed_file *file, ZSTD_EndDirective how)
@@ -104,12 +121,10 @@ static struct unspool_error *pad_for_entries(struct packed_file *file, uint64_t 
 	return NULL;
 }
 
-// perf has long had no use for records of this type, and passes over them.
 static void add_journal(struct packed_file *file)
 {
 	compress_entries(file, ZSTD_e_flush);
-	add_payload(&file->out, RECORD_EVENT_TYPE,
-		    (struct bytes){ (const uint8_t *)PACKED_MAGIC, PACKED_MAGIC_SIZE },
+	add_payload(&file->out, add_journal_record,
 		    bytes_from(text_bytes(&file->section), file->journaled));
 	file->journaled = file->section.size;
 }
@@ -125,7 +140,7 @@ static void add_round(struct packed_file *file)
 		text_add(&file->out, file->records.at, file->records.size);
 	file->records.size = 0;
 	file->out.failure = packed.failure ? packed.failure : file->out.failure;
-	add_payload(&file->out, RECORD_COMPRESSED, (struct bytes){ 0 }, text_bytes(&packed));
+	add_payload(&file->out, add_compressed_record, text_bytes(&packed));
 	packed_end_record(&file->out, packed_start_record(&file->out, RECORD_FINISHED_ROUND, 0));
 }
 

@@ -156,6 +156,7 @@ static struct unspool_error *write_all(struct packed_writer *writer)
 	packed_add_description(writer);
 	add_end(writer);
 	packed_add_totals(writer);
+	packed_add_evidence(writer);
 	warn_of_what_is_left_out(writer);
 	return packed_finish_file(writer);
 }

@@ -80,6 +80,12 @@ void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct 
 		attr.exclude_kernel = attr_flag(source, ATTR_EXCLUDE_KERNEL);
 		attr.context_switch = attr_flag(source, ATTR_CONTEXT_SWITCH);
 	}
+	const struct input *input = writer->input;
+	uint8_t modes = index < input->counters.count ? input->counters.at[index].modes : 0;
+	if (modes) {
+		attr.exclude_user = !(modes & SAMPLED_USER);
+		attr.exclude_kernel = !(modes & SAMPLED_KERNEL);
+	}
 	text_add(out, &attr, attr.size);
 }
 

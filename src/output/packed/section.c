@@ -14,12 +14,20 @@ static void add_counter(struct packed_writer *writer, const struct counter *coun
 	put_number(writer, counter - writer->input->counters.at);
 	put_number(writer, (counter->has_stacks ? PACKED_COUNTER_HAS_STACKS : 0) |
 				   (counter->counts_switches ? PACKED_COUNTER_COUNTS_SWITCHES : 0) |
-				   (counter->is_per_cpu ? PACKED_COUNTER_PER_CPU : 0));
+				   (counter->is_per_cpu ? PACKED_COUNTER_PER_CPU : 0) |
+				   (counter->has_no_counts ? PACKED_COUNTER_NO_COUNTS : 0) |
+				   (counter->modes & SAMPLED_USER ? PACKED_COUNTER_USER : 0) |
+				   (counter->modes & SAMPLED_KERNEL ? PACKED_COUNTER_KERNEL : 0));
 	put_string(writer, counter->name);
 	put_string(writer, packed_word(WORDS_OF_UNITS, counter->unit));
 	put_string(writer, packed_word(WORDS_OF_RAW_DATA, counter->raw_kind));
 	put_number(writer, counter->tracepoint);
 	put_number(writer, counter->stack_dump_size);
+	put_signed(writer, counter->weight_exponent);
+	put_number(writer, counter->declared_weight);
+	put_number(writer, counter->throttling.pauses);
+	put_number(writer, counter->throttling.nanoseconds);
+	put_number(writer, counter->throttling.missed_samples);
 	end_entry(writer, ENTRY_COUNTER);
 }
 
@@ -33,7 +41,6 @@ void packed_add_description(struct packed_writer *writer)
 	put_string(writer, arch_name(origin->arch));
 	put_string(writer, origin->hostname);
 	put_string(writer, origin->kernel_release);
-	put_number(writer, input->weight_per_sample);
 	end_entry(writer, ENTRY_ORIGIN);
 	vec_for_each(fact, &input->facts)
 		add_fact(writer, fact->key, fact->value);
@@ -154,6 +161,28 @@ void packed_add_totals(struct packed_writer *writer)
 		put_number(writer, input->counters.at[i].period);
 	}
 	end_entry(writer, ENTRY_TOTALS);
+}
+
+static void add_damage(struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	const struct damage *damage = &input->damage;
+	uint64_t size = MAX(input->bytes_total, input->bytes_done); // A pipe has no total.
+	put_number(writer, damage->is_unmeasured ? PACKED_DAMAGE_UNMEASURED : 0);
+	put_number(writer, MIN(damage->places, INT32_MAX));
+	put_number(writer, damage->skipped_bytes);
+	put_number(writer, damage->of_bytes ? damage->of_bytes : size);
+	end_entry(writer, ENTRY_DAMAGE);
+}
+
+void packed_add_evidence(struct packed_writer *writer)
+{
+	if (writer->input->damage.places)
+		add_damage(writer);
+	vec_for_each(text, &writer->input->blind_spots) {
+		put_string(writer, *text);
+		end_entry(writer, ENTRY_BLIND_SPOT);
+	}
 }
 
 void packed_section_free(struct packed_section *section)

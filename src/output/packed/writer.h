@@ -126,6 +126,8 @@ void packed_add_stacks(struct packed_writer *writer);
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
 void packed_add_names(struct packed_writer *writer, uint32_t frame, const struct place *place);
 void packed_add_totals(struct packed_writer *writer);
+// The input's damage and blind spots, once it has been read to its end.
+void packed_add_evidence(struct packed_writer *writer);
 void packed_section_free(struct packed_section *section);
 
 // modules.c
