@@ -28,6 +28,7 @@ library_sources += files(
   'perf/sample.c',
   'perf/simpleperf.c',
   'perf/source.c',
+  'perf/throttle.c',
   'perf/tool_records.c',
   'pmclog/counters.c',
   'pmclog/header.c',

@@ -70,10 +70,12 @@ static bool add_counters(struct off_cpu *state)
 		return false;
 	for (uint32_t i = input->counters.count; i--;) {
 		const struct counter *recorded = &input->counters.at[i];
-		if (recorded->counts_switches)
+		if (recorded->counts_switches) {
 			counter.stack_dump_size = recorded->stack_dump_size;
-		else if (recorded->unit == UNIT_NANOSECONDS)
+			counter.modes = recorded->modes;
+		} else if (recorded->unit == UNIT_NANOSECONDS) {
 			state->running_counter = i;
+		}
 	}
 	input->counters.at[state->off_counter = input->counters.count++] = counter;
 	counter.name = WALL_EVENT;
@@ -241,6 +243,11 @@ static struct unspool_error *finish(struct off_cpu *state)
 	if (state->has_finished)
 		return NULL;
 	state->has_finished = true;
+	if (state->wall_counter != NONE && state->running_counter != NONE) {
+		struct counter *wall = &input->counters.at[state->wall_counter];
+		wall->modes = input->counters.at[state->running_counter].modes;
+		wall->throttling = input->counters.at[state->running_counter].throttling;
+	}
 	if (!state->switches || !state->stacks)
 		return error_new(
 			UNSPOOL_ERROR_NOT_FOUND,

@@ -42,6 +42,7 @@ class Capture:
         self.first_bit = 0x80 if big_endian else 0x01
         self.frames = []
         self.now = 10**9
+        self.is_finished = True
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -51,7 +52,8 @@ class Capture:
 
     def header(self, index=0):
         start = b"\x5e\x97\xca\xfd\x01" + bytes([self.order == "<", 0, 0])
-        start += b"2024-05-06T07:08:09Z".ljust(64, b"\0") + self.pack("qqQ", 10**9, 0, index)
+        end = self.now if self.is_finished else 0
+        start += b"2024-05-06T07:08:09Z".ljust(64, b"\0") + self.pack("qqQ", 10**9, end, index)
         return start.ljust(HEADER_SIZE, b"\0")
 
     def frame(self, kind, body=b"", pid=-1, time=None, cpu=-1):

@@ -68,20 +68,38 @@ static void locate_time_and_id(struct perf_attr *attr)
 		attr->trailer_time_at = attr->trailer_id_at = -1;
 }
 
+static bool is_clock(const struct perf_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static void settle_interval(struct perf_attr *attr)
+{
+	if (!attr->sample_period)
+		return;
+	if (attr_flag(attr, ATTR_FREQ))
+		attr->nominal_interval = NS_PER_SECOND / attr->sample_period;
+	else if (is_clock(attr))
+		attr->nominal_interval = attr->sample_period;
+	if (is_clock(attr) && attr->nominal_interval < SHORTEST_CLOCK_PERIOD)
+		attr->nominal_interval = SHORTEST_CLOCK_PERIOD;
+}
+
 static struct counter counter_for(struct input *input, const struct perf_attr *attr)
 {
 	bool is_software = attr->type == PERF_TYPE_SOFTWARE;
-	bool is_clock = is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-					attr->config == PERF_COUNT_SW_TASK_CLOCK);
 	return (struct counter){
 		.name = perf_default_name(input, attr),
-		.unit = is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
+		.unit = is_clock(attr) ? UNIT_NANOSECONDS : UNIT_COUNT,
 		.raw_kind = attr->type == PERF_TYPE_TRACEPOINT ? RAW_TRACEPOINT : RAW_OPAQUE,
 		.tracepoint = attr->config,
 		.stack_dump_size =
 			attr->sample_type & PERF_SAMPLE_STACK_USER ? attr->stack_dump_size : 0,
 		.has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
 		.counts_switches = is_software && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES,
+		.modes = (attr_flag(attr, ATTR_EXCLUDE_USER) ? 0 : SAMPLED_USER) |
+			 (attr_flag(attr, ATTR_EXCLUDE_KERNEL) ? 0 : SAMPLED_KERNEL),
 	};
 }
 
@@ -125,6 +143,13 @@ const char *perf_add_attr(struct perf_reader *reader, struct cursor bytes, struc
 		return "the recording describes too many events";
 	struct perf_attr attr = parse_attr(bytes);
 	locate_time_and_id(&attr);
+	settle_interval(&attr);
+	// perf's own event for maps and names is written backward too, and loses no samples.
+	if (attr_flag(&attr, ATTR_WRITE_BACKWARD) &&
+	    !(attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY))
+		input_add_blind_spot(input,
+				     "it was recorded with --overwrite, which keeps only the "
+				     "last samples of each buffer");
 	if (input->origin.arch == ARCH_UNKNOWN && !reader->has_started)
 		input->origin.arch = arch_with_registers(attr.user_register_mask);
 	if (!reader->attrs.count)
@@ -170,8 +195,9 @@ const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32
 void perf_warn_of_unknown_ids(struct perf_reader *reader)
 {
 	if (reader->unknown_ids)
-		notify_warning(reader->input->notifier,
-			       "%s: %" PRIu64 " samples belong to no known event and were left out",
-			       reader->input->name, reader->unknown_ids);
-	reader->unknown_ids = 0;
+		input_skipped(reader->input, reader->input->name, reader->first_unknown_id_offset,
+			      reader->unknown_id_bytes,
+			      "%" PRIu64 " samples belong to no known event and were left out",
+			      reader->unknown_ids);
+	reader->unknown_ids = reader->unknown_id_bytes = 0;
 }

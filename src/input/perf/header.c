@@ -92,6 +92,12 @@ static void read_event_types(struct perf_reader *reader, struct section where)
 	}
 }
 
+bool perf_read_section(struct perf_reader *reader, uint64_t number, struct cursor section)
+{
+	return number == FEATURE_GROUP_DESC ? perf_read_groups(reader, section)
+					    : perf_read_feature(reader, number, section);
+}
+
 static void read_features(struct perf_reader *reader, const struct file_header *header)
 {
 	struct input *input = reader->input;
@@ -104,14 +110,14 @@ static void read_features(struct perf_reader *reader, const struct file_header *
 		struct section where = take_section(&table);
 		struct bytes section = bytes_slice(file, where.offset, where.size);
 		if (table.failed || section.size != where.size) {
-			input_damaged(input, input->name, file.size,
+			input_skipped(input, input->name, file.size, 0,
 				      "the file ends before all of its closing sections; "
 				      "build ids and event names may be missing");
 			return;
 		}
 		reader->features[number] = section;
-		if (!perf_read_feature(reader, number, cursor_over(section, reader->swap)))
-			input_damaged(input, input->name, where.offset,
+		if (!perf_read_section(reader, number, cursor_over(section, reader->swap)))
+			input_skipped(input, input->name, where.offset, 0,
 				      "feature section %u is damaged", number);
 	}
 }

@@ -34,6 +34,7 @@ enum {
 	RECORD_TIME_CONV = 79,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
+	RECORD_FINISHED_INIT = 82,
 	RECORD_COMPRESSED2 = 83,
 	RECORD_LAST_PLAUSIBLE = 255,
 	RECORD_FIRST_OF_SIMPLEPERF = 32768,
@@ -54,6 +55,7 @@ enum {
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_PMU_MAPPINGS = 16,
+	FEATURE_GROUP_DESC = 17,
 	FEATURE_CLOCKID = 23,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_COMPRESSED = 27,
@@ -72,6 +74,7 @@ enum {
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_USE_CLOCKID = 25,
 	ATTR_CONTEXT_SWITCH = 26,
+	ATTR_WRITE_BACKWARD = 27,
 };
 
 #define MISC_BUILD_ID_HAS_SIZE (1 << 15)
@@ -80,6 +83,15 @@ enum {
 #define BRANCH_SAMPLE_COUNTERS (1 << 19)
 #define EVENT_UPDATE_NAME 2
 #define LINUX_CLOCK_MONOTONIC 1
+#define DIR_FORMAT_DATA_FILES 1
+
+// The timer behind cpu-clock and task-clock fires no more often than this, whatever the period.
+#define SHORTEST_CLOCK_PERIOD 10000
+// The kernel refuses a group whose values take more than 16 KiB.
+#define MAX_GROUP_SIZE 2048
+// `perf record --off-cpu` ends with totals, which get times from this one up so that they sort
+// last.
+#define OFF_CPU_TOTALS_TIME (UINT64_MAX << 32)
 
 // The kernel's limit on call chains, unless an attr or the administrator sets another.
 #define DEFAULT_MAX_STACK 127

@@ -123,6 +123,9 @@ static inline void pop_record(struct perf_reader *reader, struct perf_record *re
 static void finish_round(struct perf_reader *reader)
 {
 	struct perf_order *order = &reader->order;
+	order->has_rounds = true;
+	order->closes_rounds |= order->has_open_samples;
+	order->has_open_samples = false;
 	if (reader->source_count > 1)
 		return; // a round speaks for its own file only
 	close_run(order);
@@ -150,6 +153,8 @@ static bool scan(struct perf_reader *reader, struct perf_record *record)
 		uint64_t time = record->type < RECORD_FIRST_OF_TOOL
 					? perf_time_of(reader, record->type, &record->body)
 					: 0;
+		order->has_open_samples |=
+			record->type == PERF_RECORD_SAMPLE && time < OFF_CPU_TOTALS_TIME;
 		if (!time) {
 			reader->input->bytes_done += RECORD_HEADER_SIZE + record->body.left;
 			return true;

@@ -22,6 +22,18 @@ static void count_losses(struct perf_reader *reader)
 					     reader->lost_samples);
 }
 
+// A pipe has no size and no last record, but perf ends a round each time that it has emptied the
+// buffers. `perf inject` can put all of the rounds before the samples.
+static void check_last_round(struct perf_reader *reader)
+{
+	const struct perf_order *order = &reader->order;
+	struct input *input = reader->input;
+	if (reader->is_pipe && order->has_open_samples && !input->damage.is_unmeasured &&
+	    (order->closes_rounds || (reader->has_finished_init && !order->has_rounds)))
+		input_damaged(input, input->name, input->stream.offset,
+			      "the recording is cut off in the middle of a round");
+}
+
 static struct unspool_error *finish(struct perf_reader *reader)
 {
 	struct input *input = reader->input;
@@ -39,6 +51,7 @@ static struct unspool_error *finish(struct perf_reader *reader)
 			       "%s: more records waited for their turn than are kept, so some may "
 			       "have been applied out of time order",
 			       input->name);
+	check_last_round(reader);
 	perf_warn_of_unknown_ids(reader);
 	return NULL;
 }

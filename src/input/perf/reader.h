@@ -11,6 +11,14 @@
 #include "input/perf/layout.h"
 #include "input/run_heap.h"
 
+// The sums that an event's `struct throttling` is estimated from.
+struct perf_pauses {
+	uint64_t count;
+	uint64_t timed, timed_ns; // These are the pauses whose length is known.
+	uint64_t rated;		  // These are the pauses whose rate of samples is known.
+	double rate_sum;
+};
+
 // What we need of a perf_event_attr. Attr N is counter N of the input.
 struct perf_attr {
 	uint32_t type;
@@ -23,6 +31,9 @@ struct perf_attr {
 	// end of any other record. -1 if it has none.
 	int8_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
 	uint8_t trailer_size;
+	uint32_t group_size;	   // This includes the event itself, and is 0 unless it leads one.
+	uint64_t nominal_interval; // Nanoseconds between samples, or 0 if the workload sets them.
+	struct perf_pauses pauses;
 };
 
 static inline bool attr_flag(const struct perf_attr *attr, unsigned position)
@@ -79,9 +90,11 @@ struct perf_order {
 	uint64_t release_up_to;
 	const struct stream *crowded; // has too many records waiting, so the oldest go out of turn
 	bool was_hurried;
-	struct lease *yielded; // of the record last given out
-	struct lease *scanned; // the piece that the scan is in
-	size_t source;	       // being scanned
+	bool has_rounds, has_open_samples; // Open samples are those since the last round ended.
+	bool closes_rounds;		   // The writer ends a round after all of its samples.
+	struct lease *yielded;		   // of the record last given out
+	struct lease *scanned;		   // the piece that the scan is in
+	size_t source;			   // being scanned
 };
 
 struct perf_build_id {
@@ -120,11 +133,24 @@ struct perf_deferrals {
 	size_t yielded; // of those that are ready
 };
 
+#define PACE_SAMPLES 8
+
+// The times of an event's last samples on one CPU, or in one thread, as a ring.
+struct perf_pace {
+	uint64_t key, count;
+	uint64_t times[PACE_SAMPLES];
+};
+
+struct perf_open_pause {
+	uint64_t stream, since;
+};
+
 struct perf_reader {
 	struct input *input;
 	bool swap, is_pipe;
 	bool has_started; // a map or sample has been yielded, so the origin is settled
 	bool has_finished;
+	bool has_finished_init; // Only `perf record` itself says so, from version 5.19 on.
 
 	VEC(struct perf_attr) attrs;
 	size_t attrs_past_types; // those that no further EVENT_TYPE record can name
@@ -149,7 +175,12 @@ struct perf_reader {
 
 	struct perf_deferrals deferred;
 
-	uint64_t lost_records, lost_samples, lost_sample_totals, unknown_ids;
+	// Both are caches. An entry that is pushed out makes an estimate a little coarser.
+	struct perf_pace paces[256];
+	struct perf_open_pause pauses[1024];
+
+	uint64_t lost_records, lost_samples, lost_sample_totals;
+	uint64_t unknown_ids, unknown_id_bytes, first_unknown_id_offset;
 };
 
 // header.c
@@ -157,6 +188,8 @@ struct perf_reader {
 bool perf_recognises(struct bytes head);
 // Reads all that is not a record, and leaves the input's stream at the first record.
 struct unspool_error *perf_read_header(struct perf_reader *reader, uint64_t *promised_end);
+// Reads any feature section, of a file or a pipe. False if it is damaged.
+bool perf_read_section(struct perf_reader *reader, uint64_t number, struct cursor section);
 
 // attr.c
 
@@ -237,6 +270,16 @@ void perf_close_sources(struct perf_reader *reader);
 // bytes that follow outside the size in its header.
 bool perf_source_next(struct perf_reader *reader, struct perf_source *source,
 		      struct perf_record *record);
+
+// throttle.c
+
+// Reads the feature section that lists the groups of events. False if it is damaged.
+bool perf_read_groups(struct perf_reader *reader, struct cursor section);
+// Takes each sample of an event that has no nominal interval.
+void perf_note_pace(struct perf_reader *reader, const struct event *event);
+// Takes the body of a THROTTLE or UNTHROTTLE. `event` has what its trailer says.
+void perf_note_throttle(struct perf_reader *reader, uint32_t type, struct cursor *body,
+			const struct event *event);
 
 // order.c
 

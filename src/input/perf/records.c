@@ -133,6 +133,10 @@ static bool body_event(struct perf_reader *reader, const struct perf_record *rec
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		return loss_event(reader, record, c, event);
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		perf_note_throttle(reader, record->type, c, event);
+		return false;
 	case PERF_RECORD_ITRACE_START:
 		event->kind = EVENT_TRACE_START;
 		take_task(c, event);
@@ -152,6 +156,17 @@ static bool body_event(struct perf_reader *reader, const struct perf_record *rec
 	}
 }
 
+static void report_short(struct input *input, const struct perf_record *record)
+{
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+		input_damaged(input, record->file, record->offset,
+			      "a record of lost samples is too short to say how many");
+	else
+		input_skipped(input, record->file, record->offset, 0,
+			      "a record of type %u is shorter than its fields and was left out",
+			      record->type);
+}
+
 bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_record *record,
 			      struct arena *arena, struct event *event)
 {
@@ -161,8 +176,6 @@ bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_reco
 	take_trailer(reader, perf_attr_of(reader, record->type, &body), &body, event);
 	bool is_event = body_event(reader, record, &body, arena, event);
 	if (body.failed)
-		input_damaged(reader->input, record->file, record->offset,
-			      "a record of type %u is shorter than its fields and was left out",
-			      record->type);
+		report_short(reader->input, record);
 	return is_event && !body.failed;
 }

@@ -137,7 +137,9 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 {
 	const struct perf_attr *attr = perf_attr_of(reader, PERF_RECORD_SAMPLE, &record->body);
 	if (unlikely(!attr)) {
-		reader->unknown_ids++;
+		if (!reader->unknown_ids++)
+			reader->first_unknown_id_offset = record->offset;
+		reader->unknown_id_bytes += RECORD_HEADER_SIZE + record->body.left;
 		return false;
 	}
 	// Field by field: one wide load would stall on the narrow stores that have just made it.
@@ -172,8 +174,11 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 		take_stack(&c, sample);
 	if (unlikely(sample->mode == MODE_GUEST_KERNEL || sample->mode == MODE_GUEST_USER))
 		find_guest(reader, id, event);
+	if (!attr->nominal_interval)
+		perf_note_pace(reader, event);
 	if (unlikely(c.failed))
-		input_damaged(reader->input, record->file, record->offset,
+		input_skipped(reader->input, record->file, record->offset,
+			      RECORD_HEADER_SIZE + record->body.left,
 			      "a sample is shorter than its fields and was left out");
 	return !c.failed;
 }

@@ -11,21 +11,39 @@
 #define AUXTRACE_RECORD_SIZE 48
 #define LEAST_ROOM_TO_EXPAND (64 * KIB)
 
-static size_t count_data_files(const struct input *input)
+// How far past a missing data file we look for another.
+#define MAX_DATA_FILE_GAP 64
+
+static bool has_data_file(const struct input *input, size_t number)
 {
-	for (size_t count = 0;; count++) {
-		struct stat status;
-		AUTO_FREE char *path = memory_format("%s.%zu", input->name, count);
-		if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-			return count;
-	}
+	struct stat status;
+	AUTO_FREE char *path = memory_format("%s.%zu", input->name, number);
+	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// `perf record --threads` numbers its files from 0, and does not say how many there are.
+static size_t count_data_files(const struct perf_reader *reader)
+{
+	struct input *input = reader->input;
+	struct cursor version = cursor_over(reader->features[FEATURE_DIR_FORMAT], reader->swap);
+	size_t count = 0;
+	while (has_data_file(input, count))
+		count++;
+	bool is_missing = !count && take_u64(&version) == DIR_FORMAT_DATA_FILES;
+	for (size_t gap = 1; !is_missing && gap <= MAX_DATA_FILE_GAP; gap++)
+		is_missing = has_data_file(input, count + gap);
+	if (is_missing)
+		input_damaged(input, input->name, 0,
+			      "its part %s.%zu is missing; only the parts before that are used",
+			      input->name, count);
+	return count;
 }
 
 struct unspool_error *perf_open_sources(struct perf_reader *reader, uint64_t promised_end)
 {
 	struct input *input = reader->input;
 	bool has_data_files = input->folder || reader->features[FEATURE_DIR_FORMAT].size;
-	size_t count = 1 + (has_data_files ? count_data_files(input) : 0);
+	size_t count = 1 + (has_data_files ? count_data_files(reader) : 0);
 	TRY_ALLOC(reader->sources = NEW_ARRAY(struct perf_source, count));
 	reader->source_count = count;
 	reader->sources[0].file = &input->stream;
@@ -109,8 +127,13 @@ static inline enum outcome take_record(struct perf_reader *reader, struct stream
 static void stop_at(struct perf_reader *reader, struct perf_source *source, uint64_t offset,
 		    const char *cause)
 {
-	input_damaged(reader->input, source->file->name, offset,
-		      "%s; only what comes before is used", cause);
+	if (source->promised_end > offset)
+		input_skipped(reader->input, source->file->name, offset,
+			      source->promised_end - offset, "%s; only what comes before is used",
+			      cause);
+	else
+		input_damaged(reader->input, source->file->name, offset,
+			      "%s; only what comes before is used", cause);
 	source->ended = true;
 }
 
@@ -190,7 +213,7 @@ static void end_source(struct perf_reader *reader, struct perf_source *source, e
 	else if (file->offset < source->promised_end)
 		stop_at(reader, source, file->offset, "the file is cut off");
 	else if (source->expanded.unread.size)
-		stop_at(reader, source, source->packed_offset, "a compressed record is cut off");
+		stop_at(reader, source, file->offset, "a compressed record is cut off");
 }
 
 bool perf_source_next(struct perf_reader *reader, struct perf_source *source,

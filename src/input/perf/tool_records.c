@@ -138,11 +138,14 @@ bool perf_tool_record_event(struct perf_reader *reader, const struct perf_record
 	}
 	case RECORD_FEATURE: {
 		uint64_t number = take_u64(&c);
-		if (reader->is_pipe && !perf_read_feature(reader, number, c))
-			input_damaged(reader->input, record->file, record->offset,
+		if (reader->is_pipe && !perf_read_section(reader, number, c))
+			input_skipped(reader->input, record->file, record->offset, 0,
 				      "a feature record is damaged");
 		return false;
 	}
+	case RECORD_FINISHED_INIT:
+		reader->has_finished_init = true;
+		return false;
 	case RECORD_BUILD_ID:
 		return build_id_event(reader, record, arena, event);
 	case RECORD_ID_INDEX:

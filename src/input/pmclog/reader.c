@@ -13,14 +13,23 @@ static void report_bad_record(struct pmclog_reader *reader, uint64_t offset)
 	size_t left = c.left;
 	uint32_t word = take_u32(&c);
 	bool is_cut = c.failed || (word >> 24 == RECORD_MAGIC && (word & 0xffff) > left);
-	input_damaged(reader->input, reader->input->name, offset,
-		      is_cut ? "the file ends inside a record"
-			     : "no record starts here, so the rest of the file is left out");
+	if (is_cut)
+		input_damaged(reader->input, reader->input->name, offset,
+			      "the file ends inside a record");
+	else
+		input_skipped(reader->input, reader->input->name, offset, left,
+			      "no record starts here, so the rest of the file is left out");
+}
+
+static bool is_sample(const struct pmclog_reader *reader, enum pmclog_type type)
+{
+	return type == PMCLOG_CALLCHAIN || (type == PMCLOG_PCSAMPLE && reader->abi == 3);
 }
 
 void pmclog_report_short(struct pmclog_reader *reader, const struct pmclog_record *record)
 {
-	input_damaged(reader->input, reader->input->name, record->offset,
+	input_skipped(reader->input, reader->input->name, record->offset,
+		      is_sample(reader, record->type) ? record->size : 0,
 		      "a record of type %u is shorter than its fields and was left out",
 		      record->type);
 }
@@ -111,11 +120,6 @@ static inline void step_over(struct pmclog_reader *reader, uint64_t offset, size
 	struct cursor next = cursor_at(reader->file, offset + size + STAMP_OFFSET, reader->swap);
 	runs_step(&reader->runs, size, order_of(reader, take_u64(&next)));
 	reader->input->bytes_done += size;
-}
-
-static bool is_sample(const struct pmclog_reader *reader, enum pmclog_type type)
-{
-	return type == PMCLOG_CALLCHAIN || (type == PMCLOG_PCSAMPLE && reader->abi == 3);
 }
 
 static struct unspool_error *next_event(struct input *input, struct arena *arena,

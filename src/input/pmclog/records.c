@@ -205,6 +205,8 @@ static void read_drop(const struct parse *parse)
 	struct input *input = parse->reader->input;
 	cursor_skip(&c, 3 * sizeof(uint32_t));
 	uint32_t count = take_u32(&c);
+	if (!count)
+		input_add_blind_spot(input, "the kernel dropped records, and did not say how many");
 	input->lost += queue(parse, EVENT_LOSS, -1, -1)->lost = MAX(count, 1);
 }
 

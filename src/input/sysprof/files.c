@@ -74,8 +74,12 @@ struct bytes sysprof_contents(struct sysprof_reader *reader, struct sysprof_file
 		return file->contents = text_bytes(&joined);
 	const char *fault = is_usable ? expand(reader, file, text_bytes(&joined)) : "is cut short";
 	text_free(&joined);
-	if (fault)
+	// A file with no last chunk shows that the capture itself is cut.
+	if (!file->is_whole)
 		input_damaged(reader->input, reader->input->name, file->offset,
+			      "the embedded file %s %s", file->path, fault);
+	else if (fault)
+		input_skipped(reader->input, reader->input->name, file->offset, 0,
 			      "the embedded file %s %s", file->path, fault);
 	return file->contents;
 }

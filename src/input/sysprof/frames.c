@@ -22,11 +22,16 @@ bool sysprof_recognises(struct bytes head)
 	return bytes_start_with(head, "\x5e\x97\xca\xfd", 4);
 }
 
-const char *sysprof_describe_damage(struct cursor c)
+bool sysprof_is_cut_frame(struct cursor c)
 {
 	size_t left = c.left;
 	uint16_t size = take_u16(&c);
-	return c.failed || (size > left && size % 8 == 0)
+	return c.failed || (size > left && size % 8 == 0);
+}
+
+const char *sysprof_describe_damage(struct cursor c)
+{
+	return sysprof_is_cut_frame(c)
 		       ? "the file ends inside a frame"
 		       : "no frame starts here, so the rest of the file is left out";
 }

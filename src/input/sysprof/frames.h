@@ -4,6 +4,7 @@
 #include "input/input.h"
 
 #define SYSPROF_FILE_HEADER_SIZE 256
+#define SYSPROF_END_TIME_OFFSET 80
 #define SYSPROF_INDEX_OFFSET 88 // where the file's header has the offset of the last index frame
 #define SYSPROF_FRAME_HEADER_SIZE 24
 #define SYSPROF_SAMPLE_HEADER_SIZE 32
@@ -70,6 +71,7 @@ static inline struct sysprof_frame sysprof_frame_at(struct cursor c)
 
 // Why there is no whole frame at `c`, which holds all that is left of the file.
 const char *sysprof_describe_damage(struct cursor c);
+bool sysprof_is_cut_frame(struct cursor c);
 
 // A string in a field of `size` bytes, or in what is left if that is less. It need not end in NUL.
 struct bytes sysprof_take_field(struct cursor *c, size_t size);

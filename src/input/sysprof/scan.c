@@ -29,6 +29,33 @@ static void note_frame(struct sysprof_reader *reader, struct sysprof_frame *fram
 	}
 }
 
+static void report_bad_frame(struct input *input, struct cursor rest, uint64_t offset)
+{
+	if (sysprof_is_cut_frame(rest))
+		input_damaged(input, input->name, offset, "%s", sysprof_describe_damage(rest));
+	else
+		input_skipped(input, input->name, offset, rest.left, "%s",
+			      sysprof_describe_damage(rest));
+}
+
+// A writer puts the end time and the place of the last index in the header as it finishes, which it
+// cannot do in a pipe. The bundle of symbols is added only to a capture that has ended.
+static void check_end(struct sysprof_reader *reader)
+{
+	struct input *input = reader->input;
+	struct cursor c = cursor_at(reader->file, SYSPROF_END_TIME_OFFSET, reader->swap);
+	uint64_t end_time = take_u64(&c), last_index = take_u64(&c);
+	if (input->damage.is_unmeasured || sysprof_find_file(reader, "__symbols__"))
+		return;
+	if (last_index >= reader->file.size)
+		input_damaged(input, input->name, reader->file.size,
+			      "the file is cut off before its index");
+	else if (!end_time)
+		input_damaged(input, input->name, SYSPROF_END_TIME_OFFSET,
+			      "the capture has no end time: its recorder did not finish it, or "
+			      "wrote it to a pipe");
+}
+
 struct unspool_error *sysprof_scan(struct sysprof_reader *reader)
 {
 	struct input *input = reader->input;
@@ -36,7 +63,7 @@ struct unspool_error *sysprof_scan(struct sysprof_reader *reader)
 		struct cursor c = cursor_at(reader->file, offset, reader->swap);
 		struct sysprof_frame frame = sysprof_frame_at(c);
 		if (unlikely(!frame.size)) {
-			input_damaged(input, input->name, offset, "%s", sysprof_describe_damage(c));
+			report_bad_frame(input, c, offset);
 			break;
 		}
 		note_frame(reader, &frame, offset);
@@ -46,6 +73,7 @@ struct unspool_error *sysprof_scan(struct sysprof_reader *reader)
 			TRY_ALLOC(runs_note(&reader->runs, frame.time, offset, frame.size));
 		offset += frame.size;
 	}
+	check_end(reader);
 	return NULL;
 }
 
@@ -53,8 +81,10 @@ void sysprof_report_short_frame(struct sysprof_reader *reader, const struct sysp
 				uint64_t offset)
 {
 	// The number is not reserved, so a later Sysprof may give it to something else.
-	if (frame->type == SYSPROF_STACK_USER)
+	if (frame->type == SYSPROF_STACK_USER && reader->arch_of_registers == ARCH_UNKNOWN)
 		return;
-	input_damaged(reader->input, reader->input->name, offset,
+	bool is_sample = frame->type == SYSPROF_SAMPLE || frame->type == SYSPROF_TRACE ||
+			 frame->type == SYSPROF_ALLOCATION || frame->type == SYSPROF_STACK_USER;
+	input_skipped(reader->input, reader->input->name, offset, is_sample ? frame->size : 0,
 		      "a frame of type %u is shorter than its fields", frame->type);
 }
