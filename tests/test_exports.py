@@ -296,6 +296,7 @@ def test_hostile_names_stay_text(chain, tmp_path):
     files = {form: export(tmp_path, form, path) for form in FORMATS}
     assert perfetto(path).samples[0][3] == ["main", hostile.SHOWN]
     strings = message(gzip.decompress(files["pprof"].read_bytes()))[6]
+    assert hostile.SHOWN.encode() in strings
     assert all(hostile.is_plain_text(each) and b"\n" not in each for each in strings)
     assert hostile.is_plain_text(files["callgrind"].read_bytes())
     assert hostile.is_plain_text(files["firefox"].read_bytes())

@@ -306,7 +306,7 @@ def test_no_samples(tmp_path):
     data = PerfData()
     data.finish_round()
     result = pack(data.write(tmp_path / "a.data"), tmp_path)
-    assert not run_json("info", result)["damaged"] and not folded(result)
+    assert not run_json("info", result)["damaged"] and not folded(result, may_be_empty=True)
 
 
 def test_a_failure_leaves_the_old_output(tmp_path, chain_recording):

@@ -90,7 +90,8 @@ def test_no_call_is_carried_across_a_gap(tmp_path):
     steps = [*ran.steps[:start], Step("overflow", ran.steps[start].value), *ran.steps[end:]]
     options = bare_run(tmp_path, ran, steps=steps)
     stacks = own_stacks(*options)
-    assert all((stack[0] == "[gap]") for stack in stacks if "descend" in stack)
+    assert {stack[0] for stack in stacks if "descend" in stack} == {"[gap]"}
+    assert any("fibonacci" in stack for stack in stacks)
     assert all(
         (stack[0] != "[gap]" and "descend" not in stack) for stack in stacks if "fibonacci" in stack
     )

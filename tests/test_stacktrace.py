@@ -185,7 +185,8 @@ def test_one_workload_gives_the_same_stacks_in_every_format(gone, tmp_path):
 
 def test_short_dumps_are_marked_as_truncated(gone, tmp_path):
     stacks = folded(dumps.capture_of(gone, size=64).write(tmp_path / "short.syscap"))
-    assert all(s.startswith("dumps;[truncated];") for s in stacks if "descend" in s or "sort" in s)
+    deep = [stack for stack in stacks if "descend" in stack or "sort" in stack]
+    assert deep and all(stack.startswith("dumps;[truncated];") for stack in deep)
 
 
 @pytest.mark.parametrize("big_endian", [False, True])

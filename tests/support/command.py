@@ -58,7 +58,9 @@ def run_json(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
 
 
-def parse_folded(text):
+def parse_folded(text, may_be_empty=False):
+    """Refuses an empty text, since whatever is claimed of all its stacks would hold."""
+    assert text or may_be_empty, "there are no stacks"
     stacks = collections.Counter()
     for line in text.splitlines():
         stack, weight = line.rsplit(" ", 1)
@@ -66,11 +68,10 @@ def parse_folded(text):
     return stacks
 
 
-def folded(*arguments, weight="samples", **options):
+def folded(*arguments, weight="samples", may_be_empty=False, **options):
     """The weight of each folded stack."""
-    return parse_folded(
-        run("export", "-f", "folded", "--weight", weight, *arguments, **options).stdout
-    )
+    result = run("export", "-f", "folded", "--weight", weight, *arguments, **options)
+    return parse_folded(result.stdout, may_be_empty)
 
 
 def share(stacks, wanted):
