@@ -391,9 +391,17 @@ def test_cache_that_is_damaged_or_cannot_be_written(running_kernel, tmp_path):
     whole = caches[0].read_bytes()
     text = int(tool("grep", "-m1", " _stext$", "/proc/kallsyms").split()[0], 16)
     assert text.to_bytes(8, "little") not in whole
-    for damaged in [b"", whole[:-1], whole[:32] + b"\xff" * 4096 + whole[4128:]]:
+    places = [0, 8, 24, 36, 38, len(whole) // 3, len(whole) * 9 // 10, len(whole) - 1]
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
+    zeroed = whole[: len(whole) * 9 // 10].ljust(len(whole), b"\0")
+    for damaged in [b"", whole[:-1], zeroed, *flipped]:
         caches[0].write_bytes(damaged)
         assert folded(recording) == wanted and caches[0].read_bytes() == whole
+    inode = caches[0].stat().st_ino
+    assert folded(recording) == wanted and caches[0].stat().st_ino == inode
+    caches[0].chmod(0o666)
+    assert folded(recording) == wanted
+    assert [path.stat().st_mode & 0o777 for path in (caches[0], caches[0].parent)] == [0o600, 0o700]
 
 
 def guest_sample(data, pid, chain, mode=IN_GUEST_KERNEL):
