@@ -75,15 +75,16 @@ def server(chain, tmp_path_factory):
 
 
 @contextlib.contextmanager
-def mock_server(content=None, pause=0.0):
-    """Answers every request with `content`, in ten pieces, or with 404. Lists the requests."""
+def mock_server(content=None, pause=0.0, status=None, length=None):
+    """Answers every request with `content`, in ten pieces, or with 404. Lists the requests.
+    `status` and `length` replace the true ones."""
     asked = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
-            self.send_response(200 if content else 404)
-            self.send_header("Content-Length", str(len(content or b"")))
+            self.send_response(status or (200 if content else 404))
+            self.send_header("Content-Length", str(length or len(content or b"")))
             self.end_headers()
             with contextlib.suppress(ConnectionError):
                 for n in range(10 if content else 0):
@@ -132,18 +133,65 @@ def test_only_sampled_binaries_that_lack_something_are_asked_for(chain, tmp_path
         assert asked == [f"/buildid/{programs.build_id(chain).hex()}/debuginfo"]
 
 
-def test_a_wrong_answer_is_not_used(recording, tmp_path):
-    impostor = programs.build(tmp_path, "chain.c", "-O2", "-g", *IMPOSTORS)
-    with mock_server(impostor.read_bytes()) as (env, asked):
-        assert is_unnamed(only_stack(recording, env=env)) and asked
+@pytest.fixture(scope="module")
+def faults(chain, tmp_path_factory):
+    """How a server misbehaves, and what the warning then says."""
+    impostor = programs.build(tmp_path_factory.mktemp("other"), "chain.c", "-O2", "-g", *IMPOSTORS)
+    whole = chain.read_bytes()
+    return {
+        **{str(status): ({"status": status}, f"error: {status}") for status in (403, 429, 500)},
+        "html": ({"content": b"<html>Log in</html>"}, "is not an ELF file"),
+        "empty": ({"status": 200}, "$DEBUGINFOD_URLS"),
+        "cut": ({"content": whole[:-100]}, "is cut short"),
+        "dropped": ({"content": whole[:-100], "length": len(whole)}, "download failed"),
+        "wrong": ({"content": impostor.read_bytes()}, "has another build id"),
+    }
 
 
-def test_server_that_refuses(recording):
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize("fault", "403 429 500 html empty cut dropped wrong".split())
+def test_a_fault_is_named_and_not_remembered(server, faults, recording, tmp_path, fault, is_gone):
+    answer, said = faults[fault]
+    if is_gone:
+        (tmp_path / "prog").unlink()
+    with mock_server(**answer) as (env, _):
+        stacks, warnings = stacks_and_warnings(recording, env=env)
+    assert all(map(is_unnamed, stacks)) and sum(said in line for line in warnings) == 1
+    assert not list((tmp_path / "cache").glob("*/*"))
+    assert stacks_and_warnings(recording, env=server) == ({FROM_DWARF: 1}, [])
+
+
+def test_a_miss_is_remembered_unless_another_server_failed(recording):
+    with mock_server() as (lacking, asked), mock_server(status=503) as (failing, _):
+        urls = f"{failing['DEBUGINFOD_URLS']} {lacking['DEBUGINFOD_URLS']}"
+        _, (warning,) = stacks_and_warnings(recording, env={"DEBUGINFOD_URLS": urls})
+        assert "503" in warning
+        asked.clear()
+        for _ in range(2):
+            assert stacks_and_warnings(recording, env=lacking)[1] == [] and len(asked) == 1
+
+
+def test_what_another_program_cached_wrongly_is_replaced(server, chain, recording, tmp_path):
+    cached = tmp_path / "cache" / programs.build_id(chain).hex() / "debuginfo"
+    cached.parent.mkdir(parents=True)
+    for wrong in [b"<html>Log in</html>", (tmp_path / "prog").read_bytes()]:
+        cached.unlink(missing_ok=True)
+        cached.write_bytes(wrong)
+        assert stacks_and_warnings(recording, env=server) == ({FROM_DWARF: 1}, [])
+
+
+def test_the_librarys_log_is_still_shown(recording):
+    with mock_server() as (env, _):
+        assert "404" in run("report", recording, env={**env, "DEBUGINFOD_VERBOSE": 1}).stderr
+
+
+def test_server_that_refuses(server, recording):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         env = {"DEBUGINFOD_URLS": url_of(closed.getsockname()[1])}
         _, (warning,) = stacks_and_warnings(recording, env=env)
     assert "could not be reached" in warning
+    assert only_stack(recording, env=server) == FROM_DWARF
 
 
 def test_silent_server_is_given_up_once_and_not_for_good(server, chain, tmp_path):

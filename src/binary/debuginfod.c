@@ -3,13 +3,16 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/once.h"
 #include "base/waiting.h"
+#include "binary/debuginfod_answer.h"
 
 #if HAVE_DEBUGINFOD
 #include <elfutils/debuginfod.h>
@@ -26,6 +29,7 @@ struct debuginfod {
 	typeof(debuginfod_end) *end;
 	typeof(debuginfod_find_debuginfo) *find[2]; // by enum download_kind
 	typeof(debuginfod_set_progressfn) *set_progress;
+	typeof(debuginfod_set_verbose_fd) *set_log;
 	bool is_loaded;
 	double longest_silence, longest_total; // in seconds; 0 for no limit
 
@@ -79,7 +83,8 @@ static bool load(struct debuginfod *debuginfod)
 		(debuginfod->find[DOWNLOAD_BINARY] =
 			 dlsym(library, "debuginfod_find_executable")) &&
 		(debuginfod->find[DOWNLOAD_DEBUG] = dlsym(library, "debuginfod_find_debuginfo")) &&
-		(debuginfod->set_progress = dlsym(library, "debuginfod_set_progressfn"));
+		(debuginfod->set_progress = dlsym(library, "debuginfod_set_progressfn")) &&
+		(debuginfod->set_log = dlsym(library, "debuginfod_set_verbose_fd"));
 	once_end(&debuginfod->once);
 	return debuginfod->is_loaded;
 }
@@ -126,19 +131,35 @@ static int on_progress(debuginfod_client *client, long done, long total)
 	return stops;
 }
 
+// Our log takes the place of the one that $DEBUGINFOD_VERBOSE asks for, so it is passed on.
+static void read_log(int fd, struct text *log)
+{
+	char buffer[4 * KIB];
+	for (ssize_t size;
+	     !log->failure && (size = pread(fd, buffer, sizeof buffer, (off_t)log->size)) > 0;)
+		text_add(log, buffer, size);
+	if (getenv("DEBUGINFOD_VERBOSE") && log->size)
+		fwrite(log->at, 1, log->size, stderr);
+}
+
 // A descriptor, or a negative errno value.
 static int run(struct download *download, const struct build_id *id, enum download_kind kind,
-	       char **path)
+	       char **path, struct text *log)
 {
 	struct debuginfod *debuginfod = download->debuginfod;
+	CLEANUP(file_close) int log_fd = memfd_create("debuginfod-log", MFD_CLOEXEC);
+	if (log_fd < 0)
+		return -errno;
 	debuginfod_client *client = debuginfod->begin();
 	if (!client)
 		return -ENOMEM;
 	current = download;
 	debuginfod->set_progress(client, on_progress);
+	debuginfod->set_log(client, log_fd);
 	int result = debuginfod->find[kind](client, id->bytes, id->size, path);
 	debuginfod->end(client);
 	current = NULL;
+	read_log(log_fd, log);
 	return result;
 }
 
@@ -175,7 +196,7 @@ static char *path_in_cache(const struct build_id *id, enum download_kind kind)
 	if (!old || !usual)
 		return NULL;
 	return memory_format("%s/%s/%s",
-			     chosen		      ? chosen
+			     chosen && *chosen	      ? chosen
 			     : access(old, F_OK) == 0 ? old
 						      : usual,
 			     build_id_text(id).hex,
@@ -189,35 +210,85 @@ static off_t size_of(const char *path)
 	return path && stat(path, &status) == 0 ? status.st_size : -1;
 }
 
-char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
-		       enum download_kind kind, const char *name, const char **trouble)
+// The library keeps whatever came with a 200, so a file that is wrong is taken out of its cache.
+static struct elf *open_or_discard(const char *path, const struct build_id *id,
+				   enum download_kind kind, const char **fault)
 {
-	// Looking first saves loading the library, and still works once we have given up.
-	AUTO_FREE char *cached = path_in_cache(id, kind);
-	if (size_of(cached) > 0)
-		return memory_copy_string(cached);
-	*trouble = load(debuginfod)
-			   ? given_up(debuginfod)
-			   : "$DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is not installed";
-	if (*trouble)
+	int failure;
+	struct elf *elf = elf_open(path, &failure);
+	if (!elf && failure != ENOEXEC && size_of(path) != 0) {
+		*fault = "cannot be opened";
 		return NULL;
+	}
+	*fault = elf ? download_fault(elf, id, kind) : "is not an ELF file";
+	if (!*fault)
+		return elf;
+	elf_close(elf);
+	unlink(path);
+	return NULL;
+}
+
+// The result alone does not tell, since it is ENOENT for any HTTP error and many other failures.
+static void explain_failure(struct debuginfod *debuginfod, int result, const char *log,
+			    struct text *trouble)
+{
+	const char *reason = given_up(debuginfod);
+	struct bytes failure = download_failure(log);
+	if (reason) {
+		text_add_string(trouble, reason);
+	} else if (failure.size || result != -ENOENT) {
+		text_add_string(trouble, "a server in $DEBUGINFOD_URLS could not be reached, or a "
+					 "download failed: ");
+		if (failure.size)
+			text_add(trouble, failure.at, failure.size);
+		else
+			text_add_string(trouble, strerror(-result));
+	}
+}
+
+// The path of the file, which the caller frees.
+static char *ask_servers(struct debuginfod *debuginfod, const struct build_id *id,
+			 enum download_kind kind, const char *name, struct text *trouble)
+{
 	struct download download = { debuginfod, name, seconds_now(), seconds_now() };
+	CLEANUP(text_free) struct text log = { 0 };
 	char *path = NULL;
-	int result = run(&download, id, kind, &path);
+	int result = run(&download, id, kind, &path, &log);
 	settle(&download, result);
 	if (result >= 0) {
 		close(result);
 		return path;
 	}
-	*trouble = given_up(debuginfod);
-	// Up to elfutils 0.188, a request that we end counts as a "no" for the next ten minutes.
-	if (*trouble && size_of(cached) == 0)
-		unlink(cached);
-	if (!*trouble && result != -ENOENT)
-		*trouble =
-			"a server in $DEBUGINFOD_URLS could not be reached, or a download failed; "
-			"$DEBUGINFOD_VERBOSE=1 tells more";
+	explain_failure(debuginfod, text_string(&log) ? result : -ENOMEM,
+			log.at && !log.failure ? log.at : "", trouble);
 	return NULL;
+}
+
+struct elf *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
+			     enum download_kind kind, const char *name, struct text *trouble)
+{
+	// Looking first saves loading the library, and still works once we have given up.
+	AUTO_FREE char *cached = path_in_cache(id, kind);
+	const char *fault = NULL;
+	struct elf *elf = size_of(cached) > 0 ? open_or_discard(cached, id, kind, &fault) : NULL;
+	if (elf)
+		return elf;
+	const char *obstacle =
+		load(debuginfod)
+			? given_up(debuginfod)
+			: "$DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is not installed";
+	if (obstacle) {
+		text_add_string(trouble, obstacle);
+		return NULL;
+	}
+	AUTO_FREE char *path = ask_servers(debuginfod, id, kind, name, trouble);
+	if (path && !(elf = open_or_discard(path, id, kind, &fault)))
+		text_format(trouble, "what a server in $DEBUGINFOD_URLS sent %s, and is not used",
+			    fault);
+	// The library would take the failure for a "no" for the next ten minutes.
+	if (trouble->size && size_of(cached) == 0)
+		unlink(cached);
+	return elf;
 }
 
 void debuginfod_show_progress(struct debuginfod *debuginfod, const struct notifier *notifier)
@@ -246,11 +317,12 @@ struct debuginfod *debuginfod_new(void)
 	return urls && *urls ? NEW(struct debuginfod) : NULL;
 }
 
-char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
-		       enum download_kind kind, const char *name, const char **trouble)
+struct elf *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
+			     enum download_kind kind, const char *name, struct text *trouble)
 {
 	(void)debuginfod, (void)id, (void)kind, (void)name;
-	*trouble = "$DEBUGINFOD_URLS is set, but unspool was built without libdebuginfod";
+	text_add_string(trouble,
+			"$DEBUGINFOD_URLS is set, but unspool was built without libdebuginfod");
 	return NULL;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/build_id.h"
 #include "base/notify.h"
+#include "base/text.h"
+#include "binary/elf.h"
 
 struct debuginfod;
 
@@ -17,10 +19,11 @@ struct debuginfod *debuginfod_new(void);
 // Accepts NULL.
 void debuginfod_free(struct debuginfod *debuginfod);
 
-// The path of the file, which the caller frees; NULL if it is not to be had. `name` is for the
-// progress report. `*trouble` is set to a lasting message if the user should hear of the failure.
-char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
-		       enum download_kind kind, const char *name, const char **trouble);
+// The file, which is whole and has that id; NULL if it is not to be had. `name` is for the progress
+// report. Unless the servers simply lack the file, a failure adds a message to `trouble` and leaves
+// nothing in the cache, so that the next run asks again.
+struct elf *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
+			     enum download_kind kind, const char *name, struct text *trouble);
 
 // Reports on the latest download, if it is still going on.
 void debuginfod_show_progress(struct debuginfod *debuginfod, const struct notifier *notifier);

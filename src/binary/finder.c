@@ -162,12 +162,12 @@ struct elf *finder_download(struct finder *finder, const struct build_id *id,
 {
 	if (!finder->debuginfod || !id->size)
 		return NULL;
-	const char *trouble = NULL;
-	AUTO_FREE char *path =
+	CLEANUP(text_free) struct text trouble = { 0 };
+	struct elf *elf =
 		debuginfod_fetch(finder->debuginfod, id, kind, base_name(for_path), &trouble);
-	if (trouble)
-		finder_note(finder, "%s", trouble);
-	return path ? with_build_id(finder_open(finder, "%s", path), id) : NULL;
+	if (trouble.size && text_string(&trouble))
+		finder_note(finder, "%s", trouble.at);
+	return elf;
 }
 
 char *finder_locate(struct finder *finder, const char *root, const char *path)

@@ -1,6 +1,7 @@
 library_sources += files(
   'binary.c',
   'debuginfod.c',
+  'debuginfod_answer.c',
   'demangle.c',
   'disassembly.c',
   'dwarf_files.c',
