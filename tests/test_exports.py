@@ -175,7 +175,7 @@ def check_timelines_have_the_folded_stacks(*arguments):
     for row, count in rows.items():
         found[joined(firefox_stack(profile, row))] += count
     assert found == expected
-    samples = perfetto(*arguments).samples
+    samples = perfetto("--weight", "samples", *arguments).samples
     assert collections.Counter(joined(names) for *_, names in samples) == expected
 
 

@@ -2,7 +2,7 @@
 
 #include "base/sorted.h"
 
-#define DEFAULT_INTERVAL (NS_PER_SECOND / 1000)
+#define DEFAULT_INTERVAL UINT64_C(1000000)
 #define MOST_GAPS_LOOKED_AT 65536
 
 uint32_t lanes_find(const struct lanes *lanes, int32_t pid, int32_t tid)
@@ -57,12 +57,27 @@ static bool lay_out_samples(struct lanes *lanes, const struct profile *profile, 
 	return room;
 }
 
+// Makes the average sample last DEFAULT_INTERVAL.
+static double time_per_weight(const struct profile *profile, uint32_t counter)
+{
+	double count = 0, weight = 0;
+	vec_for_each(sample, &profile->timeline) {
+		if (profile->rows.at[sample->row].key.counter == counter) {
+			count++;
+			weight += (double)sample->weight;
+		}
+	}
+	return weight ? count * (double)DEFAULT_INTERVAL / weight : 0;
+}
+
 static bool add_samples(struct lanes *lanes, const struct profile *profile, uint32_t counter)
 {
 	AUTO_FREE uint32_t *lane_of_task = NEW_ARRAY(uint32_t, profile->tasks.count);
 	if (!lane_of_task || !lay_out_samples(lanes, profile, counter, lane_of_task))
 		return false;
 	uint64_t made_up_time = 0;
+	if (!profile->last_time)
+		lanes->time_per_weight = time_per_weight(profile, counter);
 	vec_for_each(sample, &profile->timeline) {
 		const struct row_key *key = &profile->rows.at[sample->row].key;
 		if (key->counter != counter)
@@ -71,14 +86,15 @@ static bool add_samples(struct lanes *lanes, const struct profile *profile, uint
 		struct timed_sample *added = &lane->samples[lane->sample_count++];
 		*added = *sample;
 		if (!profile->last_time)
-			added->time = made_up_time += DEFAULT_INTERVAL;
+			added->time = made_up_time += lanes_made_up_length(lanes, sample->weight);
 		else if (!sample->time)
 			added->time = profile->first_time;
 		cover_time(lanes, added->time, added->time);
 	}
 	if (made_up_time)
 		notify_warning(&profile->notifier,
-			       "the samples have no times, so they are shown 1 ms apart");
+			       "the samples have no times, so they are shown 1 ms apart on "
+			       "average, each as long as its weight says");
 	vec_for_each(lane, lanes)
 		if (!sort_by_key(lane->samples, lane->sample_count, sizeof *lane->samples))
 			return false;

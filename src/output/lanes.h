@@ -25,6 +25,9 @@ struct lanes {
 	VEC(struct series) series;
 	uint64_t first_time, last_time; // of all that is in them
 	uint64_t interval;		// between the samples of a busy thread; never 0
+	// If the samples have no times, they follow one another, and each lasts this many
+	// nanoseconds for each unit of its weight. It is 0 otherwise.
+	double time_per_weight;
 
 	struct table table;
 	struct timed_sample *samples;
@@ -36,5 +39,10 @@ struct lanes {
 struct unspool_error *lanes_build(struct lanes *lanes, const struct profile *profile,
 				  uint32_t counter) MUST_CHECK;
 void lanes_free(struct lanes *lanes);
+// How long a sample that has no time is made to last.
+static inline uint64_t lanes_made_up_length(const struct lanes *lanes, uint64_t weight)
+{
+	return (uint64_t)((double)weight * lanes->time_per_weight + 0.5);
+}
 // NONE if there is none.
 uint32_t lanes_find(const struct lanes *lanes, int32_t pid, int32_t tid);

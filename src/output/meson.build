@@ -27,6 +27,7 @@ library_sources += files(
   'pprof.c',
   'protobuf.c',
   'relay.c',
+  'resample.c',
   'report.c',
   'report_table.c',
   'report_tree.c',

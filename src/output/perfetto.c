@@ -1,11 +1,11 @@
-// Samples as a Perfetto trace. Each is there twice: as a callstack sample, which the flame graph
-// and SQL count exactly, and as part of the slices that draw each thread's stacks along the
-// timeline.
+// Samples as a Perfetto trace. They are there twice: as callstack samples, which the flame graph
+// and SQL count, and as the slices that draw each thread's stacks along the timeline.
 #include "output/code.h"
 #include "output/export.h"
 #include "output/lanes.h"
 #include "output/perfetto_trace.h"
 #include "output/protobuf.h"
+#include "output/resample.h"
 #include "output/trace_output.h"
 
 // Field numbers, by message, from protos/perfetto/trace in Perfetto's source.
@@ -66,7 +66,8 @@ struct timeline {
 	const struct profile *profile;
 	struct perfetto_trace trace;
 	struct lanes lanes;
-	bool weights_are_times;
+	struct resampler resampler;
+	bool weights_are_times, has_slices, has_cut_slices;
 	bool *is_stack_told;
 	uint32_t *slice_names; // by function; 0 until it is needed
 	VEC(int32_t) pids;     // that have a track
@@ -80,6 +81,7 @@ static void timeline_free(struct timeline *timeline)
 {
 	perfetto_free(&timeline->trace);
 	lanes_free(&timeline->lanes);
+	resampler_free(&timeline->resampler);
 	free(timeline->is_stack_told);
 	free(timeline->slice_names);
 	vec_free(&timeline->pids);
@@ -209,7 +211,9 @@ static void end_slices(struct timeline *timeline, uint32_t track, uint64_t time,
 static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time)
 {
 	const struct names *names = &timeline->profile->names;
-	for (size_t depth = 0; depth < timeline->path.count; depth++) {
+	size_t shown = MIN(timeline->path.count, PERFETTO_MAX_DEPTH);
+	timeline->has_cut_slices |= shown < timeline->path.count;
+	for (size_t depth = 0; depth < shown; depth++) {
 		uint32_t location = timeline->path.at[timeline->path.count - 1 - depth];
 		uint32_t function = names->locations.at[location].function;
 		if (depth < timeline->slices.count && timeline->slices.at[depth] == function)
@@ -222,7 +226,7 @@ static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time
 		if (!vec_push(&timeline->slices, function))
 			return false;
 	}
-	end_slices(timeline, track, time, timeline->path.count);
+	end_slices(timeline, track, time, shown);
 	return true;
 }
 
@@ -231,11 +235,17 @@ static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time
 static uint64_t start_of(const struct timeline *timeline, const struct lane *lane, size_t index)
 {
 	const struct timed_sample *sample = &lane->samples[index];
+	if (timeline->lanes.time_per_weight)
+		return sample->time - lanes_made_up_length(&timeline->lanes, sample->weight);
 	uint64_t interval = timeline->lanes.interval;
 	uint64_t length = timeline->weights_are_times ? sample->weight : interval;
 	uint64_t start = sample->time - MIN(sample->time, length);
-	bool follows = index && saturating_add(sample[-1].time, MIN(length, interval) / 2) >= start;
-	return follows ? sample[-1].time : start;
+	if (!index)
+		return start;
+	// The ticks of a clock come a little late, but a measured wait is exact.
+	bool is_measured = timeline->weights_are_times && sample->weight != sample[-1].weight;
+	uint64_t slack = is_measured ? 0 : MIN(length, interval) / 2;
+	return saturating_add(sample[-1].time, slack) >= start ? sample[-1].time : start;
 }
 
 static bool write_samples(struct timeline *timeline, const struct lane *lane, uint32_t track)
@@ -249,9 +259,10 @@ static bool write_samples(struct timeline *timeline, const struct lane *lane, ui
 		if (start != last_time)
 			end_slices(timeline, track, last_time, 0);
 		if ((key->stack != last_stack && !list_path(timeline, key->stack)) ||
-		    !follow_path(timeline, track, start))
+		    (timeline->has_slices && !follow_path(timeline, track, start)))
 			return false;
-		write_sample(timeline, lane, sample->time, key);
+		for (uint64_t n = resampler_copies(&timeline->resampler, sample); n; n--)
+			write_sample(timeline, lane, sample->time, key);
 		last_stack = key->stack;
 		last_time = sample->time;
 	}
@@ -331,6 +342,20 @@ static void write_series(struct perfetto_trace *trace, const struct series *seri
 		perfetto_counter(trace, track, (*reading)->time, (*reading)->value);
 }
 
+// A slice is as long as the time that it covers. That is a wrong share of an event whose weights
+// vary and have nothing to do with time, such as the bytes of allocations.
+static void choose_slices(struct timeline *timeline, const struct profile_counter *counter)
+{
+	timeline->weights_are_times = counter->unit == UNIT_NANOSECONDS;
+	timeline->has_slices = timeline->weights_are_times || timeline->resampler.is_even ||
+			       timeline->lanes.time_per_weight || strstr(counter->name, "cycles");
+	if (!timeline->has_slices)
+		notify_warning(&timeline->profile->notifier,
+			       "slices cannot show the weights of %s, so the trace has only "
+			       "callstack samples; select them for a flame graph",
+			       counter->name);
+}
+
 static struct unspool_error *write_perfetto(const struct profile *profile,
 					    const struct unspool_export_opts *options,
 					    struct text *out)
@@ -346,15 +371,21 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 	};
 	TRY_ALLOC(timeline.is_stack_told && timeline.slice_names);
 	TRY(lanes_build(&timeline.lanes, profile, counter));
+	TRY_ALLOC(resampler_start(&timeline.resampler, &timeline.lanes, profile->rows.count));
 	perfetto_start(&timeline.trace);
 	if (counter != NONE) {
-		timeline.weights_are_times = profile->counters.at[counter].unit == UNIT_NANOSECONDS;
+		choose_slices(&timeline, &profile->counters.at[counter]);
 		tell_code(&timeline.trace, profile, profile->counters.at[counter].name);
 	}
 	vec_for_each(lane, &timeline.lanes)
 		TRY_ALLOC(write_lane(&timeline, lane));
 	vec_for_each(series, &timeline.lanes.series)
 		write_series(&timeline.trace, series);
+	if (timeline.has_cut_slices)
+		notify_warning(&profile->notifier,
+			       "Perfetto nests %d slices, so deeper calls are only in the "
+			       "callstack samples",
+			       PERFETTO_MAX_DEPTH);
 	return NULL;
 }
 

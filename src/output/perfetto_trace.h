@@ -9,6 +9,9 @@
 
 // The parent of a track that belongs to no process.
 #define PERFETTO_NO_TRACK 0
+// Perfetto drops a slice or instant that is within this many others. It still honours the end of
+// such a slice, and closes the wrong one with it.
+#define PERFETTO_MAX_DEPTH 512
 
 // A zeroed one with `out` set is ready for perfetto_start().
 struct perfetto_trace {
@@ -32,7 +35,7 @@ uint32_t perfetto_counter_track(struct perfetto_trace *trace, uint32_t parent, c
 // The number that events give a name by, which is never 0. It costs a look-up: keep the result.
 uint32_t perfetto_name(struct perfetto_trace *trace, const char *name);
 
-// The slices of one track have to nest.
+// The slices of one track have to nest, and no deeper than PERFETTO_MAX_DEPTH.
 void perfetto_begin(struct perfetto_trace *trace, uint32_t track, uint64_t time, uint32_t name);
 void perfetto_end(struct perfetto_trace *trace, uint32_t track, uint64_t time);
 // `message` is shown when the slice or instant is selected, and may be NULL.

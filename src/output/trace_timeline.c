@@ -8,6 +8,8 @@
 
 // Tracks need a number for what has none, or shares its own. Linux gives out none this high.
 #define MADE_UP_IDS (1 << 23)
+// The last level is kept for instants. Perfetto is also what opens Chrome's JSON.
+#define MAX_SLICE_DEPTH (PERFETTO_MAX_DEPTH - 1)
 
 struct track {
 	int32_t pid, tid;
@@ -21,13 +23,13 @@ struct track {
 struct open_calls {
 	uint32_t track; // NONE before the first slice
 	const struct trace_stream *stream;
-	size_t count;
+	size_t count;  // including those that are too deep to be written
 	uint64_t time; // of its last step, which its slices may not go back before
 };
 
 struct call_timeline {
 	struct trace_writer writer;
-	bool is_chrome;
+	bool is_chrome, has_cut_slices;
 	struct perfetto_trace perfetto;
 	struct strings json_names;   // as they are written
 	VEC(uint32_t) routine_names; // 0 until needed
@@ -93,8 +95,9 @@ static void write_json_event(struct call_timeline *timeline, char phase, uint32_
 static inline void begin_slice(struct call_timeline *timeline, uint32_t name)
 {
 	struct open_calls *open = timeline->open;
-	open->count++;
-	if (timeline->is_chrome)
+	if (unlikely(++open->count > MAX_SLICE_DEPTH))
+		timeline->has_cut_slices = true;
+	else if (timeline->is_chrome)
 		write_json_event(timeline, 'B', name);
 	else
 		perfetto_begin(&timeline->perfetto, timeline->tracks.at[open->track].number,
@@ -104,6 +107,8 @@ static inline void begin_slice(struct call_timeline *timeline, uint32_t name)
 static inline void end_slices(struct call_timeline *timeline, size_t kept)
 {
 	for (struct open_calls *open = timeline->open; open->count > kept; open->count--) {
+		if (unlikely(open->count > MAX_SLICE_DEPTH))
+			continue;
 		if (timeline->is_chrome)
 			write_json_event(timeline, 'E', 0);
 		else
@@ -319,7 +324,13 @@ static struct unspool_error *write_slices(struct call_timeline *timeline)
 			       "a timeline of calls has all of them, whatever --dso, --kernel or "
 			       "--user say");
 	TRY_ALLOC(timeline->on_streams = NEW_ARRAY(struct open_calls *, streams + 1));
-	return trace_writer_run(&timeline->writer, &listener);
+	TRY(trace_writer_run(&timeline->writer, &listener));
+	if (timeline->has_cut_slices)
+		notify_warning(
+			&timeline->writer.profile->notifier,
+			"calls more than %d deep are left out, since Perfetto cannot nest them",
+			MAX_SLICE_DEPTH);
+	return NULL;
 }
 
 struct unspool_error *trace_write_perfetto(struct trace_writer writer)

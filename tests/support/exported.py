@@ -41,7 +41,7 @@ class Slice:
 
 class PerfettoTrace:
     """Holds a trace to the rules of Perfetto's importer: all is defined before it is used, once,
-    and the slices of a track nest, end, and never go back in time."""
+    and the slices of a track nest at most 512 deep, end, and never go back in time."""
 
     def __init__(self, data):
         self.tracks, self.processes, self.threads = {}, {}, {}
@@ -80,6 +80,7 @@ class PerfettoTrace:
         assert track in self.tracks and time >= self._now[track]
         self._now[track] = time
         if kind in (1, 3):
+            assert len(self._open[track]) < 512
             name = self._interned[2][event[10][0]][2][0].decode()
             note = b"".join(message(b"".join(event[4]))[6]).decode()
             self.slices.append(Slice(track, name, time, time, len(self._open[track]), note))
