@@ -25,7 +25,7 @@ test:
 	@$(SETUP) build test
 	@[ "$(SETUP)" = : ] || scripts/setup-consumers
 	@$(MAKE) --no-print-directory test-programs
-	UNSPOOL=$(BUILD)/unspool $(PYTHON) -m pytest -q -n auto --dist loadfile $(PYTEST_OPTIONS)
+	UNSPOOL=$(BUILD)/unspool PYTHON=$(PYTHON) scripts/run-tests -q -n auto --dist loadfile $(PYTEST_OPTIONS)
 
 lint:
 	@$(SETUP) build test lint

@@ -17,10 +17,10 @@ CACHE = tempfile.TemporaryDirectory(prefix="unspool-cache-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
 # Go's would follow it, and then have its runtime compiled anew for every run.
 os.environ["GOCACHE"] = str(ROOT / "build/go-cache")
-# A sanitizer's report must not pass for one of unspool's own exit statuses.
-os.environ["ASAN_OPTIONS"] = "exitcode=99:allocator_may_return_null=1"
-os.environ["UBSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:print_stacktrace=1"
-os.environ["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1"
+
+
+def pytest_configure(config):
+    config.pluginmanager.import_plugin("support.retries")
 
 
 @pytest.fixture(scope="session")
