@@ -129,7 +129,8 @@ def test_an_option_that_has_no_effect_is_warned_of(command, option, chain_record
 
 
 def test_the_kernel_filter_and_the_kernel_image_go_together(chain_recording, chain):
-    assert folded("--kernel", f"--kernel={chain}", chain_recording) != folded(chain_recording)
+    assert folded(chain_recording)
+    assert not folded("--kernel", f"--kernel={chain}", chain_recording, may_be_empty=True)
 
 
 @pytest.mark.parametrize("output", [[], ["-o", "/dev/stdout"]])
@@ -248,6 +249,7 @@ def test_full_disk_is_an_error(chain_recording):
 
 
 def test_closed_pipe_ends_quietly(chain_recording):
+    assert run("report", chain_recording).stdout
     reading, writing = os.pipe()
     os.close(reading)
     result = subprocess.run(

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -330,8 +329,9 @@ def test_damage_gives_fewer_answers_and_nothing_worse(plain, tmp_path):
             damaged[at] ^= 0xFF
         (tmp_path / "damaged").write_bytes(damaged)
         arguments = ["symbolize", "-afi", "-e", tmp_path / "damaged"]
-        result = run(*arguments, input=questions, status=None, stdout=subprocess.DEVNULL)
+        result = run(*arguments, input=questions, status=None)
         assert result.returncode in (0, 1), result.stderr
+        assert result.stderr if result.returncode else result.stdout
 
 
 @pytest.mark.parametrize("has_aranges", [True, False])

@@ -92,7 +92,7 @@ def test_the_table_and_its_explanation(pair):
     ],
 )
 def test_exit_status(pair, after, options, status):
-    run("diff", *pair(USUAL, after), *options, status=status)
+    assert "render" in run("diff", *pair(USUAL, after), *options, status=status).stdout
 
 
 def test_a_short_recording_cannot_show_a_change(pair):

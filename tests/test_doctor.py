@@ -121,7 +121,8 @@ def test_other_commands_point_to_it_past_five_percent(mapped, tmp_path, unnamed,
         data.sample(pid=1, chain=[USER, 64 if number < unnamed else at["leaf"]])
     path = data.write(tmp_path / "perf.data")
     for arguments in [["report"], ["export", "-f", "folded"], ["script"]]:
-        assert command.run(*arguments, path).stderr.count(POINTER) == is_pointed_to
+        result = command.run(*arguments, path)
+        assert "leaf" in result.stdout and result.stderr.count(POINTER) == is_pointed_to
 
 
 # With 1024 bytes no stack is whole, and only the stack's mapping says where it ends.

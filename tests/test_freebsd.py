@@ -579,3 +579,4 @@ def test_random_damage_is_survived(root, tmp_path):
         (tmp_path / "a").write_bytes(data)
         result = run("report", tmp_path / "a", "--sysroot", root.folder, status=None)
         assert result.returncode == 0 or re.search(r"at offset \d+", result.stderr)
+        assert result.stdout or result.stderr

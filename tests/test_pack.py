@@ -34,7 +34,7 @@ def answers(path, questions, *options):
         run(*question, *options, path.name, cwd=path.parent, text=False, status=None)
         for question in questions
     ]
-    assert results[0].returncode == 0
+    assert results[0].returncode == 0 and results[0].stdout
     return [(result.returncode, result.stdout) for result in results]
 
 

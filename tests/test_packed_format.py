@@ -177,6 +177,7 @@ def test_unknown_entries_and_fields_are_passed_over(tmp_path, name):
     longer = [(kind, body + b"\x05\x06") for kind, body in packed.entries(data)]
     changed = packed.with_entries(data, [(900, b"new"), *longer])
     result = read(tmp_path, changed, "script")
+    assert result.stdout
     assert result.stdout == read(tmp_path, data, "script").stdout and "offset" not in result.stderr
 
 

@@ -114,7 +114,8 @@ def test_no_section_headers(compiled, tmp_path, cpu, hashes):
     assert len(exported) >= 6
     assert names(bare, [f.address + f.size - 1 for f in exported]) == [f.name for f in exported]
     hidden = [function for function in functions(whole) if function not in exported]
-    assert set(names(bare, [function.address for function in hidden])) == {None}
+    if cpu not in ("i386", "riscv64"):  # There the library has no hidden functions.
+        assert set(names(bare, [function.address for function in hidden])) == {None}
     stubs = stubs_called(whole, cpu)
     stubs.pop("indirect@plt", None)  # its name went with the symbol table
     check_stubs(bare, stubs)

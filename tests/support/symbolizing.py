@@ -30,7 +30,9 @@ def lines_of(addresses):
 
 def ours(binary, addresses, *options):
     result = command.run("symbolize", "-afi", "-e", binary, *options, input=lines_of(addresses))
-    return parse_answers(result.stdout)
+    answers = parse_answers(result.stdout)
+    assert len(answers) == len(addresses)
+    return answers
 
 
 def theirs(binary, addresses, *options, tool="llvm-addr2line"):
