@@ -83,7 +83,7 @@ def test_real_allocations():
 
 def test_real_header_alone():
     result = run("report", corpus("syscap/roobuilder-header-only.syscap"))
-    assert "has no samples" in result.stderr and "offset" not in result.stderr
+    assert "has no samples" in result.stderr and "has no end time" in result.stderr
 
 
 def test_what_sysprofs_own_writer_wrote(tmp_path):
@@ -520,3 +520,33 @@ def test_marks_obey_the_filters(tmp_path, option):
     capture.mark("group", "machine")
     marks, _ = timeline(capture.write(tmp_path / "marks.syscap"), option)
     assert [name for _, name, _, _ in marks] == ["eight", "machine"]
+
+
+def cut_depths(stacks):
+    """For each stack's number of frames, whether it is marked as cut."""
+    return {stack.count("leaf"): "[truncated]" in stack for stack in stacks}
+
+
+@pytest.mark.parametrize("event", ["allocated", "leaked"])
+@pytest.mark.parametrize(
+    "depths",
+    [
+        {63: False, 64: True},
+        {64: False, 125: False, 126: True},
+        {126: False, 128: True},
+        {64: False, 126: False, 128: False, 200: False},
+    ],
+)
+def test_allocation_stacks_at_a_recorders_limit(capture, chain, stacks, event, depths):
+    at = capture.map_program(chain, 7)
+    for depth in depths:
+        capture.allocation(7, 0x1000 * depth, 8, [at["leaf"] + 1] * depth)
+    assert cut_depths(stacks(capture, "--event", event)) == depths
+
+
+@pytest.mark.parametrize("kind", [syscap.SAMPLE, syscap.TRACE])
+def test_other_stacks_at_the_collectors_limit(capture, chain, stacks, kind):
+    for pid, depth in enumerate([64, 126, 128], 7):
+        at = capture.map_program(chain, pid)
+        capture.sample(pid, [at["leaf"] + 1] * depth, kind=kind)
+    assert cut_depths(stacks(capture)) == {64: False, 126: True, 128: True}

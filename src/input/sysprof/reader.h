@@ -44,6 +44,8 @@ struct sysprof_task {
 	bool is_process; // some frame has its number for a pid
 	bool is_sampled; // since it last started
 	bool is_named;
+	// These are its longest stacks that did not come from perf, once they are near a limit.
+	uint16_t deepest[SYSPROF_COUNTERS];
 	uint64_t user_end;	      // of its highest map
 	struct bytes first_command;   // of its earliest PROCESS frame
 	uint64_t first_command_time;  //

@@ -3,6 +3,12 @@
 
 #define PERF_DEPTH_LIMIT 127
 #define LIVE_UNWINDER_LIMIT 256
+// A program's own collector has room for 128 entries, and Sysprof's preloaded libraries spend two
+// of them on their own frames. A capture writer that takes the stack of an allocation has room
+// for 64.
+#define COLLECTOR_LIMIT 128
+#define PRELOAD_LIMIT 126
+#define WRITER_LIMIT 64
 
 struct parsed_sample {
 	enum sysprof_counter counter; // SYSPROF_COUNTERS if the frame is no sample
@@ -38,6 +44,29 @@ static inline struct parsed_sample parse(const struct sysprof_reader *reader,
 	return parsed;
 }
 
+static void note_depth(struct sysprof_reader *reader, int32_t pid,
+		       const struct parsed_sample *parsed)
+{
+	struct cursor c = cursor_over(parsed->chain, reader->swap);
+	size_t depth = c.left / sizeof(uint64_t);
+	if (depth < WRITER_LIMIT || take_u64(&c) >= CHAIN_FIRST_MARKER)
+		return;
+	struct sysprof_task *process = sysprof_find_task(reader, pid);
+	if (process)
+		process->deepest[parsed->counter] = MAX(process->deepest[parsed->counter], depth);
+}
+
+// No frame says who took its stack, but a limit that some stack of the process passes is not the
+// one.
+static uint16_t depth_limit_of(const struct sysprof_task *process, enum sysprof_counter counter)
+{
+	counter = counter == COUNTER_LEAKED ? COUNTER_ALLOCATED : counter;
+	uint16_t deepest = process->deepest[counter];
+	bool is_limit = deepest == PRELOAD_LIMIT || deepest == COLLECTOR_LIMIT ||
+			(deepest == WRITER_LIMIT && counter == COUNTER_ALLOCATED);
+	return is_limit ? deepest : SYSPROF_MOST_UNWOUND;
+}
+
 void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *frame)
 {
 	struct parsed_sample parsed = parse(reader, frame);
@@ -45,8 +74,10 @@ void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *fr
 		return;
 	sysprof_note_thread(reader, frame->pid, parsed.tid);
 	reader->allocation_count += frame->type == SYSPROF_ALLOCATION;
-	if (parsed.counter != SYSPROF_COUNTERS)
+	if (parsed.counter != SYSPROF_COUNTERS) {
 		reader->counters[parsed.counter] = 0;
+		note_depth(reader, frame->pid, &parsed);
+	}
 	if (frame->type == SYSPROF_STACK_USER) {
 		reader->stack_dump_size = MAX(reader->stack_dump_size, parsed.stack.stack.size);
 		if (reader->arch_of_registers == ARCH_UNKNOWN)
@@ -140,9 +171,10 @@ static enum cpu_mode mode_of(const struct sample *sample)
 }
 
 static inline void set_chain(const struct sysprof_reader *reader,
-			     const struct sysprof_task *process, struct bytes entries,
+			     const struct sysprof_task *process, const struct parsed_sample *parsed,
 			     struct arena *arena, struct sample *sample)
 {
+	struct bytes entries = parsed->chain;
 	struct cursor c = cursor_over(entries, reader->swap);
 	size_t count = entries.size / sizeof(uint64_t);
 	sample->chain = (const unaligned_u64 *)entries.at;
@@ -157,7 +189,8 @@ static inline void set_chain(const struct sysprof_reader *reader,
 	sample->mode = mode_of(sample);
 	// Markers come from perf. The recorder's limit shows in a chain of just that length.
 	bool has_markers = sample->chain[0] >= CHAIN_FIRST_MARKER;
-	sample->depth_limit = has_markers ? PERF_DEPTH_LIMIT : SYSPROF_MOST_UNWOUND;
+	sample->depth_limit =
+		has_markers ? PERF_DEPTH_LIMIT : depth_limit_of(process, parsed->counter);
 	sample->flags |= has_markers && count == LIVE_UNWINDER_LIMIT ? SAMPLE_CHAIN_CUT : 0;
 	for (size_t i = 0; i < sample->chain_length && !sample->ip; i++)
 		sample->ip = sample->chain[i] < CHAIN_FIRST_MARKER ? sample->chain[i] : 0;
@@ -204,7 +237,7 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 		sysprof_set_stack(sample, &parsed.stack, reader->input->origin.arch, reader->swap,
 				  arena);
 	else
-		set_chain(reader, process, parsed.chain, arena, sample);
+		set_chain(reader, process, &parsed, arena, sample);
 	if (unlikely(sample->mode == MODE_GUEST_KERNEL || sample->mode == MODE_GUEST_USER))
 		event->machine = MACHINE_DEFAULT_GUEST;
 	counter_add(&reader->input->counters.at[sample->counter], 1, sample->weight);
