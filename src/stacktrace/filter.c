@@ -10,7 +10,9 @@
 
 #define OUTPUT_MODE 0640
 #define MOST_UNWRITTEN (256 * KIB)
-#define TYPE_OFFSET 16 // in a frame
+// Where a frame has these.
+#define TIME_OFFSET 8
+#define TYPE_OFFSET 16
 
 struct filter_run {
 	const struct unspool_stacktrace_opts *options;
@@ -186,12 +188,27 @@ static inline bool filter_frame(struct filter_run *run, struct bytes unread,
 	return !run->tracer || tracer_observe(run->tracer, frame);
 }
 
+// Without this, the output would pass for a whole capture.
+static void write_damage_frame(struct filter_run *run)
+{
+	// The value is an empty string, padded to a word.
+	uint8_t frame[SYSPROF_FRAME_HEADER_SIZE + SYSPROF_METADATA_KEY_SIZE + sizeof(uint64_t)] = {
+		[TYPE_OFFSET] = SYSPROF_METADATA
+	};
+	memset(frame, 0xff, TIME_OFFSET); // It has no CPU and no process.
+	put_u16(frame, sizeof frame, run->swap);
+	memcpy(frame + SYSPROF_FRAME_HEADER_SIZE, SYSPROF_DAMAGE_KEY, sizeof SYSPROF_DAMAGE_KEY);
+	text_add(&run->unwritten, frame, sizeof frame);
+}
+
 // The recorder is not to be left with a closed pipe, so the rest is read all the same.
 static void finish_after_damage(struct filter_run *run, struct bytes unread)
 {
 	bool copies = run->options->mode == UNSPOOL_STACKTRACE_COPY;
 	notify_warning(&run->notifier, "%s: at offset %" PRIu64 ": %s", run->input.name,
 		       run->input.offset, sysprof_describe_damage(cursor_over(unread, run->swap)));
+	if (run->options->mode == UNSPOOL_STACKTRACE_UNWIND)
+		write_damage_frame(run);
 	while (!run->failure && (unread = peek(run, 1)).size) {
 		size_t size = MIN(unread.size, MOST_UNWRITTEN);
 		text_add(&run->unwritten, unread.at, copies ? size : 0);

@@ -8,6 +8,9 @@
 #define SYSPROF_INDEX_OFFSET 88 // where the file's header has the offset of the last index frame
 #define SYSPROF_FRAME_HEADER_SIZE 24
 #define SYSPROF_SAMPLE_HEADER_SIZE 32
+#define SYSPROF_METADATA_KEY_SIZE 40
+// `stacktrace` ends its output with metadata of this key where it could not follow its input.
+#define SYSPROF_DAMAGE_KEY "unspool.damaged"
 // The most entries that eu-stacktrace puts in a sample.
 #define SYSPROF_MOST_UNWOUND 257
 

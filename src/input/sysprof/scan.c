@@ -1,6 +1,13 @@
 // The first pass over a capture.
 #include "input/sysprof/reader.h"
 
+static void note_earlier_damage(struct input *input, struct cursor metadata, uint64_t offset)
+{
+	if (bytes_start_with(cursor_rest(&metadata), SYSPROF_DAMAGE_KEY, sizeof SYSPROF_DAMAGE_KEY))
+		input_damaged(input, input->name, offset,
+			      "the capture that this one was made from is cut or damaged here");
+}
+
 static void note_frame(struct sysprof_reader *reader, struct sysprof_frame *frame, uint64_t offset)
 {
 	switch (frame->type) {
@@ -19,6 +26,7 @@ static void note_frame(struct sysprof_reader *reader, struct sysprof_frame *fram
 	case SYSPROF_CTRDEF:
 		return sysprof_note_gauges(reader, frame);
 	case SYSPROF_METADATA:
+		note_earlier_damage(reader->input, frame->body, offset);
 		return sysprof_note_metadata(reader, frame);
 	case SYSPROF_FILE_CHUNK:
 		return sysprof_note_chunk(reader, frame, offset);
