@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import json
 import shutil
 import subprocess
 
@@ -59,9 +60,9 @@ def test_every_sample_field(chain, tmp_path, extra):
 
 
 def test_period_comes_from_the_attr_if_samples_have_none(chain, tmp_path):
-    data, at = started(chain, Event(fields="ip tid", period=4000))
+    data, at = started(chain, Event(fields="ip tid", period=40000))
     data.sample(7, at["leaf"])
-    assert stacks_of(data, tmp_path, weight="period") == {"app;leaf": 4000}
+    assert stacks_of(data, tmp_path, weight="period") == {"app;leaf": 40000}
 
 
 def test_events_are_kept_apart(chain, tmp_path):
@@ -216,3 +217,100 @@ def test_killed_recorder(chain_recording, tmp_path):
     stacks = folded(path)
     assert share(stacks, CHAIN) > 0.9
     assert 0.5 < sum(stacks.values()) / samples_by_perf(chain_recording) < 0.7
+
+
+@pytest.mark.parametrize(
+    "event, asked, used",
+    [
+        (Event(period=2000), 2000, 10000),
+        (Event("task-clock", config=1, period=1), 1, 10000),
+        (Event(period=200000, flag_bits=(pd.SAMPLE_ID_ALL, 10)), 5000, 10000),
+        (Event(period=10001), 10001, 10001),
+        (Event("page-faults", config=2, period=2000), 2000, 2000),
+    ],
+)
+def test_a_clock_is_no_faster_than_the_kernels_timer(chain, tmp_path, event, asked, used):
+    data, at = started(chain, event)
+    data.sample(7, at["leaf"], period=asked)
+    assert stacks_of(data, tmp_path, weight="period") == {"app;leaf": used}
+    run("pack", tmp_path / "perf.data", "-o", tmp_path / "packed")
+    for name in ("perf.data", "packed"):
+        assert run_json("info", tmp_path / name)["period"] == used
+
+
+@pytest.mark.parametrize("abi", [1, 2])
+@pytest.mark.parametrize("simd", [(0, 0, 0, 0), (2, 4, 3, 1, *range(11))])
+def test_simd_registers_come_before_the_stack_dump(chain, tmp_path, abi, simd):
+    def script(**registers):
+        fields = pd.DWARF_FIELDS + " regs_intr"
+        data, at = started(chain, Event(fields=fields, register_mask=7 << 6, stack_size=64))
+        stack = data.words(at["middle"] + 1, 0, 0, 0)
+        data.sample(7, at["leaf"], registers=[0, 0x7000, at["leaf"]], stack=stack, **registers)
+        result = run("script", data.write(tmp_path / "perf.data"))
+        return result.stdout, result.stderr
+
+    plain = script(abi=abi)
+    assert ("middle" in plain[0]) == (abi == 2)
+    assert script(abi=abi | 4, simd=simd) == plain
+
+
+def test_a_simd_block_larger_than_its_sample(tmp_path):
+    data = PerfData(Event(fields=pd.DWARF_FIELDS, register_mask=1, stack_size=64))
+    data.sample(7, 0x1234, registers=[0], abi=6, simd=(2**61, 8, 0, 0))
+    assert "shorter than its fields" in run("info", data.write(tmp_path / "perf.data")).stderr
+
+
+TOTALS_TIME = 2**64 - 2**32
+
+
+def off_cpu_recording(chain, fields, **options):
+    """Process 7 runs for 2 ms, and has a second thread, 9."""
+    waits = Event("offcpu-time", fields, config=10)
+    data, at = started(chain, Event(), waits, **options)
+    data.fork(7, 7, tid=9)
+    for time in (2 * 10**9, 2 * 10**9 + 2 * 10**6):
+        data.sample(7, at["main"], time=time)
+    data.exit(7, tid=9)
+    data.exit(7)
+    return data, [USER, at["leaf"], at["main"] + 1]
+
+
+def test_off_cpu_totals_have_no_time(chain, tmp_path):
+    data, stack = off_cpu_recording(chain, pd.USUAL_FIELDS)
+    data.sample(7, chain=stack, event=1, period=5000, time=TOTALS_TIME)
+    data.sample(7, chain=[USER] + stack[1:2] * 32, event=1, period=70, time=TOTALS_TIME + 1)
+    path = data.write(tmp_path / "perf.data")
+    run("pack", path, "-o", tmp_path / "packed")
+    for each in (path, tmp_path / "packed"):
+        info = run_json("info", each)
+        assert (info["first_time"], info["last_time"]) == (2 * 10**9, 2 * 10**9 + 2 * 10**6)
+        assert info["events"][1]["unit"] == "nanoseconds"
+        stacks = folded(each, "--no-inline", "--event", "offcpu-time", weight="period")
+        assert stacks.pop("app;main;leaf") == 5000
+        assert [("[truncated]" in stack, weight) for stack, weight in stacks.items()] == [
+            (True, 70)
+        ]
+    exported = json.loads(run("export", "-f", "firefox", "--event", "offcpu-time", path).stdout)
+    assert exported["threads"][0]["samples"]["time"] == [0, 0]
+    assert "--event offcpu-time" in run("report", "--event", "off-cpu", path, status=1).stderr
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("pipe", [False, True])
+def test_off_cpu_samples_inside_the_raw_field(chain, tmp_path, big_endian, pipe):
+    fields = "identifier ip tid time cpu period raw"
+    data, stack = off_cpu_recording(chain, fields, big_endian=big_endian)
+
+    def wait(writer, ids, weight, time):
+        raw = data.words(ids, weight, len(stack), *stack, 0xC6)
+        data.sample(writer, 0, event=1, raw=raw, time=time, mode=pd.IN_KERNEL)
+
+    wait(44, 7 << 32 | 9, 1, 2 * 10**9 + 1)
+    wait(44, 9 << 32 | 7, 20, 2 * 10**9 + 2)
+    wait(0, 9 << 32 | 7, 300, TOTALS_TIME)
+    wait(0, 7 << 32 | 7, 4000, TOTALS_TIME + 1)
+    path = data.write(tmp_path / "perf.data", pipe)
+    options = ["--no-inline", "--event", "offcpu-time", "--pid", 7]
+    assert folded(path, *options, weight="period") == {"app;main;leaf": 4321}
+    assert folded(path, *options, "--tid", 9, weight="period") == {"app;main;leaf": 321}
+    assert run_json("info", path)["events"][1]["period"] == 4321

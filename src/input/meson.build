@@ -17,6 +17,7 @@ library_sources += files(
   'packed/version_1.c',
   'packed/words.c',
   'perf/attr.c',
+  'perf/bpf_off_cpu.c',
   'perf/deferred.c',
   'perf/event_names.c',
   'perf/features.c',

@@ -59,6 +59,11 @@ void off_cpu_free(struct off_cpu *state)
 	free(state);
 }
 
+static bool is_perfs_off_cpu(const struct counter *counter)
+{
+	return starts_with(counter->name, PERF_OFF_CPU_EVENT);
+}
+
 // Not before the first sample or switch, since a pipe describes its own events as it goes.
 static bool add_counters(struct off_cpu *state)
 {
@@ -73,7 +78,7 @@ static bool add_counters(struct off_cpu *state)
 		if (recorded->counts_switches) {
 			counter.stack_dump_size = recorded->stack_dump_size;
 			counter.modes = recorded->modes;
-		} else if (recorded->unit == UNIT_NANOSECONDS) {
+		} else if (recorded->unit == UNIT_NANOSECONDS && !is_perfs_off_cpu(recorded)) {
 			state->running_counter = i;
 		}
 	}
@@ -191,7 +196,8 @@ static bool note_sample(struct off_cpu *state, struct watched_thread *thread, st
 		return thread->has_exited ||
 		       (thread->has_stack = hold(&thread->leaving, &event.sample));
 	}
-	if (state->running_counter == NONE && counter->raw_kind != RAW_TRACEPOINT)
+	if (state->running_counter == NONE && counter->raw_kind != RAW_TRACEPOINT &&
+	    !is_perfs_off_cpu(counter))
 		state->running_counter = event.sample.counter;
 	if (event.sample.counter != state->running_counter)
 		return true;
@@ -248,6 +254,12 @@ static struct unspool_error *finish(struct off_cpu *state)
 		wall->modes = input->counters.at[state->running_counter].modes;
 		wall->throttling = input->counters.at[state->running_counter].throttling;
 	}
+	vec_for_each(counter, &input->counters)
+		if (is_perfs_off_cpu(counter) && (!state->switches || !state->stacks))
+			return error_new(UNSPOOL_ERROR_NOT_FOUND,
+					 "%s: has its time off the CPU as perf added it up; "
+					 "give --event " PERF_OFF_CPU_EVENT,
+					 input->name);
 	if (!state->switches || !state->stacks)
 		return error_new(
 			UNSPOOL_ERROR_NOT_FOUND,

@@ -9,6 +9,8 @@
 
 #define OFF_CPU_EVENT "off-cpu"
 #define WALL_EVENT "wall"
+// This is the event of `perf record --off-cpu`, which comes ready-made.
+#define PERF_OFF_CPU_EVENT "offcpu-time"
 
 struct off_cpu;
 

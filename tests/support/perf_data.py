@@ -18,7 +18,8 @@ from support import packed, programs
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START = 1, 2, 3, 4, 7, 9, 10, 11, 12
 LOST_SAMPLES, SWITCH, SWITCH_CPU_WIDE, KSYMBOL, CALLCHAIN_DEFERRED = 13, 14, 15, 17, 22
 ATTR, EVENT_TYPE, BUILD_ID, FINISHED_ROUND, ID_INDEX = 64, 65, 67, 68, 69
-FEATURE, COMPRESSED, COMPRESSED2 = 80, 81, 83
+FEATURE, COMPRESSED, FINISHED_INIT, COMPRESSED2 = 80, 81, 82, 83
+THROTTLE, UNTHROTTLE = 5, 6
 
 # CPU modes
 IN_KERNEL, IN_USER, IN_HYPERVISOR, IN_GUEST_KERNEL, IN_GUEST_USER = 1, 2, 3, 4, 5
@@ -52,7 +53,7 @@ class Event:
     fields: str = USUAL_FIELDS
     type: int = 1
     config: int = 0
-    period: int = 1
+    period: int = 10**6
     read_format: int = 0
     flag_bits: tuple = (SAMPLE_ID_ALL,)
     branch_type: int = 0
@@ -187,6 +188,14 @@ class PerfData:
     def lost(self, count, **when):
         self.kernel_record(LOST, self.words(self.id_of(0), count), **when)
 
+    def throttle(self, time, stream=None, event=0, kind=THROTTLE, **when):
+        """`stream` is the id of the copy of the event that one thread has."""
+        body = self.words(time, self.id_of(event), stream or self.id_of(event))
+        self.kernel_record(kind, body, time=time, event=event, **when)
+
+    def unthrottle(self, time, **how):
+        self.throttle(time, kind=UNTHROTTLE, **how)
+
     def finish_round(self):
         self.record(FINISHED_ROUND)
 
@@ -218,6 +227,7 @@ class PerfData:
         registers=(),
         abi=2,
         stack=b"",
+        simd=(),
     ):
         """`registers` has a value for each bit of the event's mask, `branches` (from, to) pairs."""
         ip = next((at for at in chain if at < 2**64 - 4095), 0) if ip is None else ip
@@ -238,7 +248,7 @@ class PerfData:
             "branch_stack": self.words(
                 len(branches), *(x for pair in branches for x in (*pair, 0))
             ),
-            "regs_user": self.words(abi if registers else 0, *registers),
+            "regs_user": self.words(abi if registers else 0, *registers, *simd),
             "stack_user": self._stack(event, stack),
         }
         parts.update({field: self.words(0) for field in FIELDS if field not in parts})

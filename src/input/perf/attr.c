@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/limits.h"
+#include "input/off_cpu.h"
 #include "input/perf/reader.h"
 
 #define TRAILER_FIELDS                                                                 \
@@ -82,7 +83,8 @@ static void settle_interval(struct perf_attr *attr)
 		attr->nominal_interval = NS_PER_SECOND / attr->sample_period;
 	else if (is_clock(attr))
 		attr->nominal_interval = attr->sample_period;
-	if (is_clock(attr) && attr->nominal_interval < SHORTEST_CLOCK_PERIOD)
+	attr->has_short_period = is_clock(attr) && attr->nominal_interval < SHORTEST_CLOCK_PERIOD;
+	if (attr->has_short_period)
 		attr->nominal_interval = SHORTEST_CLOCK_PERIOD;
 }
 
@@ -174,6 +176,8 @@ void perf_name_attr(struct perf_reader *reader, uint32_t attr, struct bytes name
 	counter->name = kept;
 	counter->counts_switches |= same_string(kept, "sched:sched_switch");
 	reader->attrs.at[attr].is_named = true;
+	if (starts_with(kept, PERF_OFF_CPU_EVENT))
+		perf_note_off_cpu_attr(reader, attr);
 }
 
 const struct perf_attr *perf_attr_by_id(const struct perf_reader *reader, uint32_t type,

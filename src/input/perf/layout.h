@@ -81,6 +81,7 @@ enum {
 #define MISC_LOST_BY_FILTER (1 << 15)
 #define READ_FORMAT_LOST (1 << 4)
 #define BRANCH_SAMPLE_COUNTERS (1 << 19)
+#define REGS_ABI_SIMD (1 << 2)
 #define EVENT_UPDATE_NAME 2
 #define LINUX_CLOCK_MONOTONIC 1
 #define DIR_FORMAT_DATA_FILES 1

@@ -102,6 +102,8 @@ static void close_reader(struct input *input)
 	table_free(&reader->id_table);
 	vec_free(&reader->build_ids);
 	table_free(&reader->build_id_table);
+	vec_free(&reader->threads);
+	table_free(&reader->thread_table);
 	vec_free(&reader->readings);
 	table_free(&reader->reading_table);
 	free(reader);

@@ -4,7 +4,9 @@
 //	source.c		records out of files, pipes and zstd streams
 //	order.c			records in time order
 //	attr.c			events, and which one a record belongs to
-//	sample.c, records.c	records as events, with maps.c, tool_records.c and deferred.c
+//	sample.c, records.c	records as events, with maps.c, tool_records.c, deferred.c and
+//				bpf_off_cpu.c
+//	throttle.c		what the kernel's pauses cost
 #pragma once
 
 #include "input/input.h"
@@ -26,7 +28,9 @@ struct perf_attr {
 	uint64_t branch_sample_type, user_register_mask;
 	uint32_t stack_dump_size, clock;
 	uint16_t max_stack;
-	bool is_named; // by the file, rather than by us
+	bool is_named;	       // by the file, rather than by us
+	bool is_off_cpu;       // It is the event of `perf record --off-cpu`.
+	bool has_short_period; // It is a clock that was asked for more than the kernel gives.
 	// Where a record's time and id are: bytes from the start of a sample's body, and from the
 	// end of any other record. -1 if it has none.
 	int8_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
@@ -175,6 +179,12 @@ struct perf_reader {
 
 	struct perf_deferrals deferred;
 
+	// Only with an event of `perf record --off-cpu`: the threads that are not a process's
+	// first.
+	bool has_off_cpu;
+	VEC(uint64_t) threads;
+	struct table thread_table;
+
 	// Both are caches. An entry that is pushed out makes an estimate a little coarser.
 	struct perf_pace paces[256];
 	struct perf_open_pause pauses[1024];
@@ -270,6 +280,14 @@ void perf_close_sources(struct perf_reader *reader);
 // bytes that follow outside the size in its header.
 bool perf_source_next(struct perf_reader *reader, struct perf_source *source,
 		      struct perf_record *record);
+
+// bpf_off_cpu.c
+
+// Takes the attr for that of `perf record --off-cpu`, if it is of the right type.
+void perf_note_off_cpu_attr(struct perf_reader *reader, uint32_t attr);
+void perf_note_off_cpu_thread(struct perf_reader *reader, int32_t pid, int32_t tid);
+// Takes a sample of that attr, or one that has the time of a total. False if it is too short.
+bool perf_mend_off_cpu_sample(struct perf_reader *reader, struct arena *arena, struct event *event);
 
 // throttle.c
 

@@ -175,6 +175,9 @@ bool perf_kernel_record_event(struct perf_reader *reader, const struct perf_reco
 	event->lease = record->lease;
 	take_trailer(reader, perf_attr_of(reader, record->type, &body), &body, event);
 	bool is_event = body_event(reader, record, &body, arena, event);
+	if (unlikely(reader->has_off_cpu) && is_event &&
+	    (event->kind == EVENT_FORK || event->kind == EVENT_NAME))
+		perf_note_off_cpu_thread(reader, event->pid, event->tid);
 	if (body.failed)
 		report_short(reader->input, record);
 	return is_event && !body.failed;

@@ -1,4 +1,5 @@
 // Sample records.
+#include "input/formats.h"
 #include "input/perf/reader.h"
 
 #define BRANCH_ENTRY_SIZE 24
@@ -101,6 +102,19 @@ static void use_branches_as_chain(const struct perf_reader *reader, struct bytes
 	sample->flags |= count == (depth ? depth : USUAL_BRANCH_STACK_DEPTH) ? SAMPLE_CHAIN_CUT : 0;
 }
 
+// Vector registers and then predicate registers follow, each kind with a count and a width in
+// words.
+static void skip_simd_registers(struct cursor *c)
+{
+	uint64_t vectors = take_u64(c), vector_words = take_u64(c);
+	uint64_t predicates = take_u64(c), predicate_words = take_u64(c);
+	if ((vectors | vector_words | predicates | predicate_words) > UINT16_MAX)
+		cursor_fail(c);
+	else
+		take_array(c, vectors * vector_words + predicates * predicate_words,
+			   sizeof(uint64_t));
+}
+
 static inline void take_registers(struct cursor *c, const struct perf_attr *attr,
 				  struct arena *arena, struct sample *sample)
 {
@@ -110,7 +124,9 @@ static inline void take_registers(struct cursor *c, const struct perf_attr *attr
 	size_t count = __builtin_popcountll(attr->user_register_mask);
 	sample->registers = native_words(take_array(c, count, sizeof(uint64_t)), c->swap, arena);
 	sample->register_mask = sample->registers ? attr->user_register_mask : 0;
-	sample->flags |= abi == PERF_SAMPLE_REGS_ABI_32 ? SAMPLE_32_BIT : 0;
+	sample->flags |= abi & PERF_SAMPLE_REGS_ABI_32 ? SAMPLE_32_BIT : 0;
+	if (unlikely(abi & REGS_ABI_SIMD))
+		skip_simd_registers(c);
 }
 
 static inline void take_stack(struct cursor *c, struct sample *sample)
@@ -174,6 +190,12 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 		take_stack(&c, sample);
 	if (unlikely(sample->mode == MODE_GUEST_KERNEL || sample->mode == MODE_GUEST_USER))
 		find_guest(reader, id, event);
+	// A sample repeats the period that was asked for. A packed file's weights are final.
+	if (unlikely(attr->has_short_period) && reader->input->format == &perf_format)
+		sample->weight = MAX(sample->weight, SHORTEST_CLOCK_PERIOD);
+	if (unlikely(attr->is_off_cpu || event->time >= OFF_CPU_TOTALS_TIME) &&
+	    !perf_mend_off_cpu_sample(reader, arena, event))
+		cursor_fail(&c);
 	if (!attr->nominal_interval)
 		perf_note_pace(reader, event);
 	if (unlikely(c.failed))

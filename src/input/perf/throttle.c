@@ -63,7 +63,7 @@ static uint64_t rounded(double value)
 static void update_estimate(const struct perf_pauses *pauses, struct throttling *throttling)
 {
 	double length =
-		pauses->timed ? (double)pauses->timed_ns / pauses->timed : LONGEST_TICK_NS / 2;
+		pauses->timed ? (double)pauses->timed_ns / pauses->timed : LONGEST_TICK_NS / 2.0;
 	throttling->pauses = pauses->count;
 	throttling->nanoseconds = rounded(length * pauses->count);
 	// With no rate to go by, each pause is taken to have cost one sample.
