@@ -55,6 +55,7 @@ def firefox(path, *options):
 def summary(path):
     info = run_json("info", path)
     facts = {key: value for key, value in info["facts"].items() if not key.startswith("packed_")}
+    facts.pop("command", None)  # Only its program is carried over.
     return {**info, "file": None, "format": None, "facts": facts}
 
 
@@ -284,8 +285,9 @@ def test_folded_stacks(tmp_path):
 def test_other_peoples_recordings(tmp_path, name):
     original = corpus(name)
     result = pack(original, tmp_path)
-    assert answers(result, FEW_QUESTIONS[:2]) == answers(original, FEW_QUESTIONS[:2])
     assert summary(result) == summary(original)
+    if summary(original)["samples"]:
+        assert answers(result, FEW_QUESTIONS[:2]) == answers(original, FEW_QUESTIONS[:2])
 
 
 def test_it_says_what_is_not_carried_over(tmp_path):

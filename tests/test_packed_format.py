@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import packed
+from support import packed, programs, recorder
 from support.command import folded, run, run_json
 
 STORED = Path(__file__).parent / "stored"
@@ -90,7 +90,7 @@ def test_version_1_of_groups_and_switches(tmp_path):
 
 def test_version_1_of_folded_stacks():
     path = STORED / "version-1-folded.data"
-    assert folded(path) == {"main;parse": 31, "main;work": 10}
+    assert folded(path) == {"main;parse": 7750000, "main;work": 2500000}
     assert folded(path, "--no-demangle", weight="period")["main;_Z4workv"] == 2500000
 
 
@@ -226,3 +226,38 @@ def test_a_stack_that_its_record_has_no_room_for_is_left_out(tmp_path):
     entries[last] = (packed.STACK, b"\1\1")  # called from the deep one
     result = read(tmp_path, packed.with_entries(data, entries))
     assert result.stdout.count("\n") == 1 and "stack is not in the file" in result.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--no-compress"]])
+def test_the_recorder_writes_only_sizes_that_new_perf_takes(tmp_path, chain, options):
+    recorder.need_events()
+    run("record", *options, "-o", tmp_path / "a.data", "--", chain, 30)
+    data = (tmp_path / "a.data").read_bytes()
+    records = packed.records(data)
+    assert min(size for kind, size in records if kind == 65) >= 80
+    assert {size % 8 for kind, size in records if kind != 81} == {0}
+    (tmp_path / "b.data").write_bytes(packed.unfinished(data))
+    assert folded(tmp_path / "b.data") == folded(tmp_path / "a.data") != {}
+
+
+def test_damage_outlasts_packing(tmp_path):
+    once = packed_again(tmp_path, packed.unfinished(stored("recorded")))
+    for data in [once, packed_again(tmp_path, once)]:
+        result = read(tmp_path, data, "info", "--json")
+        assert '"damaged":true' in result.stdout and "packed from a damaged" in result.stderr
+
+
+def test_evidence_outlasts_packing(tmp_path):
+    data = packed_again(tmp_path, stored("linux"))
+    entries = packed.entries(data)
+    last = max(n for n, (kind, _) in enumerate(entries) if kind == packed.COUNTER)
+    body = entries[last][1]
+    evidence = bytes([0x7E, 90, 3, 40, 5])  # The exponent is -2.
+    entries[last] = (packed.COUNTER, body[:1] + bytes([1 | 16]) + body[2:-5] + evidence)
+    spot = packed.number(len(packed.strings(data)) + 1)
+    entries += [(packed.DAMAGE, bytes([0, 2, 10, 100])), (packed.STRING, b"unseen\0")]
+    again = packed_again(tmp_path, packed.with_entries(data, [*entries, (packed.BLIND_SPOT, spot)]))
+    found = dict(packed.entries(again))
+    assert found[packed.COUNTER][1] == 1 | 16 and found[packed.COUNTER].endswith(evidence)
+    assert found[packed.DAMAGE] == bytes([0, 2, 10, 100]) and "unseen" in packed.strings(again)
+    assert "exclude_kernel" in programs.tool("perf", "evlist", "-v", "-i", tmp_path / "again.data")

@@ -92,7 +92,7 @@ def test_what_sysprofs_own_writer_wrote(tmp_path):
     assert folded(path, "--event", "cpu") == {"gjs;outer;inner;kernel_work": 1}
     assert folded(path, "--event", "leaked", weight="period") == {"gjs;outer;inner": 48}
     assert run_json("info", path)["lost"] == 9
-    assert timeline(path) == (
+    assert timeline(path, "--keep-private") == (
         [("GTK", "paint", "frame 1", 1000), ("Sampler", "warning", "Lost 9 samples", 0)],
         [[87.5]],
     )
@@ -416,7 +416,7 @@ def test_marks_logs_and_counters(capture, tmp_path):
     capture.frame(99, b"unknown!")
     capture.sample(7, [1])
     path = capture.write(tmp_path / "a")
-    marks, counters = timeline(path)
+    marks, counters = timeline(path, "--keep-private")
     assert marks == [
         ("D-Bus session", "signal", "org.Some.Changed", 0),
         ("Gtk", "critical", "careful", 0),

@@ -53,4 +53,6 @@ library_sources += files(
   'packed/pack.c',
   'packed/records.c',
   'packed/section.c',
+  'packed/selection.c',
+  'packed/tracing.c',
 )

@@ -1,13 +1,17 @@
 """Takes packed files apart and puts them together again, going by docs/packed-format.md alone."""
 
+import base64
+import re
 import struct
 import subprocess
+import zlib
 
 from support import programs
 
 FEATURE = 250
 PREFACE = b"UNSPOOL\0"
 STRING, FACT, OUTCOME, FRAME, MARKER, NAMES, STACK, EVENT = 1, 3, 7, 8, 9, 10, 11, 13
+COUNTER, DAMAGE, BLIND_SPOT = 4, 15, 16
 
 # What a packed file has to answer as its original does.
 FEW_QUESTIONS = [
@@ -89,6 +93,31 @@ def with_word(data, old, new):
     changed = entries(data)
     changed[changed.index((STRING, old.encode() + b"\0"))] = (STRING, new.encode() + b"\0")
     return with_entries(data, changed)
+
+
+def records(data):
+    """The type and the size of each record in the data section."""
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end, found = at + size, []
+    while at < end:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        found.append((kind, size))
+        at += size
+    return found
+
+
+def expanded(data):
+    """All that can be read in a packed file or an export, whatever it is compressed with."""
+    programs.need("zstd")
+    parts = [data]
+    if data.startswith(b"\x1f\x8b"):
+        parts.append(zlib.decompress(data, 31))
+    for text in re.findall(rb"H4sI[A-Za-z0-9+/\s]{40,}", data):
+        parts.append(zlib.decompressobj(31).decompress(base64.b64decode(text + b"==")))
+    for frame in re.finditer(rb"\x28\xb5\x2f\xfd", data):
+        rest = data[frame.start() :]
+        parts.append(subprocess.run(["zstd", "-dcf"], input=rest, capture_output=True).stdout)
+    return b"".join(parts)
 
 
 def unfinished(data):

@@ -1,5 +1,6 @@
 // The entries of a packed recording's section. Each reader returns false for damage.
 #include "input/packed/reader.h"
+#include "input/private.h"
 
 // The number of an earlier item, of which there are `count`.
 static uint32_t take_index(struct cursor *c, size_t count)
@@ -52,9 +53,12 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 static bool read_fact(struct packed_reader *reader, struct cursor *c)
 {
 	const char *key = packed_take_text(reader, c), *value = packed_take_text(reader, c);
-	if (reader->facts_read++ < PACKED_MOST_FACTS && *key &&
-	    !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
-		input_add_fact(reader->perf.input, key, value);
+	if (reader->facts_read++ >= PACKED_MOST_FACTS || !*key ||
+	    key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+		return true;
+	input_add_fact(reader->perf.input, key, value);
+	if (reader->version > 1)
+		input_set_public_value(reader->perf.input, key, packed_take_string(reader, c));
 	return true;
 }
 

@@ -92,7 +92,7 @@ bool packed_read_event(struct packed_reader *reader, struct cursor *c)
 		.replaces_record = flags & PACKED_EVENT_REPLACES_RECORD,
 	};
 	struct event *event = &stored.event;
-	stored.position = saturating_add(stored.position, take_uleb(c));
+	stored.position += take_uleb(c);
 	// An event of a kind that we do not know stays EVENT_END, and is passed over.
 	event_start(event, packed_value(WORDS_OF_EVENTS, packed_take_string(reader, c), EVENT_END));
 	event->machine = take_id(c);

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/decompress.h"
+#include "base/sorted.h"
 #include "input/formats.h"
 #include "input/ibs.h"
 
@@ -134,6 +135,7 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 	reader->version = version_of(is_whole ? section : text_bytes(&journal));
 	if (!packed_read_entries(reader, &is_cut) || (is_whole && is_cut))
 		return input_error(input, offset, "the section of names has a damaged entry");
+	TRY_ALLOC(vec_sort_by_key(&reader->events)); // A filtered file has its marks last.
 	if (reader->version == 1)
 		packed_upgrade_version_1(reader);
 	add_original_damage(reader);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "input/perf/reader.h"
+#include "input/private.h"
 
 #define BUILD_ID_FIELD_SIZE 24
 #define PADDED_BUILD_ID_SIZE 20
@@ -113,9 +114,9 @@ static void read_command_line(struct perf_reader *reader, struct cursor *c)
 		struct bytes word = take_padded_string(c);
 		if (word.size)
 			text_add(&line, word.at, word.size);
-		text_add_repeated(&line, ' ', left > 1);
+		text_add_char(&line, '\0');
 	}
-	input_add_fact(reader->input, "command", text_string(&line));
+	input_add_command(reader->input, text_bytes(&line));
 }
 
 static void read_cpu_count(struct perf_reader *reader, struct cursor *c)

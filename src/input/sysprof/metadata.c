@@ -1,5 +1,6 @@
 // What a capture says of the machine and of the command that was recorded.
 #include "base/lines.h"
+#include "input/private.h"
 #include "input/sysprof/reader.h"
 
 #define KEY_SIZE 40
@@ -54,10 +55,10 @@ static void add_command(struct input *input, struct bytes list, uint8_t separato
 {
 	CLEANUP(text_free) struct text line = { 0 };
 	for (struct cursor c = cursor_over(list, false); c.left;) {
-		text_add_repeated(&line, ' ', line.size > 0);
 		take_item(&c, separator, &line);
+		text_add_char(&line, '\0');
 	}
-	input_add_fact(input, "command", text_string(&line));
+	input_add_command(input, text_bytes(&line));
 }
 
 // Sysprof 3 keeps all of its settings in one value, as lines of KEY=VALUE.

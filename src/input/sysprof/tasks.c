@@ -73,15 +73,22 @@ static struct bytes last_part(struct bytes path)
 	return slash ? bytes_from(path, slash + 1 - path.at) : path;
 }
 
+// Whether a name such as "Web Content" or "tmux: server" could start with the word.
+static bool is_title(struct bytes word)
+{
+	return word.size && ((*word.at >= 'A' && *word.at <= 'Z') || word.at[word.size - 1] == ':');
+}
+
 // The text is a command line, or a name that may have spaces and slashes of its own, as do
-// "Web Content" and "kworker/0:1". The process's maps help to tell which.
+// "Web Content" and "kworker/0:1". The process's maps help to tell which. Arguments may be secret,
+// so a first word that could be a program's name is taken for one.
 static struct bytes command_name(const struct sysprof_task *process, struct bytes text)
 {
 	const uint8_t *space = text.size ? memchr(text.at, ' ', text.size) : NULL;
 	struct bytes word = { text.at, space ? (size_t)(space - text.at) : text.size };
 	struct bytes name = last_part(word);
 	bool is_command = (word.size && (*word.at == '/' || *word.at == '.')) ||
-			  (space && (text.size > LONGEST_COMM ||
+			  (space && (text.size > LONGEST_COMM || !is_title(word) ||
 				     bytes_start_with(bytes_from(text, word.size), " -", 2)));
 	for (size_t i = 0; name.size && i < MIN(process->maps.count, MAPS_SEARCHED); i++) {
 		const char *path = process->maps.at[i].map.path;

@@ -1,15 +1,30 @@
 // The entries of events that no record of perf's can say exactly.
 #include "output/packed/fields.h"
 
-void packed_add_gauges(struct packed_writer *writer)
+// Gives the gauge an entry if it has none, and returns its number in the file.
+static uint32_t add_gauge(struct packed_writer *writer, uint32_t index)
 {
-	while (writer->section.gauges < writer->input->gauges.count) {
-		const struct gauge *gauge = &writer->input->gauges.at[writer->section.gauges++];
+	struct packed_section *section = &writer->section;
+	while (section->gauge_numbers.count <= index)
+		if (!vec_push(&section->gauge_numbers, 0))
+			return 0;
+	if (!section->gauge_numbers.at[index]) {
+		const struct gauge *gauge = &writer->input->gauges.at[index];
 		put_string(writer, gauge->category);
 		put_string(writer, gauge->name);
 		put_string(writer, gauge->description);
 		end_entry(writer, ENTRY_GAUGE);
+		section->gauge_numbers.at[index] = ++section->gauges;
 	}
+	return section->gauge_numbers.at[index] - 1;
+}
+
+void packed_add_gauges(struct packed_writer *writer)
+{
+	if (writer->selection.is_active)
+		return;
+	for (size_t i = writer->section.gauges; i < writer->input->gauges.count; i++)
+		add_gauge(writer, i);
 }
 
 static uint64_t flags_of(const struct event *event)
@@ -78,7 +93,7 @@ static void put_body(struct packed_writer *writer, const struct event *event)
 		break;
 	case EVENT_GAUGE:
 		memcpy(&bits, &event->gauge.value, sizeof bits);
-		put_number(writer, event->gauge.index);
+		put_number(writer, add_gauge(writer, event->gauge.index));
 		put_number(writer, bits);
 		break;
 	default:
@@ -90,6 +105,8 @@ void packed_add_event(struct packed_writer *writer, const struct event *event, u
 		      bool replaces_record)
 {
 	packed_add_gauges(writer);
+	if (event->kind == EVENT_GAUGE) // Its entry cannot be made in the middle of this one.
+		add_gauge(writer, event->gauge.index);
 	put_number(writer, flags_of(event) | (replaces_record ? PACKED_EVENT_REPLACES_RECORD : 0));
 	put_number(writer, position - writer->section.last_event_position);
 	writer->section.last_event_position = position;

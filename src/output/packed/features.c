@@ -19,12 +19,9 @@ static void add_string(struct text *out, const char *string)
 	}
 }
 
-static const char *fact_of(const struct input *input, const char *key)
+static const char *fact_of(const struct packed_writer *writer, const char *key)
 {
-	vec_for_each(fact, &input->facts)
-		if (same_string(fact->key, key))
-			return fact->value;
-	return NULL;
+	return packed_fact_value(writer, packed_find_fact(writer->input, key));
 }
 
 static void add_build_id(struct text *out, const struct module *module, const struct build_id *id)
@@ -92,18 +89,20 @@ static struct bytes original_section(const struct packed_writer *writer, unsigne
 		FEATURE_PMU_MAPPINGS, FEATURE_CLOCKID,	    FEATURE_CLOCK_DATA,
 	};
 	const struct perf_reader *source = packed_perf_source(writer);
+	if (number == FEATURE_CMDLINE && !packed_keeps_arguments(writer))
+		return (struct bytes){ 0 };
 	return source && !source->swap && memchr(still_true, (int)number, sizeof still_true)
 		       ? source->features[number]
 		       : (struct bytes){ 0 };
 }
 
-static void add_from_fact(const struct input *input, unsigned number, struct text *out)
+static void add_from_fact(const struct packed_writer *writer, unsigned number, struct text *out)
 {
-	const char *cpus = fact_of(input, "cpus"), *command = fact_of(input, "command");
+	const char *cpus = fact_of(writer, "cpus"), *command = fact_of(writer, "command");
 	if (number == FEATURE_VERSION) {
-		add_string(out, fact_of(input, "recorder_version"));
+		add_string(out, fact_of(writer, "recorder_version"));
 	} else if (number == FEATURE_CPUDESC) {
-		add_string(out, fact_of(input, "cpu"));
+		add_string(out, fact_of(writer, "cpu"));
 	} else if (number == FEATURE_NRCPUS && cpus) {
 		add_u32(out, strtoul(cpus, NULL, 10)); // there
 		add_u32(out, strtoul(cpus, NULL, 10)); // and online
@@ -116,10 +115,11 @@ static void add_from_fact(const struct input *input, unsigned number, struct tex
 void packed_add_feature(const struct packed_writer *writer, unsigned number, struct text *out)
 {
 	const struct input *input = writer->input;
-	struct bytes copied = number == FEATURE_TRACING_DATA ? input->tracing_data
-							     : original_section(writer, number);
+	struct bytes copied = original_section(writer, number);
 	if (copied.size)
 		text_add(out, copied.at, copied.size);
+	else if (number == FEATURE_TRACING_DATA && input->tracing_data.size)
+		packed_add_tracing_data(input->tracing_data, out);
 	else if (number == FEATURE_BUILD_ID)
 		add_build_ids(writer, out);
 	else if (number == FEATURE_HOSTNAME)
@@ -133,5 +133,5 @@ void packed_add_feature(const struct packed_writer *writer, unsigned number, str
 	else if (number == FEATURE_COMPRESSED && writer->file.is_compressed)
 		add_compression(out);
 	else
-		add_from_fact(input, number, out);
+		add_from_fact(writer, number, out);
 }

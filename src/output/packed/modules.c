@@ -20,7 +20,7 @@ struct written_module *packed_add_module_entry(struct packed_writer *writer, uin
 	put_string(writer, module->path);
 	put_string(writer, module->label);
 	put_build_id(writer, &written->build_id);
-	put_signed(writer, module->pid);
+	put_signed(writer, packed_keeps_process(writer, module->pid) ? module->pid : -1);
 	put_string(writer, module->reference);
 	put_number(writer, module->load_address);
 	put_number(writer, id);

@@ -25,16 +25,43 @@ static struct unspool_error *flush_if_full(struct packed_writer *writer)
 	return is_full ? packed_flush_file(writer) : NULL;
 }
 
+static void add_sample(struct packed_writer *writer, const struct observed_sample *sample)
+{
+	packed_add_stacks(writer);
+	packed_add_sample(writer, sample, packed_stream_id(writer, sample));
+	writer->sample_count++;
+}
+
+static bool add_selected_sample(struct packed_writer *writer, struct observed_sample sample)
+{
+	struct event event = *sample.event;
+	sample.event = &event;
+	if (!packed_introduce(writer, &sample) ||
+	    !packed_blank_other_names(writer, event.sample.counter, &event.sample.raw))
+		return false;
+	add_sample(writer, &sample);
+	return true;
+}
+
 static struct unspool_error *pack_sample(void *context, const struct profile *profile,
 					 const struct observed_sample *sample)
 {
 	(void)profile;
 	struct packed_writer *writer = context;
 	TRY(begin(writer));
-	packed_add_stacks(writer);
-	packed_add_sample(writer, sample, packed_stream_id(writer, sample));
-	writer->sample_count++;
+	if (writer->selection.is_active)
+		TRY_ALLOC(add_selected_sample(writer, *sample));
+	else
+		add_sample(writer, sample);
 	return flush_if_full(writer);
+}
+
+void packed_write_event(struct packed_writer *writer, const struct event *event)
+{
+	uint64_t position = writer->record_count;
+	enum record_fit fit = packed_add_record(writer, event);
+	if (fit != FITS_EXACTLY)
+		packed_add_event(writer, event, position, fit == FITS_ROUGHLY);
 }
 
 static struct unspool_error *pack_event(void *context, const struct input *input,
@@ -51,10 +78,10 @@ static struct unspool_error *pack_event(void *context, const struct input *input
 	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
 	if (!packed_word(WORDS_OF_EVENTS, event->kind))
 		return NULL; // it matters only to a hardware trace, or to finding files
-	uint64_t position = writer->record_count;
-	enum record_fit fit = packed_add_record(writer, event);
-	if (fit != FITS_EXACTLY)
-		packed_add_event(writer, event, position, fit == FITS_ROUGHLY);
+	if (writer->selection.is_active)
+		TRY_ALLOC(packed_select_event(writer, event));
+	else
+		packed_write_event(writer, event);
 	return flush_if_full(writer);
 }
 
@@ -118,7 +145,7 @@ static void warn_of_what_is_left_out(const struct packed_writer *writer)
 		notify_warning(notifier,
 			       "%s: not carried over: the raw data of %" PRIu64 " samples",
 			       input->name, writer->opaque_samples);
-	if (input->environment.count)
+	if (input->environment.count && !packed_keeps_arguments(writer))
 		notify_warning(
 			notifier,
 			"%s: not carried over: the environment variables, which may hold secrets",
@@ -131,6 +158,8 @@ static void add_end(struct packed_writer *writer)
 	struct event end;
 	event_start(&end, EVENT_TICK);
 	end.time = writer->last_tick;
+	if (writer->selection.is_active)
+		end.time = MAX(end.time, writer->profile->last_time);
 	if (end.time)
 		packed_add_event(writer, &end, writer->record_count, false);
 }
@@ -139,7 +168,7 @@ static struct unspool_error *write_all(struct packed_writer *writer)
 {
 	struct profile *profile = writer->profile;
 	struct plan plan = {
-		.keep = KEEP_DATA,
+		.keep = KEEP_DATA | (writer->selection.is_active ? KEEP_THREADS : 0),
 		.wants_lines = true,
 		.is_unnamed = true,
 		.on_sample = pack_sample,
@@ -154,6 +183,8 @@ static struct unspool_error *write_all(struct packed_writer *writer)
 	TRY(begin(writer));
 	TRY_ALLOC(packed_name_the_rest(writer));
 	packed_add_description(writer);
+	packed_add_environment(writer);
+	packed_release_events(writer);
 	add_end(writer);
 	packed_add_totals(writer);
 	packed_add_evidence(writer);
@@ -182,6 +213,7 @@ static struct unspool_error *copy_to(int fd, FILE *out)
 static void writer_free(struct packed_writer *writer)
 {
 	packed_naming_free(writer);
+	packed_selection_free(&writer->selection);
 	packed_section_free(&writer->section);
 	packed_file_free(&writer->file);
 }
@@ -198,6 +230,7 @@ struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool i
 		.profile = profile,
 		.input = profile->inputs.at[0],
 		.is_live = is_live,
+		.selection.is_active = packed_is_filtered(profile),
 		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
 		.file.fd = temporary < 0 ? fileno(out) : temporary,
 	};

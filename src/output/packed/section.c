@@ -2,10 +2,44 @@
 #include "output/packed/fields.h"
 #include "profile/packed_stacks.h"
 
-static void add_fact(struct packed_writer *writer, const char *key, const char *value)
+const struct fact *packed_find_fact(const struct input *input, const char *key)
 {
-	put_string(writer, key);
+	vec_for_each(fact, &input->facts)
+		if (same_string(fact->key, key))
+			return fact;
+	return NULL;
+}
+
+const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact)
+{
+	if (!fact || (same_string(fact->key, "command") && !packed_keeps_command(writer)))
+		return NULL;
+	return fact_to_pass_on(fact, profile_keeps_private(writer->profile));
+}
+
+bool packed_keeps_arguments(const struct packed_writer *writer)
+{
+	return profile_keeps_private(writer->profile) && packed_keeps_command(writer);
+}
+
+void packed_add_environment(struct packed_writer *writer)
+{
+	if (!packed_keeps_arguments(writer))
+		return;
+	vec_for_each(variable, &writer->input->environment) {
+		put_string(writer, *variable);
+		end_entry(writer, ENTRY_VARIABLE);
+	}
+}
+
+static void add_fact(struct packed_writer *writer, const struct fact *fact)
+{
+	const char *value = packed_fact_value(writer, fact);
+	if (!value)
+		return;
+	put_string(writer, fact->key);
 	put_string(writer, value);
+	put_string(writer, fact->public_value);
 	end_entry(writer, ENTRY_FACT);
 }
 
@@ -43,9 +77,10 @@ void packed_add_description(struct packed_writer *writer)
 	put_string(writer, origin->kernel_release);
 	end_entry(writer, ENTRY_ORIGIN);
 	vec_for_each(fact, &input->facts)
-		add_fact(writer, fact->key, fact->value);
+		add_fact(writer, fact);
 	if (!packed_perf_source(writer))
-		add_fact(writer, "packed_from", input->format->name);
+		add_fact(writer,
+			 &(struct fact){ "packed_from", input->format->name, input->format->name });
 	vec_for_each(counter, &input->counters)
 		add_counter(writer, counter);
 	packed_add_gauges(writer);
@@ -190,6 +225,7 @@ void packed_section_free(struct packed_section *section)
 	strings_free(&section->strings);
 	text_free(&section->entry);
 	vec_free(&section->modules);
+	vec_free(&section->gauge_numbers);
 	vec_free(&section->details);
 	table_free(&section->detail_table);
 }

@@ -4,6 +4,7 @@
 //	records.c	events as perf's records
 //	section.c	stacks, and all else that perf has no place for, as entries of our section;
 //			so do modules.c and events.c
+//	selection.c	what a filtered file says of processes; so does tracing.c
 //	fields.c	the numbers and strings that entries are made of
 //	naming.c	the names of the frames
 //	file.c		the two compressed streams, and the header around them
@@ -15,6 +16,7 @@
 #include <unspool/pack.h>
 
 #include "input/packed/reader.h"
+#include "output/packed/selection.h"
 #include "profile/profile.h"
 
 // What perf's records and feature sections have room for.
@@ -47,6 +49,7 @@ struct packed_section {
 	VEC(struct written_module) modules; // by id
 	uint32_t module_count;
 	size_t frames, stacks, gauges; // written so far
+	VEC(uint32_t) gauge_numbers; // By the input's index, each is plus one, or 0 if not written.
 	VEC(struct packed_detail) details;
 	struct table detail_table;
 	uint64_t last_event_position;
@@ -71,6 +74,7 @@ struct packed_writer {
 	struct packed_file file;
 	struct packed_section section;
 	struct packed_naming naming;
+	struct packed_selection selection;
 };
 
 static inline void add_u16(struct text *out, uint16_t value)
@@ -93,6 +97,9 @@ static inline void add_u64(struct text *out, uint64_t value)
 // `profile` has one input, and is not loaded yet.
 struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
 				 struct unspool_pack_result *result) MUST_CHECK;
+
+// Writes an event other than a sample as a record, as an entry, or as both.
+void packed_write_event(struct packed_writer *writer, const struct event *event);
 
 // records.c
 
@@ -119,6 +126,13 @@ enum record_fit packed_add_record(struct packed_writer *writer, const struct eve
 
 // section.c
 
+// NULL if there is none.
+const struct fact *packed_find_fact(const struct input *input, const char *key);
+// What the file may hold of a fact; NULL if nothing. Accepts NULL.
+const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact);
+// Whether the file holds the recorded command's arguments and environment.
+bool packed_keeps_arguments(const struct packed_writer *writer);
+void packed_add_environment(struct packed_writer *writer);
 // The origin, the facts and the counters. Later ones replace earlier ones.
 void packed_add_description(struct packed_writer *writer);
 // The frames and stacks that are new in the profile, under the same numbers.
@@ -139,7 +153,7 @@ void packed_add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offs
 
 // events.c
 
-// Those that are new in the input.
+// Those that are new in the input. A filtered file gets a gauge only with its first reading.
 void packed_add_gauges(struct packed_writer *writer);
 // `position` is how many records come before the event.
 void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
