@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/own_mappings.h"
 
 void file_close(const int *fd)
 {
@@ -40,6 +41,11 @@ int file_map_descriptor(int fd, struct mapped_file *file)
 		if (at == MAP_FAILED)
 			return memory_note_if_shortage(errno);
 		file->bytes = (struct bytes){ at, status.st_size };
+		file->registered = own_mapping_add(file->bytes);
+		if (!file->registered) {
+			file_unmap(file);
+			return ENOMEM;
+		}
 	}
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
@@ -57,6 +63,7 @@ int file_map(const char *path, struct mapped_file *file)
 
 void file_unmap(struct mapped_file *file)
 {
+	own_mapping_remove(file->registered);
 	if (file->bytes.size)
 		munmap((void *)file->bytes.at, file->bytes.size);
 	*file = (struct mapped_file){ 0 };

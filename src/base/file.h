@@ -9,6 +9,7 @@ struct mapped_file {
 	struct bytes bytes;
 	uint64_t device, inode;
 	int64_t modified; // seconds since 1970
+	struct own_mapping *registered;
 };
 
 // Opens a regular file for reading; EINVAL if the path is anything else.

@@ -8,6 +8,7 @@ library_sources += files(
   'lines.c',
   'memory.c',
   'notify.c',
+  'own_mappings.c',
   'pool.c',
   'ranges.c',
   'sorted.c',
