@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "api/api.h"
+#include "profile/input_options.h"
 #include "pt/bundle.h"
 #include "record/live.h"
 
@@ -43,9 +44,11 @@ static struct unspool_error *add_bundle(struct profile *profile,
 {
 	struct unspool_trace_files named;
 	TRY(COPY_OPTIONS(&named, files));
+	if (profile->options.event_names)
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "--event-name cannot rename the events of an Intel PT trace");
 	TRY(bundle_open(&named, &profile->notifier, profile->inputs.at));
-	profile->inputs.count++;
-	return NULL;
+	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
 }
 
 struct unspool_error *unspool_open_trace(const struct unspool_trace_files *files,
@@ -63,8 +66,7 @@ static struct unspool_error *add_live_input(struct profile *profile,
 	struct unspool_live_opts options;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_OFF_CPU)));
 	TRY(live_open(&options, &profile->notifier, profile->inputs.at));
-	profile->inputs.count++;
-	return NULL;
+	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
 }
 
 struct unspool_error *unspool_open_live(const struct unspool_live_opts *opts,
