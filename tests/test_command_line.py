@@ -41,9 +41,9 @@ ALL = COMMON + FILTERS + STACKS + TRACES
 FLAGS = {
     "report": f"""{ALL} -s,--sort= --tree --callers= --callees= --ibs -n,--limit= --min-percent=
         --json""",
-    "export": f"{ALL} -f,--format= --title=",
-    "view": f"{ALL} --title= --no-open",
-    "script": f"{ALL} -F,--fields= --ns -G,--hide-call-graph --max-stack= --header",
+    "export": f"{ALL} -f,--format= --title= --keep-private",
+    "view": f"{ALL} --title= --no-open --keep-private",
+    "script": f"{ALL} -F,--fields= --ns -G,--hide-call-graph --max-stack= --header --keep-private",
     "info": f"{COMMON} {TRACES} --maps= --environment --json",
     "doctor": f"{ALL} --json",
     "diff": f"""{COMMON} {FILTERS} {STACKS} --fail-above= --shares --drift= --min-percent=
@@ -52,9 +52,9 @@ FLAGS = {
         --json""",
     "trace": f"""{ALL} -f,--format= --summary --json --instructions -d,--disassemble --packets --pc
         --insn --report-lost --view= --time-origin=""",
-    "record": f"{SAMPLING} --off-cpu -o,--output= --no-compress -q,--quiet",
+    "record": f"{SAMPLING} --off-cpu -o,--output= --no-compress -q,--quiet --keep-private",
     "top": f"{SAMPLING} -s,--sort= --tree -n,--limit= --delay= --window= --no-inline --no-demangle",
-    "pack": f"{COMMON} {FILTERS} --stitch --no-compress",
+    "pack": f"{COMMON} {FILTERS} --stitch --no-compress --keep-private",
     "symbolize": """-e,--exe= --process= -a,--addresses -f,--functions -i,--inlines -C,--demangle[=
         -p,--pretty-print -s,--basenames -j,--section= --jobs= --sysroot= --search=
         --no-debuginfod""",

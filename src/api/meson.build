@@ -1,6 +1,7 @@
 library_sources += files(
   'api.c',
   'bus_error.c',
+  'file_kind.c',
   'live.c',
   'maps.c',
   'output.c',

@@ -55,7 +55,7 @@ static void add_option(struct parser *parser, const struct cli_option *option, c
 static _Noreturn void exit_with_help(const struct command *command)
 {
 	print_command_help(command);
-	exit(STATUS_DONE);
+	exit(finish_printing());
 }
 
 static void parse_long(struct parser *parser, const char *word)

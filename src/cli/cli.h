@@ -80,7 +80,9 @@ struct command {
 	const char *ignores; // the names of options in those groups that it warns of
 	// Everything from the first operand on is an operand, as for a command to run.
 	bool stops_at_operand;
-	int usage_status; // if not STATUS_USAGE, as for a stand-in for another tool
+	unsigned replaces; // the kinds of enum unspool_file_kind that its output may take the place
+			   // of
+	int usage_status;  // if not STATUS_USAGE, as for a stand-in for another tool
 	int (*run)(const struct arguments *arguments);
 };
 
@@ -199,6 +201,41 @@ double seconds_now(void);
 void print_warning(void *context, const char *message);
 void show_progress(void *context, const char *stage, uint64_t done, uint64_t total);
 
+// descriptors.c
+
+// What named_descriptor() gives in place of a number.
+#define NO_DESCRIPTOR (-1)
+#define FOREIGN_DESCRIPTOR (-2) // of another process
+
+// Keeps files that we open from taking the place of a closed standard descriptor.
+void reserve_standard_descriptors(void);
+// The descriptor that an output path stands for, as /dev/stderr does. NULL and "-" stand for 1.
+int named_descriptor(const char *path);
+bool is_standard_output(const char *path);
+// Whether the path names no regular file to replace, but a descriptor, a FIFO or a device.
+bool is_stream(const char *path);
+// Opens such a path, and truncates nothing. It may give `stdout`. NULL with errno on failure.
+FILE *open_stream(const char *path);
+
+// refusals.c. These exit on wrong usage.
+
+// Refuses to send `what`, which is not text, to a terminal.
+void refuse_terminal(const struct arguments *arguments, const char *path, const char *what);
+// Refuses a `path` that is that input, a file that an option names, an ELF file, or a recording of
+// a kind that the command does not replace. Both may be NULL.
+void refuse_to_replace(const struct arguments *arguments, const char *path, const char *input);
+// The same for the recordings that open_recordings() would open.
+void refuse_to_replace_inputs(const struct arguments *arguments, size_t first, const char *path);
+
+// rotation.c
+
+// Frees the name `path` for a new recording: what is there becomes PATH.old, unless it is empty and
+// would displace something. What was PATH.old becomes `*displaced`, which is otherwise NULL. False
+// with errno on failure.
+bool rotate_recordings(const char *path, char **displaced);
+// Deletes the displaced file if the new recording has samples, and frees the name. Accepts NULL.
+void settle_displaced(char *displaced, bool has_new_samples);
+
 // destination.c
 
 // Where results go. A file appears under its name only once it is whole.
@@ -210,19 +247,17 @@ struct destination {
 	uint64_t color;	  // UNSPOOL_OUTPUT_COLOR or 0
 };
 
-// True for NULL too.
-bool is_standard_output(const char *path);
 // Creates a file that only its owner can read, to be renamed to `*target` later. If `path` is a
 // link, the target is what it leads to. The caller frees both names. NULL with errno on failure.
 FILE *create_beside(const char *path, char **target, char **temporary);
+// Prints why `path` cannot be written, by errno, and returns STATUS_FAILED.
+int cannot_write(const char *path);
 // Prints why not, if it fails.
 bool open_destination(struct destination *destination, const char *path);
 // Keeps the result unless `status` is a failure. Returns the final status.
 int close_destination(struct destination *destination, int status);
-// Exits on wrong usage if `what`, which is not text, would go to a terminal.
-void refuse_terminal(const struct arguments *arguments, const char *path, const char *what);
-// Exits on wrong usage if `path` is that input, or a FILE that an option names. Both may be NULL.
-void refuse_to_replace(const struct arguments *arguments, const char *path, const char *input);
+// The exit status of a command that has only printed to `stdout`.
+int finish_printing(void);
 
 typedef struct unspool_error *recording_writer(const struct arguments *arguments,
 					       struct unspool_recording *recording,

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/trace_files.h"
+#include "cli/cli.h"
 
 // For the signal handler. A command has one unfinished file at a time.
 static const char *volatile unfinished;
@@ -56,9 +56,12 @@ static mode_t mode_of_new_file(void)
 	return 0666 & ~mask;
 }
 
-bool is_standard_output(const char *path)
+int cannot_write(const char *path)
 {
-	return !path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+	int number = errno;
+	print_message("cannot write %s: %s", is_standard_output(path) ? "the output" : path,
+		      strerror(number));
+	return STATUS_FAILED;
 }
 
 FILE *create_beside(const char *path, char **target, char **temporary)
@@ -100,19 +103,15 @@ static void discard(struct destination *destination)
 
 bool open_destination(struct destination *destination, const char *path)
 {
-	*destination = (struct destination){ .file = stdout };
-	if (is_standard_output(path)) {
-		look_at_terminal(destination);
-		return true;
-	}
 	struct stat old;
-	bool exists = stat(path, &old) == 0;
-	destination->path = path;
-	destination->file = exists && !S_ISREG(old.st_mode)
-				    ? fopen(path, "we")
-				    : open_beside(destination, exists ? &old : NULL);
+	*destination = (struct destination){ .path = is_standard_output(path) ? NULL : path };
+	if (!destination->path)
+		look_at_terminal(destination);
+	destination->file = is_stream(path)
+				    ? open_stream(path)
+				    : open_beside(destination, stat(path, &old) == 0 ? &old : NULL);
 	if (!destination->file) {
-		print_message("cannot write %s: %s", path, strerror(errno));
+		cannot_write(path);
 		discard(destination);
 	}
 	return destination->file;
@@ -124,55 +123,15 @@ int close_destination(struct destination *destination, int status)
 	bool is_written = (destination->path ? fclose : fflush)(destination->file) == 0;
 	if (is_wanted && is_written && destination->temporary)
 		is_written = rename(destination->temporary, destination->target) == 0;
-	if (is_wanted && !is_written && errno != EPIPE) {
-		print_message("cannot write %s: %s",
-			      destination->path ? destination->path : "the output",
-			      strerror(errno));
-		status = STATUS_FAILED;
-	}
+	if (is_wanted && !is_written && errno != EPIPE)
+		status = cannot_write(destination->path);
 	discard(destination);
 	return status;
 }
 
-void refuse_terminal(const struct arguments *arguments, const char *path, const char *what)
+int finish_printing(void)
 {
-	if (is_standard_output(path) && isatty(STDOUT_FILENO))
-		exit_with_usage(arguments->command, "%s is not text; say where it goes, with -o",
-				what);
-}
-
-static bool is_read_as(const struct stat *output, const char *input)
-{
-	struct stat file;
-	return input &&
-	       (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(input, &file)) == 0 &&
-	       file.st_dev == output->st_dev && file.st_ino == output->st_ino;
-}
-
-void refuse_to_replace(const struct arguments *arguments, const char *path, const char *input)
-{
-	struct stat output;
-	if (is_standard_output(path) || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-		return;
-	bool is_read = is_read_as(&output, input);
-	for (size_t i = 0; i < arguments->given_count; i++) {
-		const char *kind = arguments->given[i].option->value;
-		is_read |= kind && strcmp(kind, "FILE") == 0 &&
-			   is_read_as(&output, arguments->given[i].value);
-	}
-	if (is_read)
-		exit_with_usage(arguments->command, "%s is an input, and would be overwritten",
-				path);
-}
-
-static void refuse_to_replace_input(const struct arguments *arguments, size_t first,
-				    const char *path)
-{
-	bool is_named = argument(arguments, "input") || arguments->operand_count > first ||
-			names_trace_files(arguments);
-	refuse_to_replace(arguments, path, is_named ? NULL : "perf.data");
-	for (size_t i = first; i < arguments->operand_count; i++)
-		refuse_to_replace(arguments, path, arguments->operands[i]);
+	return fflush(stdout) == 0 || errno == EPIPE ? STATUS_DONE : cannot_write(NULL);
 }
 
 int write_from_recordings(const struct arguments *arguments, size_t first, const char *path,
@@ -180,7 +139,7 @@ int write_from_recordings(const struct arguments *arguments, size_t first, const
 {
 	struct unspool_recording *recording;
 	struct destination destination;
-	refuse_to_replace_input(arguments, first, path);
+	refuse_to_replace_inputs(arguments, first, path);
 	int status = status_of(open_recordings(arguments, first, &recording));
 	if (status == STATUS_DONE && !open_destination(&destination, path))
 		status = STATUS_FAILED;

@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/trace_files.h"
 
 static int64_t pid_of(const struct arguments *arguments)
 {
@@ -29,6 +29,8 @@ static struct unspool_error *write_info(const struct arguments *arguments,
 static int run(const struct arguments *arguments)
 {
 	pid_of(arguments); // wrong usage comes before a missing file
+	if (!argument(arguments, "maps") && !names_trace_files(arguments))
+		warn_if_given(arguments, "kallsyms vmlinux", "info without --maps");
 	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_info);
 }
 

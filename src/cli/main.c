@@ -58,6 +58,7 @@ static bool describe_ourselves(int count, char **words)
 
 int main(int argc, char **argv)
 {
+	reserve_standard_descriptors();
 	// A closed pipe or a file size limit then comes back as an error, and we clean up.
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -76,5 +77,5 @@ int main(int argc, char **argv)
 		print_completions(argc - 2, argv + 2);
 	else if (!describe_ourselves(argc - 1, argv + 1))
 		return run_command(find_command(argv[1]), argc - 2, argv + 2);
-	return STATUS_DONE;
+	return finish_printing();
 }

@@ -3,36 +3,60 @@
 
 #include "cli/cli.h"
 
-// perf makes its recordings private, since they tell of the kernel and of other users' programs.
-static void keep_as_private(const struct arguments *arguments, int output)
+// The earlier file may be the only copy of what `record` sampled.
+static bool is_earlier_recording(const char *path)
 {
-	const char *path =
-		arguments->operand_count ? arguments->operands[0] : argument(arguments, "input");
-	struct stat from, to;
-	if (stat(path ? path : "perf.data", &from) == 0 && fstat(output, &to) == 0)
-		fchmod(output, to.st_mode & (from.st_mode | S_IRWXU) & ACCESSPERMS);
+	return !is_stream(path) && unspool_file_kind_of(path) == UNSPOOL_FILE_PACKED;
 }
 
-static struct unspool_error *write_packed(const struct arguments *arguments,
-					  struct unspool_recording *recording,
-					  const struct destination *destination)
+static int write_packed(const struct arguments *arguments, struct unspool_recording *recording,
+			const char *path)
 {
+	struct unspool_pack_result result = { .size = sizeof result };
 	struct unspool_pack_opts options = {
 		.size = sizeof options,
 		.flags = argument(arguments, "no-compress") ? UNSPOOL_PACK_UNCOMPRESSED : 0,
+		.result = &result,
 	};
-	if (destination->temporary)
-		keep_as_private(arguments, fileno(destination->file));
-	return unspool_pack(recording, &options, destination->file);
+	struct destination destination;
+	if (!open_destination(&destination, path))
+		return STATUS_FAILED;
+	// A recording tells of the kernel and of other users' programs.
+	if (destination.temporary)
+		fchmod(fileno(destination.file), S_IRUSR | S_IWUSR);
+	char *displaced = NULL;
+	int status = status_of(unspool_pack(recording, &options, destination.file));
+	if (status == STATUS_DONE && is_earlier_recording(path) &&
+	    !rotate_recordings(destination.target, &displaced))
+		status = cannot_write(path);
+	status = close_destination(&destination, status);
+	settle_displaced(displaced, status == STATUS_DONE && result.samples);
+	return status;
 }
 
 static int run(const struct arguments *arguments)
 {
 	const char *path = argument(arguments, "output");
 	refuse_terminal(arguments, path, "a packed recording");
-	if (arguments->operand_count + !!argument(arguments, "input") > 1)
+	size_t count = arguments->operand_count;
+	for (const char *const *input = argument_values(arguments, "input"); *input; input++)
+		count++;
+	if (count > 1)
 		exit_with_usage(arguments->command, "recordings are packed one at a time");
-	return write_from_recordings(arguments, 0, path, write_packed);
+	refuse_to_replace_inputs(arguments, 0, path);
+	if (is_earlier_recording(path)) {
+		char *target = realpath(path, NULL),
+		     *old = formatted("%s.old", target ? target : path);
+		refuse_to_replace_inputs(arguments, 0, old);
+		free(old);
+		free(target);
+	}
+	struct unspool_recording *recording;
+	int status = status_of(open_recordings(arguments, 0, &recording));
+	if (status == STATUS_DONE)
+		status = write_packed(arguments, recording, path);
+	unspool_close(recording);
+	return status;
 }
 
 static const struct cli_option options[] = {
@@ -55,5 +79,6 @@ const struct command pack_command = {
 		    "unspool pack --comm server --time +10,+20 capture.syscap -o part.data\n",
 	.options = options,
 	.groups = TAKES_OUTPUT | TAKES_INPUT | TAKES_FILTERS | TAKES_FILES,
+	.replaces = UNSPOOL_FILE_PACKED,
 	.run = run,
 };

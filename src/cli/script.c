@@ -19,6 +19,10 @@ static struct unspool_error *write_script(const struct arguments *arguments,
 
 static int run(const struct arguments *arguments)
 {
+	if (argument(arguments, "hide-call-graph"))
+		warn_if_given(arguments, "max-stack stitch", "--hide-call-graph");
+	if (!argument(arguments, "header"))
+		warn_if_given(arguments, "keep-private", "a script without --header");
 	return write_from_recordings(arguments, 0, argument(arguments, "output"), write_script);
 }
 

@@ -131,6 +131,7 @@ static void parse_call_graph(const struct arguments *arguments, struct unspool_l
 		return;
 	if (strcmp(how, "fp") == 0) {
 		options->flags |= UNSPOOL_LIVE_FRAME_POINTERS;
+		warn_if_given(arguments, "stitch", "--call-graph fp");
 		return;
 	}
 	const char *size = strncmp(how, "dwarf,", 6) == 0 ? how + 6 : "";

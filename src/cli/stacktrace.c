@@ -2,6 +2,7 @@
 // exit statuses, its banner and its summary.
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <unspool/stacktrace.h>
 
@@ -20,6 +21,8 @@ enum verbosity {
 
 struct run {
 	enum verbosity verbosity;
+	const char *output; // NULL for standard output
+	struct stat opened_output;
 	bool has_heading;
 	uint64_t samples, lost, processes;
 };
@@ -38,9 +41,11 @@ static void on_interrupt(int signal)
 		(void)!write(STDERR_FILENO, notice, sizeof notice - 1);
 }
 
-static void print_banner(void *context)
+static void on_opened(void *context)
 {
-	(void)context;
+	struct run *run = context;
+	if (run->output)
+		stat(run->output, &run->opened_output);
 	fputs("\n=== starting eu-stacktrace ===\n", stderr);
 }
 
@@ -120,22 +125,55 @@ static enum unspool_stacktrace_mode mode_of(const struct arguments *arguments)
 						      : UNSPOOL_STACKTRACE_UNWIND;
 }
 
+// The library would open /dev/fd/N anew, and so lose the place that the shell gave it.
+static bool choose_output(struct run *run, const char *path)
+{
+	if (named_descriptor(path) == NO_DESCRIPTOR) {
+		run->output = path;
+		return true;
+	}
+	FILE *file = open_stream(path);
+	bool is_ready = file && dup2(fileno(file), STDOUT_FILENO) >= 0;
+	if (!is_ready)
+		cannot_write(path);
+	if (file && file != stdout)
+		fclose(file);
+	return is_ready;
+}
+
+static int confirm_output(const struct run *run)
+{
+	const struct stat *ours = &run->opened_output;
+	struct stat named;
+	if (!S_ISREG(ours->st_mode) ||
+	    (stat(run->output, &named) == 0 && named.st_dev == ours->st_dev &&
+	     named.st_ino == ours->st_ino))
+		return STATUS_DONE;
+	print_message("%s was moved, deleted or replaced while it was written", run->output);
+	return STATUS_IO_ERROR;
+}
+
 static int run_filter(const struct arguments *arguments)
 {
 	if (argument(arguments, "usage")) {
 		printf("Usage: unspool stacktrace %s\n", arguments->command->usage);
-		return STATUS_DONE;
+		return finish_printing();
 	}
 	if (arguments->operand_count)
 		exit_with_usage(arguments->command, "name the input with -i, and not as '%s'",
 				arguments->operands[0]);
 	struct run run = { .verbosity = verbosity_of(arguments) };
+	refuse_to_replace(arguments, argument(arguments, "output"), NULL);
+	if (!choose_output(&run, argument(arguments, "output")))
+		return STATUS_IO_ERROR;
+	if (mode_of(arguments) != UNSPOOL_STACKTRACE_UNWIND)
+		warn_if_given(arguments, "sysroot search no-debuginfod", "this mode");
 	struct unspool_stacktrace_opts options = {
 		.size = sizeof options,
 		.mode = mode_of(arguments),
 		.input = argument(arguments, "input"),
-		.output = argument(arguments, "output"),
-		.opened = print_banner,
+		.output = run.output,
+		.opened = on_opened,
 		.sample = run.verbosity ? print_sample : NULL,
 		.process = print_process,
 		.context = &run,
@@ -148,7 +186,7 @@ static int run_filter(const struct arguments *arguments)
 	if (!error) {
 		if (options.mode == UNSPOOL_STACKTRACE_UNWIND)
 			print_totals(&run);
-		return STATUS_DONE;
+		return confirm_output(&run);
 	}
 	bool is_usage = unspool_error_code(error) == UNSPOOL_ERROR_USAGE;
 	print_message("%s", unspool_error_message(error));
@@ -181,6 +219,7 @@ const struct command stacktrace_command = {
 		"-v, and 2 as --debug.\n",
 	.examples = "unspool stacktrace -i /tmp/stacks.fifo -o capture.syscap\n",
 	.options = options,
+	.replaces = UNSPOOL_FILE_SYSPROF,
 	.usage_status = STATUS_BAD_USAGE,
 	.run = run_filter,
 };

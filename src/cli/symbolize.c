@@ -199,7 +199,7 @@ static int run(const struct arguments *arguments)
 {
 	if (argument(arguments, "version")) {
 		printf("unspool %s\n", unspool_version());
-		return STATUS_DONE;
+		return finish_printing();
 	}
 	struct session *session = allocated(calloc(1, sizeof *session));
 	session->section_size = UINT64_MAX;

@@ -198,7 +198,8 @@ static int run(const struct arguments *arguments)
 				SHORTEST_WINDOW, LONGEST_WINDOW);
 	if (top.is_tree)
 		warn_if_given(arguments, "limit", "a tree");
-	open_destination(&top.out, NULL);
+	if (!open_destination(&top.out, NULL))
+		return STATUS_FAILED;
 	bool has_screen = top.out.columns && !is_terminal_dumb();
 	struct unspool_open_opts common = open_options(arguments);
 	common.warning = hold_warning;

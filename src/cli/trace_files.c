@@ -57,6 +57,12 @@ struct unspool_error *open_trace_files(const struct arguments *arguments, size_t
 		.maps = argument_values(arguments, "map"),
 		.ids = argument_values(arguments, "ids"),
 	};
+	warn_if_given(arguments, "kallsyms guestmount guestkallsyms guestmodules guestvmlinux",
+		      "a trace outside perf.data");
+	if (!arguments->command->ignores || !is_one_of("stitch", arguments->command->ignores))
+		warn_if_given(arguments, "stitch", "a trace");
+	if (!*files.maps)
+		warn_if_given(arguments, "ids", "a trace without --map");
 	if (files.pt_list)
 		warn_if_given(arguments, "id", "--pt-list");
 	struct unspool_open_opts options = open_options(arguments);

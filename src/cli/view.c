@@ -25,12 +25,20 @@ static struct unspool_error *write_page(const struct arguments *arguments,
 	return unspool_export(recording, &options, destination->file);
 }
 
+static const char *first_input(const struct arguments *arguments)
+{
+	static const char *const names[] = { "pt", "pt-list", "input" };
+	for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+		if (argument(arguments, names[i]))
+			return argument(arguments, names[i]);
+	return arguments->operand_count ? arguments->operands[0] : "perf.data";
+}
+
 // The current folder comes first, as a browser in a sandbox cannot see /tmp. The caller frees both;
 // `*folder` is set only if one had to be made.
 static char *default_path(const struct arguments *arguments, char **folder)
 {
-	const char *input = argument(arguments, "input"), *temporary = getenv("TMPDIR");
-	input = input ? input : arguments->operand_count ? arguments->operands[0] : "perf.data";
+	const char *input = first_input(arguments), *temporary = getenv("TMPDIR");
 	const char *name =
 		strcmp(input, "-") == 0 || !*basename(input) ? "profile" : basename(input);
 	if (access(".", W_OK) == 0)
@@ -108,8 +116,7 @@ static bool open_in_browser(char *page)
 // There is nothing to open if the page went to a pipe or a device.
 static void show(const struct arguments *arguments, const char *path)
 {
-	struct stat file;
-	if (is_standard_output(path) || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+	if (is_stream(path))
 		return;
 	char *page = realpath(path, NULL);
 	printf("%s\n", page ? page : path);
@@ -124,6 +131,10 @@ static int run(const struct arguments *arguments)
 	const char *given = argument(arguments, "output");
 	char *folder = NULL;
 	char *path = given ? allocated(strdup(given)) : default_path(arguments, &folder);
+	// Such a link may have come with the recording, and lead to any file of the user's.
+	struct stat file;
+	if (!given && lstat(path, &file) == 0 && S_ISLNK(file.st_mode))
+		exit_with_usage(arguments->command, "%s is a link; name the page with -o", path);
 	int status = write_from_recordings(arguments, 0, path, write_page);
 	if (status == STATUS_DONE)
 		show(arguments, path);
