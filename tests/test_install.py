@@ -95,7 +95,9 @@ def test_man_page_has_every_option(prefix):
     page = tool(
         "man", "--warnings", "-l", installed(prefix, "unspool.1"), env={**os.environ, "LC_ALL": "C"}
     )
-    for line in run("--complete", "").stdout.splitlines():
+    commands = run("--complete", "").stdout.splitlines()
+    assert commands
+    for line in commands:
         name = line.split("\t")[0]
         assert f"unspool {name}" in page
         assert set(re.findall(r"--[a-z-]+", run(name, "--help").stdout)) <= set(

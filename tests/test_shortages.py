@@ -25,6 +25,7 @@ def outcomes(command, kind, limits, **options):
     """Under each limit, unspool gives the right answer or says why not."""
     need_plain_build()
     answer, messages = run(*command, **options).stdout, set()
+    assert answer
     for limit in limits:
         result = run(
             *command,

@@ -251,7 +251,8 @@ def test_cut_input_keeps_what_came_before(gone):
 )
 def test_verbosity(gone, options, setting, samples, frames):
     capture = dumps.capture_of(gone._replace(dumps=gone.dumps[:3]))
-    _, messages = convert(capture, *options, env={"ELFUTILS_STACKTRACE_VERBOSE": setting})
+    output, messages = convert(capture, *options, env={"ELFUTILS_STACKTRACE_VERBOSE": setting})
+    assert len(stacks_in(output)) == 3
     assert messages.count(": unwound ") == samples and "warning" not in messages
     assert (f"frame 1: pc {gone.dumps[0].frames[1]:#x}\n" in messages) == frames
 

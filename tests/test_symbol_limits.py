@@ -69,6 +69,7 @@ def ask(library, addresses=(TEXT, TEXT + 1)):
         "symbolize", "-afi", "-e", library, input=lines_of(addresses), preexec_fn=limiter()
     )
     names = [[frame.name for frame in frames] for frames in parse_answers(result.stdout)]
+    assert len(names) == len(addresses)
     return names, result.stderr.splitlines()
 
 

@@ -95,6 +95,7 @@ def test_variations_of_the_input(chain):
 def test_large_batches_keep_their_order_on_any_number_of_threads(shapes):
     addresses = sample_addresses(functions(shapes), 2000)
     once = run("symbolize", "-as", "-e", shapes, input=lines_of(addresses)).stdout
+    assert once.count("\n") >= len(addresses) > 0
     for jobs in [1, 3]:
         many = run("symbolize", "-as", "-e", shapes, "--jobs", jobs, input=lines_of(addresses) * 70)
         assert many.stdout == once * 70

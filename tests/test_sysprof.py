@@ -506,8 +506,8 @@ def test_random_damage_is_survived(capture, tmp_path):
         for _ in range(12):
             data[chance.randrange(256, len(data))] = chance.choice([0, 255, chance.randrange(256)])
         (tmp_path / "a").write_bytes(data)
-        run("export", "-f", "firefox", tmp_path / "a")
-        run("stacktrace", "-i", tmp_path / "a", text=False)
+        assert json.loads(run("export", "-f", "firefox", tmp_path / "a").stdout)["threads"]
+        assert run("stacktrace", "-i", tmp_path / "a", text=False).stdout
 
 
 @pytest.mark.parametrize("option", ["--pid=8", "--tid=8", "--comm=eight", "--thread=eight"])

@@ -69,7 +69,8 @@ def test_a_browser_that_stays_open_holds_nothing_up(folder):
 @pytest.mark.parametrize("arguments", [["--no-open"], ["-o", "-"]])
 def test_only_writing(folder, arguments):
     browser = opener(folder, "browser")
-    assert not view(folder, *arguments, BROWSER=browser).stderr
+    result = view(folder, *arguments, BROWSER=browser)
+    assert "html" in result.stdout and not result.stderr
     assert not browser.with_suffix(".log").exists()
 
 
