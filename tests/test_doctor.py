@@ -34,7 +34,8 @@ def test_nothing_is_missing(mapped, tmp_path):
     assert report["causes"] == []
     assert [report[key] for key in ["samples", "whole", "named", "fully_named"]] == [1, 1, 1, 1]
     assert "Nothing is missing" in command.run("doctor", path).stdout
-    assert command.run("report", path).stderr == ""
+    result = command.run("report", path)
+    assert "leaf" in result.stdout and result.stderr == ""
 
 
 def test_each_gap_in_names_has_its_cause(mapped, chain, tmp_path):

@@ -85,7 +85,7 @@ def test_the_result_does_not_depend_on_threads_or_on_chunks(tmp_path):
         options = bare_run(tmp_path, ran, settings, steps)
         assert pt.decoded(*options, "-j5") == expected
         outputs = {run("export", "-f", "folded", *options, f"-j{n}").stdout for n in (1, 4)}
-        assert len(outputs) == 1
+        assert len(outputs) == 1 and "fibonacci" in outputs.pop()
 
 
 def test_overflows_lose_only_what_was_lost(tmp_path):

@@ -283,6 +283,7 @@ def test_no_memory_for_capstone_does_not_pass_for_its_absence(chain_recording):
         pytest.skip("an emulator or a sanitizer would meet the limit first")
     command = ["annotate", "leaf", chain_recording, "-j1"]
     whole, statuses = run(*command), set()
+    assert "leaf" in whole.stdout
     for limit in range(8 * MIB, 72 * MIB, 2 * MIB):
         result = run(
             *command,

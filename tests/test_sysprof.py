@@ -445,7 +445,8 @@ def test_environment_is_shown_only_on_request(tmp_path, key, value):
     path = capture.write(tmp_path / "a")
     exports = [["export", "-f", name] for name in ("html", "firefox", "perfetto", "callgrind")]
     for command in [["info"], ["info", "--json"], ["script"], *exports]:
-        assert b"hunter2" not in run(*command, path, text=False).stdout
+        output = run(*command, path, text=False).stdout
+        assert output and b"hunter2" not in output
     info = run_json("info", "--environment", path)
     assert (info["environment"], info["arch"]) == (["A=1;2", "TOKEN=hunter2"], "aarch64")
 
