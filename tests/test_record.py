@@ -238,7 +238,8 @@ def test_after_kill_9_all_but_the_last_second_is_there_with_names(tmp_path, chai
     assert info()["damaged"] and info()["last_time"] > killed_at - 1e9
     assert share(folded(), is_whole_and_known) > 0.9
     assert "did not finish" in run("pack", "-o", "whole.data").stderr
-    assert not info("whole.data")["damaged"] and folded("whole.data") == folded()
+    assert folded("whole.data") == folded()
+    assert info("whole.data")["damaged"]  # Packing does not bring back the end of the run.
 
 
 def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish(chain):

@@ -82,10 +82,8 @@ struct binary *binary_new(struct elf *elf, const char *path, struct finder *find
 	return binary;
 }
 
-void binary_free(struct binary *binary)
+void binary_unload(struct binary *binary)
 {
-	if (!binary)
-		return;
 	for (size_t i = 0; i < ARRAY_SIZE(binary->symbols); i++)
 		symbols_free(&binary->symbols[i].table);
 	symbols_free(&binary->stubs.table);
@@ -95,6 +93,16 @@ void binary_free(struct binary *binary)
 	dwarf_free(binary->dwarf);
 	free(binary->go);
 	elf_close(binary->debug_elf);
+	elf_unload(binary->elf);
+	*binary = (struct binary){ binary->elf, binary->path, binary->finder,
+				   .debug_once.done = true };
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	binary_unload(binary);
 	elf_close(binary->elf);
 	free(binary->path);
 	free(binary);

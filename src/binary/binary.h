@@ -15,6 +15,9 @@ struct binary;
 // Takes over `elf`, even on failure. `path` is where the binary was on the recorded machine, which
 // is what its debug file is filed under. `finder` has to outlive it. NULL if memory ran out.
 struct binary *binary_new(struct elf *elf, const char *path, struct finder *finder);
+// Frees all but the layout, after which it knows nothing of any address. No other thread may use it
+// meanwhile.
+void binary_unload(struct binary *binary);
 void binary_free(struct binary *binary);
 
 const struct elf *binary_elf(const struct binary *binary);

@@ -193,17 +193,24 @@ struct elf *elf_open_packed(const char *name, struct bytes packed, uint64_t stor
 	return open_bytes(name, bytes, size, stored_size);
 }
 
-void elf_close(struct elf *elf)
+void elf_unload(struct elf *elf)
 {
-	if (!elf)
-		return;
 	vec_for_each(section, &elf->sections)
 		if (section->owns_data)
 			free((void *)section->data.at);
 	vec_free(&elf->sections);
-	vec_free(&elf->segments);
 	file_unmap(&elf->file);
 	free(elf->owned_bytes);
+	elf->owned_bytes = NULL;
+	elf->bytes = (struct bytes){ 0 };
+}
+
+void elf_close(struct elf *elf)
+{
+	if (!elf)
+		return;
+	elf_unload(elf);
+	vec_free(&elf->segments);
 	free(elf->path);
 	free(elf);
 }

@@ -208,15 +208,13 @@ struct binary *finder_open_held(struct finder *finder, const char *open_path, co
 	struct elf *elf = finder_open(finder, "%s", open_path);
 	elf = build_id->size ? with_build_id(elf, build_id) : elf;
 	char *lasting_path = elf ? memory_copy_string(path) : NULL;
-	struct binary *binary = NULL;
 	if (!lasting_path) {
 		elf_close(elf);
 		return NULL;
 	}
 	free(elf->path);
 	elf->path = lasting_path; // related files are looked for beside it
-	finder_adopt(finder, elf, path, &binary);
-	return binary;
+	return binary_new(elf, path, finder);
 }
 
 static struct elf *open_own_vdso(void)

@@ -6,6 +6,7 @@ library_sources += files(
   'disassembly.c',
   'dwarf_files.c',
   'elf.c',
+  'elf_copy.c',
   'elf_dynamic.c',
   'elf_object.c',
   'elf_symbols.c',

@@ -116,6 +116,7 @@ struct map {
 	const struct file_identity *identity; // may be NULL
 	// While recording: opens the very file that is mapped, until the next event is read.
 	const char *open_path; // may be NULL
+	bool was_there;	       // With `open_path`: it was mapped before the recording began.
 };
 
 // A named moment or span on the timeline.

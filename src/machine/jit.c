@@ -3,13 +3,16 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "binary/jitdump.h"
+#include "binary/proc.h"
 #include "machine/kernel.h"
 
 // How far a time can be off that was carried from one clock to another by their readings when the
 // dump was opened: by the moments between those readings, and by drift.
 #define CLOCK_SLACK (NS_PER_SECOND / 20)
+// A runtime maps its dump as it opens it. Times of the two that are further apart than this are not
+// by the same clock.
+#define LONGEST_OPENING NS_PER_SECOND
 
 struct jit_dump_part {
 	struct jit_dump_part *earlier;
@@ -24,6 +27,8 @@ struct jit_dump_file {
 
 	struct once once;
 	char *path; // NULL if it was not found
+	bool knows_clock_offset;
+	int64_t clock_offset; // The process's clock is this far ahead of the kernel's.
 	pthread_mutex_t lock;
 	_Atomic(struct jit_dump_part *) part; // the one read last
 	_Atomic uint64_t read_at;	      // by CLOCK_MONOTONIC
@@ -132,7 +137,8 @@ static const struct jit_dump_part *parts_of(struct jit_dump_file *file, uint64_t
 {
 	struct module *module = file->module;
 	if (once_begin(&file->once)) {
-		file->read_at = time_by(CLOCK_MONOTONIC);
+		file->read_at = kernel_time_by(CLOCK_MONOTONIC);
+		file->knows_clock_offset = jit_clock_offset(module->jit, &file->clock_offset);
 		file->path = jit_locate_dump(module->jit, module->path);
 		if (file->path)
 			read_part(file);
@@ -144,7 +150,7 @@ static const struct jit_dump_part *parts_of(struct jit_dump_file *file, uint64_t
 	}
 	if (!module->kernel->origin->finished && file->path && time > file->read_at) {
 		pthread_mutex_lock(&file->lock);
-		uint64_t now = time_by(CLOCK_MONOTONIC);
+		uint64_t now = kernel_time_by(CLOCK_MONOTONIC);
 		read_part(file);
 		file->read_at = now;
 		pthread_mutex_unlock(&file->lock);
@@ -155,6 +161,14 @@ static const struct jit_dump_part *parts_of(struct jit_dump_file *file, uint64_t
 static uint64_t cycles_at(const struct cycle_scale *scale, uint64_t time)
 {
 	return ((unsigned __int128)(time - scale->zero) << scale->shift) / scale->multiplier;
+}
+
+// A process that is gone may have been in a time namespace, which only its dump can show.
+static bool seems_shifted(const struct jit_dump_file *file, const struct jitdump *dump)
+{
+	return !file->knows_clock_offset && file->announced && dump->opened &&
+	       MAX(file->announced, dump->opened) - MIN(file->announced, dump->opened) >
+		       LONGEST_OPENING;
 }
 
 // Sets the span of the dump's clock that the recording's `time` is in.
@@ -169,8 +183,8 @@ static void convert_time(const struct jit_dump_file *file, const struct jitdump 
 	if (dump->counts_cycles) {
 		if (origin->cycles.multiplier && origin->has_own_clock)
 			search->earliest = search->latest = cycles_at(&origin->cycles, time);
-	} else if (!origin->has_own_clock) {
-		search->earliest = search->latest = time;
+	} else if (!origin->has_own_clock && !seems_shifted(file, dump)) {
+		search->earliest = search->latest = time + file->clock_offset;
 	} else if (file->announced && dump->opened && time >= file->announced) {
 		uint64_t elapsed = time - file->announced;
 		uint64_t slack = CLOCK_SLACK + elapsed / CLOCK_DRIFT_DIVISOR;
@@ -190,11 +204,13 @@ static bool find_in_dump(struct jit_dump_file *file, uint64_t address, uint64_t 
 		jitdump_search(&part->dump, &search);
 	if (search.is_contested && search.earliest != search.latest &&
 	    !atomic_exchange(&file->is_contested, true))
-		finder_note(
-			file->module->modules->finder,
-			"%s and the recording go by different clocks, so code whose address "
-			"was reused at about the time has no name; record with perf record -k mono",
-			file->module->path);
+		finder_note(file->module->modules->finder,
+			    "%s and the recording go by different clocks, so code whose address "
+			    "was reused at about the time has no name%s",
+			    file->module->path,
+			    file->module->kernel->origin->has_own_clock
+				    ? "; record with perf record -k mono"
+				    : "");
 	struct jit_placement code = search.found;
 	*found = (struct mapping){ code.address, code.address + code.size, code.offset,
 				   file->module };

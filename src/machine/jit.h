@@ -55,6 +55,8 @@ struct binary *jit_address_of(struct module *module, uint64_t offset, uint64_t *
 
 char *jit_locate_map(const struct jit *jit);
 char *jit_locate_dump(const struct jit *jit, const char *recorded_path);
+// As proc_clock_offset(). False if the process no longer lives.
+bool jit_clock_offset(const struct jit *jit, int64_t *offset);
 
 // jit_map.c
 

@@ -15,6 +15,11 @@ static bool still_lives(const struct jit *jit)
 	       (!finished || kernel_boot_time() + started <= finished);
 }
 
+bool jit_clock_offset(const struct jit *jit, int64_t *offset)
+{
+	return still_lives(jit) && proc_clock_offset(jit->pid, CLOCK_MONOTONIC, offset);
+}
+
 // Takes over `path`, which may be NULL.
 static char *if_it_exists(char *path)
 {

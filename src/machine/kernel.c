@@ -2,7 +2,7 @@
 
 #include <sys/utsname.h>
 
-#include "base/clock.h"
+#include "binary/proc.h"
 
 // No image is this large, so a map of it that is has no measured end.
 #define LARGEST_IMAGE (256 * MIB)
@@ -73,7 +73,7 @@ bool kernel_fits(const struct kernel *kernel, struct landmarks landmarks)
 
 uint64_t kernel_boot_time(void)
 {
-	return time_by(CLOCK_REALTIME) - time_by(CLOCK_BOOTTIME);
+	return time_by(CLOCK_REALTIME) - kernel_time_by(CLOCK_BOOTTIME);
 }
 
 bool kernel_is_on_this_machine(const struct kernel *kernel)
@@ -91,7 +91,7 @@ bool kernel_is_this_boot(const struct kernel *kernel)
 	uint64_t now = time_by(CLOCK_REALTIME),
 		 finished = origin->finished ? origin->finished : now;
 	uint64_t began = origin->began ? origin->began : finished;
-	uint64_t mapped = now - time_by(CLOCK_MONOTONIC) + kernel->first_map_time;
+	uint64_t mapped = now - kernel_time_by(CLOCK_MONOTONIC) + kernel->first_map_time;
 	return kernel_is_on_this_machine(kernel) && finished >= kernel_boot_time() &&
 	       (!kernel->first_map_time ||
 		(mapped + CLOCK_SLACK >= began && mapped <= finished + CLOCK_SLACK));
@@ -103,7 +103,7 @@ uint64_t kernel_moment_before(const struct kernel *kernel, uint64_t time)
 	const struct origin *origin = kernel->origin;
 	if (!time || !kernel_is_this_boot(kernel))
 		return 0;
-	uint64_t moment = time_by(CLOCK_REALTIME) - time_by(CLOCK_MONOTONIC) + time;
+	uint64_t moment = time_by(CLOCK_REALTIME) - kernel_time_by(CLOCK_MONOTONIC) + time;
 	if (origin->began && moment >= origin->began && moment <= origin->finished)
 		return origin->began;
 	// The file is a copy, or a pipe.

@@ -2,6 +2,7 @@ library_sources += files(
   'anchors.c',
   'foreign_files.c',
   'guests.c',
+  'held.c',
   'jit.c',
   'jit_files.c',
   'jit_map.c',

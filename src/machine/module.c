@@ -1,6 +1,7 @@
 #include "machine/module.h"
 
 #include "machine/guests.h"
+#include "machine/held.h"
 #include "machine/jit.h"
 #include "machine/kernel.h"
 
@@ -42,6 +43,7 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 
 void modules_free(struct modules *modules)
 {
+	held_free(modules);
 	vec_for_each(module, &modules->all)
 		symbols_free(&(*module)->carried);
 	vec_for_each(jit, &modules->jits)
@@ -95,7 +97,7 @@ static bool is_same_module(const struct module *a, const struct module *b)
 	const struct file_identity *x = &a->identity, *y = &b->identity;
 	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
 	       a->inherited == b->inherited && a->load_address == b->load_address &&
-	       same_string(a->reference, b->reference) &&
+	       a->version == b->version && same_string(a->reference, b->reference) &&
 	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
 	       x->host_paths == y->host_paths && x->device == y->device &&
 	       x->generation == y->generation &&
@@ -107,19 +109,8 @@ static uint64_t hash_of(const struct module *module)
 	uint64_t hash = hash_bytes(&module->identity.build_id, sizeof module->identity.build_id);
 	hash = hash_mix(hash_mix(hash, (uintptr_t)module->path), module->identity.inode);
 	hash = hash_mix(hash_mix(hash, module->identity.generation), module->load_address);
-	return module->kind == MODULE_ANONYMOUS ? hash_mix(hash, module->pid) : hash;
-}
-
-// The file may be gone by the time that a sample needs it.
-static void open_held_file(struct module *module, const char *open_path)
-{
-	struct binary *binary = finder_open_held(module->modules->finder, open_path, module->path,
-						 &module->identity.build_id);
-	if (binary && once_begin(&module->binary_once)) {
-		module->binary = binary;
-		module->found = FIND_OK;
-		once_end(&module->binary_once);
-	}
+	return hash_mix(hash,
+			module->kind == MODULE_ANONYMOUS ? (uint64_t)module->pid : module->version);
 }
 
 static struct module *find_module(const struct modules *modules, const struct module *wanted)
@@ -170,10 +161,13 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 		wanted.pid = map->is_data && !jit_is_dump_path(map->path) ? -1 : pid;
 	else if (map->identity)
 		wanted.identity = *map->identity;
+	if (map->open_path && wanted.kind == MODULE_FILE && !wanted.identity.build_id.size)
+		wanted.version = held_version(map->open_path);
 	struct module *module = find_module(modules, &wanted);
-	if (!module && (module = make_module(modules, &wanted)) && map->open_path &&
+	module = module ? module : make_module(modules, &wanted);
+	if (module && map->open_path &&
 	    (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
-		open_held_file(module, map->open_path);
+		held_take(module, map->open_path, map->was_there);
 	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
 	    !map->anchor)
 		note_code_map(module, pid, map);

@@ -59,6 +59,10 @@ struct module {
 	struct module *inherited;   // what the same memory was in the process's parent, or NULL
 	struct jit_dump_file *dump; // if the module is a jitdump
 
+	// These two are of a file in a live recording: see held.h.
+	struct held_file *held;
+	uint64_t version;
+
 	struct once binary_once, carried_once;
 	struct binary *binary;
 	enum find_result found;
@@ -86,6 +90,7 @@ struct modules {
 	VEC(struct kernel *) kernels;
 	VEC(struct jit *) jits;
 	struct table jit_table;
+	struct holdings *holdings; // It is NULL until a file is held.
 	struct strings strings;
 };
 

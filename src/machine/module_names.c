@@ -1,6 +1,7 @@
 // What a module calls the thing at an offset.
 #include <inttypes.h>
 
+#include "machine/held.h"
 #include "machine/jit.h"
 #include "machine/kernel.h"
 #include "machine/packed_names.h"
@@ -41,6 +42,8 @@ void module_prepare(void *context)
 		return;
 	if (module->kind == MODULE_ANONYMOUS)
 		jit_prepare(module);
+	else if (module_binary(module) && module->held)
+		held_prepare(module);
 	else if (module_binary(module))
 		binary_prepare(module->binary, module->modules->detail);
 	else if (module_is_linux_kernel(module))

@@ -18,6 +18,7 @@ struct process {
 	uint32_t holders;
 	const char *name; // may be NULL
 	uint64_t started; // when it was forked; if that was not recorded, its first exec, or else 0
+	uint64_t last_tick; // The binaries that it uses were last looked at then.
 	struct space space;
 	// Until the kernel starts the new program, the saved user registers are still the old
 	// one's.

@@ -139,7 +139,7 @@ struct unspool_error *annotate_write(struct profile *profile, const char *functi
 	};
 	bool is_intel = options->flags & UNSPOOL_ANNOTATE_INTEL_SYNTAX;
 	TRY(check_options(options));
-	TRY(profile_load(profile, &(struct plan){ .wants_lines = true }));
+	TRY(profile_load(profile, &(struct plan){ .wants_lines = true, .needs_code = true }));
 	TRY(annotation_build(&annotator.annotation, profile, function,
 			     is_intel ? DISASSEMBLE_INTEL_SYNTAX : 0));
 	if (!(options->flags & UNSPOOL_ANNOTATE_NO_INSTRUCTIONS))

@@ -20,6 +20,7 @@ library_sources += files(
   'packed_stacks.c',
   'pipeline.c',
   'profile.c',
+  'release.c',
   'repeats.c',
   'significance.c',
   'stacks.c',

@@ -1,6 +1,7 @@
 #include "profile/pipeline.h"
 
 #include "profile/packed_stacks.h"
+#include "profile/release.h"
 #include "profile/stitch.h"
 #include "profile/traced.h"
 
@@ -47,6 +48,8 @@ static struct unspool_error *run(struct pipeline *pipeline)
 		TRY(submit_next(pipeline));
 		while (pipeline->has_ticked && pipeline->committed < pipeline->submitted)
 			TRY(commit_oldest(pipeline));
+		if (pipeline->has_ticked)
+			profile_release_binaries(profile, pipeline->system);
 		pipeline->has_ticked = false;
 		notify_progress(&profile->notifier, "reading", input->bytes_done,
 				input->bytes_total);

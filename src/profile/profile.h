@@ -92,6 +92,7 @@ struct trace;
 struct plan {
 	unsigned keep;
 	bool wants_lines;
+	bool needs_code;   // A live recording has to keep its binaries to the end.
 	bool is_unnamed;   // observers are told of samples before their frames have names
 	bool is_diagnosis; // so there is no call to point to one
 	// Both may be NULL. They come in time order on the loading thread.

@@ -9,6 +9,9 @@
 
 // Threads that start faster than we attach inherit from those that we did attach to.
 #define MOST_ROUNDS 8
+// A round whose new threads had all exited does not count: their successors have nothing to
+// inherit.
+#define MAX_TRIES 256
 
 int event_open(struct perf_event_attr *attr, int32_t tid, int cpu)
 {
@@ -19,7 +22,7 @@ int event_open(struct perf_event_attr *attr, int32_t tid, int cpu)
 // Tries the event on ourselves. 0 or an errno value.
 static int probe(const struct recorder *recorder, struct perf_event_attr attr)
 {
-	int fd = event_open(&attr, 0, recorder->cpus.at[0]);
+	int fd = event_open(&attr, 0, recorder->cpus.at[0].number);
 	if (fd < 0)
 		return -fd;
 	close(fd);
@@ -49,7 +52,7 @@ static struct unspool_error *settle_event(struct recorder *recorder, struct perf
 	if (number)
 		return explain_refusal(recorder, attr, 0, number);
 	recorder->sees_kernel |= !attr->exclude_kernel;
-	return NULL;
+	return request_check_clock(attr, recorder->perf.input->notifier);
 }
 
 // The event that reports processes and maps, with what an older kernel lacks left out.
@@ -76,28 +79,71 @@ static struct unspool_error *add_counter(struct recorder *recorder,
 }
 
 // `counter` is NONE for the tracking event. 0 or an errno value.
+static int open_on_cpu(struct recorder *recorder, struct perf_event_attr *attr, uint32_t counter,
+		       int32_t tid, size_t index, uint64_t *id)
+{
+	enum ring_use use = counter == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
+	int cpu = recorder->cpus.at[index].number;
+	if (!vec_reserve(&recorder->events, 1))
+		return ENOMEM;
+	int fd = event_open(attr, tid, cpu);
+	if (fd < 0)
+		return -fd;
+	recorder->events.at[recorder->events.count++] = (struct open_event){ fd, cpu };
+	int ring_fd = recorder->rings.at[index * RINGS_PER_CPU + use].fd;
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ID, id)
+		       ? errno
+		       : 0;
+}
+
 static int open_on_each_cpu(struct recorder *recorder, struct perf_event_attr attr,
 			    uint32_t counter, int32_t tid)
 {
 	attr.inherit = tid != -1;
 	attr.enable_on_exec = tid != -1 && recorder->request.flags & UNSPOOL_LIVE_FROM_EXEC;
 	for (size_t i = 0; i < recorder->cpus.count; i++) {
-		enum ring_use use = counter == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
-		if (!vec_reserve(&recorder->fds, 1))
-			return ENOMEM;
-		int fd = event_open(&attr, tid, recorder->cpus.at[i]);
-		if (fd < 0)
-			return -fd;
-		recorder->fds.at[recorder->fds.count++] = fd;
-		uint64_t id;
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-			  recorder->rings.at[i * RINGS_PER_CPU + use].fd) != 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-			return errno;
-		if (counter != NONE && !perf_add_id(&recorder->perf, id, counter))
+		struct recorded_cpu *cpu = &recorder->cpus.at[i];
+		if (!cpu->is_watched)
+			continue;
+		uint64_t id = 0;
+		int number = open_on_cpu(recorder, &attr, counter, tid, i, &id);
+		if (number && number != ESRCH && !cpu->is_online)
+			cpu->is_watched = false; // That matters only if it comes online.
+		else if (number)
+			return number;
+		else if (counter != NONE && !perf_add_id(&recorder->perf, id, counter))
 			return ENOMEM;
 	}
 	return 0;
+}
+
+static void close_events_of(struct recorder *recorder, int cpu)
+{
+	size_t kept = 0;
+	vec_for_each(event, &recorder->events) {
+		if (event->cpu == cpu)
+			close(event->fd);
+		else
+			recorder->events.at[kept++] = *event;
+	}
+	recorder->events.count = kept;
+}
+
+bool attach_cpu(struct recorder *recorder, size_t index)
+{
+	close_events_of(recorder, recorder->cpus.at[index].number);
+	size_t first = recorder->events.count;
+	uint64_t id = 0;
+	if (open_on_cpu(recorder, &recorder->tracking, NONE, -1, index, &id) != 0)
+		return false;
+	for (uint32_t i = 0; i < recorder->request.attrs.count; i++)
+		if (open_on_cpu(recorder, &recorder->request.attrs.at[i], i, -1, index, &id) != 0 ||
+		    !drain_add_note(&recorder->drain, RECORD_COUNTER, i) ||
+		    !drain_add_note(&recorder->drain, RECORD_EVENT_ID, id))
+			return false;
+	for (size_t i = first; i < recorder->events.count; i++)
+		ioctl(recorder->events.at[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+	return true;
 }
 
 // Both ids are -1 for all that runs. A thread that has just exited is no failure.
@@ -125,8 +171,10 @@ static struct unspool_error *attach_process(struct recorder *recorder,
 					    const struct perf_event_attr *tracking, int32_t pid)
 {
 	AUTO_VEC struct id_list attached = { 0 }, tids = { 0 };
-	size_t known = SIZE_MAX, first_fd = recorder->fds.count;
-	for (unsigned round = 0; round < MOST_ROUNDS && known != attached.count; round++) {
+	size_t known = SIZE_MAX, first = recorder->events.count;
+	for (unsigned tries = 0, round = 0;
+	     tries < MAX_TRIES && round < MOST_ROUNDS && known != attached.count; tries++) {
+		size_t opened = recorder->events.count;
 		known = attached.count;
 		tids.count = 0;
 		TRY_ALLOC(list_threads(pid, &tids));
@@ -135,11 +183,12 @@ static struct unspool_error *attach_process(struct recorder *recorder,
 				continue;
 			TRY(attach_thread(recorder, tracking, pid, *tid));
 			TRY_ALLOC(vec_push(&attached, *tid));
-			recorder->may_watch_twice |= round > 0;
+			recorder->may_watch_twice |= tries > 0;
 		}
 		vec_sort(&attached, compare_ids);
+		round += recorder->events.count > opened;
 	}
-	return recorder->fds.count > first_fd ? NULL
+	return recorder->events.count > first ? NULL
 					      : explain_refusal(recorder, tracking, pid, ESRCH);
 }
 
@@ -148,31 +197,33 @@ struct unspool_error *attach_events(struct recorder *recorder)
 	struct request *request = &recorder->request;
 	vec_for_each(attr, &request->attrs)
 		TRY(settle_event(recorder, attr));
-	struct perf_event_attr tracking = tracking_attr(recorder);
+	recorder->tracking = tracking_attr(recorder);
+	vec_for_each(cpu, &recorder->cpus)
+		cpu->is_watched = cpu->is_online || request->pids.count;
 	vec_for_each(attr, &request->attrs) {
-		attr->read_format = tracking.read_format;
+		attr->read_format = recorder->tracking.read_format;
 		TRY(add_counter(recorder, attr));
 	}
 	if (request->flags & UNSPOOL_LIVE_ALL_CPUS)
-		TRY(attach_thread(recorder, &tracking, -1, -1));
+		TRY(attach_thread(recorder, &recorder->tracking, -1, -1));
 	// One of them may be the child of another.
 	recorder->may_watch_twice = request->pids.count > 1;
 	vec_for_each(pid, &request->pids)
-		TRY(attach_process(recorder, &tracking, *pid));
+		TRY(attach_process(recorder, &recorder->tracking, *pid));
 	return NULL;
 }
 
 void set_events_running(const struct recorder *recorder, bool are_running)
 {
-	vec_for_each(fd, &recorder->fds)
-		ioctl(*fd, are_running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	vec_for_each(event, &recorder->events)
+		ioctl(event->fd, are_running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t count_dropped_records(const struct recorder *recorder)
 {
 	uint64_t sum = 0, value_and_lost[2];
-	vec_for_each(fd, &recorder->fds)
-		if (read(*fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
+	vec_for_each(event, &recorder->events)
+		if (read(event->fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
 			sum += value_and_lost[1];
 	return sum;
 }

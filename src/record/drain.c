@@ -10,13 +10,15 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "binary/proc.h"
 #include "record/recorder.h"
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
 // Past this much that the reader has not taken, the rings are left to overflow, which is counted.
 #define MOST_QUEUED_BYTES (512 * MIB)
+// Past this many descriptors that the reader has not taken, binaries are looked for by their paths.
+#define MAX_QUEUED_FILES 512
 #define BACKLOG_PAUSE_MILLISECONDS 5
 #define OWN_RECORD_SIZE 16
 
@@ -80,7 +82,11 @@ static int hold_file_of(struct drain *drain, const struct map_record *record)
 			   .size = record->size,
 			   .path = record->path,
 			   .identity = &identity };
-	return hold_file(&drain->held, record->pid, &map);
+	if (drain->queued_files >= MAX_QUEUED_FILES)
+		return -1;
+	int fd = hold_file(&drain->held, record->pid, &map);
+	drain->queued_files += fd >= 0;
+	return fd;
 }
 
 // Returns the end of what it added.
@@ -104,18 +110,23 @@ static bool pass_on_records(struct recorder *recorder, struct ring_records *reco
 		return false;
 	if (!records->count && !is_tick)
 		return true;
-	size_t room = OWN_RECORD_SIZE;
+	size_t room = (1 + drain->notes.count) * OWN_RECORD_SIZE;
 	vec_for_each(record, records)
 		room += ring_record_kept_size(record) + OWN_RECORD_SIZE;
 	struct chunk *chunk = memory_alloc(sizeof *chunk + room);
 	if (!chunk)
 		return false;
 	uint8_t *end = chunk->bytes;
+	vec_for_each(note, &drain->notes)
+		end = add_own_record(end, note->type, note->word);
+	drain->notes.count = 0;
 	vec_for_each(record, records)
 		end = add_record(recorder, record, end);
 	rings_release(recorder);
-	if (is_tick)
-		end = add_own_record(end, RECORD_TICK, time_by(CLOCK_MONOTONIC));
+	if (is_tick) {
+		end = add_own_record(end, RECORD_TICK, kernel_time_by(CLOCK_MONOTONIC));
+		hash_set_free(&drain->held); // The reader may let go of any file at a tick.
+	}
 	chunk->lease = (struct lease){ 1, &recorder->perf.input->stream, chunk->bytes,
 				       end - chunk->bytes };
 	atomic_fetch_add(&drain->queued_bytes, chunk->lease.size);
@@ -159,22 +170,34 @@ static bool drain_until_stopped(struct recorder *recorder)
 	while (wait_for_records(recorder, fds, MIN(tick, end)) &&
 	       (now = time_by(CLOCK_MONOTONIC)) < end) {
 		bool is_tick = now >= tick;
-		if (!pass_on_records(recorder, &records, is_tick))
+		if ((is_tick && !cpus_follow(recorder)) ||
+		    !pass_on_records(recorder, &records, is_tick))
 			return false;
 		if (is_tick && have_all_exited(request))
 			break;
 		tick = is_tick ? now + TICK_INTERVAL : tick;
 	}
+	bool has_followed = cpus_follow(recorder);
 	set_events_running(recorder, false);
-	return pass_on_records(recorder, &records, true);
+	return has_followed && pass_on_records(recorder, &records, true);
+}
+
+static void wait_for(sem_t *semaphore)
+{
+	while (sem_wait(semaphore) != 0 && errno == EINTR)
+		continue;
 }
 
 static void *drain_main(void *argument)
 {
 	struct recorder *recorder = argument;
+	struct drain *drain = &recorder->drain;
+	drain->tid = (int32_t)syscall(SYS_gettid);
+	sem_post(&drain->has_tid);
 	ask_to_run_promptly();
-	recorder->drain.has_failed = !drain_until_stopped(recorder);
-	close(recorder->drain.queue[1]);
+	wait_for(&drain->may_begin);
+	drain->has_failed = drain->has_begun && !drain_until_stopped(recorder);
+	close(drain->queue[1]);
 	return NULL;
 }
 
@@ -184,6 +207,8 @@ struct unspool_error *drain_start(struct recorder *recorder)
 	drain->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (drain->stop_fd < 0 || pipe2(drain->queue, O_CLOEXEC) != 0)
 		return error_system(errno, "cannot record");
+	sem_init(&drain->has_tid, 0, 0);
+	sem_init(&drain->may_begin, 0, 0);
 	sigset_t blocked, previous; // the program's signal handlers belong on its own threads
 	sigfillset(&blocked);
 	pthread_sigmask(SIG_BLOCK, &blocked, &previous);
@@ -192,7 +217,28 @@ struct unspool_error *drain_start(struct recorder *recorder)
 	drain->is_running = !number;
 	if (number)
 		close(drain->queue[1]);
+	else
+		wait_for(&drain->has_tid);
 	return number ? error_system(number, "cannot start the recording thread") : NULL;
+}
+
+void drain_begin(struct drain *drain)
+{
+	drain->has_begun = true;
+	sem_post(&drain->may_begin);
+}
+
+void drain_cancel(struct drain *drain)
+{
+	if (!drain->is_running)
+		return;
+	drain_stop(drain);
+	sem_post(&drain->may_begin);
+}
+
+bool drain_add_note(struct drain *drain, uint32_t type, uint64_t word)
+{
+	return vec_push(&drain->notes, (struct note){ type, word });
 }
 
 void drain_stop(const struct drain *drain)

@@ -1,15 +1,12 @@
 // Opens the file of a map at once, before it can be deleted or its container goes away.
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/recorder.h"
 
 #define LARGEST_VDSO MIB
-#define LARGEST_COPY (64 * MIB)
-#define MOST_COPIED_BYTES (512 * MIB)
 
 void hash_set_free(struct hash_set *set)
 {
@@ -17,12 +14,12 @@ void hash_set_free(struct hash_set *set)
 	table_free(&set->table);
 }
 
-static bool is_new(struct hash_set *set, uint64_t hash)
+static bool contains(const struct hash_set *set, uint64_t hash)
 {
 	table_for_each_match(index, &set->table, hash)
 		if (set->hashes.at[index] == hash)
-			return false;
-	return table_push(&set->table, hash, &set->hashes, hash) != NONE;
+			return true;
+	return false;
 }
 
 // A build id is checked when the file is read. -1 if it is not there, or is another.
@@ -66,16 +63,11 @@ static int copy_vdso(int32_t pid, const struct map *map)
 	return -1;
 }
 
-int hold_file(struct hash_set *held, int32_t pid, const struct map *map)
+int open_mapped_file(int32_t pid, const struct map *map)
 {
-	const struct file_identity *identity = map->identity;
-	uint64_t hash = hash_bytes(&identity->build_id, sizeof identity->build_id);
-	hash = hash_mix(hash_mix(hash, identity->inode), identity->generation);
-	hash = hash_mix(hash_mix(hash, identity->device), hash_string(map->path));
 	if (is_32_bit_vdso(map))
-		return is_new(held, hash) ? copy_vdso(pid, map) : -1;
-	if (map->path[0] != '/' || (!identity->inode && !identity->build_id.size) ||
-	    !is_new(held, hash))
+		return copy_vdso(pid, map);
+	if (map->path[0] != '/' || (!map->identity->inode && !map->identity->build_id.size))
 		return -1;
 	// The first takes privileges, and all but the last a process that still lives.
 	int fd = open_if_same(map, "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
@@ -87,17 +79,15 @@ int hold_file(struct hash_set *held, int32_t pid, const struct map *map)
 	return fd < 0 ? open_if_same(map, "%s", map->path) : fd;
 }
 
-// `cp` writes over a file in place, which would change or cut off what we have mapped. Package
-// managers do not, so the system's own files need no copy.
-int freeze_file(int fd, const char *path, uint64_t *copied_bytes)
+// A file with no build id is opened each time, since only the file shows that it was written over.
+int hold_file(struct hash_set *held, int32_t pid, const struct map *map)
 {
-	struct stat status;
-	if (starts_with(path, "/usr/") || starts_with(path, "/lib") || fstat(fd, &status) != 0 ||
-	    (uint64_t)status.st_size > MIN(LARGEST_COPY, MOST_COPIED_BYTES - *copied_bytes))
-		return fd;
-	int copy = memfd_create("unspool", MFD_CLOEXEC);
-	bool is_copied = copy >= 0 && sendfile(copy, fd, NULL, status.st_size) == status.st_size;
-	*copied_bytes += is_copied ? status.st_size : 0;
-	file_close(is_copied ? &fd : &copy);
-	return is_copied ? copy : fd;
+	const struct build_id *id = &map->identity->build_id;
+	uint64_t hash = hash_mix(hash_bytes(id, sizeof *id), hash_string(map->path));
+	if (contains(held, hash))
+		return -1;
+	int fd = open_mapped_file(pid, map);
+	if (fd >= 0 && id->size)
+		(void)table_push(&held->table, hash, &held->hashes, hash);
+	return fd;
 }

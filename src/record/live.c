@@ -32,12 +32,23 @@ static bool is_repeat(struct recorder *recorder, const struct perf_record *recor
 	return false;
 }
 
+PRINTF_LIKE(2, 3) static void add_blind_spot(struct recorder *recorder, const char *format, ...)
+{
+	CLEANUP(text_free) struct text text = { 0 };
+	va_list arguments;
+	va_start(arguments, format);
+	text_format_list(&text, format, arguments);
+	va_end(arguments);
+	if (text_string(&text))
+		input_add_blind_spot(recorder->perf.input, text.at);
+}
+
 // Takes over `fd`, which may be -1.
 static void offer_file(struct recorder *recorder, int fd, struct map *map)
 {
 	if (fd < 0)
 		return;
-	recorder->held_fd = freeze_file(fd, map->path, &recorder->copied_bytes);
+	recorder->held_fd = fd;
 	snprintf(recorder->held_path, sizeof recorder->held_path, "/proc/self/fd/%d",
 		 recorder->held_fd);
 	map->open_path = recorder->held_path;
@@ -47,6 +58,36 @@ static void let_go(int *fd)
 {
 	file_close(fd);
 	*fd = -1;
+}
+
+// The kernel ends a process's events as it starts a program with other privileges, and reports that
+// as an exit. No real exit comes before the program's first map, unless the process is killed.
+// Returns whether `event` is such an exit.
+static bool is_privileged_exec(struct recorder *recorder, const struct event *event)
+{
+	if (event->kind == EVENT_LOSS) // The map may be among what was lost.
+		recorder->execs.count = 0;
+	if (event->kind == EVENT_EXEC) {
+		struct unfinished_exec exec = { event->pid };
+		snprintf(exec.name, sizeof exec.name, "%s", event->name.name);
+		(void)vec_push(&recorder->execs, exec);
+	}
+	if (event->kind != EVENT_MAP && event->kind != EVENT_EXIT)
+		return false;
+	vec_for_each(exec, &recorder->execs) {
+		if (exec->pid != event->tid)
+			continue;
+		if (event->kind == EVENT_EXIT && recorder->request.pids.count)
+			add_blind_spot(
+				recorder,
+				"'%s' and its children were not sampled: the kernel stops "
+				"following a process that runs a setuid, setgid or otherwise "
+				"privileged program; record with -a, or as that program's user",
+				exec->name);
+		*exec = recorder->execs.at[--recorder->execs.count];
+		return event->kind == EVENT_EXIT;
+	}
+	return false;
 }
 
 static bool kernel_record_event(struct recorder *recorder, const struct perf_record *record,
@@ -63,6 +104,8 @@ static bool kernel_record_event(struct recorder *recorder, const struct perf_rec
 	struct input *input = recorder->perf.input;
 	if (likely(event->kind == EVENT_SAMPLE)) {
 		counter_add(&input->counters.at[event->sample.counter], 1, event->sample.weight);
+	} else if (is_privileged_exec(recorder, event)) {
+		return recorder->request.pids.count; // The events of whole CPUs go on seeing it.
 	} else if (event->kind == EVENT_LOSS) {
 		input->lost += event->lost;
 	} else if (event->kind == EVENT_MAP) {
@@ -83,9 +126,26 @@ static bool record_event(struct recorder *recorder, struct perf_record *record, 
 	case RECORD_HELD_FILE:
 		let_go(&recorder->next_held_fd);
 		recorder->next_held_fd = (int)take_u64(&record->body);
+		recorder->drain.queued_files--;
 		return false;
-	case PERF_RECORD_THROTTLE:
-		recorder->throttles++;
+	case RECORD_COUNTER:
+		recorder->next_counter = take_u64(&record->body);
+		return false;
+	case RECORD_EVENT_ID:
+		if (!perf_add_id(&recorder->perf, take_u64(&record->body), recorder->next_counter))
+			memory_note_failure();
+		return false;
+	case RECORD_LATE_CPU:
+		add_blind_spot(recorder,
+			       "CPU %" PRIu64
+			       " came online, and its first moments were not sampled",
+			       take_u64(&record->body));
+		return false;
+	case RECORD_UNWATCHED_CPU:
+		add_blind_spot(recorder,
+			       "CPU %" PRIu64
+			       " was added during the recording, and was not sampled",
+			       take_u64(&record->body));
 		return false;
 	default:
 		return kernel_record_event(recorder, record, arena, event);
@@ -116,10 +176,11 @@ static void existing_event(struct recorder *recorder, struct event *event)
 {
 	*event = recorder->existing.at[recorder->existing_read++];
 	// A program that is about to be replaced is not worth opening.
-	if (event->kind == EVENT_MAP && event->map.kind == MAP_USER &&
-	    !(recorder->request.flags & UNSPOOL_LIVE_FROM_EXEC && recorder->request.pids.count))
-		offer_file(recorder, hold_file(&recorder->held, event->pid, &event->map),
-			   &event->map);
+	if (event->kind != EVENT_MAP || event->map.kind != MAP_USER ||
+	    (recorder->request.flags & UNSPOOL_LIVE_FROM_EXEC && recorder->request.pids.count))
+		return;
+	offer_file(recorder, open_mapped_file(event->pid, &event->map), &event->map);
+	event->map.was_there = true;
 }
 
 // The kernel tells of a loss with the next record that fits, so the last ones have to be asked for.
@@ -137,12 +198,6 @@ static struct unspool_error *last_event(struct recorder *recorder, struct event 
 		event->lost = dropped - input->lost;
 		input->lost = dropped;
 	}
-	if (recorder->throttles)
-		notify_warning(input->notifier,
-			       "the kernel paused the sampling %" PRIu64
-			       " times to limit its cost, so "
-			       "busy moments are under-counted; sample less often",
-			       recorder->throttles);
 	return NULL;
 }
 
@@ -170,8 +225,7 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 static void close_recorder(struct input *input)
 {
 	struct recorder *recorder = input->reader;
-	if (recorder->drain.is_running)
-		drain_stop(&recorder->drain);
+	drain_cancel(&recorder->drain);
 	for (struct perf_record record; next_record(recorder, &record);)
 		if (record.type == RECORD_HELD_FILE)
 			close((int)take_u64(&record.body));
@@ -179,18 +233,19 @@ static void close_recorder(struct input *input)
 	let_go(&recorder->next_held_fd);
 	let_go(&recorder->drain.stop_fd);
 	let_go(&recorder->drain.queue[0]);
-	vec_for_each(fd, &recorder->fds)
-		close(*fd);
+	vec_for_each(event, &recorder->events)
+		close(event->fd);
 	rings_close(recorder);
 	vec_free(&recorder->request.attrs);
 	vec_free(&recorder->request.pids);
 	vec_free(&recorder->cpus);
 	vec_free(&recorder->rings);
-	vec_free(&recorder->fds);
+	vec_free(&recorder->events);
+	vec_free(&recorder->execs);
+	vec_free(&recorder->drain.notes);
 	vec_free(&recorder->existing);
 	vec_free(&recorder->watchers);
 	table_free(&recorder->watcher_table);
-	hash_set_free(&recorder->held);
 	hash_set_free(&recorder->drain.held);
 	text_free(&recorder->kallsyms);
 	perf_format.close(input);
@@ -250,6 +305,7 @@ static struct unspool_error *start(struct recorder *recorder,
 	struct request *request = &recorder->request;
 	describe_machine(input, options->command);
 	TRY(request_parse(request, options, input->notifier));
+	TRY(drain_start(recorder));
 	TRY(rings_open(recorder));
 	request_choose_stack_size(request, recorder->rings.at[RING_OF_SAMPLES].size);
 	TRY(attach_events(recorder));
@@ -262,7 +318,7 @@ static struct unspool_error *start(struct recorder *recorder,
 			kernel_setting("perf_event_paranoid", 2));
 	if (!(request->flags & UNSPOOL_LIVE_FROM_EXEC) || !request->pids.count)
 		set_events_running(recorder, true);
-	TRY(drain_start(recorder));
+	drain_begin(&recorder->drain);
 	// Only now, so that no change falls between this look and the first record.
 	TRY_ALLOC(add_existing_processes(recorder));
 	return NULL;

@@ -1,5 +1,6 @@
 library_sources += files(
   'attach.c',
+  'cpus.c',
   'drain.c',
   'existing.c',
   'held_files.c',

@@ -2,6 +2,7 @@
 //
 //	request.c	what the options ask for
 //	attach.c	opens the kernel's events, and refusal.c says why it would not
+//	cpus.c		which CPUs there are, now and later
 //	rings.c		the buffers that the kernel writes to
 //	drain.c		a thread that only empties them, so that slow steps lose nothing
 //	existing.c	what was there before the recording: threads, maps and the kernel
@@ -10,6 +11,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "input/perf/reader.h"
@@ -22,6 +24,10 @@
 
 // Records of our own, from the draining thread.
 enum {
+	RECORD_UNWATCHED_CPU = 250, // This CPU came online, and has no events.
+	RECORD_LATE_CPU = 251,	    // This CPU came online, and got its events only now.
+	RECORD_COUNTER = 252,	    // The next id is of this counter.
+	RECORD_EVENT_ID = 253,
 	RECORD_TICK = 254,
 	RECORD_HELD_FILE = 255, // a descriptor, as a word, for the map that comes next
 };
@@ -37,6 +43,15 @@ struct request {
 	uint32_t stack_size;   // 0 until it is chosen, and with frame pointers
 	bool is_default_event; // so it may give way to one that this machine has
 	bool needs_kernel;
+};
+
+struct recorded_cpu {
+	int32_t number;
+	bool is_online, is_watched;
+};
+
+struct open_event {
+	int fd, cpu;
 };
 
 struct ring {
@@ -79,14 +94,24 @@ struct hash_set {
 	struct table table;
 };
 
+// One of our own records, which waits for the next chunk.
+struct note {
+	uint32_t type;
+	uint64_t word;
+};
+
 struct drain {
 	pthread_t thread;
-	bool is_running;
+	int32_t tid;
+	sem_t has_tid, may_begin;
+	bool is_running, has_begun;
 	int stop_fd;
 	int queue[2]; // a pipe of pointers to chunks; its writer closes it at the end
 	atomic_size_t queued_bytes;
-	bool has_failed; // for want of memory; read once the thread has ended
-	struct hash_set held;
+	bool has_failed;      // for want of memory; read once the thread has ended
+	struct hash_set held; // It has the files that were opened since the last tick.
+	atomic_uint queued_files;
+	VEC(struct note) notes;
 };
 
 // Which of two events that watch the same thread on the same CPU is listened to.
@@ -96,12 +121,19 @@ struct watcher {
 	uint32_t counter;
 };
 
+// A process that has called exec, and has mapped nothing of its new program yet.
+struct unfinished_exec {
+	int32_t pid;
+	char name[16];
+};
+
 struct recorder {
 	struct perf_reader perf; // first, so that it is the input's reader too
 	struct request request;
-	VEC(int) cpus;
-	VEC(struct ring) rings; // RINGS_PER_CPU for each of them
-	VEC(int) fds;		// of the events
+	VEC(struct recorded_cpu) cpus; // Those that were online at first come first.
+	VEC(struct ring) rings;	       // RINGS_PER_CPU for each that was there at first
+	VEC(struct open_event) events;
+	struct perf_event_attr tracking;
 	bool sees_kernel, is_denied_kernel;
 	bool may_watch_twice; // threads were started while we were attaching
 	struct drain drain;
@@ -114,11 +146,10 @@ struct recorder {
 	struct cursor unread; // of the chunk
 	int held_fd, next_held_fd;
 	char held_path[32];
-	struct hash_set held; // of the existing maps
-	uint64_t copied_bytes;
+	uint32_t next_counter;
+	VEC(struct unfinished_exec) execs;
 	VEC(struct watcher) watchers;
 	struct table watcher_table;
-	uint64_t throttles;
 };
 
 // request.c
@@ -129,6 +160,9 @@ struct unspool_error *request_parse(struct request *request,
 // How large a ring of samples should be, and the dump that suits the one that we got.
 size_t request_ring_size(const struct request *request, size_t cpus);
 void request_choose_stack_size(struct request *request, size_t ring_size);
+// Refuses a period that a clock event would not keep to, and lowers such a frequency.
+struct unspool_error *request_check_clock(struct perf_event_attr *attr,
+					  const struct notifier *notifier) MUST_CHECK;
 // An event that never counts, laid out like the others.
 struct perf_event_attr request_dummy_attr(void);
 
@@ -138,9 +172,18 @@ struct perf_event_attr request_dummy_attr(void);
 int event_open(struct perf_event_attr *attr, int32_t tid, int cpu);
 // Opens all events, and makes them the input's counters. They do not count yet.
 struct unspool_error *attach_events(struct recorder *recorder) MUST_CHECK;
+// Opens and starts the events that watch all of the CPU at that index, in place of any that it had.
+// It is for the draining thread. False if the kernel refuses.
+bool attach_cpu(struct recorder *recorder, size_t index);
 void set_events_running(const struct recorder *recorder, bool are_running);
 // How many records the kernel says that it dropped; 0 if it is too old to say.
 uint64_t count_dropped_records(const struct recorder *recorder);
+
+// cpus.c; these return false if memory ran out
+
+bool cpus_list(struct recorder *recorder) MUST_CHECK;
+// Sees to CPUs that have come online. It is for the draining thread.
+bool cpus_follow(struct recorder *recorder) MUST_CHECK;
 
 // refusal.c
 
@@ -165,8 +208,14 @@ void rings_release(struct recorder *recorder);
 
 // drain.c
 
+// Starts the thread, which waits for drain_begin().
 struct unspool_error *drain_start(struct recorder *recorder) MUST_CHECK;
+void drain_begin(struct drain *drain);
 void drain_stop(const struct drain *drain);
+// Ends the thread, also one that has not begun. The chunks still have to be taken.
+void drain_cancel(struct drain *drain);
+// Puts a record of our own ahead of the kernel's next ones. False if memory ran out.
+bool drain_add_note(struct drain *drain, uint32_t type, uint64_t word) MUST_CHECK;
 // Waits for the next chunk, whose lease the caller then holds. NULL at the end.
 struct chunk *drain_take(struct recorder *recorder);
 
@@ -182,10 +231,10 @@ bool add_existing_kernel(struct recorder *recorder) MUST_CHECK;
 
 // held_files.c
 
-// Opens the file of a map, unless `held` says that it was tried before. -1 if it does not.
+// -1 if the map has no file, or if that is gone.
+int open_mapped_file(int32_t pid, const struct map *map);
+// Opens the file of a map, unless `held` says that it is open already. -1 if it does not.
 int hold_file(struct hash_set *held, int32_t pid, const struct map *map);
-// Takes over `fd`, and gives a descriptor whose bytes stay as they are now, if that is needed.
-int freeze_file(int fd, const char *path, uint64_t *copied_bytes);
 // Of a 32-bit process under a 64-bit kernel.
 bool is_32_bit_vdso(const struct map *map);
 void hash_set_free(struct hash_set *set);

@@ -78,7 +78,7 @@ struct unspool_error *explain_refusal(struct recorder *recorder, const struct pe
 		return error_new(UNSPOOL_ERROR_SYSTEM,
 				 "cannot record: each event needs an open file for each thread and "
 				 "CPU, and %zu were all we got; raise `ulimit -n`, or use -a",
-				 recorder->fds.count);
+				 recorder->events.count);
 	if (attr->type == PERF_TYPE_HARDWARE &&
 	    (number == ENOENT || number == EOPNOTSUPP || number == ENODEV))
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,

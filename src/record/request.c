@@ -9,6 +9,8 @@
 #define DEFAULT_FREQUENCY 999
 // What to reckon with where the rate cannot be known.
 #define GUESSED_FREQUENCY 8000
+// The kernel's timer waits at least these nanoseconds, whatever period the samples then claim.
+#define SHORTEST_CLOCK_PERIOD 10000
 #define LEAST_DEFAULT_DUMP (16 * KIB)
 #define SAMPLE_SIZE_WITHOUT_DUMP 512
 // How long the samples of a busy CPU should take to fill its ring, and how long they have to.
@@ -86,6 +88,33 @@ struct perf_event_attr request_dummy_attr(void)
 static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+	return is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+	       is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+struct unspool_error *request_check_clock(struct perf_event_attr *attr,
+					  const struct notifier *notifier)
+{
+	const uint64_t highest = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD;
+	if (!is_clock(attr))
+		return NULL;
+	if (!attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD)
+		return error_new(
+			UNSPOOL_ERROR_USAGE,
+			"the period of cpu-clock and task-clock is in nanoseconds, and the "
+			"kernel keeps to none under %d; give a longer one, or a frequency",
+			SHORTEST_CLOCK_PERIOD);
+	if (attr->freq && attr->sample_freq > highest) {
+		attr->sample_freq = highest;
+		notify_warning(notifier,
+			       "sampling at %" PRIu64 " Hz, since the kernel's timer is no faster",
+			       highest);
+	}
+	return NULL;
 }
 
 static struct unspool_error *add_event(struct request *request, const char *name, uint64_t period)
@@ -219,12 +248,19 @@ struct unspool_error *request_parse(struct request *request,
 	return NULL;
 }
 
+static uint64_t samples_per_second(const struct perf_event_attr *attr)
+{
+	if (attr->freq)
+		return attr->sample_freq;
+	return is_clock(attr) ? NS_PER_SECOND / attr->sample_period : GUESSED_FREQUENCY;
+}
+
 // A dump takes up its whole size in the ring, however little of it is used.
 static uint64_t bytes_per_millisecond(const struct request *request, size_t dump_size)
 {
 	uint64_t rate = 0;
 	vec_for_each(attr, &request->attrs)
-		rate += attr->freq ? attr->sample_freq : GUESSED_FREQUENCY;
+		rate += samples_per_second(attr);
 	bool has_dumps = !(request->flags & UNSPOOL_LIVE_FRAME_POINTERS);
 	return rate *
 	       (has_dumps ? MAX(dump_size, SAMPLE_SIZE_WITHOUT_DUMP) : SAMPLE_SIZE_WITHOUT_DUMP) /

@@ -1,5 +1,5 @@
-// The buffers that the kernel writes records to. Each belongs to an idle event of our own, so that
-// it outlives whichever threads write to it.
+// The buffers that the kernel writes records to. Each belongs to an idle event on the draining
+// thread, so that it outlives whichever threads write to it, and the one that opened the recording.
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,31 +15,16 @@
 #define SAMPLE_REST_AT 48
 #define TRAILER_TIME_AT 24
 
-static bool list_cpus(struct recorder *recorder)
-{
-	CLEANUP(text_free) struct text online = { 0 };
-	if (file_read("/sys/devices/system/cpu/online", &online) != 0 || !online.size)
-		text_format(&online, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
-	for (char *at = (char *)text_string(&online); at && *at >= '0' && *at <= '9';
-	     at += *at == ',') {
-		long first = strtol(at, &at, 10),
-		     last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-		for (long cpu = first; cpu <= last; cpu++)
-			if (!vec_push(&recorder->cpus, (int)cpu))
-				return false;
-	}
-	return recorder->cpus.count;
-}
-
 // 0 or an errno value. `*is_short_of_memory` tells a refused mapping from a refused event.
-static int open_ring(struct ring *ring, int cpu, size_t wake_at, bool *is_short_of_memory)
+static int open_ring(struct ring *ring, int32_t tid, int cpu, size_t wake_at,
+		     bool *is_short_of_memory)
 {
 	struct perf_event_attr attr = request_dummy_attr();
 	size_t page = sysconf(_SC_PAGESIZE);
 	attr.watermark = 1;
 	attr.wakeup_watermark = wake_at;
 	ring->size = MAX(ring->size, page);
-	ring->fd = event_open(&attr, 0, cpu);
+	ring->fd = event_open(&attr, tid, cpu);
 	if (ring->fd < 0)
 		return -ring->fd;
 	void *at = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
@@ -59,7 +44,8 @@ static int open_all(struct recorder *recorder, size_t size, bool *is_short_of_me
 		struct ring *ring = &recorder->rings.at[recorder->rings.count++];
 		*ring = (struct ring){ .size = is_of_tasks ? MIN(size / 8, LARGEST_TASK_RING)
 							   : size };
-		number = open_ring(ring, recorder->cpus.at[i / RINGS_PER_CPU],
+		number = open_ring(ring, recorder->drain.tid,
+				   recorder->cpus.at[i / RINGS_PER_CPU].number,
 				   is_of_tasks ? 1 : size / 8, is_short_of_memory);
 	}
 	return number;
@@ -68,7 +54,7 @@ static int open_all(struct recorder *recorder, size_t size, bool *is_short_of_me
 // How much memory we may lock depends on what else the user has locked, so only trying tells.
 struct unspool_error *rings_open(struct recorder *recorder)
 {
-	TRY_ALLOC(list_cpus(recorder) &&
+	TRY_ALLOC(cpus_list(recorder) &&
 		  vec_reserve(&recorder->rings, recorder->cpus.count * RINGS_PER_CPU));
 	size_t size = request_ring_size(&recorder->request, recorder->cpus.count);
 	for (; size >= SMALLEST_RING; size /= 2) {

@@ -1,5 +1,6 @@
 #include "unwind/places.h"
 
+#include "machine/held.h"
 #include "unwind/rows.h"
 
 static bool symbol_reaches(struct binary *binary, uint64_t start, uint64_t address)
@@ -47,7 +48,8 @@ static bool is_planted_at(struct module *module, uint64_t offset)
 	return site.cpu && is_planted_return(&site);
 }
 
-void describe_frame(struct module *module, uint64_t offset, unsigned flags, struct place *place)
+static void look_up_frame(struct module *module, uint64_t offset, unsigned flags,
+			  struct place *place)
 {
 	bool is_return = flags & FRAME_RETURN;
 	describe_place(module, flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
@@ -57,4 +59,12 @@ void describe_frame(struct module *module, uint64_t offset, unsigned flags, stru
 	if (unlikely(!place->symbol.name && !place->frame_count) && is_return &&
 	    is_planted_at(module, offset))
 		describe_place(module, SYMBOLS_OF_CODE, offset, place);
+}
+
+void describe_frame(struct module *module, uint64_t offset, unsigned flags, struct place *place)
+{
+	if (unlikely(module->held))
+		held_describe(module, offset, flags, place, look_up_frame);
+	else
+		look_up_frame(module, offset, flags, place);
 }

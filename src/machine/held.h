@@ -1,0 +1,32 @@
+// The binaries of a live recording. Each is taken when a process maps it, since it may be deleted
+// or written over a moment later, and is let go once no process has it. The names of its sampled
+// frames are kept, and so is its layout.
+//
+// Names may be asked for on any thread. The rest is for the thread that adds modules.
+#pragma once
+
+#include "machine/system.h"
+
+// Looks up a frame in a module's binary. `flags` mean nothing here, but are part of its key.
+typedef void frame_lookup(struct module *module, uint64_t offset, unsigned flags,
+			  struct place *place);
+
+// Takes the file that a recorder has open at `open_path`, unless the module has its file already.
+// `is_early` says that it was mapped before the recording began.
+void held_take(struct module *module, const char *open_path, bool is_early);
+// Tells versions of a file apart that have no build id and the same inode; 0 if it is gone.
+uint64_t held_version(const char *open_path);
+void held_free(struct modules *modules);
+
+// For a module with `held`. The strings last as long as the modules do.
+void held_describe(struct module *module, uint64_t offset, unsigned flags, struct place *place,
+		   frame_lookup *look_up);
+void held_prepare(struct module *module);
+
+// These three are for a tick, when no stack is being unwound. First find the binaries that are
+// done with, then describe each frame in those, and then let go.
+
+// Whether any module is now held_is_leaving().
+bool held_find_unused(struct system *system);
+bool held_is_leaving(const struct module *module);
+void held_let_go(struct modules *modules);
