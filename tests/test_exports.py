@@ -167,8 +167,8 @@ def joined(names):
     return ";".join(name.replace(";", ":") for name in names)
 
 
-def check_timelines_have_the_folded_stacks(*arguments):
-    expected = without_comm(folded(*arguments))
+def check_timelines_have_the_folded_stacks(*arguments, **options):
+    expected = without_comm(folded(*arguments, **options))
     profile = firefox(*arguments)
     rows = collections.Counter(row for t in profile["threads"] for row in t["samples"]["stack"])
     found = collections.Counter()
@@ -199,7 +199,7 @@ def test_merged_recordings_are_put_in_time_order(tangled):
     ],
 )
 def test_real_recordings_of_each_format(name):
-    check_timelines_have_the_folded_stacks(corpus(name))
+    check_timelines_have_the_folded_stacks(corpus(name), may_be_empty="header-only" in name)
 
 
 def test_threads_keep_their_names_and_processes(tangled):

@@ -115,7 +115,7 @@ def test_the_kernel_is_called_from_the_user_stack(tmp_path, source):
     assert pt.decoded(*options) == pt.addresses(user if source == "nothing" else steps)
     count = len(pt.addresses(user))
     assert own_stacks(*options, "--user") == collections.Counter(list(ran.stacks(OWN))[:count])
-    inside = folded(*options, "--kernel")
+    inside = folded(*options, "--kernel", may_be_empty=source == "nothing")
     assert source == "nothing" or any(
         stack.endswith("fibonacci;leaf;asm_timer;schedule;__switch_to") for stack in inside
     )
