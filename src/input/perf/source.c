@@ -127,6 +127,8 @@ static inline enum outcome take_record(struct perf_reader *reader, struct stream
 static void stop_at(struct perf_reader *reader, struct perf_source *source, uint64_t offset,
 		    const char *cause)
 {
+	// The share that is missing is judged against the bytes that can be read.
+	reader->input->bytes_total -= MIN(source->file->unread.size, reader->input->bytes_total);
 	if (source->promised_end > offset)
 		input_skipped(reader->input, source->file->name, offset,
 			      source->promised_end - offset, "%s; only what comes before is used",

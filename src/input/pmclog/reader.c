@@ -13,6 +13,7 @@ static void report_bad_record(struct pmclog_reader *reader, uint64_t offset)
 	size_t left = c.left;
 	uint32_t word = take_u32(&c);
 	bool is_cut = c.failed || (word >> 24 == RECORD_MAGIC && (word & 0xffff) > left);
+	reader->input->bytes_total = offset;
 	if (is_cut)
 		input_damaged(reader->input, reader->input->name, offset,
 			      "the file ends inside a record");

@@ -39,6 +39,7 @@ static void note_frame(struct sysprof_reader *reader, struct sysprof_frame *fram
 
 static void report_bad_frame(struct input *input, struct cursor rest, uint64_t offset)
 {
+	input->bytes_total = offset;
 	if (sysprof_is_cut_frame(rest))
 		input_damaged(input, input->name, offset, "%s", sysprof_describe_damage(rest));
 	else
