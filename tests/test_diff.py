@@ -16,11 +16,15 @@ USUAL = {f"main;{name}": round(20000 * share) for name, share in SHARES.items()}
 
 @pytest.fixture
 def pair(tmp_path):
-    """Writes two sets of stacks."""
+    """Writes two sets of stacks, as recordings whose weights count samples."""
+    return lambda *both: [pages.recording_of(tmp_path / n, stacks) for n, stacks in zip("ab", both)]
 
+
+@pytest.fixture
+def folded_pair(tmp_path):
     def write(*both):
         for name, stacks in zip("ab", both):
-            lines = [f"app;{stack} {round(count)}\n" for stack, count in stacks.items()]
+            lines = [f"app;{stack} {count}\n" for stack, count in stacks.items()]
             (tmp_path / name).write_text("".join(lines))
         return tmp_path / "a", tmp_path / "b"
 
@@ -59,8 +63,8 @@ def test_the_table_and_its_explanation(pair):
     before, after = pair(USUAL, scaled(USUAL, render=1.2, checksum=0.5))
     result = run("diff", "--fail-above", "10%", "-n", 3, before, after, status=3)
     assert result.stdout == (
-        f"Before  {before}: samples, 20,000 samples\n"
-        f"After   {after}: samples, 20,200 samples\n"
+        f"Before  {before}: page-faults, 20,000 samples\n"
+        f"After   {after}: page-faults, 20,200 samples\n"
         "Change  +1.0%\n\n"
         "  Before    After     Self    Noise    Total   Function\n"
         "   6,000    7,200   +20.0%!    6.0%   +20.0%!  render\n"
@@ -117,15 +121,30 @@ def test_a_rise_spread_over_small_callees_shows_in_the_total(pair):
     )
 
 
-def test_truncated_stacks_do_not_pass_for_a_change(pair):
+@pytest.mark.parametrize("by", [0.0001, 1, 2**24, 2**24 + 1])
+@pytest.mark.parametrize("slowdown, status", [(1.1, 0), (1.11, 3)])
+def test_folded_stacks_go_by_plain_percentages(folded_pair, by, slowdown, status):
+    after = {stack: f"{count:.12g}" for stack, count in scaled(USUAL, by, render=slowdown).items()}
+    files = folded_pair({stack: f"{n:.12g}" for stack, n in scaled(USUAL, by).items()}, after)
+    limit = ["--fail-above", 10.001]
+    result = run_json("diff", *limit, *files, status=status)
+    assert flagged(result, "regression") == ({"render"} if status else set())
+    assert not flagged(result) and not result["judges_noise"]
+    assert {row["self"]["noise_percent"] for row in result["rows"]} == {None}
+    for form in ["table", "svg"]:
+        said = run("diff", "-f", form, *limit, *files, status=status).stdout
+        assert "render" in said and "confidence" not in said and "real change" not in said
+
+
+def test_truncated_stacks_do_not_pass_for_a_change(folded_pair):
     before = {"main;work": 4000, "[truncated];work": 4000}
-    result = run("diff", "--fail-above", 10, *pair(before, {"main;work": 8000}))
+    result = run("diff", "--fail-above", 10, *folded_pair(before, {"main;work": 8000}))
     assert "only self costs are judged" in result.stderr
 
 
-def test_code_without_names_is_compared_by_module(pair):
-    files = pair({"[libx.so]+0x10": 500, "[libx.so]+0x2f": 500}, {"[libx.so]+0x80": 1000})
-    (row,) = run_json("diff", *files)["rows"]
+def test_code_without_names_is_compared_by_module(folded_pair):
+    files = folded_pair({"[libx.so]+0x10": 500, "[libx.so]+0x2f": 500}, {"[libx.so]+0x80": 1000})
+    (row,) = [row for row in run_json("diff", *files)["rows"] if row["name"] != "app"]
     assert (row["name"], row["self"]["change_percent"]) == ("[libx.so]", 0)
 
 
@@ -163,7 +182,7 @@ def test_a_few_heavy_samples_are_noise(chain, tmp_path):
 
 def test_different_formats_are_compared_by_share(chain, tmp_path):
     before = recording(tmp_path / "a", chain, {"outer": 1000, "middle": 1000})
-    result = run("diff", "--json", before, "-", input="x;main;outer 6000\nx;main;middle 4000\n")
+    result = run("diff", "--json", before, "-", input="main;outer 6000\nmain;middle 4000\n")
     assert "shares are compared" in result.stderr
     changes = {
         row["name"]: row["self"]["change_percent"] for row in json.loads(result.stdout)["rows"]

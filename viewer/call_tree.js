@@ -1,6 +1,6 @@
 // The flame graph's tree as a table whose rows fold.
 import { byId, element } from "./dom.js";
-import { formatCount, formatWeight } from "./format.js";
+import { formatAmount, formatSamples } from "./format.js";
 import { countTitle, functionLabel, shareMeter } from "./labels.js";
 import { remember } from "./remember.js";
 import { change, state } from "./state.js";
@@ -28,8 +28,12 @@ export class CallTree {
     const columns = [
       { ...number, title: "Total %", cell: (branch) => shareMeter(this.view, branch.total) },
       { ...number, title: "Self %", cell: (branch) => shareMeter(this.view, selfOf(branch)) },
-      { ...number, title: "Total", cell: ({ total }) => formatWeight(total, this.view.event.unit) },
-      { ...number, title: countTitle(view), cell: (branch) => formatCount(branch.samples) },
+      { ...number, title: "Total", cell: ({ total }) => formatAmount(total, this.view.event) },
+      {
+        ...number,
+        title: countTitle(view),
+        cell: (branch) => formatSamples(branch.samples, this.view.event),
+      },
       { title: "Function", width: "minmax(120px, 5fr)", cell: (branch) => this.label(branch) },
       {
         title: "Module",

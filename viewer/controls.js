@@ -3,9 +3,11 @@ import { button, byId, element, handleKey } from "./dom.js";
 import {
   clamp,
   counted,
+  countedSamples,
   formatCount,
   formatDuration,
   formatMoment,
+  formatSamples,
   formatShare,
   formatWeight,
 } from "./format.js";
@@ -193,10 +195,8 @@ export class Controls {
     const { sums, matches, event } = view;
     const [weight, samples] = [sums.total[0], sums.totalSamples[0]];
     const amount = `${formatWeight(weight, event.unit)}${event.unit === "count" ? " events" : ""}`;
-    const count = `${samples < event.samples ? `${formatCount(samples)} of ` : ""}${counted(
-      event.samples,
-      event.noun
-    )}`;
+    const part = samples < event.samples ? `${formatSamples(samples, event)} of ` : "";
+    const count = part + countedSamples(event.samples, event);
     byId("summary").textContent = weight === samples ? count : `${count}, ${amount}`;
     byId("matched").textContent = matches
       ? `${formatShare(matchedWeight(matches, sums), weight)} match`

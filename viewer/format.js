@@ -39,6 +39,36 @@ export function formatWeight(weight, unit) {
   return `${weight.toFixed(decimals)} ${steps[step]}`;
 }
 
+/**
+ * @param {number} weight
+ * @param {import("./profile.js").ProfileEvent} event
+ */
+export function formatAmount(weight, { unit, exponent }) {
+  const amount = weight * 10 ** (exponent || 0);
+  const isRounded = !exponent || (amount >= 1e5 && amount < 1e21);
+  return isRounded ? formatWeight(amount, unit) : String(Number(amount.toPrecision(6)));
+}
+
+/**
+ * A count of samples for a column; or their weight, if the event has no counts.
+ * @param {number} samples
+ * @param {import("./profile.js").ProfileEvent} event
+ */
+export function formatSamples(samples, event) {
+  return event.countsSamples === false ? formatAmount(samples, event) : formatCount(samples);
+}
+
+/**
+ * The same, with a word.
+ * @param {number} samples
+ * @param {import("./profile.js").ProfileEvent} event
+ */
+export function countedSamples(samples, event) {
+  return event.countsSamples === false
+    ? `weight ${formatAmount(samples, event)}`
+    : counted(samples, event.noun);
+}
+
 /** @param {number} nanoseconds */
 export function formatDuration(nanoseconds) {
   return formatWeight(Math.round(nanoseconds), "nanoseconds");

@@ -1,6 +1,6 @@
 // The table of functions.
 import { byId } from "./dom.js";
-import { formatCount, formatWeight } from "./format.js";
+import { formatAmount, formatSamples } from "./format.js";
 import { countTitle, functionLabel, shareMeter } from "./labels.js";
 import { change, state } from "./state.js";
 import { tallyCode } from "./sums.js";
@@ -20,7 +20,7 @@ export class FunctionTable {
       order: (row) => -row[key],
     });
     /** @param {number} weight */
-    const amount = (weight) => (weight ? formatWeight(weight, this.view.event.unit) : "");
+    const amount = (weight) => (weight ? formatAmount(weight, this.view.event) : "");
     /** @type {Column[]} */
     const columns = [
       figure("Self %", (row) => shareMeter(this.view, row.self), "self"),
@@ -29,7 +29,7 @@ export class FunctionTable {
       figure("Total", (row) => amount(row.total), "total"),
       figure(
         countTitle(view),
-        (row) => (row.selfSamples ? formatCount(row.selfSamples) : ""),
+        (row) => (row.selfSamples ? formatSamples(row.selfSamples, this.view.event) : ""),
         "selfSamples"
       ),
       {

@@ -1,6 +1,6 @@
 // How functions and their figures are put into words, wherever they are shown.
 import { element, meter } from "./dom.js";
-import { counted, formatShare, formatWeight } from "./format.js";
+import { countedSamples, formatShare, formatWeight } from "./format.js";
 import { shortName, splitName } from "./names.js";
 import { Kind } from "./profile.js";
 import { state } from "./state.js";
@@ -67,7 +67,8 @@ export function shareMeter({ sums }, weight) {
  * The title of a column of counts, which in a trace are not of samples.
  * @param {import("./main.js").View} view
  */
-export function countTitle({ profile }) {
+export function countTitle({ profile, event }) {
+  if (event.countsSamples === false) return "Weight";
   return profile.diagnosis.noun === "sample" ? "Samples" : "Count";
 }
 
@@ -82,7 +83,7 @@ export function figureTable({ sums, event }, figures) {
     element("span", "faint", label),
     element("b", "", formatShare(weight, sums.total[0])),
     element("span", "", isWeighted ? formatWeight(weight, event.unit) : ""),
-    element("span", "", counted(samples, event.noun)),
+    element("span", "", countedSamples(samples, event)),
   ]);
   return element("div", "figures", ...cells);
 }

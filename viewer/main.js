@@ -56,7 +56,7 @@ function applyTheme() {
 function currentView(profile) {
   const { events, functions, samples } = profile;
   const isSampled = state.event in events && events[state.event].samples;
-  const eventNumber = isSampled ? state.event : events.findIndex((event) => event.samples);
+  const eventNumber = isSampled ? state.event : profile.mainEvent;
   const chosen = state.threads.flatMap((id) => threadsOfTrack(profile, id));
   const threads = chosen.length ? new Set(chosen) : null;
   const hasTimes = samples.countByEvent[eventNumber] > 0;

@@ -8,7 +8,8 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
 /**
  * Times are nanoseconds from the first sample.
  * @typedef {{name: string, unit: string, noun: string, samples: number, weight?: number,
- *   hasWaits?: boolean}} ProfileEvent
+ *   hasWaits?: boolean, countsSamples?: boolean, exponent?: number,
+ *   modes?: string | null}} ProfileEvent
  * @typedef {{tid: number, name: string, process: string}} Thread
  * @typedef {{time: number, duration: number, group: string, name: string, message: string}} Mark
  * @typedef {{category: string, name: string, description: string}} Gauge
@@ -20,7 +21,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @property {string} meaning
  * @property {string} fix
  * @property {string} command
- * @property {number} percent
+ * @property {number | null} percent
  * @property {{path: string, samples: number}[]} binaries
  *
  * @typedef {object} Data
@@ -28,6 +29,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @property {string} version
  * @property {[key: string, value: string][][]} recordings
  * @property {ProfileEvent[]} events
+ * @property {number} mainEvent
  * @property {Thread[]} threads
  * @property {[name: string, module: number, kind: number][]} functions
  * @property {string[]} modules

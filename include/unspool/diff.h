@@ -28,6 +28,9 @@ struct unspool_diff_opts {
  * Uses both recordings up, and flushes `out` but does not close it. `opts` and `regressions` may be
  * NULL. `*regressions` becomes the number of functions that passed the limit, the program as a
  * whole counting as one; it is set even if writing fails.
+ *
+ * With a limit, the call writes its output and then fails with UNSPOOL_ERROR_INCONCLUSIVE if loss,
+ * throttling, damage or unlike sampling could hide a regression, or explain all that it found.
  */
 UNSPOOL_API struct unspool_error *unspool_diff(struct unspool_recording *before,
 					       struct unspool_recording *after,

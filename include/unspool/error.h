@@ -12,13 +12,14 @@ struct unspool_error;
 
 /** Later releases may add codes. */
 enum unspool_error_code {
-	UNSPOOL_ERROR_MEMORY = 1,      /**< An allocation failed. */
-	UNSPOOL_ERROR_SYSTEM = 2,      /**< The operating system refused something. */
-	UNSPOOL_ERROR_INPUT = 3,       /**< A file is not what it has to be. */
-	UNSPOOL_ERROR_USAGE = 4,       /**< An argument or an option is wrong. */
-	UNSPOOL_ERROR_UNSUPPORTED = 5, /**< This build or this machine cannot do it. */
-	UNSPOOL_ERROR_NOT_FOUND = 6,   /**< What was asked for is not in the input. */
-	UNSPOOL_ERROR_STOPPED = 7,     /**< A callback asked to stop, or the output pipe closed. */
+	UNSPOOL_ERROR_MEMORY = 1,	/**< An allocation failed. */
+	UNSPOOL_ERROR_SYSTEM = 2,	/**< The operating system refused something. */
+	UNSPOOL_ERROR_INPUT = 3,	/**< A file is not what it has to be. */
+	UNSPOOL_ERROR_USAGE = 4,	/**< An argument or an option is wrong. */
+	UNSPOOL_ERROR_UNSUPPORTED = 5,	/**< This build or this machine cannot do it. */
+	UNSPOOL_ERROR_NOT_FOUND = 6,	/**< What was asked for is not in the input. */
+	UNSPOOL_ERROR_STOPPED = 7,	/**< A callback asked to stop, or the output pipe closed. */
+	UNSPOOL_ERROR_INCONCLUSIVE = 8, /**< The recordings lack too much for a verdict. */
 };
 
 UNSPOOL_API enum unspool_error_code unspool_error_code(const struct unspool_error *error);

@@ -2,6 +2,7 @@ library_sources += files(
   'arch.c',
   'arena.c',
   'build_id.c',
+  'decimal.c',
   'decompress.c',
   'error.c',
   'file.c',

@@ -68,8 +68,14 @@ static int compare(const struct arguments *arguments, struct unspool_diff_opts o
 		options.limit = argument_count(arguments, "limit", ROWS_ON_A_TERMINAL);
 	}
 	uint64_t regressions;
-	int status =
-		status_of(unspool_diff(before, after, &options, destination.file, &regressions));
+	struct unspool_error *error =
+		unspool_diff(before, after, &options, destination.file, &regressions);
+	if (error && unspool_error_code(error) == UNSPOOL_ERROR_INCONCLUSIVE) {
+		close_destination(&destination,
+				  ferror(destination.file) ? STATUS_FAILED : STATUS_DONE);
+		return status_of(error);
+	}
+	int status = status_of(error);
 	if (status == STATUS_DONE && regressions) {
 		print_message("%" PRIu64 " regression%s of more than %g%%", regressions,
 			      regressions == 1 ? "" : "s", options.fail_above);
@@ -122,7 +128,9 @@ const struct command diff_command = {
 		"Before, After and Self are about a function's own code, and Total includes what\n"
 		"it calls. Noise is the change in Self that sampling alone can make. A change is\n"
 		"real if it is beyond that noise, and a faster or slower machine does not explain\n"
-		"it: it has to differ from the rest of the program, or be larger than --drift.\n",
+		"it: it has to differ from the rest of the program, or be larger than --drift.\n"
+		"\nWith --fail-above, the status is 1 if lost or damaged samples, or unlike\n"
+		"sampling, could hide or fake such a rise.\n",
 	.examples = "unspool diff before.data after.data\n"
 		    "unspool diff --fail-above 10 -o changes.svg main.data branch.data\n",
 	.options = options,

@@ -18,7 +18,6 @@ struct throttling {
 struct damage {
 	uint64_t places;
 	uint64_t skipped_bytes; // These could have held samples, and were not read.
-	uint64_t
-		of_bytes; // The damaged file had this size. Zero means that it is the input itself.
+	uint64_t of_bytes;	// So many were read. Zero means all that the input has.
 	bool is_unmeasured; // More may be missing than `skipped_bytes`, and nothing says how much.
 };

@@ -60,6 +60,16 @@ static const char *decompressor_for(struct bytes head)
 	return bytes_start_with(head, "\3757zXZ", 5) ? "xzcat" : NULL;
 }
 
+// Without a byte order mark, it shows in the zeros beside its first ASCII letters.
+static bool is_utf16(struct bytes head)
+{
+	size_t zeros[2] = { 0, 0 }, size = MIN(head.size, 16);
+	for (size_t i = 0; i < size; i++)
+		zeros[i % 2] += !head.at[i];
+	return bytes_start_with(head, "\xff\xfe", 2) || bytes_start_with(head, "\xfe\xff", 2) ||
+	       (size >= 6 && MIN(zeros[0], zeros[1]) == 0 && MAX(zeros[0], zeros[1]) == size / 2);
+}
+
 static struct unspool_error *open_reader(struct input *input)
 {
 	struct bytes head = stream_peek(&input->stream, INPUT_HEAD_SIZE);
@@ -74,6 +84,10 @@ static struct unspool_error *open_reader(struct input *input)
 			return input->format->open(input);
 		}
 	}
+	if (is_utf16(head))
+		return error_new(UNSPOOL_ERROR_INPUT,
+				 "%s: is UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8`",
+				 input->name);
 	if (decompressor_for(head))
 		return error_new(
 			UNSPOOL_ERROR_INPUT,
@@ -162,6 +176,10 @@ void input_skipped(struct input *input, const char *file, uint64_t offset, uint6
 {
 	va_list arguments;
 	va_start(arguments, format);
+	uint64_t *read = &input->damage.of_bytes, total = input->bytes_total;
+	uint64_t inside = MIN(size, total - MIN(offset, total));
+	if (inside)
+		*read = MAX(*read ? *read : total, inside + 1) - inside;
 	input->damage.skipped_bytes = saturating_add(input->damage.skipped_bytes, size);
 	report_damage(input, file, offset, format, arguments);
 	va_end(arguments);

@@ -140,8 +140,6 @@ struct input {
 	uint64_t trace_config;		  // and the `config` of its event
 	uint64_t lost;			  // records that the recorder dropped; final at the end
 	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
-	// If not 0, a sample is a sum: of one sample for each so much of its weight.
-	uint64_t weight_per_sample;
 	struct damage damage;
 	// Each names a part of the run that the recorder could not see, and whose size is unknown.
 	VEC(const char *) blind_spots;

@@ -10,6 +10,7 @@ library_sources += files(
   'tracepoint_printer.c',
   'tracepoint_syntax.c',
   'tracepoints.c',
+  'folded/line.c',
   'folded/reader.c',
   'packed/entries.c',
   'packed/events.c',

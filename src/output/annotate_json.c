@@ -1,14 +1,24 @@
 // An annotation for programs to read.
 #include "output/annotate.h"
-#include "output/json.h"
 #include "output/terminal.h"
+#include "output/trust.h"
 
-static void write_spent(struct json *json, const struct spent *spent)
+static void write_amount(const struct annotator *annotator, struct json *json, const char *key,
+			 uint64_t amount)
 {
-	json_unsigned(json, "self", spent->self);
-	json_unsigned(json, "total", spent->total);
-	json_unsigned(json, "self_samples", spent->self_samples);
-	json_unsigned(json, "total_samples", spent->total_samples);
+	const struct annotation *annotation = &annotator->annotation;
+	json_decimal(
+		json, key,
+		counter_amount(&annotation->profile->counters.at[annotation->counter], amount));
+}
+
+static void write_spent(const struct annotator *annotator, struct json *json,
+			const struct spent *spent)
+{
+	write_amount(annotator, json, "self", spent->self);
+	write_amount(annotator, json, "total", spent->total);
+	write_amount(annotator, json, "self_samples", spent->self_samples);
+	write_amount(annotator, json, "total_samples", spent->total_samples);
 }
 
 static void write_place(struct json *json, const char *file, uint32_t line)
@@ -29,14 +39,14 @@ static void write_line(struct annotator *annotator, struct json *json,
 	write_place(json, line->file, line->line);
 	json_string(json, "text",
 		    line->file ? sources_line(&annotator->sources, line->file, line->line) : NULL);
-	write_spent(json, &line->spent);
+	write_spent(annotator, json, &line->spent);
 	json_open_array(json, "callees");
 	vec_for_each(call, &line->calls) {
 		json_open_object(json, NULL);
 		json_string(json, "name", function_name(names, call->function));
 		json_bool(json, "inlined", call->is_inlined);
-		json_unsigned(json, "total", call->spent.total);
-		json_unsigned(json, "total_samples", call->spent.total_samples);
+		write_amount(annotator, json, "total", call->spent.total);
+		write_amount(annotator, json, "total_samples", call->spent.total_samples);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -57,7 +67,7 @@ static void write_instruction(const struct annotator *annotator, struct json *js
 	json_string(json, "text", instruction->text);
 	json_string(json, "target", target.size ? text_string(&target) : NULL);
 	write_place(json, locations[own].file, locations[own].line);
-	write_spent(json, &instruction->spent);
+	write_spent(annotator, json, &instruction->spent);
 	json_open_array(json, "inlined_calls");
 	for (uint32_t i = own; i-- > names->frames.at[instruction->frame].first;) {
 		json_open_object(json, NULL);
@@ -77,7 +87,7 @@ static void write_listing(const struct annotator *annotator, struct json *json,
 	json_open_object(json, NULL);
 	json_string(json, "symbol", function_name(names, listing->function));
 	json_string(json, "dso", listing->module->path);
-	write_spent(json, &listing->spent);
+	write_spent(annotator, json, &listing->spent);
 	json_open_array(json, "instructions");
 	for (size_t i = 0; i < listing->instructions.count; i++)
 		if (annotator_shows(annotator, listing, i))
@@ -96,9 +106,10 @@ void annotate_write_json(struct annotator *annotator, struct text *out)
 	json_string(&json, "name", function_name(&profile->names, annotation->function));
 	json_string(&json, "event", counter->name);
 	json_string(&json, "unit", unit_name(counter->unit));
-	json_unsigned(&json, "samples", counter->samples);
-	json_unsigned(&json, "weight", counter->weight);
-	write_spent(&json, &annotation->spent);
+	json_counter_totals(&json, counter);
+	struct trust trust = trust_of_profile(profile);
+	json_trust(&json, &trust);
+	write_spent(annotator, &json, &annotation->spent);
 	json_open_array(&json, "lines");
 	vec_for_each(line, &annotator->lines)
 		write_line(annotator, &json, line);

@@ -64,8 +64,8 @@ static void write_title(const struct page *page)
 	text_format(page->out, ": self %.2f%%, total %.2f%%; in %s of %s\n",
 		    percent_of(spent->self, counter->weight),
 		    percent_of(spent->total, counter->weight),
-		    count_text(spent->total_samples).text,
-		    counted_text(counter->samples, counter->noun).text);
+		    samples_cell(counter, spent->total_samples).text,
+		    samples_text(counter, counter->samples).text);
 }
 
 static void write_file_heading(const struct page *page, const char *file)

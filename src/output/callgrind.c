@@ -311,6 +311,8 @@ static void write_header(const struct profile *profile, const uint32_t *counters
 	text_add_string(out, "# callgrind format\nversion: 1\ncreator: unspool " UNSPOOL_VERSION
 			     "\ncmd: ");
 	text_add_printable(out, title ? title : profile->inputs.at[0]->name);
+	if (count && profile->counters.at[counters[0]].exponent)
+		text_format(out, "\ndesc: Unit: 1e%d", profile->counters.at[counters[0]].exponent);
 	text_add_string(out, "\npositions: instr line\nevents:");
 	for (size_t i = 0; i < count; i++)
 		add_column_name(out, &taken, profile->counters.at[counters[i]].name);

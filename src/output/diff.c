@@ -2,18 +2,16 @@
 
 #include <math.h>
 
+#include "profile/gate.h"
+
 #define USUAL_DRIFT_PERCENT 10
 #define MOST_NAMED_REGRESSIONS 5
 
-// A rise that is small beside the whole does not count, however large it is in itself: the time
-// spent in interrupts, for one, really does double from run to run.
 bool diff_is_regression(const struct diff *diff, const struct unspool_diff_opts *options,
 			const struct change *change)
 {
-	double least = (double)diff->whole.costs[BEFORE].weight * options->min_percent / 100;
-	return options->flags & UNSPOOL_DIFF_HAS_LIMIT && change->is_real && change->score > 0 &&
-	       change_percent(change, &diff->comparison) > options->fail_above &&
-	       change_amount(change, &diff->comparison) >= least;
+	return options->flags & UNSPOOL_DIFF_HAS_LIMIT &&
+	       gate_is_regression(diff, options->fail_above, change);
 }
 
 struct number_text diff_change_text(const struct diff *diff, const struct change *change)
@@ -35,8 +33,9 @@ struct number_text diff_cost_text(const struct diff *diff, const struct change *
 				  enum side side)
 {
 	uint64_t weight = change->costs[side].weight;
+	struct decimal amount = { weight, diff->sides[side].exponent };
 	if (!diff->comparison.is_of_shares)
-		return weight ? weight_text(weight, diff_counter(diff, side)->unit)
+		return weight ? amount_text(amount, diff_counter(diff, side)->unit)
 			      : (struct number_text){ "0" };
 	struct number_text result;
 	snprintf(result.text, sizeof result.text, "%.2f%%",
@@ -98,8 +97,15 @@ struct unspool_error *diff_write(struct profile *before, struct profile *after,
 	TRY(diff_build(&diff));
 	*regressions = count_regressions(&diff, options);
 	if (options->flags & UNSPOOL_DIFF_SVG)
-		return diff_write_svg(&diff, options, out);
-	(options->flags & UNSPOOL_OUTPUT_JSON ? diff_write_json : diff_write_table)(&diff, options,
-										    out);
-	return NULL;
+		TRY(diff_write_svg(&diff, options, out));
+	else if (options->flags & UNSPOOL_OUTPUT_JSON)
+		diff_write_json(&diff, options, out);
+	else
+		diff_write_table(&diff, options, out);
+	struct unspool_error *doubt = options->flags & UNSPOOL_DIFF_HAS_LIMIT
+					      ? gate_check_evidence(&diff, options->fail_above)
+					      : NULL;
+	if (doubt) // It matters more than a reader that went away.
+		unspool_error_free(text_flush(out));
+	return doubt;
 }

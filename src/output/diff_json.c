@@ -1,6 +1,6 @@
 // A comparison for programs to read.
 #include "output/diff.h"
-#include "output/json.h"
+#include "output/trust.h"
 
 static const char *const side_names[SIDES] = { "before", "after" };
 
@@ -11,8 +11,9 @@ static void add_side(struct json *json, const struct diff *diff, enum side side)
 	json_string(json, "file", diff_file(diff, side));
 	json_string(json, "event", counter->name);
 	json_string(json, "unit", unit_name(counter->unit));
-	json_unsigned(json, "samples", counter->samples);
-	json_unsigned(json, "weight", counter->weight);
+	json_counter_totals(json, counter);
+	struct trust trust = trust_of_profile(diff->sides[side].profile);
+	json_trust(json, &trust);
 	json_close_object(json);
 }
 
@@ -22,8 +23,10 @@ static void add_change(struct json *json, const char *key, const struct diff *di
 	static const char *const sample_keys[SIDES] = { "before_samples", "after_samples" };
 	json_open_object(json, key);
 	for (enum side side = 0; side < SIDES; side++) {
-		json_unsigned(json, side_names[side], change->costs[side].weight);
-		json_unsigned(json, sample_keys[side], change->costs[side].samples);
+		const struct cost *cost = &change->costs[side];
+		int exponent = diff->sides[side].exponent;
+		json_decimal(json, side_names[side], (struct decimal){ cost->weight, exponent });
+		json_decimal(json, sample_keys[side], (struct decimal){ cost->samples, exponent });
 	}
 	json_percent(json, "change_percent", change_percent(change, &diff->comparison));
 	json_percent(json, "noise_percent",
@@ -42,6 +45,7 @@ void diff_write_json(const struct diff *diff, const struct unspool_diff_opts *op
 	add_side(&json, diff, BEFORE);
 	add_side(&json, diff, AFTER);
 	json_string(&json, "compares", diff->comparison.is_of_shares ? "shares" : "costs");
+	json_bool(&json, "judges_noise", !diff->comparison.is_plain);
 	json_bool(&json, "judges_totals", diff->compares_totals);
 	json_percent(&json, "drift_percent", 100 * diff->comparison.drift);
 	json_unsigned(&json, "tests", diff->tests);

@@ -1,5 +1,6 @@
 // The differential flame graph. A box is as wide as its cost before and after together, so that
-// code which is gone shows as well as code which is new. Only real changes have colour.
+// code which is gone shows as well as code which is new. Only real changes have colour,
+// unless nothing is known of the noise.
 #include <math.h>
 
 #include "output/diff.h"
@@ -8,6 +9,8 @@
 // A cost that has doubled or halved has the strongest colour.
 #define PALEST 88
 #define STRONGEST 62
+// A smaller change is printed as 0.0%.
+#define LEAST_SHOWN_PERCENT 0.05
 
 enum {
 	KEY_MORE,
@@ -19,6 +22,13 @@ static const struct flame_key legend[] = {
 	[KEY_MORE] = { "costs more", { 4, 88, 72 } },
 	[KEY_LESS] = { "costs less", { 214, 85, 72 } },
 	[KEY_NOISE] = { "no real change", { 220, 8, 87 } },
+	{ 0 },
+};
+
+static const struct flame_key plain_legend[] = {
+	[KEY_MORE] = { "costs more", { 4, 88, 72 } },
+	[KEY_LESS] = { "costs less", { 214, 85, 72 } },
+	[KEY_NOISE] = { "no change", { 220, 8, 87 } },
 	{ 0 },
 };
 
@@ -98,10 +108,12 @@ static double width_of(const struct diff *diff, const struct change *change)
 
 static struct flame_color color_of(const struct diff *diff, const struct change *change)
 {
-	if (!change->is_real)
+	double percent = change_percent(change, &diff->comparison);
+	if (diff->comparison.is_plain ? fabs(percent) < LEAST_SHOWN_PERCENT : !change->is_real)
 		return legend[KEY_NOISE].color;
-	struct flame_color color = legend[change->score > 0 ? KEY_MORE : KEY_LESS].color;
-	double factor = fmax(1 + change_percent(change, &diff->comparison) / 100, 0);
+	bool is_rise = (diff->comparison.is_plain ? percent : change->score) > 0;
+	struct flame_color color = legend[is_rise ? KEY_MORE : KEY_LESS].color;
+	double factor = fmax(1 + percent / 100, 0);
 	color.lightness = PALEST - lround((PALEST - STRONGEST) * sqrt(fmin(fabs(log2(factor)), 1)));
 	return color;
 }
@@ -110,19 +122,19 @@ static bool add_box(struct painter *painter, const struct merged_node *node, dou
 {
 	const struct diff *diff = painter->diff;
 	struct change change = node->change;
-	change.score = change_score(&change, &diff->comparison);
-	change.is_real =
-		change_is_testable(&change) && fabs(change.score) >= painter->critical_score;
+	change_judge(&change, &diff->comparison, painter->critical_score);
 	struct flame_box box = {
 		.name = node->depth ? strings_at(&diff->names, node->name) : "all",
 		.depth = node->depth,
 		.width = width,
 		.color = color_of(diff, &change),
 	};
-	snprintf(box.note, sizeof box.note, "%s to %s: %s, %s",
+	snprintf(box.note, sizeof box.note, "%s to %s: %s%s",
 		 diff_cost_text(diff, &change, BEFORE).text,
 		 diff_cost_text(diff, &change, AFTER).text, diff_change_text(diff, &change).text,
-		 change.is_real ? "real" : "may be noise");
+		 diff->comparison.is_plain ? ""
+		 : change.is_real	   ? ", real"
+					   : ", may be noise");
 	return flame_add(&painter->flame, &box);
 }
 
@@ -163,10 +175,10 @@ static bool add_heading(struct painter *painter, const char *title)
 	const struct diff *diff = painter->diff;
 	text_format(&painter->title, "From %s to %s", base_name(diff_file(diff, BEFORE)),
 		    base_name(diff_file(diff, AFTER)));
-	text_format(&painter->subtitle,
-		    "%s of %s. Width is before and after together; colour is a real change.",
-		    diff->comparison.is_of_shares ? "Shares" : "Costs",
-		    diff_counter(diff, AFTER)->name);
+	text_format(
+		&painter->subtitle, "%s of %s. Width is before and after together; colour is %s.",
+		diff->comparison.is_of_shares ? "Shares" : "Costs", diff_counter(diff, AFTER)->name,
+		diff->comparison.is_plain ? "any change, noise included" : "a real change");
 	painter->flame.title = title ? title : text_string(&painter->title);
 	painter->flame.subtitle = text_string(&painter->subtitle);
 	return painter->flame.title && painter->flame.subtitle;
@@ -175,7 +187,9 @@ static bool add_heading(struct painter *painter, const char *title)
 struct unspool_error *diff_write_svg(const struct diff *diff,
 				     const struct unspool_diff_opts *options, struct text *out)
 {
-	CLEANUP(painter_free) struct painter painter = { diff, .flame.legend = legend };
+	CLEANUP(painter_free)
+	struct painter painter = { diff, .flame.legend = diff->comparison.is_plain ? plain_legend
+										   : legend };
 	struct merged_node root = { NONE, NONE, 0, NONE, NONE, diff->whole };
 	TRY_ALLOC(vec_push(&painter.nodes, root) && merge_side(&painter, BEFORE) &&
 		  merge_side(&painter, AFTER));

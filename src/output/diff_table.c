@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "output/diff.h"
+#include "output/trust.h"
 
 #define LEAST_COST_WIDTH 8
 #define CHANGE_WIDTH 8
@@ -25,6 +26,7 @@ static void write_side(const struct table_writer *writer, enum side side)
 	text_add_printable(out, counter->name);
 	text_add_string(out, ", ");
 	add_counter_totals(out, counter);
+	add_trust_summary(out, writer->diff->sides[side].profile, counter);
 	text_add_char(out, '\n');
 }
 
@@ -32,9 +34,11 @@ static void write_side(const struct table_writer *writer, enum side side)
 static void write_change(const struct table_writer *writer, const struct change *change, int width)
 {
 	bool is_regression = diff_is_regression(writer->diff, writer->options, change);
-	terminal_style(&writer->terminal, !change->is_real    ? STYLE_DIM
-					  : change->score > 0 ? STYLE_RED
-							      : STYLE_GREEN);
+	terminal_style(&writer->terminal, is_regression			      ? STYLE_RED
+					  : writer->diff->comparison.is_plain ? STYLE_PLAIN
+					  : !change->is_real		      ? STYLE_DIM
+					  : change->score > 0		      ? STYLE_RED
+									      : STYLE_GREEN);
 	text_format(writer->terminal.out, "%*s%s", width,
 		    diff_change_text(writer->diff, change).text,
 		    is_regression     ? "!"
@@ -91,6 +95,18 @@ static void write_rows(struct table_writer *writer)
 	add_rows_left_out(out, diff->functions.count - shown);
 }
 
+static void write_plain_method(const struct table_writer *writer)
+{
+	struct text *out = writer->terminal.out;
+	text_add_string(out,
+			"\nThe weights are not known to count samples, so noise is not judged.\n");
+	if (writer->options->flags & UNSPOOL_DIFF_HAS_LIMIT)
+		text_format(
+			out,
+			"! A regression: a rise of over %g%%, and at least %g%% of the whole.\n",
+			writer->options->fail_above, writer->options->min_percent);
+}
+
 static void write_method(const struct table_writer *writer)
 {
 	const struct diff *diff = writer->diff;
@@ -133,5 +149,5 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 		write_change(&writer, &diff->whole, 0);
 	text_add_char(out, '\n');
 	write_rows(&writer);
-	write_method(&writer);
+	(diff->comparison.is_plain ? write_plain_method : write_method)(&writer);
 }

@@ -1,7 +1,9 @@
 #include "output/doctor.h"
 
-#include "output/json.h"
+#include <math.h>
+
 #include "output/terminal.h"
+#include "output/trust.h"
 #include "profile/dump_sizes.h"
 
 #define USUAL_COLUMNS 80
@@ -10,23 +12,29 @@
 #define INDENT (PERCENT_WIDTH + 2)
 #define BINARIES_SHOWN 5
 
-static void write_json_share(struct json *json, const char *key, const char *percent_key,
-			     uint64_t samples, uint64_t all)
+static struct decimal amount_of(const struct diagnosis *diagnosis, uint64_t samples)
 {
-	json_unsigned(json, key, samples);
-	json_percent(json, percent_key, percent_of(samples, all));
+	return (struct decimal){ samples, diagnosis->weighed ? diagnosis->weighed->exponent : 0 };
 }
 
-static void write_json_finding(struct json *json, const struct finding *finding, uint64_t all)
+static void write_json_share(struct json *json, const char *key, const char *percent_key,
+			     uint64_t samples, const struct diagnosis *all)
+{
+	json_decimal(json, key, amount_of(all, samples));
+	json_percent(json, percent_key, percent_of(samples, all->samples));
+}
+
+static void write_json_finding(struct json *json, const struct finding *finding,
+			       const struct diagnosis *all)
 {
 	json_break_line(json);
 	json_open_object(json, NULL);
 	json_string(json, "cause", finding->key);
 	json_string(json, "title", finding->title);
-	json_unsigned(json, "samples", finding->samples);
+	json_decimal(json, "samples", amount_of(all, finding->samples));
 	json_percent(json, "percent", finding->percent);
-	json_unsigned(json, "truncated", finding->truncated);
-	json_unsigned(json, "unnamed", finding->unnamed);
+	json_decimal(json, "truncated", amount_of(all, finding->truncated));
+	json_decimal(json, "unnamed", amount_of(all, finding->unnamed));
 	json_string(json, "meaning", finding->meaning);
 	json_string(json, "fix", finding->fix);
 	json_string(json, "command", finding->command);
@@ -44,12 +52,29 @@ static void write_json_finding(struct json *json, const struct finding *finding,
 	json_close_object(json);
 }
 
-static void write_json(struct text *out, const struct diagnosis *diagnosis)
+static void write_json_events(struct json *json, const struct profile *profile)
+{
+	json_open_array(json, "events");
+	vec_for_each(counter, &profile->counters) {
+		if (!counter->samples)
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "name", counter->name);
+		json_counter_totals(json, counter);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_json(struct text *out, const struct profile *profile,
+		       const struct diagnosis *diagnosis)
 {
 	struct json json = { .out = out };
-	uint64_t all = diagnosis->samples;
+	const struct diagnosis *all = diagnosis;
 	json_open_object(&json, NULL);
-	json_unsigned(&json, "samples", all);
+	json_decimal(&json, "samples", amount_of(all, all->samples));
+	json_trust(&json, &diagnosis->trust);
+	write_json_events(&json, profile);
 	write_json_share(&json, "whole", "whole_percent", diagnosis->whole, all);
 	write_json_share(&json, "stitched", "stitched_percent", diagnosis->stitched, all);
 	write_json_share(&json, "named", "named_percent", diagnosis->named, all);
@@ -63,7 +88,7 @@ static void write_json(struct text *out, const struct diagnosis *diagnosis)
 	text_add_char(out, '\n');
 }
 
-// Our own words, which are ASCII, broken at spaces.
+// The words are broken at spaces. They are ASCII, or made so.
 static void write_paragraph(const struct terminal *terminal, const char *label, const char *words)
 {
 	size_t room = terminal_room(terminal, INDENT + strlen(label), LEAST_TEXT_WIDTH);
@@ -110,19 +135,35 @@ static const char *effect_of(const struct finding *finding)
 	return finding->unnamed ? ", with unnamed frames" : "";
 }
 
+static struct phrase_text share_text(const struct diagnosis *diagnosis, uint64_t samples)
+{
+	return diagnosis->weighed ? samples_text(diagnosis->weighed, samples)
+				  : counted_text(samples, diagnosis->noun);
+}
+
 static void write_finding(const struct terminal *terminal, const struct finding *finding,
 			  const struct diagnosis *diagnosis)
 {
 	struct text *out = terminal->out;
-	const char *noun = finding->cause == CAUSE_RECORDS_LOST ? "record" : diagnosis->noun;
 	text_add_char(out, '\n');
-	terminal_add_percent(terminal, finding->percent, true);
+	if (isnan(finding->percent))
+		text_format(out, "%*s", PERCENT_WIDTH, "?");
+	else
+		terminal_add_percent(terminal, finding->percent, true);
 	terminal_style(terminal, STYLE_BOLD);
 	text_format(out, "  %s", finding->title);
 	terminal_style(terminal, STYLE_PLAIN);
-	text_format(out, " (%s%s)\n", counted_text(finding->samples, noun).text,
-		    finding->cause == CAUSE_NO_STACKS ? "" : effect_of(finding));
-	write_paragraph(terminal, "", finding->meaning);
+	if (isnan(finding->percent))
+		text_add_string(out, " (nothing says how much is missing)\n");
+	else
+		text_format(out, " (%s%s)\n",
+			    finding->cause == CAUSE_RECORDS_LOST
+				    ? counted_text(finding->samples, "record").text
+				    : share_text(diagnosis, finding->samples).text,
+			    finding->cause == CAUSE_NO_STACKS ? "" : effect_of(finding));
+	CLEANUP(text_free) struct text meaning = { 0 };
+	text_add_printable(&meaning, finding->meaning);
+	write_paragraph(terminal, "", text_string(&meaning) ? meaning.at : "");
 	write_binaries(terminal, finding, diagnosis->samples);
 	write_paragraph(terminal, "Fix: ", finding->fix);
 	if (!finding->command)
@@ -133,10 +174,24 @@ static void write_finding(const struct terminal *terminal, const struct finding 
 	text_add_char(out, '\n');
 }
 
-static void write_text(const struct terminal *terminal, const struct diagnosis *diagnosis)
+static void write_modes(struct text *out, const struct profile *profile)
+{
+	vec_for_each(counter, &profile->counters) {
+		if (!counter->samples ||
+		    (counter->modes != SAMPLED_USER && counter->modes != SAMPLED_KERNEL))
+			continue;
+		text_add_char(out, '\n');
+		text_add_printable(out, counter->name);
+		text_format(out, " sampled %s: the rest of the time is not in it.\n",
+			    modes_text(counter->modes));
+	}
+}
+
+static void write_text(const struct terminal *terminal, const struct profile *profile,
+		       const struct diagnosis *diagnosis)
 {
 	uint64_t all = diagnosis->samples;
-	text_format(terminal->out, "%s\n", counted_text(all, diagnosis->noun).text);
+	text_format(terminal->out, "%s\n", share_text(diagnosis, all).text);
 	if (all) {
 		write_share(terminal, diagnosis->whole, all, "have a whole stack");
 		if (diagnosis->stitched)
@@ -147,6 +202,7 @@ static void write_text(const struct terminal *terminal, const struct diagnosis *
 				    : "have a name for their function");
 		write_share(terminal, diagnosis->fully_named, all, "have a name for every frame");
 	}
+	write_modes(terminal->out, profile);
 	vec_for_each(finding, &diagnosis->findings)
 		write_finding(terminal, finding, diagnosis);
 	if (all && !diagnosis->findings.count)
@@ -172,8 +228,8 @@ struct unspool_error *doctor_write(struct profile *profile,
 		.has_color = options->flags & UNSPOOL_OUTPUT_COLOR,
 	};
 	if (options->flags & UNSPOOL_OUTPUT_JSON)
-		write_json(out, &diagnosis);
+		write_json(out, profile, &diagnosis);
 	else
-		write_text(&terminal, &diagnosis);
+		write_text(&terminal, profile, &diagnosis);
 	return NULL;
 }

@@ -6,6 +6,7 @@
 #include "output/export.h"
 #include "output/lanes.h"
 #include "output/title.h"
+#include "output/trust.h"
 
 // The first in which threads share their tables and counters say how they are drawn.
 #define PROCESSED_VERSION 63
@@ -90,6 +91,11 @@ static void write_facts(struct document *document)
 	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
 		write_fact(json, fact->key,
 			   fact_to_pass_on(fact, profile_keeps_private(firefox->profile)));
+	write_fact(json, "modes", modes_text(document->counter->modes));
+	struct trust trust = trust_of_profile(firefox->profile);
+	struct trust_lines lines = trust_lines(&trust);
+	for (size_t i = 0; i < lines.count; i++)
+		write_fact(json, lines.at[i].key, lines.at[i].text);
 	json_close_array(json);
 	json_close_object(json);
 	json_close_array(json);
@@ -143,7 +149,8 @@ static void write_weights(struct document *document, const struct lane *lane)
 	} else {
 		json_string(json, "weightType", unit == UNIT_BYTES ? "bytes" : "samples");
 		FIREFOX_COLUMN(json, "weight", lane->sample_count,
-			       json_unsigned(json, NULL, samples[i].weight));
+			       json_decimal(json, NULL,
+					    counter_amount(document->counter, samples[i].weight)));
 	}
 }
 
@@ -278,8 +285,9 @@ static void choose_units(struct document *document)
 {
 	const struct profile_counter *counter = document->counter;
 	bool is_clock = counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock");
-	document->is_weighted =
-		(counter->unit != UNIT_COUNT && !is_clock) || has_uneven_weights(document);
+	document->is_weighted = counter->has_no_counts ||
+				(counter->unit != UNIT_COUNT && !is_clock) ||
+				has_uneven_weights(document);
 	if (is_clock)
 		document->cpu_unit = "ns";
 	else if (counter->weight > counter->samples && strstr(counter->name, "cycles"))

@@ -42,7 +42,8 @@ static struct span written_name(struct folder *folder, uint32_t string)
 	return *span;
 }
 
-static struct unspool_error *write_lines(struct folder *folder, struct text *out)
+static struct unspool_error *write_lines(struct folder *folder,
+					 const struct profile_counter *counter, struct text *out)
 {
 	const struct calltree *tree = &folder->tree;
 	struct text *line = &folder->line;
@@ -60,7 +61,7 @@ static struct unspool_error *write_lines(struct folder *folder, struct text *out
 			continue;
 		text_add(out, line->at + 1, line->size - 1);
 		text_add_char(out, ' ');
-		text_add_decimal(out, node->self);
+		text_add_exact(out, counter_amount(counter, node->self));
 		text_add_char(out, '\n');
 	}
 	return NULL;
@@ -79,7 +80,9 @@ static struct unspool_error *write_folded(const struct profile *profile,
 	struct calltree_shape shape = { .counter = profile_only_counter(profile),
 					.is_by_name = true };
 	TRY_ALLOC(folder.spans && calltree_build(&folder.tree, profile, &shape, ORDER_BY_NAME));
-	return write_lines(&folder, out);
+	return shape.counter == NONE
+		       ? NULL
+		       : write_lines(&folder, &profile->counters.at[shape.counter], out);
 }
 
 const struct export_format folded_export = {

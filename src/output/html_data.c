@@ -3,8 +3,8 @@
 #include "input/off_cpu.h"
 #include "output/frame_kind.h"
 #include "output/html_columns.h"
-#include "output/json.h"
 #include "output/terminal.h"
+#include "output/trust.h"
 #include "profile/diagnosis.h"
 
 struct writer {
@@ -40,6 +40,15 @@ static void add_fact(struct writer *writer, const char *key, const char *value)
 	json_close_array(&writer->json);
 }
 
+static void add_trust(struct writer *writer, const struct input *input)
+{
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	struct trust_lines lines = trust_lines(&trust);
+	for (size_t i = 0; i < lines.count; i++)
+		add_fact(writer, lines.at[i].key, lines.at[i].text);
+}
+
 static void add_recordings(struct writer *writer)
 {
 	json_open_array(&writer->json, "recordings");
@@ -53,6 +62,7 @@ static void add_recordings(struct writer *writer)
 		vec_for_each(fact, &input->facts)
 			add_fact(writer, fact->key,
 				 fact_to_pass_on(fact, profile_keeps_private(writer->profile)));
+		add_trust(writer, input);
 		json_close_array(&writer->json);
 	}
 	json_close_array(&writer->json);
@@ -69,6 +79,9 @@ static void add_events(struct writer *writer)
 		json_string(json, "noun", counter->noun);
 		json_unsigned(json, "samples", counter->samples);
 		json_unsigned(json, "weight", counter->weight);
+		json_bool(json, "countsSamples", !counter->has_no_counts);
+		json_signed(json, "exponent", counter->exponent);
+		json_string(json, "modes", modes_text(counter->modes));
 		json_bool(json, "hasWaits",
 			  counter->unit == UNIT_NANOSECONDS &&
 				  (same_string(counter->name, OFF_CPU_EVENT) ||
@@ -76,6 +89,7 @@ static void add_events(struct writer *writer)
 		json_close_object(json);
 	}
 	json_close_array(json);
+	json_signed(json, "mainEvent", (int32_t)profile_main_counter(writer->profile));
 }
 
 // A page is for passing on, so it does not name the threads that a filter left out.
@@ -219,8 +233,11 @@ static void add_diagnosis(struct writer *writer)
 	json_unsigned(json, "samples", diagnosis->samples);
 	json_unsigned(json, "whole", diagnosis->whole);
 	json_unsigned(json, "named", diagnosis->named);
-	json_bool(json, "isWorrying",
-		  percent_of(diagnosis->affected, diagnosis->samples) > WORRYING_PERCENT);
+	bool is_worrying = percent_of(diagnosis->affected, diagnosis->samples) > WORRYING_PERCENT;
+	vec_for_each(finding, &diagnosis->findings)
+		is_worrying |= cause_takes_samples(finding->cause) &&
+			       !(finding->percent <= WORRYING_PERCENT);
+	json_bool(json, "isWorrying", is_worrying);
 	json_open_array(json, "findings");
 	vec_for_each(finding, &diagnosis->findings)
 		add_finding(writer, finding);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "output/json.h"
 #include "output/terminal.h"
+#include "output/trust.h"
 #include "profile/summary.h"
 
 #define LABEL_WIDTH 18
@@ -14,8 +14,15 @@ static struct counter sum_of_counters(const struct input *input)
 	vec_for_each(counter, &input->counters) {
 		sum.samples = saturating_add(sum.samples, counter->samples);
 		sum.period = saturating_add(sum.period, counter->period);
+		sum.has_no_counts = counter->has_no_counts;
+		sum.weight_exponent = counter->weight_exponent;
 	}
 	return sum;
+}
+
+static struct decimal amount_of(const struct counter *counter, uint64_t amount)
+{
+	return (struct decimal){ amount, counter->weight_exponent };
 }
 
 static const char *stacks_of(const struct counter *counter)
@@ -28,8 +35,11 @@ static void write_json_counter(struct json *json, const struct counter *counter)
 	json_break_line(json);
 	json_open_object(json, NULL);
 	json_string(json, "name", counter->name);
-	json_unsigned(json, "samples", counter->samples);
-	json_unsigned(json, "period", counter->period);
+	json_decimal(json, "samples", amount_of(counter, counter->samples));
+	json_decimal(json, "period", amount_of(counter, counter->period));
+	json_bool(json, "counts_samples", !counter->has_no_counts);
+	json_modes(json, counter->modes);
+	json_unsigned(json, "throttled", counter->throttling.missed_samples);
 	json_string(json, "unit", unit_name(counter->unit));
 	json_string(json, "stacks", stacks_of(counter));
 	json_unsigned(json, "stack_dump_size", counter->stack_dump_size);
@@ -43,9 +53,11 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_string(json, "format", input->format->name);
 	json_string(json, "arch", arch_name(input->origin.arch));
 	json_string(json, "byte_order", input->origin.big_endian ? "big" : "little");
-	json_unsigned(json, "samples", sum.samples);
-	json_unsigned(json, "period", sum.period);
-	json_unsigned(json, "lost", input->lost);
+	json_decimal(json, "samples", amount_of(&sum, sum.samples));
+	json_decimal(json, "period", amount_of(&sum, sum.period));
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	json_trust(json, &trust);
 	json_unsigned(json, "processes", summary->processes);
 	json_unsigned(json, "threads", summary->threads);
 	json_unsigned(json, "first_time", summary->first_time);
@@ -53,7 +65,6 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_unsigned(json, "marks", summary->marks);
 	json_unsigned(json, "counters", input->gauges.count);
 	json_unsigned(json, "trace_bytes", summary->trace_bytes);
-	json_bool(json, "damaged", input->damage.places);
 	json_string(json, "hostname", input->origin.hostname);
 	json_string(json, "kernel", input->origin.kernel_release);
 	json_open_object(json, "facts"); // apart, since a packed file chooses their keys
@@ -85,16 +96,30 @@ static void write_count(struct text *out, const char *key, uint64_t count)
 
 static void write_counters(struct text *out, const struct input *input)
 {
-	text_format(out, "\n%12s  %20s  %-12s  %s\n", "Samples", "Period", "Stacks", "Event");
+	text_format(out, "\n%12s  %20s  %-12s  %-15s  %s\n", "Samples", "Period", "Stacks", "Modes",
+		    "Event");
 	vec_for_each(counter, &input->counters) {
 		char stacks[24];
 		snprintf(stacks, sizeof stacks, counter->stack_dump_size ? "%s,%" PRIu32 : "%s",
 			 stacks_of(counter), counter->stack_dump_size);
-		text_format(out, "%12s  %20s  %-12s  ", count_text(counter->samples).text,
-			    weight_text(counter->period, counter->unit).text, stacks);
+		text_format(out, "%12s  %20s  %-12s  %-15s  ",
+			    counter->has_no_counts ? "unknown" : count_text(counter->samples).text,
+			    amount_text(amount_of(counter, counter->period), counter->unit).text,
+			    stacks, counter->modes ? modes_text(counter->modes) : "unknown");
 		text_add_printable(out, counter->name);
 		text_add_char(out, '\n');
 	}
+}
+
+static void write_trust(struct text *out, const struct input *input)
+{
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	struct trust_lines lines = trust_lines(&trust);
+	if (!trust.lost)
+		write_line(out, "lost", "0");
+	for (size_t i = 0; i < lines.count; i++)
+		write_line(out, lines.at[i].key, lines.at[i].text);
 }
 
 static void write_text(struct text *out, const struct input *input, const struct summary *summary)
@@ -113,8 +138,9 @@ static void write_text(struct text *out, const struct input *input, const struct
 	vec_for_each(fact, &input->facts)
 		write_line(out, fact->key, fact->value);
 	write_line(out, "duration", summary->last_time ? span : NULL);
-	write_line(out, "samples", count_text(sum_of_counters(input).samples).text);
-	write_line(out, "lost", count_text(input->lost).text);
+	struct counter sum = sum_of_counters(input);
+	write_line(out, "samples", sum.has_no_counts ? "unknown" : count_text(sum.samples).text);
+	write_trust(out, input);
 	write_count(out, "processes", summary->processes);
 	write_count(out, "threads", summary->threads);
 	write_count(out, "marks", summary->marks);

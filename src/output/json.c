@@ -118,6 +118,12 @@ void json_unsigned(struct json *json, const char *key, uint64_t value)
 	text_add_decimal(json->out, value);
 }
 
+void json_decimal(struct json *json, const char *key, struct decimal value)
+{
+	start_value(json, key);
+	text_add_exact(json->out, value);
+}
+
 void json_signed(struct json *json, const char *key, int64_t value)
 {
 	start_value(json, key);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/decimal.h"
 #include "base/text.h"
 
 struct json {
@@ -26,6 +27,7 @@ void json_address(struct json *json, const char *key, uint64_t value);
 // In hexadecimal, or null if it is empty.
 void json_build_id(struct json *json, const char *key, const struct build_id *id);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_decimal(struct json *json, const char *key, struct decimal value);
 void json_signed(struct json *json, const char *key, int64_t value);
 // With at most `decimals` after the point. What is not finite becomes null.
 void json_real(struct json *json, const char *key, double value, unsigned decimals);

@@ -43,6 +43,7 @@ library_sources += files(
   'trace_packets.c',
   'trace_summary.c',
   'trace_timeline.c',
+  'trust.c',
   'window.c',
   'packed/events.c',
   'packed/features.c',

@@ -17,7 +17,7 @@ struct node {
 	uint32_t first_child;	  // a place in `order`
 	uint32_t counter;	  // of a block
 	int32_t cpu;		  // of a block; -1 if it is of all
-	uint64_t samples;
+	uint64_t samples, weight;
 };
 
 struct forest {
@@ -45,6 +45,7 @@ static uint32_t add_to_node(struct forest *forest, struct node wanted)
 		if (node->parent == wanted.parent && node->function == wanted.function &&
 		    node->counter == wanted.counter && node->cpu == wanted.cpu) {
 			node->samples += wanted.samples;
+			node->weight += wanted.weight;
 			return index;
 		}
 	}
@@ -74,7 +75,8 @@ static bool add_row(struct forest *forest, const struct row *row)
 	uint32_t node = add_to_node(forest, (struct node){ .parent = NONE,
 							   .counter = row->key.counter,
 							   .cpu = splits_cpus ? row->key.cpu : -1,
-							   .samples = row->samples });
+							   .samples = row->samples,
+							   .weight = row->weight });
 	for (struct location_walk walk = walk_locations(row->key.stack);
 	     node != NONE && next_location(profile, &walk);) {
 		if (!is_placed(profile, walk.location))
@@ -85,6 +87,7 @@ static bool add_row(struct forest *forest, const struct row *row)
 			.frame = profile->stacks.nodes.at[walk.stack].frame,
 			.depth = forest->nodes.at[node].depth + 1,
 			.samples = row->samples,
+			.weight = row->weight,
 		};
 		if (caller.depth > MOST_DEPTH) {
 			forest->is_cut = true;
@@ -95,7 +98,7 @@ static bool add_row(struct forest *forest, const struct row *row)
 	return node != NONE;
 }
 
-// Blocks go from the last counter to the first, and siblings by falling count.
+// Blocks go from the last counter to the first, and siblings by falling weight.
 static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct forest *forest = context;
@@ -107,8 +110,8 @@ static int compare_nodes(const void *left, const void *right, void *context)
 	if (a->parent == NONE)
 		return a->counter != b->counter ? COMPARE(b->counter, a->counter)
 						: COMPARE(b->cpu, a->cpu);
-	if (a->samples != b->samples)
-		return COMPARE(b->samples, a->samples);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
 	int by_name = strcmp(function_name(names, a->function), function_name(names, b->function));
 	return by_name ? by_name : COMPARE(a->function, b->function);
 }
@@ -161,12 +164,12 @@ static void write_call(const struct forest *forest, const struct node *node, uin
 		       struct text *out)
 {
 	const struct names *names = &forest->profile->names;
-	uint64_t whole = forest->nodes.at[node->parent].samples;
+	uint64_t whole = forest->nodes.at[node->parent].weight;
 	text_add_repeated(out, ' ', node->depth - 1);
-	if (node->samples == whole)
+	if (node->weight == whole)
 		text_add_string(out, "100.0%");
 	else
-		text_format(out, "%05.2f%%", percent_of(node->samples, whole));
+		text_format(out, "%05.2f%%", percent_of(node->weight, whole));
 	write_count(node->samples, out);
 	text_add_repeated(out, ' ', node->depth - 1);
 	write_name(forest->profile, node, out);

@@ -7,6 +7,7 @@
 #include "output/gzip.h"
 #include "output/protobuf.h"
 #include "output/terminal.h"
+#include "output/trust.h"
 
 // Field numbers, by message.
 enum {
@@ -140,16 +141,24 @@ static void add_description(struct pprof *pprof, const char *title)
 							: &profile->counters.at[pprof->counter];
 	CLEANUP(text_free) struct text scratch = { 0 };
 	const char *type = weight_type(counter, &scratch), *unit = unit_name(counter->unit);
-	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+	// pprof has only integers, so the unit says what one stands for.
+	char scaled_unit[16];
+	snprintf(scaled_unit, sizeof scaled_unit, "1e%d", counter->exponent);
+	unit = counter->exponent ? scaled_unit : unit;
+	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", counter->exponent ? unit : "count");
 	add_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 	add_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
-	if (counter->samples)
+	if (counter->samples && !counter->has_no_counts)
 		protobuf_number(&pprof->message, PROFILE_PERIOD,
 				counter->weight / counter->samples);
 	protobuf_number(&pprof->message, PROFILE_DURATION,
 			profile->last_time - profile->first_time);
 	if (title)
 		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, title);
+	CLEANUP(text_free) struct text limits = { 0 };
+	add_trust_summary(&limits, profile, counter);
+	if (limits.size && text_string(&limits))
+		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, limits.at + strlen("; "));
 }
 
 static void add_label(struct pprof *pprof, struct text *to, const char *key, unsigned field,

@@ -1,6 +1,7 @@
 #include "output/report.h"
 
 #include "output/ibs_report.h"
+#include "output/trust.h"
 #include "profile/find.h"
 
 // Each takes a pass over all rows.
@@ -9,16 +10,17 @@
 void report_open_json_row(const struct report *report, const char *name, struct row_figures figures)
 {
 	struct json *json = report->json;
+	const struct profile_counter *counter = report_counter(report);
 	json_break_line(json);
 	json_open_object(json, NULL);
 	json_string(json, "name", name);
-	json_unsigned(json, "self", figures.self);
-	json_unsigned(json, "total", figures.total);
-	json_unsigned(json, "self_samples", figures.self_samples);
-	json_unsigned(json, "total_samples", figures.total_samples);
+	json_decimal(json, "self", counter_amount(counter, figures.self));
+	json_decimal(json, "total", counter_amount(counter, figures.total));
+	json_decimal(json, "self_samples", counter_amount(counter, figures.self_samples));
+	json_decimal(json, "total_samples", counter_amount(counter, figures.total_samples));
 	json_percent(json, "self_percent", report_percent(report, figures.self));
 	json_percent(json, "total_percent", report_percent(report, figures.total));
-	json_string(json, "event", report->profile->counters.at[report->counter].name);
+	json_string(json, "event", counter->name);
 }
 
 void report_open_json(struct json *json, const struct profile *profile)
@@ -30,12 +32,13 @@ void report_open_json(struct json *json, const struct profile *profile)
 			continue;
 		json_open_object(json, NULL);
 		json_string(json, "name", counter->name);
-		json_unsigned(json, "samples", counter->samples);
-		json_unsigned(json, "weight", counter->weight);
+		json_counter_totals(json, counter);
 		json_string(json, "unit", unit_name(counter->unit));
 		json_close_object(json);
 	}
 	json_close_array(json);
+	struct trust trust = trust_of_profile(profile);
+	json_trust(json, &trust);
 	json_open_array(json, "rows");
 }
 

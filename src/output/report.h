@@ -27,6 +27,11 @@ struct row_figures {
 	uint64_t self, total, self_samples, total_samples;
 };
 
+static inline const struct profile_counter *report_counter(const struct report *report)
+{
+	return &report->profile->counters.at[report->counter];
+}
+
 static inline double report_percent(const struct report *report, uint64_t weight)
 {
 	return percent_of(weight, report->profile->counters.at[report->counter].weight);

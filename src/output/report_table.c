@@ -118,7 +118,9 @@ static void measure_columns(struct table_writer *writer)
 		writer->widths[column] = MIN(width, most);
 	}
 	for (size_t i = 0; i < writer->shown; i++) {
-		size_t width = strlen(count_text(writer->groups.at[i].self_samples).text);
+		size_t width = strlen(samples_cell(report_counter(writer->report),
+						   writer->groups.at[i].self_samples)
+					      .text);
 		writer->samples_width = MAX(writer->samples_width, width);
 	}
 }
@@ -173,13 +175,16 @@ static void write_text(struct table_writer *writer)
 {
 	const struct report *report = writer->report;
 	const struct terminal *terminal = &report->terminal;
-	bool is_sampled = same_string(report->profile->counters.at[report->counter].noun, "sample");
+	const struct profile_counter *counter = report_counter(report);
+	const char *title = counter->has_no_counts		   ? "Weight"
+			    : same_string(counter->noun, "sample") ? "Samples"
+								   : "Count";
 	measure_columns(writer);
 	fit_columns(writer);
 	terminal_style(terminal, STYLE_DIM);
 	text_format(terminal->out, "%*s%*s%*s", PERCENT_WIDTH, "Self",
 		    writer->has_totals ? GAP + PERCENT_WIDTH : 0, writer->has_totals ? "Total" : "",
-		    (int)(GAP + writer->samples_width), is_sampled ? "Samples" : "Count");
+		    (int)(GAP + writer->samples_width), title);
 	if (writer->calls_width)
 		text_format(terminal->out, "%*s", (int)writer->calls_width, "Calls");
 	write_cells(writer, NULL);
@@ -191,7 +196,7 @@ static void write_text(struct table_writer *writer)
 			terminal_add_percent(terminal, report_percent(report, group->total), false);
 		}
 		text_format(terminal->out, "%*s", (int)(GAP + writer->samples_width),
-			    count_text(group->self_samples).text);
+			    samples_cell(counter, group->self_samples).text);
 		if (writer->calls_width)
 			text_format(terminal->out, "%*s", (int)writer->calls_width,
 				    group->calls ? count_text(group->calls).text : "");

@@ -137,7 +137,7 @@ static void add_heading(struct script *script, const struct observed_sample *sam
 		text_add_char(out, ' ');
 	}
 	if (fields & SHOW_EVENT) {
-		add_right_aligned(out, profile->counters.at[sample->key.counter].name,
+		add_right_aligned(out, sample->input->counters.at[event->sample.counter].name,
 				  script->event_width);
 		text_add_string(out, ": ");
 	}

@@ -4,6 +4,7 @@
 #include "output/frame_kind.h"
 #include "output/terminal.h"
 #include "output/title.h"
+#include "output/trust.h"
 #include "profile/calltree.h"
 
 #define INLINED_KEY (KIND_MARKER + 1)
@@ -78,7 +79,7 @@ static bool add_box(struct painter *painter, uint32_t index, double width)
 	bool is_weighted = counter->weight != counter->samples;
 	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s%s", 100 * width,
 		 is_weighted ? weight_text(node->total, counter->unit).text : "",
-		 is_weighted ? ", " : "", counted_text(node->total_samples, counter->noun).text,
+		 is_weighted ? ", " : "", samples_text(counter, node->total_samples).text,
 		 node->is_inlined ? ", inlined" : "");
 	return flame_add(&painter->flame, &box);
 }
@@ -112,7 +113,8 @@ static struct unspool_error *write_svg(const struct profile *profile,
 	} else {
 		painter.counter = &profile->counters.at[counter];
 		text_format(&painter.subtitle, "%s: %s", painter.counter->name,
-			    counted_text(painter.counter->samples, painter.counter->noun).text);
+			    samples_text(painter.counter, painter.counter->samples).text);
+		add_trust_summary(&painter.subtitle, profile, painter.counter);
 		TRY(add_boxes(&painter, counter));
 	}
 	painter.flame.title = title_of_export(profile, options, &painter.title);

@@ -124,6 +124,21 @@ static const struct {
 		"Record with a larger buffer, or at a lower frequency (-F).",
 		"perf record -m 16M",
 	},
+	[CAUSE_THROTTLED] = {
+		"throttled", "sampling throttled",
+		"The kernel paused an event that interrupted too often. Busy moments are "
+		"under-counted.",
+		"Record at a lower frequency (-F), or with a longer period (-c).",
+	},
+	[CAUSE_DAMAGED] = {
+		"damaged", "file cut or damaged",
+		"A part of the file could not be read, so the end of the run or more is missing.",
+		"Copy the file again, or record again and let the recorder finish.",
+	},
+	[CAUSE_BLIND_SPOT] = {
+		"blind_spot", "part of the run not seen", NULL,
+		"Read the totals as lower bounds.",
+	},
 	[CAUSE_MISSING_IN_INPUT] = {
 		"missing_in_input", "gaps that came with the stacks",
 		"These stacks were unwound and named before, and only the result is in the file.",
@@ -234,7 +249,8 @@ bool advise(const struct profile *profile, struct finding *finding, struct arena
 {
 	finding->key = advice[finding->cause].key;
 	finding->title = advice[finding->cause].title;
-	finding->meaning = advice[finding->cause].meaning;
+	finding->meaning = finding->cause == CAUSE_BLIND_SPOT ? trust_of_profile(profile).blind_spot
+							      : advice[finding->cause].meaning;
 	finding->fix = advice[finding->cause].fix;
 	finding->command = advice[finding->cause].command;
 	return (finding->cause != CAUSE_DUMP_TOO_SMALL ||

@@ -201,8 +201,7 @@ bool calltree_build(struct calltree *tree, const struct profile *profile,
 				   .placed = NEW_ARRAY(struct placed_stack,
 						       profile->stacks.nodes.count) };
 	tree->is_by_name = shape->is_by_name;
-	vec_for_each(input, &profile->inputs)
-		tree->has_command_level |= shape->is_by_name && !(*input)->origin.has_no_commands;
+	tree->has_command_level = shape->is_by_name && profile_has_commands(profile);
 	if (!builder.placed ||
 	    !vec_push(tree, (struct call_node){ NONE, NONE, NONE, NONE, .depth = 0 }))
 		return false;

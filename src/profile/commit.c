@@ -7,17 +7,15 @@ static inline bool is_module_wanted(const struct profile *profile, uint32_t modu
 	       filter_takes_module(&profile->filter, profile->modules.all.at[module]->path);
 }
 
-static inline uint64_t samples_in(const struct batch *batch, const struct batch_entry *entry)
-{
-	uint64_t each = batch->pipeline->input->weight_per_sample;
-	return unlikely(each) ? entry->event.sample.weight / each : 1;
-}
-
 static inline uint64_t weight_of(const struct batch *batch, const struct batch_entry *entry)
 {
-	return batch->pipeline->profile->options.flags & UNSPOOL_WEIGHT_SAMPLES
-		       ? samples_in(batch, entry)
-		       : entry->event.sample.weight;
+	const struct profile *profile = batch->pipeline->profile;
+	const struct sample *sample = &entry->event.sample;
+	const struct profile_counter *counter = &profile->counters.at[entry->counter];
+	if (likely(!counter->has_no_counts))
+		return profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? 1 : sample->weight;
+	int exponent = batch->pipeline->input->counters.at[sample->counter].weight_exponent;
+	return decimal_in_units((struct decimal){ sample->weight, exponent }, counter->exponent);
 }
 
 // All of the key but its stack.
@@ -66,7 +64,7 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 	const struct frame *frames = batch->frames.at + entry->first_frame;
 	struct timed_sample timed = { entry->event.time, weight_of(batch, entry),
 				      profile_find_row(profile, hash) };
-	uint64_t samples = samples_in(batch, entry);
+	uint64_t samples = profile->counters.at[entry->counter].has_no_counts ? timed.weight : 1;
 	if (likely(timed.row != NONE)) {
 		key->stack = profile->rows.at[timed.row].key.stack;
 		profile_add_at_row(profile, timed.row, samples, timed.weight);

@@ -1,5 +1,7 @@
 #include "profile/diagnosis.h"
 
+#include <math.h>
+
 #define NO_CAUSE CAUSE_COUNT
 
 // What a frame does to every stack that it is in.
@@ -248,18 +250,17 @@ static int compare_binaries(const void *left, const void *right)
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
-	return a->percent != b->percent ? COMPARE(b->percent, a->percent)
-					: COMPARE(a->cause, b->cause);
+	double x = fmin(a->percent, 100), y = fmin(b->percent, 100); // An unknown share may be all.
+	return x != y ? COMPARE(y, x) : COMPARE(a->cause, b->cause);
 }
 
-// `out_of` is what the share is taken of.
 static bool add_finding(const struct profile *profile, struct diagnosis *diagnosis,
-			enum cause cause, const struct evidence *evidence, uint64_t out_of)
+			enum cause cause, const struct evidence *evidence, double percent)
 {
 	struct finding fresh = {
 		.cause = cause,
 		.samples = evidence->all.samples,
-		.percent = 100.0 * (double)evidence->all.samples / (double)out_of,
+		.percent = percent,
 		.truncated = evidence->truncated.samples,
 		.unnamed = evidence->unnamed.samples,
 	};
@@ -276,16 +277,41 @@ static bool add_finding(const struct profile *profile, struct diagnosis *diagnos
 	return advise(profile, finding, &diagnosis->arena);
 }
 
-// Lost records are a share of all that the recorder should have written, whatever the filters.
-static uint64_t count_losses(const struct profile *profile, struct evidence *losses)
+// What is missing is a share of all that should have been recorded, whatever the filters.
+static bool add_missing(const struct profile *profile, struct diagnosis *diagnosis,
+			enum cause cause, double samples, struct evidence *evidence)
 {
-	uint64_t recorded = 0;
-	vec_for_each(input, &profile->inputs) {
-		losses->all.samples = saturating_add(losses->all.samples, (*input)->lost);
-		vec_for_each(counter, &(*input)->counters)
-			recorded += counter->samples;
+	if (isfinite(samples))
+		evidence->all.samples =
+			saturating_add(evidence->all.samples, (uint64_t)fmin(samples, 0x1p63));
+	return add_finding(profile, diagnosis, cause, evidence,
+			   trust_percent(&diagnosis->trust, isfinite(samples)
+								    ? (double)evidence->all.samples
+								    : samples));
+}
+
+static bool add_findings(const struct profile *profile, struct diagnosis *diagnosis,
+			 struct evidence of[CAUSE_COUNT])
+{
+	const struct trust *trust = &diagnosis->trust;
+	double missing[CAUSE_COUNT] = {
+		[CAUSE_RECORDS_LOST] = (double)trust->lost,
+		[CAUSE_THROTTLED] = (double)trust->throttling.missed_samples,
+		[CAUSE_DAMAGED] = trust->damaged_samples,
+		[CAUSE_BLIND_SPOT] = trust->blind_spot ? INFINITY : 0,
+	};
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+		double percent = 100.0 * (double)of[cause].all.samples / (double)diagnosis->samples;
+		bool is_done = true;
+		if (missing[cause] || (cause == CAUSE_DAMAGED && trust->is_damaged))
+			is_done =
+				add_missing(profile, diagnosis, cause, missing[cause], &of[cause]);
+		else if (of[cause].all.samples)
+			is_done = add_finding(profile, diagnosis, cause, &of[cause], percent);
+		if (!is_done)
+			return false;
 	}
-	return saturating_add(recorded, losses->all.samples);
+	return true;
 }
 
 struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
@@ -293,7 +319,11 @@ struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
 	CLEANUP(all_evidence_free) struct all_evidence all = { 0 };
-	*diagnosis = (struct diagnosis){ .noun = common_noun(profile) };
+	*diagnosis = (struct diagnosis){ .noun = common_noun(profile),
+					 .trust = trust_of_profile(profile) };
+	uint32_t main = profile_main_counter(profile);
+	if (main != NONE && profile->counters.at[main].has_no_counts)
+		diagnosis->weighed = &profile->counters.at[main];
 	TRY_ALLOC(examine(&exam));
 	vec_for_each(row, &profile->rows) {
 		if (counter != NONE && row->key.counter != counter)
@@ -301,12 +331,7 @@ struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
 		count_row(&exam, row, diagnosis);
 		TRY_ALLOC(gather_row(&exam, row, &all));
 	}
-	uint64_t records = count_losses(profile, &all.of[CAUSE_RECORDS_LOST]);
-	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		if (all.of[cause].all.samples)
-			TRY_ALLOC(add_finding(profile, diagnosis, cause, &all.of[cause],
-					      cause == CAUSE_RECORDS_LOST ? records
-									  : diagnosis->samples));
+	TRY_ALLOC(add_findings(profile, diagnosis, all.of));
 	vec_sort(&diagnosis->findings, compare_findings);
 	return NULL;
 }

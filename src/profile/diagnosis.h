@@ -1,7 +1,7 @@
 // Why the stacks or names of a loaded profile are incomplete, and what to do about it.
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/trust.h"
 
 // Past this share of affected samples, every command points to `unspool doctor`.
 #define WORRYING_PERCENT 5
@@ -25,9 +25,18 @@ enum cause {
 	CAUSE_KERNEL_HIDDEN,
 	CAUSE_NO_KERNEL_SYMBOLS,
 	CAUSE_RECORDS_LOST,
+	CAUSE_THROTTLED,
+	CAUSE_DAMAGED,
+	CAUSE_BLIND_SPOT,
 	CAUSE_MISSING_IN_INPUT,
 	CAUSE_COUNT,
 };
+
+// Whether samples are missing because of it, where the other causes spoil some that are there.
+static inline bool cause_takes_samples(enum cause cause)
+{
+	return cause >= CAUSE_RECORDS_LOST && cause <= CAUSE_BLIND_SPOT;
+}
 
 struct concerned_binary {
 	const char *path; // as recorded, so untrusted
@@ -38,13 +47,13 @@ struct concerned_binary {
 // One cause. A sample may have several, so the shares can add up to more than all.
 struct finding {
 	enum cause cause;
-	const char *key;     // lower case, with underscores
-	const char *title;   // a few words
-	const char *meaning; // a sentence or two
-	const char *fix;     // the same
-	const char *command; // that carries out the fix; NULL if there is none
-	uint64_t samples;    // for CAUSE_RECORDS_LOST, records
-	double percent;
+	const char *key;	     // lower case, with underscores
+	const char *title;	     // a few words
+	const char *meaning;	     // a sentence or two
+	const char *fix;	     // the same
+	const char *command;	     // that carries out the fix; NULL if there is none
+	uint64_t samples;	     // for CAUSE_RECORDS_LOST, records
+	double percent;		     // This is not a number if nothing says how much is missing.
 	uint64_t truncated, unnamed; // how many of those samples it left so
 	uint64_t dump_size;	     // that would have been enough; 0 unless it was measured
 	VEC(struct concerned_binary) binaries; // most samples first
@@ -52,7 +61,9 @@ struct finding {
 
 // All counts are of samples, not of their weight.
 struct diagnosis {
-	const char *noun; // for one of them
+	const char *noun;		       // for one of them
+	const struct profile_counter *weighed; // If not NULL, they are weights of this event.
+	struct trust trust;
 	uint64_t samples;
 	uint64_t whole;		      // have all of their stack
 	uint64_t stitched;	      // of those, how many owe it to other samples

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
+#include "profile/event_name.h"
+
 #define TRUNCATED_NAME "[truncated]"
 // Totals are not compared if the truncated shares really differ, by more than this.
 #define MOST_TRUNCATION_GAP 0.01
-// No sampler takes this many, so such folded stacks are weighted by periods that vary.
-#define IMPLAUSIBLE_SAMPLES 1000000000
 
 static bool has_cost(const struct profile_counter *counter)
 {
@@ -16,31 +16,42 @@ static bool has_cost(const struct profile_counter *counter)
 // Modifiers, as in "cycles:u", count: they change what is measured.
 static bool is_same_measure(const struct profile_counter *a, const struct profile_counter *b)
 {
-	return a->unit == b->unit && same_string(a->name, b->name);
+	return a->unit == b->unit && a->has_no_counts == b->has_no_counts &&
+	       event_names_agree(a->name, b->name);
 }
 
-// The first event that both have; or else the first of each.
-static struct unspool_error *choose_counters(struct diff *diff)
+static void choose_shared_counter(struct diff *diff)
 {
-	for (enum side side = 0; side < SIDES; side++) {
-		struct diff_side *each = &diff->sides[side];
-		while (each->counter < each->profile->counters.count &&
-		       !has_cost(diff_counter(diff, side)))
-			each->counter++;
-		if (each->counter == each->profile->counters.count)
-			return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no samples to compare",
-					 diff_file(diff, side));
-	}
 	struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
+	bool has_chosen = false;
 	vec_for_each(a, &before->profile->counters) {
 		vec_for_each(b, &after->profile->counters) {
 			if (!has_cost(a) || !has_cost(b) || !is_same_measure(a, b))
 				continue;
-			before->counter = a - before->profile->counters.at;
-			after->counter = b - after->profile->counters.at;
-			return NULL;
+			// One that is nearly empty on just one side may be the very change.
+			bool is_minor = profile_counter_is_minor(before->profile, a) &&
+					profile_counter_is_minor(after->profile, b);
+			if (!is_minor || !has_chosen) {
+				before->counter = a - before->profile->counters.at;
+				after->counter = b - after->profile->counters.at;
+			}
+			if (!is_minor)
+				return;
+			has_chosen = true;
 		}
 	}
+}
+
+// The first event that both have and that is not nearly empty; or else the main one of each.
+static struct unspool_error *choose_counters(struct diff *diff)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		diff->sides[side].counter = profile_main_counter(diff->sides[side].profile);
+		if (diff->sides[side].counter == NONE || !has_cost(diff_counter(diff, side)))
+			return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no samples to compare",
+					 diff_file(diff, side));
+	}
+	choose_shared_counter(diff);
 	return NULL;
 }
 
@@ -55,13 +66,6 @@ static void warn_of_choice(const struct diff *diff, enum side side)
 		notify_warning(&profile->notifier,
 			       "%s: comparing %s; choose one of the other %zu with --event",
 			       diff_file(diff, side), chosen->name, others);
-	if (chosen->samples >= IMPLAUSIBLE_SAMPLES &&
-	    same_string(profile->inputs.at[0]->format->name, "folded"))
-		notify_warning(
-			&profile->notifier,
-			"%s: its weights are no counts of samples, so noise will pass for real "
-			"change; fold with --weight samples",
-			diff_file(diff, side));
 }
 
 static bool is_cpu_time(const struct profile_counter *counter)
@@ -73,13 +77,29 @@ static void choose_measure(struct diff *diff)
 {
 	const struct profile_counter *a = diff_counter(diff, BEFORE),
 				     *b = diff_counter(diff, AFTER);
+	diff->comparison.is_plain = a->has_no_counts || b->has_no_counts;
 	if (diff->comparison.is_of_shares || is_same_measure(a, b) ||
 	    (is_cpu_time(a) && is_cpu_time(b)))
 		return;
-	diff->comparison.is_of_shares = true;
+	diff->comparison.is_of_shares = diff->has_unlike_measures = true;
 	notify_warning(&diff->sides[AFTER].profile->notifier,
 		       "%s and %s are different measures, so shares are compared, not costs",
 		       a->name, b->name);
+}
+
+// Costs can be compared only in one unit. Shares have none.
+static void choose_exponents(struct diff *diff)
+{
+	struct decimal_scale scale = { 0 };
+	for (enum side side = 0; side < SIDES; side++) {
+		const struct profile_counter *counter = diff_counter(diff, side);
+		diff->sides[side].exponent = counter->exponent;
+		decimal_scale_add(&scale, counter_amount(counter, counter->weight));
+	}
+	if (!diff->comparison.is_of_shares &&
+	    diff->sides[BEFORE].exponent != diff->sides[AFTER].exponent)
+		diff->sides[BEFORE].exponent = diff->sides[AFTER].exponent =
+			decimal_scale_exponent(&scale);
 }
 
 // Leaves the functions in the order of their names' numbers. Recursion counts once.
@@ -132,7 +152,7 @@ static bool has_like_stacks(const struct diff *diff)
 	const struct change *cut = &diff->functions.at[name].total;
 	struct comparison of_shares = diff->comparison;
 	of_shares.is_of_shares = true;
-	return fabs(change_score(cut, &of_shares)) < critical_score(1) ||
+	return (!of_shares.is_plain && fabs(change_score(cut, &of_shares)) < critical_score(1)) ||
 	       fabs(share_of(diff, cut, AFTER) - share_of(diff, cut, BEFORE)) < MOST_TRUNCATION_GAP;
 }
 
@@ -165,8 +185,7 @@ static size_t count_tests(const struct diff *diff)
 
 static void judge(const struct diff *diff, struct change *change)
 {
-	change->score = change_score(change, &diff->comparison);
-	change->is_real = change_is_testable(change) && fabs(change->score) >= diff->critical_score;
+	change_judge(change, &diff->comparison, diff->critical_score);
 }
 
 static int compare_functions(const void *left, const void *right, void *context)
@@ -189,8 +208,8 @@ static void judge_all(struct diff *diff)
 			       "one recording has more of its stacks than the other, so only self "
 			       "costs are judged; `unspool doctor` says why");
 	drop_small_functions(diff);
-	diff->tests = count_tests(diff);
-	diff->critical_score = critical_score(diff->tests);
+	diff->tests = diff->comparison.is_plain ? 0 : count_tests(diff);
+	diff->critical_score = diff->comparison.is_plain ? NAN : critical_score(diff->tests);
 	judge(diff, &diff->whole);
 	vec_for_each(function, &diff->functions) {
 		judge(diff, &function->self);
@@ -208,11 +227,13 @@ struct unspool_error *diff_build(struct diff *diff)
 		TRY(profile_load(diff->sides[side].profile,
 				 &(struct plan){ .keep = KEEP_TIMELINE }));
 	TRY(choose_counters(diff));
-	for (enum side side = 0; side < SIDES; side++) {
+	for (enum side side = 0; side < SIDES; side++)
 		warn_of_choice(diff, side);
-		TRY_ALLOC(diff_side_build(&diff->sides[side], &diff->names));
-	}
 	choose_measure(diff);
+	choose_exponents(diff);
+	for (enum side side = 0; side < SIDES; side++)
+		TRY_ALLOC(diff_side_build(&diff->sides[side], diff->sides[!side].profile,
+					  &diff->names));
 	TRY_ALLOC(list_functions(diff));
 	judge_all(diff);
 	return NULL;

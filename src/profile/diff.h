@@ -8,9 +8,11 @@
 struct diff_side {
 	struct profile *profile;
 	uint32_t counter;
+	int exponent; // A cost of 1 stands for ten to this power.
 	struct linetree tree;
 	uint32_t *names;	   // by the tree's function; NONE for the root and commands
 	struct cost *self, *total; // by the tree's node
+	bool *is_left_out;	   // the same
 };
 
 struct diff_function {
@@ -29,7 +31,8 @@ struct diff {
 	struct strings names;
 	VEC(struct diff_function) functions; // real changes first, and then by size
 	struct change whole;
-	bool compares_totals; // the stacks of both go equally far
+	bool has_unlike_measures; // That is why shares are compared, though nobody asked for it.
+	bool compares_totals;	  // the stacks of both go equally far
 	size_t tests;
 	double critical_score;
 };
@@ -51,11 +54,14 @@ static inline const char *diff_file(const struct diff *diff, enum side side)
 // The name of a node of one side's tree.
 static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 {
+	if (side->is_left_out[node])
+		return NONE;
 	return side->names[side->tree.sites.at[side->tree.nodes.at[node].site].function];
 }
 
 // diff_side.c
 
 // Fills in a side whose profile is loaded and whose counter is chosen. False if memory ran out.
-bool diff_side_build(struct diff_side *side, struct strings *names) MUST_CHECK;
+bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
+	MUST_CHECK;
 void diff_side_free(struct diff_side *side);

@@ -31,6 +31,7 @@ static bool name_functions(struct diff_side *side, struct strings *names)
 static bool add_rows(struct diff_side *side)
 {
 	const struct profile *profile = side->profile;
+	const struct profile_counter *counter = &profile->counters.at[side->counter];
 	AUTO_FREE struct cost *seen = NEW_ARRAY(struct cost, profile->rows.count);
 	if (!seen)
 		return false;
@@ -44,8 +45,32 @@ static bool add_rows(struct diff_side *side)
 		if (seen[i].samples != row->samples || seen[i].weight != row->weight)
 			seen[i] = (struct cost){ row->weight, row->samples,
 						 weight * weight / (double)MAX(row->samples, 1) };
+		if (counter->has_no_counts)
+			seen[i].weight = seen[i].samples = decimal_in_units(
+				counter_amount(counter, row->weight), side->exponent);
 		if (row->key.counter == side->counter)
 			cost_add(&side->self[side->tree.row_nodes[i]], &seen[i]);
+	}
+	return true;
+}
+
+// Folded stacks that were made from a recording start with its command names. A comparison with
+// such a recording leaves those out on its side, so it has to on this side too.
+static bool leave_out_commands(struct diff_side *side, const struct profile *other)
+{
+	const struct linetree *tree = &side->tree;
+	const struct line_node *nodes = tree->nodes.at;
+	const struct names *own = &side->profile->names;
+	if (profile_has_commands(side->profile) || !profile_has_commands(other))
+		return true;
+	CLEANUP(strings_free) struct strings commands = { 0 };
+	vec_for_each(task, &other->tasks)
+		if (strings_add(&commands, profile_string(other, task->comm)) == NONE)
+			return false;
+	for (uint32_t heading = 1; heading < tree->nodes.count; heading += nodes[heading].size) {
+		uint32_t function = tree->sites.at[nodes[heading + 1].site].function;
+		if (strings_find(&commands, function_name(own, function)) != NONE)
+			side->is_left_out[heading + 1] = true;
 	}
 	return true;
 }
@@ -60,13 +85,15 @@ static void add_up(struct diff_side *side)
 	}
 }
 
-bool diff_side_build(struct diff_side *side, struct strings *names)
+bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
 {
 	if (!linetree_build(&side->tree, side->profile) || !name_functions(side, names))
 		return false;
 	side->self = NEW_ARRAY(struct cost, side->tree.nodes.count);
 	side->total = NEW_ARRAY(struct cost, side->tree.nodes.count);
-	if (!side->self || !side->total || !add_rows(side))
+	side->is_left_out = NEW_ARRAY(bool, side->tree.nodes.count);
+	if (!side->self || !side->total || !side->is_left_out || !add_rows(side) ||
+	    !leave_out_commands(side, other))
 		return false;
 	add_up(side);
 	return true;
@@ -78,4 +105,5 @@ void diff_side_free(struct diff_side *side)
 	free(side->names);
 	free(side->self);
 	free(side->total);
+	free(side->is_left_out);
 }

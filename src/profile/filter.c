@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include "base/lines.h"
+#include "profile/event_name.h"
 
 // A PMU's terms have commas of their own: "cpu/event=1,umask=2/".
 static size_t item_length(const char *list)
@@ -172,24 +173,17 @@ bool filter_takes_task(const struct filter *filter, const char *comm, const char
 	       has_name(&filter->thread_names, thread_name, comm_matches);
 }
 
-static bool has_only_modifiers(const char *rest)
-{
-	return !*rest || *rest == '/' ||
-	       (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhIGHpPSDWeb")]);
-}
-
-bool counter_name_matches(const char *name, const char *wanted)
-{
-	const char *after_pmu = strchr(name, '/');
-	size_t length = strlen(wanted);
-	return (starts_with(name, wanted) && has_only_modifiers(name + length)) ||
-	       (after_pmu && starts_with(after_pmu + 1, wanted) &&
-		has_only_modifiers(after_pmu + 1 + length));
-}
-
 bool filter_takes_counter(const struct filter *filter, const char *name)
 {
-	return has_name(&filter->events, name, counter_name_matches);
+	return has_name(&filter->events, name, event_name_matches);
+}
+
+bool filter_names_pmu_of(const struct filter *filter, const char *name)
+{
+	vec_for_each(wanted, &filter->events)
+		if (event_name_has_pmu(*wanted) && event_name_matches(name, *wanted))
+			return true;
+	return false;
 }
 
 static bool path_matches(const char *path, const char *wanted)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "input/event.h"
+#include "input/evidence.h"
 
 struct number_range {
 	int32_t first, last;
@@ -42,13 +43,18 @@ void filter_free(struct filter *filter);
 // Splits a list with commas, leaving out empty items and blanks around items.
 bool name_list_parse(struct name_list *names, const char *list, struct arena *arena) MUST_CHECK;
 
+// The `enum sampled_modes` that it lets through.
+static inline unsigned filter_modes(const struct filter *filter)
+{
+	return (filter->only_kernel ? 0 : SAMPLED_USER) | (filter->only_user ? 0 : SAMPLED_KERNEL);
+}
+
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
 bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time);
 bool filter_takes_task(const struct filter *filter, const char *comm, const char *thread_name);
 bool filter_takes_counter(const struct filter *filter, const char *name);
+// Whether the event was asked for by its PMU, as in "cpu_core/cycles/".
+bool filter_names_pmu_of(const struct filter *filter, const char *name);
 bool filter_takes_module(const struct filter *filter, const char *path);
-
-// Whether `wanted` is the event's name, or is that without its modifiers or its PMU.
-bool counter_name_matches(const char *name, const char *wanted);

@@ -1,6 +1,7 @@
 #include "profile/input_options.h"
 
 #include "input/ibs.h"
+#include "profile/event_name.h"
 #include "profile/filter.h"
 
 static void warn_of_missing_event(const struct input *input, const char *name)
@@ -24,7 +25,7 @@ static struct unspool_error *rename_event(struct input *input, const char *pair)
 	TRY_ALLOC(old && name);
 	bool is_found = false;
 	vec_for_each(counter, &input->counters) {
-		if (counter_name_matches(counter->name, old)) {
+		if (event_name_matches(counter->name, old)) {
 			counter->name = name;
 			is_found = true;
 		}

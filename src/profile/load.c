@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "profile/diagnosis.h"
+#include "profile/event_name.h"
 #include "profile/pipeline.h"
 
 static struct unspool_error *check_wanted_events(const struct profile *profile)
@@ -9,10 +10,11 @@ static struct unspool_error *check_wanted_events(const struct profile *profile)
 	vec_for_each(wanted, &profile->filter.events) {
 		CLEANUP(text_free) struct text known = { 0 };
 		bool is_found = false;
-		vec_for_each(counter, &profile->counters) {
-			is_found |= counter_name_matches(counter->name, *wanted);
+		vec_for_each(input, &profile->inputs)
+			vec_for_each(counter, &(*input)->counters)
+				is_found |= event_name_matches(counter->name, *wanted);
+		vec_for_each(counter, &profile->counters)
 			text_format(&known, "%s%s", known.size ? ", " : "", counter->name);
-		}
 		if (!is_found)
 			return error_new(UNSPOOL_ERROR_NOT_FOUND,
 					 "%s: has no event '%s'; it has: %s",
@@ -82,11 +84,17 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 			notify_warning(&profile->notifier,
 				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
 				       (*input)->lost);
-	vec_for_each(counter, &profile->counters)
+	vec_for_each(counter, &profile->counters) {
 		if (counter->weight == UINT64_MAX)
 			notify_warning(&profile->notifier,
 				       "the weights of %s fill 64 bits, so later ones are left out",
 				       counter->name);
+		if (counter->throttling.pauses && !counter->is_filtered_out)
+			notify_warning(&profile->notifier,
+				       "the kernel throttled %s, which missed about %" PRIu64
+				       " samples",
+				       counter->name, counter->throttling.missed_samples);
+	}
 	if (plan->wants_only_traces || profile->has_passed_on_trace)
 		return NULL;
 	explain_emptiness(profile);

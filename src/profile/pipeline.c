@@ -58,6 +58,7 @@ static struct unspool_error *run(struct pipeline *pipeline)
 		TRY(commit_oldest(pipeline));
 	repeats_finish(&pipeline->repeats, profile);
 	TRY_ALLOC(profile_map_counters(profile, input, &pipeline->counters));
+	profile_finish_counters(profile, input, &pipeline->counters);
 	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->counters)
 			       : NULL;
 }

@@ -2,6 +2,7 @@
 // output is written from one.
 #pragma once
 
+#include "base/decimal.h"
 #include "machine/system.h"
 #include "profile/filter.h"
 #include "profile/names.h"
@@ -14,7 +15,17 @@ struct profile_counter {
 	bool has_stacks, is_per_cpu;
 	bool is_filtered_out;
 	uint64_t samples, weight; // of what the filter let through
+	// Without counts, each sum of samples is the same as its sum of weights.
+	bool has_no_counts;
+	int exponent;  // A weight of 1 stands for ten to this power.
+	uint8_t modes; // These are the `enum sampled_modes` that all of its inputs sampled.
+	struct throttling throttling;
 };
+
+static inline struct decimal counter_amount(const struct profile_counter *counter, uint64_t weight)
+{
+	return (struct decimal){ weight, counter->exponent };
+}
 
 // A thread under one name. Without KEEP_THREADS, all threads of a name are one task.
 struct task {
@@ -147,9 +158,21 @@ struct unspool_error *profile_use_inputs(struct profile *profile) MUST_CHECK;
 // Reads all inputs, and names all frames.
 struct unspool_error *profile_load(struct profile *profile, const struct plan *plan) MUST_CHECK;
 
-// The first counter that has samples, for an output with room for one; warns if it leaves others
-// out. NONE if there are no samples.
+// The counter that an output with room for one shows: the first that is not nearly empty beside
+// the others. NONE if there are no samples.
+uint32_t profile_main_counter(const struct profile *profile);
+bool profile_counter_is_minor(const struct profile *profile, const struct profile_counter *counter);
+// As profile_main_counter(), but warns if that leaves others out.
 uint32_t profile_only_counter(const struct profile *profile);
+
+// False if the names of its processes are only the roots of their stacks, as in folded stacks.
+static inline bool profile_has_commands(const struct profile *profile)
+{
+	vec_for_each(input, &profile->inputs)
+		if (!(*input)->origin.has_no_commands)
+			return true;
+	return false;
+}
 
 static inline bool profile_keeps_private(const struct profile *profile)
 {
@@ -205,6 +228,9 @@ struct counter_map {
 // Brings the map up to date with the input's counters.
 bool profile_map_counters(struct profile *profile, const struct input *input,
 			  struct counter_map *map) MUST_CHECK;
+// Takes over what is known of the input's counters only at its end.
+void profile_finish_counters(struct profile *profile, const struct input *input,
+			     const struct counter_map *map);
 uint32_t profile_add_task(struct profile *profile, struct thread *thread);
 
 static inline uint32_t profile_task_of(struct profile *profile, struct thread *thread)

@@ -7,9 +7,11 @@
 bool repeats_suit(const struct profile *profile, const struct input *input)
 {
 	const struct plan *plan = &profile->plan;
+	vec_for_each(counter, &input->counters)
+		if (counter->has_no_counts)
+			return false;
 	return !plan->on_sample && !plan->on_event && !(plan->keep & (KEEP_DATA | KEEP_TIMELINE)) &&
-	       !(profile->options.flags & UNSPOOL_STITCH) && !input->origin.packed &&
-	       !input->weight_per_sample;
+	       !(profile->options.flags & UNSPOOL_STITCH) && !input->origin.packed;
 }
 
 void repeats_end_window(struct repeats *repeats)

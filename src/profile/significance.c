@@ -94,6 +94,13 @@ double change_score(const struct change *change, const struct comparison *compar
 	return sign * fmax(0, fmin(sign * plain, fmax(sign * against_rest, sign * past_drift)));
 }
 
+void change_judge(struct change *change, const struct comparison *comparison, double critical)
+{
+	change->is_judged = true;
+	change->score = comparison->is_plain ? NAN : change_score(change, comparison);
+	change->is_real = change_is_testable(change) && fabs(change->score) >= critical;
+}
+
 // Bonferroni's correction, on both tails of the normal distribution.
 double critical_score(size_t tests)
 {
@@ -130,6 +137,8 @@ double change_percent(const struct change *change, const struct comparison *comp
 double change_noise(const struct change *change, const struct comparison *comparison,
 		    double critical)
 {
+	if (comparison->is_plain)
+		return NAN;
 	double variance = 0;
 	for (enum side side = 0; side < SIDES; side++) {
 		const struct cost *cost = &change->costs[side], *whole = &comparison->whole[side];

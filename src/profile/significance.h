@@ -28,6 +28,7 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
 struct comparison {
 	struct cost whole[SIDES];
 	bool is_of_shares; // only a part's share of its whole has any meaning
+	bool is_plain;	   // A side has no counts of samples, so nothing is known of the noise.
 	double drift;	   // how much the machine's speed may have differed: 0.1 is 10%
 };
 
@@ -35,9 +36,11 @@ struct comparison {
 struct change {
 	struct cost costs[SIDES];
 	double score; // in standard deviations, and positive for a rise
-	bool is_real;
+	bool is_judged, is_real;
 };
 
+// Sets the score, and whether that makes the change real.
+void change_judge(struct change *change, const struct comparison *comparison, double critical);
 // Whether it has samples enough that its score could ever be high.
 bool change_is_testable(const struct change *change);
 double change_score(const struct change *change, const struct comparison *comparison);

@@ -377,6 +377,8 @@ static struct unspool_error *count_trace(struct traced_profile *traced)
 		profile->last_time = MAX(profile->last_time, vec_last(&profile->timeline)->time);
 	notify_progress(&profile->notifier, NULL, 0, 0);
 	gap_tally_warn(&traced->replay.gaps, trace->input);
+	if (gap_tally_errors(&traced->replay.gaps))
+		(void)vec_push(&trace->input->blind_spots, "its trace has gaps");
 	return NULL;
 }
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support import browser, programs
-from support.perf_data import USER, PerfData
+from support.perf_data import IN_KERNEL, KERNEL, KSYMBOL, USER, Event, PerfData, c_string
 
 # Each name as a file has it, and as it has to be shown.
 HOSTILE_NAMES = {
@@ -41,6 +41,28 @@ def add_samples(data, at, stack, count, pid=7, **options):
     leaf, *callers = reversed(stack.split())
     for _ in range(count):
         data.sample(pid, chain=[USER, at[leaf], *(at[name] + 1 for name in callers)], **options)
+
+
+def named_data(stacks, *events, **options):
+    """Samples of stacks such as "main;parse", whose functions need no binary. `stacks` has their
+    counts. The default event has a weight of 1."""
+    data = PerfData(*events or [Event("page-faults", config=2)])
+    names = sorted({name for stack in stacks for name in stack.split(";")})
+    at = {name: 0xFFFFFFFFA0000000 + 16 * number for number, name in enumerate(names)}
+    for name, address in at.items():
+        symbol = data.pack("QIHH", address, 16, 1, 0) + c_string(name)
+        data.kernel_record(KSYMBOL, symbol, IN_KERNEL)
+    data.exec(7, "app")
+    for stack, count in stacks.items():
+        leaf, *callers = reversed(stack.split(";"))
+        chain = [KERNEL, at[leaf], *(at[name] + 1 for name in callers)]
+        data.sample(7, chain=chain, mode=IN_KERNEL, **options)
+        data.records += [data.records.pop()] * round(count)
+    return data
+
+
+def recording_of(path, stacks, *events, **options):
+    return named_data(stacks, *events, **options).write(path)
 
 
 def hostile_recording(folder, count=10):

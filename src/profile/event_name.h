@@ -1,0 +1,20 @@
+// The names of perf's events: "cycles:u", "cpu_core/cycles/P" or "sched:sched_switch".
+#pragma once
+
+#include "base/arena.h"
+
+// Whether `wanted` is the event's name, or is that without its modifiers or its PMU.
+bool event_name_matches(const char *name, const char *wanted);
+// Whether both measure the same. How precisely they ask for it is up to the recorder.
+bool event_names_agree(const char *a, const char *b);
+
+// A hybrid CPU has a PMU for each kind of core, and perf opens an event on each of them.
+
+// Whether the two are one event on two kinds of core.
+bool event_names_are_hybrid_pair(const char *a, const char *b);
+bool event_name_has_pmu(const char *name);
+// NULL if memory ran out.
+const char *event_name_without_pmu(const char *name, struct arena *arena);
+
+// The `enum sampled_modes` that its modifiers ask for.
+unsigned event_name_modes(const char *name);
