@@ -47,7 +47,7 @@ def test_boxes_lie_side_by_side_in_order_of_name(tmp_path):
         "app;main;render": (60, 40),
         "app;main;render;blend": (60, 40),
     }
-    assert boxes["app;idle"]["note"] == "10.00%, 10 samples"
+    assert boxes["app;idle"]["note"] == "10.00%, weight 10"
 
 
 def test_roots_have_their_colour_where_stacks_have_no_command(tmp_path):
@@ -95,8 +95,8 @@ def test_no_samples(browser, tmp_path):
 
 
 def test_differences_have_colour_only_where_real(tmp_path):
-    (tmp_path / "a").write_text("a;main;same 3000\na;main;up 1000\na;main;gone 950\n")
-    (tmp_path / "b").write_text("b;main;same 3050\nb;main;up 1500\nb;main;new 500\n")
+    pages.recording_of(tmp_path / "a", {"main;same": 3000, "main;up": 1000, "main;gone": 950})
+    pages.recording_of(tmp_path / "b", {"main;same": 3050, "main;up": 1500, "main;new": 500})
     boxes = boxes_of(run("diff", "-f", "svg", tmp_path / "a", tmp_path / "b").stdout)
     tints = {stack: round((box["fill"][0] - box["fill"][2]) / 20) for stack, box in boxes.items()}
     assert (

@@ -32,8 +32,15 @@ def table_of(kind):
 
 COSTS = keys(integers="self total self_samples total_samples")
 PLACE = keys(texts="file", integers="line")
-TOTALS = keys(texts="unit", integers="samples weight")
-EVENTS = {"events": [keys(texts="name") | TOTALS]}
+TRUST = keys(
+    integers="lost throttled throttled_nanoseconds",
+    reals="lost_percent throttled_percent damaged_percent",
+    flags="damaged",
+    texts="blind_spot",
+)
+SAMPLING = keys(flags="counts_samples") | {"modes": lambda modes: set(modes) <= {"user", "kernel"}}
+TOTALS = keys(texts="unit", integers="samples weight") | SAMPLING
+EVENTS = {"events": [keys(texts="name") | TOTALS]} | TRUST
 ROW = COSTS | keys(texts="name event dso", reals="self_percent total_percent")
 TABLE_ROW = ROW | keys(texts="symbol srcline comm symbol_daddr", integers="pid tid cpu calls")
 TREE_ROW = ROW | keys(flags="inlined")
@@ -49,13 +56,16 @@ IBS_ROW = keys(
 INFO = (
     keys(
         texts="file format arch byte_order hostname kernel",
-        integers="""samples period lost processes threads first_time last_time marks counters
+        integers="""samples period processes threads first_time last_time marks counters
     trace_bytes""",
-        flags="damaged",
     )
+    | TRUST
     | {
         "facts": table_of("texts"),
-        "events": [keys(texts="name unit stacks", integers="samples period stack_dump_size")],
+        "events": [
+            keys(texts="name unit stacks", integers="samples period stack_dump_size throttled")
+            | SAMPLING
+        ],
         "maps": [keys(addresses="start end offset", flags="executable", texts="path build_id")],
         "environment": lambda variables: type(variables) is list,
     }
@@ -65,18 +75,25 @@ CAUSE = keys(
     integers="samples truncated unnamed dump_size",
     reals="percent",
 ) | {"binaries": [keys(texts="path build_id", integers="samples", reals="percent")]}
-DOCTOR = keys(
-    integers="samples whole stitched named fully_named affected",
-    reals="whole_percent stitched_percent named_percent fully_named_percent affected_percent",
-) | {"causes": [CAUSE]}
-SIDE = keys(texts="file event") | TOTALS
+DOCTOR = (
+    keys(
+        integers="samples whole stitched named fully_named affected",
+        reals="whole_percent stitched_percent named_percent fully_named_percent affected_percent",
+    )
+    | {"causes": [CAUSE]}
+    | EVENTS
+)
+SIDE = keys(texts="file event") | TOTALS | TRUST
 CHANGE = keys(
     integers="before after before_samples after_samples",
     reals="change_percent noise_percent score",
     flags="significant regression",
 )
 DIFF = keys(
-    texts="compares", flags="judges_totals", integers="tests", reals="drift_percent critical_score"
+    texts="compares",
+    flags="judges_noise judges_totals",
+    integers="tests",
+    reals="drift_percent critical_score",
 ) | {
     "before": SIDE,
     "after": SIDE,
@@ -86,7 +103,7 @@ DIFF = keys(
 CALLEE = keys(texts="name", flags="inlined", integers="total total_samples")
 INSTRUCTION = keys(addresses="address", texts="text target") | PLACE | COSTS
 INSTRUCTION |= {"inlined_calls": [keys(texts="name") | PLACE]}
-ANNOTATE = keys(texts="name event") | TOTALS | COSTS
+ANNOTATE = keys(texts="name event") | TOTALS | TRUST | COSTS
 ANNOTATE |= {
     "lines": [keys(texts="text") | PLACE | COSTS | {"callees": [CALLEE]}],
     "code": [keys(texts="symbol dso") | COSTS | {"instructions": [INSTRUCTION]}],

@@ -166,6 +166,25 @@ def test_a_filtered_pack_holds_no_other_process(tmp_path, chain, options):
     assert [named.count(name) for name in ["wanted", "middle", "outer"]] == [2, 2, 2]
 
 
+@pytest.mark.parametrize("options", FILTERS, ids=lambda options: options[0])
+def test_a_filtered_export_holds_no_other_process(tmp_path, chain, options):
+    original = family(tmp_path, chain)
+    forms = "html firefox pprof perfetto svg callgrind pmcstat folded".split()
+    for command in [["script", "--header"], *(["export", "-f", form] for form in forms)]:
+        found = output(original, *command, "--keep-private", "--sysroot", "/", *options)
+        assert b"middle" in found and b"hush" not in found, command
+
+
+def test_a_filtered_pack_holds_no_data_of_dropped_samples(tmp_path):
+    data = PerfData(Event(fields=USUAL_FIELDS + " addr"))
+    for pid, name in [(7, "app"), (8, "hush")]:
+        data.map(pid, f"/bin/{name}", 0x1000, 0x1000)
+        data.map(pid, f"/data/{name}", 0x8000, 0x1000, prot=1)
+        data.sample(pid, 0x1010, address=0x8010)
+    found = packed.expanded(pack(data.write(tmp_path / "a.data"), "--dso", "app").read_bytes())
+    assert b"/data/app" in found and b"hush" not in found
+
+
 @pytest.mark.parametrize("options", [["--comm", "app"], ["--dso", "app"], ["--time", "4,7"]])
 def test_marks_and_counters_go_with_their_process(tmp_path, options):
     capture = syscap.Capture()
@@ -177,6 +196,9 @@ def test_marks_and_counters_go_with_their_process(tmp_path, options):
         capture.define_counter(pid, name + "-counter", "fps", 1.5, pid=pid, time=time + 1)
         capture.sample(pid, [syscap.USER, 0x1010], time=time + 2)
     result = pack(capture.write(tmp_path / "a.syscap"), *options)
+    for form in ["html", "firefox", "perfetto"]:
+        exported = output(tmp_path / "a.syscap", "export", "-f", form, *options)
+        assert b"app-group" in exported and b"app-counter" in exported and b"hush" not in exported
     assert b"hush" not in packed.expanded(result.read_bytes())
     exported = output(result, "export", "-ffirefox")
     assert b"app-group" in exported and b"app-counter" in exported

@@ -325,7 +325,7 @@ def test_long_names_are_shortened_and_whole_on_demand(browser, tmp_path):
         "a<b": "a<b",
     }
     browser.open(
-        page_of_folded(tmp_path, "".join(f"app;{name} 1\n" for name in names)), "#tab=functions"
+        page_of_folded(tmp_path, "".join(f"{name};{name} 1\n" for name in names)), "#tab=functions"
     )
     assert sorted(functions(browser)) == sorted(names.values())
     browser.click("#whole")
@@ -410,7 +410,7 @@ def test_weights_past_32_bits_in_an_older_browser(browser, tmp_path):
         "Page.addScriptToEvaluateOnNewDocument", source="delete Uint8Array.fromBase64"
     )
     browser.open(page).call("Page.removeScriptToEvaluateOnNewDocument", **older)
-    assert browser.text("#summary") == f"{2**50 + 2**33 + 1:,} samples"
+    assert browser.text("#summary") == f"weight {2**50 + 2**33 + 1:,}"
 
 
 def test_no_samples(browser, tmp_path):

@@ -54,12 +54,6 @@ struct fact {
 	const char *public_value; // This is `value` without what may be secret. It may be NULL.
 };
 
-// What an output that is made to be passed on may hold of a fact; NULL if nothing.
-static inline const char *fact_to_pass_on(const struct fact *fact, bool keeps_private)
-{
-	return keeps_private ? fact->value : fact->public_value;
-}
-
 struct carried_symbol {
 	uint64_t offset, size; // as the maps of its file count them
 	const char *name;

@@ -61,6 +61,7 @@ static void write_json_events(struct json *json, const struct profile *profile)
 		json_open_object(json, NULL);
 		json_string(json, "name", counter->name);
 		json_counter_totals(json, counter);
+		json_string(json, "unit", unit_name(counter->unit));
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -7,6 +7,7 @@
 #include "output/lanes.h"
 #include "output/title.h"
 #include "output/trust.h"
+#include "profile/privacy.h"
 
 // The first in which threads share their tables and counters say how they are drawn.
 #define PROCESSED_VERSION 63
@@ -89,8 +90,7 @@ static void write_facts(struct document *document)
 	json_open_array(json, "entries");
 	write_fact(json, "event", document->counter->name);
 	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
-		write_fact(json, fact->key,
-			   fact_to_pass_on(fact, profile_keeps_private(firefox->profile)));
+		write_fact(json, fact->key, profile_shared_fact(firefox->profile, fact));
 	write_fact(json, "modes", modes_text(document->counter->modes));
 	struct trust trust = trust_of_profile(firefox->profile);
 	struct trust_lines lines = trust_lines(&trust);

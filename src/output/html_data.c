@@ -6,6 +6,7 @@
 #include "output/terminal.h"
 #include "output/trust.h"
 #include "profile/diagnosis.h"
+#include "profile/privacy.h"
 
 struct writer {
 	const struct profile *profile;
@@ -60,8 +61,7 @@ static void add_recordings(struct writer *writer)
 		add_fact(writer, "hostname", input->origin.hostname);
 		add_fact(writer, "kernel", input->origin.kernel_release);
 		vec_for_each(fact, &input->facts)
-			add_fact(writer, fact->key,
-				 fact_to_pass_on(fact, profile_keeps_private(writer->profile)));
+			add_fact(writer, fact->key, profile_shared_fact(writer->profile, fact));
 		add_trust(writer, input);
 		json_close_array(&writer->json);
 	}
@@ -178,17 +178,27 @@ static size_t gauge_number(const struct profile *profile, const struct gauge_rea
 	return number;
 }
 
-static void add_gauges(struct writer *writer)
+// One that the filters left no reading of may be another process's, so it has no name.
+static bool add_gauges(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	struct json *json = &writer->json;
+	size_t count = 0, number = 0;
+	vec_for_each(input, &profile->inputs)
+		count += (*input)->gauges.count;
+	AUTO_FREE bool *is_read = NEW_ARRAY(bool, count);
+	if (!is_read)
+		return false;
+	vec_for_each(reading, &profile->readings)
+		is_read[gauge_number(profile, reading)] = true;
 	json_open_array(json, "gauges");
 	vec_for_each(input, &profile->inputs) {
-		vec_for_each(gauge, &(*input)->gauges) {
+		vec_for_each(each, &(*input)->gauges) {
+			struct gauge gauge = is_read[number++] ? *each : (struct gauge){ 0 };
 			json_open_object(json, NULL);
-			json_printable(json, "category", gauge->category);
-			json_printable(json, "name", gauge->name);
-			json_printable(json, "description", gauge->description);
+			json_printable(json, "category", gauge.category);
+			json_printable(json, "name", gauge.name);
+			json_printable(json, "description", gauge.description);
 			json_close_object(json);
 		}
 	}
@@ -202,6 +212,7 @@ static void add_gauges(struct writer *writer)
 		json_close_array(json);
 	}
 	json_close_array(json);
+	return true;
 }
 
 static void add_finding(struct writer *writer, const struct finding *finding)
@@ -260,7 +271,7 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	add_functions(&writer);
 	add_texts(&writer, "files", &writer.tree.files);
 	add_marks(&writer);
-	add_gauges(&writer);
+	TRY_ALLOC(add_gauges(&writer));
 	add_diagnosis(&writer);
 	json_close_object(&writer.json);
 	text_add_char(out, '\0');

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "input/tracepoints.h"
 #include "machine/kernel.h"
+#include "profile/privacy.h"
 
 // perf's column widths.
 #define COMM_WIDTH 16
@@ -49,14 +50,14 @@ static void add_comment(struct text *out, const char *key, const char *value)
 	text_add_char(out, '\n');
 }
 
-static void write_header(const struct input *input, bool keeps_private, struct text *out)
+static void write_header(const struct profile *profile, const struct input *input, struct text *out)
 {
 	text_add_string(out, "# ========\n");
 	add_comment(out, "hostname", input->origin.hostname);
 	add_comment(out, "os release", input->origin.kernel_release);
 	add_comment(out, "arch", arch_name(input->origin.arch));
 	vec_for_each(fact, &input->facts)
-		add_comment(out, fact->key, fact_to_pass_on(fact, keeps_private));
+		add_comment(out, fact->key, profile_shared_fact(profile, fact));
 	text_add_string(out, "# ========\n#\n");
 }
 
@@ -68,8 +69,7 @@ static void follow_input(struct script *script, const struct input *input)
 		script->input = input;
 		script->event_width = script->measured_counters = script->listed_modules = 0;
 		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
-			write_header(input, profile_keeps_private(script->profile),
-				     &script->relay.next.text);
+			write_header(script->profile, input, &script->relay.next.text);
 	}
 	while (script->measured_counters < input->counters.count) {
 		size_t width = strlen(input->counters.at[script->measured_counters++].name);

@@ -25,7 +25,8 @@ static inline struct row_key key_of(struct profile *profile, const struct batch 
 	unsigned keep = profile->plan.keep;
 	struct row_key key = { entry->counter, entry->task, NONE, NONE,
 			       keep & KEEP_CPUS ? entry->event.cpu : -1 };
-	if (unlikely(keep & KEEP_DATA) && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS)
+	if (unlikely(keep & KEEP_DATA) && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS &&
+	    is_module_wanted(profile, batch->frames.at[entry->first_frame].module))
 		key.data = stacks_add_frame(
 			&profile->stacks,
 			&batch->frames.at[entry->first_frame + entry->frame_count]);
@@ -97,7 +98,8 @@ static bool add_to_timeline(struct pipeline *pipeline, const struct event *event
 	if (event->kind == EVENT_GAUGE)
 		return vec_push(&profile->readings,
 				(struct gauge_reading){ event->time, pipeline->input,
-							event->gauge.index, event->gauge.value });
+							event->gauge.index, event->pid,
+							event->gauge.value });
 	if (event->kind != EVENT_MARK)
 		return true;
 	struct mark mark = { kept(profile, event->mark.group), kept(profile, event->mark.name),

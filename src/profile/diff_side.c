@@ -67,10 +67,10 @@ static bool leave_out_commands(struct diff_side *side, const struct profile *oth
 	vec_for_each(task, &other->tasks)
 		if (strings_add(&commands, profile_string(other, task->comm)) == NONE)
 			return false;
-	for (uint32_t heading = 1; heading < tree->nodes.count; heading += nodes[heading].size) {
-		uint32_t function = tree->sites.at[nodes[heading + 1].site].function;
-		if (strings_find(&commands, function_name(own, function)) != NONE)
-			side->is_left_out[heading + 1] = true;
+	for (uint32_t root = 1; root < tree->nodes.count; root += nodes[root].size) {
+		uint32_t function = tree->sites.at[nodes[root].site].function;
+		side->is_left_out[root] =
+			strings_find(&commands, function_name(own, function)) != NONE;
 	}
 	return true;
 }

@@ -7,14 +7,15 @@ struct draft_node {
 	bool is_inlined;
 };
 
-// Where a stack was last put, and under which command's node. That is never node 0, the root.
+// Where a stack was last put, and under which command's node.
 struct placed_stack {
-	uint32_t command, node;
+	uint32_t command_plus_one, node;
 };
 
 struct builder {
 	struct linetree *tree;
 	const struct profile *profile;
+	bool has_commands;
 	VEC(struct draft_node) drafts;
 	struct table draft_table, site_table;
 	uint32_t *location_sites; // 0, which is the root's, until known
@@ -96,9 +97,11 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t locatio
 static uint32_t place_row(struct builder *builder, const struct row_key *key)
 {
 	const struct profile *profile = builder->profile;
-	uint32_t command = command_node(builder, profile->tasks.at[key->task].comm);
+	uint32_t command = builder->has_commands
+				   ? command_node(builder, profile->tasks.at[key->task].comm)
+				   : 0;
 	uint32_t stack = key->stack;
-	for (; stack != NONE && builder->placed[stack].command != command;
+	for (; stack != NONE && builder->placed[stack].command_plus_one != command + 1;
 	     stack = profile->stacks.nodes.at[stack].parent)
 		if (!vec_push(&builder->path, stack))
 			return NONE;
@@ -108,7 +111,7 @@ static uint32_t place_row(struct builder *builder, const struct row_key *key)
 		struct frame_names names = profile_names_of(profile, stack);
 		for (uint32_t i = names.count; i-- && node != NONE;)
 			node = descend(builder, node, names.first + i);
-		builder->placed[stack] = (struct placed_stack){ command, node };
+		builder->placed[stack] = (struct placed_stack){ command + 1, node };
 	}
 	return node;
 }
@@ -142,6 +145,7 @@ bool linetree_build(struct linetree *tree, const struct profile *profile)
 	struct builder builder = {
 		.tree = tree,
 		.profile = profile,
+		.has_commands = profile_has_commands(profile),
 		.location_sites = NEW_ARRAY(uint32_t, profile->names.locations.count),
 		.command_nodes = NEW_ARRAY(uint32_t, profile->names.strings.all.count),
 		.placed = NEW_ARRAY(struct placed_stack, profile->stacks.nodes.count),

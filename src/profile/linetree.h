@@ -1,5 +1,5 @@
 // The stacks of all rows as one tree of source lines, inlined calls included, with the command
-// names just below the root. Addresses on the same line are one node.
+// names, if there are any, just below the root. Addresses on the same line are one node.
 #pragma once
 
 #include "profile/profile.h"

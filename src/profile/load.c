@@ -4,6 +4,7 @@
 #include "profile/diagnosis.h"
 #include "profile/event_name.h"
 #include "profile/pipeline.h"
+#include "profile/privacy.h"
 
 static struct unspool_error *check_wanted_events(const struct profile *profile)
 {
@@ -53,6 +54,7 @@ static struct unspool_error *load(struct profile *profile)
 	vec_for_each(input, &profile->inputs)
 		TRY(pipeline_run(profile, *input));
 	TRY(check_wanted_events(profile));
+	TRY_ALLOC(profile_drop_others(profile));
 	notify_progress(&profile->notifier, "naming", 0, 0);
 	TRY_ALLOC(
 		names_update(&profile->names, &profile->stacks, &profile->modules, profile->pool));

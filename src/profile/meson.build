@@ -9,6 +9,7 @@ library_sources += files(
   'event_name.c',
   'counters.c',
   'gate.c',
+  'privacy.c',
   'trust.c',
   'dump_sizes.c',
   'fill.c',

@@ -72,6 +72,7 @@ struct gauge_reading {
 	uint64_t time;
 	const struct input *input; // whose gauge it is
 	uint32_t gauge;
+	int32_t pid;
 	double value;
 };
 

@@ -230,7 +230,7 @@ struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool i
 		.profile = profile,
 		.input = profile->inputs.at[0],
 		.is_live = is_live,
-		.selection.is_active = packed_is_filtered(profile),
+		.selection.is_active = profile_is_filtered(profile),
 		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
 		.file.fd = temporary < 0 ? fileno(out) : temporary,
 	};

@@ -12,14 +12,14 @@ const struct fact *packed_find_fact(const struct input *input, const char *key)
 
 const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact)
 {
-	if (!fact || (same_string(fact->key, "command") && !packed_keeps_command(writer)))
-		return NULL;
-	return fact_to_pass_on(fact, profile_keeps_private(writer->profile));
+	return fact ? profile_shared_fact(writer->profile, fact) : NULL;
 }
 
 bool packed_keeps_arguments(const struct packed_writer *writer)
 {
-	return profile_keeps_private(writer->profile) && packed_keeps_command(writer);
+	return profile_keeps_private(writer->profile) &&
+	       (!writer->selection.is_active ||
+		packed_fact_value(writer, packed_find_fact(writer->input, "command")));
 }
 
 void packed_add_environment(struct packed_writer *writer)

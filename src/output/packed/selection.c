@@ -1,26 +1,4 @@
-#include "input/ibs.h"
-#include "input/private.h"
 #include "output/packed/writer.h"
-
-static bool picks_tasks(const struct filter *filter)
-{
-	return filter->pids.count || filter->tids.count || filter->comms.count ||
-	       filter->thread_names.count;
-}
-
-// These filters look at what a sample is, and so say nothing of a mark.
-static bool picks_samples(const struct profile *profile)
-{
-	const struct filter *filter = &profile->filter;
-	return filter->cpus.count || filter->events.count || filter->dsos.count ||
-	       filter->only_kernel || filter->only_user ||
-	       ibs_filter_is_set(&profile->inputs.at[0]->ibs_filter);
-}
-
-bool packed_is_filtered(const struct profile *profile)
-{
-	return picks_tasks(&profile->filter) || picks_samples(profile) || profile->options.time;
-}
 
 static struct told_thread *find_thread(const struct packed_selection *selection, int32_t machine,
 				       int32_t tid)
@@ -251,7 +229,7 @@ static bool is_kept(const struct packed_writer *writer, const struct event *even
 	if (event->pid < 0 || find_thread(&writer->selection, event->machine, event->pid))
 		return true;
 	// The profile has passed on only the marks of the tasks that the filter names.
-	return picks_tasks(&profile->filter) ? event->kind == EVENT_MARK : !picks_samples(profile);
+	return profile_keeps_without_samples(profile, event->kind);
 }
 
 void packed_release_events(struct packed_writer *writer)
@@ -264,18 +242,6 @@ void packed_release_events(struct packed_writer *writer)
 bool packed_keeps_process(const struct packed_writer *writer, int32_t pid)
 {
 	return !writer->selection.is_active || find_thread(&writer->selection, MACHINE_HOST, pid);
-}
-
-bool packed_keeps_command(const struct packed_writer *writer)
-{
-	if (!writer->selection.is_active)
-		return true;
-	const struct fact *command = packed_find_fact(writer->input, "command");
-	vec_for_each(name, &writer->selection.names.all)
-		if (command && command->public_value &&
-		    program_has_comm(command->public_value, *name))
-			return true;
-	return false;
 }
 
 void packed_selection_free(struct packed_selection *selection)

@@ -42,7 +42,6 @@ struct packed_selection {
 
 // selection.c
 
-bool packed_is_filtered(const struct profile *profile);
 // Writes the names and maps that the sample needs and that the file lacks.
 bool packed_introduce(struct packed_writer *writer, const struct observed_sample *sample)
 	MUST_CHECK;
@@ -52,8 +51,6 @@ bool packed_select_event(struct packed_writer *writer, const struct event *event
 void packed_release_events(struct packed_writer *writer);
 // Whether the file has no filter, or has a sample of that process of the host by now.
 bool packed_keeps_process(const struct packed_writer *writer, int32_t pid);
-// Whether the file may tell of the recorded command: it has no filter, or keeps that program.
-bool packed_keeps_command(const struct packed_writer *writer);
 void packed_selection_free(struct packed_selection *selection);
 
 // tracing.c

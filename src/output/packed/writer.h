@@ -17,7 +17,7 @@
 
 #include "input/packed/reader.h"
 #include "output/packed/selection.h"
-#include "profile/profile.h"
+#include "profile/privacy.h"
 
 // What perf's records and feature sections have room for.
 #define LONGEST_PATH 4095
