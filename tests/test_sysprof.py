@@ -523,6 +523,17 @@ def test_marks_obey_the_filters(tmp_path, option):
     assert [name for _, name, _, _ in marks] == ["eight", "machine"]
 
 
+def test_info_counts_a_leak_once(capture, tmp_path):
+    capture.allocation(7, 0x1000, 30, [1])
+    capture.allocation(7, 0x2000, 500, [1])
+    capture.allocation(7, 0x1000, 0)
+    path = capture.write(tmp_path / "a")
+    run("pack", path, "-o", tmp_path / "packed")
+    for each in (path, tmp_path / "packed"):
+        info = run_json("info", each)
+        assert (info["samples"], info["period"]) == (2, 530)
+
+
 def cut_depths(stacks):
     """For each stack's number of frames, whether it is marked as cut."""
     return {stack.count("leaf"): "[truncated]" in stack for stack in stacks}

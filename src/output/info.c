@@ -8,10 +8,22 @@
 
 #define LABEL_WIDTH 18
 
+// Each leak is also an allocation. A packed file may have kept only the leaks.
+static bool has_leaks_twice(const struct input *input)
+{
+	vec_for_each(counter, &input->counters)
+		if (counter->samples && same_string(counter->name, "allocated"))
+			return true;
+	return false;
+}
+
 static struct counter sum_of_counters(const struct input *input)
 {
 	struct counter sum = { 0 };
+	bool skips_leaks = has_leaks_twice(input);
 	vec_for_each(counter, &input->counters) {
+		if (skips_leaks && same_string(counter->name, "leaked"))
+			continue;
 		sum.samples = saturating_add(sum.samples, counter->samples);
 		sum.period = saturating_add(sum.period, counter->period);
 		sum.has_no_counts = counter->has_no_counts;
