@@ -104,6 +104,13 @@ def test_a_leaders_pause_is_its_groups(info, pipe, release, sibling):
     assert missed(info(data.pipe_bytes() if pipe else data.file_bytes())) == [20, 20, sibling, 0]
 
 
+def test_a_long_pause_counts_whole_if_there_is_no_other(info):
+    data = sampled(1, Event(period=10**6))
+    data.throttle(START + 1 * MS)
+    data.unthrottle(START + 501 * MS)
+    assert missed(info(data.file_bytes())) == [500]
+
+
 def test_each_loss_counts_once(info):
     data = sampled(1)
     data.lost(30)

@@ -143,6 +143,9 @@ static uint64_t time_of(struct time_bound bound, uint64_t first_time)
 
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time)
 {
+	// Among samples that have times, one that has none is in no range.
+	if (!time && first_time)
+		return !filter->from.nanoseconds && filter->to.nanoseconds == UINT64_MAX;
 	return time >= time_of(filter->from, first_time) && time <= time_of(filter->to, first_time);
 }
 

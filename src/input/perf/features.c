@@ -200,6 +200,8 @@ bool perf_read_feature(struct perf_reader *reader, uint64_t number, struct curso
 	case FEATURE_EVENT_DESC:
 		read_event_descriptions(reader, c);
 		break;
+	case FEATURE_GROUP_DESC:
+		return perf_read_groups(reader, section);
 	case FEATURE_CPU_PMU_CAPS:
 		read_pmu_capabilities(reader, c);
 		break;

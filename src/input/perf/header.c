@@ -92,12 +92,6 @@ static void read_event_types(struct perf_reader *reader, struct section where)
 	}
 }
 
-bool perf_read_section(struct perf_reader *reader, uint64_t number, struct cursor section)
-{
-	return number == FEATURE_GROUP_DESC ? perf_read_groups(reader, section)
-					    : perf_read_feature(reader, number, section);
-}
-
 static void read_features(struct perf_reader *reader, const struct file_header *header)
 {
 	struct input *input = reader->input;
@@ -116,7 +110,7 @@ static void read_features(struct perf_reader *reader, const struct file_header *
 			return;
 		}
 		reader->features[number] = section;
-		if (!perf_read_section(reader, number, cursor_over(section, reader->swap)))
+		if (!perf_read_feature(reader, number, cursor_over(section, reader->swap)))
 			input_skipped(input, input->name, where.offset, 0,
 				      "feature section %u is damaged", number);
 	}

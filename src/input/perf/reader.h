@@ -16,8 +16,9 @@
 // The sums that an event's `struct throttling` is estimated from.
 struct perf_pauses {
 	uint64_t count;
-	uint64_t timed, timed_ns; // These are the pauses whose length is known.
-	uint64_t rated;		  // These are the pauses whose rate of samples is known.
+	uint64_t timed, timed_ns;	// These are the pauses whose length is known.
+	uint64_t overlong, overlong_ns; // These ended later than any tick.
+	uint64_t rated;			// These are the pauses whose rate of samples is known.
 	double rate_sum;
 };
 
@@ -198,8 +199,6 @@ struct perf_reader {
 bool perf_recognises(struct bytes head);
 // Reads all that is not a record, and leaves the input's stream at the first record.
 struct unspool_error *perf_read_header(struct perf_reader *reader, uint64_t *promised_end);
-// Reads any feature section, of a file or a pipe. False if it is damaged.
-bool perf_read_section(struct perf_reader *reader, uint64_t number, struct cursor section);
 
 // attr.c
 

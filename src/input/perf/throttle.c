@@ -2,7 +2,8 @@
 //
 // An event that interrupts too often is paused until its CPU's next tick. If its task leaves the
 // CPU first, the record of the end comes only when the task is back, or never. Such a pause has no
-// known length, and is taken to be as long as the others are on average.
+// known length, and is taken to be as long as the others are on average. Without any others,
+// what the records say is all that there is to go by.
 #include "input/perf/reader.h"
 
 // A tick at the lowest rate that Linux offers, 100 Hz, and a little for being late.
@@ -62,8 +63,9 @@ static uint64_t rounded(double value)
 
 static void update_estimate(const struct perf_pauses *pauses, struct throttling *throttling)
 {
-	double length =
-		pauses->timed ? (double)pauses->timed_ns / pauses->timed : LONGEST_TICK_NS / 2.0;
+	double length = pauses->timed	   ? (double)pauses->timed_ns / pauses->timed
+			: pauses->overlong ? (double)pauses->overlong_ns / pauses->overlong
+					   : LONGEST_TICK_NS / 2.0;
 	throttling->pauses = pauses->count;
 	throttling->nanoseconds = rounded(length * pauses->count);
 	// With no rate to go by, each pause is taken to have cost one sample.
@@ -93,8 +95,13 @@ static void note_edge(struct perf_reader *reader, uint32_t leader, const struct 
 		attr->pauses.count += begins;
 		attr->pauses.rated += rate > 0;
 		attr->pauses.rate_sum += rate;
-		attr->pauses.timed += length > 0;
-		attr->pauses.timed_ns += length;
+		if (length > LONGEST_TICK_NS) {
+			attr->pauses.overlong++;
+			attr->pauses.overlong_ns = saturating_add(attr->pauses.overlong_ns, length);
+		} else {
+			attr->pauses.timed += length > 0;
+			attr->pauses.timed_ns += length;
+		}
 		if (!begins)
 			pace_of(reader, i, event)->count = 0;
 		update_estimate(&attr->pauses, &reader->input->counters.at[i].throttling);
@@ -117,7 +124,7 @@ void perf_note_throttle(struct perf_reader *reader, uint32_t type, struct cursor
 	if (begins) {
 		*open = (struct perf_open_pause){ stream, edge.time };
 	} else if (open->stream == stream && open->since) {
-		length = edge.time - open->since <= LONGEST_TICK_NS ? edge.time - open->since : 0;
+		length = edge.time - MIN(open->since, edge.time);
 		open->since = 0;
 	}
 	note_edge(reader, id ? id->attr : 0, &edge, begins, length);

@@ -138,7 +138,7 @@ bool perf_tool_record_event(struct perf_reader *reader, const struct perf_record
 	}
 	case RECORD_FEATURE: {
 		uint64_t number = take_u64(&c);
-		if (reader->is_pipe && !perf_read_section(reader, number, c))
+		if (reader->is_pipe && !perf_read_feature(reader, number, c))
 			input_skipped(reader->input, record->file, record->offset, 0,
 				      "a feature record is damaged");
 		return false;
