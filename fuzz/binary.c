@@ -1,7 +1,7 @@
 // An ELF file: its symbols, PLT stubs, DWARF and Go table, at addresses all over its code.
 #include <unspool/unspool.h>
 
-#include "binary/elf.h"
+#include "binary/elf/elf.h"
 #include "fuzz.h"
 
 #define MOST_ADDRESSES 256

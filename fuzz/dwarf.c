@@ -1,12 +1,12 @@
 // DWARF and CFI with no ELF file round them, so that a section can change its length, and one input
 // can hold a program and the files that it refers to. Each part starts with PART_MARK and a byte:
 // the file in its high half, and the section in its low one. seeds.py writes such inputs.
-#include "dwarf/dwarf.h"
+#include "binary/dwarf/dwarf.h"
 
 #include "base/limits.h"
-#include "dwarf/budget.h"
-#include "dwarf/cfi.h"
-#include "dwarf/expression.h"
+#include "binary/dwarf/budget.h"
+#include "binary/dwarf/cfi.h"
+#include "binary/dwarf/expression.h"
 #include "fuzz.h"
 
 #define PART_MARK "\xffPART"

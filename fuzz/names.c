@@ -1,8 +1,8 @@
 // The files that name code without being ELF: jitdumps, perf maps and kallsyms. Any input is tried
 // as all three.
-#include "binary/jitdump.h"
-#include "binary/kallsyms.h"
-#include "binary/perf_map.h"
+#include "binary/jit/dump.h"
+#include "binary/jit/perf_map.h"
+#include "binary/kallsyms/kallsyms.h"
 #include "fuzz.h"
 
 #define MOST_LOOKUPS 64

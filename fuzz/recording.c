@@ -2,7 +2,7 @@
 #include <unspool/unspool.h>
 
 #include "fuzz.h"
-#include "input/formats.h"
+#include "source/formats.h"
 
 static struct unspool_error *write_something(struct unspool_recording *recording, size_t choice)
 {

@@ -2,9 +2,9 @@
 #include <unspool/unspool.h>
 #include <unspool/unwind.h>
 
-#include "binary/elf.h"
+#include "binary/elf/elf.h"
 #include "fuzz.h"
-#include "unwind/cpu.h"
+#include "unwind/cpu/cpu.h"
 
 #define PLACES 24
 // A walk may search much code, so an input takes only some, which its code's size chooses.

@@ -2,8 +2,9 @@ public_includes = include_directories('../include')
 private_includes = [public_includes, include_directories('.')]
 
 library_sources = []
-foreach folder : ['base', 'dwarf', 'binary', 'input', 'record', 'machine', 'unwind', 'pt',
-                  'stacktrace', 'profile', 'output', 'api', 'cli']
+foreach folder : ['base', 'encode', 'os', 'model', 'binary', 'source', 'record', 'machine',
+                  'unwind', 'symbolize', 'pt', 'stacktrace', 'profile', 'transform', 'engine',
+                  'analysis', 'sink', 'api', 'cli']
   subdir(folder)
 endforeach
 

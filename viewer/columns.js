@@ -1,4 +1,4 @@
-// The large tables, as src/output/html_columns.c writes them.
+// The large tables, as src/sink/export/html/columns.c writes them.
 
 /** @typedef {ReturnType<typeof readColumns>} Columns */
 

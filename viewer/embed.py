@@ -1,4 +1,4 @@
-"""Turns the sources in this folder into the C strings of src/output/assets.h.
+"""Turns the sources in this folder into the C strings of src/sink/export/assets.h.
 
     embed.py OUTPUT.c DEPFILE
 
@@ -80,7 +80,7 @@ def main(output: str, depfile: str) -> None:
         "svg_style": sources.inline("svg.css"),
         "svg_script": sources.script("svg.js"),
     }
-    head = '// Made by viewer/embed.py.\n#include "output/assets.h"\n'
+    head = '// Made by viewer/embed.py.\n#include "sink/export/assets.h"\n'
     Path(output).write_text(head + "".join(c_string(*item) for item in strings.items()))
     needs = " ".join(str(path).replace(" ", "\\ ") for path in sorted(sources.used))
     Path(depfile).write_text(f"{output}: {needs}\n", encoding="utf-8")

@@ -1,8 +1,8 @@
-// The profile that src/output/html_data.c put in the page.
+// The profile that src/sink/export/html/data.c put in the page.
 import { readColumns } from "./columns.js";
 import { baseName } from "./format.js";
 
-/** As in src/output/frame_kind.h. */
+/** As in src/sink/export/frame_kind.h. */
 export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING: 5 };
 
 /**

@@ -1,4 +1,4 @@
-// Zoom and search for the flame graphs of src/output/flame.c. All that it knows, it reads from the
+// Zoom and search for the flame graphs of src/sink/export/flame.c. All that it knows, it reads from the
 // picture.
 import { fitName, nameMatcher } from "./names.js";
 

@@ -6,7 +6,7 @@
 #include <unspool/unspool.h>
 
 #include "base/file.h"
-#include "input/formats.h"
+#include "source/formats.h"
 
 #define HEAD_SIZE (8 * KIB)
 #define PT_SYNC_POINT "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"

@@ -1,7 +1,7 @@
 #include "record/live.h"
 
 #include "api/api.h"
-#include "output/window.h"
+#include "sink/report/window.h"
 
 void unspool_stop(struct unspool_recording *recording)
 {

@@ -1,14 +1,14 @@
 // The calls that read a recording and write text to a stream.
 #include "api/api.h"
-#include "output/annotate.h"
-#include "output/diff.h"
-#include "output/doctor.h"
-#include "output/export.h"
-#include "output/info.h"
-#include "output/report.h"
-#include "output/script.h"
-#include "output/trace_output.h"
-#include "output/window.h"
+#include "sink/annotate/annotate.h"
+#include "sink/diff/diff.h"
+#include "sink/doctor.h"
+#include "sink/export/export.h"
+#include "sink/info.h"
+#include "sink/report/report.h"
+#include "sink/report/window.h"
+#include "sink/script/script.h"
+#include "sink/trace/trace.h"
 
 // Ends a call that wrote to `out`: flushes it if all went well, and frees it.
 static struct unspool_error *finish_output(struct text *out, struct unspool_error *error)

@@ -1,6 +1,6 @@
 #include "api/api.h"
-#include "output/packed/writer.h"
 #include "record/live.h"
+#include "sink/pack/writer.h"
 
 struct unspool_error *unspool_pack(struct unspool_recording *recording,
 				   const struct unspool_pack_opts *opts, FILE *out)

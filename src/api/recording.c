@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "api/api.h"
-#include "profile/input_options.h"
-#include "pt/bundle.h"
+#include "pt/bundle/bundle.h"
 #include "record/live.h"
+#include "transform/rename.h"
 
 // One thread unwinds the samples of this many busy CPUs. More would only disturb the program.
 #define CPUS_PER_THREAD 16

@@ -1,9 +1,9 @@
 // Naming a batch of addresses: sorted, so that each thread stays within few units of debug
 // information, and then handed out in the caller's order.
+#include "symbolize/symbolize.h"
 #include "api/symbolizer.h"
 #include "base/limits.h"
 #include "base/sorted.h"
-#include "unwind/places.h"
 
 #define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
 #define ADDRESSES_PER_JOB 1024

@@ -1,8 +1,8 @@
 #include <sys/utsname.h>
 
 #include "api/unwinder.h"
-#include "machine/kernel.h"
-#include "unwind/cpu.h"
+#include "machine/kernel/kernel.h"
+#include "unwind/cpu/cpu.h"
 
 static struct unspool_error *describe_machine(struct unspool_unwinder *unwinder,
 					      const struct unspool_unwinder_opts *options)

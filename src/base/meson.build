@@ -13,6 +13,7 @@ library_sources += files(
   'pool.c',
   'ranges.c',
   'sorted.c',
+  'stream.c',
   'strings.c',
   'table.c',
   'text.c',

@@ -2,10 +2,10 @@
 
 #include "base/decompress.h"
 #include "base/limits.h"
-#include "binary/dwarf_files.h"
-#include "binary/finder.h"
+#include "binary/dwarf/files.h"
+#include "binary/elf/plt.h"
+#include "binary/find/finder.h"
 #include "binary/name_index.h"
-#include "binary/plt.h"
 
 struct lazy_symbols {
 	struct once once;

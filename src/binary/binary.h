@@ -4,10 +4,10 @@
 // Addresses here are the ELF file's own, before any load bias.
 #pragma once
 
-#include "binary/elf_symbols.h"
-#include "binary/go.h"
-#include "dwarf/cfi.h"
-#include "dwarf/dwarf.h"
+#include "binary/dwarf/cfi.h"
+#include "binary/dwarf/dwarf.h"
+#include "binary/elf/symbols.h"
+#include "binary/go/go.h"
 
 struct finder;
 struct binary;

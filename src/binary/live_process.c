@@ -6,7 +6,7 @@
 
 #include "base/lines.h"
 #include "base/sorted.h"
-#include "binary/proc.h"
+#include "os/proc.h"
 
 // A binary's data is this few maps away from its code at most.
 #define MOST_MAPS_TO_CODE 6

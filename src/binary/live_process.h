@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/strings.h"
-#include "binary/finder.h"
-#include "binary/perf_map.h"
+#include "binary/find/finder.h"
+#include "binary/jit/perf_map.h"
 
 struct live_map {
 	uint64_t start, end, offset, device, inode;

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/lines.h"
-#include "machine/kernel.h"
+#include "machine/kernel/kernel.h"
 
 struct unspool_error *guests_read_options(struct modules *modules)
 {

@@ -1,7 +1,7 @@
 #include "machine/placement.h"
 
-#include "machine/jit.h"
-#include "machine/kernel.h"
+#include "machine/jit/jit.h"
+#include "machine/kernel/kernel.h"
 
 #define HUGE_PAGE (2 * MIB)
 // A binary's variables are no more than this many mappings past its code.

@@ -2,7 +2,7 @@
 // zero-filled variables, and generated code that a child inherits.
 #pragma once
 
-#include "machine/module.h"
+#include "machine/module/module.h"
 #include "machine/space.h"
 
 // Puts the mapping that a user's map event made into its process's space. False if memory ran out.

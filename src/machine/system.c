@@ -2,8 +2,8 @@
 
 #include "machine/anchors.h"
 #include "machine/guests.h"
-#include "machine/jit.h"
-#include "machine/kernel.h"
+#include "machine/jit/jit.h"
+#include "machine/kernel/kernel.h"
 #include "machine/placement.h"
 
 static struct machine *find_machine(const struct system *system, int32_t id)

@@ -1,7 +1,7 @@
 // The recorded system as of the last event applied: its machines, processes and threads.
 #pragma once
 
-#include "machine/module.h"
+#include "machine/module/module.h"
 #include "machine/space.h"
 
 // Threads stay for this many further exits, since samples can come after the exit record.

@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/sorted.h"
-#include "unwind/places.h"
+#include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
 #define SPELLINGS_PER_JOB 64

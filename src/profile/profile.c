@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "profile/input_options.h"
+#include "transform/rename.h"
 
 static bool keep_options(struct profile *profile, const struct unspool_open_opts *given)
 {

@@ -4,7 +4,7 @@
 
 #include "base/decimal.h"
 #include "machine/system.h"
-#include "profile/filter.h"
+#include "model/filter.h"
 #include "profile/names.h"
 
 // One event. Those of merged recordings are one if they have the same name.

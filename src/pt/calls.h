@@ -4,7 +4,7 @@
 // by where it lands: on a return address, at the start of a function, or inside a caller.
 #pragma once
 
-#include "pt/steps.h"
+#include "pt/decode/steps.h"
 
 enum call_kind {
 	CALL_PLAIN,

@@ -1,7 +1,7 @@
 // Counting the gaps in a trace, and saying what the user can do about them.
 #pragma once
 
-#include "pt/steps.h"
+#include "pt/decode/steps.h"
 
 // A module whose code we lack, or else an address space that no process is known to have had.
 struct culprit {

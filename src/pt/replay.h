@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pt/calls.h"
-#include "pt/feed.h"
+#include "pt/decode/feed.h"
 #include "pt/gaps.h"
 
 // A thread. Where a trace tells only processes apart, a process on one CPU.

@@ -1,7 +1,7 @@
 // How a trace was made: what its packets cannot be understood without.
 #pragma once
 
-#include "input/input.h"
+#include "model/input.h"
 
 struct cpu_model {
 	uint16_t family; // 0 if unknown

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "pt/packet.h"
+#include "pt/decode/packet.h"
 
 // perf pads each piece with zeros to a multiple of this.
 #define PIECE_ALIGNMENT 8

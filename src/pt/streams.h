@@ -2,7 +2,7 @@
 // is decoded in chunks, which start at sync points and so need nothing from one another.
 #pragma once
 
-#include "input/input.h"
+#include "model/input.h"
 
 enum break_kind {
 	BREAK_NONE,

@@ -1,7 +1,7 @@
 #include "pt/trace.h"
 
-#include "pt/bundle.h"
-#include "pt/clock.h"
+#include "pt/bundle/bundle.h"
+#include "pt/decode/clock.h"
 
 static void open_kcore(struct trace *trace)
 {

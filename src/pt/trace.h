@@ -1,7 +1,7 @@
 // A hardware trace, ready to be decoded: its bytes, its sideband and its code.
 #pragma once
 
-#include "pt/code.h"
+#include "pt/decode/code.h"
 #include "pt/setup.h"
 #include "pt/streams.h"
 

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "binary/proc.h"
+#include "os/proc.h"
 #include "record/recorder.h"
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)

@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "base/sorted.h"
-#include "binary/elf.h"
+#include "binary/elf/elf.h"
 #include "binary/live_process.h"
 #include "record/recorder.h"
 

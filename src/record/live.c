@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "input/formats.h"
 #include "record/recorder.h"
+#include "source/formats.h"
 
 // A thread's number may have passed to a new thread, which other events watch, after this long.
 #define WATCHER_LIFETIME NS_PER_SECOND

@@ -3,7 +3,7 @@
 
 #include <unspool/live.h>
 
-#include "input/input.h"
+#include "model/input.h"
 
 // Starts sampling. `notifier` has to outlive the input.
 struct unspool_error *live_open(const struct unspool_live_opts *options,

@@ -14,8 +14,8 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "input/perf/reader.h"
 #include "record/live.h"
+#include "source/perf/reader.h"
 
 // Every event has these, which settles where a record's time and id are.
 #define LIVE_FIELDS                                                                     \

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stacktrace/tracer.h"
+#include "stacktrace/converter.h"
 
 #define OUTPUT_MODE 0640
 #define MOST_UNWRITTEN (256 * KIB)

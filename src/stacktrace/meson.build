@@ -1,4 +1,4 @@
 library_sources += files(
+  'converter.c',
   'filter.c',
-  'tracer.c',
 )

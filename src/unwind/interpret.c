@@ -1,5 +1,5 @@
 // The step by a whole row, which recovers every register that the row tells of.
-#include "dwarf/expression.h"
+#include "binary/dwarf/expression.h"
 #include "unwind/walk.h"
 
 // The kernel builds a signal frame just below the interrupted one, unless it changes stacks.

@@ -1,5 +1,5 @@
 // Finds a row by reading the code, where there are no tables or they may not hold.
-#include "unwind/path.h"
+#include "unwind/cpu/path.h"
 #include "unwind/rows.h"
 
 #define MOST_INSTRUCTIONS 4096

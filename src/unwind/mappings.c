@@ -1,5 +1,5 @@
 // Each thread's cache of the mappings that it has lately looked up.
-#include "machine/jit.h"
+#include "machine/jit/jit.h"
 #include "unwind/walk.h"
 
 const struct cached_mapping *unwinder_load_mapping(struct unwinder *unwinder,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "unwind/cpu.h"
+#include "unwind/cpu/cpu.h"
 
 // Where a frame stands in its binary.
 struct site {
@@ -72,12 +72,12 @@ enum flow call_before(const struct site *site, uint64_t *target);
 // From 32-bit ARM's exception tables. They hold only where a function makes a call.
 enum row_kind exidx_row_at(const struct elf *elf, uint64_t address, struct cfi_row *row);
 
-// cpu_arm.c
+// unwind/cpu/arm.c
 
 // For an address whose low bit does not tell.
 bool arm_is_thumb(struct binary *binary, uint64_t address);
 
-// cpu_aarch64.c
+// unwind/cpu/aarch64.c
 
 // Whether a function has yet to link its frame into the chain, or has unlinked it.
 bool aarch64_is_unchained(const struct site *site, const struct found_row *found);

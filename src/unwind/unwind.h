@@ -1,7 +1,7 @@
 // From a sample to the frames of its stack: the recorder's chain, then the user stack unwound.
 #pragma once
 
-#include "machine/module.h"
+#include "machine/module/module.h"
 #include "machine/space.h"
 
 enum frame_flags {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "pt/x86.h"
+#include "pt/decode/x86.h"
 
 int main(int count, char **words)
 {

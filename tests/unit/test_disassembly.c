@@ -1,7 +1,7 @@
 // What the tests of `annotate` cannot reach, for want of a linker.
 #include "unit.h"
 
-#include "binary/disassembly.h"
+#include "binary/disasm/disassembly.h"
 
 static struct disassembler *disassembler_for(enum arch arch, unsigned flags)
 {

@@ -1,7 +1,7 @@
 // The significance test, against tables and against exact probabilities.
 #include <math.h>
 
-#include "profile/significance.h"
+#include "analysis/diff/significance.h"
 #include "unit.h"
 
 static struct cost counted(uint64_t samples, uint64_t period)

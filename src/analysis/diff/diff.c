@@ -1,0 +1,248 @@
+#include "analysis/diff/diff.h"
+
+#include <math.h>
+
+#include "model/event_name.h"
+
+#define TRUNCATED_NAME "[truncated]"
+// Totals are not compared if the truncated shares really differ, by more than this.
+#define MOST_TRUNCATION_GAP 0.01
+
+static bool has_cost(const struct profile_counter *counter)
+{
+	return counter->samples && counter->weight;
+}
+
+// Modifiers, as in "cycles:u", count: they change what is measured.
+static bool is_same_measure(const struct profile_counter *a, const struct profile_counter *b)
+{
+	return a->unit == b->unit && a->has_no_counts == b->has_no_counts &&
+	       event_names_agree(a->name, b->name);
+}
+
+static void choose_shared_counter(struct diff *diff)
+{
+	struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
+	bool has_chosen = false;
+	vec_for_each(a, &before->profile->counters) {
+		vec_for_each(b, &after->profile->counters) {
+			if (!has_cost(a) || !has_cost(b) || !is_same_measure(a, b))
+				continue;
+			// One that is nearly empty on just one side may be the very change.
+			bool is_minor = profile_counter_is_minor(before->profile, a) &&
+					profile_counter_is_minor(after->profile, b);
+			if (!is_minor || !has_chosen) {
+				before->counter = a - before->profile->counters.at;
+				after->counter = b - after->profile->counters.at;
+			}
+			if (!is_minor)
+				return;
+			has_chosen = true;
+		}
+	}
+}
+
+// The first event that both have and that is not nearly empty; or else the main one of each.
+static struct unspool_error *choose_counters(struct diff *diff)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		diff->sides[side].counter = profile_main_counter(diff->sides[side].profile);
+		if (diff->sides[side].counter == NONE || !has_cost(diff_counter(diff, side)))
+			return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no samples to compare",
+					 diff_file(diff, side));
+	}
+	choose_shared_counter(diff);
+	return NULL;
+}
+
+static void warn_of_choice(const struct diff *diff, enum side side)
+{
+	const struct profile *profile = diff->sides[side].profile;
+	const struct profile_counter *chosen = diff_counter(diff, side);
+	size_t others = 0;
+	vec_for_each(counter, &profile->counters)
+		others += counter != chosen && has_cost(counter);
+	if (others)
+		notify_warning(&profile->notifier,
+			       "%s: comparing %s; choose one of the other %zu with --event",
+			       diff_file(diff, side), chosen->name, others);
+}
+
+static bool is_cpu_time(const struct profile_counter *counter)
+{
+	return counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock");
+}
+
+static void choose_measure(struct diff *diff)
+{
+	const struct profile_counter *a = diff_counter(diff, BEFORE),
+				     *b = diff_counter(diff, AFTER);
+	diff->comparison.is_plain = a->has_no_counts || b->has_no_counts;
+	if (diff->comparison.is_of_shares || is_same_measure(a, b) ||
+	    (is_cpu_time(a) && is_cpu_time(b)))
+		return;
+	diff->comparison.is_of_shares = diff->has_unlike_measures = true;
+	notify_warning(&diff->sides[AFTER].profile->notifier,
+		       "%s and %s are different measures, so shares are compared, not costs",
+		       a->name, b->name);
+}
+
+// Costs can be compared only in one unit. Shares have none.
+static void choose_exponents(struct diff *diff)
+{
+	struct decimal_scale scale = { 0 };
+	for (enum side side = 0; side < SIDES; side++) {
+		const struct profile_counter *counter = diff_counter(diff, side);
+		diff->sides[side].exponent = counter->exponent;
+		decimal_scale_add(&scale, counter_amount(counter, counter->weight));
+	}
+	if (!diff->comparison.is_of_shares &&
+	    diff->sides[BEFORE].exponent != diff->sides[AFTER].exponent)
+		diff->sides[BEFORE].exponent = diff->sides[AFTER].exponent =
+			decimal_scale_exponent(&scale);
+}
+
+// Leaves the functions in the order of their names' numbers. Recursion counts once.
+static bool add_side(struct diff *diff, enum side which)
+{
+	const struct diff_side *side = &diff->sides[which];
+	const struct names *own = &side->profile->names;
+	AUTO_FREE uint32_t *counted_up_to = NEW_ARRAY(uint32_t, diff->functions.count);
+	for (uint32_t i = 0; counted_up_to && i < side->tree.nodes.count; i++) {
+		const struct line_node *node = &side->tree.nodes.at[i];
+		uint32_t name = diff_name_at(side, i);
+		if (name == NONE || !side->total[i].samples)
+			continue;
+		struct diff_function *function = &diff->functions.at[name];
+		cost_add(&function->self.costs[which], &side->self[i]);
+		if (i < counted_up_to[name])
+			continue;
+		cost_add(&function->total.costs[which], &side->total[i]);
+		counted_up_to[name] = i + node->size;
+		uint32_t index = side->tree.sites.at[node->site].function;
+		function->module = function_path(own, index);
+		function->is_marker |= own->functions.at[index].flags & FUNCTION_MARKER ||
+				       same_string(function->name, TRUNCATED_NAME);
+	}
+	diff->whole.costs[which] = diff->comparison.whole[which] = side->total[0];
+	return counted_up_to;
+}
+
+static bool list_functions(struct diff *diff)
+{
+	vec_for_each(name, &diff->names.all)
+		if (!vec_push(&diff->functions, (struct diff_function){ *name }))
+			return false;
+	return add_side(diff, BEFORE) && add_side(diff, AFTER);
+}
+
+static double share_of(const struct diff *diff, const struct change *change, enum side side)
+{
+	return (double)change->costs[side].weight / (double)diff->whole.costs[side].weight;
+}
+
+// A caller would seem to cost less wherever stacks stop short of it.
+static bool has_like_stacks(const struct diff *diff)
+{
+	if (diff_counter(diff, BEFORE)->has_stacks != diff_counter(diff, AFTER)->has_stacks)
+		return false;
+	uint32_t name = strings_find(&diff->names, TRUNCATED_NAME);
+	if (name == NONE)
+		return true;
+	const struct change *cut = &diff->functions.at[name].total;
+	struct comparison of_shares = diff->comparison;
+	of_shares.is_of_shares = true;
+	return (!of_shares.is_plain && fabs(change_score(cut, &of_shares)) < critical_score(1)) ||
+	       fabs(share_of(diff, cut, AFTER) - share_of(diff, cut, BEFORE)) < MOST_TRUNCATION_GAP;
+}
+
+static void drop_small_functions(struct diff *diff)
+{
+	size_t kept = 0;
+	vec_for_each(function, &diff->functions) {
+		const struct change *size =
+			function->is_marker ? &function->self : &function->total;
+		double share = fmax(share_of(diff, size, BEFORE), share_of(diff, size, AFTER));
+		if (share > 0 && 100 * share >= diff->min_percent)
+			diff->functions.at[kept++] = *function;
+	}
+	diff->functions.count = kept;
+}
+
+// A function that calls nothing is one test, not two.
+static size_t count_tests(const struct diff *diff)
+{
+	size_t tests = 1;
+	vec_for_each(function, &diff->functions) {
+		const struct change *self = &function->self, *total = &function->total;
+		bool has_callees = self->costs[BEFORE].samples != total->costs[BEFORE].samples ||
+				   self->costs[AFTER].samples != total->costs[AFTER].samples;
+		tests += change_is_testable(self);
+		tests += diff->compares_totals && has_callees && change_is_testable(total);
+	}
+	return tests;
+}
+
+static void judge(const struct diff *diff, struct change *change)
+{
+	change_judge(change, &diff->comparison, diff->critical_score);
+}
+
+static int compare_functions(const void *left, const void *right, void *context)
+{
+	const struct diff_function *a = left, *b = right;
+	int a_rank = a->self.is_real ? 2 : a->total.is_real;
+	int b_rank = b->self.is_real ? 2 : b->total.is_real;
+	if (a_rank != b_rank)
+		return COMPARE(b_rank, a_rank);
+	double a_size = fabs(change_amount(a_rank == 1 ? &a->total : &a->self, context));
+	double b_size = fabs(change_amount(b_rank == 1 ? &b->total : &b->self, context));
+	return a_size != b_size ? COMPARE(b_size, a_size) : strcmp(a->name, b->name);
+}
+
+static void judge_all(struct diff *diff)
+{
+	diff->compares_totals = has_like_stacks(diff);
+	if (!diff->compares_totals)
+		notify_warning(&diff->sides[AFTER].profile->notifier,
+			       "one recording has more of its stacks than the other, so only self "
+			       "costs are judged; `unspool doctor` says why");
+	drop_small_functions(diff);
+	diff->tests = diff->comparison.is_plain ? 0 : count_tests(diff);
+	diff->critical_score = diff->comparison.is_plain ? NAN : critical_score(diff->tests);
+	judge(diff, &diff->whole);
+	vec_for_each(function, &diff->functions) {
+		judge(diff, &function->self);
+		if (diff->compares_totals)
+			judge(diff, &function->total);
+	}
+	if (diff->functions.count)
+		qsort_r(diff->functions.at, diff->functions.count, sizeof *diff->functions.at,
+			compare_functions, &diff->comparison);
+}
+
+struct unspool_error *diff_build(struct diff *diff)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		TRY(profile_load(diff->sides[side].profile,
+				 &(struct plan){ .keep = KEEP_TIMELINE }));
+	TRY(choose_counters(diff));
+	for (enum side side = 0; side < SIDES; side++)
+		warn_of_choice(diff, side);
+	choose_measure(diff);
+	choose_exponents(diff);
+	for (enum side side = 0; side < SIDES; side++)
+		TRY_ALLOC(diff_side_build(&diff->sides[side], diff->sides[!side].profile,
+					  &diff->names));
+	TRY_ALLOC(list_functions(diff));
+	judge_all(diff);
+	return NULL;
+}
+
+void diff_free(struct diff *diff)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		diff_side_free(&diff->sides[side]);
+	strings_free(&diff->names);
+	vec_free(&diff->functions);
+}

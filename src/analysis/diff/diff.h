@@ -1,0 +1,67 @@
+// What changed between two profiles. Functions are matched by name alone, since a rebuilt program
+// has other addresses and often another path.
+#pragma once
+
+#include "analysis/diff/significance.h"
+#include "analysis/linetree.h"
+
+struct diff_side {
+	struct profile *profile;
+	uint32_t counter;
+	int exponent; // A cost of 1 stands for ten to this power.
+	struct linetree tree;
+	uint32_t *names;	   // by the tree's function; NONE for the root and commands
+	struct cost *self, *total; // by the tree's node
+	bool *is_left_out;	   // the same
+};
+
+struct diff_function {
+	const char *name;
+	const char *module; // the last that it was seen in
+	struct change self, total;
+	bool is_marker;
+};
+
+struct diff {
+	// The caller sets the profiles, `min_percent`, and the comparison's drift and kind.
+	struct diff_side sides[SIDES];
+	struct comparison comparison;
+	double min_percent;
+
+	struct strings names;
+	VEC(struct diff_function) functions; // real changes first, and then by size
+	struct change whole;
+	bool has_unlike_measures; // That is why shares are compared, though nobody asked for it.
+	bool compares_totals;	  // the stacks of both go equally far
+	size_t tests;
+	double critical_score;
+};
+
+// Loads both profiles and compares them. Free the diff even after a failure.
+struct unspool_error *diff_build(struct diff *diff) MUST_CHECK;
+void diff_free(struct diff *diff);
+
+static inline const struct profile_counter *diff_counter(const struct diff *diff, enum side side)
+{
+	return &diff->sides[side].profile->counters.at[diff->sides[side].counter];
+}
+
+static inline const char *diff_file(const struct diff *diff, enum side side)
+{
+	return diff->sides[side].profile->inputs.at[0]->name;
+}
+
+// The name of a node of one side's tree.
+static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
+{
+	if (side->is_left_out[node])
+		return NONE;
+	return side->names[side->tree.sites.at[side->tree.nodes.at[node].site].function];
+}
+
+// side.c
+
+// Fills in a side whose profile is loaded and whose counter is chosen. False if memory ran out.
+bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
+	MUST_CHECK;
+void diff_side_free(struct diff_side *side);

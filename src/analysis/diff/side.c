@@ -1,0 +1,109 @@
+// One profile of a comparison: its names as both know them, and the cost of each of its stacks.
+#include "analysis/diff/diff.h"
+
+// Offsets do not survive a rebuild, so "[module]+0xOFFSET" is just "[module]". This goes by the
+// spelling, as folded stacks have nothing else.
+static size_t length_without_offset(const char *name)
+{
+	const char *plus = name[0] == '[' ? strrchr(name, '+') : NULL;
+	bool has_offset = plus && starts_with(plus - 1, "]+0x") &&
+			  !plus[3 + strspn(plus + 3, "0123456789abcdef")];
+	return has_offset ? (size_t)(plus - name) : strlen(name);
+}
+
+static bool name_functions(struct diff_side *side, struct strings *names)
+{
+	const struct names *own = &side->profile->names;
+	size_t count = own->functions.count + 1 + side->tree.commands.count;
+	if (!(side->names = NEW_ARRAY(uint32_t, count)))
+		return false;
+	memset(side->names, 0xff, count * sizeof *side->names);
+	for (size_t i = 0; i < own->functions.count; i++) {
+		const char *name = function_name(own, i);
+		side->names[i] = strings_add_sized(names, name, length_without_offset(name));
+		if (side->names[i] == NONE)
+			return false;
+	}
+	return true;
+}
+
+// Where the samples of a row are not known one by one, they are taken to weigh the same.
+static bool add_rows(struct diff_side *side)
+{
+	const struct profile *profile = side->profile;
+	const struct profile_counter *counter = &profile->counters.at[side->counter];
+	AUTO_FREE struct cost *seen = NEW_ARRAY(struct cost, profile->rows.count);
+	if (!seen)
+		return false;
+	vec_for_each(sample, &profile->timeline) {
+		double weight = (double)sample->weight;
+		cost_add(&seen[sample->row], &(struct cost){ sample->weight, 1, weight * weight });
+	}
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.at[i];
+		double weight = (double)row->weight;
+		if (seen[i].samples != row->samples || seen[i].weight != row->weight)
+			seen[i] = (struct cost){ row->weight, row->samples,
+						 weight * weight / (double)MAX(row->samples, 1) };
+		if (counter->has_no_counts)
+			seen[i].weight = seen[i].samples = decimal_in_units(
+				counter_amount(counter, row->weight), side->exponent);
+		if (row->key.counter == side->counter)
+			cost_add(&side->self[side->tree.row_nodes[i]], &seen[i]);
+	}
+	return true;
+}
+
+// Folded stacks that were made from a recording start with its command names. A comparison with
+// such a recording leaves those out on its side, so it has to on this side too.
+static bool leave_out_commands(struct diff_side *side, const struct profile *other)
+{
+	const struct linetree *tree = &side->tree;
+	const struct line_node *nodes = tree->nodes.at;
+	const struct names *own = &side->profile->names;
+	if (profile_has_commands(side->profile) || !profile_has_commands(other))
+		return true;
+	CLEANUP(strings_free) struct strings commands = { 0 };
+	vec_for_each(task, &other->tasks)
+		if (strings_add(&commands, profile_string(other, task->comm)) == NONE)
+			return false;
+	for (uint32_t root = 1; root < tree->nodes.count; root += nodes[root].size) {
+		uint32_t function = tree->sites.at[nodes[root].site].function;
+		side->is_left_out[root] =
+			strings_find(&commands, function_name(own, function)) != NONE;
+	}
+	return true;
+}
+
+static void add_up(struct diff_side *side)
+{
+	const struct line_node *nodes = side->tree.nodes.at;
+	for (size_t i = side->tree.nodes.count; i--;) {
+		side->total[i] = side->self[i];
+		for (size_t child = i + 1; child < i + nodes[i].size; child += nodes[child].size)
+			cost_add(&side->total[i], &side->total[child]);
+	}
+}
+
+bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
+{
+	if (!linetree_build(&side->tree, side->profile) || !name_functions(side, names))
+		return false;
+	side->self = NEW_ARRAY(struct cost, side->tree.nodes.count);
+	side->total = NEW_ARRAY(struct cost, side->tree.nodes.count);
+	side->is_left_out = NEW_ARRAY(bool, side->tree.nodes.count);
+	if (!side->self || !side->total || !side->is_left_out || !add_rows(side) ||
+	    !leave_out_commands(side, other))
+		return false;
+	add_up(side);
+	return true;
+}
+
+void diff_side_free(struct diff_side *side)
+{
+	linetree_free(&side->tree);
+	free(side->names);
+	free(side->self);
+	free(side->total);
+	free(side->is_left_out);
+}

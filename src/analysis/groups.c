@@ -1,0 +1,228 @@
+#include "analysis/groups.h"
+
+#include <inttypes.h>
+
+#define FIRST_KEY_OF_SAMPLE SORT_COMM
+
+const char *sort_key_name(enum sort_key key)
+{
+	static const char *const names[SORT_KEY_COUNT] = {
+		[SORT_SYMBOL] = "symbol",   [SORT_DSO] = "dso",
+		[SORT_SRCLINE] = "srcline", [SORT_COMM] = "comm",
+		[SORT_PID] = "pid",	    [SORT_TID] = "tid",
+		[SORT_CPU] = "cpu",	    [SORT_SYMBOL_DADDR] = "symbol_daddr",
+	};
+	return names[key];
+}
+
+static bool has_key(const struct sort_keys *keys, enum sort_key key)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->at[i] == key)
+			return true;
+	return false;
+}
+
+struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list)
+{
+	CLEANUP(arena_free) struct arena arena = { 0 };
+	AUTO_VEC struct name_list names = { 0 };
+	TRY_ALLOC(name_list_parse(&names, list, &arena));
+	*keys = (struct sort_keys){ .at = { SORT_SYMBOL }, .count = !names.count };
+	vec_for_each(name, &names) {
+		enum sort_key key = 0;
+		const char *wanted = same_string(*name, "sym") ? "symbol" : *name; // as in perf
+		while (key < SORT_KEY_COUNT && !same_string(sort_key_name(key), wanted))
+			key++;
+		if (key == SORT_KEY_COUNT)
+			return error_new(UNSPOOL_ERROR_USAGE,
+					 "cannot sort by '%s'; choose from symbol, dso, comm, pid, "
+					 "tid, cpu, srcline and symbol_daddr",
+					 *name);
+		if (!has_key(keys, key))
+			keys->at[keys->count++] = key;
+	}
+	return NULL;
+}
+
+struct plan sort_keys_plan(const struct sort_keys *keys)
+{
+	return (struct plan){
+		.keep = (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? KEEP_THREADS : 0) |
+			(has_key(keys, SORT_CPU) ? KEEP_CPUS : 0) |
+			(has_key(keys, SORT_SYMBOL_DADDR) ? KEEP_DATA : 0),
+		.wants_lines = has_key(keys, SORT_SRCLINE),
+	};
+}
+
+struct builder {
+	struct groups *groups;
+	const struct profile *profile;
+	const struct sort_keys *keys;
+	bool has_frame_keys;
+	uint32_t *last_group_plus_one; // by location
+	struct text scratch;
+};
+
+// Code with no line goes by its function.
+static uint32_t source_line_of(struct builder *builder, const struct location *location)
+{
+	const char *name = function_name(&builder->profile->names, location->function);
+	if (location->file) {
+		builder->scratch.size = 0;
+		text_format(&builder->scratch, "%s:%" PRIu32, location->file, location->line);
+		name = text_string(&builder->scratch);
+	}
+	return name ? strings_add(&builder->groups->source_lines, name) : NONE;
+}
+
+static uint32_t value_of_sample(const struct profile *profile, const struct row_key *row,
+				enum sort_key key)
+{
+	const struct task *task = &profile->tasks.at[row->task];
+	const struct names *names = &profile->names;
+	switch (key) {
+	case SORT_COMM:
+		return task->comm;
+	case SORT_PID:
+		return task->pid;
+	case SORT_TID:
+		return task->tid;
+	case SORT_CPU:
+		return row->cpu;
+	case SORT_SYMBOL_DADDR:
+		return row->data == NONE
+			       ? NONE
+			       : names->locations.at[names->frames.at[row->data].first].function;
+	default:
+		return 0;
+	}
+}
+
+static uint32_t find_group(struct builder *builder, struct group *wanted)
+{
+	struct groups *groups = builder->groups;
+	const struct names *names = &builder->profile->names;
+	const struct location *location = &names->locations.at[wanted->location];
+	if (has_key(builder->keys, SORT_SYMBOL))
+		wanted->values[SORT_SYMBOL] = location->function;
+	if (has_key(builder->keys, SORT_DSO))
+		wanted->values[SORT_DSO] = names->functions.at[location->function].path;
+	if (has_key(builder->keys, SORT_SRCLINE) &&
+	    (wanted->values[SORT_SRCLINE] = source_line_of(builder, location)) == NONE)
+		return NONE;
+	uint64_t hash = hash_bytes(wanted->values, sizeof wanted->values);
+	table_for_each_match(index, &groups->table, hash)
+		if (memcmp(groups->at[index].values, wanted->values, sizeof wanted->values) == 0)
+			return index;
+	return table_push(&groups->table, hash, groups, *wanted);
+}
+
+static inline struct group *group_for(struct builder *builder, struct group *wanted)
+{
+	struct groups *groups = builder->groups;
+	uint32_t *last = &builder->last_group_plus_one[wanted->location];
+	if (!*last || memcmp(groups->at[*last - 1].values + FIRST_KEY_OF_SAMPLE,
+			     wanted->values + FIRST_KEY_OF_SAMPLE,
+			     (SORT_KEY_COUNT - FIRST_KEY_OF_SAMPLE) * sizeof(uint32_t)) != 0)
+		*last = find_group(builder, wanted) + 1;
+	return *last ? &groups->at[*last - 1] : NULL;
+}
+
+static bool add_row(struct builder *builder, uint32_t index)
+{
+	const struct profile *profile = builder->profile;
+	const struct names *names = &profile->names;
+	const struct row *row = &profile->rows.at[index];
+	struct group wanted = { .row = index, .last_row = NONE };
+	for (size_t i = 0; i < builder->keys->count; i++)
+		wanted.values[builder->keys->at[i]] =
+			value_of_sample(profile, &row->key, builder->keys->at[i]);
+	bool is_leaf = true;
+	for (struct location_walk walk = walk_locations(row->key.stack);
+	     (is_leaf || builder->has_frame_keys) && next_location(profile, &walk);
+	     is_leaf = false) {
+		if (!is_leaf &&
+		    names->functions.at[names->locations.at[walk.location].function].flags &
+			    FUNCTION_MARKER)
+			continue;
+		wanted.location = walk.location;
+		struct group *group = group_for(builder, &wanted);
+		if (!group)
+			return false;
+		group->self += is_leaf ? row->weight : 0;
+		group->self_samples += is_leaf ? row->samples : 0;
+		if (group->last_row != index) { // recursion counts once
+			group->total += row->weight;
+			group->total_samples += row->samples;
+			group->last_row = index;
+		}
+	}
+	return true;
+}
+
+static bool add_calls(struct builder *builder, const struct row *calls)
+{
+	const struct profile *profile = builder->profile;
+	struct group wanted = { .location = profile_names_of(profile, calls->key.stack).first };
+	for (size_t i = 0; i < builder->keys->count; i++)
+		wanted.values[builder->keys->at[i]] =
+			value_of_sample(profile, &calls->key, builder->keys->at[i]);
+	struct group *group = group_for(builder, &wanted);
+	if (group)
+		group->calls += calls->samples;
+	return group;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	if (a->self != b->self)
+		return COMPARE(b->self, a->self);
+	if (a->total != b->total)
+		return COMPARE(b->total, a->total);
+	return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->location, b->location);
+}
+
+bool groups_build(struct groups *groups, const struct profile *profile, uint32_t counter,
+		  const struct sort_keys *keys)
+{
+	AUTO_FREE uint32_t *last_groups = NEW_ARRAY(uint32_t, profile->names.locations.count);
+	struct builder builder = { groups, profile, keys, .last_group_plus_one = last_groups };
+	for (size_t i = 0; i < keys->count; i++)
+		builder.has_frame_keys |= keys->at[i] < FIRST_KEY_OF_SAMPLE;
+	bool is_built = last_groups;
+	for (size_t i = 0; is_built && i < profile->rows.count; i++)
+		is_built = profile->rows.at[i].key.counter != counter || add_row(&builder, i);
+	size_t with_samples = groups->count;
+	vec_for_each(calls, &profile->calls)
+		is_built =
+			is_built && (calls->key.counter != counter || add_calls(&builder, calls));
+	groups->count = with_samples;
+	text_free(&builder.scratch);
+	table_free(&groups->table);
+	vec_sort(groups, compare_groups);
+	return is_built;
+}
+
+void groups_free(struct groups *groups)
+{
+	vec_free(groups);
+	strings_free(&groups->source_lines);
+}
+
+void group_add_value(const struct groups *groups, const struct group *group,
+		     const struct profile *profile, enum sort_key key, struct text *out)
+{
+	uint32_t value = group->values[key];
+	if (value == NONE)
+		text_add_string(out, "[unknown]");
+	else if (key == SORT_SYMBOL || key == SORT_SYMBOL_DADDR)
+		text_add_string(out, function_name(&profile->names, value));
+	else if (key == SORT_DSO || key == SORT_COMM)
+		text_add_string(out, profile_string(profile, value));
+	else if (key == SORT_SRCLINE)
+		text_add_string(out, strings_at(&groups->source_lines, value));
+	else
+		text_format(out, "%" PRId32, (int32_t)value);
+}

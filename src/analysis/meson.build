@@ -1,0 +1,16 @@
+library_sources += files(
+  'calltree.c',
+  'find.c',
+  'groups.c',
+  'ibs_sums.c',
+  'linetree.c',
+  'annotate/annotation.c',
+  'annotate/listing.c',
+  'diff/diff.c',
+  'diff/gate.c',
+  'diff/side.c',
+  'diff/significance.c',
+  'doctor/advice.c',
+  'doctor/diagnosis.c',
+  'doctor/dump_sizes.c',
+)

@@ -1,0 +1,200 @@
+#include "base/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+// Large enough that giving pages back costs few system calls.
+#define MAPPED_PIECE_SIZE (4 * MIB)
+// A record belongs to the piece that it starts in, so reading it can touch this much of the next.
+#define MAPPED_PIECE_OVERHANG (128 * KIB)
+#define BUFFER_SIZE MIB
+
+void stream_open_empty(struct stream *stream, const char *name)
+{
+	*stream = (struct stream){ .name = name, .fd = -1 };
+}
+
+static void read_from_mapping(struct stream *stream)
+{
+	file_close(&stream->fd);
+	stream->fd = -1;
+	stream_seek(stream, stream->file.bytes);
+	stream->is_mapped = true;
+}
+
+struct unspool_error *stream_open(struct stream *stream, const char *path)
+{
+	bool is_stdin = same_string(path, "-");
+	stream_open_empty(stream, is_stdin ? "standard input" : path);
+	stream->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (stream->fd < 0)
+		return error_system(errno, "%s", stream->name);
+	if (lseek(stream->fd, 0, SEEK_CUR) == 0 &&
+	    file_map_descriptor(stream->fd, &stream->file) == 0 && stream->file.bytes.size)
+		read_from_mapping(stream);
+	else
+		fcntl(stream->fd, F_SETPIPE_SZ, (int)BUFFER_SIZE); // fewer wake-ups, if allowed
+	memory_take_failure(); // a file that there is no room to map can still be read
+	return NULL;
+}
+
+static void set_piece(struct stream *stream, struct lease *piece)
+{
+	lease_release(stream->piece);
+	stream->piece = piece;
+	if (piece)
+		stream->leased_bytes += piece->size;
+}
+
+void stream_close(struct stream *stream)
+{
+	if (!stream->name)
+		return;
+	set_piece(stream, NULL);
+	free(stream->spare);
+	file_unmap(&stream->file);
+	file_close(&stream->fd);
+	*stream = (struct stream){ 0 };
+}
+
+void stream_seek(struct stream *stream, struct bytes part)
+{
+	set_piece(stream, NULL);
+	stream->unread = part;
+	stream->offset =
+		part.at ? (size_t)(part.at - stream->file.bytes.at) : stream->file.bytes.size;
+}
+
+void lease_drop_pages(const struct lease *lease)
+{
+	struct bytes file = lease->stream->file.bytes;
+	if (lease->at == (const uint8_t *)(lease + 1))
+		return; // a buffer
+	size_t to_end = file.at + file.size - lease->at;
+	file_drop_pages(
+		(struct bytes){ lease->at, MIN(lease->size + MAPPED_PIECE_OVERHANG, to_end) });
+}
+
+void lease_end(struct lease *lease)
+{
+	struct stream *stream = lease->stream;
+	stream->leased_bytes -= lease->size;
+	lease_drop_pages(lease);
+	if (!stream->is_mapped && !stream->spare && lease->size == BUFFER_SIZE)
+		stream->spare = lease;
+	else
+		free(lease);
+}
+
+static void lease_next_mapped_piece(struct stream *stream)
+{
+	struct lease *piece = stream->piece;
+	if (!stream->unread.size || (piece && stream->unread.at < piece->at + piece->size))
+		return;
+	size_t start = stream->offset & ~(MAPPED_PIECE_SIZE - 1);
+	piece = NEW(struct lease);
+	if (piece)
+		*piece = (struct lease){
+			.holders = 1,
+			.stream = stream,
+			.at = (uint8_t *)stream->file.bytes.at + start,
+			.size = MIN(MAPPED_PIECE_SIZE, stream->file.bytes.size - start),
+		};
+	set_piece(stream, piece);
+}
+
+// Starts a new buffer with what is unread of the old one.
+static bool lease_next_buffer(struct stream *stream, size_t room)
+{
+	size_t size = MAX(BUFFER_SIZE, stream->unread.size + room);
+	struct lease *piece = size == BUFFER_SIZE ? stream->spare : NULL;
+	if (piece)
+		stream->spare = NULL;
+	else if (!(piece = memory_alloc(sizeof *piece + size)))
+		return false;
+	*piece = (struct lease){ 1, stream, (uint8_t *)(piece + 1), size };
+	if (stream->unread.size)
+		memcpy(piece->at, stream->unread.at, stream->unread.size);
+	stream->unread.at = piece->at;
+	set_piece(stream, piece);
+	return true;
+}
+
+static size_t room_left(const struct stream *stream)
+{
+	const struct lease *piece = stream->piece;
+	return piece ? piece->at + piece->size - stream->unread.at - stream->unread.size : 0;
+}
+
+uint8_t *stream_room(struct stream *stream, size_t *size)
+{
+	if (room_left(stream) < *size && !lease_next_buffer(stream, *size))
+		return NULL;
+	*size = room_left(stream);
+	return (uint8_t *)stream->unread.at + stream->unread.size;
+}
+
+static void read_more(struct stream *stream, size_t wanted)
+{
+	// The input itself may have asked for `wanted`, so let the buffer grow only as bytes come.
+	size_t room =
+		room_left(stream) ? 1 : MIN(wanted, MAX(stream->unread.size, BUFFER_SIZE / 2));
+	uint8_t *at = stream_room(stream, &room);
+	ssize_t size = at ? read(stream->fd, at, room) : 0;
+	if (size > 0) {
+		stream_filled(stream, size);
+	} else if (size == 0 || errno != EINTR) {
+		stream->failure = !at ? ENOMEM : size ? errno : 0;
+		close(stream->fd);
+		stream->fd = -1;
+	}
+}
+
+void stream_refill(struct stream *stream, size_t size)
+{
+	if (stream->is_mapped)
+		lease_next_mapped_piece(stream);
+	while (stream->fd >= 0 && stream->unread.size < size)
+		read_more(stream, size - stream->unread.size);
+}
+
+bool stream_skip(struct stream *stream, uint64_t size)
+{
+	while (size) {
+		size_t at_hand = stream_peek(stream, 1).size;
+		if (!at_hand)
+			return false;
+		stream_advance(stream, MIN(at_hand, size));
+		size -= MIN(at_hand, size);
+	}
+	return true;
+}
+
+static int copy_rest(struct stream *stream, int fd)
+{
+	for (struct bytes bytes; (bytes = stream_peek(stream, 1)).size;) {
+		int failure = file_write_all(fd, bytes.at, bytes.size);
+		if (failure)
+			return failure;
+		stream_advance(stream, bytes.size);
+	}
+	return stream->failure;
+}
+
+struct unspool_error *stream_map_whole(struct stream *stream)
+{
+	if (stream->is_mapped)
+		return NULL;
+	CLEANUP(file_close) int copy = -1;
+	int failure = file_make_temporary(&copy);
+	if (!failure)
+		failure = copy_rest(stream, copy);
+	if (!failure)
+		failure = file_map_descriptor(copy, &stream->file);
+	if (failure)
+		return error_system(failure, "%s: cannot keep a temporary copy", stream->name);
+	read_from_mapping(stream);
+	return NULL;
+}

@@ -1,0 +1,300 @@
+// Line tables.
+#include "base/arena.h"
+#include "base/sorted.h"
+#include "binary/dwarf/unit.h"
+
+#define BYTES_PER_ROW 8
+
+struct line_row {
+	uint64_t address;
+	uint32_t file, line, column, discriminator;
+};
+
+struct line_sequence {
+	size_t first_row, row_count;
+};
+
+struct line_table {
+	VEC(const char *) files; // by the number that the unit uses
+	VEC(struct line_row) rows;
+	VEC(struct line_sequence) sequences;
+	struct ranges ranges; // sequences by address
+	struct arena paths;
+};
+
+struct line_parser {
+	const struct unit *unit;
+	struct line_table *table;
+	struct encoding encoding;
+	VEC(const char *) folders;
+	uint8_t instruction_size, line_range, opcode_base;
+	int8_t line_base;
+	struct bytes operand_counts;
+	struct line_row row;
+	size_t sequence_start;
+	struct meter *meter;
+};
+
+void line_table_free(struct line_table *table)
+{
+	if (!table)
+		return;
+	vec_free(&table->files);
+	vec_free(&table->rows);
+	vec_free(&table->sequences);
+	vec_free(&table->ranges);
+	arena_free(&table->paths);
+	free(table);
+}
+
+static const char *join_path(struct line_parser *parser, const char *folder, const char *name)
+{
+	if (!name || name[0] == '/' || !folder || !*folder)
+		return name;
+	if (!meter_add(parser->meter, 0))
+		return NULL;
+	size_t folder_length = strlen(folder) - ends_with(folder, "/"),
+	       name_size = strlen(name) + 1;
+	meter_add(parser->meter, folder_length + name_size);
+	char *path = arena_alloc(&parser->table->paths, folder_length + 1 + name_size);
+	if (path) {
+		char *slash = mempcpy(path, folder, folder_length);
+		*slash = '/';
+		memcpy(slash + 1, name, name_size);
+	}
+	return path;
+}
+
+// Folder 0 is where the unit was compiled, and the others may be relative to it.
+static void add_folder(struct line_parser *parser, const char *name)
+{
+	const char *base = parser->folders.count
+				   ? parser->folders.at[0]
+				   : unit_string(parser->unit, parser->unit->root.folder);
+	if (!parser->folders.count && (same_string(name, base) || !name || !*name))
+		(void)vec_push(&parser->folders, base);
+	else
+		(void)vec_push(&parser->folders, join_path(parser, base, name));
+}
+
+static void add_file(struct line_parser *parser, const char *name, uint64_t folder)
+{
+	const char *base = folder < parser->folders.count ? parser->folders.at[folder] : NULL;
+	(void)vec_push(&parser->table->files, join_path(parser, base, name));
+}
+
+// Before DWARF 5, folder 0 is implied and files count from 1.
+static void take_old_paths(struct line_parser *parser, struct cursor *c)
+{
+	add_folder(parser, NULL);
+	for (const char *name; *(name = take_string(c));)
+		add_folder(parser, name);
+	add_file(parser, NULL, 0);
+	for (const char *name; *(name = take_string(c));) {
+		add_file(parser, name, take_uleb(c));
+		take_uleb(c); // time
+		take_uleb(c); // size
+	}
+}
+
+static void take_path_list(struct line_parser *parser, struct cursor *c, bool are_files)
+{
+	uint8_t field_count = take_u8(c);
+	const struct cursor layout = *c;
+	for (unsigned i = 0; i < 2U * field_count; i++)
+		take_uleb(c);
+	size_t layout_size = layout.left - c->left;
+	uint64_t count = take_uleb(c);
+	for (count = MIN(count, c->left);
+	     count && !c->failed && meter_add(parser->meter, layout_size); count--) {
+		const char *name = NULL;
+		uint64_t folder = 0;
+		struct cursor fields = layout;
+		for (unsigned i = 0; i < field_count; i++) {
+			uint64_t content = take_uleb(&fields);
+			struct attribute value =
+				take_attribute(c, take_uleb(&fields), parser->encoding);
+			if (content == DW_LNCT_path)
+				name = unit_string(parser->unit, value);
+			else if (content == DW_LNCT_directory_index)
+				folder = value.number;
+		}
+		if (are_files)
+			add_file(parser, name, folder);
+		else
+			add_folder(parser, name);
+	}
+}
+
+// Leaves `c` at the program.
+static bool take_header(struct line_parser *parser, struct cursor *c)
+{
+	uint16_t version = take_u16(c);
+	parser->encoding.version = version;
+	if (version >= 5) {
+		parser->encoding.address_size = take_u8(c);
+		cursor_skip(c, 1); // segment size
+	}
+	struct cursor header = take_cursor(c, take_uint(c, parser->encoding.offset_size));
+	parser->instruction_size = take_u8(&header);
+	cursor_skip(&header, version >= 4 ? 2 : 1); // operations per instruction, default is_stmt
+	parser->line_base = (int8_t)take_u8(&header);
+	parser->line_range = take_u8(&header);
+	parser->opcode_base = take_u8(&header);
+	parser->operand_counts = take_bytes(&header, (uint64_t)parser->opcode_base - 1);
+	if (header.failed || version < 2 || version > 5 || !parser->line_range)
+		return false;
+	if (version < 5) {
+		take_old_paths(parser, &header);
+	} else {
+		take_path_list(parser, &header, false);
+		take_path_list(parser, &header, true);
+	}
+	return true;
+}
+
+// Of several rows for one address, the last describes the instruction there.
+static inline void add_row(struct line_parser *parser)
+{
+	struct line_table *table = parser->table;
+	if (table->rows.count > parser->sequence_start &&
+	    vec_last(&table->rows)->address == parser->row.address)
+		table->rows.count--;
+	(void)vec_push(&table->rows, parser->row);
+	parser->row.discriminator = 0;
+}
+
+static void start_sequence(struct line_parser *parser)
+{
+	parser->row = (struct line_row){ .file = 1, .line = 1 };
+	parser->sequence_start = parser->table->rows.count;
+}
+
+static void end_sequence(struct line_parser *parser)
+{
+	struct line_table *table = parser->table;
+	struct line_sequence sequence = { parser->sequence_start,
+					  table->rows.count - parser->sequence_start };
+	uint64_t start = sequence.row_count ? table->rows.at[sequence.first_row].address : 0;
+	if (sequence.row_count &&
+	    dwarf_is_kept(parser->unit->dwarf, start, parser->encoding.address_size) &&
+	    vec_push(&table->sequences, sequence))
+		ranges_add(&table->ranges, start, parser->row.address, table->sequences.count - 1);
+	else
+		table->rows.count = parser->sequence_start;
+	start_sequence(parser);
+}
+
+static void run_extended(struct line_parser *parser, struct cursor operation)
+{
+	uint8_t opcode = take_u8(&operation);
+	if (opcode == DW_LNE_end_sequence)
+		end_sequence(parser);
+	else if (opcode == DW_LNE_set_address)
+		parser->row.address = take_uint(&operation, operation.left);
+	else if (opcode == DW_LNE_set_discriminator)
+		parser->row.discriminator = take_uleb(&operation);
+}
+
+static inline void run_standard(struct line_parser *parser, struct cursor *c, uint8_t opcode)
+{
+	struct line_row *row = &parser->row;
+	switch (opcode) {
+	case DW_LNS_extended:
+		run_extended(parser, take_cursor(c, take_uleb(c)));
+		break;
+	case DW_LNS_copy:
+		add_row(parser);
+		break;
+	case DW_LNS_advance_pc:
+		row->address += take_uleb(c) * parser->instruction_size;
+		break;
+	case DW_LNS_advance_line:
+		row->line += (uint32_t)take_sleb(c);
+		break;
+	case DW_LNS_set_file:
+		row->file = take_uleb(c);
+		break;
+	case DW_LNS_set_column:
+		row->column = take_uleb(c);
+		break;
+	case DW_LNS_const_add_pc:
+		row->address += (uint64_t)(255 - parser->opcode_base) / parser->line_range *
+				parser->instruction_size;
+		break;
+	case DW_LNS_fixed_advance_pc:
+		row->address += take_u16(c);
+		break;
+	default:
+		for (uint8_t left = parser->operand_counts.at[opcode - 1]; left; left--)
+			take_uleb(c);
+	}
+}
+
+static void run_program(struct line_parser *parser, struct cursor c)
+{
+	// Few programs have more rows, and growing would copy them all.
+	(void)vec_reserve(&parser->table->rows, c.left / BYTES_PER_ROW);
+	start_sequence(parser);
+	while (c.left) {
+		uint8_t opcode = take_u8(&c);
+		if (opcode < parser->opcode_base) {
+			run_standard(parser, &c, opcode);
+			continue;
+		}
+		uint8_t special = opcode - parser->opcode_base;
+		parser->row.address +=
+			(uint64_t)(special / parser->line_range) * parser->instruction_size;
+		parser->row.line += parser->line_base + special % parser->line_range;
+		add_row(parser);
+	}
+	ranges_finish(&parser->table->ranges);
+}
+
+static struct line_table *parse_table(const struct unit *unit)
+{
+	METER(meter, unit_budget(unit));
+	struct line_parser parser = { .unit = unit, .encoding = unit->encoding, .meter = &meter };
+	if (unit->root.line_offset == UINT64_MAX || !(parser.table = NEW(struct line_table)))
+		return NULL;
+	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->root.line_offset);
+	struct cursor c = take_dwarf_block(&section, &parser.encoding.offset_size);
+	// Any byte may make a row.
+	if (meter_add(&meter, c.left * sizeof(struct line_row)) && take_header(&parser, &c))
+		run_program(&parser, c);
+	vec_free(&parser.folders);
+	return parser.table;
+}
+
+static const struct line_table *unit_lines(struct unit *unit)
+{
+	if (once_begin(&unit->lines_once)) {
+		unit->lines = parse_table(unit);
+		once_end(&unit->lines_once);
+	}
+	return unit->lines;
+}
+
+const char *unit_file(struct unit *unit, uint64_t number)
+{
+	const struct line_table *table = unit_lines(unit);
+	return table && number < table->files.count ? table->files.at[number] : NULL;
+}
+
+bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame)
+{
+	const struct line_table *table = unit_lines(unit);
+	const struct range *range = table ? ranges_find(&table->ranges, address) : NULL;
+	if (!range)
+		return false;
+	struct line_sequence sequence = table->sequences.at[range->value];
+	const struct line_row *rows = &table->rows.at[sequence.first_row];
+	size_t count = count_up_to(rows, sequence.row_count, sizeof *rows, address);
+	if (!count)
+		return false;
+	frame->file = unit_file(unit, rows[count - 1].file);
+	frame->line = rows[count - 1].line;
+	frame->column = rows[count - 1].column;
+	frame->discriminator = rows[count - 1].discriminator;
+	return true;
+}

@@ -1,0 +1,190 @@
+// Reading one unit's entries, and what their attributes point to.
+#include "binary/dwarf/unit.h"
+
+void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
+		struct entry *entry)
+{
+	entry->abbrev = abbrev;
+	for (uint32_t i = 0; i < abbrev->step_count; i++) {
+		const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step + i];
+		struct attribute *attribute = &entry->attributes[step->slot];
+		cursor_skip(c, step->skip);
+		attribute->form = step->form;
+		if (step->size > 0 && step->size <= 8)
+			attribute->number = take_uint(c, step->size);
+		else if (step->form == DW_FORM_implicit_const)
+			attribute->number = step->implicit_value;
+		else
+			*attribute = take_attribute(c, step->form, unit->encoding);
+	}
+	cursor_skip(c, abbrev->skip_after);
+}
+
+bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
+		     struct meter *meter)
+{
+	struct cursor c = unit_cursor(unit, offset);
+	const uint8_t *start = c.at;
+	const struct abbrev *abbrev = take_abbrev(unit, &c);
+	if (abbrev)
+		take_entry(unit, &c, abbrev, entry);
+	return meter_add(meter, c.at - start) && abbrev && !c.failed;
+}
+
+static struct attribute attribute_or_none(const struct entry *entry, enum slot slot)
+{
+	return entry_has(entry, slot) ? entry->attributes[slot] : (struct attribute){ 0 };
+}
+
+// A split unit does not give its bases: its tables start right after their headers.
+static uint64_t default_base(const struct unit *unit, unsigned header_after_length)
+{
+	unsigned length_size = unit->encoding.offset_size == 8 ? 12 : 4;
+	return unit->encoding.version >= 5 ? length_size + header_after_length : 0;
+}
+
+static bool read_root(struct unit *unit, struct entry *entry, struct meter *meter)
+{
+	unit->root.line_offset = UINT64_MAX;
+	if (!unit_read_entry(unit, unit->header_size, entry, meter))
+		return false;
+	unit->root = (struct unit_root){
+		.str_offsets_base =
+			entry_number(entry, SLOT_STR_OFFSETS_BASE, default_base(unit, 4)),
+		.rnglists_base = entry_number(entry, SLOT_RNGLISTS_BASE, default_base(unit, 8)),
+		.addr_base = entry_number(entry, SLOT_ADDR_BASE, 0),
+		.split_ranges_base = entry_number(entry, SLOT_RANGES_BASE, 0),
+		.line_offset = entry_number(entry, SLOT_STMT_LIST, UINT64_MAX),
+		.folder = attribute_or_none(entry, SLOT_COMP_DIR),
+		.split_name = attribute_or_none(entry, SLOT_DWO_NAME),
+	};
+	unit->root.base_address = unit_address(unit, attribute_or_none(entry, SLOT_LOW_PC));
+	unit->split_id = entry_number(entry, SLOT_DWO_ID, unit->split_id);
+	return true;
+}
+
+static void read_abbrevs(struct unit *unit, uint64_t last)
+{
+	abbrevs_parse(&unit->abbrevs, dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset),
+		      unit->encoding, last, unit_budget(unit));
+}
+
+static const struct abbrevs *abbrevs_of(struct unit *owner)
+{
+	if (once_begin(&owner->abbrevs_once)) {
+		read_abbrevs(owner, 0);
+		once_end(&owner->abbrevs_once);
+	}
+	return &owner->abbrevs;
+}
+
+static bool borrows_abbrevs(const struct unit *unit)
+{
+	return unit->abbrevs_owner && unit->abbrevs_owner != unit;
+}
+
+void unit_open(struct unit *unit)
+{
+	struct entry root;
+	if (!once_begin(&unit->opened))
+		return;
+	METER(meter, unit_budget(unit));
+	if (borrows_abbrevs(unit))
+		unit->abbrevs = *abbrevs_of(unit->abbrevs_owner);
+	else
+		abbrevs_of(unit);
+	read_root(unit, &root, &meter);
+	once_end(&unit->opened);
+}
+
+void unit_free(struct unit *unit)
+{
+	if (!borrows_abbrevs(unit))
+		abbrevs_free(&unit->abbrevs);
+	for (enum scan scan = 0; scan < SCAN_COUNT; scan++)
+		functions_free(unit->functions[scan].found);
+	if (unit->split)
+		dwarf_free(unit->split->dwarf);
+	line_table_free(unit->lines);
+}
+
+// Another thread may be opening the unit, so this works on a copy of what never changes.
+void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value)
+{
+	struct unit copy = {
+		.dwarf = unit->dwarf,
+		.bytes = unit->bytes,
+		.abbrev_offset = unit->abbrev_offset,
+		.header_size = unit->header_size,
+		.encoding = unit->encoding,
+	};
+	struct cursor c = unit_cursor(unit, unit->header_size);
+	struct entry root;
+	METER(meter, unit_budget(unit));
+	if (unit->abbrevs_owner)
+		copy.abbrevs = *abbrevs_of(unit->abbrevs_owner);
+	else
+		read_abbrevs(&copy, take_uleb(&c));
+	if (read_root(&copy, &root, &meter))
+		entry_add_ranges(&copy, &root, ranges, value, &meter);
+	if (!unit->abbrevs_owner)
+		abbrevs_free(&copy.abbrevs);
+}
+
+static const char *indexed_string(const struct unit *unit, uint64_t index)
+{
+	struct cursor c = dwarf_cursor(unit->dwarf, DEBUG_STR_OFFSETS, unit->root.str_offsets_base);
+	take_array(&c, index, unit->encoding.offset_size);
+	uint64_t offset = take_uint(&c, unit->encoding.offset_size);
+	return c.failed ? NULL : string_at(dwarf_section(unit->dwarf, DEBUG_STR), offset);
+}
+
+static const char *supplement_string(const struct unit *unit, uint64_t offset)
+{
+	struct dwarf *supplement = dwarf_supplement(unit->dwarf);
+	return supplement ? string_at(dwarf_section(supplement, DEBUG_STR), offset) : NULL;
+}
+
+const char *unit_string(const struct unit *unit, struct attribute attribute)
+{
+	switch (attribute.form) {
+	case DW_FORM_string:
+		return attribute.string;
+	case DW_FORM_strp:
+		return string_at(dwarf_section(unit->dwarf, DEBUG_STR), attribute.number);
+	case DW_FORM_line_strp:
+		return string_at(dwarf_section(unit->dwarf, DEBUG_LINE_STR), attribute.number);
+	case DW_FORM_strx:
+	case DW_FORM_strx1 ... DW_FORM_strx4:
+	case DW_FORM_GNU_str_index:
+		return indexed_string(unit, attribute.number);
+	case DW_FORM_strp_sup:
+	case DW_FORM_GNU_strp_alt:
+		return supplement_string(unit, attribute.number);
+	default:
+		return NULL;
+	}
+}
+
+bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offset)
+{
+	struct dwarf *dwarf = (*unit)->dwarf;
+	*offset = reference.number;
+	switch (reference.form) {
+	case DW_FORM_ref1 ... DW_FORM_ref_udata:
+		return true;
+	case DW_FORM_ref_addr:
+		break;
+	case DW_FORM_ref_sup4:
+	case DW_FORM_ref_sup8:
+	case DW_FORM_GNU_ref_alt:
+		dwarf = dwarf_supplement(dwarf);
+		break;
+	default:
+		return false;
+	}
+	*unit = dwarf ? dwarf_unit_containing(dwarf, reference.number) : NULL;
+	if (*unit)
+		*offset -= (*unit)->offset;
+	return *unit;
+}

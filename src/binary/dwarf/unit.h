@@ -1,0 +1,179 @@
+// Units and their entries: what the files of this folder share.
+#pragma once
+
+#include "base/once.h"
+#include "base/ranges.h"
+#include "binary/dwarf/abbrev.h"
+#include "binary/dwarf/dwarf.h"
+
+// What a unit's root entry says about the rest.
+struct unit_root {
+	uint64_t base_address, str_offsets_base, addr_base, rnglists_base;
+	uint64_t split_ranges_base; // before DWARF 5, where its split unit's range lists count from
+	uint64_t line_offset;	    // UINT64_MAX if it has no line table
+	struct attribute folder;    // that it was compiled in
+	struct attribute split_name;
+};
+
+// A scan for functions first jumps over whatever it can, and looks inside only if it has to.
+enum scan {
+	SCAN_QUICK,
+	SCAN_THOROUGH,
+	SCAN_COUNT,
+};
+
+struct unit {
+	uint64_t offset; // in .debug_info; first, as the sort key
+	struct dwarf *dwarf;
+	struct bytes bytes; // header included
+	uint64_t abbrev_offset;
+	uint64_t split_id; // which pairs a skeleton with its split unit
+	uint8_t header_size;
+	struct encoding encoding;
+	bool has_aranges;
+	// The first of the units that share its abbreviations, as dwz's do; NULL if no other does.
+	struct unit *abbrevs_owner;
+	struct once opened, abbrevs_once, split_once, lines_once;
+
+	// Set by unit_open().
+	struct abbrevs abbrevs;
+	struct unit_root root;
+
+	// With split DWARF, the binary keeps a skeleton that has the addresses and the lines, and
+	// the entries are in a split unit in another file.
+	struct unit *skeleton, *split;
+
+	struct {
+		struct once once;
+		struct functions *found;
+	} functions[SCAN_COUNT];
+	struct line_table *lines;
+};
+
+// Another file, opened on first use.
+struct related {
+	struct once once;
+	struct dwarf *dwarf;
+};
+
+struct dwarf {
+	struct dwarf_source source;
+	struct {
+		struct once once;
+		struct bytes bytes;
+	} sections[DEBUG_SECTION_COUNT];
+	struct once units_once, listed_once, unlisted_once;
+	VEC(struct unit) units;
+	struct ranges listed;	// units by address, from .debug_aranges
+	struct ranges unlisted; // the other units, from their own root entries
+	struct related supplement, package;
+	atomic_uint units_hit;
+};
+
+struct entry {
+	const struct abbrev *abbrev;
+	struct attribute attributes[SLOT_COUNT + 1]; // the last takes what is ignored
+};
+
+static inline bool entry_has(const struct entry *entry, enum slot slot)
+{
+	return entry->abbrev->slots >> slot & 1;
+}
+
+static inline uint64_t entry_number(const struct entry *entry, enum slot slot, uint64_t otherwise)
+{
+	return entry_has(entry, slot) ? entry->attributes[slot].number : otherwise;
+}
+
+// index.c
+
+struct bytes dwarf_section(struct dwarf *dwarf, enum dwarf_section section);
+void dwarf_list_units(struct dwarf *dwarf);
+// The unit that holds an offset of .debug_info, opened; NULL if there is none.
+struct unit *dwarf_unit_containing(struct dwarf *dwarf, uint64_t offset);
+
+static inline struct cursor dwarf_cursor(struct dwarf *dwarf, enum dwarf_section section,
+					 uint64_t offset)
+{
+	return cursor_at(dwarf_section(dwarf, section), offset, dwarf->source.swap);
+}
+
+// Whether a range that starts here describes code that the linker kept.
+static inline bool dwarf_is_kept(const struct dwarf *dwarf, uint64_t start, unsigned address_size)
+{
+	uint64_t tombstone = (address_size == 4 ? UINT32_MAX : UINT64_MAX) - 1;
+	return start >= dwarf->source.lowest_code_address && start < tombstone;
+}
+
+// related.c
+
+// NULL if there is none.
+struct dwarf *dwarf_supplement(struct dwarf *dwarf);
+// The unit that has the entries of an open one: its split unit if that is found, or else itself.
+struct unit *unit_with_entries(struct unit *unit);
+
+// package.c
+
+// One unit's share of a .dwp file, as a file of its own. NULL if it has no such unit.
+struct dwarf *package_open_unit(struct dwarf *package, uint64_t id);
+
+// unit.c
+
+// Reads the abbreviations and the root entry, the first time.
+void unit_open(struct unit *unit);
+void unit_free(struct unit *unit);
+// Adds the code that a unit covers, at less cost than opening it.
+void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value);
+
+static inline struct dwarf_budget *unit_budget(const struct unit *unit)
+{
+	return unit->dwarf->source.budget;
+}
+
+// `offset` counts from the start of the unit.
+static inline struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
+{
+	return cursor_at(unit->bytes, offset, unit->dwarf->source.swap);
+}
+
+// The layout of the next entry. NULL ends a list of children, or, with the cursor failed, the unit.
+static inline const struct abbrev *take_abbrev(const struct unit *unit, struct cursor *c)
+{
+	uint64_t code = take_uleb(c);
+	const struct abbrev *abbrev = code ? abbrevs_find(&unit->abbrevs, code) : NULL;
+	if (unlikely(code && !abbrev))
+		cursor_fail(c);
+	return abbrev;
+}
+
+void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
+		struct entry *entry);
+// False if there is no whole entry at that offset of the unit.
+bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
+		     struct meter *meter);
+// NULL if the attribute is no string, or is damaged.
+const char *unit_string(const struct unit *unit, struct attribute attribute);
+// Follows a reference: moves `*unit` and `*offset` to the entry that it means.
+bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offset);
+
+// entry_ranges.c
+
+// Adds the code that an entry covers.
+void entry_add_ranges(const struct unit *unit, const struct entry *entry, struct ranges *ranges,
+		      uint32_t value, struct meter *meter);
+uint64_t unit_address(const struct unit *unit, struct attribute attribute);
+
+// functions.c
+
+// As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
+size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
+		      struct source_frame *frames);
+void functions_free(struct functions *functions);
+
+// lines.c
+
+// Fills in the file, line, column and discriminator; false if the table has no such address.
+bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame);
+// NULL if there is no such file.
+const char *unit_file(struct unit *unit, uint64_t number);
+void line_table_free(struct line_table *table);

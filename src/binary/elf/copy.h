@@ -1,0 +1,9 @@
+// Moves what unwinding and naming read of an ELF file into memory, so that the file itself can be
+// deleted or written over.
+#pragma once
+
+#include "binary/elf/elf.h"
+
+// Returns the number of bytes copied, or 0 if that would be more than `limit` or failed. Then the
+// file stays mapped. No other thread may use `elf` yet. `fd` is of its file.
+uint64_t elf_copy_to_memory(struct elf *elf, int fd, uint64_t limit);

@@ -1,0 +1,115 @@
+#include "binary/elf/symbols.h"
+
+#define VERSION_IS_HIDDEN 0x8000
+
+static size_t entry_size(const struct elf *elf)
+{
+	return elf->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+struct elf_symbol_table elf_symbol_table(const struct elf *elf, uint32_t type)
+{
+	struct elf_symbol_table table = { .elf = elf };
+	struct elf_section *section = elf_find_section_of_type(elf, type);
+	struct elf_section *names = section ? elf_section_at(elf, section->link) : NULL;
+	if (!names || names->type != SHT_STRTAB)
+		return table;
+	table.entries = elf_section_data(elf, section);
+	table.names = whole_strings(elf_section_data(elf, names));
+	table.count = table.entries.size / entry_size(elf);
+	if (type == SHT_DYNSYM)
+		table.versions =
+			elf_section_data(elf, elf_find_section_of_type(elf, SHT_GNU_versym));
+	else
+		table.high_sections =
+			elf_section_data(elf, elf_find_section_of_type(elf, SHT_SYMTAB_SHNDX));
+	return table;
+}
+
+static const struct elf_section *section_of(const struct elf_symbol_table *table, uint64_t index,
+					    uint16_t number)
+{
+	if (number == SHN_XINDEX) {
+		struct cursor c = cursor_at(table->high_sections, index * 4, table->elf->swap);
+		return elf_section_at(table->elf, take_u32(&c));
+	}
+	bool is_known = number && number < SHN_LORESERVE && table->elf->has_section_headers;
+	return is_known ? elf_section_at(table->elf, number) : NULL;
+}
+
+bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct elf_symbol *symbol)
+{
+	const struct elf *elf = table->elf;
+	if (index >= table->count)
+		return false;
+	struct cursor c = cursor_at(table->entries, index * entry_size(elf), elf->swap);
+	uint32_t name = take_u32(&c);
+	symbol->name = name ? string_at(table->names, name) : NULL;
+	if (elf->word_size == 4) {
+		symbol->value = take_u32(&c);
+		symbol->size = take_u32(&c);
+	}
+	uint8_t info = take_u8(&c);
+	symbol->type = ELF64_ST_TYPE(info);
+	symbol->binding = ELF64_ST_BIND(info);
+	cursor_skip(&c, 1); // visibility
+	uint16_t section = take_u16(&c);
+	if (elf->word_size != 4) {
+		symbol->value = take_u64(&c);
+		symbol->size = take_u64(&c);
+	}
+	symbol->section = section_of(table, index, section);
+	symbol->is_in_file = section != SHN_UNDEF && section != SHN_ABS && section != SHN_COMMON;
+	if (elf->type == ET_REL && symbol->section)
+		symbol->value += symbol->section->address;
+	return true;
+}
+
+static bool is_function(const struct elf_symbol *symbol)
+{
+	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+}
+
+// Assembly often gives its functions no type. Mapping symbols ("$x") and local labels are not that.
+static bool is_untyped_code(const struct elf_symbol *symbol, const struct elf_section *section)
+{
+	return symbol->type == STT_NOTYPE && section && section->flags & SHF_EXECINSTR &&
+	       symbol->name[0] != '$' && symbol->name[0] != '.';
+}
+
+static unsigned flags_of(const struct elf_symbol_table *table, size_t index,
+			 const struct elf_symbol *symbol)
+{
+	struct cursor version = cursor_at(table->versions, index * 2, table->elf->swap);
+	return (symbol->binding == STB_LOCAL ? SYMBOL_LOCAL : 0) |
+	       (symbol->binding == STB_WEAK ? SYMBOL_WEAK : 0) |
+	       (take_u16(&version) & VERSION_IS_HIDDEN ? SYMBOL_OLD_VERSION : 0) |
+	       (symbol->type == STT_GNU_IFUNC ? SYMBOL_INDIRECT : 0) |
+	       (symbol->size ? 0 : SYMBOL_UNSIZED);
+}
+
+void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind,
+		     struct symbols *symbols)
+{
+	struct elf_symbol entry;
+	for (size_t i = 0; elf_symbol_at(table, i, &entry); i++) {
+		if (!entry.name || !entry.is_in_file)
+			continue;
+		const struct elf_section *section = entry.section;
+		if (section && !(section->flags & SHF_ALLOC))
+			continue;
+		bool is_wanted = kind == SYMBOLS_OF_DATA
+					 ? entry.type == STT_OBJECT && entry.size
+					 : is_function(&entry) || is_untyped_code(&entry, section);
+		if (!is_wanted || (!entry.size && !section))
+			continue;
+		// The low bit of a 32-bit ARM function only says that it is Thumb code.
+		uint64_t start = entry.value &
+				 ~(uint64_t)(table->elf->arch == ARCH_ARM && is_function(&entry));
+		uint64_t end = entry.size ? start + entry.size : section->address + section->size;
+		unsigned flags =
+			flags_of(table, i, &entry) | (start != entry.value ? SYMBOL_THUMB : 0);
+		if (!symbols_add(symbols, (struct symbol){ entry.name, start, end, flags }))
+			return;
+	}
+}

@@ -1,0 +1,7 @@
+library_sources += files(
+  'async_writer.c',
+  'gzip.c',
+  'json.c',
+  'protobuf.c',
+  'terminal.c',
+)

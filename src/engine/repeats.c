@@ -1,0 +1,73 @@
+#include "engine/repeats.h"
+
+// A miss costs about a quarter of what a hit saves.
+#define LEAST_HITS (REPEAT_WINDOW / 4)
+#define WINDOWS_OF_REST 7
+
+bool repeats_suit(const struct profile *profile, const struct input *input)
+{
+	const struct plan *plan = &profile->plan;
+	vec_for_each(counter, &input->counters)
+		if (counter->has_no_counts)
+			return false;
+	return !plan->on_sample && !plan->on_event && !(plan->keep & (KEEP_DATA | KEEP_TIMELINE)) &&
+	       !(profile->options.flags & UNSPOOL_STITCH) && !input->origin.packed;
+}
+
+void repeats_end_window(struct repeats *repeats)
+{
+	if (repeats->is_active && repeats->hits < LEAST_HITS)
+		repeats->windows_to_rest = WINDOWS_OF_REST;
+	else if (repeats->windows_to_rest)
+		repeats->windows_to_rest--;
+	if (!repeats->slots)
+		repeats->slots = NEW_ARRAY(struct repeat, REPEAT_SLOTS);
+	repeats->is_active = repeats->slots && !repeats->windows_to_rest;
+	repeats->seen = repeats->hits = 0;
+}
+
+static void settle(struct profile *profile, const struct repeat *slot)
+{
+	if (slot->samples && slot->row != NONE)
+		profile_add_at_row(profile, slot->row, slot->samples, slot->weight);
+}
+
+static bool is_awaited(const struct repeat *slot)
+{
+	return slot->key && slot->row == NONE;
+}
+
+// It is safe unless the sample could turn out to be filtered out, or to be in generated code.
+void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key)
+{
+	struct profile *profile = repeats->profile;
+	if (!profile || is_awaited(slot) || profile->modules.jits.count ||
+	    profile->filter.dsos.count)
+		return;
+	settle(profile, slot);
+	*slot = (struct repeat){ key, NONE };
+}
+
+void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key, uint32_t row,
+		      const struct frame *frames, size_t frame_count)
+{
+	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
+	if (slot->key == key)
+		slot->row = row;
+	if (slot->key == key || is_awaited(slot))
+		return;
+	// What is at an address of generated code depends on the time too.
+	for (size_t i = 0; profile->modules.jits.count && i < frame_count; i++)
+		if (profile->modules.all.at[frames[i].module]->kind == MODULE_ANONYMOUS)
+			return;
+	settle(profile, slot);
+	*slot = (struct repeat){ key, row };
+}
+
+void repeats_finish(struct repeats *repeats, struct profile *profile)
+{
+	for (size_t i = 0; repeats->slots && i < REPEAT_SLOTS; i++)
+		settle(profile, &repeats->slots[i]);
+	free(repeats->slots);
+	*repeats = (struct repeats){ 0 };
+}

@@ -1,0 +1,205 @@
+#include "machine/module/module.h"
+
+#include "machine/guests.h"
+#include "machine/jit/jit.h"
+#include "machine/kernel/kernel.h"
+#include "machine/module/held.h"
+
+static bool add_module(struct modules *modules, const struct module *model, uint64_t hash)
+{
+	struct module *module = ARENA_NEW(&modules->strings.arena, struct module);
+	if (!module)
+		return false;
+	*module = *model;
+	module->id = modules->all.count;
+	module->modules = modules;
+	module->label = model->path[0] == '[' ? model->path
+					      : arena_format(&modules->strings.arena, "[%s]",
+							     base_name(model->path));
+	return module->label && table_push(&modules->table, hash, &modules->all, module) != NONE;
+}
+
+struct unspool_error *modules_init(struct modules *modules, const struct unspool_open_opts *options)
+{
+	static const struct module always[] = {
+		[MODULE_ID_MARKER] = { .kind = MODULE_MARKER, .path = "" },
+		[MODULE_ID_UNKNOWN] = { .kind = MODULE_UNKNOWN, .path = "[unknown]" },
+		[MODULE_ID_UNKNOWN_KERNEL] = { .kind = MODULE_UNKNOWN,
+					       .path = "[unknown]",
+					       .is_kernel = true },
+	};
+	*modules = (struct modules){ .options = options };
+	modules->finder = finder_new(&(struct finder_options){
+		options->sysroot, options->search, options->flags & UNSPOOL_NO_DEBUGINFOD });
+	TRY_ALLOC(modules->finder);
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		TRY_ALLOC(add_module(modules, &always[i], i));
+	if (options->kallsyms)
+		TRY(kernel_read_kallsyms(options->kallsyms, &modules->given_kallsyms));
+	if (options->vmlinux)
+		TRY(finder_open_path(modules->finder, options->vmlinux, &modules->given_vmlinux));
+	return guests_read_options(modules);
+}
+
+void modules_free(struct modules *modules)
+{
+	held_free(modules);
+	vec_for_each(module, &modules->all)
+		symbols_free(&(*module)->carried);
+	vec_for_each(jit, &modules->jits)
+		jit_free(*jit);
+	vec_free(&modules->jits);
+	table_free(&modules->jit_table);
+	vec_for_each(kernel, &modules->kernels)
+		kernel_free(*kernel);
+	vec_free(&modules->all);
+	vec_free(&modules->kernels);
+	table_free(&modules->table);
+	strings_free(&modules->strings);
+	kallsyms_free(modules->given_kallsyms);
+	kallsyms_free(modules->guest_kallsyms);
+	text_free(&modules->guest_modules);
+	finder_free(modules->finder);
+}
+
+static bool has_no_file(const char *path)
+{
+	return !path[0] || path[0] == '[' || same_string(path, "//anon") ||
+	       starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
+	       starts_with(path, "/SYSV") || starts_with(path, "/memfd:") ||
+	       starts_with(path, "/dev/ashmem") || jit_is_dump_path(path);
+}
+
+static enum module_kind kind_of(const struct map *map)
+{
+	// FreeBSD's kernel and its modules are files like any other.
+	switch (map->anchor ? MAP_USER : map->kind) {
+	case MAP_KERNEL_IMAGE:
+		return MODULE_KERNEL_IMAGE;
+	case MAP_KERNEL_MODULE:
+		return MODULE_KERNEL_MODULE;
+	case MAP_KERNEL_SYMBOL:
+		return MODULE_KERNEL_SYMBOL;
+	default:
+		if (starts_with(map->path, "[vdso"))
+			return MODULE_VDSO;
+		// A program can be run from a memfd, and then the kernel can note its id.
+		if (starts_with(map->path, "/memfd:") && map->identity &&
+		    map->identity->build_id.size)
+			return MODULE_FILE;
+		return has_no_file(map->path) ? MODULE_ANONYMOUS : MODULE_FILE;
+	}
+}
+
+// Paths are interned, so their pointers compare.
+static bool is_same_module(const struct module *a, const struct module *b)
+{
+	const struct file_identity *x = &a->identity, *y = &b->identity;
+	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
+	       a->inherited == b->inherited && a->load_address == b->load_address &&
+	       a->version == b->version && same_string(a->reference, b->reference) &&
+	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
+	       x->host_paths == y->host_paths && x->device == y->device &&
+	       x->generation == y->generation &&
+	       memcmp(&x->build_id, &y->build_id, sizeof x->build_id) == 0;
+}
+
+static uint64_t hash_of(const struct module *module)
+{
+	uint64_t hash = hash_bytes(&module->identity.build_id, sizeof module->identity.build_id);
+	hash = hash_mix(hash_mix(hash, (uintptr_t)module->path), module->identity.inode);
+	hash = hash_mix(hash_mix(hash, module->identity.generation), module->load_address);
+	return hash_mix(hash,
+			module->kind == MODULE_ANONYMOUS ? (uint64_t)module->pid : module->version);
+}
+
+static struct module *find_module(const struct modules *modules, const struct module *wanted)
+{
+	table_for_each_match(id, &modules->table, hash_of(wanted))
+		if (is_same_module(modules->all.at[id], wanted))
+			return modules->all.at[id];
+	return NULL;
+}
+
+static struct module *make_module(struct modules *modules, struct module *wanted)
+{
+	bool is_generated = wanted->kind == MODULE_ANONYMOUS && wanted->pid != -1;
+	if (is_generated && !(wanted->jit = jit_for_process(modules, wanted->kernel, wanted->pid)))
+		return NULL;
+	return wanted->path && add_module(modules, wanted, hash_of(wanted))
+		       ? *vec_last(&modules->all)
+		       : NULL;
+}
+
+// Another thread may be looking for the file, if a sample has touched its data.
+static void note_code_map(struct module *module, int32_t pid, const struct map *map)
+{
+	waiting_lock(&module->binary_once.lock);
+	if (!once_is_done(&module->binary_once)) {
+		module->pid = pid;
+		module->code_start = map->start;
+		module->code_size = map->size;
+		module->code_offset = map->offset;
+	}
+	pthread_mutex_unlock(&module->binary_once.lock);
+}
+
+struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
+			       const struct map *map)
+{
+	struct module wanted = {
+		.kind = kind_of(map),
+		.is_kernel = map->kind != MAP_USER,
+		.path = strings_intern(&modules->strings, *map->path ? map->path : "//anon"),
+		.pid = pid,
+		.reference = map->reference,
+		.load_address = map->kind == MAP_KERNEL_MODULE ? map->start : 0,
+		.kernel = kernel,
+	};
+	// Generated code is each process's own; nameless data is all alike.
+	if (wanted.kind == MODULE_ANONYMOUS)
+		wanted.pid = map->is_data && !jit_is_dump_path(map->path) ? -1 : pid;
+	else if (map->identity)
+		wanted.identity = *map->identity;
+	if (map->open_path && wanted.kind == MODULE_FILE && !wanted.identity.build_id.size)
+		wanted.version = held_version(map->open_path);
+	struct module *module = find_module(modules, &wanted);
+	module = module ? module : make_module(modules, &wanted);
+	if (module && map->open_path &&
+	    (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
+		held_take(module, map->open_path, map->was_there);
+	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
+	    !map->anchor)
+		note_code_map(module, pid, map);
+	if (module && module->kind == MODULE_KERNEL_MODULE)
+		kernel_note_module(kernel, module);
+	return module;
+}
+
+struct module *modules_inherit(struct module *parents, int32_t pid)
+{
+	struct module wanted = {
+		.kind = MODULE_ANONYMOUS,
+		.path = parents->path,
+		.pid = pid,
+		.kernel = parents->kernel,
+		.inherited = parents,
+	};
+	struct module *known = find_module(parents->modules, &wanted);
+	return known ? known : make_module(parents->modules, &wanted);
+}
+
+void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
+			  const struct build_id *id)
+{
+	vec_for_each(each, &modules->all) {
+		struct module *module = *each;
+		if (module->kernel != kernel || module->identity.build_id.size ||
+		    !same_string(module->path, path))
+			continue;
+		pthread_mutex_lock(&module->binary_once.lock);
+		if (!once_is_done(&module->binary_once))
+			module->identity.build_id = *id;
+		pthread_mutex_unlock(&module->binary_once.lock);
+	}
+}

@@ -1,0 +1,60 @@
+// Which samples a profile takes in.
+#pragma once
+
+#include <unspool/recording.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "model/event.h"
+#include "model/evidence.h"
+
+struct number_range {
+	int32_t first, last;
+};
+
+// An empty list lets everything through.
+struct number_list {
+	VEC(struct number_range);
+};
+
+struct name_list {
+	VEC(const char *);
+};
+
+struct time_bound {
+	uint64_t nanoseconds;
+	bool is_relative; // to the first sample
+};
+
+struct filter {
+	struct number_list pids, tids, cpus;
+	struct name_list comms, thread_names, events, dsos;
+	struct time_bound from, to;
+	bool only_kernel, only_user;
+	bool looks_at_samples; // filter_takes_sample() can say no
+	struct arena arena;
+};
+
+// Free it even after a failure.
+struct unspool_error *filter_parse(struct filter *filter, const struct unspool_open_opts *options)
+	MUST_CHECK;
+void filter_free(struct filter *filter);
+// Splits a list with commas, leaving out empty items and blanks around items.
+bool name_list_parse(struct name_list *names, const char *list, struct arena *arena) MUST_CHECK;
+
+// The `enum sampled_modes` that it lets through.
+static inline unsigned filter_modes(const struct filter *filter)
+{
+	return (filter->only_kernel ? 0 : SAMPLED_USER) | (filter->only_user ? 0 : SAMPLED_KERNEL);
+}
+
+bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
+bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
+bool filter_takes_sample(const struct filter *filter, const struct event *event,
+			 uint64_t first_time);
+bool filter_takes_task(const struct filter *filter, const char *comm, const char *thread_name);
+bool filter_takes_counter(const struct filter *filter, const char *name);
+// Whether the event was asked for by its PMU, as in "cpu_core/cycles/".
+bool filter_names_pmu_of(const struct filter *filter, const char *name);
+bool filter_takes_module(const struct filter *filter, const char *path);

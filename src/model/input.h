@@ -1,0 +1,206 @@
+// One recording, in any format, as a description and a sequence of events.
+#pragma once
+
+#include "base/arch.h"
+#include "base/notify.h"
+#include "base/stream.h"
+#include "base/strings.h"
+#include "model/event.h"
+#include "model/evidence.h"
+
+enum weight_unit {
+	UNIT_COUNT,
+	UNIT_NANOSECONDS,
+	UNIT_BYTES,
+};
+
+// What a sample's `raw` bytes are.
+enum raw_kind {
+	RAW_OPAQUE,
+	RAW_TRACEPOINT, // laid out as the tracing data says for the id `tracepoint`
+	RAW_IBS_FETCH,	// AMD's registers: see source/ibs.h
+	RAW_IBS_OP,	//
+};
+
+// Something that was sampled: what the command line and perf call an event.
+struct counter {
+	const char *name;
+	enum weight_unit unit;
+	enum raw_kind raw_kind;
+	uint64_t tracepoint;
+	uint32_t stack_dump_size; // that the recorder asked for
+	bool has_stacks;	  // in any form
+	bool counts_switches;	  // a sample means that its thread is leaving the CPU
+	bool is_per_cpu; // FreeBSD has a counter for it on each CPU, and reports each apart
+	uint64_t samples, period; // of the sample records read so far
+	uint8_t modes;		  // These are `enum sampled_modes`.
+	struct throttling throttling;
+	// The recording has weights and does not say how many samples they stand for.
+	bool has_no_counts;
+	// A weight of 1 stands for ten to this power, so that fractions keep their exact shares.
+	int16_t weight_exponent;
+	uint64_t declared_weight; // The sum of all weights, if the reader knows it ahead; else 0.
+};
+
+// A quantity that is read now and then, such as memory in use.
+struct gauge {
+	const char *category, *name, *description;
+};
+
+// A fact about the recording that matters only to people. `key` is a JSON key: lower case, with
+// underscores.
+struct fact {
+	const char *key, *value;
+	const char *public_value; // This is `value` without what may be secret. It may be NULL.
+};
+
+struct carried_symbol {
+	uint64_t offset, size; // as the maps of its file count them
+	const char *name;
+};
+
+// Names that the recording itself holds for a file, used where the file gives none.
+struct carried_symbols {
+	const char *path;
+	VEC(struct carried_symbol) symbols;
+	const struct host_paths *host_paths; // as its maps have them
+	int32_t pid; // if not 0, they hold for this process's anonymous memory alone
+	// They were read from the very file that ran, so they overrule a file that disagrees.
+	bool is_trusted;
+};
+
+// Which of AMD's IBS samples a reader yields. A zeroed one lets every sample through.
+struct ibs_filter {
+	uint64_t load_latency, op_latency; // the least, in cycles
+	bool only_mmio;
+};
+
+// From a CPU's cycle counter to the recording's time, as Linux's perf_event_mmap_page has it.
+struct cycle_scale {
+	uint64_t shift, multiplier, zero; // the multiplier is 0 if unknown
+	uint64_t base, mask;		  // of a counter narrower than 64 bits; else 0
+};
+
+// Where a recording was made, as far as it tells. Settled before the first map or sample is read.
+struct origin {
+	enum arch arch;
+	bool big_endian;
+	bool is_freebsd;
+	bool has_no_commands;		       // its processes have made-up names
+	const char *hostname, *kernel_release; // may be NULL
+	struct bytes kallsyms;		       // a copy that came with the recording
+	// When its file was made and last written, in nanoseconds since 1970; 0 for a pipe.
+	uint64_t began, finished;
+	bool has_own_clock; // its times are not CLOCK_MONOTONIC's
+	struct cycle_scale cycles;
+	const char *kcore_folder; // from `perf record --kcore`; may be NULL
+	VEC(struct carried_symbols) carried;
+	const struct packed_contents *packed; // if its stacks are finished already; else NULL
+};
+
+struct input;
+
+struct input_format {
+	const char *name;
+	// `head` is the first INPUT_HEAD_SIZE bytes, or all there are.
+	bool (*recognises)(struct bytes head);
+	struct unspool_error *(*open)(struct input *input);
+	// Damage is no error: report it with input_damaged(), and yield what was before it.
+	struct unspool_error *(*next)(struct input *input, struct arena *arena,
+				      struct event *event);
+	// Also called after a failed open.
+	void (*close)(struct input *input);
+};
+
+#define INPUT_HEAD_SIZE 4096
+
+struct input {
+	const struct input_format *format;
+	void *reader;	    // the format's own
+	const char *name;   // for messages
+	const char *folder; // if the recording is one; `stream` is then its file "data"
+	struct stream stream;
+	const struct notifier *notifier;
+	struct strings strings; // for whatever has to live as long as the input
+
+	struct origin origin;
+	VEC(struct counter) counters; // can grow while reading
+	VEC(struct gauge) gauges;
+	VEC(struct fact) facts;
+	VEC(const char *) environment; // NAME=VALUE; may hold secrets, so only shown on request
+	struct ibs_filter ibs_filter;
+	struct bytes tracing_data;	  // Linux's descriptions of tracepoints
+	struct bytes trace_setup;	  // how a hardware trace was made: perf's AUXTRACE_INFO
+	uint64_t trace_config;		  // and the `config` of its event
+	uint64_t lost;			  // records that the recorder dropped; final at the end
+	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
+	struct damage damage;
+	// Each names a part of the run that the recorder could not see, and whose size is unknown.
+	VEC(const char *) blind_spots;
+};
+
+// `notifier` has to outlive the input.
+struct unspool_error *input_open(const char *path, const struct notifier *notifier,
+				 struct input **out) MUST_CHECK;
+// Accepts NULL. All leases must have been released.
+void input_close(struct input *input);
+
+// Yields EVENT_END for ever once the input is used up.
+static inline MUST_CHECK struct unspool_error *input_next(struct input *input, struct arena *arena,
+							  struct event *event)
+{
+	return input->format->next(input, arena, event);
+}
+
+// The rest is for readers.
+
+// An event of `kind` about which nothing else is known yet.
+static inline void event_start(struct event *event, enum event_kind kind)
+{
+	event->kind = kind;
+	event->machine = MACHINE_HOST;
+	event->pid = event->tid = event->cpu = -1;
+	event->time = 0;
+	event->lease = NULL;
+}
+
+static inline void counter_add(struct counter *counter, uint64_t samples, uint64_t weight)
+{
+	counter->samples = saturating_add(counter->samples, samples);
+	counter->period = saturating_add(counter->period, weight);
+}
+
+// A file that cannot be read at all.
+struct unspool_error *input_error(const struct input *input, uint64_t offset, const char *format,
+				  ...) PRINTF_LIKE(3, 4) MUST_CHECK;
+// Warns of damage in `file`, which is the input's name unless it has several. Only the first few
+// reports are passed on. Any number of samples may be missing because of it.
+void input_damaged(struct input *input, const char *file, uint64_t offset, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+// The same, for damage that is known to cost only the samples in `size` bytes, which may be 0.
+void input_skipped(struct input *input, const char *file, uint64_t offset, uint64_t size,
+		   const char *format, ...) PRINTF_LIKE(5, 6);
+// Warns of a blind spot and keeps a copy of the text, unless it has that one already.
+void input_add_blind_spot(struct input *input, const char *text);
+// Copies `value`. Empty ones are left out, and a key that is there already is replaced.
+void input_add_fact(struct input *input, const char *key, const char *value);
+// A copy that lives as long as the input; "" if memory ran out.
+const char *input_keep_string(struct input *input, struct bytes text);
+// The fact "date", unless `seconds` since 1970 is 0.
+void input_add_date(struct input *input, uint64_t seconds);
+
+// The text in a field of `size` bytes, up to its NUL if it has one.
+static inline struct bytes take_text_field(struct cursor *c, uint64_t size)
+{
+	struct bytes field = take_bytes(c, size);
+	field.size = field.size ? strnlen((const char *)field.at, field.size) : 0;
+	return field;
+}
+
+const unaligned_u64 *swapped_words(struct bytes words, struct arena *arena);
+
+// 64-bit words, copied only if they have to be swapped; NULL if memory ran out.
+static inline const unaligned_u64 *native_words(struct bytes words, bool swap, struct arena *arena)
+{
+	return likely(!swap) ? (const unaligned_u64 *)words.at : swapped_words(words, arena);
+}

@@ -1,0 +1,6 @@
+library_sources += files(
+  'event_name.c',
+  'filter.c',
+  'input.c',
+  'private.c',
+)

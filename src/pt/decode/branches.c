@@ -1,0 +1,282 @@
+// Going from block to block, as the branches and the packets for them say.
+#include "pt/decode/flow.h"
+
+static const struct block *find_block(struct flow *flow, uint64_t address, struct region *region)
+{
+	struct code *code = &flow->trace->code;
+	*region =
+		flow->is_guest ? (struct region){ 0 } : code_region_at(code, &flow->view, address);
+	return code_block_at(code, &flow->view, region, address);
+}
+
+static inline const struct step *top_call(const struct flow *flow)
+{
+	return &flow->returns[flow->return_top % RETURN_STACK_SIZE];
+}
+
+void flow_forget_blocks(struct flow *flow)
+{
+	flow->block = NULL;
+	for (size_t i = 0; i < RETURN_STACK_SIZE; i++)
+		if (flow->returns[i].block)
+			flow->returns[i] = (struct step){ NULL, step_end(&flow->returns[i]) };
+}
+
+static void lose_code(struct flow *flow, const struct region *region)
+{
+	enum gap_cause cause = region->module ? GAP_NO_CODE : GAP_UNMAPPED;
+	if (cause == GAP_UNMAPPED && flow->has_unknown_cr3 && !is_kernel_address(flow->address))
+		cause = GAP_UNKNOWN_CR3;
+	unsigned returns = flow->return_count;
+	flow_note_gap(flow, cause, flow->address, region->module);
+	// The kernel returns from all of its own calls before the thread goes on in user space.
+	if (is_kernel_address(flow->address) && !is_kernel_address(top_call(flow)->value)) {
+		flow->return_count = returns;
+		flow_forget_blocks(flow);
+	}
+	flow->state = FLOW_LOST;
+}
+
+void flow_find_block(struct flow *flow)
+{
+	uint64_t address = flow->address;
+	struct cached_target *cached = &flow->targets->at[hash_u64(address) % TARGET_CACHE_SIZE];
+	struct region region;
+	if (likely(cached->address == address && cached->view == flow->view_key))
+		flow->block = cached->block;
+	else if ((flow->block = find_block(flow, address, &region)))
+		*cached = (struct cached_target){ address, flow->view_key, flow->block };
+	else
+		lose_code(flow, &region);
+}
+
+void flow_go_to(struct flow *flow, enum arrival arrival, uint64_t address)
+{
+	context_arrive(flow, arrival, address);
+	flow->state = FLOW_RUNNING;
+	flow->address = address;
+	flow_find_block(flow);
+	if (unlikely(flow->block && flow->block->flags & BLOCK_SWITCHES_THREAD))
+		context_arrive(flow, ARRIVAL_SWITCH, address);
+}
+
+static uint64_t successor_address(const struct step *from, bool is_taken)
+{
+	const struct block *block = from->block;
+	uint64_t address = step_end(from) + (is_taken ? (int64_t)block->displacement : 0);
+	return block->mode == X86_64_BIT ? address : (uint32_t)address;
+}
+
+// A link holds in every process, so it may not leave its mapping.
+static void link_blocks(struct flow *flow, const struct step *from, bool is_taken)
+{
+	struct block *block = (struct block *)from->block;
+	const struct block *next = flow->block;
+	if (next->routine->module != block->routine->module || next->mode != block->mode ||
+	    next->generation != block->generation || next->flags & BLOCK_SWITCHES_THREAD ||
+	    next->offset - block->offset != flow->address - from->value)
+		return;
+	atomic_store_explicit(&block->next[is_taken], next, memory_order_release);
+	if (block->kind == BRANCH_NONE || block->kind == BRANCH_JUMP)
+		atomic_store_explicit(&block->next[!is_taken], next, memory_order_release);
+}
+
+static inline const struct block *linked(const struct block *block, bool is_taken)
+{
+	return atomic_load_explicit(&block->next[is_taken], memory_order_acquire);
+}
+
+// Goes on after the block of `from`, or at the target of its direct branch.
+static void follow(struct flow *flow, const struct step *from, bool is_taken)
+{
+	flow->address = successor_address(from, is_taken);
+	if ((flow->block = linked(from->block, is_taken)))
+		return;
+	flow_find_block(flow);
+	if (!flow->block)
+		return;
+	link_blocks(flow, from, is_taken);
+	if (flow->block->flags & BLOCK_SWITCHES_THREAD)
+		context_arrive(flow, ARRIVAL_SWITCH, flow->address);
+}
+
+static inline void push_return(struct flow *flow, struct step call)
+{
+	flow->returns[++flow->return_top % RETURN_STACK_SIZE] = call;
+	flow->return_count += flow->return_count < RETURN_STACK_SIZE;
+}
+
+static inline void pop_return(struct flow *flow)
+{
+	flow->return_top--;
+	flow->return_count -= flow->return_count > 0;
+}
+
+// Where nearly all of the time goes. The outcome picks the link without a branch of our own, which
+// could not be predicted.
+void flow_run_quickly(struct flow *flow)
+{
+	const struct block *block = flow->block;
+	uint64_t bias = flow->address - block->offset, outcomes = flow->outcomes;
+	// The caller has to look now and then whether this is a loop with no way out.
+	struct step *out = flow->out,
+		    *limit = MIN(flow->out_limit, out + flow->most_blind_steps / 2);
+	const uint8_t *at = flow->reader.rest.at, *end = flow->chunk.bytes.at + flow->chunk.size;
+	if (flow->cue.kind || flow->partial.kind || flow->is_in_sync || flow->reader.item_size ||
+	    flow->expects_status_address || flow->is_after_overflow)
+		end = at;
+	for (const struct block *next; out < limit; block = next) {
+		if (outcomes == NO_OUTCOMES) {
+			if (at >= end || !is_short_tnt(*at))
+				break;
+			outcomes = (uint64_t)(*at | 1) << __builtin_clzll(*at) << 1;
+			at++;
+		}
+		struct step step = { block, block->offset + bias };
+		if (likely(block->kind <= BRANCH_CONDITIONAL)) {
+			if (!(next = linked(block, outcomes >> 63)))
+				break;
+			outcomes <<= block->kind == BRANCH_CONDITIONAL;
+		} else if (block->kind == BRANCH_CALL) {
+			if (!(next = linked(block, true)))
+				break;
+			push_return(flow, step);
+		} else {
+			const struct step *call = top_call(flow);
+			if (block->kind != BRANCH_RETURN || !(outcomes >> 63) ||
+			    !flow->return_count || !call->block ||
+			    !(next = linked(call->block, false)))
+				break;
+			bias = call->value - call->block->offset;
+			pop_return(flow);
+			outcomes <<= 1;
+		}
+		*out++ = step;
+	}
+	cursor_skip(&flow->reader.rest, at - flow->reader.rest.at);
+	flow->blind_steps += out - flow->out;
+	flow->out = out;
+	flow->outcomes = outcomes;
+	flow->block = block;
+	flow->address = block->offset + bias;
+}
+
+static bool take_outcome(struct flow *flow)
+{
+	bool is_taken = flow->outcomes >> 63;
+	flow->outcomes <<= 1;
+	return is_taken;
+}
+
+static void take_target(struct flow *flow)
+{
+	struct cue cue = flow_take_cue(flow);
+	flow->defers_targets |= flow->outcomes != NO_OUTCOMES;
+	if (cue.has_target)
+		flow_go_to(flow, arrival_from(flow->address, cue.target), cue.target);
+	else
+		flow_fail(flow, GAP_BAD_PACKET);
+}
+
+static void take_compressed_return(struct flow *flow)
+{
+	struct step call = *top_call(flow);
+	bool is_taken = take_outcome(flow);
+	bool has_call = flow->return_count &&
+			is_kernel_address(call.value) == is_kernel_address(flow->address);
+	pop_return(flow);
+	if (is_taken && has_call && call.block) {
+		follow(flow, &call, false);
+	} else if (is_taken && has_call) {
+		flow_go_to(flow, ARRIVAL_BRANCH, call.value);
+	} else if (is_taken && flow->lacks_returns) {
+		flow_note_gap(flow, GAP_AFTERMATH, flow->address, NULL);
+		flow->state = FLOW_LOST;
+	} else {
+		flow_fail(flow, GAP_MISMATCH);
+	}
+}
+
+// By erratum SKL014, the packet may lack the address when a direct branch leaves an address filter.
+static bool ends_tracing(struct flow *flow, const struct step *step, bool is_taken)
+{
+	const struct trace_setup *setup = &flow->trace->setup;
+	uint64_t target = successor_address(step, is_taken);
+	if (flow->cue.has_target)
+		return flow->cue.target == target;
+	if (!is_taken || !setup->filter_count)
+		return step->block->kind == BRANCH_PAGING;
+	struct region region = code_region_at(&flow->trace->code, &flow->view, target);
+	if (!region.module || is_kernel_address(target))
+		return trace_setup_filters_out(setup, NULL, target);
+	return trace_setup_filters_out(setup, region.module->path, target + region.to_offset);
+}
+
+static void run_direct_block(struct flow *flow, struct step step)
+{
+	enum branch_kind kind = step.block->kind;
+	bool is_taken = kind == BRANCH_JUMP || kind == BRANCH_CALL;
+	*flow->out++ = step;
+	if (kind == BRANCH_CALL)
+		push_return(flow, step);
+	if (flow->cue.kind == CUE_DISABLE && flow->outcomes == NO_OUTCOMES &&
+	    ends_tracing(flow, &step, is_taken))
+		flow_disable(flow, false);
+	else if (kind == BRANCH_PAGING && flow->outcomes == NO_OUTCOMES)
+		flow_go_to(flow, ARRIVAL_BRANCH, step_end(&step));
+	else
+		follow(flow, &step, is_taken);
+}
+
+// The block ends in a branch that the packets have nothing for.
+static void run_unexplained_block(struct flow *flow, struct step step)
+{
+	struct cue *cue = &flow->cue;
+	if (cue->kind == CUE_WAYPOINT) {
+		cue->kind = CUE_NONE;
+	} else if (cue->kind == CUE_END) {
+		*flow->out++ = step;
+		flow->state = FLOW_ENDED;
+	} else if (cue->kind == CUE_INTERRUPT && cue->tsx) {
+		// Erratum BDM64: the branch before an abort may be given a wrong target.
+		flow_take_interrupt(flow);
+	} else {
+		flow_fail(flow, GAP_MISMATCH);
+	}
+}
+
+void flow_run_block(struct flow *flow)
+{
+	struct step step = { flow->block, flow->address };
+	enum branch_kind kind = step.block->kind;
+	bool has_outcome = flow->outcomes != NO_OUTCOMES;
+	enum cue_kind cue = flow->cue.kind;
+	flow->blind_steps++;
+	if (kind == BRANCH_NONE || kind == BRANCH_JUMP || kind == BRANCH_CALL ||
+	    kind == BRANCH_PAGING) {
+		run_direct_block(flow, step);
+	} else if (has_outcome && kind == BRANCH_CONDITIONAL) {
+		*flow->out++ = step;
+		follow(flow, &step, take_outcome(flow));
+	} else if (has_outcome && kind == BRANCH_RETURN) {
+		*flow->out++ = step;
+		take_compressed_return(flow);
+	} else if (!cue) {
+		flow_read_ahead(flow); // the CPU may hold a target back until a TNT packet is full
+	} else if ((cue == CUE_TARGET && kind != BRANCH_CONDITIONAL) ||
+		   (cue == CUE_DISABLE && !has_outcome)) {
+		*flow->out++ = step;
+		if (kind == BRANCH_INDIRECT_CALL)
+			push_return(flow, step);
+		else if (kind == BRANCH_RETURN)
+			pop_return(flow);
+		if (cue == CUE_TARGET)
+			take_target(flow);
+		else
+			flow_disable(flow, false);
+	} else if (cue == CUE_OVERFLOW || cue == CUE_BAD) { // the target went with what was lost
+		flow->outcomes = NO_OUTCOMES;
+	} else {
+		run_unexplained_block(flow, step);
+	}
+}

@@ -1,0 +1,280 @@
+#include "sink/export/html/data.h"
+
+#include "analysis/doctor/diagnosis.h"
+#include "encode/terminal.h"
+#include "engine/privacy.h"
+#include "sink/export/frame_kind.h"
+#include "sink/export/html/columns.h"
+#include "sink/trust.h"
+#include "transform/waits.h"
+
+struct writer {
+	const struct profile *profile;
+	struct json json;
+	struct linetree tree;
+	struct diagnosis diagnosis;
+	struct strings modules;
+};
+
+static void writer_free(struct writer *writer)
+{
+	linetree_free(&writer->tree);
+	diagnosis_free(&writer->diagnosis);
+	strings_free(&writer->modules);
+}
+
+static void add_texts(struct writer *writer, const char *key, const struct strings *strings)
+{
+	json_open_array(&writer->json, key);
+	vec_for_each(string, &strings->all)
+		json_printable(&writer->json, NULL, *string);
+	json_close_array(&writer->json);
+}
+
+static void add_fact(struct writer *writer, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	json_open_array(&writer->json, NULL);
+	json_printable(&writer->json, NULL, key);
+	json_printable(&writer->json, NULL, value);
+	json_close_array(&writer->json);
+}
+
+static void add_trust(struct writer *writer, const struct input *input)
+{
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	struct trust_lines lines = trust_lines(&trust);
+	for (size_t i = 0; i < lines.count; i++)
+		add_fact(writer, lines.at[i].key, lines.at[i].text);
+}
+
+static void add_recordings(struct writer *writer)
+{
+	json_open_array(&writer->json, "recordings");
+	vec_for_each(each, &writer->profile->inputs) {
+		const struct input *input = *each;
+		json_open_array(&writer->json, NULL);
+		add_fact(writer, "file", input->name);
+		add_fact(writer, "format", input->format->name);
+		add_fact(writer, "hostname", input->origin.hostname);
+		add_fact(writer, "kernel", input->origin.kernel_release);
+		vec_for_each(fact, &input->facts)
+			add_fact(writer, fact->key, profile_shared_fact(writer->profile, fact));
+		add_trust(writer, input);
+		json_close_array(&writer->json);
+	}
+	json_close_array(&writer->json);
+}
+
+static void add_events(struct writer *writer)
+{
+	struct json *json = &writer->json;
+	json_open_array(json, "events");
+	vec_for_each(counter, &writer->profile->counters) {
+		json_open_object(json, NULL);
+		json_printable(json, "name", counter->name);
+		json_string(json, "unit", unit_name(counter->unit));
+		json_string(json, "noun", counter->noun);
+		json_unsigned(json, "samples", counter->samples);
+		json_unsigned(json, "weight", counter->weight);
+		json_bool(json, "countsSamples", !counter->has_no_counts);
+		json_signed(json, "exponent", counter->exponent);
+		json_string(json, "modes", modes_text(counter->modes));
+		json_bool(json, "hasWaits",
+			  counter->unit == UNIT_NANOSECONDS &&
+				  (same_string(counter->name, OFF_CPU_EVENT) ||
+				   same_string(counter->name, WALL_EVENT)));
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_signed(json, "mainEvent", (int32_t)profile_main_counter(writer->profile));
+}
+
+// A page is for passing on, so it does not name the threads that a filter left out.
+static bool add_threads(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	AUTO_FREE bool *is_sampled = NEW_ARRAY(bool, profile->tasks.count);
+	if (!is_sampled)
+		return false;
+	vec_for_each(row, &profile->rows)
+		is_sampled[row->key.task] = true;
+	json_open_array(json, "threads");
+	vec_for_each(task, &profile->tasks) {
+		bool is_shown = is_sampled[task - profile->tasks.at];
+		json_open_object(json, NULL);
+		json_signed(json, "tid", is_shown ? task->tid : -1);
+		json_printable(json, "name",
+			       is_shown ? profile_string(profile, task->thread_name) : "");
+		json_printable(json, "process",
+			       is_shown ? profile_string(profile, task->process_name) : "");
+		json_close_object(json);
+	}
+	json_close_array(json);
+	return true;
+}
+
+static void add_function(struct writer *writer, const char *name, const char *module,
+			 enum frame_kind kind)
+{
+	json_open_array(&writer->json, NULL);
+	json_printable(&writer->json, NULL, *name ? name : "[unnamed]");
+	json_unsigned(&writer->json, NULL, strings_add(&writer->modules, module));
+	json_unsigned(&writer->json, NULL, kind);
+	json_close_array(&writer->json);
+}
+
+static void add_functions(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	json_open_array(&writer->json, "functions");
+	vec_for_each(function, &profile->names.functions) {
+		enum frame_kind kind = frame_kind_of(function);
+		add_function(writer, profile_string(profile, function->name),
+			     kind == KIND_MARKER ? "" : profile_string(profile, function->path),
+			     kind);
+	}
+	add_function(writer, "all", "", KIND_HEADING);
+	vec_for_each(command, &writer->tree.commands)
+		add_function(writer, profile_string(profile, *command), "", KIND_HEADING);
+	json_close_array(&writer->json);
+	add_texts(writer, "modules", &writer->modules);
+}
+
+// Times count from the first sample, as those of --time +A,+B do.
+static uint64_t start_of(const struct profile *profile)
+{
+	return profile->first_time	 ? profile->first_time
+	       : profile->marks.count	 ? profile->marks.at[0].time
+	       : profile->readings.count ? profile->readings.at[0].time
+					 : 0;
+}
+
+static void add_marks(struct writer *writer)
+{
+	struct json *json = &writer->json;
+	json_open_array(json, "marks");
+	vec_for_each(timed, &writer->profile->marks) {
+		json_open_object(json, NULL);
+		json_signed(json, "time", (int64_t)(timed->time - start_of(writer->profile)));
+		json_unsigned(json, "duration", timed->mark.duration);
+		json_printable(json, "group", timed->mark.group);
+		json_printable(json, "name", timed->mark.name);
+		json_printable(json, "message", timed->mark.message);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+// The gauges of all inputs are numbered as one list.
+static size_t gauge_number(const struct profile *profile, const struct gauge_reading *reading)
+{
+	size_t number = reading->gauge;
+	for (size_t i = 0; profile->inputs.at[i] != reading->input; i++)
+		number += profile->inputs.at[i]->gauges.count;
+	return number;
+}
+
+// One that the filters left no reading of may be another process's, so it has no name.
+static bool add_gauges(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct json *json = &writer->json;
+	size_t count = 0, number = 0;
+	vec_for_each(input, &profile->inputs)
+		count += (*input)->gauges.count;
+	AUTO_FREE bool *is_read = NEW_ARRAY(bool, count);
+	if (!is_read)
+		return false;
+	vec_for_each(reading, &profile->readings)
+		is_read[gauge_number(profile, reading)] = true;
+	json_open_array(json, "gauges");
+	vec_for_each(input, &profile->inputs) {
+		vec_for_each(each, &(*input)->gauges) {
+			struct gauge gauge = is_read[number++] ? *each : (struct gauge){ 0 };
+			json_open_object(json, NULL);
+			json_printable(json, "category", gauge.category);
+			json_printable(json, "name", gauge.name);
+			json_printable(json, "description", gauge.description);
+			json_close_object(json);
+		}
+	}
+	json_close_array(json);
+	json_open_array(json, "readings");
+	vec_for_each(reading, &profile->readings) {
+		json_open_array(json, NULL);
+		json_unsigned(json, NULL, gauge_number(profile, reading));
+		json_signed(json, NULL, (int64_t)(reading->time - start_of(profile)));
+		json_real(json, NULL, reading->value, 6);
+		json_close_array(json);
+	}
+	json_close_array(json);
+	return true;
+}
+
+static void add_finding(struct writer *writer, const struct finding *finding)
+{
+	struct json *json = &writer->json;
+	json_open_object(json, NULL);
+	json_printable(json, "title", finding->title);
+	json_printable(json, "meaning", finding->meaning);
+	json_printable(json, "fix", finding->fix);
+	json_printable(json, "command", finding->command);
+	json_percent(json, "percent", finding->percent);
+	json_open_array(json, "binaries");
+	vec_for_each(binary, &finding->binaries) {
+		json_open_object(json, NULL);
+		json_printable(json, "path", binary->path);
+		json_unsigned(json, "samples", binary->samples);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void add_diagnosis(struct writer *writer)
+{
+	const struct diagnosis *diagnosis = &writer->diagnosis;
+	struct json *json = &writer->json;
+	json_open_object(json, "diagnosis");
+	json_string(json, "noun", diagnosis->noun);
+	json_unsigned(json, "samples", diagnosis->samples);
+	json_unsigned(json, "whole", diagnosis->whole);
+	json_unsigned(json, "named", diagnosis->named);
+	bool is_worrying = percent_of(diagnosis->affected, diagnosis->samples) > WORRYING_PERCENT;
+	vec_for_each(finding, &diagnosis->findings)
+		is_worrying |= cause_takes_samples(finding->cause) &&
+			       !(finding->percent <= WORRYING_PERCENT);
+	json_bool(json, "isWorrying", is_worrying);
+	json_open_array(json, "findings");
+	vec_for_each(finding, &diagnosis->findings)
+		add_finding(writer, finding);
+	json_close_array(json);
+	json_close_object(json);
+}
+
+struct unspool_error *html_write_data(const struct profile *profile, const char *title,
+				      struct text *out)
+{
+	CLEANUP(writer_free) struct writer writer = { profile, { out } };
+	TRY_ALLOC(linetree_build(&writer.tree, profile));
+	TRY(diagnose(profile, NONE, &writer.diagnosis));
+	json_open_object(&writer.json, NULL);
+	json_printable(&writer.json, "title", title);
+	json_string(&writer.json, "version", UNSPOOL_VERSION);
+	add_recordings(&writer);
+	add_events(&writer);
+	TRY_ALLOC(add_threads(&writer));
+	add_functions(&writer);
+	add_texts(&writer, "files", &writer.tree.files);
+	add_marks(&writer);
+	TRY_ALLOC(add_gauges(&writer));
+	add_diagnosis(&writer);
+	json_close_object(&writer.json);
+	text_add_char(out, '\0');
+	TRY_ALLOC(html_write_columns(profile, &writer.tree, out));
+	return NULL;
+}

@@ -1,0 +1,391 @@
+// pprof's profile.proto, in gzip. A frame is a Location, and its inlined calls are that one's
+// Lines.
+#include <ctype.h>
+
+#include "encode/gzip.h"
+#include "encode/protobuf.h"
+#include "encode/terminal.h"
+#include "sink/code.h"
+#include "sink/export/export.h"
+#include "sink/trust.h"
+
+// Field numbers, by message.
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
+	PROFILE_COMMENT = 13,
+};
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2
+};
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3
+};
+enum {
+	LABEL_KEY = 1,
+	LABEL_STRING = 2,
+	LABEL_NUMBER = 3
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_START = 2,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINES = 10,
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
+	LOCATION_LINE = 4
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2
+};
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_SYMBOL = 3,
+	FUNCTION_FILE = 4
+};
+
+// Stacks repeat each other so much that higher levels gain little, and take several times as long.
+#define GZIP_LEVEL 1
+// Each sample spells out its whole stack, so a small recording can ask for any size.
+#define MOST_MESSAGE_SIZE GIB
+// Processes map a relocatable file at different addresses, so it gets a made-up range of this size.
+#define FILE_RANGE (UINT64_C(1) << 32)
+
+// pprof's functions have one source file each.
+struct function_in_file {
+	uint32_t function, file;
+};
+
+struct module_range {
+	uint32_t id; // 0 if the module is not in the profile
+	uint64_t lowest, highest, samples;
+	bool has_lines;
+};
+
+struct pprof {
+	const struct profile *profile;
+	uint32_t counter;
+	struct text message;
+	struct strings strings;
+	bool *is_used;		       // by frame
+	struct module_range *mappings; // by module
+	VEC(struct function_in_file) functions;
+	struct table function_table;
+	struct text *labels; // by task, made when first needed
+};
+
+static void pprof_free(struct pprof *pprof)
+{
+	for (size_t i = 0; pprof->labels && i < pprof->profile->tasks.count; i++)
+		text_free(&pprof->labels[i]);
+	text_free(&pprof->message);
+	strings_free(&pprof->strings);
+	vec_free(&pprof->functions);
+	table_free(&pprof->function_table);
+	free(pprof->is_used);
+	free(pprof->mappings);
+	free(pprof->labels);
+}
+
+static void add_string_field(struct pprof *pprof, struct text *to, unsigned field,
+			     const char *string)
+{
+	protobuf_number(to, field, strings_add(&pprof->strings, string));
+}
+
+static void add_type(struct pprof *pprof, unsigned field, const char *name, const char *unit)
+{
+	size_t type = protobuf_open(&pprof->message, field);
+	add_string_field(pprof, &pprof->message, TYPE_NAME, name);
+	add_string_field(pprof, &pprof->message, TYPE_UNIT, unit);
+	protobuf_close(&pprof->message, type);
+}
+
+// Pyroscope and Parca know CPU time as "cpu", and join type names with colons.
+static const char *weight_type(const struct profile_counter *counter, struct text *name)
+{
+	if (counter->unit == UNIT_NANOSECONDS &&
+	    (starts_with(counter->name, "cpu-clock") || starts_with(counter->name, "task-clock")))
+		return "cpu";
+	for (const char *at = counter->name; *at; at++)
+		text_add_char(name, isascii(*at) && isalnum(*at) ? *at : '_');
+	return name->size && text_string(name) && !same_string(name->at, "samples") ? name->at
+										    : "weight";
+}
+
+static void add_description(struct pprof *pprof, const char *title)
+{
+	const struct profile *profile = pprof->profile;
+	const struct profile_counter *counter = pprof->counter == NONE
+							? &(struct profile_counter){ .name = "" }
+							: &profile->counters.at[pprof->counter];
+	CLEANUP(text_free) struct text scratch = { 0 };
+	const char *type = weight_type(counter, &scratch), *unit = unit_name(counter->unit);
+	// pprof has only integers, so the unit says what one stands for.
+	char scaled_unit[16];
+	snprintf(scaled_unit, sizeof scaled_unit, "1e%d", counter->exponent);
+	unit = counter->exponent ? scaled_unit : unit;
+	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", counter->exponent ? unit : "count");
+	add_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
+	add_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
+	if (counter->samples && !counter->has_no_counts)
+		protobuf_number(&pprof->message, PROFILE_PERIOD,
+				counter->weight / counter->samples);
+	protobuf_number(&pprof->message, PROFILE_DURATION,
+			profile->last_time - profile->first_time);
+	if (title)
+		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, title);
+	CLEANUP(text_free) struct text limits = { 0 };
+	add_trust_summary(&limits, profile, counter);
+	if (limits.size && text_string(&limits))
+		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, limits.at + strlen("; "));
+}
+
+static void add_label(struct pprof *pprof, struct text *to, const char *key, unsigned field,
+		      uint64_t value)
+{
+	size_t label = protobuf_open(to, SAMPLE_LABEL);
+	add_string_field(pprof, to, LABEL_KEY, key);
+	protobuf_number(to, field, value);
+	protobuf_close(to, label);
+}
+
+static const struct text *labels_of(struct pprof *pprof, uint32_t index)
+{
+	const struct profile *profile = pprof->profile;
+	const struct task *task = &profile->tasks.at[index];
+	struct text *labels = &pprof->labels[index];
+	if (labels->size)
+		return labels;
+	add_label(pprof, labels, "process", LABEL_STRING,
+		  strings_add(&pprof->strings, profile_string(profile, task->process_name)));
+	add_label(pprof, labels, "thread", LABEL_STRING,
+		  strings_add(&pprof->strings, profile_string(profile, task->thread_name)));
+	if (task->pid >= 0)
+		add_label(pprof, labels, "pid", LABEL_NUMBER, task->pid);
+	if (task->tid >= 0)
+		add_label(pprof, labels, "tid", LABEL_NUMBER, task->tid);
+	return labels;
+}
+
+static void add_sample(struct pprof *pprof, const struct row *row)
+{
+	const struct profile *profile = pprof->profile;
+	const struct stack_node *nodes = profile->stacks.nodes.at;
+	struct text *out = &pprof->message;
+	size_t sample = protobuf_open(out, PROFILE_SAMPLE);
+	size_t locations = protobuf_open(out, SAMPLE_LOCATIONS);
+	for (uint32_t at = row->key.stack; at != NONE; at = nodes[at].parent) {
+		if (nodes[at].parent == NONE && !profile_names_of(profile, at).count)
+			break;
+		pprof->is_used[nodes[at].frame] = true;
+		protobuf_varint(out, nodes[at].frame + 1);
+	}
+	protobuf_close(out, locations);
+	size_t values = protobuf_open(out, SAMPLE_VALUES);
+	protobuf_varint(out, MIN(row->samples, INT64_MAX));
+	protobuf_varint(out, MIN(row->weight, INT64_MAX));
+	protobuf_close(out, values);
+	const struct text *labels = labels_of(pprof, row->key.task);
+	if (labels->size)
+		text_add(out, labels->at, labels->size);
+	protobuf_close(out, sample);
+	pprof->mappings[module_of_frame(profile, nodes[row->key.stack].frame)->id].samples +=
+		row->samples;
+}
+
+static void measure_mappings(struct pprof *pprof)
+{
+	const struct profile *profile = pprof->profile;
+	uint32_t count = 0;
+	for (uint32_t frame = 0; frame < profile->stacks.frames.count; frame++) {
+		if (!pprof->is_used[frame] || is_marker_frame(profile, frame))
+			continue;
+		struct module_range *mapping =
+			&pprof->mappings[module_of_frame(profile, frame)->id];
+		uint64_t offset = frame_code_offset(profile, frame);
+		if (!mapping->id)
+			mapping->id = ++count, mapping->lowest = offset;
+		mapping->lowest = MIN(mapping->lowest, offset);
+		mapping->highest = MAX(mapping->highest, offset);
+		mapping->has_lines |=
+			profile->names.locations.at[profile->names.frames.at[frame].first].line;
+	}
+}
+
+// What makes an offset an address: nothing where offsets are addresses already.
+static uint64_t base_of(struct module *module, const struct module_range *mapping)
+{
+	if (module->kind == MODULE_UNKNOWN || module->kind == MODULE_ANONYMOUS ||
+	    mapping->highest >= FILE_RANGE)
+		return 0;
+	if (module->kind == MODULE_FILE && module_linked_place(module, mapping->lowest).is_fixed)
+		return linked_address(module, mapping->lowest) - mapping->lowest;
+	return mapping->id * FILE_RANGE;
+}
+
+static void add_mapping(struct pprof *pprof, struct module *module)
+{
+	const struct module_range *mapping = &pprof->mappings[module->id];
+	struct text *out = &pprof->message;
+	uint64_t base = base_of(module, mapping);
+	size_t start = protobuf_open(out, PROFILE_MAPPING);
+	protobuf_number(out, MAPPING_ID, mapping->id);
+	protobuf_number(out, MAPPING_START, base ? base : mapping->lowest);
+	protobuf_number(out, MAPPING_LIMIT,
+			base ? base + FILE_RANGE : saturating_add(mapping->highest, 1));
+	add_string_field(pprof, out, MAPPING_FILE, module->path);
+	add_string_field(pprof, out, MAPPING_BUILD_ID, build_id_text(module_build_id(module)).hex);
+	// Even without names: pprof would otherwise take them from whatever has that path now.
+	protobuf_number(out, MAPPING_HAS_FUNCTIONS, true);
+	protobuf_number(out, MAPPING_HAS_FILES, mapping->has_lines);
+	protobuf_number(out, MAPPING_HAS_LINES, mapping->has_lines);
+	protobuf_number(out, MAPPING_HAS_INLINES,
+			mapping->has_lines && pprof->profile->modules.detail & DETAIL_INLINES);
+	protobuf_close(out, start);
+}
+
+// pprof takes the first mapping for the program. We give it the busiest file that is no library.
+static void add_mappings(struct pprof *pprof)
+{
+	const struct modules *modules = &pprof->profile->modules;
+	struct module *program = NULL;
+	vec_for_each(each, &modules->all) {
+		const struct module_range *mapping = &pprof->mappings[(*each)->id];
+		if (mapping->id && (*each)->kind == MODULE_FILE &&
+		    !strstr(base_name((*each)->path), ".so") &&
+		    (!program || mapping->samples > pprof->mappings[program->id].samples))
+			program = *each;
+	}
+	if (program)
+		add_mapping(pprof, program);
+	vec_for_each(each, &modules->all)
+		if (pprof->mappings[(*each)->id].id && *each != program)
+			add_mapping(pprof, *each);
+}
+
+static uint64_t function_id(struct pprof *pprof, const struct location *location)
+{
+	struct function_in_file key = {
+		location->function,
+		strings_add(&pprof->strings, location->file ? location->file : ""),
+	};
+	uint64_t hash = hash_pair(key.function, key.file);
+	table_for_each_match(index, &pprof->function_table, hash)
+		if (memcmp(&pprof->functions.at[index], &key, sizeof key) == 0)
+			return index + 1;
+	return table_push(&pprof->function_table, hash, &pprof->functions, key) + 1;
+}
+
+static void add_location(struct pprof *pprof, uint32_t frame)
+{
+	const struct profile *profile = pprof->profile;
+	struct module *module = module_of_frame(profile, frame);
+	const struct module_range *mapping = &pprof->mappings[module->id];
+	struct frame_names names = profile->names.frames.at[frame];
+	struct text *out = &pprof->message;
+	size_t start = protobuf_open(out, PROFILE_LOCATION);
+	protobuf_number(out, LOCATION_ID, frame + 1);
+	if (mapping->id) {
+		protobuf_number(out, LOCATION_MAPPING, mapping->id);
+		protobuf_number(out, LOCATION_ADDRESS,
+				base_of(module, mapping) + frame_code_offset(profile, frame));
+	}
+	for (uint32_t i = names.first; i < names.first + names.count; i++) {
+		const struct location *location = &profile->names.locations.at[i];
+		size_t line = protobuf_open(out, LOCATION_LINE);
+		protobuf_number(out, LINE_FUNCTION, function_id(pprof, location));
+		protobuf_number(out, LINE_NUMBER, location->line);
+		protobuf_close(out, line);
+	}
+	protobuf_close(out, start);
+}
+
+static void add_function(struct pprof *pprof, size_t index)
+{
+	const struct names *names = &pprof->profile->names;
+	struct function_in_file key = pprof->functions.at[index];
+	const char *name = function_name(names, key.function);
+	const char *symbol = names->functions.at[key.function].symbol;
+	struct text *out = &pprof->message;
+	size_t start = protobuf_open(out, PROFILE_FUNCTION);
+	protobuf_number(out, FUNCTION_ID, index + 1);
+	add_string_field(pprof, out, FUNCTION_NAME, name);
+	// pprof rewrites a name that is the same as its symbol, and drops what is in <> or ().
+	if (!same_string(name, symbol))
+		add_string_field(pprof, out, FUNCTION_SYMBOL, symbol);
+	protobuf_number(out, FUNCTION_FILE, key.file);
+	protobuf_close(out, start);
+}
+
+static struct unspool_error *make_message(struct pprof *pprof, const char *title)
+{
+	const struct profile *profile = pprof->profile;
+	add_description(pprof, title);
+	vec_for_each(row, &profile->rows) {
+		if (row->key.counter == pprof->counter)
+			add_sample(pprof, row);
+		if (pprof->message.size > MOST_MESSAGE_SIZE)
+			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
+					 "%s: its stacks are too large for pprof; choose fewer "
+					 "with a filter",
+					 profile->inputs.at[0]->name);
+	}
+	measure_mappings(pprof);
+	add_mappings(pprof);
+	for (uint32_t frame = 0; frame < profile->stacks.frames.count; frame++)
+		if (pprof->is_used[frame])
+			add_location(pprof, frame);
+	for (size_t i = 0; i < pprof->functions.count; i++)
+		add_function(pprof, i);
+	vec_for_each(string, &pprof->strings.all)
+		protobuf_string(&pprof->message, PROFILE_STRING, *string);
+	return NULL;
+}
+
+static struct unspool_error *write_pprof(const struct profile *profile,
+					 const struct unspool_export_opts *options,
+					 struct text *out)
+{
+	CLEANUP(pprof_free)
+	struct pprof pprof = {
+		.profile = profile,
+		.counter = profile_only_counter(profile),
+		.is_used = NEW_ARRAY(bool, profile->stacks.frames.count),
+		.mappings = NEW_ARRAY(struct module_range, profile->modules.all.count),
+		.labels = NEW_ARRAY(struct text, profile->tasks.count),
+	};
+	// The first string has to be the empty one.
+	TRY_ALLOC(pprof.is_used && pprof.mappings && pprof.labels &&
+		  strings_add(&pprof.strings, "") == 0);
+	TRY(make_message(&pprof, options->title));
+	TRY_ALLOC(!memory_failure());
+	return add_gzipped(out, &pprof.message, GZIP_LEVEL);
+}
+
+const struct export_format pprof_export = {
+	.name = "pprof",
+	.endings = { ".pprof", ".pb.gz", ".pprof.gz" },
+	.plan = { .keep = KEEP_THREADS, .wants_lines = true },
+	.write = write_pprof,
+};

@@ -1,0 +1,131 @@
+// The flame graph of one event.
+#include "analysis/calltree.h"
+#include "encode/terminal.h"
+#include "sink/export/export.h"
+#include "sink/export/flame.h"
+#include "sink/export/frame_kind.h"
+#include "sink/export/title.h"
+#include "sink/trust.h"
+
+#define INLINED_KEY (KIND_MARKER + 1)
+#define INLINED_LIGHTNESS 90
+
+// By kind, as far as the headings.
+static const struct flame_key legend[] = {
+	[KIND_USER] = { "user", { 214, 80, 77 } },
+	[KIND_KERNEL] = { "kernel", { 32, 92, 70 } },
+	[KIND_JIT] = { "JIT", { 130, 48, 70 } },
+	[KIND_UNNAMED] = { "no name", { 220, 5, 79 } },
+	[KIND_MARKER] = { "truncated", { 0, 85, 72 } },
+	[INLINED_KEY] = { "inlined", { 214, 80, INLINED_LIGHTNESS } },
+	{ 0 },
+};
+
+struct painter {
+	const struct profile *profile;
+	const struct profile_counter *counter;
+	struct calltree tree;
+	uint8_t *name_kinds; // by string: a bit for each kind of function that has that name
+	uint8_t *node_kinds;
+	struct flame flame;
+	struct text title, subtitle;
+};
+
+static void painter_free(struct painter *painter)
+{
+	calltree_free(&painter->tree);
+	free(painter->name_kinds);
+	free(painter->node_kinds);
+	flame_free(&painter->flame);
+	text_free(&painter->title);
+	text_free(&painter->subtitle);
+}
+
+// A name such as "memcpy" is both the kernel's and the program's. Its caller tells which.
+static enum frame_kind kind_of(const struct painter *painter, const struct call_node *node)
+{
+	if (node->depth <= painter->tree.has_command_level)
+		return KIND_HEADING;
+	unsigned kinds = painter->name_kinds[node->label];
+	enum frame_kind caller = painter->node_kinds[node->parent];
+	return kinds & 1u << caller ? caller : (enum frame_kind)__builtin_ctz(kinds);
+}
+
+// Shades vary with the name, so that neighbours stand apart.
+static struct flame_color color_of(enum frame_kind kind, const char *name, bool is_inlined)
+{
+	if (kind == KIND_HEADING)
+		return (struct flame_color){ 220, 14, 88 };
+	struct flame_color color = legend[kind].color;
+	uint64_t hash = kind == KIND_MARKER ? 0 : hash_string(name);
+	color.hue += hash % 17;
+	color.lightness = is_inlined ? INLINED_LIGHTNESS : color.lightness + (hash >> 8) % 7;
+	return color;
+}
+
+static bool add_box(struct painter *painter, uint32_t index, double width)
+{
+	const struct call_node *node = &painter->tree.at[index];
+	const struct profile_counter *counter = painter->counter;
+	const char *name = index ? calltree_name(&painter->tree, painter->profile, index) : "all";
+	painter->node_kinds[index] = kind_of(painter, node);
+	struct flame_box box = {
+		.name = *name ? name : "[unnamed]",
+		.depth = node->depth,
+		.width = width,
+		.color = color_of(painter->node_kinds[index], name, node->is_inlined),
+		.is_inlined = node->is_inlined,
+	};
+	bool is_weighted = counter->weight != counter->samples;
+	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s%s", 100 * width,
+		 is_weighted ? weight_text(node->total, counter->unit).text : "",
+		 is_weighted ? ", " : "", samples_text(counter, node->total_samples).text,
+		 node->is_inlined ? ", inlined" : "");
+	return flame_add(&painter->flame, &box);
+}
+
+static struct unspool_error *add_boxes(struct painter *painter, uint32_t counter)
+{
+	const struct profile *profile = painter->profile;
+	struct calltree *tree = &painter->tree;
+	struct calltree_shape shape = { .counter = counter, .is_by_name = true };
+	TRY_ALLOC(calltree_build(tree, profile, &shape, ORDER_BY_NAME));
+	TRY_ALLOC(painter->node_kinds = NEW_ARRAY(uint8_t, tree->count));
+	TRY_ALLOC(painter->name_kinds = NEW_ARRAY(uint8_t, profile->names.strings.all.count));
+	vec_for_each(function, &profile->names.functions)
+		painter->name_kinds[function->name] |= 1u << frame_kind_of(function);
+	for (uint32_t index = 0; index != NONE;) {
+		double width = percent_of(tree->at[index].total, tree->at[0].total) / 100;
+		bool has_room = flame_has_room(&painter->flame, width);
+		TRY_ALLOC(!has_room || add_box(painter, index, width));
+		index = calltree_next(tree, index, has_room);
+	}
+	return NULL;
+}
+
+static struct unspool_error *write_svg(const struct profile *profile,
+				       const struct unspool_export_opts *options, struct text *out)
+{
+	CLEANUP(painter_free) struct painter painter = { profile };
+	uint32_t counter = profile_only_counter(profile);
+	if (counter == NONE) {
+		text_add_string(&painter.subtitle, "There are no samples.");
+	} else {
+		painter.counter = &profile->counters.at[counter];
+		text_format(&painter.subtitle, "%s: %s", painter.counter->name,
+			    samples_text(painter.counter, painter.counter->samples).text);
+		add_trust_summary(&painter.subtitle, profile, painter.counter);
+		TRY(add_boxes(&painter, counter));
+	}
+	painter.flame.title = title_of_export(profile, options, &painter.title);
+	painter.flame.legend = legend;
+	TRY_ALLOC(painter.flame.subtitle = text_string(&painter.subtitle));
+	flame_write(&painter.flame, out);
+	return NULL;
+}
+
+const struct export_format svg_export = {
+	.name = "svg",
+	.endings = { ".svg" },
+	.write = write_svg,
+};

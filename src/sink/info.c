@@ -1,0 +1,268 @@
+#include "sink/info.h"
+
+#include <inttypes.h>
+
+#include "encode/terminal.h"
+#include "engine/summary.h"
+#include "sink/trust.h"
+
+#define LABEL_WIDTH 18
+
+// Each leak is also an allocation. A packed file may have kept only the leaks.
+static bool has_leaks_twice(const struct input *input)
+{
+	vec_for_each(counter, &input->counters)
+		if (counter->samples && same_string(counter->name, "allocated"))
+			return true;
+	return false;
+}
+
+static struct counter sum_of_counters(const struct input *input)
+{
+	struct counter sum = { 0 };
+	bool skips_leaks = has_leaks_twice(input);
+	vec_for_each(counter, &input->counters) {
+		if (skips_leaks && same_string(counter->name, "leaked"))
+			continue;
+		sum.samples = saturating_add(sum.samples, counter->samples);
+		sum.period = saturating_add(sum.period, counter->period);
+		sum.has_no_counts = counter->has_no_counts;
+		sum.weight_exponent = counter->weight_exponent;
+	}
+	return sum;
+}
+
+static struct decimal amount_of(const struct counter *counter, uint64_t amount)
+{
+	return (struct decimal){ amount, counter->weight_exponent };
+}
+
+static const char *stacks_of(const struct counter *counter)
+{
+	return counter->stack_dump_size ? "dwarf" : counter->has_stacks ? "chain" : "none";
+}
+
+static void write_json_counter(struct json *json, const struct counter *counter)
+{
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_string(json, "name", counter->name);
+	json_decimal(json, "samples", amount_of(counter, counter->samples));
+	json_decimal(json, "period", amount_of(counter, counter->period));
+	json_bool(json, "counts_samples", !counter->has_no_counts);
+	json_modes(json, counter->modes);
+	json_unsigned(json, "throttled", counter->throttling.missed_samples);
+	json_string(json, "unit", unit_name(counter->unit));
+	json_string(json, "stacks", stacks_of(counter));
+	json_unsigned(json, "stack_dump_size", counter->stack_dump_size);
+	json_close_object(json);
+}
+
+static void write_json(struct json *json, const struct input *input, const struct summary *summary)
+{
+	struct counter sum = sum_of_counters(input);
+	json_string(json, "file", input->name);
+	json_string(json, "format", input->format->name);
+	json_string(json, "arch", arch_name(input->origin.arch));
+	json_string(json, "byte_order", input->origin.big_endian ? "big" : "little");
+	json_decimal(json, "samples", amount_of(&sum, sum.samples));
+	json_decimal(json, "period", amount_of(&sum, sum.period));
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	json_trust(json, &trust);
+	json_unsigned(json, "processes", summary->processes);
+	json_unsigned(json, "threads", summary->threads);
+	json_unsigned(json, "first_time", summary->first_time);
+	json_unsigned(json, "last_time", summary->last_time);
+	json_unsigned(json, "marks", summary->marks);
+	json_unsigned(json, "counters", input->gauges.count);
+	json_unsigned(json, "trace_bytes", summary->trace_bytes);
+	json_string(json, "hostname", input->origin.hostname);
+	json_string(json, "kernel", input->origin.kernel_release);
+	json_open_object(json, "facts"); // apart, since a packed file chooses their keys
+	vec_for_each(fact, &input->facts)
+		json_string(json, fact->key, fact->value);
+	json_close_object(json);
+	json_open_array(json, "events");
+	vec_for_each(counter, &input->counters)
+		write_json_counter(json, counter);
+	json_close_array(json);
+}
+
+// Leaves out a line that has no value.
+static void write_line(struct text *out, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	for (const char *at = key; *at; at++)
+		text_add_char(out, *at == '_' ? ' ' : *at);
+	text_add_repeated(out, ' ', LABEL_WIDTH - MIN(strlen(key), LABEL_WIDTH - 1));
+	text_add_printable(out, value);
+	text_add_char(out, '\n');
+}
+
+static void write_count(struct text *out, const char *key, uint64_t count)
+{
+	write_line(out, key, count ? count_text(count).text : NULL);
+}
+
+static void write_counters(struct text *out, const struct input *input)
+{
+	text_format(out, "\n%12s  %20s  %-12s  %-15s  %s\n", "Samples", "Period", "Stacks", "Modes",
+		    "Event");
+	vec_for_each(counter, &input->counters) {
+		char stacks[24];
+		snprintf(stacks, sizeof stacks, counter->stack_dump_size ? "%s,%" PRIu32 : "%s",
+			 stacks_of(counter), counter->stack_dump_size);
+		text_format(out, "%12s  %20s  %-12s  %-15s  ",
+			    counter->has_no_counts ? "unknown" : count_text(counter->samples).text,
+			    amount_text(amount_of(counter, counter->period), counter->unit).text,
+			    stacks, counter->modes ? modes_text(counter->modes) : "unknown");
+		text_add_printable(out, counter->name);
+		text_add_char(out, '\n');
+	}
+}
+
+static void write_trust(struct text *out, const struct input *input)
+{
+	struct trust trust = { 0 };
+	trust_add_input(&trust, input);
+	struct trust_lines lines = trust_lines(&trust);
+	if (!trust.lost)
+		write_line(out, "lost", "0");
+	for (size_t i = 0; i < lines.count; i++)
+		write_line(out, lines.at[i].key, lines.at[i].text);
+}
+
+static void write_text(struct text *out, const struct input *input, const struct summary *summary)
+{
+	char span[96];
+	snprintf(span, sizeof span, "%s, from %.6f to %.6f",
+		 weight_text(summary->last_time - summary->first_time, UNIT_NANOSECONDS).text,
+		 (double)summary->first_time / NS_PER_SECOND,
+		 (double)summary->last_time / NS_PER_SECOND);
+	write_line(out, "file", input->name);
+	write_line(out, "format", input->format->name);
+	write_line(out, "arch", arch_name(input->origin.arch));
+	write_line(out, "byte_order", input->origin.big_endian ? "big-endian" : NULL);
+	write_line(out, "hostname", input->origin.hostname);
+	write_line(out, "kernel", input->origin.kernel_release);
+	vec_for_each(fact, &input->facts)
+		write_line(out, fact->key, fact->value);
+	write_line(out, "duration", summary->last_time ? span : NULL);
+	struct counter sum = sum_of_counters(input);
+	write_line(out, "samples", sum.has_no_counts ? "unknown" : count_text(sum.samples).text);
+	write_trust(out, input);
+	write_count(out, "processes", summary->processes);
+	write_count(out, "threads", summary->threads);
+	write_count(out, "marks", summary->marks);
+	write_count(out, "counters", input->gauges.count);
+	write_count(out, "trace_bytes", summary->trace_bytes);
+	if (input->counters.count)
+		write_counters(out, input);
+}
+
+static void write_mapping(struct text *out, struct json *json, const struct mapping *mapping)
+{
+	const struct module *module = mapping->module;
+	uint64_t offset = module->kind == MODULE_ANONYMOUS ? 0 : mapping->offset;
+	if (!json) {
+		text_format(out, "%012" PRIx64 "-%012" PRIx64 " %s %08" PRIx64 " ", mapping->start,
+			    mapping->end, mapping->is_data ? "data" : "code", offset);
+		text_add_printable(out, module->path);
+		text_add_char(out, '\n');
+		return;
+	}
+	json_break_line(json);
+	json_open_object(json, NULL);
+	json_address(json, "start", mapping->start);
+	json_address(json, "end", mapping->end);
+	json_address(json, "offset", offset);
+	json_bool(json, "executable", !mapping->is_data);
+	json_string(json, "path", module->path);
+	json_build_id(json, "build_id", &module->identity.build_id);
+	json_close_object(json);
+}
+
+static void write_maps(struct text *out, struct json *json, struct space space)
+{
+	if (json)
+		json_open_array(json, "maps");
+	for (const struct mapping *mapping = space_find_from(space, 0); mapping;
+	     mapping = space_find_from(space, mapping->end))
+		write_mapping(out, json, mapping);
+	if (json)
+		json_close_array(json);
+}
+
+static void write_environment(struct text *out, struct json *json, const struct input *input)
+{
+	if (json)
+		json_open_array(json, "environment");
+	else
+		text_add_string(out, input->environment.count ? "\nEnvironment\n"
+							      : "\nNo environment was recorded.\n");
+	vec_for_each(variable, &input->environment) {
+		if (json) {
+			json_string(json, NULL, *variable);
+		} else {
+			text_add_printable(out, *variable);
+			text_add_char(out, '\n');
+		}
+	}
+	if (json)
+		json_close_array(json);
+}
+
+// The kernel goes by -1, as in perf.
+static struct unspool_error *find_space(const struct input *input, struct system *system,
+					int64_t pid, struct space *space)
+{
+	const struct process *process =
+		pid == (int32_t)pid ? system_find_process(system, MACHINE_HOST, (int32_t)pid)
+				    : NULL;
+	if (pid != -1 && !process)
+		return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no process %" PRId64,
+				 input->name, pid);
+	*space = pid == -1 ? system_machine(system, MACHINE_HOST)->kernel_space : process->space;
+	return NULL;
+}
+
+static struct unspool_error *write_input(struct profile *profile, struct input *input,
+					 const struct unspool_info_opts *options, struct text *out)
+{
+	CLEANUP(summary_free) struct summary summary = { 0 };
+	struct json json = { .out = out };
+	struct space space = { 0 };
+	bool is_json = options->flags & UNSPOOL_OUTPUT_JSON,
+	     wants_maps = options->flags & UNSPOOL_INFO_MAPS;
+	TRY(summary_read(&summary, profile, input, wants_maps ? (int32_t)options->pid : -1));
+	if (wants_maps)
+		TRY(find_space(input, summary.system, options->pid, &space));
+	if (is_json) {
+		json_open_object(&json, NULL);
+		write_json(&json, input, &summary);
+	}
+	if (wants_maps)
+		write_maps(out, is_json ? &json : NULL, space);
+	else if (!is_json)
+		write_text(out, input, &summary);
+	if (options->flags & UNSPOOL_INFO_ENVIRONMENT)
+		write_environment(out, is_json ? &json : NULL, input);
+	if (is_json) {
+		json_close_object(&json);
+		text_add_char(out, '\n');
+	}
+	return NULL;
+}
+
+struct unspool_error *info_write(struct profile *profile, const struct unspool_info_opts *options,
+				 struct text *out)
+{
+	TRY(profile_use_inputs(profile));
+	for (size_t i = 0; i < profile->inputs.count; i++) {
+		text_add_repeated(out, '\n', i > 0);
+		TRY(write_input(profile, profile->inputs.at[i], options, out));
+	}
+	return NULL;
+}

@@ -1,0 +1,158 @@
+// Looks up the names of frames in jobs, whose results go into the section in a fixed order.
+#include "base/limits.h"
+#include "base/sorted.h"
+#include "sink/pack/writer.h"
+#include "symbolize/symbolize.h"
+
+#define FRAMES_PER_JOB 128
+
+// Sorting by place keeps each job within few units of debug information.
+struct wanted_frame {
+	uint64_t place;
+	uint32_t number;
+};
+
+struct named_frame {
+	uint32_t number;
+	struct module *module;
+	struct stack_frame frame;
+	struct place place; // its frames are among the job's sources
+};
+
+// It has copies of what it needs, since the profile's arrays move while it runs.
+struct naming_job {
+	struct job job;
+	size_t count;
+	struct named_frame frames[FRAMES_PER_JOB];
+	VEC(struct source_frame) sources; // of its frames, one after another
+};
+
+static void run_job(struct job *pending, unsigned thread)
+{
+	(void)thread;
+	struct naming_job *job = container_of(pending, struct naming_job, job);
+	for (struct named_frame *named = job->frames; named < job->frames + job->count; named++) {
+		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
+			return;
+		named->place.frames = job->sources.at + job->sources.count;
+		describe_frame(named->module, named->frame.offset, named->frame.flags,
+			       &named->place);
+		job->sources.count += named->place.frame_count;
+	}
+}
+
+static bool submit_job(struct packed_writer *writer, struct pool *pool,
+		       const struct wanted_frame *wanted, size_t count)
+{
+	const struct profile *profile = writer->profile;
+	struct naming_job *job =
+		vec_reserve(&writer->naming.jobs, 1) ? NEW(struct naming_job) : NULL;
+	if (!job)
+		return false;
+	job->job.run = run_job;
+	for (; job->count < count; job->count++, wanted++) {
+		struct stack_frame frame = profile->stacks.frames.at[wanted->number];
+		job->frames[job->count] =
+			(struct named_frame){ wanted->number, profile->modules.all.at[frame.module],
+					      frame };
+	}
+	writer->naming.jobs.at[writer->naming.jobs.count++] = job;
+	pool_submit(pool, &job->job);
+	return true;
+}
+
+// Takes the frames that are new, and at the end those that were left for then.
+static bool submit_new_frames(struct packed_writer *writer, struct pool *pool)
+{
+	struct packed_naming *naming = &writer->naming;
+	const struct stacks *stacks = &writer->profile->stacks;
+	AUTO_VEC VEC(struct wanted_frame) wanted = { 0 };
+	while (naming->frames_listed < writer->section.frames ||
+	       (naming->is_ending && naming->postponed.count)) {
+		uint32_t number = naming->frames_listed < writer->section.frames
+					  ? naming->frames_listed++
+					  : naming->postponed.at[--naming->postponed.count];
+		const struct stack_frame *frame = &stacks->frames.at[number];
+		uint64_t place = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
+		if (frame->module != MODULE_ID_MARKER &&
+		    !vec_push(&wanted, (struct wanted_frame){ place, number }))
+			return false;
+	}
+	if (!vec_sort_by_key(&wanted))
+		return false;
+	for (size_t i = 0; i < wanted.count; i += FRAMES_PER_JOB)
+		if (!submit_job(writer, pool, wanted.at + i, MIN(wanted.count - i, FRAMES_PER_JOB)))
+			return false;
+	return true;
+}
+
+static void add_results(struct packed_writer *writer, struct naming_job *job)
+{
+	struct packed_naming *naming = &writer->naming;
+	size_t first = 0;
+	for (size_t i = 0; job->sources.at && i < job->count; i++) {
+		struct named_frame *named = &job->frames[i];
+		named->place.frames = job->sources.at + first; // they have moved since
+		first += named->place.frame_count;
+		// Some runtimes list their generated code late, or only as they exit.
+		bool is_early = !naming->is_ending && named->module->kind == MODULE_ANONYMOUS &&
+				!named->place.symbol.name;
+		if (!is_early || !vec_push(&naming->postponed, named->number))
+			packed_add_names(writer, named->number, &named->place);
+	}
+}
+
+// Takes the first `count` jobs off the list, once they have run.
+static void retire_jobs(struct packed_writer *writer, struct pool *pool, size_t count,
+			bool are_wanted)
+{
+	struct packed_naming *naming = &writer->naming;
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct naming_job *job = naming->jobs.at[i];
+		pool_wait(pool, &job->job);
+		if (are_wanted)
+			add_results(writer, job);
+		vec_free(&job->sources);
+		free(job);
+	}
+	naming->jobs.count -= count;
+	memmove(naming->jobs.at, naming->jobs.at + count,
+		naming->jobs.count * sizeof(struct naming_job *));
+}
+
+static struct pool *pool_of(const struct packed_writer *writer)
+{
+	return writer->naming.helper ? writer->naming.helper : writer->profile->pool;
+}
+
+bool packed_name_in_background(struct packed_writer *writer)
+{
+	struct packed_naming *naming = &writer->naming;
+	if (!naming->helper && !(naming->helper = pool_new(2)))
+		return false;
+	size_t done = 0;
+	while (done < naming->jobs.count &&
+	       pool_is_done(naming->helper, &naming->jobs.at[done]->job))
+		done++;
+	retire_jobs(writer, naming->helper, done, true);
+	return submit_new_frames(writer, naming->helper);
+}
+
+bool packed_name_the_rest(struct packed_writer *writer)
+{
+	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, true);
+	writer->naming.is_ending = true;
+	bool is_listed = submit_new_frames(writer, pool_of(writer));
+	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, true);
+	return is_listed;
+}
+
+void packed_naming_free(struct packed_writer *writer)
+{
+	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, false);
+	pool_free(writer->naming.helper);
+	vec_free(&writer->naming.postponed);
+	vec_free(&writer->naming.jobs);
+}

@@ -1,0 +1,245 @@
+// Packing: a profile's events go to the file as they come, and its frames get names at the end, or
+// along the way if it is being recorded.
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "sink/pack/writer.h"
+
+// The layout of the records is settled here, at the first event.
+static struct unspool_error *begin(struct packed_writer *writer)
+{
+	if (likely(writer->has_begun))
+		return NULL;
+	writer->has_begun = true;
+	packed_settle_fields(writer);
+	packed_add_description(writer);
+	return packed_begin_file(writer);
+}
+
+static struct unspool_error *flush_if_full(struct packed_writer *writer)
+{
+	bool is_full = writer->file.records.size >= PACKED_CHUNK_SIZE ||
+		       writer->file.entries.size >= PACKED_CHUNK_SIZE;
+	return is_full ? packed_flush_file(writer) : NULL;
+}
+
+static void add_sample(struct packed_writer *writer, const struct observed_sample *sample)
+{
+	packed_add_stacks(writer);
+	packed_add_sample(writer, sample, packed_stream_id(writer, sample));
+	writer->sample_count++;
+}
+
+static bool add_selected_sample(struct packed_writer *writer, struct observed_sample sample)
+{
+	struct event event = *sample.event;
+	sample.event = &event;
+	if (!packed_introduce(writer, &sample) ||
+	    !packed_blank_other_names(writer, event.sample.counter, &event.sample.raw))
+		return false;
+	add_sample(writer, &sample);
+	return true;
+}
+
+static struct unspool_error *pack_sample(void *context, const struct profile *profile,
+					 const struct observed_sample *sample)
+{
+	(void)profile;
+	struct packed_writer *writer = context;
+	TRY(begin(writer));
+	if (writer->selection.is_active)
+		TRY_ALLOC(add_selected_sample(writer, *sample));
+	else
+		add_sample(writer, sample);
+	return flush_if_full(writer);
+}
+
+void packed_write_event(struct packed_writer *writer, const struct event *event)
+{
+	uint64_t position = writer->record_count;
+	enum record_fit fit = packed_add_record(writer, event);
+	if (fit != FITS_EXACTLY)
+		packed_add_event(writer, event, position, fit == FITS_ROUGHLY);
+}
+
+static struct unspool_error *pack_event(void *context, const struct input *input,
+					const struct event *event)
+{
+	(void)input;
+	struct packed_writer *writer = context;
+	TRY(begin(writer));
+	if (event->kind == EVENT_TICK) {
+		writer->last_tick = event->time;
+		TRY_ALLOC(!writer->is_live || packed_name_in_background(writer));
+		return packed_flush_file(writer);
+	}
+	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
+	if (!packed_word(WORDS_OF_EVENTS, event->kind))
+		return NULL; // it matters only to a hardware trace, or to finding files
+	if (writer->selection.is_active)
+		TRY_ALLOC(packed_select_event(writer, event));
+	else
+		packed_write_event(writer, event);
+	return flush_if_full(writer);
+}
+
+// It is not carried over, so decoding it would be in vain.
+static struct unspool_error *skip_trace(void *context, struct profile *profile, struct trace *trace)
+{
+	(void)context, (void)profile, (void)trace;
+	return NULL;
+}
+
+static void list_dropped_fields(const struct perf_reader *source, struct text *list)
+{
+	static const struct {
+		uint64_t fields;
+		const char *name;
+	} dropped[] = {
+		{ PERF_SAMPLE_BRANCH_STACK, "branch stacks" },
+		{ PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT, "latencies" },
+		{ PERF_SAMPLE_DATA_SRC, "data sources" },
+		{ PERF_SAMPLE_TRANSACTION, "transaction flags" },
+		{ PERF_SAMPLE_REGS_INTR, "interrupt registers" },
+		{ PERF_SAMPLE_PHYS_ADDR, "physical addresses" },
+		{ PERF_SAMPLE_CGROUP, "cgroups" },
+		{ PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE, "page sizes" },
+		{ PERF_SAMPLE_AUX, "trace snippets" },
+	};
+	uint64_t fields = 0;
+	vec_for_each(attr, &source->attrs) {
+		// perf asks for data sources with every stack dump, but only memory events have
+		// any.
+		bool has_sources = attr->type != PERF_TYPE_SOFTWARE &&
+				   attr->type != PERF_TYPE_HARDWARE &&
+				   attr->type != PERF_TYPE_TRACEPOINT;
+		fields |= attr->sample_type &
+			  (has_sources ? UINT64_MAX : ~(uint64_t)PERF_SAMPLE_DATA_SRC);
+		if (attr->user_register_mask && !(attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+		    !list->size)
+			text_add_string(list, "user registers");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(dropped); i++)
+		if (fields & dropped[i].fields)
+			text_format(list, "%s%s", list->size ? ", " : "", dropped[i].name);
+}
+
+static void warn_of_what_is_left_out(const struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	const struct notifier *notifier = &writer->profile->notifier;
+	CLEANUP(text_free) struct text list = { 0 };
+	if (packed_perf_source(writer))
+		list_dropped_fields(packed_perf_source(writer), &list);
+	if (list.size && text_string(&list))
+		notify_warning(notifier, "%s: not carried over: the samples' %s", input->name,
+			       list.at);
+	if (writer->trace_bytes)
+		notify_warning(notifier,
+			       "%s: not carried over: %" PRIu64 " bytes of hardware trace, which "
+			       "cannot be decoded without the binaries",
+			       input->name, writer->trace_bytes);
+	if (writer->opaque_samples)
+		notify_warning(notifier,
+			       "%s: not carried over: the raw data of %" PRIu64 " samples",
+			       input->name, writer->opaque_samples);
+	if (input->environment.count && !packed_keeps_arguments(writer))
+		notify_warning(
+			notifier,
+			"%s: not carried over: the environment variables, which may hold secrets",
+			input->name);
+}
+
+// A thread that is still waiting has waited until then, however long ago the last record was.
+static void add_end(struct packed_writer *writer)
+{
+	struct event end;
+	event_start(&end, EVENT_TICK);
+	end.time = writer->last_tick;
+	if (writer->selection.is_active)
+		end.time = MAX(end.time, writer->profile->last_time);
+	if (end.time)
+		packed_add_event(writer, &end, writer->record_count, false);
+}
+
+static struct unspool_error *write_all(struct packed_writer *writer)
+{
+	struct profile *profile = writer->profile;
+	struct plan plan = {
+		.keep = KEEP_DATA | (writer->selection.is_active ? KEEP_THREADS : 0),
+		.wants_lines = true,
+		.is_unnamed = true,
+		.on_sample = pack_sample,
+		.on_event = pack_event,
+		.on_trace = skip_trace,
+		.context = writer,
+	};
+	// These are for whoever reads the file to choose.
+	profile->options.flags &= ~(uint64_t)(UNSPOOL_NO_INLINE | UNSPOOL_WEIGHT_SAMPLES);
+	profile->names.style = DEMANGLE_NOT;
+	TRY(profile_load(profile, &plan));
+	TRY(begin(writer));
+	TRY_ALLOC(packed_name_the_rest(writer));
+	packed_add_description(writer);
+	packed_add_environment(writer);
+	packed_release_events(writer);
+	add_end(writer);
+	packed_add_totals(writer);
+	packed_add_evidence(writer);
+	warn_of_what_is_left_out(writer);
+	return packed_finish_file(writer);
+}
+
+static bool can_seek_in(FILE *out)
+{
+	int fd = fileno(out);
+	return fd >= 0 && fflush(out) == 0 && lseek(fd, 0, SEEK_CUR) == 0 &&
+	       !(fcntl(fd, F_GETFL) & O_APPEND);
+}
+
+static struct unspool_error *copy_to(int fd, FILE *out)
+{
+	CLEANUP(file_unmap) struct mapped_file file = { 0 };
+	CLEANUP(text_free) struct text text = { .sink = out };
+	int failure = file_map_descriptor(fd, &file);
+	if (failure)
+		return error_system(failure, "cannot read back the temporary file");
+	text_add(&text, file.bytes.at, file.bytes.size);
+	return text_flush(&text);
+}
+
+static void writer_free(struct packed_writer *writer)
+{
+	packed_naming_free(writer);
+	packed_selection_free(&writer->selection);
+	packed_section_free(&writer->section);
+	packed_file_free(&writer->file);
+}
+
+struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
+				 struct unspool_pack_result *result)
+{
+	CLEANUP(file_close) int temporary = -1;
+	int failure = can_seek_in(out) ? 0 : file_make_temporary(&temporary);
+	if (failure)
+		return error_system(failure, "cannot make a temporary file");
+	CLEANUP(writer_free)
+	struct packed_writer writer = {
+		.profile = profile,
+		.input = profile->inputs.at[0],
+		.is_live = is_live,
+		.selection.is_active = profile_is_filtered(profile),
+		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
+		.file.fd = temporary < 0 ? fileno(out) : temporary,
+	};
+	TRY(write_all(&writer));
+	result->samples = writer.sample_count;
+	result->lost = writer.input->lost;
+	result->bytes = writer.file.size;
+	if (temporary >= 0)
+		return copy_to(temporary, out);
+	lseek(writer.file.fd, (off_t)writer.file.size, SEEK_SET);
+	return NULL;
+}

@@ -1,0 +1,231 @@
+// The entries that describe the recording, its stacks and their names.
+#include "engine/packed_stacks.h"
+#include "sink/pack/fields.h"
+
+const struct fact *packed_find_fact(const struct input *input, const char *key)
+{
+	vec_for_each(fact, &input->facts)
+		if (same_string(fact->key, key))
+			return fact;
+	return NULL;
+}
+
+const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact)
+{
+	return fact ? profile_shared_fact(writer->profile, fact) : NULL;
+}
+
+bool packed_keeps_arguments(const struct packed_writer *writer)
+{
+	return profile_keeps_private(writer->profile) &&
+	       (!writer->selection.is_active ||
+		packed_fact_value(writer, packed_find_fact(writer->input, "command")));
+}
+
+void packed_add_environment(struct packed_writer *writer)
+{
+	if (!packed_keeps_arguments(writer))
+		return;
+	vec_for_each(variable, &writer->input->environment) {
+		put_string(writer, *variable);
+		end_entry(writer, ENTRY_VARIABLE);
+	}
+}
+
+static void add_fact(struct packed_writer *writer, const struct fact *fact)
+{
+	const char *value = packed_fact_value(writer, fact);
+	if (!value)
+		return;
+	put_string(writer, fact->key);
+	put_string(writer, value);
+	put_string(writer, fact->public_value);
+	end_entry(writer, ENTRY_FACT);
+}
+
+static void add_counter(struct packed_writer *writer, const struct counter *counter)
+{
+	put_number(writer, counter - writer->input->counters.at);
+	put_number(writer, (counter->has_stacks ? PACKED_COUNTER_HAS_STACKS : 0) |
+				   (counter->counts_switches ? PACKED_COUNTER_COUNTS_SWITCHES : 0) |
+				   (counter->is_per_cpu ? PACKED_COUNTER_PER_CPU : 0) |
+				   (counter->has_no_counts ? PACKED_COUNTER_NO_COUNTS : 0) |
+				   (counter->modes & SAMPLED_USER ? PACKED_COUNTER_USER : 0) |
+				   (counter->modes & SAMPLED_KERNEL ? PACKED_COUNTER_KERNEL : 0));
+	put_string(writer, counter->name);
+	put_string(writer, packed_word(WORDS_OF_UNITS, counter->unit));
+	put_string(writer, packed_word(WORDS_OF_RAW_DATA, counter->raw_kind));
+	put_number(writer, counter->tracepoint);
+	put_number(writer, counter->stack_dump_size);
+	put_signed(writer, counter->weight_exponent);
+	put_number(writer, counter->declared_weight);
+	put_number(writer, counter->throttling.pauses);
+	put_number(writer, counter->throttling.nanoseconds);
+	put_number(writer, counter->throttling.missed_samples);
+	end_entry(writer, ENTRY_COUNTER);
+}
+
+void packed_add_description(struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	const struct origin *origin = &input->origin;
+	put_number(writer, (origin->big_endian ? PACKED_ORIGIN_BIG_ENDIAN : 0) |
+				   (origin->is_freebsd ? PACKED_ORIGIN_FREEBSD : 0) |
+				   (origin->has_no_commands ? PACKED_ORIGIN_NO_COMMANDS : 0));
+	put_string(writer, arch_name(origin->arch));
+	put_string(writer, origin->hostname);
+	put_string(writer, origin->kernel_release);
+	end_entry(writer, ENTRY_ORIGIN);
+	vec_for_each(fact, &input->facts)
+		add_fact(writer, fact);
+	if (!packed_perf_source(writer))
+		add_fact(writer,
+			 &(struct fact){ "packed_from", input->format->name, input->format->name });
+	vec_for_each(counter, &input->counters)
+		add_counter(writer, counter);
+	packed_add_gauges(writer);
+}
+
+static void add_frame(struct packed_writer *writer, const struct stack_frame *frame)
+{
+	if (frame->module == MODULE_ID_MARKER) {
+		put_string(writer, packed_marker_word(frame->offset));
+		end_entry(writer, ENTRY_MARKER);
+		return;
+	}
+	const struct written_module *module = packed_add_module_entry(writer, frame->module);
+	put_number(writer, (frame->flags & FRAME_RETURN ? PACKED_FRAME_RETURN : 0) |
+				   (frame->flags & FRAME_DATA ? PACKED_FRAME_DATA : 0));
+	put_number(writer, module ? module->number - 1 : 0);
+	put_number(writer, frame->offset);
+	end_entry(writer, ENTRY_FRAME);
+}
+
+void packed_add_stacks(struct packed_writer *writer)
+{
+	struct packed_section *section = &writer->section;
+	const struct stacks *stacks = &writer->profile->stacks;
+	while (section->frames < stacks->frames.count)
+		add_frame(writer, &stacks->frames.at[section->frames++]);
+	for (; section->stacks < stacks->nodes.count; section->stacks++) {
+		const struct stack_node *node = &stacks->nodes.at[section->stacks];
+		put_number(writer, node->parent == NONE ? 0 : section->stacks - node->parent);
+		put_number(writer, node->frame);
+		end_entry(writer, ENTRY_STACK);
+	}
+}
+
+static uint32_t detail_index(struct packed_writer *writer, struct packed_detail detail)
+{
+	struct packed_section *section = &writer->section;
+	uint64_t hash = hash_mix(hash_pair(detail.machine, detail.data), detail.lacks_ip);
+	hash = hash_mix(hash_mix(hash, detail.stack_start), detail.stack_reached);
+	table_for_each_match(index, &section->detail_table, hash) {
+		const struct packed_detail *known = &section->details.at[index];
+		if (known->machine == detail.machine && known->data == detail.data &&
+		    known->lacks_ip == detail.lacks_ip &&
+		    known->was_unwound == detail.was_unwound &&
+		    known->stack_start == detail.stack_start &&
+		    known->stack_reached == detail.stack_reached)
+			return index;
+	}
+	put_number(writer, (detail.lacks_ip ? PACKED_DETAIL_NO_IP : 0) |
+				   (detail.was_unwound ? PACKED_DETAIL_UNWOUND : 0));
+	put_signed(writer, detail.machine);
+	put_number(writer, detail.data + 1);
+	put_number(writer, detail.stack_reached);
+	put_number(writer, detail.stack_reached - detail.stack_start);
+	end_entry(writer, ENTRY_DETAIL);
+	return table_push(&section->detail_table, hash, &section->details, detail);
+}
+
+uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample)
+{
+	unsigned flags = sample->event->sample.flags;
+	struct packed_detail detail = {
+		.machine = sample->event->machine,
+		.data = sample->key.data,
+		.lacks_ip = !(flags & SAMPLE_HAS_IP),
+		.was_unwound = flags & SAMPLE_WANTS_UNWINDING,
+	};
+	// Enough to tell how large a dump would have held a cut stack, and no more: it costs space.
+	if (sample->end == END_ENTRY || sample->end == END_DUMP_TOO_SMALL) {
+		struct stack_span span = stack_span_of(sample);
+		detail.stack_reached = span.reached;
+		detail.stack_start =
+			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
+	}
+	bool is_usual = detail.machine == MACHINE_HOST && detail.data == NONE && !detail.lacks_ip &&
+			!detail.was_unwound && !detail.stack_reached;
+	uint64_t number = is_usual ? 0 : detail_index(writer, detail) + 1;
+	return number << 32 | sample->key.stack;
+}
+
+void packed_add_names(struct packed_writer *writer, uint32_t number, const struct place *place)
+{
+	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
+	const struct symbol *symbol = &place->symbol;
+	packed_add_outcome(writer, frame->module, frame->offset);
+	put_number(writer, place->has_plain_names ? PACKED_NAMES_PLAIN : 0);
+	put_number(writer, number);
+	put_string(writer, symbol->name);
+	put_number(writer, symbol->name ? frame->offset - symbol->start : 0);
+	put_number(writer, symbol->name ? symbol->end - symbol->start : 0);
+	put_number(writer, place->frame_count);
+	for (size_t i = 0; i < place->frame_count; i++) {
+		put_string(writer, place->frames[i].name);
+		put_string(writer, place->frames[i].linkage_name);
+		put_string(writer, place->frames[i].file);
+		put_number(writer, place->frames[i].line);
+	}
+	end_entry(writer, ENTRY_NAMES);
+}
+
+// A sample that carries a group of counters is one record in the original, and several here.
+void packed_add_totals(struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	uint64_t samples = 0;
+	vec_for_each(counter, &input->counters)
+		samples += counter->samples;
+	bool were_split = writer->sample_count > samples;
+	put_number(writer, input->lost);
+	put_number(writer, were_split ? input->counters.count : 0);
+	for (size_t i = 0; were_split && i < input->counters.count; i++) {
+		put_number(writer, input->counters.at[i].samples);
+		put_number(writer, input->counters.at[i].period);
+	}
+	end_entry(writer, ENTRY_TOTALS);
+}
+
+static void add_damage(struct packed_writer *writer)
+{
+	const struct input *input = writer->input;
+	const struct damage *damage = &input->damage;
+	uint64_t size = MAX(input->bytes_total, input->bytes_done); // A pipe has no total.
+	put_number(writer, damage->is_unmeasured ? PACKED_DAMAGE_UNMEASURED : 0);
+	put_number(writer, MIN(damage->places, INT32_MAX));
+	put_number(writer, damage->skipped_bytes);
+	put_number(writer, damage->of_bytes ? damage->of_bytes : size);
+	end_entry(writer, ENTRY_DAMAGE);
+}
+
+void packed_add_evidence(struct packed_writer *writer)
+{
+	if (writer->input->damage.places)
+		add_damage(writer);
+	vec_for_each(text, &writer->input->blind_spots) {
+		put_string(writer, *text);
+		end_entry(writer, ENTRY_BLIND_SPOT);
+	}
+}
+
+void packed_section_free(struct packed_section *section)
+{
+	strings_free(&section->strings);
+	text_free(&section->entry);
+	vec_free(&section->modules);
+	vec_free(&section->gauge_numbers);
+	vec_free(&section->details);
+	table_free(&section->detail_table);
+}

@@ -1,0 +1,185 @@
+// The state of a writer of packed recordings, and what its files offer each other.
+//
+//	pack.c		takes a profile's events as they come, and sends each where it goes
+//	records.c	events as perf's records
+//	section.c	stacks, and all else that perf has no place for, as entries of our section;
+//			so do modules.c and events.c
+//	selection.c	what a filtered file says of processes; so does tracing.c
+//	fields.c	the numbers and strings that entries are made of
+//	naming.c	the names of the frames
+//	file.c		the two compressed streams, and the header around them
+//	features.c	the sections that perf itself defines
+//
+// Encoders add to buffers whose failure sticks. It is noticed when the buffers are written.
+#pragma once
+
+#include <unspool/pack.h>
+
+#include "engine/privacy.h"
+#include "sink/pack/selection.h"
+#include "source/packed/reader.h"
+
+// What perf's records and feature sections have room for.
+#define LONGEST_PATH 4095
+#define LONGEST_BUILD_ID 20
+
+struct packed_file {
+	int fd;
+	bool is_compressed; // its records, that is
+	uint64_t size;
+	uint64_t data_offset;
+	size_t attr_room; // how many attrs fit before the data
+	struct ZSTD_CCtx_s *record_stream, *entry_stream;
+	struct text records, entries;	    // not yet compressed
+	uint64_t record_bytes, entry_bytes; // that have been, as they were before
+	struct text section;		    // compressed, as far as it goes
+	size_t journaled;		    // how much of that is among the records already
+	struct text out;		    // on its way to the file
+};
+
+struct written_module {
+	uint32_t number; // in the file, plus one; 0 if it is not there yet
+	bool has_outcome;
+	struct build_id build_id;
+};
+
+struct packed_section {
+	struct strings strings;
+	struct text entry;		    // the body of the one being made
+	VEC(struct written_module) modules; // by id
+	uint32_t module_count;
+	size_t frames, stacks, gauges; // written so far
+	VEC(uint32_t) gauge_numbers; // By the input's index, each is plus one, or 0 if not written.
+	VEC(struct packed_detail) details;
+	struct table detail_table;
+	uint64_t last_event_position;
+};
+
+struct packed_naming {
+	struct pool *helper; // keeps slow debug files from holding up a live recording
+	size_t frames_listed;
+	VEC(uint32_t) postponed; // frames to try again at the end
+	bool is_ending;
+	VEC(struct naming_job *) jobs;
+};
+
+struct packed_writer {
+	struct profile *profile;
+	const struct input *input;
+	bool is_live, has_begun;
+	uint64_t common_fields; // of all samples
+	uint64_t record_count, sample_count;
+	uint64_t last_tick;		      // its time; 0 if there was none
+	uint64_t trace_bytes, opaque_samples; // that could not be carried over
+	struct packed_file file;
+	struct packed_section section;
+	struct packed_naming naming;
+	struct packed_selection selection;
+};
+
+static inline void add_u16(struct text *out, uint16_t value)
+{
+	text_add(out, &value, sizeof value);
+}
+
+static inline void add_u32(struct text *out, uint32_t value)
+{
+	text_add(out, &value, sizeof value);
+}
+
+static inline void add_u64(struct text *out, uint64_t value)
+{
+	text_add(out, &value, sizeof value);
+}
+
+// pack.c
+
+// `profile` has one input, and is not loaded yet.
+struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
+				 struct unspool_pack_result *result) MUST_CHECK;
+
+// Writes an event other than a sample as a record, as an entry, or as both.
+void packed_write_event(struct packed_writer *writer, const struct event *event);
+
+// records.c
+
+// NULL unless the input is made of perf's records.
+const struct perf_reader *packed_perf_source(const struct packed_writer *writer);
+void packed_settle_fields(struct packed_writer *writer);
+// There is one for each counter, and never none. The id of each is its index plus one.
+size_t packed_attr_count(const struct packed_writer *writer);
+void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct text *out);
+// Starts a record. Its offset in `out` goes to packed_end_record(), which fills in its size.
+size_t packed_start_record(struct text *out, uint32_t type, uint16_t misc);
+void packed_end_record(struct text *out, size_t start);
+void packed_add_sample(struct packed_writer *writer, const struct observed_sample *sample,
+		       uint64_t stream_id);
+
+enum record_fit {
+	FITS_NO_RECORD,
+	FITS_ROUGHLY, // well enough for other tools
+	FITS_EXACTLY,
+};
+
+// Adds the record that comes closest to an event other than a sample.
+enum record_fit packed_add_record(struct packed_writer *writer, const struct event *event);
+
+// section.c
+
+// NULL if there is none.
+const struct fact *packed_find_fact(const struct input *input, const char *key);
+// What the file may hold of a fact; NULL if nothing. Accepts NULL.
+const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact);
+// Whether the file holds the recorded command's arguments and environment.
+bool packed_keeps_arguments(const struct packed_writer *writer);
+void packed_add_environment(struct packed_writer *writer);
+// The origin, the facts and the counters. Later ones replace earlier ones.
+void packed_add_description(struct packed_writer *writer);
+// The frames and stacks that are new in the profile, under the same numbers.
+void packed_add_stacks(struct packed_writer *writer);
+uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
+void packed_add_names(struct packed_writer *writer, uint32_t frame, const struct place *place);
+void packed_add_totals(struct packed_writer *writer);
+// The input's damage and blind spots, once it has been read to its end.
+void packed_add_evidence(struct packed_writer *writer);
+void packed_section_free(struct packed_section *section);
+
+// modules.c
+
+// Gives the module an entry if it has none. NULL if memory ran out.
+struct written_module *packed_add_module_entry(struct packed_writer *writer, uint32_t id);
+// What became of the search for its file, which naming the frame at `offset` has settled.
+void packed_add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offset);
+
+// events.c
+
+// Those that are new in the input. A filtered file gets a gauge only with its first reading.
+void packed_add_gauges(struct packed_writer *writer);
+// `position` is how many records come before the event.
+void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
+		      bool replaces_record);
+
+// naming.c
+
+// Adds the names that have been found by now, and starts on the frames that are new.
+bool packed_name_in_background(struct packed_writer *writer) MUST_CHECK;
+bool packed_name_the_rest(struct packed_writer *writer) MUST_CHECK;
+void packed_naming_free(struct packed_writer *writer);
+
+// file.c
+
+// Writes the header of an unfinished file.
+struct unspool_error *packed_begin_file(struct packed_writer *writer) MUST_CHECK;
+// Writes the records so far; if live, also the entries, so that the file can be read as it stands.
+struct unspool_error *packed_flush_file(struct packed_writer *writer) MUST_CHECK;
+struct unspool_error *packed_finish_file(struct packed_writer *writer) MUST_CHECK;
+void packed_file_free(struct packed_file *file);
+
+// The most bytes of records that are compressed at a time. Readers get a buffer several times that.
+#define PACKED_CHUNK_SIZE (128 * KIB)
+#define PACKED_LEVEL 3
+
+// features.c
+
+// Adds the section for one of perf's features; nothing if we have none.
+void packed_add_feature(const struct packed_writer *writer, unsigned number, struct text *out);

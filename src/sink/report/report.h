@@ -1,0 +1,48 @@
+// Hot spots, as a table or a tree, for a terminal or as JSON.
+#pragma once
+
+#include <unspool/output.h>
+
+#include "analysis/groups.h"
+#include "encode/json.h"
+#include "encode/terminal.h"
+
+struct unspool_error *report_write(struct profile *profile,
+				   const struct unspool_report_opts *options, struct text *out)
+	MUST_CHECK;
+
+// The rest is for the files that write one event's part of a report.
+
+struct report {
+	const struct profile *profile;
+	const struct unspool_report_opts *options;
+	struct sort_keys keys;
+	bool *focus; // by function, with callers or callees
+	uint32_t counter;
+	struct terminal terminal;
+	struct json *json; // inside "rows"; NULL for text
+};
+
+struct row_figures {
+	uint64_t self, total, self_samples, total_samples;
+};
+
+static inline const struct profile_counter *report_counter(const struct report *report)
+{
+	return &report->profile->counters.at[report->counter];
+}
+
+static inline double report_percent(const struct report *report, uint64_t weight)
+{
+	return percent_of(weight, report->profile->counters.at[report->counter].weight);
+}
+
+// What comes before the rows, and after them.
+void report_open_json(struct json *json, const struct profile *profile);
+void report_close_json(struct json *json);
+// Opens a row's object and adds what all rows have.
+void report_open_json_row(const struct report *report, const char *name,
+			  struct row_figures figures);
+
+struct unspool_error *report_table(const struct report *report) MUST_CHECK;
+struct unspool_error *report_tree(const struct report *report) MUST_CHECK;

@@ -1,0 +1,270 @@
+#include "sink/script/script.h"
+
+#include "base/limits.h"
+#include "engine/privacy.h"
+#include "machine/kernel/kernel.h"
+#include "source/tracepoint/tracepoints.h"
+
+// perf's column widths.
+#define COMM_WIDTH 16
+#define PID_WIDTH 5
+#define CPU_WIDTH 3
+#define SECONDS_WIDTH 5
+#define PERIOD_WIDTH 10
+// Events are as wide as the longest, up to this.
+#define MOST_EVENT_WIDTH 64
+
+struct script {
+	const struct unspool_script_opts *options;
+	const struct profile *profile;
+	struct relay relay;
+	struct notifier notifier; // the caller's
+	struct script_fields fields;
+	bool has_warned_of_fields;
+
+	// Of the input that is being read.
+	const struct input *input;
+	struct frame_texts frame_texts;
+	size_t event_width, measured_counters;
+	struct tracepoints *tracepoints; // NULL until they are needed
+	VEC(struct module *) kernel_modules;
+	size_t listed_modules;
+};
+
+static void end_input(struct script *script)
+{
+	relay_finish(&script->relay);
+	frame_texts_free(&script->frame_texts);
+	tracepoints_free(script->tracepoints);
+	vec_free(&script->kernel_modules);
+}
+
+static void add_comment(struct text *out, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	text_add_string(out, "# ");
+	text_add_printable(out, key);
+	text_add_string(out, " : ");
+	text_add_printable(out, value);
+	text_add_char(out, '\n');
+}
+
+static void write_header(const struct profile *profile, const struct input *input, struct text *out)
+{
+	text_add_string(out, "# ========\n");
+	add_comment(out, "hostname", input->origin.hostname);
+	add_comment(out, "os release", input->origin.kernel_release);
+	add_comment(out, "arch", arch_name(input->origin.arch));
+	vec_for_each(fact, &input->facts)
+		add_comment(out, fact->key, profile_shared_fact(profile, fact));
+	text_add_string(out, "# ========\n#\n");
+}
+
+static void follow_input(struct script *script, const struct input *input)
+{
+	if (input != script->input) {
+		end_input(script);
+		script->tracepoints = NULL;
+		script->input = input;
+		script->event_width = script->measured_counters = script->listed_modules = 0;
+		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
+			write_header(script->profile, input, &script->relay.next.text);
+	}
+	while (script->measured_counters < input->counters.count) {
+		size_t width = strlen(input->counters.at[script->measured_counters++].name);
+		script->event_width = MAX(script->event_width, MIN(width, MOST_EVENT_WIDTH));
+	}
+}
+
+static void add_right_aligned(struct text *out, const char *name, size_t width)
+{
+	size_t length = strlen(name);
+	if (length < width)
+		text_add_repeated(out, ' ', width - length);
+	text_add_printable(out, name);
+}
+
+static void add_id(struct text *out, int32_t id)
+{
+	if (id < 0)
+		text_format(out, "%*d", PID_WIDTH, (int)id);
+	else
+		script_add_number(out, id, 10, PID_WIDTH, ' ');
+}
+
+static void add_ids(struct text *out, const struct event *event, unsigned fields)
+{
+	add_id(out, fields & SHOW_PID ? event->pid : event->tid);
+	if (fields & SHOW_PID && fields & SHOW_TID)
+		text_format(out, "/%-*d", PID_WIDTH, (int)event->tid);
+	text_add_char(out, ' ');
+}
+
+static void add_time(struct text *out, uint64_t time, bool in_nanoseconds)
+{
+	uint64_t fraction = time % NS_PER_SECOND;
+	script_add_number(out, time / NS_PER_SECOND, 10, SECONDS_WIDTH, ' ');
+	text_add_char(out, '.');
+	script_add_number(out, in_nanoseconds ? fraction : fraction / 1000, 10,
+			  in_nanoseconds ? 9 : 6, '0');
+	text_add_string(out, ": ");
+}
+
+static void add_heading(struct script *script, const struct observed_sample *sample,
+			unsigned fields, bool has_stack)
+{
+	const struct profile *profile = script->profile;
+	const struct event *event = sample->event;
+	struct text *out = &script->relay.next.text;
+	if (fields & SHOW_COMM) {
+		const char *comm =
+			profile_string(profile, profile->tasks.at[sample->key.task].comm);
+		add_right_aligned(out, *comm ? comm : "[unnamed]", has_stack ? 0 : COMM_WIDTH);
+		text_add_char(out, ' ');
+	}
+	if (fields & (SHOW_PID | SHOW_TID))
+		add_ids(out, event, fields);
+	if (fields & SHOW_CPU && event->cpu >= 0) {
+		text_add_char(out, '[');
+		script_add_number(out, event->cpu, 10, CPU_WIDTH, '0');
+		text_add_string(out, "] ");
+	}
+	if (fields & SHOW_TIME && event->time)
+		add_time(out, event->time, script->options->flags & UNSPOOL_SCRIPT_NANOSECONDS);
+	if (fields & SHOW_PERIOD) {
+		script_add_number(out, sample->weight, 10, PERIOD_WIDTH, ' ');
+		text_add_char(out, ' ');
+	}
+	if (fields & SHOW_EVENT) {
+		add_right_aligned(out, sample->input->counters.at[event->sample.counter].name,
+				  script->event_width);
+		text_add_string(out, ": ");
+	}
+}
+
+// What the module's offsets count from.
+static uint64_t kernel_base(const struct module *module)
+{
+	return module->reference ? module->kernel->reference_address : module->load_address;
+}
+
+// Keeps the list of the host kernel's modules up to date.
+static void list_kernel_modules(struct script *script)
+{
+	const struct modules *modules = &script->profile->modules;
+	while (script->listed_modules < modules->all.count) {
+		struct module *module = modules->all.at[script->listed_modules++];
+		if ((module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE) &&
+		    module->kernel && module->kernel->origin == &script->input->origin &&
+		    module->kernel->machine == MACHINE_HOST &&
+		    !vec_push(&script->kernel_modules, module))
+			return;
+	}
+}
+
+static const char *name_in_kernel(void *context, uint64_t *address)
+{
+	struct script *script = context;
+	struct module *nearest = NULL;
+	list_kernel_modules(script);
+	vec_for_each(each, &script->kernel_modules)
+		if (kernel_base(*each) <= *address &&
+		    (!nearest || kernel_base(*each) > kernel_base(nearest)))
+			nearest = *each;
+	struct source_frame sources[LIMIT_INLINE_DEPTH];
+	struct place place = { .frames = sources };
+	if (nearest)
+		module_describe(nearest, SYMBOLS_OF_CODE, *address - kernel_base(nearest), &place);
+	if (place.symbol.name)
+		*address = kernel_base(nearest) + place.symbol.start;
+	return place.symbol.name;
+}
+
+static struct unspool_error *load_tracepoints(struct script *script)
+{
+	if (!HAVE_TRACEEVENT)
+		notify_warning(
+			&script->profile->notifier,
+			"this build has no libtraceevent, so tracepoints just list their fields");
+	return tracepoints_new(script->input->tracing_data, name_in_kernel, script,
+			       &script->tracepoints);
+}
+
+static void warn_of_fields(struct script *script, const struct counter *counter)
+{
+	if (!script->has_warned_of_fields)
+		notify_warning(&script->profile->notifier,
+			       "%s: has no description that fits the fields of %s",
+			       script->input->name, counter->name);
+	script->has_warned_of_fields = true;
+}
+
+static struct unspool_error *write_sample(void *context, const struct profile *profile,
+					  const struct observed_sample *observed)
+{
+	struct script *script = context;
+	struct text *out = &script->relay.next.text;
+	const struct sample *sample = &observed->event->sample;
+	const struct counter *counter = &observed->input->counters.at[sample->counter];
+	follow_input(script, observed->input);
+	bool has_stack = profile->counters.at[observed->key.counter].has_stacks &&
+			 !(script->options->flags & UNSPOOL_SCRIPT_NO_STACKS);
+	unsigned fields =
+		script_fields_of(&script->fields, counter->raw_kind == RAW_TRACEPOINT, has_stack);
+	has_stack &= !!(fields & SHOW_IP);
+	bool has_trace = fields & SHOW_TRACE && sample->raw.size;
+	if (has_trace && !script->tracepoints)
+		TRY(load_tracepoints(script));
+	add_heading(script, observed, fields, has_stack);
+	bool lacks_trace = has_trace && !tracepoints_print(script->tracepoints, counter->tracepoint,
+							   sample->raw, out);
+	if (fields & SHOW_ADDR)
+		script_add_place(profile, observed->key.data, sample->data_address,
+				 fields & ~SHOW_SRCLINE, out);
+	if (has_stack) {
+		text_add_char(out, '\n');
+		TRY_ALLOC(script_add_stack(&script->frame_texts, profile, observed, fields,
+					   script->options->max_stack, &script->relay));
+	} else if (fields & SHOW_IP) {
+		text_add_char(out, ' ');
+		script_add_place(profile, profile->stacks.nodes.at[observed->key.stack].frame,
+				 observed->frames[0].address, fields, out);
+	}
+	text_add_char(out, '\n');
+	if (lacks_trace)
+		warn_of_fields(script, counter);
+	return relay_send(&script->relay, profile->pool);
+}
+
+// So that a warning comes after the lines that are waiting, and not in the middle of one.
+static void warn_between_lines(void *context, const char *message)
+{
+	struct script *script = context;
+	relay_finish(&script->relay);
+	unspool_error_free(
+		text_flush(script->relay.out)); // failure sticks, so it is reported later
+	if (script->notifier.warning)
+		script->notifier.warning(script->notifier.context, message);
+}
+
+struct unspool_error *script_write(struct profile *profile,
+				   const struct unspool_script_opts *options, struct text *out)
+{
+	struct script script = { options, profile, { out }, profile->notifier };
+	TRY(script_fields_parse(&script.fields, options->fields));
+	unsigned added = script.fields.of_tracepoints.added | script.fields.of_others.added;
+	struct plan plan = {
+		.keep = added & SHOW_ADDR ? KEEP_DATA : 0,
+		.wants_lines = added & SHOW_SRCLINE,
+		.on_sample = write_sample,
+		.context = &script,
+	};
+	// No progress is shown: it would overwrite the output on a terminal.
+	profile->notifier = (struct notifier){ .warning = warn_between_lines, .context = &script };
+	struct unspool_error *error = profile_load(profile, &plan);
+	profile->notifier = script.notifier;
+	end_input(&script);
+	relay_free(&script.relay);
+	return error;
+}

@@ -1,0 +1,147 @@
+#include "sink/trace/trace.h"
+
+#include <strings.h>
+
+struct request {
+	trace_format *write;
+	uint64_t flags;
+	struct text *out;
+	bool takes_several;
+	unsigned traces;
+};
+
+struct unspool_error *trace_writer_run(struct trace_writer *writer, const struct listener *listener)
+{
+	writer->replay.listener = listener;
+	TRY(replay_run(&writer->replay));
+	TRY(text_flush(writer->out)); // the warnings should come after the text
+	gap_tally_warn(&writer->replay.gaps, writer->replay.trace->input);
+	return NULL;
+}
+
+void trace_writer_free(struct trace_writer *writer)
+{
+	replay_free(&writer->replay);
+	vec_free(&writer->names);
+	arena_free(&writer->arena);
+	text_free(&writer->scratch);
+}
+
+static const char *make_name(struct trace_writer *writer, const struct routine *routine,
+			     uint64_t offset)
+{
+	CLEANUP(text_free) struct text plain = { 0 };
+	if (routine->symbol) {
+		module_demangle(routine->module, routine->symbol,
+				routine->has_plain_name ? DEMANGLE_NOT : writer->style, &plain);
+	} else {
+		text_add_string(&plain, routine->module->label);
+		text_add_string(&plain, "+0x");
+		text_add_hex(&plain, routine->end ? routine->start : offset);
+	}
+	writer->scratch.size = 0;
+	text_add_printable(&writer->scratch, text_string(&plain) ? plain.at : "");
+	return text_string(&writer->scratch) ? writer->scratch.at : "";
+}
+
+const char *trace_writer_name(struct trace_writer *writer, const struct routine *routine,
+			      uint64_t offset)
+{
+	if (!routine->end)
+		return make_name(writer, routine, offset);
+	while (writer->names.count <= routine->number)
+		if (!vec_push(&writer->names, NULL))
+			return "";
+	const char **name = &writer->names.at[routine->number];
+	if (unlikely(!*name))
+		*name = arena_copy_string(&writer->arena, make_name(writer, routine, offset));
+	return *name ? *name : "";
+}
+
+void trace_add_time(struct text *out, const struct trace_setup *setup, uint64_t time)
+{
+	text_add_decimal(out, setup->has_nanoseconds ? time / NS_PER_SECOND : time);
+	if (!setup->has_nanoseconds)
+		return;
+	char fraction[] = ".000000000";
+	for (uint32_t rest = time % NS_PER_SECOND, at = sizeof fraction - 2; rest; rest /= 10)
+		fraction[at--] = (char)('0' + rest % 10);
+	text_add(out, fraction, sizeof fraction - 1);
+}
+
+void trace_add_bytes(struct text *out, const uint8_t *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	for (size_t i = 0; i < size; i++)
+		text_add(out, (char[]){ ' ', digits[bytes[i] >> 4], digits[bytes[i] & 15] }, 3);
+}
+
+static struct unspool_error *write_trace(void *context, struct profile *profile,
+					 struct trace *trace)
+{
+	struct request *request = context;
+	if (request->traces++ && !request->takes_several)
+		return error_new(UNSPOOL_ERROR_USAGE, "%s: this output has room for one trace",
+				 trace->input->name);
+	notify_progress(&profile->notifier, NULL, 0, 0);
+	return request->write((struct trace_writer){
+		.replay = { .trace = trace, .pool = profile->pool, .out = request->out },
+		.profile = profile,
+		.out = request->out,
+		.flags = request->flags,
+		.selection = trace_selection_of(&profile->filter, trace),
+		.style = profile->names.style,
+	});
+}
+
+struct unspool_error *trace_write_perfetto_or_load(struct profile *profile, struct plan plan,
+						   struct text *out, bool *is_written)
+{
+	struct request request = { trace_write_perfetto, .out = out };
+	plan.on_trace = write_trace;
+	plan.context = &request;
+	TRY(profile_load(profile, &plan));
+	*is_written = request.traces;
+	return NULL;
+}
+
+struct unspool_error *trace_write(struct profile *profile, const struct unspool_trace_opts *options,
+				  struct text *out)
+{
+	static const struct {
+		const char *name;
+		trace_format *write;
+		bool takes_several;
+	} formats[] = {
+		{ "tree", trace_write_tree, true },
+		{ "instructions", trace_write_instructions, true },
+		{ "packets", trace_write_packets, true },
+		{ "summary", trace_write_summary, true },
+		{ "raw", trace_write_raw, true },
+		{ "calls", trace_write_calls, true },
+		{ "chrome", trace_write_chrome },
+		{ "perfetto", trace_write_perfetto },
+	};
+	size_t i = 0;
+	while (i < ARRAY_SIZE(formats) && options->format &&
+	       strcasecmp(formats[i].name, options->format) != 0)
+		i++;
+	if (i == ARRAY_SIZE(formats))
+		return error_new(
+			UNSPOOL_ERROR_USAGE,
+			"there is no format '%s'; choose from: tree, instructions, packets, "
+			"summary, raw, calls, chrome, perfetto",
+			options->format);
+	struct request request = { formats[i].write, options->flags, out,
+				   formats[i].takes_several };
+	TRY(profile_load(profile, &(struct plan){ .on_trace = write_trace,
+						  .wants_only_traces = true,
+						  .context = &request }));
+	return request.traces
+		       ? NULL
+		       : error_new(UNSPOOL_ERROR_INPUT,
+				   "%s: has no Intel PT trace%s; record one with perf record -e "
+				   "intel_pt//",
+				   profile->inputs.at[0]->name,
+				   profile->options.events ? " among the chosen events" : "");
+}

@@ -1,0 +1,52 @@
+// What `unspool trace` writes: a hardware trace as text, or as a timeline of calls.
+#pragma once
+
+#include <unspool/trace.h>
+
+#include "profile/profile.h"
+#include "transform/trace/selection.h"
+
+struct unspool_error *trace_write(struct profile *profile, const struct unspool_trace_opts *options,
+				  struct text *out) MUST_CHECK;
+
+// Loads the profile by `plan`, unless an input turns out to have a trace: then that is written as a
+// Perfetto timeline of its calls, and `*is_written` is set.
+struct unspool_error *trace_write_perfetto_or_load(struct profile *profile, struct plan plan,
+						   struct text *out, bool *is_written) MUST_CHECK;
+
+// The rest is shared by the formats.
+
+// Each format's own state starts with one.
+struct trace_writer {
+	struct replay replay;
+	struct profile *profile;
+	struct text *out;
+	uint64_t flags;
+	struct trace_selection selection;
+	enum demangle_style style;
+	VEC(const char *) names; // by routine; NULL until needed
+	struct arena arena;
+	struct text scratch;
+};
+
+#define WRITER_OF(type, played) container_of(played, type, writer.replay)
+
+// Replays the trace to the listener, and warns of its gaps.
+struct unspool_error *trace_writer_run(struct trace_writer *writer, const struct listener *listener)
+	MUST_CHECK;
+void trace_writer_free(struct trace_writer *writer);
+// Printable. For a routine with no bounds it is that of `offset`, and holds until the next call.
+const char *trace_writer_name(struct trace_writer *writer, const struct routine *routine,
+			      uint64_t offset);
+// Seconds if the trace can tell them, else ticks.
+void trace_add_time(struct text *out, const struct trace_setup *setup, uint64_t time);
+// Each byte in hexadecimal, with a space before it.
+void trace_add_bytes(struct text *out, const uint8_t *bytes, size_t size);
+
+// Each takes over the writer.
+typedef struct unspool_error *trace_format(struct trace_writer writer);
+
+trace_format trace_write_tree, trace_write_instructions; // listing.c
+trace_format trace_write_raw, trace_write_calls;	 // trace_fuchsia_*.c
+trace_format trace_write_packets, trace_write_summary;	 // packets.c, summary.c
+trace_format trace_write_chrome, trace_write_perfetto;	 // timeline.c

@@ -1,0 +1,83 @@
+#include "sink/trust.h"
+
+#include <math.h>
+
+#include "encode/terminal.h"
+
+void json_trust(struct json *json, const struct trust *trust)
+{
+	uint64_t throttled = trust->throttling.missed_samples;
+	json_unsigned(json, "lost", trust->lost);
+	json_percent(json, "lost_percent", trust_percent(trust, (double)trust->lost));
+	json_unsigned(json, "throttled", throttled);
+	json_percent(json, "throttled_percent", trust_percent(trust, (double)throttled));
+	json_unsigned(json, "throttled_nanoseconds", trust->throttling.nanoseconds);
+	json_bool(json, "damaged", trust->is_damaged);
+	json_percent(json, "damaged_percent", trust_percent(trust, trust->damaged_samples));
+	json_string(json, "blind_spot", trust->blind_spot);
+}
+
+void json_modes(struct json *json, unsigned modes)
+{
+	if (!modes)
+		return json_null(json, "modes");
+	json_open_array(json, "modes");
+	if (modes & SAMPLED_USER)
+		json_string(json, NULL, "user");
+	if (modes & SAMPLED_KERNEL)
+		json_string(json, NULL, "kernel");
+	json_close_array(json);
+}
+
+void json_counter_totals(struct json *json, const struct profile_counter *counter)
+{
+	json_decimal(json, "samples", counter_amount(counter, counter->samples));
+	json_decimal(json, "weight", counter_amount(counter, counter->weight));
+	json_bool(json, "counts_samples", !counter->has_no_counts);
+	json_modes(json, counter->modes);
+}
+
+static PRINTF_LIKE(3, 4) void add_line(struct trust_lines *lines, const char *key,
+				       const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	lines->at[lines->count].key = key;
+	vsnprintf(lines->at[lines->count++].text, sizeof lines->at->text, format, arguments);
+	va_end(arguments);
+}
+
+struct trust_lines trust_lines(const struct trust *trust)
+{
+	struct trust_lines lines = { 0 };
+	const struct throttling *throttling = &trust->throttling;
+	if (trust->lost)
+		add_line(&lines, "lost", "%s (%.2f%%)", counted_text(trust->lost, "record").text,
+			 trust_percent(trust, (double)trust->lost));
+	if (throttling->pauses)
+		add_line(&lines, "throttled", "%s for %s, missing about %s (%.2f%%)",
+			 counted_text(throttling->pauses, "time").text,
+			 weight_text(throttling->nanoseconds, UNIT_NANOSECONDS).text,
+			 counted_text(throttling->missed_samples, "sample").text,
+			 trust_percent(trust, (double)throttling->missed_samples));
+	if (isinf(trust->damaged_samples))
+		add_line(&lines, "damaged", "with an unknown share missing");
+	else if (trust->is_damaged)
+		add_line(&lines, "damaged", "with about %.2f%% missing",
+			 trust_percent(trust, trust->damaged_samples));
+	if (trust->blind_spot)
+		add_line(&lines, "incomplete", "since %s", trust->blind_spot);
+	return lines;
+}
+
+void add_trust_summary(struct text *out, const struct profile *profile,
+		       const struct profile_counter *counter)
+{
+	struct trust trust = trust_of_profile(profile);
+	trust.throttling = counter->throttling;
+	struct trust_lines lines = trust_lines(&trust);
+	for (size_t i = 0; i < lines.count; i++) {
+		text_format(out, "; %s ", lines.at[i].key);
+		text_add_printable(out, lines.at[i].text);
+	}
+}

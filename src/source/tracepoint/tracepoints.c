@@ -1,0 +1,122 @@
+#include "source/tracepoint/tracepoints.h"
+
+#include "base/table.h"
+#include "source/tracepoint/printer.h"
+
+#define TRACING_MAGIC "\x17\x08\x44tracing"
+
+struct tracepoint {
+	uint64_t id;
+	struct bytes description;
+	bool is_parsed, is_usable;
+	struct tracepoint_format format;
+	struct printed_format *printed; // NULL if its fields are just listed
+};
+
+struct tracepoints {
+	bool swap;
+	VEC(struct tracepoint) all;
+	struct table table;
+	struct arena arena;
+	struct tracepoint_printer *printer;
+	struct text line;
+};
+
+static struct tracepoint *find(const struct tracepoints *tracepoints, uint64_t id)
+{
+	table_for_each_match(index, &tracepoints->table, hash_u64(id))
+		if (tracepoints->all.at[index].id == id)
+			return &tracepoints->all.at[index];
+	return NULL;
+}
+
+static void read_descriptions(struct tracepoints *tracepoints, struct cursor *c)
+{
+	for (uint32_t count = take_u32(c); count && !c->failed; count--) {
+		struct tracepoint each = { .description = take_bytes(c, take_u64(c)) };
+		each.id = tracepoint_format_id(each.description);
+		if (each.id && !find(tracepoints, each.id) &&
+		    table_push(&tracepoints->table, hash_u64(each.id), &tracepoints->all, each) ==
+			    NONE)
+			cursor_fail(c);
+	}
+}
+
+static void read_tracing_data(struct tracepoints *tracepoints, struct bytes data,
+			      struct printer_setup *setup)
+{
+	if (!bytes_start_with(data, TRACING_MAGIC, strlen(TRACING_MAGIC)))
+		return;
+	struct cursor c = cursor_at(data, strlen(TRACING_MAGIC), false);
+	take_string(&c); // the version
+	setup->big_endian = take_u8(&c);
+	setup->long_size = take_u8(&c) == 4 ? 4 : 8;
+	c.swap = tracepoints->swap = setup->big_endian != HOST_IS_BIG_ENDIAN;
+	take_u32(&c);		      // the page size
+	for (int i = 0; i < 2; i++) { // how ftrace's own buffers are laid out
+		take_string(&c);
+		cursor_skip(&c, take_u64(&c));
+	}
+	read_descriptions(tracepoints, &c);
+	for (uint32_t systems = take_u32(&c); systems && !c.failed; systems--) {
+		take_string(&c);
+		read_descriptions(tracepoints, &c);
+	}
+	cursor_skip(&c, take_u32(&c)); // kallsyms, which perf leaves empty
+	setup->kernel_strings = take_bytes(&c, take_u32(&c));
+}
+
+struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *namer, void *context,
+				      struct tracepoints **out)
+{
+	struct printer_setup setup = { .namer = namer, .context = context };
+	struct tracepoints *tracepoints = *out = NEW(struct tracepoints);
+	TRY_ALLOC(tracepoints);
+	read_tracing_data(tracepoints, tracing_data, &setup);
+	tracepoints->printer = printer_new(&setup);
+	return NULL;
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+	if (!tracepoints)
+		return;
+	printer_free(tracepoints->printer);
+	vec_for_each(each, &tracepoints->all)
+		vec_free(&each->format.fields);
+	vec_free(&tracepoints->all);
+	table_free(&tracepoints->table);
+	arena_free(&tracepoints->arena);
+	text_free(&tracepoints->line);
+	free(tracepoints);
+}
+
+static void parse(struct tracepoints *tracepoints, struct tracepoint *tracepoint)
+{
+	tracepoint->is_parsed = true;
+	tracepoint->is_usable = tracepoint_format_parse(
+		&tracepoint->format, tracepoint->description, &tracepoints->arena);
+	if (tracepoint->is_usable && tracepoints->printer)
+		tracepoint->printed = printer_add_format(tracepoints->printer, &tracepoint->format);
+}
+
+bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
+		       struct text *out)
+{
+	struct tracepoint *tracepoint = find(tracepoints, id);
+	struct text *line = &tracepoints->line;
+	if (tracepoint && !tracepoint->is_parsed)
+		parse(tracepoints, tracepoint);
+	if (!tracepoint || !tracepoint->is_usable ||
+	    !tracepoint_format_fits(&tracepoint->format, raw, tracepoints->swap))
+		return false;
+	line->size = 0;
+	if (!tracepoint->printed ||
+	    !printer_print(tracepoints->printer, tracepoint->printed, raw, line))
+		tracepoint_format_print(&tracepoint->format, raw, tracepoints->swap, line);
+	if (line->size && line->at[line->size - 1] == '\n')
+		line->size--;
+	if (text_string(line))
+		text_add_printable(out, line->at);
+	return true;
+}

@@ -1,0 +1,70 @@
+#include "symbolize/symbolize.h"
+
+#include "machine/module/held.h"
+#include "unwind/rows.h"
+
+static bool symbol_reaches(struct binary *binary, uint64_t start, uint64_t address)
+{
+	const struct elf *elf = binary_elf(binary);
+	struct site site = { cpu_of(elf->arch), binary, address };
+	struct fde fde;
+	if (address == start || !site.cpu || elf_find_section(elf, ".symtab") ||
+	    binary_debug_elf(binary) || binary_is_in_plt(binary, address) ||
+	    binary_find_fde(binary, address, &fde))
+		return true;
+	site.is_thumb = elf->arch == ARCH_ARM && arm_is_thumb(binary, start);
+	return code_runs_into(&site, start);
+}
+
+void drop_unreached_symbol(struct binary *binary, uint64_t address, struct symbol *symbol)
+{
+	if (unlikely(symbol->flags & SYMBOL_UNSIZED) && symbol->name &&
+	    !symbol_reaches(binary, symbol->start, address))
+		*symbol = (struct symbol){ 0 };
+}
+
+void describe_place(struct module *module, enum symbol_kind kind, uint64_t offset,
+		    struct place *place)
+{
+	module_describe(module, kind, offset, place);
+	struct symbol *symbol = &place->symbol;
+	if (likely(!(symbol->flags & SYMBOL_UNSIZED)) || kind != SYMBOLS_OF_CODE ||
+	    module->kind != MODULE_FILE)
+		return;
+	uint64_t address;
+	struct binary *binary = module_address_of(module, offset, &address);
+	if (binary && !symbol_reaches(binary, symbol->start + address - offset, address))
+		*symbol = (struct symbol){ 0 };
+}
+
+// A packed recording has this settled, and its binaries are not looked for.
+static bool is_planted_at(struct module *module, uint64_t offset)
+{
+	if (module->packed || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
+		return false;
+	struct site site = { .is_return = true };
+	site.binary = module_address_of(module, offset, &site.pc);
+	site.cpu = site.binary ? cpu_of(binary_elf(site.binary)->arch) : NULL;
+	return site.cpu && is_planted_return(&site);
+}
+
+static void look_up_frame(struct module *module, uint64_t offset, unsigned flags,
+			  struct place *place)
+{
+	bool is_return = flags & FRAME_RETURN;
+	describe_place(module, flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
+		       offset - is_return, place);
+	// A recorded chain does not tell that no call comes before a signal handler's return
+	// address.
+	if (unlikely(!place->symbol.name && !place->frame_count) && is_return &&
+	    is_planted_at(module, offset))
+		describe_place(module, SYMBOLS_OF_CODE, offset, place);
+}
+
+void describe_frame(struct module *module, uint64_t offset, unsigned flags, struct place *place)
+{
+	if (unlikely(module->held))
+		held_describe(module, offset, flags, place, look_up_frame);
+	else
+		look_up_frame(module, offset, flags, place);
+}

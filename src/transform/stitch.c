@@ -1,0 +1,171 @@
+#include "transform/stitch.h"
+
+// How many of its outermost frames a cut stack has to share with a whole one.
+#define LEAST_OVERLAP 2
+// Past this many frames, some 50 MB, all are forgotten and learnt anew.
+#define MOST_KNOWN_FRAMES (1 << 20)
+
+struct known_frame {
+	struct frame frame;
+	uint64_t sp;
+	int32_t tid;
+	uint32_t caller : 31; // its index plus one; 0 at the entry point
+	uint32_t has_other_callers : 1;
+};
+
+struct stitcher {
+	VEC(struct known_frame) known;
+	struct table table;
+};
+
+// The frames of one sample, innermost first and without the marker.
+struct sampled_stack {
+	const struct frame *frames;
+	size_t count;
+	uint64_t dump_start;
+	int32_t tid;
+};
+
+struct stitcher *stitcher_new(void)
+{
+	return NEW(struct stitcher);
+}
+
+static void forget_all(struct stitcher *stitcher)
+{
+	vec_free(&stitcher->known);
+	table_free(&stitcher->table);
+	*stitcher = (struct stitcher){ 0 };
+}
+
+void stitcher_free(struct stitcher *stitcher)
+{
+	if (stitcher)
+		forget_all(stitcher);
+	free(stitcher);
+}
+
+// The sampled instruction and the kernel's frames are no place for a joint.
+static bool is_unwound(const struct frame *frame)
+{
+	return frame->stack_offset && frame->stack_offset != UINT16_MAX;
+}
+
+static struct known_frame key_of(const struct sampled_stack *stack, size_t index)
+{
+	const struct frame *frame = &stack->frames[index];
+	return (struct known_frame){ *frame, stack->dump_start + frame->stack_offset, stack->tid };
+}
+
+static uint64_t hash_of(const struct known_frame *key)
+{
+	return hash_mix(hash_mix(key->tid, key->sp), key->frame.address);
+}
+
+static uint32_t find(const struct stitcher *stitcher, const struct known_frame *key)
+{
+	table_for_each_match(index, &stitcher->table, hash_of(key)) {
+		const struct known_frame *known = &stitcher->known.at[index];
+		if (known->sp == key->sp && known->tid == key->tid &&
+		    known->frame.address == key->frame.address &&
+		    frame_key(&known->frame) == frame_key(&key->frame))
+			return index;
+	}
+	return NONE;
+}
+
+static bool learn(struct stitcher *stitcher, const struct sampled_stack *stack)
+{
+	if (stitcher->known.count > MOST_KNOWN_FRAMES)
+		forget_all(stitcher);
+	uint32_t caller = 0;
+	for (size_t i = stack->count; i-- && is_unwound(&stack->frames[i]);) {
+		struct known_frame key = key_of(stack, i);
+		key.caller = caller;
+		uint32_t index = find(stitcher, &key);
+		if (index == NONE)
+			index = table_push(&stitcher->table, hash_of(&key), &stitcher->known, key);
+		if (index == NONE)
+			return false;
+		stitcher->known.at[index].has_other_callers |=
+			stitcher->known.at[index].caller != caller;
+		caller = index + 1;
+	}
+	return true;
+}
+
+static const struct known_frame *caller_of(const struct stitcher *stitcher,
+					   const struct known_frame *frame)
+{
+	return frame->caller ? &stitcher->known.at[frame->caller - 1] : NULL;
+}
+
+// The known frame that is the stack's outermost; NULL unless its callers are beyond doubt.
+static const struct known_frame *find_joint(const struct stitcher *stitcher,
+					    const struct sampled_stack *stack)
+{
+	if (stack->count < LEAST_OVERLAP)
+		return NULL;
+	uint32_t index = NONE;
+	for (size_t i = stack->count - LEAST_OVERLAP; i < stack->count; i++) {
+		struct known_frame key = key_of(stack, i);
+		if (!is_unwound(&key.frame) || (index = find(stitcher, &key)) == NONE)
+			return NULL;
+	}
+	const struct known_frame *joint = &stitcher->known.at[index];
+	for (const struct known_frame *above = joint; above; above = caller_of(stitcher, above))
+		if (above->has_other_callers)
+			return NULL;
+	return joint;
+}
+
+// The longer stack goes at the end of the batch's frames.
+static bool complete(const struct stitcher *stitcher, const struct known_frame *joint,
+		     struct batch *batch, struct batch_entry *entry)
+{
+	struct frame_list *frames = &batch->frames;
+	size_t first = frames->count, own = entry->frame_count - 1;
+	bool is_done = vec_reserve(frames, own);
+	for (size_t i = 0; is_done && i < own; i++)
+		frames->at[frames->count++] = frames->at[entry->first_frame + i];
+	is_done = is_done && vec_push(frames, marker_frame(MARKER_STITCHED));
+	while (is_done && (joint = caller_of(stitcher, joint)))
+		is_done = vec_push(frames, joint->frame);
+	if (!is_done || !vec_reserve(frames, 2))
+		return false;
+	frames->at[frames->count++] = marker_frame(END_ENTRY);
+	size_t count = frames->count - first;
+	if (batch->pipeline->profile->plan.keep & KEEP_DATA)
+		frames->at[frames->count++] = frames->at[entry->first_frame + entry->frame_count];
+	entry->first_frame = first;
+	entry->frame_count = count;
+	entry->stack_hash = stack_hash(frames->at + first, count);
+	return true;
+}
+
+static bool stitch_sample(struct stitcher *stitcher, struct batch *batch, struct batch_entry *entry)
+{
+	struct sampled_stack stack = {
+		.frames = batch->frames.at + entry->first_frame,
+		.count = entry->frame_count - 1,
+		.dump_start =
+			sample_user_sp(&entry->event.sample, batch->pipeline->input->origin.arch),
+		.tid = entry->event.tid,
+	};
+	enum stack_end end = stack.frames[stack.count].offset;
+	if (end == END_ENTRY)
+		return learn(stitcher, &stack);
+	const struct known_frame *joint =
+		end == END_DUMP_TOO_SMALL ? find_joint(stitcher, &stack) : NULL;
+	return !joint || complete(stitcher, joint, batch, entry);
+}
+
+bool stitch_batch(struct stitcher *stitcher, struct batch *batch)
+{
+	for (struct batch_entry *entry = batch->entries; entry < batch->entries + batch->count;
+	     entry++)
+		if (entry->event.kind == EVENT_SAMPLE && entry->event.tid != -1 &&
+		    !stitch_sample(stitcher, batch, entry))
+			return false;
+	return true;
+}

@@ -1,0 +1,301 @@
+#include "transform/waits.h"
+
+#include <inttypes.h>
+
+#define HOW_TO_RECORD                                                                      \
+	"record with `unspool record --off-cpu`, or with `perf record --switch-events -e " \
+	"cpu-clock -e context-switches/period=1/ --call-graph dwarf`"
+
+struct held_sample {
+	struct sample sample; // points into `bytes`
+	VEC(uint8_t) bytes;
+};
+
+struct watched_thread {
+	int32_t pid, tid;
+	uint64_t left_at, came_at; // the CPU; 0 unless it is off, or on
+	uint64_t unsampled_time;   // on the CPU, since its last sample
+	bool has_exited, has_stack;
+	struct held_sample leaving;
+};
+
+struct off_cpu {
+	struct input *input;
+	VEC(struct watched_thread) threads;
+	struct table table;
+	uint32_t off_counter, wall_counter, running_counter; // NONE until there is one
+	struct held_sample running;
+	// What is yet to be yielded, last first. These point into held samples.
+	struct event waiting[2];
+	size_t waiting_count;
+	size_t flushed; // threads, once the input has ended
+	uint64_t now, switches, stacks, total_time, stackless_time;
+	bool is_stored; // the input has both events already
+	bool has_ended, has_finished;
+};
+
+struct off_cpu *off_cpu_new(struct input *input)
+{
+	struct off_cpu *state = NEW(struct off_cpu);
+	if (!state)
+		return NULL;
+	state->input = input;
+	state->off_counter = state->wall_counter = state->running_counter = NONE;
+	vec_for_each(counter, &input->counters) // as after `unspool pack --event off-cpu`
+		state->is_stored |=
+			input->origin.packed && same_string(counter->name, OFF_CPU_EVENT);
+	return state;
+}
+
+void off_cpu_free(struct off_cpu *state)
+{
+	if (!state)
+		return;
+	vec_for_each(thread, &state->threads)
+		vec_free(&thread->leaving.bytes);
+	vec_free(&state->running.bytes);
+	vec_free(&state->threads);
+	table_free(&state->table);
+	free(state);
+}
+
+static bool is_perfs_off_cpu(const struct counter *counter)
+{
+	return starts_with(counter->name, PERF_OFF_CPU_EVENT);
+}
+
+// Not before the first sample or switch, since a pipe describes its own events as it goes.
+static bool add_counters(struct off_cpu *state)
+{
+	struct input *input = state->input;
+	struct counter counter = { OFF_CPU_EVENT, UNIT_NANOSECONDS, .has_stacks = true };
+	if (state->off_counter != NONE)
+		return true;
+	if (!vec_reserve(&input->counters, 2))
+		return false;
+	for (uint32_t i = input->counters.count; i--;) {
+		const struct counter *recorded = &input->counters.at[i];
+		if (recorded->counts_switches) {
+			counter.stack_dump_size = recorded->stack_dump_size;
+			counter.modes = recorded->modes;
+		} else if (recorded->unit == UNIT_NANOSECONDS && !is_perfs_off_cpu(recorded)) {
+			state->running_counter = i;
+		}
+	}
+	input->counters.at[state->off_counter = input->counters.count++] = counter;
+	counter.name = WALL_EVENT;
+	input->counters.at[state->wall_counter = input->counters.count++] = counter;
+	return true;
+}
+
+static struct watched_thread *thread_of(struct off_cpu *state, const struct event *event)
+{
+	uint64_t hash = hash_u64(event->tid);
+	table_for_each_match(index, &state->table, hash)
+		if (state->threads.at[index].tid == event->tid)
+			return &state->threads.at[index];
+	struct watched_thread fresh = { .pid = event->pid, .tid = event->tid };
+	return table_push(&state->table, hash, &state->threads, fresh) != NONE
+		       ? vec_last(&state->threads)
+		       : NULL;
+}
+
+static size_t register_bytes(const struct sample *sample)
+{
+	return __builtin_popcountll(sample->register_mask) * sizeof(uint64_t);
+}
+
+static size_t size_of_stack(const struct sample *sample)
+{
+	return sample->chain_length * sizeof(uint64_t) + register_bytes(sample) +
+	       sample->stack.size;
+}
+
+static const void *move_bytes(uint8_t **to, const void *from, size_t size)
+{
+	if (!size)
+		return NULL;
+	*to += size;
+	return memcpy(*to - size, from, size);
+}
+
+// `to` has room for size_of_stack().
+static struct sample copy_of(struct sample sample, uint8_t *to)
+{
+	sample.chain = move_bytes(&to, sample.chain, sample.chain_length * sizeof(uint64_t));
+	sample.registers = move_bytes(&to, sample.registers, register_bytes(&sample));
+	sample.stack.at = move_bytes(&to, sample.stack.at, sample.stack.size);
+	sample.raw = (struct bytes){ 0 };
+	return sample;
+}
+
+static bool hold(struct held_sample *held, const struct sample *sample)
+{
+	if (!vec_reserve(&held->bytes, size_of_stack(sample)))
+		return false;
+	held->sample = copy_of(*sample, held->bytes.at);
+	return true;
+}
+
+static void add_sample(struct off_cpu *state, struct event event, uint32_t counter, uint64_t weight)
+{
+	event.sample.counter = counter;
+	event.sample.weight = weight;
+	event.lease = NULL;
+	if (weight)
+		state->waiting[state->waiting_count++] = event;
+}
+
+static void end_absence(struct off_cpu *state, struct watched_thread *thread, int32_t cpu)
+{
+	uint64_t time =
+		thread->left_at && state->now > thread->left_at ? state->now - thread->left_at : 0;
+	struct event event = { EVENT_SAMPLE,
+			       MACHINE_HOST,
+			       thread->pid,
+			       thread->tid,
+			       cpu,
+			       state->now,
+			       .sample = { .packed_stack = NONE, .packed_data = NONE } };
+	if (thread->has_stack)
+		event.sample = thread->leaving.sample;
+	add_sample(state, event, state->wall_counter, time);
+	add_sample(state, event, state->off_counter, time);
+	state->total_time += time;
+	state->stackless_time += thread->has_stack ? 0 : time;
+	thread->left_at = 0;
+	thread->has_stack = false;
+}
+
+static void add_running_time(struct watched_thread *thread, uint64_t now)
+{
+	if (thread->came_at && now > thread->came_at)
+		thread->unsampled_time += now - thread->came_at;
+	thread->came_at = now;
+}
+
+static void note_switch(struct off_cpu *state, struct watched_thread *thread,
+			const struct event *event)
+{
+	state->switches++;
+	if (event->context_switch.out) {
+		add_running_time(thread, event->time);
+		thread->came_at = 0;
+		thread->left_at = thread->has_exited ? 0 : event->time;
+	} else {
+		thread->came_at = event->time;
+		end_absence(state, thread, event->cpu);
+	}
+}
+
+static bool note_sample(struct off_cpu *state, struct watched_thread *thread, struct event event)
+{
+	const struct counter *counter = &state->input->counters.at[event.sample.counter];
+	if (counter->counts_switches) {
+		state->stacks++;
+		return thread->has_exited ||
+		       (thread->has_stack = hold(&thread->leaving, &event.sample));
+	}
+	if (state->running_counter == NONE && counter->raw_kind != RAW_TRACEPOINT &&
+	    !is_perfs_off_cpu(counter))
+		state->running_counter = event.sample.counter;
+	if (event.sample.counter != state->running_counter)
+		return true;
+	if (!hold(&state->running, &event.sample))
+		return false;
+	event.sample = state->running.sample;
+	// A sample of cycles, or the like, stands for the time run since the one before.
+	add_running_time(thread, event.time);
+	add_sample(state, event, state->wall_counter,
+		   counter->unit == UNIT_NANOSECONDS ? event.sample.weight
+						     : thread->unsampled_time);
+	thread->unsampled_time = 0;
+	return true;
+}
+
+static void start_afresh(struct watched_thread *thread, const struct event *event)
+{
+	vec_free(&thread->leaving.bytes);
+	*thread =
+		(struct watched_thread){ event->pid, event->tid,
+					 .came_at = event->kind == EVENT_EXEC ? thread->came_at : 0,
+					 .has_exited = event->kind == EVENT_EXIT };
+}
+
+static bool note_event(struct off_cpu *state, const struct event *event)
+{
+	enum event_kind kind = event->kind;
+	bool is_timed = kind == EVENT_SAMPLE || kind == EVENT_SWITCH;
+	state->now = MAX(state->now, event->time);
+	// Thread 0 is a CPU with nothing to do.
+	if (event->tid <= 0 ||
+	    !(is_timed || kind == EVENT_FORK || kind == EVENT_EXEC || kind == EVENT_EXIT))
+		return true;
+	struct watched_thread *thread = thread_of(state, event);
+	if (!thread || (is_timed && !add_counters(state)))
+		return false;
+	if (kind == EVENT_SAMPLE)
+		return note_sample(state, thread, *event);
+	if (kind == EVENT_SWITCH)
+		note_switch(state, thread, event);
+	else
+		start_afresh(thread, event);
+	return true;
+}
+
+static struct unspool_error *finish(struct off_cpu *state)
+{
+	const struct input *input = state->input;
+	if (state->has_finished)
+		return NULL;
+	state->has_finished = true;
+	if (state->wall_counter != NONE && state->running_counter != NONE) {
+		struct counter *wall = &input->counters.at[state->wall_counter];
+		wall->modes = input->counters.at[state->running_counter].modes;
+		wall->throttling = input->counters.at[state->running_counter].throttling;
+	}
+	vec_for_each(counter, &input->counters)
+		if (is_perfs_off_cpu(counter) && (!state->switches || !state->stacks))
+			return error_new(UNSPOOL_ERROR_NOT_FOUND,
+					 "%s: has its time off the CPU as perf added it up; "
+					 "give --event " PERF_OFF_CPU_EVENT,
+					 input->name);
+	if (!state->switches || !state->stacks)
+		return error_new(
+			UNSPOOL_ERROR_NOT_FOUND,
+			"%s: has no %s, which time off the CPU is made from; " HOW_TO_RECORD,
+			input->name,
+			state->switches ? "samples at context switches" : "context switch records");
+	if (state->stackless_time > state->total_time / 20)
+		notify_warning(input->notifier,
+			       "%s: %.0f%% of the time off the CPU has no stack, since not every "
+			       "switch has a sample; " HOW_TO_RECORD,
+			       input->name, 100.0 * state->stackless_time / state->total_time);
+	return NULL;
+}
+
+struct unspool_error *off_cpu_next(struct off_cpu *state, struct arena *arena, struct event *event)
+{
+	if (state->is_stored)
+		return input_next(state->input, arena, event);
+	if (!state->waiting_count && !state->has_ended) {
+		TRY(input_next(state->input, arena, event));
+		state->has_ended = event->kind == EVENT_END;
+		if (!state->has_ended) {
+			TRY_ALLOC(note_event(state, event));
+			return NULL;
+		}
+	}
+	// Threads that were still off the CPU at the end count up to then.
+	while (!state->waiting_count && state->flushed < state->threads.count)
+		end_absence(state, &state->threads.at[state->flushed++], -1);
+	if (state->waiting_count) {
+		*event = state->waiting[--state->waiting_count];
+		uint8_t *room = arena_alloc(arena, size_of_stack(&event->sample) + 1);
+		TRY_ALLOC(room);
+		event->sample = copy_of(event->sample, room);
+		return NULL;
+	}
+	event_start(event, EVENT_END);
+	return finish(state);
+}
