@@ -4,17 +4,17 @@
 #include "binary/elf/elf.h"
 #include "fuzz.h"
 
-#define MOST_ADDRESSES 256
+#define MAX_ADDRESSES 256
 #define ADDRESSES_PER_PART 48
 
 struct addresses {
-	uint64_t at[MOST_ADDRESSES];
+	uint64_t at[MAX_ADDRESSES];
 	size_t count;
 };
 
 static void spread(struct addresses *addresses, uint64_t start, uint64_t size)
 {
-	for (size_t i = 0; i < MIN(size, ADDRESSES_PER_PART) && addresses->count < MOST_ADDRESSES;
+	for (size_t i = 0; i < MIN(size, ADDRESSES_PER_PART) && addresses->count < MAX_ADDRESSES;
 	     i++)
 		addresses->at[addresses->count++] = start + i * MAX(size / ADDRESSES_PER_PART, 1);
 }

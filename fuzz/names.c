@@ -5,7 +5,7 @@
 #include "binary/kallsyms/kallsyms.h"
 #include "fuzz.h"
 
-#define MOST_LOOKUPS 64
+#define MAX_LOOKUPS 64
 
 static void use_code(const struct jitdump *dump, uint64_t offset)
 {
@@ -24,7 +24,7 @@ static void use_code(const struct jitdump *dump, uint64_t offset)
 
 static void use_dump(const struct jitdump *dump)
 {
-	for (size_t i = 0; i < MIN(dump->placements.count, MOST_LOOKUPS); i++) {
+	for (size_t i = 0; i < MIN(dump->placements.count, MAX_LOOKUPS); i++) {
 		const struct jit_placement *placement = &dump->placements.at[i];
 		struct jit_search search = { placement->address + placement->size - 1, 0,
 					     placement->time };
@@ -54,7 +54,7 @@ static void try_perf_map(struct bytes bytes)
 	perf_map_parse(&map, &text);
 	struct symbol symbol;
 	bool is_contested = false;
-	for (size_t i = 0; i < MIN(map.ranges.count, MOST_LOOKUPS); i++)
+	for (size_t i = 0; i < MIN(map.ranges.count, MAX_LOOKUPS); i++)
 		if (perf_map_find(&map, map.ranges.at[i].end - 1, &symbol, &is_contested))
 			fuzz_show(symbol.name);
 	perf_map_free(&map);
@@ -66,7 +66,7 @@ static void try_kallsyms(struct bytes bytes)
 	uint64_t address = kallsyms ? kallsyms_last_address(kallsyms) : 0;
 	struct symbol symbol;
 	const char *module;
-	for (int i = 0; address && i < MOST_LOOKUPS; i++) {
+	for (int i = 0; address && i < MAX_LOOKUPS; i++) {
 		if (!kallsyms_find(kallsyms, SYMBOLS_OF_CODE, address, &symbol, &module))
 			break;
 		fuzz_show(symbol.name);

@@ -22,7 +22,7 @@ static uint64_t place_in(const struct elf_segment *code, size_t index)
 static void unwind_all_over(struct unspool_maps *maps, const struct cpu *cpu,
 			    const struct elf_segment *code)
 {
-	uint64_t registers[MOST_PERF_REGISTERS];
+	uint64_t registers[MAX_PERF_REGISTERS];
 	uint8_t stack[STACK_WORDS * sizeof(uint64_t)];
 	for (size_t i = 0; i < STACK_WORDS; i++) {
 		uint64_t word = i % 3 ? place_in(code, i) : STACK_START + (i + 4) * cpu->word_size;

@@ -86,45 +86,47 @@ static uint32_t place_from_leaf(struct builder *builder, uint32_t node, uint32_t
 	return node;
 }
 
-static bool add_row(struct builder *builder, const struct row *row)
+static bool add_aggregate(struct builder *builder, const struct aggregate *aggregate)
 {
 	const struct calltree_shape *shape = builder->shape;
 	struct calltree *tree = builder->tree;
 	uint32_t node = 0;
 	if (tree->has_command_level)
-		node = child_of(tree, 0, builder->profile->tasks.at[row->key.task].comm, false);
+		node = child_of(tree, 0, builder->profile->tasks.at[aggregate->key.task].comm,
+				false);
 	if (node != NONE)
-		node = (shape->is_inverted ? place_from_leaf : place_from_root)(builder, node,
-										row->key.stack);
+		node = (shape->is_inverted ? place_from_leaf
+					   : place_from_root)(builder, node, aggregate->key.stack);
 	if (node != NONE && node != 0) {
-		tree->at[node].self += row->weight;
-		tree->at[node].self_samples += row->samples;
+		tree->at[node].self += aggregate->weight;
+		tree->at[node].self_samples += aggregate->samples;
 	}
 	return node != NONE;
 }
 
 // Command by command, since a stack that several share is placed anew whenever that changes.
-static bool add_rows(struct builder *builder)
+static bool add_aggregates(struct builder *builder)
 {
 	const struct profile *profile = builder->profile;
-	AUTO_VEC VEC(struct row_of_command {
+	AUTO_VEC VEC(struct aggregate_of_command {
 		uint64_t command;
-		uint64_t row;
-	}) rows = { 0 };
-	if (!vec_reserve(&rows, profile->rows.count))
+		uint64_t aggregate;
+	}) aggregates = { 0 };
+	if (!vec_reserve(&aggregates, profile->aggregates.count))
 		return false;
-	vec_for_each(row, &profile->rows) {
+	vec_for_each(aggregate, &profile->aggregates) {
 		uint32_t command = builder->tree->has_command_level
-					   ? profile->tasks.at[row->key.task].comm
+					   ? profile->tasks.at[aggregate->key.task].comm
 					   : 0;
-		if (row->key.counter == builder->shape->counter)
-			rows.at[rows.count++] =
-				(struct row_of_command){ command, row - profile->rows.at };
+		if (aggregate->key.event_type == builder->shape->event_type)
+			aggregates.at[aggregates.count++] =
+				(struct aggregate_of_command){ command,
+							       aggregate - profile->aggregates.at };
 	}
-	if (!vec_sort_by_key(&rows))
+	if (!vec_sort_by_key(&aggregates))
 		return false;
-	vec_for_each(each, &rows)
-		if (!add_row(builder, &profile->rows.at[each->row]))
+	vec_for_each(each, &aggregates)
+		if (!add_aggregate(builder, &profile->aggregates.at[each->aggregate]))
 			return false;
 	return true;
 }
@@ -205,7 +207,7 @@ bool calltree_build(struct calltree *tree, const struct profile *profile,
 	if (!builder.placed ||
 	    !vec_push(tree, (struct call_node){ NONE, NONE, NONE, NONE, .depth = 0 }))
 		return false;
-	if (!add_rows(&builder))
+	if (!add_aggregates(&builder))
 		return false;
 	add_up(tree);
 	return link_in_order(&builder, order);

@@ -22,7 +22,7 @@ struct calltree {
 };
 
 struct calltree_shape {
-	uint32_t counter;
+	uint32_t event_type;
 	// Labels are names, so functions that share one are one node. The level below the root is
 	// then the command names, if the input has any.
 	bool is_by_name;

@@ -1,6 +1,6 @@
 #include "analysis/find.h"
 
-#define MOST_SUGGESTIONS 5
+#define MAX_SUGGESTIONS 5
 
 // `name` with everything between angle brackets left out.
 static const char *without_templates(const char *name, struct text *scratch)
@@ -56,7 +56,7 @@ static struct unspool_error *refuse(const char *wanted, enum closeness best,
 				    const struct strings *candidates)
 {
 	CLEANUP(text_free) struct text list = { 0 };
-	for (size_t i = 0; best != UNRELATED && i < MIN(candidates->all.count, MOST_SUGGESTIONS);
+	for (size_t i = 0; best != UNRELATED && i < MIN(candidates->all.count, MAX_SUGGESTIONS);
 	     i++)
 		text_format(&list, "%s%s", i ? ", " : "; did you mean ", strings_at(candidates, i));
 	text_add_repeated(&list, '?', list.size > 0);

@@ -76,10 +76,10 @@ static uint32_t source_line_of(struct builder *builder, const struct location *l
 	return name ? strings_add(&builder->groups->source_lines, name) : NONE;
 }
 
-static uint32_t value_of_sample(const struct profile *profile, const struct row_key *row,
-				enum sort_key key)
+static uint32_t value_of_sample(const struct profile *profile,
+				const struct aggregate_key *aggregate, enum sort_key key)
 {
-	const struct task *task = &profile->tasks.at[row->task];
+	const struct task *task = &profile->tasks.at[aggregate->task];
 	const struct names *names = &profile->names;
 	switch (key) {
 	case SORT_COMM:
@@ -89,11 +89,12 @@ static uint32_t value_of_sample(const struct profile *profile, const struct row_
 	case SORT_TID:
 		return task->tid;
 	case SORT_CPU:
-		return row->cpu;
+		return aggregate->cpu;
 	case SORT_SYMBOL_DADDR:
-		return row->data == NONE
+		return aggregate->data == NONE
 			       ? NONE
-			       : names->locations.at[names->frames.at[row->data].first].function;
+			       : names->locations.at[names->frames.at[aggregate->data].first]
+					 .function;
 	default:
 		return 0;
 	}
@@ -129,17 +130,17 @@ static inline struct group *group_for(struct builder *builder, struct group *wan
 	return *last ? &groups->at[*last - 1] : NULL;
 }
 
-static bool add_row(struct builder *builder, uint32_t index)
+static bool add_aggregate(struct builder *builder, uint32_t index)
 {
 	const struct profile *profile = builder->profile;
 	const struct names *names = &profile->names;
-	const struct row *row = &profile->rows.at[index];
-	struct group wanted = { .row = index, .last_row = NONE };
+	const struct aggregate *aggregate = &profile->aggregates.at[index];
+	struct group wanted = { .aggregate = index, .last_aggregate = NONE };
 	for (size_t i = 0; i < builder->keys->count; i++)
 		wanted.values[builder->keys->at[i]] =
-			value_of_sample(profile, &row->key, builder->keys->at[i]);
+			value_of_sample(profile, &aggregate->key, builder->keys->at[i]);
 	bool is_leaf = true;
-	for (struct location_walk walk = walk_locations(row->key.stack);
+	for (struct location_walk walk = walk_locations(aggregate->key.stack);
 	     (is_leaf || builder->has_frame_keys) && next_location(profile, &walk);
 	     is_leaf = false) {
 		if (!is_leaf &&
@@ -150,18 +151,18 @@ static bool add_row(struct builder *builder, uint32_t index)
 		struct group *group = group_for(builder, &wanted);
 		if (!group)
 			return false;
-		group->self += is_leaf ? row->weight : 0;
-		group->self_samples += is_leaf ? row->samples : 0;
-		if (group->last_row != index) { // recursion counts once
-			group->total += row->weight;
-			group->total_samples += row->samples;
-			group->last_row = index;
+		group->self += is_leaf ? aggregate->weight : 0;
+		group->self_samples += is_leaf ? aggregate->samples : 0;
+		if (group->last_aggregate != index) { // recursion counts once
+			group->total += aggregate->weight;
+			group->total_samples += aggregate->samples;
+			group->last_aggregate = index;
 		}
 	}
 	return true;
 }
 
-static bool add_calls(struct builder *builder, const struct row *calls)
+static bool add_calls(struct builder *builder, const struct aggregate *calls)
 {
 	const struct profile *profile = builder->profile;
 	struct group wanted = { .location = profile_names_of(profile, calls->key.stack).first };
@@ -181,10 +182,11 @@ static int compare_groups(const void *left, const void *right)
 		return COMPARE(b->self, a->self);
 	if (a->total != b->total)
 		return COMPARE(b->total, a->total);
-	return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->location, b->location);
+	return a->aggregate != b->aggregate ? COMPARE(a->aggregate, b->aggregate)
+					    : COMPARE(a->location, b->location);
 }
 
-bool groups_build(struct groups *groups, const struct profile *profile, uint32_t counter,
+bool groups_build(struct groups *groups, const struct profile *profile, uint32_t event_type,
 		  const struct sort_keys *keys)
 {
 	AUTO_FREE uint32_t *last_groups = NEW_ARRAY(uint32_t, profile->names.locations.count);
@@ -192,12 +194,13 @@ bool groups_build(struct groups *groups, const struct profile *profile, uint32_t
 	for (size_t i = 0; i < keys->count; i++)
 		builder.has_frame_keys |= keys->at[i] < FIRST_KEY_OF_SAMPLE;
 	bool is_built = last_groups;
-	for (size_t i = 0; is_built && i < profile->rows.count; i++)
-		is_built = profile->rows.at[i].key.counter != counter || add_row(&builder, i);
+	for (size_t i = 0; is_built && i < profile->aggregates.count; i++)
+		is_built = profile->aggregates.at[i].key.event_type != event_type ||
+			   add_aggregate(&builder, i);
 	size_t with_samples = groups->count;
 	vec_for_each(calls, &profile->calls)
-		is_built =
-			is_built && (calls->key.counter != counter || add_calls(&builder, calls));
+		is_built = is_built &&
+			   (calls->key.event_type != event_type || add_calls(&builder, calls));
 	groups->count = with_samples;
 	text_free(&builder.scratch);
 	table_free(&groups->table);

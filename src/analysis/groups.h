@@ -30,8 +30,8 @@ struct plan sort_keys_plan(const struct sort_keys *keys);
 
 struct group {
 	uint32_t values[SORT_KEY_COUNT]; // by key; 0 for those that are not used
-	uint32_t row, location;		 // the first that fell in it
-	uint32_t last_row;
+	uint32_t aggregate, location;	 // the first that fell in it
+	uint32_t last_aggregate;
 	uint64_t self, total;
 	uint64_t self_samples, total_samples;
 	uint64_t calls; // that led into it, where a hardware trace tells
@@ -44,7 +44,7 @@ struct groups {
 };
 
 // `groups` starts zeroed; free it even after a failure. False if memory ran out.
-bool groups_build(struct groups *groups, const struct profile *profile, uint32_t counter,
+bool groups_build(struct groups *groups, const struct profile *profile, uint32_t event_type,
 		  const struct sort_keys *keys) MUST_CHECK;
 void groups_free(struct groups *groups);
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 struct collector {
-	VEC(struct ibs_group) places; // one for each frame of each counter
+	VEC(struct ibs_group) places; // one for each frame of each event type
 	struct table table;
 	const struct input *input; // of the last sample
 	bool is_zen3;
@@ -15,15 +15,15 @@ static void collector_free(struct collector *collector)
 	table_free(&collector->table);
 }
 
-static struct ibs_group *place_of(struct collector *collector, uint32_t counter, uint32_t frame)
+static struct ibs_group *place_of(struct collector *collector, uint32_t event_type, uint32_t frame)
 {
-	uint64_t hash = hash_pair(counter, frame);
+	uint64_t hash = hash_pair(event_type, frame);
 	table_for_each_match(index, &collector->table, hash)
-		if (collector->places.at[index].counter == counter &&
+		if (collector->places.at[index].event_type == event_type &&
 		    collector->places.at[index].frame == frame)
 			return &collector->places.at[index];
 	uint32_t index = table_push(&collector->table, hash, &collector->places,
-				    (struct ibs_group){ .counter = counter, .frame = frame });
+				    (struct ibs_group){ .event_type = event_type, .frame = frame });
 	return index == NONE ? NULL : &collector->places.at[index];
 }
 
@@ -32,12 +32,12 @@ static struct unspool_error *add_sample(void *context, const struct profile *pro
 {
 	struct collector *collector = context;
 	const struct sample *sample = &observed->event->sample;
-	enum raw_kind kind = observed->input->counters.at[sample->counter].raw_kind;
+	enum raw_kind kind = observed->input->event_types.at[sample->event_type].raw_kind;
 	if (!is_ibs(kind) || !sample->raw.size)
 		return NULL;
 	if (collector->input != observed->input)
 		collector->is_zen3 = ibs_is_zen3(collector->input = observed->input);
-	struct ibs_group *place = place_of(collector, observed->key.counter,
+	struct ibs_group *place = place_of(collector, observed->key.event_type,
 					   profile->stacks.nodes.at[observed->key.stack].frame);
 	TRY_ALLOC(place);
 	struct ibs_sample ibs = ibs_decode(kind, sample->raw, collector->is_zen3);
@@ -85,10 +85,11 @@ static uint32_t path_of(const struct profile *profile, const struct ibs_group *g
 static bool merge(struct ibs_groups *groups, struct table *table, const struct profile *profile,
 		  const struct ibs_group *place)
 {
-	uint64_t hash = hash_mix(hash_pair(place->counter, place->name), path_of(profile, place));
+	uint64_t hash =
+		hash_mix(hash_pair(place->event_type, place->name), path_of(profile, place));
 	table_for_each_match(index, table, hash) {
 		struct ibs_group *group = &groups->at[index];
-		if (group->counter != place->counter || group->name != place->name ||
+		if (group->event_type != place->event_type || group->name != place->name ||
 		    path_of(profile, group) != path_of(profile, place))
 			continue;
 		for (size_t i = 0; i < IBS_SUM_COUNT; i++)
@@ -101,8 +102,8 @@ static bool merge(struct ibs_groups *groups, struct table *table, const struct p
 static int compare_groups(const void *left, const void *right)
 {
 	const struct ibs_group *a = left, *b = right;
-	if (a->counter != b->counter)
-		return COMPARE(a->counter, b->counter);
+	if (a->event_type != b->event_type)
+		return COMPARE(a->event_type, b->event_type);
 	if (a->sums[SUM_SAMPLES] != b->sums[SUM_SAMPLES])
 		return COMPARE(b->sums[SUM_SAMPLES], a->sums[SUM_SAMPLES]);
 	return COMPARE(a->frame, b->frame);

@@ -23,7 +23,7 @@ enum ibs_key {
 };
 
 struct ibs_group {
-	uint32_t counter;
+	uint32_t event_type;
 	enum raw_kind kind;
 	uint32_t frame;	  // the first that fell in it
 	uint64_t address; // of that frame, when it was first sampled
@@ -32,7 +32,7 @@ struct ibs_group {
 };
 
 struct ibs_groups {
-	VEC(struct ibs_group); // by counter, then by falling samples
+	VEC(struct ibs_group); // by event type, then by falling samples
 	struct strings names;
 };
 

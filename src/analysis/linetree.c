@@ -94,7 +94,7 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t locatio
 }
 
 // Goes only as far out as the nearest caller that has been placed before.
-static uint32_t place_row(struct builder *builder, const struct row_key *key)
+static uint32_t place_aggregate(struct builder *builder, const struct aggregate_key *key)
 {
 	const struct profile *profile = builder->profile;
 	uint32_t command = builder->has_commands
@@ -134,8 +134,8 @@ static bool put_depth_first(struct builder *builder)
 			(struct line_node){ drafts[i].site, drafts[i].size, drafts[i].is_inlined };
 	}
 	tree->nodes.count = count;
-	for (size_t i = 0; i < builder->profile->rows.count; i++)
-		tree->row_nodes[i] = drafts[tree->row_nodes[i]].position;
+	for (size_t i = 0; i < builder->profile->aggregates.count; i++)
+		tree->aggregate_nodes[i] = drafts[tree->aggregate_nodes[i]].position;
 	return true;
 }
 
@@ -150,12 +150,13 @@ bool linetree_build(struct linetree *tree, const struct profile *profile)
 		.command_nodes = NEW_ARRAY(uint32_t, profile->names.strings.all.count),
 		.placed = NEW_ARRAY(struct placed_stack, profile->stacks.nodes.count),
 	};
-	tree->row_nodes = NEW_ARRAY(uint32_t, profile->rows.count);
+	tree->aggregate_nodes = NEW_ARRAY(uint32_t, profile->aggregates.count);
 	if (!builder.location_sites || !builder.command_nodes || !builder.placed ||
-	    !tree->row_nodes || add_heading(&builder) == NONE)
+	    !tree->aggregate_nodes || add_heading(&builder) == NONE)
 		return false;
-	for (size_t i = 0; i < profile->rows.count; i++)
-		if ((tree->row_nodes[i] = place_row(&builder, &profile->rows.at[i].key)) == NONE)
+	for (size_t i = 0; i < profile->aggregates.count; i++)
+		if ((tree->aggregate_nodes[i] =
+			     place_aggregate(&builder, &profile->aggregates.at[i].key)) == NONE)
 			return false;
 	return put_depth_first(&builder);
 }
@@ -166,5 +167,5 @@ void linetree_free(struct linetree *tree)
 	vec_free(&tree->sites);
 	vec_free(&tree->commands);
 	strings_free(&tree->files);
-	free(tree->row_nodes);
+	free(tree->aggregate_nodes);
 }

@@ -1,5 +1,5 @@
-// The stacks of all rows as one tree of source lines, inlined calls included, with the command
-// names, if there are any, just below the root. Addresses on the same line are one node.
+// The stacks of all aggregates as one tree of source lines, inlined calls included, with the
+// command names, if there are any, just below the root. Addresses on the same line are one node.
 #pragma once
 
 #include "profile/profile.h"
@@ -21,7 +21,7 @@ struct linetree {
 	VEC(struct site) sites;
 	VEC(uint32_t) commands; // strings of the profile
 	struct strings files;
-	uint32_t *row_nodes; // where the stack of each row ends
+	uint32_t *aggregate_nodes; // where the stack of each aggregate ends
 };
 
 // `tree` starts zeroed; free it even after a failure. False if memory ran out.

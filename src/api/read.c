@@ -71,7 +71,7 @@ static struct unspool_error *pass_sample(void *context, const struct profile *pr
 	const struct event *event = observed->event;
 	TRY_ALLOC(list_frames(reader, profile, observed));
 	struct unspool_sample sample = {
-		.event = profile->counters.at[observed->key.counter].name,
+		.event = profile->event_types.at[observed->key.event_type].name,
 		.comm = profile_string(profile, profile->tasks.at[observed->key.task].comm),
 		.truncated = why_truncated(observed),
 		.frames = reader->pointers.at,

@@ -66,38 +66,40 @@ static const char *demangled(const struct unspool_symbolizer *symbolizer, struct
 	return table_push(&cache->table, hash, &cache->names, entry) == NONE ? NULL : name;
 }
 
-// Leaves a frame in `place` for whatever is known.
+// Leaves a frame in `symbolized` for whatever is known.
 static void describe(const struct unspool_symbolizer *symbolizer, struct answer *answer,
-		     struct place *place)
+		     struct symbolized *symbolized)
 {
 	uint64_t address = answer->module_address;
-	place->symbol.name = answer->generated;
-	place->has_plain_names = answer->generated;
+	symbolized->symbol.name = answer->generated;
+	symbolized->has_plain_names = answer->generated;
 	if (answer->binary) {
-		binary_describe(answer->binary, address, detail_of(symbolizer), place);
-		drop_unreached_symbol(answer->binary, address, &place->symbol);
-		if (!place->symbol.name && !place->frame_count &&
-		    !binary_symbol_at(answer->binary, SYMBOLS_OF_DATA, address, &place->symbol))
+		binary_symbolize(answer->binary, address, detail_of(symbolizer), symbolized);
+		drop_unreached_symbol(answer->binary, address, &symbolized->symbol);
+		if (!symbolized->symbol.name && !symbolized->frame_count &&
+		    !binary_symbol_at(answer->binary, SYMBOLS_OF_DATA, address,
+				      &symbolized->symbol))
 			return;
-		answer->symbol_offset = place->symbol.name ? address - place->symbol.start : 0;
+		answer->symbol_offset =
+			symbolized->symbol.name ? address - symbolized->symbol.start : 0;
 	}
-	if (place->symbol.name && !place->frame_count)
-		place->frames[place->frame_count++] = (struct source_frame){ 0 };
+	if (symbolized->symbol.name && !symbolized->frame_count)
+		symbolized->frames[symbolized->frame_count++] = (struct source_frame){ 0 };
 }
 
 static void look_up(struct unspool_symbolizer *symbolizer, struct answer *answer,
 		    struct job_frames *frames, struct name_cache *cache)
 {
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = sources };
-	describe(symbolizer, answer, &place);
-	if (!vec_reserve(frames, place.frame_count))
+	struct symbolized symbolized = { .frames = sources };
+	describe(symbolizer, answer, &symbolized);
+	if (!vec_reserve(frames, symbolized.frame_count))
 		return;
 	answer->first_frame = frames->count;
-	answer->frame_count = place.frame_count;
-	for (size_t i = 0; i < place.frame_count; i++) {
-		const char *name = place_name(&place, i);
-		if (name && !place.has_plain_names)
+	answer->frame_count = symbolized.frame_count;
+	for (size_t i = 0; i < symbolized.frame_count; i++) {
+		const char *name = symbolized_name(&symbolized, i);
+		if (name && !symbolized.has_plain_names)
 			name = demangled(symbolizer, cache, answer->module, name);
 		frames->at[frames->count++] =
 			(struct unspool_source_frame){ name, sources[i].file, sources[i].line,
@@ -120,10 +122,11 @@ static struct answer locate(struct unspool_symbolizer *symbolizer, uint64_t addr
 	if (symbolizer->binary)
 		return (struct answer){ binary_elf(symbolizer->binary)->path, symbolizer->binary,
 					address };
-	struct live_place place = live_process_locate(&symbolizer->process, address);
-	return (struct answer){ place.path, place.binary, place.address,
-				place.generated.name ? address - place.generated.start : 0,
-				place.generated.name };
+	struct live_place symbolized = live_process_locate(&symbolizer->process, address);
+	return (struct answer){ symbolized.path, symbolized.binary, symbolized.address,
+				symbolized.generated.name ? address - symbolized.generated.start
+							  : 0,
+				symbolized.generated.name };
 }
 
 static struct unspool_error *answer_all(struct round *round, const uint64_t *addresses)
@@ -175,7 +178,7 @@ static const struct unspool_source_frame *frames_of(const struct round *round, s
 struct batch {
 	const uint64_t *addresses;
 	size_t count;
-	int (*each)(void *context, const struct unspool_place *place);
+	int (*each)(void *context, const struct unspool_place *symbolized);
 	void *context;
 };
 
@@ -196,7 +199,7 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 		const struct answer *answer = &round.answers[round.ranks[i]];
 		for (size_t frame = 0; frame < answer->frame_count; frame++)
 			frames[frame] = frames_of(&round, i) + frame;
-		struct unspool_place place = {
+		struct unspool_place symbolized = {
 			.index = first + i,
 			.address = batch->addresses[first + i],
 			.module = answer->module,
@@ -205,7 +208,7 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 			.frames = frames,
 			.frame_count = answer->frame_count,
 		};
-		if (batch->each(batch->context, &place))
+		if (batch->each(batch->context, &symbolized))
 			return error_new(UNSPOOL_ERROR_STOPPED, "stopped by the caller");
 	}
 	return NULL;
@@ -213,7 +216,7 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 
 struct unspool_error *
 unspool_symbolize(struct unspool_symbolizer *symbolizer, const uint64_t *addresses, size_t count,
-		  int (*each)(void *context, const struct unspool_place *place), void *context)
+		  int (*each)(void *context, const struct unspool_place *symbolized), void *context)
 {
 	struct batch batch = { addresses, count, each, context };
 	struct unspool_error *error = NULL;

@@ -24,7 +24,7 @@ enum arch arch_from_name(const char *name)
 	static const struct {
 		const char *prefix;
 		enum arch arch;
-	} spellings[] = {
+	} mangled_names[] = {
 		{ "x86_64", ARCH_X86_64 },   { "amd64", ARCH_X86_64 },
 		{ "x86", ARCH_I386 },	     { "aarch64", ARCH_AARCH64 },
 		{ "arm64", ARCH_AARCH64 },   { "arm", ARCH_ARM },
@@ -35,9 +35,9 @@ enum arch arch_from_name(const char *name)
 	};
 	if (name[0] == 'i' && name[1] && same_string(name + 2, "86"))
 		return ARCH_I386;
-	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
-		if (starts_with(name, spellings[i].prefix))
-			return spellings[i].arch;
+	for (size_t i = 0; i < ARRAY_SIZE(mangled_names); i++)
+		if (starts_with(name, mangled_names[i].prefix))
+			return mangled_names[i].arch;
 	return ARCH_UNKNOWN;
 }
 

@@ -42,7 +42,7 @@ static enum outcome expand_gzip(struct bytes packed, uint8_t *out, size_t *size)
 	return expand_deflate(libdeflate_gzip_decompress, packed, out, size);
 }
 
-size_t decompress_note_shortage(size_t zstd_result)
+size_t decompress_note_enomem(size_t zstd_result)
 {
 	if (ZSTD_getErrorCode(zstd_result) == ZSTD_error_memory_allocation)
 		memory_note_failure();
@@ -51,7 +51,7 @@ size_t decompress_note_shortage(size_t zstd_result)
 
 static enum outcome expand_zstd(struct bytes packed, uint8_t *out, size_t *size)
 {
-	*size = decompress_note_shortage(ZSTD_decompress(out, *size, packed.at, packed.size));
+	*size = decompress_note_enomem(ZSTD_decompress(out, *size, packed.at, packed.size));
 	if (ZSTD_getErrorCode(*size) == ZSTD_error_dstSize_tooSmall)
 		return NO_ROOM;
 	return ZSTD_isError(*size) ? DAMAGED : EXPANDED;

@@ -23,4 +23,4 @@ uint8_t *decompress_file_within(struct bytes packed, uint64_t allowance, size_t 
 uint8_t *decompress_file(struct bytes packed, size_t *size);
 
 // Takes what a zstd function returned, notes it if it is a failed allocation, and returns it.
-size_t decompress_note_shortage(size_t zstd_result);
+size_t decompress_note_enomem(size_t zstd_result);

@@ -57,12 +57,12 @@ struct unspool_error *error_system(int number, const char *format, ...)
 
 struct unspool_error *error_for_caller(struct unspool_error *error)
 {
-	int shortage = memory_take_failure();
-	if (!shortage)
+	int exhaustion = memory_take_failure();
+	if (!exhaustion)
 		return error;
 	unspool_error_free(error);
-	return shortage == ENOMEM ? error_no_memory()
-				  : error_system(shortage, "cannot open a file");
+	return exhaustion == ENOMEM ? error_no_memory()
+				    : error_system(exhaustion, "cannot open a file");
 }
 
 enum unspool_error_code unspool_error_code(const struct unspool_error *error)

@@ -25,7 +25,7 @@ int file_open_regular(const char *path, int *fd)
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
 	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	return *fd < 0 ? memory_note_if_shortage(errno) : 0;
+	return *fd < 0 ? memory_note_if_exhausted(errno) : 0;
 }
 
 int file_map_descriptor(int fd, struct mapped_file *file)
@@ -39,7 +39,7 @@ int file_map_descriptor(int fd, struct mapped_file *file)
 	if (status.st_size) {
 		void *at = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 		if (at == MAP_FAILED)
-			return memory_note_if_shortage(errno);
+			return memory_note_if_exhausted(errno);
 		file->bytes = (struct bytes){ at, status.st_size };
 		file->registered = own_mapping_add(file->bytes);
 		if (!file->registered) {

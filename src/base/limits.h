@@ -27,5 +27,5 @@
 // Bytes of piped or decompressed records kept waiting for their turn in time order.
 #define LIMIT_REORDER_BYTES (512 * MIB)
 // Events in one recording.
-#define LIMIT_COUNTERS 65536
+#define LIMIT_EVENT_TYPES 65536
 #define LIMIT_THREADS 256

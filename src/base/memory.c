@@ -4,37 +4,37 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local int shortage;
-static _Thread_local _Atomic int *shared_shortage;
+static _Thread_local int exhaustion;
+static _Thread_local _Atomic int *shared_exhaustion;
 
 void memory_note_failure(void)
 {
-	memory_note_if_shortage(ENOMEM);
+	memory_note_if_exhausted(ENOMEM);
 }
 
-int memory_note_if_shortage(int number)
+int memory_note_if_exhausted(int number)
 {
 	if (number != ENOMEM && number != EMFILE && number != ENFILE)
 		return number;
-	if (shared_shortage)
-		*shared_shortage = number;
-	return shortage = number;
+	if (shared_exhaustion)
+		*shared_exhaustion = number;
+	return exhaustion = number;
 }
 
 void memory_share_failures(_Atomic int *shared)
 {
-	shared_shortage = shared;
+	shared_exhaustion = shared;
 }
 
 int memory_failure(void)
 {
-	return shortage;
+	return exhaustion;
 }
 
 int memory_take_failure(void)
 {
-	int number = shortage;
-	shortage = 0;
+	int number = exhaustion;
+	exhaustion = 0;
 	return number;
 }
 

@@ -24,7 +24,7 @@ char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2) MUST_CHECK;
 void memory_note_failure(void);
 // Notes `number` likewise if it is the errno value of a shortage: of memory, or of descriptors.
 // Returns it.
-int memory_note_if_shortage(int number);
+int memory_note_if_exhausted(int number);
 // The errno value that was noted on this thread, or 0. Taking it clears the note.
 int memory_failure(void);
 int memory_take_failure(void);

@@ -26,7 +26,7 @@ struct pool {
 	VEC(struct hint) hints;
 	size_t hints_taken;
 	bool stopping;
-	atomic_int shortage; // noted on a worker, since the owner last looked
+	atomic_int exhaustion; // noted on a worker, since the owner last looked
 	unsigned threads;
 	struct worker workers[]; // slot 0 stands for the owner
 };
@@ -63,17 +63,17 @@ static void work_or_sleep(struct pool *pool, unsigned thread)
 	memory_take_failure(); // the pool has it already
 }
 
-static void collect_shortage(struct pool *pool)
+static void collect_exhaustion(struct pool *pool)
 {
-	if (pool->shortage)
-		memory_note_if_shortage(atomic_exchange(&pool->shortage, 0));
+	if (pool->exhaustion)
+		memory_note_if_exhausted(atomic_exchange(&pool->exhaustion, 0));
 }
 
 static void *worker_main(void *argument)
 {
 	struct worker *worker = argument;
 	struct pool *pool = worker->pool;
-	memory_share_failures(&pool->shortage);
+	memory_share_failures(&pool->exhaustion);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->stopping)
 		work_or_sleep(pool, worker - pool->workers);
@@ -152,7 +152,7 @@ void pool_wait(struct pool *pool, struct job *job)
 			waiting_for(&pool->job_finished, &pool->lock);
 	}
 	pthread_mutex_unlock(&pool->lock);
-	collect_shortage(pool);
+	collect_exhaustion(pool);
 }
 
 struct loop {
@@ -187,7 +187,7 @@ void pool_for_each(struct pool *pool, size_t count,
 	run_loop_share(&shares[helpers].job, 0);
 	for (size_t i = 0; i < helpers; i++)
 		pool_wait(pool, &shares[i].job);
-	collect_shortage(pool); // of a hint, if there was no helper to wait for
+	collect_exhaustion(pool); // of a hint, if there was no helper to wait for
 }
 
 void pool_hint(struct pool *pool, void (*run)(void *context), void *context)
@@ -210,7 +210,7 @@ void pool_free(struct pool *pool)
 	pthread_mutex_unlock(&pool->lock);
 	for (unsigned i = 1; i < pool->threads; i++)
 		pthread_join(pool->workers[i].thread, NULL);
-	collect_shortage(pool);
+	collect_exhaustion(pool);
 	vec_free(&pool->hints);
 	free(pool);
 }

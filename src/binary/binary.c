@@ -268,18 +268,19 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *
 	return is_found;
 }
 
-static void describe_go(struct go_table *go, uint64_t address, unsigned detail, struct place *place)
+static void symbolize_go(struct go_table *go, uint64_t address, unsigned detail,
+			 struct symbolized *symbolized)
 {
 	struct symbol function;
 	if (!go_symbol_at(go, address, &function))
 		return;
-	place->has_plain_names = true;
+	symbolized->has_plain_names = true;
 	// The symbol table marks assembly with its calling convention.
-	if (place->symbol.name && ends_with(place->symbol.name, ".abi0"))
-		place->symbol.name = function.name;
-	if (!place->frame_count && detail)
-		place->frame_count =
-			go_frames_at(go, address, detail & DETAIL_LINES, place->frames);
+	if (symbolized->symbol.name && ends_with(symbolized->symbol.name, ".abi0"))
+		symbolized->symbol.name = function.name;
+	if (!symbolized->frame_count && detail)
+		symbolized->frame_count =
+			go_frames_at(go, address, detail & DETAIL_LINES, symbolized->frames);
 }
 
 static void note_limits(struct binary *binary, bool has_lost_calls)
@@ -302,34 +303,40 @@ static void note_limits(struct binary *binary, bool has_lost_calls)
 			    path, LIMIT_DWARF_WORK_BASE / MIB, LIMIT_DWARF_WORK_RATIO);
 }
 
-void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place)
+void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
+		      struct symbolized *symbolized)
 {
-	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &place->symbol))
-		place->symbol = (struct symbol){ 0 };
+	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &symbolized->symbol))
+		symbolized->symbol = (struct symbol){ 0 };
 	// Debug information can also name a function that has no symbol.
-	bool needs_name = !place->symbol.name && !binary_is_in_plt(binary, address);
+	bool needs_name = !symbolized->symbol.name && !binary_is_in_plt(binary, address);
 	struct dwarf *dwarf = detail || needs_name ? dwarf_of(binary) : NULL;
-	place->frame_count =
-		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, place->frames) : 0;
-	place->has_plain_names = false;
+	symbolized->frame_count =
+		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, symbolized->frames)
+		      : 0;
+	symbolized->has_plain_names = false;
 	if (go_of(binary))
-		describe_go(binary->go, address, detail, place);
-	note_limits(binary, place->frame_count > LIMIT_INLINE_DEPTH && detail & DETAIL_INLINES);
-	place->frame_count = MIN(place->frame_count, LIMIT_INLINE_DEPTH);
-	if (place->frame_count > 1 && !(detail & DETAIL_INLINES)) {
-		place->frames[0].name = place->frames[place->frame_count - 1].name;
-		place->frames[0].linkage_name = place->frames[place->frame_count - 1].linkage_name;
-		place->frame_count = 1;
+		symbolize_go(binary->go, address, detail, symbolized);
+	note_limits(binary,
+		    symbolized->frame_count > LIMIT_INLINE_DEPTH && detail & DETAIL_INLINES);
+	symbolized->frame_count = MIN(symbolized->frame_count, LIMIT_INLINE_DEPTH);
+	if (symbolized->frame_count > 1 && !(detail & DETAIL_INLINES)) {
+		symbolized->frames[0].name = symbolized->frames[symbolized->frame_count - 1].name;
+		symbolized->frames[0].linkage_name =
+			symbolized->frames[symbolized->frame_count - 1].linkage_name;
+		symbolized->frame_count = 1;
 	}
 }
 
-const char *place_name(const struct place *place, size_t frame)
+const char *symbolized_name(const struct symbolized *symbolized, size_t frame)
 {
 	// The symbol names the function itself, so that inlines never change that name.
-	if (frame + 1 >= place->frame_count && place->symbol.name && *place->symbol.name)
-		return place->symbol.name;
+	if (frame + 1 >= symbolized->frame_count && symbolized->symbol.name &&
+	    *symbolized->symbol.name)
+		return symbolized->symbol.name;
 	// A C function's linkage name is an assembler alias, such as glibc's "__GI_malloc".
-	const char *name = place->frames[frame].name, *linkage = place->frames[frame].linkage_name;
+	const char *name = symbolized->frames[frame].name,
+		   *linkage = symbolized->frames[frame].linkage_name;
 	name = linkage && (is_mangled(linkage) || !name) ? linkage : name;
 	return name && *name ? name : NULL;
 }

@@ -39,7 +39,7 @@ bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t add
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol);
 
 // What is known about an address of code.
-struct place {
+struct symbolized {
 	struct symbol symbol; // its name is NULL if there is none
 	size_t frame_count;   // 0 if there is no debug information, or none was asked for
 	// Innermost first, with room for LIMIT_INLINE_DEPTH. Without DETAIL_INLINES there is one:
@@ -49,11 +49,12 @@ struct place {
 	bool has_plain_names;
 };
 
-// Fills in `place`, whose `frames` the caller has set.
-void binary_describe(struct binary *binary, uint64_t address, unsigned detail, struct place *place);
+// Fills in `symbolized`, whose `frames` the caller has set.
+void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
+		      struct symbolized *symbolized);
 
 // The name to show for one of the frames, still mangled; NULL if it has none.
-const char *place_name(const struct place *place, size_t frame);
+const char *symbolized_name(const struct symbolized *symbolized, size_t frame);
 
 // The unwind rules for `address`, and the section that they are in; NULL if there are none.
 const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde);

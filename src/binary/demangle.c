@@ -8,7 +8,7 @@
 #include "base/limits.h"
 
 // Of bytes that D's demangler could come to make of one name.
-#define MOST_D_EXPANSION (16 * MIB)
+#define MAX_D_EXPANSION (16 * MIB)
 
 enum outcome {
 	DEMANGLED,
@@ -68,7 +68,7 @@ static enum outcome add_demangled_d(const char *name, enum demangle_style style,
 				    struct text *out)
 {
 	unsigned doublings = count_d_type_references(name);
-	if (doublings >= 32 || strlen(name) > MOST_D_EXPANSION >> doublings)
+	if (doublings >= 32 || strlen(name) > MAX_D_EXPANSION >> doublings)
 		return TOO_LONG;
 	AUTO_FREE char *demangled = dlang_demangle(name, options);
 	if (!demangled)

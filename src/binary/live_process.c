@@ -9,7 +9,7 @@
 #include "os/proc.h"
 
 // A binary's data is this few maps away from its code at most.
-#define MOST_MAPS_TO_CODE 6
+#define MAX_MAPS_TO_CODE 6
 
 // "START-END rwxp OFFSET MAJOR:MINOR INODE PATH"
 static bool take_map(struct live_process *process, struct cursor *line, struct live_map *map)
@@ -126,8 +126,8 @@ static struct live_map *code_for(const struct live_process *process, struct live
 	if (map->is_code)
 		return binary_of(process, map) ? map : NULL;
 	size_t index = map - process->maps.at;
-	size_t end = MIN(index + MOST_MAPS_TO_CODE, process->maps.count);
-	for (size_t i = index - MIN(index, MOST_MAPS_TO_CODE); i < end; i++) {
+	size_t end = MIN(index + MAX_MAPS_TO_CODE, process->maps.count);
+	for (size_t i = index - MIN(index, MAX_MAPS_TO_CODE); i < end; i++) {
 		struct live_map *code = &process->maps.at[i];
 		if ((!map->inode || code->inode == map->inode) &&
 		    is_loaded_at(process, code, address))

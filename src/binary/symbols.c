@@ -3,7 +3,7 @@
 #include "base/sorted.h"
 
 // Of the names of aliases that one look-up reads. They may all share one huge string.
-#define MOST_ALIAS_BYTES MIB
+#define MAX_ALIAS_BYTES MIB
 
 bool symbols_add(struct symbols *symbols, struct symbol symbol)
 {
@@ -100,7 +100,7 @@ bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol
 	if (!range)
 		return false;
 	*found = symbols_at(symbols, range);
-	size_t room = MOST_ALIAS_BYTES;
+	size_t room = MAX_ALIAS_BYTES;
 	while ((range = ranges_find_next(&symbols->ranges, range, address)) &&
 	       range->start == found->start) {
 		struct symbol alias = symbols_at(symbols, range);

@@ -3,7 +3,7 @@
 #define PIECES_PER_LOAD 16384
 #define TEXT_PER_LOAD (256 * KIB)
 
-static void unload(struct relay_load *load, struct text *out)
+static void unload(struct async_writer_load *load, struct text *out)
 {
 	size_t done = 0;
 	if (load->text.failure)
@@ -22,47 +22,48 @@ static void unload(struct relay_load *load, struct text *out)
 static void run(struct job *job, unsigned thread)
 {
 	(void)thread;
-	struct relay *relay = container_of(job, struct relay, job);
+	struct async_writer *async_writer = container_of(job, struct async_writer, job);
 	// Copies, so that the loop touches no cache line that the owner is writing to.
-	struct relay_load load = relay->sent;
-	struct text out = *relay->out;
+	struct async_writer_load load = async_writer->sent;
+	struct text out = *async_writer->out;
 	unload(&load, &out);
-	relay->sent = load;
-	*relay->out = out;
+	async_writer->sent = load;
+	*async_writer->out = out;
 }
 
-static void wait_for_job(struct relay *relay)
+static void wait_for_job(struct async_writer *async_writer)
 {
-	if (relay->pool)
-		pool_wait(relay->pool, &relay->job);
-	relay->pool = NULL;
+	if (async_writer->pool)
+		pool_wait(async_writer->pool, &async_writer->job);
+	async_writer->pool = NULL;
 }
 
-struct unspool_error *relay_send(struct relay *relay, struct pool *pool)
+struct unspool_error *async_writer_send(struct async_writer *async_writer, struct pool *pool)
 {
-	if (relay->next.pieces.count < PIECES_PER_LOAD && relay->next.text.size < TEXT_PER_LOAD)
+	if (async_writer->next.pieces.count < PIECES_PER_LOAD &&
+	    async_writer->next.text.size < TEXT_PER_LOAD)
 		return NULL;
-	wait_for_job(relay);
-	if (relay->out->failure)
-		return text_flush(relay->out);
-	struct relay_load emptied = relay->sent;
-	relay->sent = relay->next;
-	relay->next = emptied;
-	relay->job = (struct job){ .run = run };
-	pool_submit(relay->pool = pool, &relay->job);
+	wait_for_job(async_writer);
+	if (async_writer->out->failure)
+		return text_flush(async_writer->out);
+	struct async_writer_load emptied = async_writer->sent;
+	async_writer->sent = async_writer->next;
+	async_writer->next = emptied;
+	async_writer->job = (struct job){ .run = run };
+	pool_submit(async_writer->pool = pool, &async_writer->job);
 	return NULL;
 }
 
-void relay_finish(struct relay *relay)
+void async_writer_finish(struct async_writer *async_writer)
 {
-	wait_for_job(relay);
-	unload(&relay->next, relay->out);
+	wait_for_job(async_writer);
+	unload(&async_writer->next, async_writer->out);
 }
 
-void relay_free(struct relay *relay)
+void async_writer_free(struct async_writer *async_writer)
 {
-	text_free(&relay->next.text);
-	text_free(&relay->sent.text);
-	vec_free(&relay->next.pieces);
-	vec_free(&relay->sent.pieces);
+	text_free(&async_writer->next.text);
+	text_free(&async_writer->sent.text);
+	vec_free(&async_writer->next.pieces);
+	vec_free(&async_writer->sent.pieces);
 }

@@ -4,7 +4,7 @@
 
 #define ELLIPSIS ".."
 // From here on, a fraction is of no interest to a reader.
-#define LEAST_ROUNDED UINT64_C(100000)
+#define MIN_ROUNDED UINT64_C(100000)
 
 void terminal_style(const struct terminal *terminal, enum style style)
 {
@@ -180,10 +180,10 @@ struct number_text weight_text(uint64_t weight, enum weight_unit unit)
 struct number_text amount_text(struct decimal amount, enum weight_unit unit)
 {
 	uint64_t whole = decimal_in_units(amount, 0);
-	if (!amount.exponent || (whole >= LEAST_ROUNDED && whole != UINT64_MAX))
+	if (!amount.exponent || (whole >= MIN_ROUNDED && whole != UINT64_MAX))
 		return weight_text(whole, unit);
 	// Six digits are enough to read.
-	while (amount.digits >= 10 * LEAST_ROUNDED)
+	while (amount.digits >= 10 * MIN_ROUNDED)
 		amount = (struct decimal){ decimal_in_units(amount, amount.exponent + 1),
 					   amount.exponent + 1 };
 	struct number_text result;
@@ -191,27 +191,28 @@ struct number_text amount_text(struct decimal amount, enum weight_unit unit)
 	return result;
 }
 
-struct number_text samples_cell(const struct profile_counter *counter, uint64_t samples)
+struct number_text samples_cell(const struct profile_event_type *event_type, uint64_t samples)
 {
-	return amount_text(counter_amount(counter, samples),
-			   counter->has_no_counts ? counter->unit : UNIT_COUNT);
+	return amount_text(event_type_amount(event_type, samples),
+			   event_type->has_no_counts ? event_type->unit : UNIT_COUNT);
 }
 
-struct phrase_text samples_text(const struct profile_counter *counter, uint64_t samples)
+struct phrase_text samples_text(const struct profile_event_type *event_type, uint64_t samples)
 {
-	if (!counter->has_no_counts)
-		return counted_text(samples, counter->noun);
+	if (!event_type->has_no_counts)
+		return counted_text(samples, event_type->noun);
 	struct phrase_text result;
-	snprintf(result.text, sizeof result.text, "weight %s", samples_cell(counter, samples).text);
+	snprintf(result.text, sizeof result.text, "weight %s",
+		 samples_cell(event_type, samples).text);
 	return result;
 }
 
-void add_counter_totals(struct text *out, const struct profile_counter *counter)
+void add_event_type_totals(struct text *out, const struct profile_event_type *event_type)
 {
-	text_add_string(out, samples_text(counter, counter->samples).text);
-	if (counter->weight != counter->samples)
-		text_format(out, ", %s%s", weight_text(counter->weight, counter->unit).text,
-			    counter->unit == UNIT_COUNT ? " events" : "");
+	text_add_string(out, samples_text(event_type, event_type->samples).text);
+	if (event_type->weight != event_type->samples)
+		text_format(out, ", %s%s", weight_text(event_type->weight, event_type->unit).text,
+			    event_type->unit == UNIT_COUNT ? " events" : "");
 }
 
 void add_rows_left_out(struct text *out, size_t count)

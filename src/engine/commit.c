@@ -11,20 +11,20 @@ static inline uint64_t weight_of(const struct batch *batch, const struct batch_e
 {
 	const struct profile *profile = batch->pipeline->profile;
 	const struct sample *sample = &entry->event.sample;
-	const struct profile_counter *counter = &profile->counters.at[entry->counter];
-	if (likely(!counter->has_no_counts))
+	const struct profile_event_type *event_type = &profile->event_types.at[entry->event_type];
+	if (likely(!event_type->has_no_counts))
 		return profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? 1 : sample->weight;
-	int exponent = batch->pipeline->input->counters.at[sample->counter].weight_exponent;
-	return decimal_in_units((struct decimal){ sample->weight, exponent }, counter->exponent);
+	int exponent = batch->pipeline->input->event_types.at[sample->event_type].weight_exponent;
+	return decimal_in_units((struct decimal){ sample->weight, exponent }, event_type->exponent);
 }
 
 // All of the key but its stack.
-static inline struct row_key key_of(struct profile *profile, const struct batch *batch,
-				    const struct batch_entry *entry)
+static inline struct aggregate_key key_of(struct profile *profile, const struct batch *batch,
+					  const struct batch_entry *entry)
 {
 	unsigned keep = profile->plan.keep;
-	struct row_key key = { entry->counter, entry->task, NONE, NONE,
-			       keep & KEEP_CPUS ? entry->event.cpu : -1 };
+	struct aggregate_key key = { entry->event_type, entry->task, NONE, NONE,
+				     keep & KEEP_CPUS ? entry->event.cpu : -1 };
 	if (unlikely(keep & KEEP_DATA) && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS &&
 	    is_module_wanted(profile, batch->frames.at[entry->first_frame].module))
 		key.data = stacks_add_frame(
@@ -34,23 +34,24 @@ static inline struct row_key key_of(struct profile *profile, const struct batch 
 }
 
 // A look-up misses the cache twice. Going over the whole batch for each miss lets them overlap.
-static void prefetch_rows(struct profile *profile, const struct batch *batch, struct row_key *keys,
-			  uint64_t *hashes)
+static void prefetch_aggregates(struct profile *profile, const struct batch *batch,
+				struct aggregate_key *keys, uint64_t *hashes)
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
 		hashes[i] = 0;
 		if (likely(entry->event.kind == EVENT_SAMPLE)) {
 			keys[i] = key_of(profile, batch, entry);
-			hashes[i] = row_hash(&keys[i], entry->stack_hash);
-			table_prefetch(&profile->row_table, hashes[i]);
+			hashes[i] = aggregate_hash(&keys[i], entry->stack_hash);
+			table_prefetch(&profile->aggregate_table, hashes[i]);
 		}
 	}
 	for (size_t i = 0; i < batch->count; i++) {
 		uint32_t position = hashes[i];
-		uint32_t row = table_next_match(&profile->row_table, hashes[i], &position);
-		if (row != NONE)
-			__builtin_prefetch(&profile->rows.at[row].hash);
+		uint32_t aggregate =
+			table_next_match(&profile->aggregate_table, hashes[i], &position);
+		if (aggregate != NONE)
+			__builtin_prefetch(&profile->aggregates.at[aggregate].hash);
 		else if (hashes[i])
 			stacks_prefetch(&profile->stacks,
 					batch->frames.at + batch->entries[i].first_frame,
@@ -60,26 +61,28 @@ static void prefetch_rows(struct profile *profile, const struct batch *batch, st
 
 // Fills in the key's stack, unless the sample is filtered out. False if memory ran out.
 static inline bool add_sample(struct profile *profile, const struct batch *batch,
-			      const struct batch_entry *entry, struct row_key *key, uint64_t hash)
+			      const struct batch_entry *entry, struct aggregate_key *key,
+			      uint64_t hash)
 {
 	const struct frame *frames = batch->frames.at + entry->first_frame;
 	struct timed_sample timed = { entry->event.time, weight_of(batch, entry),
-				      profile_find_row(profile, hash) };
-	uint64_t samples = profile->counters.at[entry->counter].has_no_counts ? timed.weight : 1;
-	if (likely(timed.row != NONE)) {
-		key->stack = profile->rows.at[timed.row].key.stack;
-		profile_add_at_row(profile, timed.row, samples, timed.weight);
+				      profile_find_aggregate(profile, hash) };
+	uint64_t samples =
+		profile->event_types.at[entry->event_type].has_no_counts ? timed.weight : 1;
+	if (likely(timed.aggregate != NONE)) {
+		key->stack = profile->aggregates.at[timed.aggregate].key.stack;
+		profile_add_at_aggregate(profile, timed.aggregate, samples, timed.weight);
 	} else if (is_module_wanted(profile, frames[0].module)) {
 		key->stack =
 			stacks_add(&profile->stacks, frames, entry->frame_count, entry->stack_hash);
-		if (key->stack == NONE ||
-		    (timed.row = profile_add_to_row(profile, key, samples, timed.weight)) == NONE)
+		if (key->stack == NONE || (timed.aggregate = profile_add_to_aggregate(
+						   profile, key, samples, timed.weight)) == NONE)
 			return false;
 	}
-	if (entry->repeat_key && timed.row != NONE)
-		repeats_remember(&batch->pipeline->repeats, profile, entry->repeat_key, timed.row,
-				 frames, entry->frame_count);
-	return timed.row == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
+	if (entry->repeat_key && timed.aggregate != NONE)
+		repeats_remember(&batch->pipeline->repeats, profile, entry->repeat_key,
+				 timed.aggregate, frames, entry->frame_count);
+	return timed.aggregate == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
 	       vec_push(&profile->timeline, timed);
 }
 
@@ -95,11 +98,11 @@ static bool add_to_timeline(struct pipeline *pipeline, const struct event *event
 	if (!(profile->plan.keep & KEEP_TIMELINE) ||
 	    !filter_takes_time(&profile->filter, event->time, pipeline->first_time))
 		return true;
-	if (event->kind == EVENT_GAUGE)
+	if (event->kind == EVENT_COUNTER)
 		return vec_push(&profile->readings,
-				(struct gauge_reading){ event->time, pipeline->input,
-							event->gauge.index, event->pid,
-							event->gauge.value });
+				(struct counter_reading){ event->time, pipeline->input,
+							  event->counter.index, event->pid,
+							  event->counter.value });
 	if (event->kind != EVENT_MARK)
 		return true;
 	struct mark mark = { kept(profile, event->mark.group), kept(profile, event->mark.name),
@@ -108,7 +111,8 @@ static bool add_to_timeline(struct pipeline *pipeline, const struct event *event
 			(struct timed_mark){ event->time, event->pid, event->tid, mark });
 }
 
-static struct unspool_error *tell_observers(const struct batch *batch, const struct row_key *keys)
+static struct unspool_error *tell_observers(const struct batch *batch,
+					    const struct aggregate_key *keys)
 {
 	struct profile *profile = batch->pipeline->profile;
 	const struct plan *plan = &profile->plan;
@@ -141,10 +145,10 @@ static struct unspool_error *tell_observers(const struct batch *batch, const str
 struct unspool_error *commit_batch(struct batch *batch)
 {
 	struct profile *profile = batch->pipeline->profile;
-	struct row_key keys[BATCH_ENTRIES];
+	struct aggregate_key keys[BATCH_ENTRIES];
 	uint64_t hashes[BATCH_ENTRIES];
 	size_t known_frames = profile->stacks.frames.count;
-	prefetch_rows(profile, batch, keys, hashes);
+	prefetch_aggregates(profile, batch, keys, hashes);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
 		if (likely(entry->event.kind == EVENT_SAMPLE))

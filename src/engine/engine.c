@@ -12,10 +12,10 @@ static struct unspool_error *check_wanted_events(const struct profile *profile)
 		CLEANUP(text_free) struct text known = { 0 };
 		bool is_found = false;
 		vec_for_each(input, &profile->inputs)
-			vec_for_each(counter, &(*input)->counters)
-				is_found |= event_name_matches(counter->name, *wanted);
-		vec_for_each(counter, &profile->counters)
-			text_format(&known, "%s%s", known.size ? ", " : "", counter->name);
+			vec_for_each(event_type, &(*input)->event_types)
+				is_found |= event_name_matches(event_type->name, *wanted);
+		vec_for_each(event_type, &profile->event_types)
+			text_format(&known, "%s%s", known.size ? ", " : "", event_type->name);
 		if (!is_found)
 			return error_new(UNSPOOL_ERROR_NOT_FOUND,
 					 "%s: has no event '%s'; it has: %s",
@@ -28,12 +28,12 @@ static struct unspool_error *check_wanted_events(const struct profile *profile)
 static void explain_emptiness(const struct profile *profile)
 {
 	uint64_t recorded = 0;
-	vec_for_each(counter, &profile->counters)
-		if (counter->samples)
+	vec_for_each(event_type, &profile->event_types)
+		if (event_type->samples)
 			return;
 	vec_for_each(input, &profile->inputs)
-		vec_for_each(counter, &(*input)->counters)
-			recorded += counter->samples;
+		vec_for_each(event_type, &(*input)->event_types)
+			recorded += event_type->samples;
 	const char *name = profile->inputs.at[0]->name;
 	if (!recorded)
 		notify_warning(&profile->notifier, "%s: has no samples", name);
@@ -86,16 +86,16 @@ struct unspool_error *profile_load(struct profile *profile, const struct plan *p
 			notify_warning(&profile->notifier,
 				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
 				       (*input)->lost);
-	vec_for_each(counter, &profile->counters) {
-		if (counter->weight == UINT64_MAX)
+	vec_for_each(event_type, &profile->event_types) {
+		if (event_type->weight == UINT64_MAX)
 			notify_warning(&profile->notifier,
 				       "the weights of %s fill 64 bits, so later ones are left out",
-				       counter->name);
-		if (counter->throttling.pauses && !counter->is_filtered_out)
+				       event_type->name);
+		if (event_type->throttling.pauses && !event_type->is_filtered_out)
 			notify_warning(&profile->notifier,
 				       "the kernel throttled %s, which missed about %" PRIu64
 				       " samples",
-				       counter->name, counter->throttling.missed_samples);
+				       event_type->name, event_type->throttling.missed_samples);
 	}
 	if (plan->wants_only_traces || profile->has_passed_on_trace)
 		return NULL;

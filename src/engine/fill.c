@@ -6,7 +6,7 @@
 // A batch keeps its samples' pages and frames in memory, so large stacks make for short batches.
 #define BATCH_STACK_BYTES MIB
 #define USUAL_DEPTH 256
-#define MOST_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
+#define MAX_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
 
 static void note_time(struct pipeline *pipeline, uint64_t time)
 {
@@ -38,11 +38,11 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	struct profile *profile = pipeline->profile;
 	const struct event *event = &entry->event;
 	note_time(pipeline, event->time);
-	if (unlikely(event->sample.counter >= pipeline->counters.count) &&
-	    !profile_map_counters(profile, pipeline->input, &pipeline->counters))
+	if (unlikely(event->sample.event_type >= pipeline->event_types.count) &&
+	    !profile_map_event_types(profile, pipeline->input, &pipeline->event_types))
 		return false;
-	entry->counter = pipeline->counters.at[event->sample.counter];
-	if (profile->counters.at[entry->counter].is_filtered_out ||
+	entry->event_type = pipeline->event_types.at[event->sample.event_type];
+	if (profile->event_types.at[entry->event_type].is_filtered_out ||
 	    (profile->filter.looks_at_samples &&
 	     !filter_takes_sample(&profile->filter, event, pipeline->first_time)))
 		return false;
@@ -55,11 +55,11 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 		return false;
 	entry->request.sample = &event->sample;
 	entry->request.time = event->time;
-	entry->request.head_start = NULL;
+	entry->request.prefetched_walk = NULL;
 	entry->request.user =
 		space_keep(user_space_for(pipeline, thread->process, &entry->request));
 	entry->request.kernel = space_keep(machine->kernel_space);
-	uint64_t tag = hash_pair(entry->counter, entry->task) ^
+	uint64_t tag = hash_pair(entry->event_type, entry->task) ^
 		       (profile->plan.keep & KEEP_CPUS ? (uint32_t)event->cpu : 0);
 	entry->repeat_key = repeats_key(&pipeline->repeats, &entry->request, tag);
 	return true;
@@ -114,7 +114,7 @@ static bool is_wanted_later(const struct plan *plan, const struct event *event)
 {
 	return plan->on_event || event->kind == EVENT_TICK ||
 	       (plan->keep & KEEP_TIMELINE &&
-		(event->kind == EVENT_MARK || event->kind == EVENT_GAUGE));
+		(event->kind == EVENT_MARK || event->kind == EVENT_COUNTER));
 }
 
 static bool hold_lease(struct batch *batch, struct lease *lease)
@@ -192,7 +192,7 @@ struct unspool_error *fill_batch(struct batch *batch)
 			break;
 		if (pipeline->repeats.is_active && batch->count >= checked + REPEATS_IN_FLIGHT) {
 			most_read += drop_repeats(pipeline, batch, checked);
-			most_read = MIN(most_read, MOST_READ_FOR_A_BATCH);
+			most_read = MIN(most_read, MAX_READ_FOR_A_BATCH);
 			checked = batch->count;
 		}
 	}

@@ -5,7 +5,7 @@
 #include "transform/stitch.h"
 #include "transform/trace/count.h"
 
-#define MOST_BATCHES 24
+#define MAX_BATCHES 24
 
 static struct batch *oldest_batch(const struct pipeline *pipeline)
 {
@@ -57,9 +57,9 @@ static struct unspool_error *run(struct pipeline *pipeline)
 	while (pipeline->committed < pipeline->submitted)
 		TRY(commit_oldest(pipeline));
 	repeats_finish(&pipeline->repeats, profile);
-	TRY_ALLOC(profile_map_counters(profile, input, &pipeline->counters));
-	profile_finish_counters(profile, input, &pipeline->counters);
-	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->counters)
+	TRY_ALLOC(profile_map_event_types(profile, input, &pipeline->event_types));
+	profile_finish_event_types(profile, input, &pipeline->event_types);
+	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->event_types)
 			       : NULL;
 }
 
@@ -85,15 +85,15 @@ static void pipeline_free(struct pipeline *pipeline)
 	free(pipeline->unwinders);
 	free(pipeline->packed);
 	off_cpu_free(pipeline->off_cpu);
-	vec_free(&pipeline->counters);
+	vec_free(&pipeline->event_types);
 	trace_free(pipeline->trace);
 	system_free(pipeline->system);
 }
 
 static bool wants_off_cpu(const struct filter *filter)
 {
-	return filter->events.count && (filter_takes_counter(filter, OFF_CPU_EVENT) ||
-					filter_takes_counter(filter, WALL_EVENT));
+	return filter->events.count && (filter_takes_event_type(filter, OFF_CPU_EVENT) ||
+					filter_takes_event_type(filter, WALL_EVENT));
 }
 
 // The parts that only some inputs and options need.
@@ -127,7 +127,7 @@ struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
 		.system = system_new(&profile->modules, &input->origin),
 		.repeats = { profile, .is_allowed = repeats_suit(profile, input) },
 		.unwinders = NEW_ARRAY(struct unwinder *, threads),
-		.batch_count = MIN(3 * threads - 2, MOST_BATCHES),
+		.batch_count = MIN(3 * threads - 2, MAX_BATCHES),
 	};
 	pipeline.batches = NEW_ARRAY(struct batch *, pipeline.batch_count);
 	TRY_ALLOC(pipeline.system && pipeline.unwinders && pipeline.batches);

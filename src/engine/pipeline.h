@@ -19,7 +19,7 @@ struct batch_entry {
 	struct event event;
 	// The rest is for samples.
 	struct stack_request request;
-	uint32_t counter, task;
+	uint32_t event_type, task;
 	uint32_t first_frame, frame_count; // the marker included
 	uint64_t stack_hash;
 	uint64_t repeat_key; // 0 if it has none
@@ -41,7 +41,7 @@ struct pipeline {
 	struct input *input;
 	struct off_cpu *off_cpu; // stands before the input if its events are wanted
 	struct system *system;
-	struct counter_map counters;
+	struct event_type_map event_types;
 	struct repeats repeats;
 	struct trace *trace;	      // NULL unless the input has a hardware trace
 	struct unwinder **unwinders;  // for each thread

@@ -25,8 +25,8 @@ bool profile_is_filtered(const struct profile *profile)
 
 static bool has_samples_of(const struct profile *profile, const char *program)
 {
-	vec_for_each(row, &profile->rows) {
-		const struct task *task = &profile->tasks.at[row->key.task];
+	vec_for_each(aggregate, &profile->aggregates) {
+		const struct task *task = &profile->tasks.at[aggregate->key.task];
 		if (program_has_comm(program, profile_string(profile, task->comm)) ||
 		    program_has_comm(program, profile_string(profile, task->process_name)))
 			return true;
@@ -68,8 +68,8 @@ bool profile_drop_others(struct profile *profile)
 	AUTO_VEC struct pids sampled = { 0 };
 	if (!profile_is_filtered(profile) || !(profile->marks.count + profile->readings.count))
 		return true;
-	vec_for_each(row, &profile->rows)
-		if (!vec_push(&sampled, profile->tasks.at[row->key.task].pid))
+	vec_for_each(aggregate, &profile->aggregates)
+		if (!vec_push(&sampled, profile->tasks.at[aggregate->key.task].pid))
 			return false;
 	vec_sort(&sampled, compare_pids);
 	size_t marks = 0, readings = 0;
@@ -79,7 +79,7 @@ bool profile_drop_others(struct profile *profile)
 			profile->marks.at[marks++] = *mark;
 	vec_for_each(reading, &profile->readings)
 		if (is_among(&sampled, reading->pid) ||
-		    profile_keeps_without_samples(profile, EVENT_GAUGE))
+		    profile_keeps_without_samples(profile, EVENT_COUNTER))
 			profile->readings.at[readings++] = *reading;
 	profile->marks.count = marks;
 	profile->readings.count = readings;

@@ -12,8 +12,8 @@ void profile_release_binaries(struct profile *profile, struct system *system)
 	vec_for_each(frame, &profile->stacks.frames) {
 		struct module *module = profile->modules.all.at[frame->module];
 		if (held_is_leaving(module))
-			describe_frame(module, frame->offset, frame->flags,
-				       &(struct place){ .frames = sources });
+			symbolize_frame(module, frame->offset, frame->flags,
+					&(struct symbolized){ .frames = sources });
 	}
 	held_let_go(&profile->modules);
 }

@@ -1,14 +1,14 @@
 #include "engine/repeats.h"
 
 // A miss costs about a quarter of what a hit saves.
-#define LEAST_HITS (REPEAT_WINDOW / 4)
+#define MIN_HITS (REPEAT_WINDOW / 4)
 #define WINDOWS_OF_REST 7
 
 bool repeats_suit(const struct profile *profile, const struct input *input)
 {
 	const struct plan *plan = &profile->plan;
-	vec_for_each(counter, &input->counters)
-		if (counter->has_no_counts)
+	vec_for_each(event_type, &input->event_types)
+		if (event_type->has_no_counts)
 			return false;
 	return !plan->on_sample && !plan->on_event && !(plan->keep & (KEEP_DATA | KEEP_TIMELINE)) &&
 	       !(profile->options.flags & UNSPOOL_STITCH) && !input->origin.packed;
@@ -16,7 +16,7 @@ bool repeats_suit(const struct profile *profile, const struct input *input)
 
 void repeats_end_window(struct repeats *repeats)
 {
-	if (repeats->is_active && repeats->hits < LEAST_HITS)
+	if (repeats->is_active && repeats->hits < MIN_HITS)
 		repeats->windows_to_rest = WINDOWS_OF_REST;
 	else if (repeats->windows_to_rest)
 		repeats->windows_to_rest--;
@@ -28,13 +28,13 @@ void repeats_end_window(struct repeats *repeats)
 
 static void settle(struct profile *profile, const struct repeat *slot)
 {
-	if (slot->samples && slot->row != NONE)
-		profile_add_at_row(profile, slot->row, slot->samples, slot->weight);
+	if (slot->samples && slot->aggregate != NONE)
+		profile_add_at_aggregate(profile, slot->aggregate, slot->samples, slot->weight);
 }
 
 static bool is_awaited(const struct repeat *slot)
 {
-	return slot->key && slot->row == NONE;
+	return slot->key && slot->aggregate == NONE;
 }
 
 // It is safe unless the sample could turn out to be filtered out, or to be in generated code.
@@ -48,12 +48,12 @@ void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key)
 	*slot = (struct repeat){ key, NONE };
 }
 
-void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key, uint32_t row,
-		      const struct frame *frames, size_t frame_count)
+void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key,
+		      uint32_t aggregate, const struct frame *frames, size_t frame_count)
 {
 	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
 	if (slot->key == key)
-		slot->row = row;
+		slot->aggregate = aggregate;
 	if (slot->key == key || is_awaited(slot))
 		return;
 	// What is at an address of generated code depends on the time too.
@@ -61,7 +61,7 @@ void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t
 		if (profile->modules.all.at[frames[i].module]->kind == MODULE_ANONYMOUS)
 			return;
 	settle(profile, slot);
-	*slot = (struct repeat){ key, row };
+	*slot = (struct repeat){ key, aggregate };
 }
 
 void repeats_finish(struct repeats *repeats, struct profile *profile)

@@ -1,8 +1,9 @@
 // A short cut for samples whose recorded chain has been seen before.
 //
 // In a long recording most are. The same addresses in the same address spaces make the same stack,
-// so such a sample is added to its row as soon as it is read, and none of its frames is looked up.
-// As with stacks, two chains are mistaken for each other only if their 64-bit hashes collide.
+// so such a sample is added to its aggregate as soon as it is read, and none of its frames is
+// looked up. As with stacks, two chains are mistaken for each other only if their 64-bit hashes
+// collide.
 #pragma once
 
 #include "profile/profile.h"
@@ -14,9 +15,9 @@
 #define REPEATS_IN_FLIGHT 16
 
 struct repeat {
-	uint64_t key;	  // 0 if the slot is free
-	uint32_t row;	  // NONE while the first such sample is still on its way
-	uint32_t samples; // that the row does not have yet
+	uint64_t key;	    // 0 if the slot is free
+	uint32_t aggregate; // NONE while the first such sample is still on its way
+	uint32_t samples;   // that the aggregate does not have yet
 	uint64_t weight;
 };
 
@@ -29,12 +30,12 @@ struct repeats {
 	struct repeat *slots;
 };
 
-// Whether all that the plan wants of a sample is its part in a row's sums.
+// Whether all that the plan wants of a sample is its part in an aggregate's sums.
 bool repeats_suit(const struct profile *profile, const struct input *input);
 void repeats_end_window(struct repeats *repeats);
 
-// What to know a sample by; 0 if it has to go the long way. `tag` stands for the rest of its row's
-// key.
+// What to know a sample by; 0 if it has to go the long way. `tag` stands for the rest of its
+// aggregate's key.
 static inline uint64_t repeats_key(struct repeats *repeats, const struct stack_request *request,
 				   uint64_t tag)
 {
@@ -62,7 +63,7 @@ static inline uint64_t repeats_key(struct repeats *repeats, const struct stack_r
 	return key;
 }
 
-// Has a key's further samples wait in its slot for the row of this one, if that is safe.
+// Has a key's further samples wait in its slot for the aggregate of this one, if that is safe.
 void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key);
 
 // True if that was all that the sample needs.
@@ -81,8 +82,8 @@ static inline bool repeats_add(struct repeats *repeats, uint64_t key, uint64_t w
 	return true;
 }
 
-// Tells which row a sample that went the long way fell in.
-void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key, uint32_t row,
-		      const struct frame *frames, size_t frame_count);
-// Brings the rows up to date, and frees the slots.
+// Tells which aggregate a sample that went the long way fell in.
+void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key,
+		      uint32_t aggregate, const struct frame *frames, size_t frame_count);
+// Brings the aggregates up to date, and frees the slots.
 void repeats_finish(struct repeats *repeats, struct profile *profile);

@@ -13,7 +13,7 @@ static struct batch_entry *start_walks(struct unwinder *unwinder, struct batch_e
 	for (; entry < end && count < WALKS_AT_ONCE; entry++)
 		if (entry->event.kind == EVENT_SAMPLE && entry->event.sample.stack.size)
 			requests[count++] = &entry->request;
-	unwinder_start_walks(unwinder, requests, count);
+	unwinder_prefetch_walks(unwinder, requests, count);
 	return entry;
 }
 

@@ -1,7 +1,7 @@
 #include "machine/anchors.h"
 
 // How far a file that we do not have is taken to reach, at most.
-#define MOST_REACH (UINT64_C(2) << 30)
+#define MAX_REACH (UINT64_C(2) << 30)
 // No program is linked this high, and the run-time linker is never loaded lower.
 #define LOWEST_LINKER_ADDRESS 0x20000000
 #define USUAL_LINKER "/libexec/ld-elf.so.1"
@@ -43,7 +43,7 @@ static bool place_missing(const struct placing *placing, uint64_t start)
 	const struct mapping *next = space_find_from(*placing->space, start);
 	if (next && next->start <= start)
 		next = space_find_from(*placing->space, next->end);
-	uint64_t end = MIN(saturating_add(start, MOST_REACH), next ? next->start : UINT64_MAX);
+	uint64_t end = MIN(saturating_add(start, MAX_REACH), next ? next->start : UINT64_MAX);
 	uint64_t offset = placing->module->kind == MODULE_ANONYMOUS ? start : 0;
 	return set(placing, (struct mapping){ start, end, offset, placing->module });
 }

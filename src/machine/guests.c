@@ -107,7 +107,7 @@ bool guests_add(struct system *system)
 	int count =
 		options->guestmount ? scandir(options->guestmount, &entries, NULL, alphasort) : 0;
 	if (count < 0)
-		memory_note_if_shortage(errno);
+		memory_note_if_exhausted(errno);
 	bool is_done = true;
 	for (int i = 0; i < count; i++) {
 		is_done = is_done &&

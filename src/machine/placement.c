@@ -5,7 +5,7 @@
 
 #define HUGE_PAGE (2 * MIB)
 // A binary's variables are no more than this many mappings past its code.
-#define MOST_DATA_MAPPINGS 8
+#define MAX_DATA_MAPPINGS 8
 // Of generations that inherit generated code from one another.
 #define LONGEST_ANCESTRY 16
 
@@ -142,7 +142,7 @@ struct module *placement_of_data(struct space space, uint64_t address, uint64_t 
 {
 	const struct mapping *here = space_find(space, address);
 	const struct mapping *code = space_find_up_to(space, address);
-	for (int i = 0; code && code->start && !is_file_code(code) && i < MOST_DATA_MAPPINGS; i++)
+	for (int i = 0; code && code->start && !is_file_code(code) && i < MAX_DATA_MAPPINGS; i++)
 		code = space_find_up_to(space, code->start - 1);
 	if (!is_file_code(code) || (is_of_file(here) && here->module != code->module))
 		return NULL;

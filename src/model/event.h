@@ -53,8 +53,8 @@ enum sample_flags {
 };
 
 struct sample {
-	uint32_t counter; // index into the input's counters
-	uint8_t mode;	  // enum cpu_mode, at the instruction
+	uint32_t event_type; // index into the input's event types
+	uint8_t mode;	     // enum cpu_mode, at the instruction
 	uint8_t flags;
 	// If not 0, a chain with just this many addresses was cut by the recorder.
 	uint16_t depth_limit;
@@ -67,7 +67,7 @@ struct sample {
 	const unaligned_u64 *registers;
 	uint64_t register_mask;
 	struct bytes stack; // starts at the user stack pointer
-	struct bytes raw;   // a tracepoint's fields, or the like; its counter says which
+	struct bytes raw;   // a tracepoint's fields, or the like; its event type says which
 	// Only where the origin has `packed`: the numbers of its stack and its detail, or NONE.
 	uint32_t packed_stack, packed_data;
 };
@@ -147,7 +147,7 @@ enum event_kind {
 	EVENT_SWITCH,	   //
 	EVENT_LOSS,	   // the recorder dropped `lost` records
 	EVENT_MARK,	   //
-	EVENT_GAUGE,	   // a new reading of one of the input's gauges
+	EVENT_COUNTER,	   // a new reading of one of the input's counters
 	EVENT_TRACE_START, // this thread runs as the hardware trace begins
 	EVENT_TRACE_DATA,  //
 	EVENT_TRACE_LOSS,  // the trace buffer was full at `trace.position`
@@ -191,7 +191,7 @@ struct event {
 		struct {
 			uint32_t index;
 			double value;
-		} gauge;
+		} counter;
 		struct trace_data trace;
 		struct {
 			uint64_t address;

@@ -176,7 +176,7 @@ bool filter_takes_task(const struct filter *filter, const char *comm, const char
 	       has_name(&filter->thread_names, thread_name, comm_matches);
 }
 
-bool filter_takes_counter(const struct filter *filter, const char *name)
+bool filter_takes_event_type(const struct filter *filter, const char *name)
 {
 	return has_name(&filter->events, name, event_name_matches);
 }

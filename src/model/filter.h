@@ -54,7 +54,7 @@ bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time);
 bool filter_takes_task(const struct filter *filter, const char *comm, const char *thread_name);
-bool filter_takes_counter(const struct filter *filter, const char *name);
+bool filter_takes_event_type(const struct filter *filter, const char *name);
 // Whether the event was asked for by its PMU, as in "cpu_core/cycles/".
 bool filter_names_pmu_of(const struct filter *filter, const char *name);
 bool filter_takes_module(const struct filter *filter, const char *path);

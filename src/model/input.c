@@ -8,8 +8,8 @@
 #include "model/private.h"
 #include "source/formats.h"
 
-#define MOST_DAMAGE_REPORTS 5
-#define MOST_BLIND_SPOTS 16
+#define MAX_DAMAGE_REPORTS 5
+#define MAX_BLIND_SPOTS 16
 
 static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
@@ -119,11 +119,11 @@ void input_close(struct input *input)
 	if (input->format)
 		input->format->close(input);
 	stream_close(&input->stream);
-	vec_for_each(file, &input->origin.carried)
+	vec_for_each(file, &input->origin.embedded)
 		vec_free(&file->symbols);
-	vec_free(&input->origin.carried);
+	vec_free(&input->origin.embedded);
+	vec_free(&input->event_types);
 	vec_free(&input->counters);
-	vec_free(&input->gauges);
 	vec_free(&input->facts);
 	vec_free(&input->environment);
 	vec_free(&input->blind_spots);
@@ -154,10 +154,10 @@ static void report_damage(struct input *input, const char *file, uint64_t offset
 			  const char *format, va_list arguments)
 {
 	CLEANUP(text_free) struct text message = { 0 };
-	if (++input->damage.places <= MOST_DAMAGE_REPORTS)
+	if (++input->damage.places <= MAX_DAMAGE_REPORTS)
 		notify_warning(input->notifier, "%s",
 			       describe_fault(&message, file, offset, format, arguments));
-	else if (input->damage.places == MOST_DAMAGE_REPORTS + 1)
+	else if (input->damage.places == MAX_DAMAGE_REPORTS + 1)
 		notify_warning(input->notifier, "%s: there is more damage, which is not listed",
 			       input->name);
 }
@@ -191,7 +191,7 @@ void input_add_blind_spot(struct input *input, const char *text)
 	vec_for_each(known, &input->blind_spots)
 		if (*known == text)
 			return;
-	if (text && input->blind_spots.count < MOST_BLIND_SPOTS &&
+	if (text && input->blind_spots.count < MAX_BLIND_SPOTS &&
 	    vec_push(&input->blind_spots, text))
 		notify_warning(input->notifier, "%s: %s", input->name, text);
 }

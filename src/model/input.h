@@ -23,7 +23,7 @@ enum raw_kind {
 };
 
 // Something that was sampled: what the command line and perf call an event.
-struct counter {
+struct event_type {
 	const char *name;
 	enum weight_unit unit;
 	enum raw_kind raw_kind;
@@ -43,7 +43,7 @@ struct counter {
 };
 
 // A quantity that is read now and then, such as memory in use.
-struct gauge {
+struct counter {
 	const char *category, *name, *description;
 };
 
@@ -54,15 +54,15 @@ struct fact {
 	const char *public_value; // This is `value` without what may be secret. It may be NULL.
 };
 
-struct carried_symbol {
+struct embedded_symbol {
 	uint64_t offset, size; // as the maps of its file count them
 	const char *name;
 };
 
 // Names that the recording itself holds for a file, used where the file gives none.
-struct carried_symbols {
+struct embedded_symbols {
 	const char *path;
-	VEC(struct carried_symbol) symbols;
+	VEC(struct embedded_symbol) symbols;
 	const struct host_paths *host_paths; // as its maps have them
 	int32_t pid; // if not 0, they hold for this process's anonymous memory alone
 	// They were read from the very file that ran, so they overrule a file that disagrees.
@@ -94,7 +94,7 @@ struct origin {
 	bool has_own_clock; // its times are not CLOCK_MONOTONIC's
 	struct cycle_scale cycles;
 	const char *kcore_folder; // from `perf record --kcore`; may be NULL
-	VEC(struct carried_symbols) carried;
+	VEC(struct embedded_symbols) embedded;
 	const struct packed_contents *packed; // if its stacks are finished already; else NULL
 };
 
@@ -124,8 +124,8 @@ struct input {
 	struct strings strings; // for whatever has to live as long as the input
 
 	struct origin origin;
-	VEC(struct counter) counters; // can grow while reading
-	VEC(struct gauge) gauges;
+	VEC(struct event_type) event_types; // can grow while reading
+	VEC(struct counter) counters;
 	VEC(struct fact) facts;
 	VEC(const char *) environment; // NAME=VALUE; may hold secrets, so only shown on request
 	struct ibs_filter ibs_filter;
@@ -164,10 +164,10 @@ static inline void event_start(struct event *event, enum event_kind kind)
 	event->lease = NULL;
 }
 
-static inline void counter_add(struct counter *counter, uint64_t samples, uint64_t weight)
+static inline void event_type_add(struct event_type *event_type, uint64_t samples, uint64_t weight)
 {
-	counter->samples = saturating_add(counter->samples, samples);
-	counter->period = saturating_add(counter->period, weight);
+	event_type->samples = saturating_add(event_type->samples, samples);
+	event_type->period = saturating_add(event_type->period, weight);
 }
 
 // A file that cannot be read at all.

@@ -5,10 +5,10 @@
 #include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
-#define SPELLINGS_PER_JOB 64
+#define MANGLED_NAMES_PER_JOB 64
 
 // A name as some file has it. Known by its address, which spares reading it for every frame.
-struct spelling {
+struct mangled_name {
 	const char *text;
 	uint32_t module;
 	uint32_t function; // NONE until it is demangled
@@ -24,7 +24,7 @@ struct found_location {
 
 // A frame to name. Sorting by place keeps each job within few units of debug information.
 struct wanted_frame {
-	uint64_t place;
+	uint64_t symbolized;
 	uint32_t frame, location_count;
 };
 
@@ -39,7 +39,7 @@ struct update {
 	VEC(struct wanted_frame) wanted;
 	struct lookup_job *jobs;
 	size_t job_count;
-	size_t first_spelling;
+	size_t first_mangled_name;
 	struct text *demangled; // for each job, its names with a NUL after each
 };
 
@@ -60,18 +60,19 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 		return marker.name && vec_push(&job->found, marker);
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = sources };
-	describe_frame(update->modules->all.at[frame->module], frame->offset, frame->flags, &place);
-	if (!place.frame_count)
-		sources[place.frame_count++] = (struct source_frame){ 0 };
+	struct symbolized symbolized = { .frames = sources };
+	symbolize_frame(update->modules->all.at[frame->module], frame->offset, frame->flags,
+			&symbolized);
+	if (!symbolized.frame_count)
+		sources[symbolized.frame_count++] = (struct source_frame){ 0 };
 	update->names->frames.at[index].symbol_offset =
-		place.symbol.name ? place.symbol.start : frame->offset;
+		symbolized.symbol.name ? symbolized.symbol.start : frame->offset;
 	uint32_t count = 0;
-	for (size_t i = frame->flags & FRAME_ENTRY ? place.frame_count - 1 : 0;
-	     i < place.frame_count; i++) {
-		struct found_location found = { place_name(&place, i), sources[i].file,
-						sources[i].line, place.has_plain_names };
-		if (found.name || i + 1 == place.frame_count)
+	for (size_t i = frame->flags & FRAME_ENTRY ? symbolized.frame_count - 1 : 0;
+	     i < symbolized.frame_count; i++) {
+		struct found_location found = { symbolized_name(&symbolized, i), sources[i].file,
+						sources[i].line, symbolized.has_plain_names };
+		if (found.name || i + 1 == symbolized.frame_count)
 			count += vec_push(&job->found, found);
 	}
 	return count;
@@ -95,9 +96,10 @@ static bool list_new_frames(struct update *update)
 		return false;
 	for (; count; count--) {
 		const struct stack_frame *frame = &update->stacks->frames.at[names->frames.count];
-		uint64_t place = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
+		uint64_t symbolized =
+			(uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
 		update->wanted.at[update->wanted.count++] =
-			(struct wanted_frame){ place, .frame = names->frames.count };
+			(struct wanted_frame){ symbolized, .frame = names->frames.count };
 		names->frames.at[names->frames.count++] = (struct frame_names){ 0 };
 	}
 	update->job_count = (update->wanted.count + FRAMES_PER_JOB - 1) / FRAMES_PER_JOB;
@@ -127,15 +129,16 @@ static uint32_t add_function(struct names *names, const struct module *module, c
 	return table_push(&names->function_table, hash, &names->functions, function);
 }
 
-static uint32_t add_spelling(struct names *names, const char *text, uint32_t module, bool is_plain)
+static uint32_t add_mangled_name(struct names *names, const char *text, uint32_t module,
+				 bool is_plain)
 {
 	uint64_t hash = hash_mix((uintptr_t)text, (uint64_t)module << 48);
-	table_for_each_match(index, &names->spelling_table, hash)
-		if (names->spellings.at[index].text == text &&
-		    names->spellings.at[index].module == module)
+	table_for_each_match(index, &names->mangled_name_table, hash)
+		if (names->mangled_names.at[index].text == text &&
+		    names->mangled_names.at[index].module == module)
 			return index;
-	return table_push(&names->spelling_table, hash, &names->spellings,
-			  (struct spelling){ text, module, NONE, is_plain });
+	return table_push(&names->mangled_name_table, hash, &names->mangled_names,
+			  (struct mangled_name){ text, module, NONE, is_plain });
 }
 
 static uint32_t add_unnamed(struct update *update, const struct stack_frame *frame,
@@ -153,8 +156,8 @@ static uint32_t add_unnamed(struct update *update, const struct stack_frame *fra
 		       : NONE;
 }
 
-// Until the names are demangled, a named location holds its spelling, marked by this bit.
-#define IS_SPELLING (UINT32_C(1) << 31)
+// Until the names are demangled, a named location holds its mangled name, marked by this bit.
+#define IS_MANGLED_NAME (UINT32_C(1) << 31)
 
 static bool add_locations(struct update *update)
 {
@@ -170,11 +173,11 @@ static bool add_locations(struct update *update)
 		for (uint32_t left = wanted.location_count; left--;) {
 			struct found_location found =
 				update->jobs[i / FRAMES_PER_JOB].found.at[next++];
-			uint32_t function = found.name
-						    ? add_spelling(names, found.name, frame->module,
-								   found.is_plain) |
-							      IS_SPELLING
-						    : add_unnamed(update, frame, &scratch);
+			uint32_t function =
+				found.name ? add_mangled_name(names, found.name, frame->module,
+							      found.is_plain) |
+						     IS_MANGLED_NAME
+					   : add_unnamed(update, frame, &scratch);
 			if (function == NONE ||
 			    !vec_push(&names->locations, (struct location){ function, found.line,
 									    found.file, left > 0 }))
@@ -189,11 +192,12 @@ static void run_demangle_job(void *context, size_t job, unsigned thread)
 	(void)thread;
 	struct update *update = context;
 	const struct names *names = update->names;
-	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
-	for (size_t i = first; i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count); i++) {
-		const struct spelling *spelling = &names->spellings.at[i];
-		module_demangle(update->modules->all.at[spelling->module], spelling->text,
-				spelling->is_plain ? DEMANGLE_NOT : names->style,
+	size_t first = update->first_mangled_name + job * MANGLED_NAMES_PER_JOB;
+	for (size_t i = first; i < MIN(first + MANGLED_NAMES_PER_JOB, names->mangled_names.count);
+	     i++) {
+		const struct mangled_name *mangled_name = &names->mangled_names.at[i];
+		module_demangle(update->modules->all.at[mangled_name->module], mangled_name->text,
+				mangled_name->is_plain ? DEMANGLE_NOT : names->style,
 				&update->demangled[job]);
 		text_add_char(&update->demangled[job], '\0');
 	}
@@ -203,21 +207,22 @@ static bool add_demangled(struct update *update, size_t job)
 {
 	struct names *names = update->names;
 	const char *name = text_string(&update->demangled[job]);
-	size_t first = update->first_spelling + job * SPELLINGS_PER_JOB;
-	for (size_t i = first; name && i < MIN(first + SPELLINGS_PER_JOB, names->spellings.count);
-	     i++) {
-		struct spelling *spelling = &names->spellings.at[i];
-		spelling->function = add_function(names, update->modules->all.at[spelling->module],
-						  name, spelling->text, 0);
-		name = spelling->function == NONE ? NULL : name + strlen(name) + 1;
+	size_t first = update->first_mangled_name + job * MANGLED_NAMES_PER_JOB;
+	for (size_t i = first;
+	     name && i < MIN(first + MANGLED_NAMES_PER_JOB, names->mangled_names.count); i++) {
+		struct mangled_name *mangled_name = &names->mangled_names.at[i];
+		mangled_name->function =
+			add_function(names, update->modules->all.at[mangled_name->module], name,
+				     mangled_name->text, 0);
+		name = mangled_name->function == NONE ? NULL : name + strlen(name) + 1;
 	}
 	return name;
 }
 
-static bool demangle_new_spellings(struct update *update, struct pool *pool)
+static bool demangle_new_mangled_names(struct update *update, struct pool *pool)
 {
-	size_t count = update->names->spellings.count - update->first_spelling;
-	size_t jobs = (count + SPELLINGS_PER_JOB - 1) / SPELLINGS_PER_JOB;
+	size_t count = update->names->mangled_names.count - update->first_mangled_name;
+	size_t jobs = (count + MANGLED_NAMES_PER_JOB - 1) / MANGLED_NAMES_PER_JOB;
 	AUTO_FREE struct text *demangled = update->demangled = NEW_ARRAY(struct text, jobs);
 	if (!demangled)
 		return false;
@@ -244,17 +249,19 @@ bool names_update(struct names *names, const struct stacks *stacks, struct modul
 	if (names->frames.count == stacks->frames.count)
 		return true;
 	CLEANUP(update_free)
-	struct update update = { names, stacks, modules, .first_spelling = names->spellings.count };
+	struct update update = { names, stacks, modules,
+				 .first_mangled_name = names->mangled_names.count };
 	size_t first_location = names->locations.count;
 	if (!list_new_frames(&update))
 		return false;
 	pool_for_each(pool, update.job_count, run_lookup_job, &update);
-	if (memory_failure() || !add_locations(&update) || !demangle_new_spellings(&update, pool))
+	if (memory_failure() || !add_locations(&update) ||
+	    !demangle_new_mangled_names(&update, pool))
 		return false;
 	for (size_t i = first_location; i < names->locations.count; i++) {
 		uint32_t *function = &names->locations.at[i].function;
-		if (*function & IS_SPELLING)
-			*function = names->spellings.at[*function & ~IS_SPELLING].function;
+		if (*function & IS_MANGLED_NAME)
+			*function = names->mangled_names.at[*function & ~IS_MANGLED_NAME].function;
 	}
 	return true;
 }
@@ -265,7 +272,7 @@ void names_free(struct names *names)
 	vec_free(&names->functions);
 	vec_free(&names->locations);
 	vec_free(&names->frames);
-	vec_free(&names->spellings);
+	vec_free(&names->mangled_names);
 	table_free(&names->function_table);
-	table_free(&names->spelling_table);
+	table_free(&names->mangled_name_table);
 }

@@ -45,8 +45,8 @@ struct names {
 	VEC(struct frame_names) frames; // as the stacks number them
 	struct table function_table;
 
-	VEC(struct spelling) spellings; // names as the files have them
-	struct table spelling_table;
+	VEC(struct mangled_name) mangled_names; // names as the files have them
+	struct table mangled_name_table;
 };
 
 // Names the frames that are new since the last call. False if memory ran out.

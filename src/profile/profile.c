@@ -45,15 +45,15 @@ void profile_free(struct profile *profile)
 	vec_for_each(input, &profile->inputs)
 		input_close(*input);
 	vec_free(&profile->inputs);
-	vec_free(&profile->counters);
+	vec_free(&profile->event_types);
 	vec_free(&profile->tasks);
-	vec_free(&profile->rows);
+	vec_free(&profile->aggregates);
 	vec_free(&profile->calls);
 	vec_free(&profile->timeline);
 	vec_free(&profile->marks);
 	vec_free(&profile->readings);
 	table_free(&profile->task_table);
-	table_free(&profile->row_table);
+	table_free(&profile->aggregate_table);
 	filter_free(&profile->filter);
 	arena_free(&profile->arena);
 	free(profile);
@@ -121,16 +121,16 @@ uint32_t profile_add_task(struct profile *profile, struct thread *thread)
 	return thread->tag = table_push(&profile->task_table, hash, &profile->tasks, task);
 }
 
-uint32_t profile_add_to_row(struct profile *profile, const struct row_key *key, uint64_t samples,
-			    uint64_t weight)
+uint32_t profile_add_to_aggregate(struct profile *profile, const struct aggregate_key *key,
+				  uint64_t samples, uint64_t weight)
 {
-	uint64_t hash = row_hash(key, profile->stacks.nodes.at[key->stack].path_hash);
-	uint32_t index = profile_find_row(profile, hash);
+	uint64_t hash = aggregate_hash(key, profile->stacks.nodes.at[key->stack].path_hash);
+	uint32_t index = profile_find_aggregate(profile, hash);
 	if (index == NONE)
-		index = table_push(&profile->row_table, hash, &profile->rows,
-				   (struct row){ .key = *key, .hash = hash });
+		index = table_push(&profile->aggregate_table, hash, &profile->aggregates,
+				   (struct aggregate){ .key = *key, .hash = hash });
 	if (index != NONE)
-		profile_add_at_row(profile, index, samples, weight);
+		profile_add_at_aggregate(profile, index, samples, weight);
 	return index;
 }
 

@@ -8,7 +8,7 @@
 #include "profile/names.h"
 
 // One event. Those of merged recordings are one if they have the same name.
-struct profile_counter {
+struct profile_event_type {
 	const char *name;
 	const char *noun; // for one of its `samples`, which in a trace are exact counts
 	enum weight_unit unit;
@@ -22,9 +22,10 @@ struct profile_counter {
 	struct throttling throttling;
 };
 
-static inline struct decimal counter_amount(const struct profile_counter *counter, uint64_t weight)
+static inline struct decimal event_type_amount(const struct profile_event_type *event_type,
+					       uint64_t weight)
 {
-	return (struct decimal){ weight, counter->exponent };
+	return (struct decimal){ weight, event_type->exponent };
 }
 
 // A thread under one name. Without KEEP_THREADS, all threads of a name are one task.
@@ -36,30 +37,30 @@ struct task {
 };
 
 // What tells samples apart, as far as the plan keeps it.
-struct row_key {
-	uint32_t counter, task, stack;
+struct aggregate_key {
+	uint32_t event_type, task, stack;
 	uint32_t data; // the frame of the data address, or NONE
 	int32_t cpu;
 };
 
 // The sum of all samples with the same key.
-struct row {
-	struct row_key key;
+struct aggregate {
+	struct aggregate_key key;
 	uint64_t samples, weight;
-	uint64_t hash; // from row_hash()
+	uint64_t hash; // from aggregate_hash()
 };
 
 // Made from the hash of the stack instead of its number, so that a sample which is like an earlier
-// one finds its row without looking at the stacks.
-static inline uint64_t row_hash(const struct row_key *key, uint64_t stack_hash)
+// one finds its aggregate without looking at the stacks.
+static inline uint64_t aggregate_hash(const struct aggregate_key *key, uint64_t stack_hash)
 {
-	uint64_t hash = hash_mix(stack_hash, (uint64_t)key->counter << 32 | key->task);
+	uint64_t hash = hash_mix(stack_hash, (uint64_t)key->event_type << 32 | key->task);
 	return hash_mix(hash, (uint64_t)key->data << 32 | (uint32_t)key->cpu);
 }
 
 struct timed_sample {
 	uint64_t time, weight;
-	uint32_t row;
+	uint32_t aggregate;
 };
 
 struct timed_mark {
@@ -68,10 +69,10 @@ struct timed_mark {
 	struct mark mark;
 };
 
-struct gauge_reading {
+struct counter_reading {
 	uint64_t time;
-	const struct input *input; // whose gauge it is
-	uint32_t gauge;
+	const struct input *input; // whose counter it is
+	uint32_t counter;
 	int32_t pid;
 	double value;
 };
@@ -87,7 +88,7 @@ enum keep_flags {
 struct observed_sample {
 	const struct input *input;
 	const struct event *event;
-	struct row_key key;
+	struct aggregate_key key;
 	uint64_t weight;
 	// Innermost first. The marker follows them, uncounted. Frame N is the frame of the Nth node
 	// up from the stack.
@@ -133,19 +134,19 @@ struct profile {
 	struct modules modules;
 	struct stacks stacks;
 	struct names names;
-	VEC(struct profile_counter) counters;
+	VEC(struct profile_event_type) event_types;
 	VEC(struct task) tasks;
-	VEC(struct row) rows; // in order of first appearance
-	struct table task_table, row_table;
+	VEC(struct aggregate) aggregates; // in order of first appearance
+	struct table task_table, aggregate_table;
 	// From a hardware trace. `samples` is how often the innermost frame of the stack was
 	// called.
-	VEC(struct row) calls;
+	VEC(struct aggregate) calls;
 	uint64_t first_time, last_time; // of the samples, filtered or not; 0 if they have none
 
 	// With KEEP_TIMELINE. Each is in time order within each input.
 	VEC(struct timed_sample) timeline;
 	VEC(struct timed_mark) marks;
-	VEC(struct gauge_reading) readings;
+	VEC(struct counter_reading) readings;
 };
 
 // `options` is of our own size. Free `*out` even after a failure.
@@ -159,12 +160,13 @@ struct unspool_error *profile_use_inputs(struct profile *profile) MUST_CHECK;
 // Reads all inputs, and names all frames.
 struct unspool_error *profile_load(struct profile *profile, const struct plan *plan) MUST_CHECK;
 
-// The counter that an output with room for one shows: the first that is not nearly empty beside
+// The event type that an output with room for one shows: the first that is not nearly empty beside
 // the others. NONE if there are no samples.
-uint32_t profile_main_counter(const struct profile *profile);
-bool profile_counter_is_minor(const struct profile *profile, const struct profile_counter *counter);
-// As profile_main_counter(), but warns if that leaves others out.
-uint32_t profile_only_counter(const struct profile *profile);
+uint32_t profile_main_event_type(const struct profile *profile);
+bool profile_event_type_is_minor(const struct profile *profile,
+				 const struct profile_event_type *event_type);
+// As profile_main_event_type(), but warns if that leaves others out.
+uint32_t profile_only_event_type(const struct profile *profile);
 
 // False if the names of its processes are only the roots of their stacks, as in folded stacks.
 static inline bool profile_has_commands(const struct profile *profile)
@@ -221,17 +223,17 @@ static inline bool next_location(const struct profile *profile, struct location_
 
 // The rest is for what fills a profile. Numbers are NONE if memory ran out.
 
-// Which of the profile's counters each counter of one input is.
-struct counter_map {
+// Which of the profile's event types each event type of one input is.
+struct event_type_map {
 	VEC(uint32_t);
 };
 
-// Brings the map up to date with the input's counters.
-bool profile_map_counters(struct profile *profile, const struct input *input,
-			  struct counter_map *map) MUST_CHECK;
-// Takes over what is known of the input's counters only at its end.
-void profile_finish_counters(struct profile *profile, const struct input *input,
-			     const struct counter_map *map);
+// Brings the map up to date with the input's event types.
+bool profile_map_event_types(struct profile *profile, const struct input *input,
+			     struct event_type_map *map) MUST_CHECK;
+// Takes over what is known of the input's event types only at its end.
+void profile_finish_event_types(struct profile *profile, const struct input *input,
+				const struct event_type_map *map);
 uint32_t profile_add_task(struct profile *profile, struct thread *thread);
 
 static inline uint32_t profile_task_of(struct profile *profile, struct thread *thread)
@@ -241,31 +243,31 @@ static inline uint32_t profile_task_of(struct profile *profile, struct thread *t
 	return likely(is_current) ? thread->tag : profile_add_task(profile, thread);
 }
 
-// NONE if there is no such row yet.
-static inline uint32_t profile_find_row(const struct profile *profile, uint64_t hash)
+// NONE if there is no such aggregate yet.
+static inline uint32_t profile_find_aggregate(const struct profile *profile, uint64_t hash)
 {
-	table_for_each_match(index, &profile->row_table, hash)
-		if (profile->rows.at[index].hash == hash)
+	table_for_each_match(index, &profile->aggregate_table, hash)
+		if (profile->aggregates.at[index].hash == hash)
 			return index;
 	return NONE;
 }
 
-// A counter's totals stop where 64 bits do, so no sum of its rows can wrap.
-static inline void profile_add_at_row(struct profile *profile, uint32_t index, uint64_t samples,
-				      uint64_t weight)
+// An event type's totals stop where 64 bits do, so no sum of its aggregates can wrap.
+static inline void profile_add_at_aggregate(struct profile *profile, uint32_t index,
+					    uint64_t samples, uint64_t weight)
 {
-	struct row *row = &profile->rows.at[index];
-	struct profile_counter *counter = &profile->counters.at[row->key.counter];
-	samples = MIN(samples, UINT64_MAX - counter->samples);
-	weight = MIN(weight, UINT64_MAX - counter->weight);
-	row->samples += samples;
-	row->weight += weight;
-	counter->samples += samples;
-	counter->weight += weight;
+	struct aggregate *aggregate = &profile->aggregates.at[index];
+	struct profile_event_type *event_type = &profile->event_types.at[aggregate->key.event_type];
+	samples = MIN(samples, UINT64_MAX - event_type->samples);
+	weight = MIN(weight, UINT64_MAX - event_type->weight);
+	aggregate->samples += samples;
+	aggregate->weight += weight;
+	event_type->samples += samples;
+	event_type->weight += weight;
 }
 
-// Adds to the row with that key, and to its counter's totals.
-uint32_t profile_add_to_row(struct profile *profile, const struct row_key *key, uint64_t samples,
-			    uint64_t weight);
+// Adds to the aggregate with that key, and to its event type's totals.
+uint32_t profile_add_to_aggregate(struct profile *profile, const struct aggregate_key *key,
+				  uint64_t samples, uint64_t weight);
 // Notes the modules of the frames from `first_frame` on as sampled, and starts loading their names.
 void profile_note_frames(struct profile *profile, size_t first_frame);

@@ -17,9 +17,9 @@ static double samples_in_damage(const struct input *input, uint64_t samples)
 void trust_add_input(struct trust *trust, const struct input *input)
 {
 	uint64_t samples = 0;
-	vec_for_each(counter, &input->counters) {
-		samples = saturating_add(samples, counter->samples);
-		throttling_add(&trust->throttling, &counter->throttling);
+	vec_for_each(event_type, &input->event_types) {
+		samples = saturating_add(samples, event_type->samples);
+		throttling_add(&trust->throttling, &event_type->throttling);
 	}
 	trust->samples = saturating_add(trust->samples, samples);
 	trust->lost = saturating_add(trust->lost, input->lost);

@@ -91,7 +91,7 @@ static enum move stray_return(struct call_stack *stack, const struct step *step)
 		return MOVE_NONE;
 	// A retpoline calls into itself, and then changes its return address to jump.
 	if (top->kind == CALL_PLAIN && top->routine == stack->last.block->routine &&
-	    stack->last.block->offset - top->offset < BLOCK_MOST_INSTRUCTIONS) {
+	    stack->last.block->offset - top->offset < BLOCK_MAX_INSTRUCTIONS) {
 		stack->frames.count--;
 		enum move move = jump(stack, step);
 		return move == MOVE_NONE ? MOVE_RETURN : move;

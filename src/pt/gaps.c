@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define MOST_CULPRITS_LISTED 8
+#define MAX_CULPRITS_LISTED 8
 
 static const struct {
 	const char *key, *text, *advice;
@@ -105,9 +105,9 @@ void gap_tally_warn(const struct gap_tally *tally, const struct input *input)
 				       causes[cause].text, count == 1 ? "" : "first ",
 				       first->offset, where, causes[cause].advice);
 	}
-	for (size_t i = 0; i < MIN(tally->culprits.count, MOST_CULPRITS_LISTED); i++)
+	for (size_t i = 0; i < MIN(tally->culprits.count, MAX_CULPRITS_LISTED); i++)
 		warn_of_culprit(&tally->culprits.at[i], input);
-	if (tally->culprits.count > MOST_CULPRITS_LISTED)
+	if (tally->culprits.count > MAX_CULPRITS_LISTED)
 		notify_warning(input->notifier,
 			       "%s: more code is missing; unspool trace --summary lists all of it",
 			       input->name);

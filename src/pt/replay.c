@@ -2,22 +2,25 @@
 
 #define PACE_ONE (UINT64_C(1) << 16)
 // A chunk starts from an exact time, which the estimates of the chunk before may have passed.
-#define MOST_OVERSHOOT_TICKS 100000
+#define MAX_OVERSHOOT_TICKS 100000
 // A time that swings to and fro must not make us go through all of a CPU's turns again and again.
-#define MOST_TURNS_BROKEN_AGAIN 256
+#define MAX_TURNS_BROKEN_AGAIN 256
 
-static uint64_t strand_hash(const struct traced_thread *thread, const struct trace_stream *stream)
+static uint64_t thread_track_hash(const struct traced_thread *thread,
+				  const struct trace_stream *stream)
 {
 	return hash_mix(hash_u64(thread->number), (uintptr_t)stream);
 }
 
-static struct strand *find_strand(const struct replay *replay, const struct traced_thread *thread,
-				  const struct trace_stream *stream)
+static struct thread_track *find_thread_track(const struct replay *replay,
+					      const struct traced_thread *thread,
+					      const struct trace_stream *stream)
 {
-	table_for_each_match(index, &replay->strand_table, strand_hash(thread, stream)) {
-		struct strand *strand = replay->strands.at[index];
-		if (strand->thread == thread && strand->stream == stream)
-			return strand;
+	table_for_each_match(index, &replay->thread_track_table,
+			     thread_track_hash(thread, stream)) {
+		struct thread_track *thread_track = replay->thread_tracks.at[index];
+		if (thread_track->thread == thread && thread_track->stream == stream)
+			return thread_track;
 	}
 	return NULL;
 }
@@ -29,61 +32,65 @@ static bool is_merged(const struct replay *replay)
 	return setup->is_per_cpu && !setup->is_timeless && !replay->listener->is_by_stream;
 }
 
-static struct strand *strand_of(struct replay *replay, const struct traced_thread *thread)
+static struct thread_track *thread_track_of(struct replay *replay,
+					    const struct traced_thread *thread)
 {
 	const struct trace_stream *stream =
-		is_merged(replay) && thread->tid > 0 ? NULL : replay->lane->stream;
-	struct strand *strand = find_strand(replay, thread, stream);
-	if (strand || !(strand = NEW(struct strand)))
-		return strand;
-	*strand = (struct strand){ thread, stream, .gaps_seen = replay->lane->break_count };
-	if (table_push(&replay->strand_table, strand_hash(thread, stream), &replay->strands,
-		       strand) != NONE)
-		return strand;
-	free(strand);
+		is_merged(replay) && thread->tid > 0 ? NULL : replay->stream_cursor->stream;
+	struct thread_track *thread_track = find_thread_track(replay, thread, stream);
+	if (thread_track || !(thread_track = NEW(struct thread_track)))
+		return thread_track;
+	*thread_track = (struct thread_track){ thread, stream,
+					       .gaps_seen = replay->stream_cursor->break_count };
+	if (table_push(&replay->thread_track_table, thread_track_hash(thread, stream),
+		       &replay->thread_tracks, thread_track) != NONE)
+		return thread_track;
+	free(thread_track);
 	return NULL;
 }
 
 // Any thread that had a turn while the stream was broken has lost steps too.
-static void break_other_strands(struct replay *replay)
+static void break_other_thread_tracks(struct replay *replay)
 {
-	struct trace_lane *lane = replay->lane;
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	const struct trace *trace = replay->trace;
-	const struct cpu_turns *cpu = sideband_cpu(&trace->sideband, lane->stream->cpu);
+	const struct cpu_turns *cpu = sideband_cpu(&trace->sideband, stream_cursor->stream->cpu);
 	if (!cpu || !is_merged(replay))
 		return;
-	size_t first = turn_at(cpu, trace_time(&trace->setup, lane->break_ticks));
-	size_t last = turn_at(cpu, lane_time(replay));
-	for (size_t i =
-		     MAX(first, MIN(lane->broken_turn, last - MIN(last, MOST_TURNS_BROKEN_AGAIN)));
+	size_t first = turn_at(cpu, trace_time(&trace->setup, stream_cursor->break_ticks));
+	size_t last = turn_at(cpu, stream_cursor_time(replay));
+	for (size_t i = MAX(first, MIN(stream_cursor->broken_turn,
+				       last - MIN(last, MAX_TURNS_BROKEN_AGAIN)));
 	     i <= last; i++) {
-		struct strand *strand = find_strand(replay, cpu->turns.at[i].thread, NULL);
-		if (strand)
-			strand->stack.interlude = INTERLUDE_GAP;
+		struct thread_track *thread_track =
+			find_thread_track(replay, cpu->turns.at[i].thread, NULL);
+		if (thread_track)
+			thread_track->stack.interlude = INTERLUDE_GAP;
 	}
-	lane->broken_turn = MAX(lane->broken_turn, last);
+	stream_cursor->broken_turn = MAX(stream_cursor->broken_turn, last);
 }
 
 static void enter_thread(struct replay *replay, const struct step *note)
 {
-	struct trace_lane *lane = replay->lane;
-	if (note->block->kind == NOTE_LIKELY_THREAD && lane->strand &&
-	    lane->strand->stack.interlude == INTERLUDE_NONE)
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
+	if (note->block->kind == NOTE_LIKELY_THREAD && stream_cursor->thread_track &&
+	    stream_cursor->thread_track->stack.interlude == INTERLUDE_NONE)
 		return;
-	struct strand *strand = strand_of(replay, replay->trace->sideband.threads.at[note->value]);
-	if (!strand)
+	struct thread_track *thread_track =
+		thread_track_of(replay, replay->trace->sideband.threads.at[note->value]);
+	if (!thread_track)
 		return;
-	if (lane->has_broken)
-		break_other_strands(replay);
-	if (strand->stream && strand->gaps_seen != lane->break_count)
-		strand->stack.interlude = INTERLUDE_GAP;
-	strand->gaps_seen = lane->break_count;
-	lane->has_broken = false;
-	lane->strand = strand;
+	if (stream_cursor->has_broken)
+		break_other_thread_tracks(replay);
+	if (thread_track->stream && thread_track->gaps_seen != stream_cursor->break_count)
+		thread_track->stack.interlude = INTERLUDE_GAP;
+	thread_track->gaps_seen = stream_cursor->break_count;
+	stream_cursor->has_broken = false;
+	stream_cursor->thread_track = thread_track;
 }
 
 // Looks ahead to the next timing packet. Time that passed outside the trace is not shared out.
-static void set_pace(struct trace_lane *lane, const struct step *step)
+static void set_pace(struct trace_stream_cursor *stream_cursor, const struct step *step)
 {
 	uint64_t instructions = 0;
 	bool has_pause = false;
@@ -91,58 +98,61 @@ static void set_pace(struct trace_lane *lane, const struct step *step)
 		instructions += step->block->count;
 		has_pause |= step->block->kind == NOTE_DISABLED || step->block->kind == NOTE_GAP;
 	}
-	lane->instructions_at_ticks = lane->instructions;
-	lane->pace = lane->running_pace ? lane->running_pace : PACE_ONE;
-	if (step->block->kind == NOTE_END || !instructions || step->value < lane->ticks)
+	stream_cursor->instructions_at_ticks = stream_cursor->instructions;
+	stream_cursor->pace = stream_cursor->running_pace ? stream_cursor->running_pace : PACE_ONE;
+	if (step->block->kind == NOTE_END || !instructions || step->value < stream_cursor->ticks)
 		return;
-	uint64_t pace = MIN(step->value - lane->ticks, UINT32_MAX) * PACE_ONE / instructions;
-	lane->pace = has_pause ? MIN(pace, lane->pace) : pace;
+	uint64_t pace =
+		MIN(step->value - stream_cursor->ticks, UINT32_MAX) * PACE_ONE / instructions;
+	stream_cursor->pace = has_pause ? MIN(pace, stream_cursor->pace) : pace;
 	if (!has_pause)
-		lane->running_pace = pace;
+		stream_cursor->running_pace = pace;
 }
 
 static void set_time(struct replay *replay, const struct step *note)
 {
-	struct trace_lane *lane = replay->lane;
-	if (note->value > lane->ticks || lane->ticks - note->value > MOST_OVERSHOOT_TICKS)
-		lane->ticks = note->value;
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
+	if (note->value > stream_cursor->ticks ||
+	    stream_cursor->ticks - note->value > MAX_OVERSHOOT_TICKS)
+		stream_cursor->ticks = note->value;
 	if (replay->listener->wants_fine_time)
-		set_pace(lane, note);
+		set_pace(stream_cursor, note);
 }
 
 // False if it is only more of the same gap.
 static bool take_gap(struct replay *replay, const struct gap *gap)
 {
-	struct trace_lane *lane = replay->lane;
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	bool hides_threads = !gap_is_for_want_of_code(gap);
 	if (hides_threads) {
-		lane->break_ticks = lane->has_broken ? lane->break_ticks : lane->ticks;
-		lane->has_broken = true;
-		lane->break_count++;
+		stream_cursor->break_ticks = stream_cursor->has_broken ? stream_cursor->break_ticks
+								       : stream_cursor->ticks;
+		stream_cursor->has_broken = true;
+		stream_cursor->break_count++;
 	}
-	bool is_new = hides_threads || !lane->is_in_gap;
+	bool is_new = hides_threads || !stream_cursor->is_in_gap;
 	gap_tally_add(&replay->gaps, gap, is_new);
-	lane->is_in_gap = true;
+	stream_cursor->is_in_gap = true;
 	return is_new;
 }
 
 static void play_note(struct replay *replay, const struct step *note)
 {
-	struct trace_lane *lane = replay->lane;
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	enum note_kind kind = note->block->kind;
-	const struct gap *gap = kind == NOTE_GAP ? &lane->gaps[note->value] : NULL;
+	const struct gap *gap = kind == NOTE_GAP ? &stream_cursor->gaps[note->value] : NULL;
 	bool is_told = true;
 	if (kind == NOTE_TIME)
 		set_time(replay, note);
 	else if (kind == NOTE_THREAD || kind == NOTE_LIKELY_THREAD)
 		enter_thread(replay, note);
 	else if (kind == NOTE_CR3 &&
-		 (is_told = note->value != CR3_UNKNOWN && note->value != lane->cr3))
-		lane->cr3 = note->value;
+		 (is_told = note->value != CR3_UNKNOWN && note->value != stream_cursor->cr3))
+		stream_cursor->cr3 = note->value;
 	else if (gap)
 		is_told = take_gap(replay, gap);
-	if (lane->strand && kind != NOTE_TIME)
-		call_stack_note(&lane->strand->stack, note, gap);
+	if (stream_cursor->thread_track && kind != NOTE_TIME)
+		call_stack_note(&stream_cursor->thread_track->stack, note, gap);
 	if (is_told && replay->listener->noted)
 		replay->listener->noted(replay, note, gap);
 }
@@ -151,9 +161,9 @@ static void play_note(struct replay *replay, const struct step *note)
 static const struct step *play_blocks(struct replay *replay, const struct step *step)
 {
 	const struct listener listener = *replay->listener;
-	struct trace_lane *lane = replay->lane;
-	struct call_stack *stack = &lane->strand->stack;
-	lane->is_in_gap = false;
+	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
+	struct call_stack *stack = &stream_cursor->thread_track->stack;
+	stream_cursor->is_in_gap = false;
 	do {
 		enum move move = call_stack_arrive(stack, step);
 		replay->calls += move_is_call(move);
@@ -166,41 +176,43 @@ static const struct step *play_blocks(struct replay *replay, const struct step *
 		stack->last = *step++;
 		if (listener.ran)
 			listener.ran(replay, first, step - first);
-		lane->instructions += instructions;
+		stream_cursor->instructions += instructions;
 		replay->instructions += instructions;
 	} while (!is_note(step));
 	return step;
 }
 
-static bool refill(struct replay *replay, struct trace_lane *lane)
+static bool refill(struct replay *replay, struct trace_stream_cursor *stream_cursor)
 {
 	if (memory_failure() || replay->error || (replay->out && replay->out->failure))
-		return (lane->next = NULL);
-	uint64_t offset = lane->feed.cutter.offset;
-	lane->next = feed_next(&replay->feeder, &lane->feed, &lane->gaps);
-	replay->bytes_cut += lane->feed.cutter.offset - offset;
+		return (stream_cursor->next = NULL);
+	uint64_t offset = stream_cursor->feed.cutter.offset;
+	stream_cursor->next =
+		feed_next(&replay->feeder, &stream_cursor->feed, &stream_cursor->gaps);
+	replay->bytes_cut += stream_cursor->feed.cutter.offset - offset;
 	if (!replay->out)
 		notify_progress(replay->trace->input->notifier, "decoding", replay->bytes_cut,
 				replay->bytes);
-	return lane->next;
+	return stream_cursor->next;
 }
 
-// Plays a lane until it ends, or until a thread is to come on it after the time `until`: that
-// thread may first have to finish on another CPU.
-static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t until)
+// Plays a stream cursor until it ends, or until a thread is to come on it after the time `until`:
+// that thread may first have to finish on another CPU.
+static void play_stream_cursor(struct replay *replay, struct trace_stream_cursor *stream_cursor,
+			       uint64_t until)
 {
-	replay->lane = lane;
-	for (const struct step *step = lane->next;;) {
+	replay->stream_cursor = stream_cursor;
+	for (const struct step *step = stream_cursor->next;;) {
 		unsigned kind = step->block->kind;
 		if (!is_note(step)) {
-			step = lane->strand ? play_blocks(replay, step) : step + 1;
+			step = stream_cursor->thread_track ? play_blocks(replay, step) : step + 1;
 		} else if (kind == NOTE_END) {
-			if (!refill(replay, lane))
+			if (!refill(replay, stream_cursor))
 				return;
-			step = lane->next;
+			step = stream_cursor->next;
 		} else if ((kind == NOTE_THREAD || kind == NOTE_LIKELY_THREAD) &&
-			   lane->ticks > until) {
-			lane->next = step;
+			   stream_cursor->ticks > until) {
+			stream_cursor->next = step;
 			return;
 		} else {
 			play_note(replay, step++);
@@ -208,38 +220,38 @@ static void play_lane(struct replay *replay, struct trace_lane *lane, uint64_t u
 	}
 }
 
-static bool is_earlier(const struct trace_lane *a, const struct trace_lane *b)
+static bool is_earlier(const struct trace_stream_cursor *a, const struct trace_stream_cursor *b)
 {
 	return a->ticks != b->ticks ? a->ticks < b->ticks : a < b;
 }
 
-// Moves the first lane of a heap down to its place.
-static void sink_first(struct trace_lane **heap, size_t count)
+// Moves the first stream cursor of a heap down to its place.
+static void sink_first(struct trace_stream_cursor **heap, size_t count)
 {
-	struct trace_lane *lane = heap[0];
+	struct trace_stream_cursor *stream_cursor = heap[0];
 	size_t at = 0;
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
-		if (!is_earlier(heap[child], lane))
+		if (!is_earlier(heap[child], stream_cursor))
 			break;
 		heap[at] = heap[child];
 	}
-	heap[at] = lane;
+	heap[at] = stream_cursor;
 }
 
-// `heap` has room for all of the lanes. None has a time yet, so they start in order.
-static void play_in_time_order(struct replay *replay, struct trace_lane *lanes, size_t count,
-			       struct trace_lane **heap)
+// `heap` has room for all of the stream cursors. None has a time yet, so they start in order.
+static void play_in_time_order(struct replay *replay, struct trace_stream_cursor *stream_cursors,
+			       size_t count, struct trace_stream_cursor **heap)
 {
 	size_t left = 0;
 	for (size_t i = 0; i < count; i++)
-		if (refill(replay, &lanes[i]))
-			heap[left++] = &lanes[i];
+		if (refill(replay, &stream_cursors[i]))
+			heap[left++] = &stream_cursors[i];
 	while (left) {
 		uint64_t until = UINT64_MAX;
 		for (size_t child = 1; child < MIN(left, 3); child++)
 			until = MIN(until, heap[child]->ticks);
-		play_lane(replay, heap[0], until);
+		play_stream_cursor(replay, heap[0], until);
 		if (!heap[0]->next)
 			heap[0] = heap[--left];
 		sink_first(heap, left);
@@ -250,38 +262,41 @@ struct unspool_error *replay_run(struct replay *replay)
 {
 	const struct listener *listener = replay->listener;
 	size_t count = replay->trace->streams.count, group = is_merged(replay) ? count : 1;
-	AUTO_FREE struct trace_lane *lanes = NEW_ARRAY(struct trace_lane, count + 1);
-	AUTO_FREE struct trace_lane **heap = NEW_ARRAY(struct trace_lane *, group + 1);
-	TRY_ALLOC(lanes && heap &&
+	AUTO_FREE struct trace_stream_cursor *stream_cursors =
+		NEW_ARRAY(struct trace_stream_cursor, count + 1);
+	AUTO_FREE struct trace_stream_cursor **heap =
+		NEW_ARRAY(struct trace_stream_cursor *, group + 1);
+	TRY_ALLOC(stream_cursors && heap &&
 		  feeder_init(&replay->feeder, replay->trace, replay->pool, group));
 	replay->bytes = trace_size(replay->trace);
 	for (size_t i = 0; i < count; i++) {
-		lanes[i].stream = lanes[i].feed.cutter.stream = &replay->trace->streams.at[i];
-		lanes[i].cr3 = CR3_UNKNOWN;
+		stream_cursors[i].stream = stream_cursors[i].feed.cutter.stream =
+			&replay->trace->streams.at[i];
+		stream_cursors[i].cr3 = CR3_UNKNOWN;
 	}
 	for (size_t i = 0; i < count; i += group) {
-		replay->lane = &lanes[i];
+		replay->stream_cursor = &stream_cursors[i];
 		if (!is_merged(replay) && listener->began)
 			listener->began(replay);
-		play_in_time_order(replay, &lanes[i], group, heap);
+		play_in_time_order(replay, &stream_cursors[i], group, heap);
 	}
 	for (size_t i = 0; i < count; i++)
-		feed_free(&replay->feeder, &lanes[i].feed);
-	vec_for_each(strand, &replay->strands)
+		feed_free(&replay->feeder, &stream_cursors[i].feed);
+	vec_for_each(thread_track, &replay->thread_tracks)
 		if (listener->finished)
-			listener->finished(replay, *strand);
-	replay->lane = NULL;
+			listener->finished(replay, *thread_track);
+	replay->stream_cursor = NULL;
 	return !replay->error && memory_failure() ? error_no_memory() : replay->error;
 }
 
 void replay_free(struct replay *replay)
 {
-	vec_for_each(strand, &replay->strands) {
-		vec_free(&(*strand)->stack.frames);
-		free(*strand);
+	vec_for_each(thread_track, &replay->thread_tracks) {
+		vec_free(&(*thread_track)->stack.frames);
+		free(*thread_track);
 	}
-	vec_free(&replay->strands);
-	table_free(&replay->strand_table);
+	vec_free(&replay->thread_tracks);
+	table_free(&replay->thread_track_table);
 	gap_tally_free(&replay->gaps);
 	feeder_free(&replay->feeder);
 }

@@ -7,7 +7,7 @@
 #include "pt/gaps.h"
 
 // A thread. Where a trace tells only processes apart, a process on one CPU.
-struct strand {
+struct thread_track {
 	const struct traced_thread *thread;
 	const struct trace_stream *stream; // NULL unless it is confined to one
 	struct call_stack stack;
@@ -16,9 +16,9 @@ struct strand {
 };
 
 // Where one stream has got to.
-struct trace_lane {
+struct trace_stream_cursor {
 	const struct trace_stream *stream;
-	struct strand *strand;
+	struct thread_track *thread_track;
 	uint64_t ticks; // as of the last timing packet; 0 if there has been none
 	uint64_t cr3;
 	uint64_t instructions;
@@ -29,13 +29,13 @@ struct trace_lane {
 	bool is_in_gap, has_broken;
 	uint64_t break_ticks, break_count;
 	size_t broken_turn; // the last of its CPU that a break has reached
-	// For lane_fine_time(). The pace is in ticks per instruction, times 2^16.
+	// For stream_cursor_fine_time(). The pace is in ticks per instruction, times 2^16.
 	uint64_t instructions_at_ticks, pace, running_pace;
 };
 
 struct replay;
 
-// Any of the calls may be NULL. The current lane's strand is the one concerned.
+// Any of the calls may be NULL. The current stream cursor's thread track is the one concerned.
 struct listener {
 	// These steps ran one after another, within one call.
 	void (*ran)(struct replay *replay, const struct step *steps, size_t count);
@@ -46,8 +46,8 @@ struct listener {
 	void (*noted)(struct replay *replay, const struct step *note, const struct gap *gap);
 	// A stream starts, unless they are merged.
 	void (*began)(struct replay *replay);
-	// Comes for each strand at the end, also after a failure.
-	void (*finished)(struct replay *replay, struct strand *strand);
+	// Comes for each thread track at the end, also after a failure.
+	void (*finished)(struct replay *replay, struct thread_track *thread_track);
 	bool wants_fine_time;
 	bool is_by_stream; // one after another, even where threads move between them
 };
@@ -60,33 +60,34 @@ struct replay {
 	const struct text *out; // whose failure ends the replay; may be NULL
 
 	struct unspool_error *error; // the listener sets it to end the replay
-	struct trace_lane *lane;
+	struct trace_stream_cursor *stream_cursor;
 	uint64_t instructions, calls;
 	uint64_t bytes_cut, bytes; // of the trace, for the progress
 	struct gap_tally gaps;
 	struct feeder feeder;
-	VEC(struct strand *) strands;
-	struct table strand_table;
+	VEC(struct thread_track *) thread_tracks;
+	struct table thread_track_table;
 };
 
 struct unspool_error *replay_run(struct replay *replay) MUST_CHECK;
 void replay_free(struct replay *replay);
 
 // In nanoseconds if the trace can tell them, else in ticks; 0 if it has no time.
-static inline uint64_t lane_time(const struct replay *replay)
+static inline uint64_t stream_cursor_time(const struct replay *replay)
 {
-	return trace_time(&replay->trace->setup, replay->lane->ticks);
+	return trace_time(&replay->trace->setup, replay->stream_cursor->ticks);
 }
 
 // The time between two timing packets, shared out evenly among the instructions. A trace with no
 // time counts one for each instruction.
-static inline uint64_t lane_fine_time(const struct replay *replay)
+static inline uint64_t stream_cursor_fine_time(const struct replay *replay)
 {
-	const struct trace_lane *lane = replay->lane;
-	if (!lane->ticks)
-		return lane->instructions;
-	uint64_t since = lane->instructions - lane->instructions_at_ticks;
-	return trace_time(&replay->trace->setup, lane->ticks + (since * lane->pace >> 16));
+	const struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
+	if (!stream_cursor->ticks)
+		return stream_cursor->instructions;
+	uint64_t since = stream_cursor->instructions - stream_cursor->instructions_at_ticks;
+	return trace_time(&replay->trace->setup,
+			  stream_cursor->ticks + (since * stream_cursor->pace >> 16));
 }
 
 static inline bool move_is_call(enum move move)

@@ -76,7 +76,7 @@ static struct cpu_model recorded_cpu(const struct input *input)
 // perf has resolved each to "filter 0xSTART/0xSIZE@PATH", and put commas between them.
 static void read_filters(struct trace_setup *setup, struct cursor text)
 {
-	while (text.left && setup->filter_count < MOST_ADDRESS_FILTERS) {
+	while (text.left && setup->filter_count < MAX_ADDRESS_FILTERS) {
 		const uint8_t *comma = memchr(text.at, ',', text.left);
 		struct cursor c = take_cursor(&text, comma ? (size_t)(comma - text.at) : text.left);
 		take_if_next(&text, ",");

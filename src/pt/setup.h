@@ -22,7 +22,7 @@ struct address_filter {
 };
 
 // No CPU has more.
-#define MOST_ADDRESS_FILTERS 4
+#define MAX_ADDRESS_FILTERS 4
 
 struct trace_setup {
 	// Nanoseconds are zero + (ticks * multiplier >> shift).
@@ -38,7 +38,7 @@ struct trace_setup {
 	bool is_per_cpu, is_snapshot, lacks_branches;
 	struct cpu_model cpu;
 	struct errata errata;
-	struct address_filter filters[MOST_ADDRESS_FILTERS];
+	struct address_filter filters[MAX_ADDRESS_FILTERS];
 	size_t filter_count;
 };
 

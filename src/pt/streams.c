@@ -7,7 +7,7 @@
 // perf pads each piece with zeros to a multiple of this.
 #define PIECE_ALIGNMENT 8
 // Only a made-up trace has more sync points that are followed by the same bytes as another.
-#define MOST_FALSE_OVERLAPS 256
+#define MAX_FALSE_OVERLAPS 256
 #define OVERLAP_PROBE_SIZE 64
 
 static struct trace_stream *stream_of(struct trace_streams *streams, struct trace_stream model)
@@ -91,7 +91,7 @@ static void join_pieces(struct piece *old, struct piece *new)
 static size_t find_overlap(struct bytes old, struct bytes new)
 {
 	size_t from = old.size - MIN(old.size, new.size);
-	for (int misses = 0; misses < MOST_FALSE_OVERLAPS; from += PSB_SIZE) {
+	for (int misses = 0; misses < MAX_FALSE_OVERLAPS; from += PSB_SIZE) {
 		size_t psb = find_psb(bytes_from(old, from));
 		if (psb == SIZE_MAX)
 			break;

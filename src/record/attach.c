@@ -8,7 +8,7 @@
 #include "record/recorder.h"
 
 // Threads that start faster than we attach inherit from those that we did attach to.
-#define MOST_ROUNDS 8
+#define MAX_ROUNDS 8
 // A round whose new threads had all exited does not count: their successors have nothing to
 // inherit.
 #define MAX_TRIES 256
@@ -69,8 +69,8 @@ static struct perf_event_attr tracking_attr(const struct recorder *recorder)
 	return probe(recorder, more) ? attr : more;
 }
 
-static struct unspool_error *add_counter(struct recorder *recorder,
-					 const struct perf_event_attr *attr)
+static struct unspool_error *add_event_type(struct recorder *recorder,
+					    const struct perf_event_attr *attr)
 {
 	struct bytes bytes = { (const uint8_t *)attr, attr->size };
 	const char *fault =
@@ -78,11 +78,11 @@ static struct unspool_error *add_counter(struct recorder *recorder,
 	return fault ? error_new(UNSPOOL_ERROR_USAGE, "%s", fault) : NULL;
 }
 
-// `counter` is NONE for the tracking event. 0 or an errno value.
-static int open_on_cpu(struct recorder *recorder, struct perf_event_attr *attr, uint32_t counter,
+// `event_type` is NONE for the tracking event. 0 or an errno value.
+static int open_on_cpu(struct recorder *recorder, struct perf_event_attr *attr, uint32_t event_type,
 		       int32_t tid, size_t index, uint64_t *id)
 {
-	enum ring_use use = counter == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
+	enum ring_use use = event_type == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
 	int cpu = recorder->cpus.at[index].number;
 	if (!vec_reserve(&recorder->events, 1))
 		return ENOMEM;
@@ -97,7 +97,7 @@ static int open_on_cpu(struct recorder *recorder, struct perf_event_attr *attr, 
 }
 
 static int open_on_each_cpu(struct recorder *recorder, struct perf_event_attr attr,
-			    uint32_t counter, int32_t tid)
+			    uint32_t event_type, int32_t tid)
 {
 	attr.inherit = tid != -1;
 	attr.enable_on_exec = tid != -1 && recorder->request.flags & UNSPOOL_LIVE_FROM_EXEC;
@@ -106,12 +106,12 @@ static int open_on_each_cpu(struct recorder *recorder, struct perf_event_attr at
 		if (!cpu->is_watched)
 			continue;
 		uint64_t id = 0;
-		int number = open_on_cpu(recorder, &attr, counter, tid, i, &id);
+		int number = open_on_cpu(recorder, &attr, event_type, tid, i, &id);
 		if (number && number != ESRCH && !cpu->is_online)
 			cpu->is_watched = false; // That matters only if it comes online.
 		else if (number)
 			return number;
-		else if (counter != NONE && !perf_add_id(&recorder->perf, id, counter))
+		else if (event_type != NONE && !perf_add_id(&recorder->perf, id, event_type))
 			return ENOMEM;
 	}
 	return 0;
@@ -138,7 +138,7 @@ bool attach_cpu(struct recorder *recorder, size_t index)
 		return false;
 	for (uint32_t i = 0; i < recorder->request.attrs.count; i++)
 		if (open_on_cpu(recorder, &recorder->request.attrs.at[i], i, -1, index, &id) != 0 ||
-		    !drain_add_note(&recorder->drain, RECORD_COUNTER, i) ||
+		    !drain_add_note(&recorder->drain, RECORD_NEXT_EVENT_TYPE, i) ||
 		    !drain_add_note(&recorder->drain, RECORD_EVENT_ID, id))
 			return false;
 	for (size_t i = first; i < recorder->events.count; i++)
@@ -173,7 +173,7 @@ static struct unspool_error *attach_process(struct recorder *recorder,
 	AUTO_VEC struct id_list attached = { 0 }, tids = { 0 };
 	size_t known = SIZE_MAX, first = recorder->events.count;
 	for (unsigned tries = 0, round = 0;
-	     tries < MAX_TRIES && round < MOST_ROUNDS && known != attached.count; tries++) {
+	     tries < MAX_TRIES && round < MAX_ROUNDS && known != attached.count; tries++) {
 		size_t opened = recorder->events.count;
 		known = attached.count;
 		tids.count = 0;
@@ -202,7 +202,7 @@ struct unspool_error *attach_events(struct recorder *recorder)
 		cpu->is_watched = cpu->is_online || request->pids.count;
 	vec_for_each(attr, &request->attrs) {
 		attr->read_format = recorder->tracking.read_format;
-		TRY(add_counter(recorder, attr));
+		TRY(add_event_type(recorder, attr));
 	}
 	if (request->flags & UNSPOOL_LIVE_ALL_CPUS)
 		TRY(attach_thread(recorder, &recorder->tracking, -1, -1));

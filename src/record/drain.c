@@ -16,7 +16,7 @@
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
 // Past this much that the reader has not taken, the rings are left to overflow, which is counted.
-#define MOST_QUEUED_BYTES (512 * MIB)
+#define MAX_QUEUED_BYTES (512 * MIB)
 // Past this many descriptors that the reader has not taken, binaries are looked for by their paths.
 #define MAX_QUEUED_FILES 512
 #define BACKLOG_PAUSE_MILLISECONDS 5
@@ -149,7 +149,7 @@ static bool wait_for_records(struct recorder *recorder, struct pollfd *fds, uint
 {
 	uint64_t now = time_by(CLOCK_MONOTONIC);
 	int timeout = time > now ? (int)((time - now) / NS_PER_MILLISECOND) + 1 : 0;
-	while (atomic_load(&recorder->drain.queued_bytes) > MOST_QUEUED_BYTES)
+	while (atomic_load(&recorder->drain.queued_bytes) > MAX_QUEUED_BYTES)
 		if (poll(fds, 1, BACKLOG_PAUSE_MILLISECONDS) > 0)
 			return false;
 	return poll(fds, 1 + recorder->rings.count, timeout) <= 0 || !fds[0].revents;

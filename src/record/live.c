@@ -17,11 +17,12 @@ static bool is_repeat(struct recorder *recorder, const struct perf_record *recor
 	bool is_sample = event->kind == EVENT_SAMPLE;
 	struct watcher now = { perf_word_at(&record->body, is_sample, is_sample ? 0 : 8),
 			       event->time, event->tid, event->cpu,
-			       is_sample ? event->sample.counter : NONE };
-	uint64_t hash = hash_mix(hash_pair(now.tid, now.cpu), now.counter);
+			       is_sample ? event->sample.event_type : NONE };
+	uint64_t hash = hash_mix(hash_pair(now.tid, now.cpu), now.event_type);
 	table_for_each_match(index, &recorder->watcher_table, hash) {
 		struct watcher *known = &recorder->watchers.at[index];
-		if (known->tid != now.tid || known->cpu != now.cpu || known->counter != now.counter)
+		if (known->tid != now.tid || known->cpu != now.cpu ||
+		    known->event_type != now.event_type)
 			continue;
 		if (known->id != now.id && now.time < known->time + WATCHER_LIFETIME)
 			return true;
@@ -103,7 +104,8 @@ static bool kernel_record_event(struct recorder *recorder, const struct perf_rec
 		return false;
 	struct input *input = recorder->perf.input;
 	if (likely(event->kind == EVENT_SAMPLE)) {
-		counter_add(&input->counters.at[event->sample.counter], 1, event->sample.weight);
+		event_type_add(&input->event_types.at[event->sample.event_type], 1,
+			       event->sample.weight);
 	} else if (is_privileged_exec(recorder, event)) {
 		return recorder->request.pids.count; // The events of whole CPUs go on seeing it.
 	} else if (event->kind == EVENT_LOSS) {
@@ -128,11 +130,12 @@ static bool record_event(struct recorder *recorder, struct perf_record *record, 
 		recorder->next_held_fd = (int)take_u64(&record->body);
 		recorder->drain.queued_files--;
 		return false;
-	case RECORD_COUNTER:
-		recorder->next_counter = take_u64(&record->body);
+	case RECORD_NEXT_EVENT_TYPE:
+		recorder->next_event_type = take_u64(&record->body);
 		return false;
 	case RECORD_EVENT_ID:
-		if (!perf_add_id(&recorder->perf, take_u64(&record->body), recorder->next_counter))
+		if (!perf_add_id(&recorder->perf, take_u64(&record->body),
+				 recorder->next_event_type))
 			memory_note_failure();
 		return false;
 	case RECORD_LATE_CPU:

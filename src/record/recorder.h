@@ -24,9 +24,9 @@
 
 // Records of our own, from the draining thread.
 enum {
-	RECORD_UNWATCHED_CPU = 250, // This CPU came online, and has no events.
-	RECORD_LATE_CPU = 251,	    // This CPU came online, and got its events only now.
-	RECORD_COUNTER = 252,	    // The next id is of this counter.
+	RECORD_UNWATCHED_CPU = 250,   // This CPU came online, and has no events.
+	RECORD_LATE_CPU = 251,	      // This CPU came online, and got its events only now.
+	RECORD_NEXT_EVENT_TYPE = 252, // The next id is of this event type.
 	RECORD_EVENT_ID = 253,
 	RECORD_TICK = 254,
 	RECORD_HELD_FILE = 255, // a descriptor, as a word, for the map that comes next
@@ -118,7 +118,7 @@ struct drain {
 struct watcher {
 	uint64_t id, time;
 	int32_t tid, cpu;
-	uint32_t counter;
+	uint32_t event_type;
 };
 
 // A process that has called exec, and has mapped nothing of its new program yet.
@@ -146,7 +146,7 @@ struct recorder {
 	struct cursor unread; // of the chunk
 	int held_fd, next_held_fd;
 	char held_path[32];
-	uint32_t next_counter;
+	uint32_t next_event_type;
 	VEC(struct unfinished_exec) execs;
 	VEC(struct watcher) watchers;
 	struct table watcher_table;
@@ -170,7 +170,7 @@ struct perf_event_attr request_dummy_attr(void);
 
 // The descriptor, or minus the errno value.
 int event_open(struct perf_event_attr *attr, int32_t tid, int cpu);
-// Opens all events, and makes them the input's counters. They do not count yet.
+// Opens all events, and makes them the input's event types. They do not count yet.
 struct unspool_error *attach_events(struct recorder *recorder) MUST_CHECK;
 // Opens and starts the events that watch all of the CPU at that index, in place of any that it had.
 // It is for the draining thread. False if the kernel refuses.

@@ -11,14 +11,14 @@
 #define GUESSED_FREQUENCY 8000
 // The kernel's timer waits at least these nanoseconds, whatever period the samples then claim.
 #define SHORTEST_CLOCK_PERIOD 10000
-#define LEAST_DEFAULT_DUMP (16 * KIB)
+#define MIN_DEFAULT_DUMP (16 * KIB)
 #define SAMPLE_SIZE_WITHOUT_DUMP 512
 // How long the samples of a busy CPU should take to fill its ring, and how long they have to.
 #define WANTED_MILLISECONDS 120
-#define LEAST_MILLISECONDS 30
+#define MIN_MILLISECONDS 30
 #define SMALLEST_WANTED_RING MIB
 #define LARGEST_RING (32 * MIB)
-#define MOST_RING_BYTES (512 * MIB)
+#define MAX_RING_BYTES (512 * MIB)
 
 static const struct {
 	const char *name;
@@ -272,7 +272,7 @@ size_t request_ring_size(const struct request *request, size_t cpus)
 	size_t dump_size = request->stack_size ? request->stack_size : LARGEST_RECORD;
 	uint64_t wanted = bytes_per_millisecond(request, dump_size) * WANTED_MILLISECONDS;
 	size_t size = SMALLEST_WANTED_RING;
-	while (size < wanted && size < LARGEST_RING && 2 * size * cpus <= MOST_RING_BYTES)
+	while (size < wanted && size < LARGEST_RING && 2 * size * cpus <= MAX_RING_BYTES)
 		size *= 2;
 	return size;
 }
@@ -280,8 +280,8 @@ size_t request_ring_size(const struct request *request, size_t cpus)
 void request_choose_stack_size(struct request *request, size_t ring_size)
 {
 	size_t size = LARGEST_RECORD + 8;
-	while (size > LEAST_DEFAULT_DUMP &&
-	       bytes_per_millisecond(request, size) * LEAST_MILLISECONDS > ring_size)
+	while (size > MIN_DEFAULT_DUMP &&
+	       bytes_per_millisecond(request, size) * MIN_MILLISECONDS > ring_size)
 		size /= 2;
 	if (!request->stack_size)
 		request->stack_size = MIN(size, LARGEST_RECORD);

@@ -17,9 +17,9 @@ static inline uint64_t frame_code_offset(const struct profile *profile, uint32_t
 }
 
 // What objdump would call the offset; the offset itself if the file is not at hand.
-static inline uint64_t linked_address(struct module *module, uint64_t offset)
+static inline uint64_t linked_address_of(struct module *module, uint64_t offset)
 {
-	return module_linked_place(module, offset).address;
+	return module_linked_address(module, offset).address;
 }
 
 // Its file's, or else the recorded one.

@@ -7,8 +7,8 @@
 #include "sink/trust.h"
 
 #define USUAL_COLUMNS 80
-#define MOST_COLUMNS 100
-#define LEAST_TEXT_WIDTH 30
+#define MAX_COLUMNS 100
+#define MIN_TEXT_WIDTH 30
 #define INDENT (PERCENT_WIDTH + 2)
 #define BINARIES_SHOWN 5
 
@@ -55,13 +55,13 @@ static void write_json_finding(struct json *json, const struct finding *finding,
 static void write_json_events(struct json *json, const struct profile *profile)
 {
 	json_open_array(json, "events");
-	vec_for_each(counter, &profile->counters) {
-		if (!counter->samples)
+	vec_for_each(event_type, &profile->event_types) {
+		if (!event_type->samples)
 			continue;
 		json_open_object(json, NULL);
-		json_string(json, "name", counter->name);
-		json_counter_totals(json, counter);
-		json_string(json, "unit", unit_name(counter->unit));
+		json_string(json, "name", event_type->name);
+		json_event_type_totals(json, event_type);
+		json_string(json, "unit", unit_name(event_type->unit));
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -92,7 +92,7 @@ static void write_json(struct text *out, const struct profile *profile,
 // The words are broken at spaces. They are ASCII, or made so.
 static void write_paragraph(const struct terminal *terminal, const char *label, const char *words)
 {
-	size_t room = terminal_room(terminal, INDENT + strlen(label), LEAST_TEXT_WIDTH);
+	size_t room = terminal_room(terminal, INDENT + strlen(label), MIN_TEXT_WIDTH);
 	for (bool is_first = true; *words; is_first = false) {
 		size_t length = strlen(words);
 		if (length > room) {
@@ -177,14 +177,14 @@ static void write_finding(const struct terminal *terminal, const struct finding 
 
 static void write_modes(struct text *out, const struct profile *profile)
 {
-	vec_for_each(counter, &profile->counters) {
-		if (!counter->samples ||
-		    (counter->modes != SAMPLED_USER && counter->modes != SAMPLED_KERNEL))
+	vec_for_each(event_type, &profile->event_types) {
+		if (!event_type->samples ||
+		    (event_type->modes != SAMPLED_USER && event_type->modes != SAMPLED_KERNEL))
 			continue;
 		text_add_char(out, '\n');
-		text_add_printable(out, counter->name);
+		text_add_printable(out, event_type->name);
 		text_format(out, " sampled %s: the rest of the time is not in it.\n",
-			    modes_text(counter->modes));
+			    modes_text(event_type->modes));
 	}
 }
 
@@ -225,7 +225,7 @@ struct unspool_error *doctor_write(struct profile *profile,
 	TRY(dump_sizes_advise(&sizes, profile, &diagnosis));
 	struct terminal terminal = {
 		.out = out,
-		.columns = options->columns ? MIN(options->columns, MOST_COLUMNS) : USUAL_COLUMNS,
+		.columns = options->columns ? MIN(options->columns, MAX_COLUMNS) : USUAL_COLUMNS,
 		.has_color = options->flags & UNSPOOL_OUTPUT_COLOR,
 	};
 	if (options->flags & UNSPOOL_OUTPUT_JSON)

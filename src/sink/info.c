@@ -11,56 +11,56 @@
 // Each leak is also an allocation. A packed file may have kept only the leaks.
 static bool has_leaks_twice(const struct input *input)
 {
-	vec_for_each(counter, &input->counters)
-		if (counter->samples && same_string(counter->name, "allocated"))
+	vec_for_each(event_type, &input->event_types)
+		if (event_type->samples && same_string(event_type->name, "allocated"))
 			return true;
 	return false;
 }
 
-static struct counter sum_of_counters(const struct input *input)
+static struct event_type sum_of_event_types(const struct input *input)
 {
-	struct counter sum = { 0 };
+	struct event_type sum = { 0 };
 	bool skips_leaks = has_leaks_twice(input);
-	vec_for_each(counter, &input->counters) {
-		if (skips_leaks && same_string(counter->name, "leaked"))
+	vec_for_each(event_type, &input->event_types) {
+		if (skips_leaks && same_string(event_type->name, "leaked"))
 			continue;
-		sum.samples = saturating_add(sum.samples, counter->samples);
-		sum.period = saturating_add(sum.period, counter->period);
-		sum.has_no_counts = counter->has_no_counts;
-		sum.weight_exponent = counter->weight_exponent;
+		sum.samples = saturating_add(sum.samples, event_type->samples);
+		sum.period = saturating_add(sum.period, event_type->period);
+		sum.has_no_counts = event_type->has_no_counts;
+		sum.weight_exponent = event_type->weight_exponent;
 	}
 	return sum;
 }
 
-static struct decimal amount_of(const struct counter *counter, uint64_t amount)
+static struct decimal amount_of(const struct event_type *event_type, uint64_t amount)
 {
-	return (struct decimal){ amount, counter->weight_exponent };
+	return (struct decimal){ amount, event_type->weight_exponent };
 }
 
-static const char *stacks_of(const struct counter *counter)
+static const char *stacks_of(const struct event_type *event_type)
 {
-	return counter->stack_dump_size ? "dwarf" : counter->has_stacks ? "chain" : "none";
+	return event_type->stack_dump_size ? "dwarf" : event_type->has_stacks ? "chain" : "none";
 }
 
-static void write_json_counter(struct json *json, const struct counter *counter)
+static void write_json_event_type(struct json *json, const struct event_type *event_type)
 {
 	json_break_line(json);
 	json_open_object(json, NULL);
-	json_string(json, "name", counter->name);
-	json_decimal(json, "samples", amount_of(counter, counter->samples));
-	json_decimal(json, "period", amount_of(counter, counter->period));
-	json_bool(json, "counts_samples", !counter->has_no_counts);
-	json_modes(json, counter->modes);
-	json_unsigned(json, "throttled", counter->throttling.missed_samples);
-	json_string(json, "unit", unit_name(counter->unit));
-	json_string(json, "stacks", stacks_of(counter));
-	json_unsigned(json, "stack_dump_size", counter->stack_dump_size);
+	json_string(json, "name", event_type->name);
+	json_decimal(json, "samples", amount_of(event_type, event_type->samples));
+	json_decimal(json, "period", amount_of(event_type, event_type->period));
+	json_bool(json, "counts_samples", !event_type->has_no_counts);
+	json_modes(json, event_type->modes);
+	json_unsigned(json, "throttled", event_type->throttling.missed_samples);
+	json_string(json, "unit", unit_name(event_type->unit));
+	json_string(json, "stacks", stacks_of(event_type));
+	json_unsigned(json, "stack_dump_size", event_type->stack_dump_size);
 	json_close_object(json);
 }
 
 static void write_json(struct json *json, const struct input *input, const struct summary *summary)
 {
-	struct counter sum = sum_of_counters(input);
+	struct event_type sum = sum_of_event_types(input);
 	json_string(json, "file", input->name);
 	json_string(json, "format", input->format->name);
 	json_string(json, "arch", arch_name(input->origin.arch));
@@ -75,7 +75,7 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_unsigned(json, "first_time", summary->first_time);
 	json_unsigned(json, "last_time", summary->last_time);
 	json_unsigned(json, "marks", summary->marks);
-	json_unsigned(json, "counters", input->gauges.count);
+	json_unsigned(json, "counters", input->counters.count);
 	json_unsigned(json, "trace_bytes", summary->trace_bytes);
 	json_string(json, "hostname", input->origin.hostname);
 	json_string(json, "kernel", input->origin.kernel_release);
@@ -84,8 +84,8 @@ static void write_json(struct json *json, const struct input *input, const struc
 		json_string(json, fact->key, fact->value);
 	json_close_object(json);
 	json_open_array(json, "events");
-	vec_for_each(counter, &input->counters)
-		write_json_counter(json, counter);
+	vec_for_each(event_type, &input->event_types)
+		write_json_event_type(json, event_type);
 	json_close_array(json);
 }
 
@@ -106,19 +106,21 @@ static void write_count(struct text *out, const char *key, uint64_t count)
 	write_line(out, key, count ? count_text(count).text : NULL);
 }
 
-static void write_counters(struct text *out, const struct input *input)
+static void write_event_types(struct text *out, const struct input *input)
 {
 	text_format(out, "\n%12s  %20s  %-12s  %-15s  %s\n", "Samples", "Period", "Stacks", "Modes",
 		    "Event");
-	vec_for_each(counter, &input->counters) {
+	vec_for_each(event_type, &input->event_types) {
 		char stacks[24];
-		snprintf(stacks, sizeof stacks, counter->stack_dump_size ? "%s,%" PRIu32 : "%s",
-			 stacks_of(counter), counter->stack_dump_size);
+		snprintf(stacks, sizeof stacks, event_type->stack_dump_size ? "%s,%" PRIu32 : "%s",
+			 stacks_of(event_type), event_type->stack_dump_size);
 		text_format(out, "%12s  %20s  %-12s  %-15s  ",
-			    counter->has_no_counts ? "unknown" : count_text(counter->samples).text,
-			    amount_text(amount_of(counter, counter->period), counter->unit).text,
-			    stacks, counter->modes ? modes_text(counter->modes) : "unknown");
-		text_add_printable(out, counter->name);
+			    event_type->has_no_counts ? "unknown"
+						      : count_text(event_type->samples).text,
+			    amount_text(amount_of(event_type, event_type->period), event_type->unit)
+				    .text,
+			    stacks, event_type->modes ? modes_text(event_type->modes) : "unknown");
+		text_add_printable(out, event_type->name);
 		text_add_char(out, '\n');
 	}
 }
@@ -150,16 +152,16 @@ static void write_text(struct text *out, const struct input *input, const struct
 	vec_for_each(fact, &input->facts)
 		write_line(out, fact->key, fact->value);
 	write_line(out, "duration", summary->last_time ? span : NULL);
-	struct counter sum = sum_of_counters(input);
+	struct event_type sum = sum_of_event_types(input);
 	write_line(out, "samples", sum.has_no_counts ? "unknown" : count_text(sum.samples).text);
 	write_trust(out, input);
 	write_count(out, "processes", summary->processes);
 	write_count(out, "threads", summary->threads);
 	write_count(out, "marks", summary->marks);
-	write_count(out, "counters", input->gauges.count);
+	write_count(out, "counters", input->counters.count);
 	write_count(out, "trace_bytes", summary->trace_bytes);
-	if (input->counters.count)
-		write_counters(out, input);
+	if (input->event_types.count)
+		write_event_types(out, input);
 }
 
 static void write_mapping(struct text *out, struct json *json, const struct mapping *mapping)

@@ -29,12 +29,12 @@ void json_modes(struct json *json, unsigned modes)
 	json_close_array(json);
 }
 
-void json_counter_totals(struct json *json, const struct profile_counter *counter)
+void json_event_type_totals(struct json *json, const struct profile_event_type *event_type)
 {
-	json_decimal(json, "samples", counter_amount(counter, counter->samples));
-	json_decimal(json, "weight", counter_amount(counter, counter->weight));
-	json_bool(json, "counts_samples", !counter->has_no_counts);
-	json_modes(json, counter->modes);
+	json_decimal(json, "samples", event_type_amount(event_type, event_type->samples));
+	json_decimal(json, "weight", event_type_amount(event_type, event_type->weight));
+	json_bool(json, "counts_samples", !event_type->has_no_counts);
+	json_modes(json, event_type->modes);
 }
 
 static PRINTF_LIKE(3, 4) void add_line(struct trust_lines *lines, const char *key,
@@ -71,10 +71,10 @@ struct trust_lines trust_lines(const struct trust *trust)
 }
 
 void add_trust_summary(struct text *out, const struct profile *profile,
-		       const struct profile_counter *counter)
+		       const struct profile_event_type *event_type)
 {
 	struct trust trust = trust_of_profile(profile);
-	trust.throttling = counter->throttling;
+	trust.throttling = event_type->throttling;
 	struct trust_lines lines = trust_lines(&trust);
 	for (size_t i = 0; i < lines.count; i++) {
 		text_format(out, "; %s ", lines.at[i].key);

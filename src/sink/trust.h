@@ -9,7 +9,7 @@ void json_trust(struct json *json, const struct trust *trust);
 // Adds the key "modes", which is null if they are unknown.
 void json_modes(struct json *json, unsigned modes);
 // Adds an event's "samples" and "weight", its "modes", and whether it "counts_samples".
-void json_counter_totals(struct json *json, const struct profile_counter *counter);
+void json_event_type_totals(struct json *json, const struct profile_event_type *event_type);
 
 // The same for people: a line for each limit that there is.
 struct trust_lines {
@@ -23,4 +23,4 @@ struct trust_lines {
 struct trust_lines trust_lines(const struct trust *trust);
 // Ends an event's heading with its limits, if it has any: "; lost 12 records (0.5%)".
 void add_trust_summary(struct text *out, const struct profile *profile,
-		       const struct profile_counter *counter);
+		       const struct profile_event_type *event_type);

@@ -44,8 +44,8 @@ static inline bool is_ibs(enum raw_kind kind)
 
 static inline bool input_has_ibs(const struct input *input)
 {
-	vec_for_each(counter, &input->counters)
-		if (is_ibs(counter->raw_kind))
+	vec_for_each(event_type, &input->event_types)
+		if (is_ibs(event_type->raw_kind))
 			return true;
 	return false;
 }

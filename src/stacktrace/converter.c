@@ -13,55 +13,55 @@
 // before the next is so long that reading takes at most one part in PROC_WAIT_FACTOR.
 #define FREE_PROC_READS 8
 #define PROC_WAIT_FACTOR 50
-#define MOST_FRAMES_OF_LOST_SAMPLE 2
+#define MAX_FRAMES_OF_LOST_SAMPLE 2
 
 // The recorder runs beside us, so this machine's vDSO and inodes are the capture's.
-static bool describe_this_machine(struct tracer *tracer)
+static bool describe_this_machine(struct converter *converter)
 {
-	struct strings *strings = &tracer->modules.strings;
+	struct strings *strings = &converter->modules.strings;
 	struct utsname host;
 	return uname(&host) != 0 ||
-	       ((tracer->origin.hostname = strings_intern(strings, host.nodename)) &&
-		(tracer->origin.kernel_release = strings_intern(strings, host.release)));
+	       ((converter->origin.hostname = strings_intern(strings, host.nodename)) &&
+		(converter->origin.kernel_release = strings_intern(strings, host.release)));
 }
 
-struct unspool_error *tracer_new(const struct unspool_open_opts *files, bool is_big_endian,
-				 struct tracer **out)
+struct unspool_error *converter_new(const struct unspool_open_opts *files, bool is_big_endian,
+				    struct converter **out)
 {
-	struct tracer *tracer = *out = NEW(struct tracer);
-	TRY_ALLOC(tracer);
-	tracer->origin.big_endian = is_big_endian;
-	tracer->swap = is_big_endian != HOST_IS_BIG_ENDIAN;
-	TRY(modules_init(&tracer->modules, files));
-	TRY_ALLOC(describe_this_machine(tracer));
-	TRY_ALLOC(tracer->system = system_new(&tracer->modules, &tracer->origin));
-	TRY_ALLOC(tracer->unwinder = unwinder_new(&tracer->origin));
+	struct converter *converter = *out = NEW(struct converter);
+	TRY_ALLOC(converter);
+	converter->origin.big_endian = is_big_endian;
+	converter->swap = is_big_endian != HOST_IS_BIG_ENDIAN;
+	TRY(modules_init(&converter->modules, files));
+	TRY_ALLOC(describe_this_machine(converter));
+	TRY_ALLOC(converter->system = system_new(&converter->modules, &converter->origin));
+	TRY_ALLOC(converter->unwinder = unwinder_new(&converter->origin));
 	return NULL;
 }
 
-void tracer_free(struct tracer *tracer)
+void converter_free(struct converter *converter)
 {
-	if (!tracer)
+	if (!converter)
 		return;
-	unwinder_free(tracer->unwinder);
-	system_free(tracer->system);
-	modules_free(&tracer->modules);
-	vec_free(&tracer->frames);
-	vec_free(&tracer->processes);
-	table_free(&tracer->process_table);
-	arena_free(&tracer->arena);
-	free(tracer);
+	unwinder_free(converter->unwinder);
+	system_free(converter->system);
+	modules_free(&converter->modules);
+	vec_free(&converter->frames);
+	vec_free(&converter->processes);
+	table_free(&converter->process_table);
+	arena_free(&converter->arena);
+	free(converter);
 }
 
 // Holds until the next call. NULL if memory ran out.
-static struct traced_process *process_of(struct tracer *tracer, int32_t pid)
+static struct sampled_process *process_of(struct converter *converter, int32_t pid)
 {
-	table_for_each_match(index, &tracer->process_table, hash_u64(pid))
-		if (tracer->processes.at[index].pid == (uint32_t)pid)
-			return &tracer->processes.at[index];
-	uint32_t index = table_push(&tracer->process_table, hash_u64(pid), &tracer->processes,
-				    (struct traced_process){ .pid = (uint32_t)pid });
-	return index == NONE ? NULL : &tracer->processes.at[index];
+	table_for_each_match(index, &converter->process_table, hash_u64(pid))
+		if (converter->processes.at[index].pid == (uint32_t)pid)
+			return &converter->processes.at[index];
+	uint32_t index = table_push(&converter->process_table, hash_u64(pid), &converter->processes,
+				    (struct sampled_process){ .pid = (uint32_t)pid });
+	return index == NONE ? NULL : &converter->processes.at[index];
 }
 
 static struct event event_of(enum event_kind kind, int32_t pid)
@@ -79,32 +79,32 @@ static bool is_alive(int32_t pid)
 	return access(path, F_OK) == 0;
 }
 
-static bool observe_map(struct tracer *tracer, struct sysprof_frame *frame)
+static bool observe_map(struct converter *converter, struct sysprof_frame *frame)
 {
 	struct file_identity identity;
 	struct event event = event_of(EVENT_MAP, frame->pid);
 	event.map = sysprof_take_map(&frame->body, &identity);
-	struct traced_process *process = process_of(tracer, frame->pid);
+	struct sampled_process *process = process_of(converter, frame->pid);
 	if (!process || frame->body.failed)
 		return process;
 	process->has_recorded_maps = true;
 	// The inodes of a capture that is replayed may be another machine's.
 	if (identity.inode && !is_alive(frame->pid))
 		identity.inode = 0;
-	return system_apply(tracer->system, &event);
+	return system_apply(converter->system, &event);
 }
 
 // A thread gets a copy of the maps too, since nothing tells it from a process. It goes unused.
-static bool observe_fork(struct tracer *tracer, struct sysprof_frame *frame)
+static bool observe_fork(struct converter *converter, struct sysprof_frame *frame)
 {
 	struct event event = event_of(EVENT_FORK, (int32_t)take_u32(&frame->body));
-	const struct traced_process *parent = process_of(tracer, frame->pid);
+	const struct sampled_process *parent = process_of(converter, frame->pid);
 	if (parent && parent->leader)
-		parent = process_of(tracer, parent->leader);
+		parent = process_of(converter, parent->leader);
 	if (!parent || frame->body.failed)
 		return parent;
-	const struct traced_process inherited = *parent;
-	struct traced_process *child = process_of(tracer, event.pid);
+	const struct sampled_process inherited = *parent;
+	struct sampled_process *child = process_of(converter, event.pid);
 	if (!child)
 		return false;
 	child->comm = inherited.comm;
@@ -113,26 +113,26 @@ static bool observe_fork(struct tracer *tracer, struct sysprof_frame *frame)
 	child->leader = 0;
 	event.fork.parent_pid = event.fork.parent_tid = (int32_t)inherited.pid;
 	event.fork.was_running = false;
-	return system_apply(tracer->system, &event);
+	return system_apply(converter->system, &event);
 }
 
-static const char *keep(struct tracer *tracer, struct bytes text)
+static const char *keep(struct converter *converter, struct bytes text)
 {
-	struct strings *strings = &tracer->modules.strings;
+	struct strings *strings = &converter->modules.strings;
 	uint32_t number =
 		text.size ? strings_add_sized(strings, (const char *)text.at, text.size) : NONE;
 	return number == NONE ? NULL : strings_at(strings, number);
 }
 
-static bool observe_process(struct tracer *tracer, struct sysprof_frame *frame)
+static bool observe_process(struct converter *converter, struct sysprof_frame *frame)
 {
-	struct traced_process *process = process_of(tracer, frame->pid);
+	struct sampled_process *process = process_of(converter, frame->pid);
 	if (!process)
 		return false;
 	struct bytes command = sysprof_take_field(&frame->body, frame->body.left);
 	const uint8_t *space = command.size ? memchr(command.at, ' ', command.size) : NULL;
 	command.size = space ? (size_t)(space - command.at) : command.size;
-	const char *program = keep(tracer, command);
+	const char *program = keep(converter, command);
 	process->comm =
 		program && (*program == '/' || *program == '.') ? base_name(program) : program;
 	process->has_looked_for_name = false;
@@ -140,44 +140,44 @@ static bool observe_process(struct tracer *tracer, struct sysprof_frame *frame)
 	return true;
 }
 
-static void look_for_name(struct tracer *tracer, struct traced_process *process)
+static void look_for_name(struct converter *converter, struct sampled_process *process)
 {
 	char path[32];
 	CLEANUP(text_free) struct text name = { 0 };
 	snprintf(path, sizeof path, "/proc/%" PRIu64 "/comm", process->pid);
 	process->has_looked_for_name = true;
 	if (!process->comm && file_read(path, &name) == 0 && name.size)
-		process->comm = keep(tracer, bytes_slice(text_bytes(&name), 0, name.size - 1));
+		process->comm = keep(converter, bytes_slice(text_bytes(&name), 0, name.size - 1));
 }
 
-static struct traced_process *count_sample(struct tracer *tracer, int32_t pid, size_t frames)
+static struct sampled_process *count_sample(struct converter *converter, int32_t pid, size_t frames)
 {
-	struct traced_process *process = process_of(tracer, pid);
+	struct sampled_process *process = process_of(converter, pid);
 	if (!process)
 		return NULL;
 	if (unlikely(!process->has_looked_for_name))
-		look_for_name(tracer, process);
+		look_for_name(converter, process);
 	process->samples++;
-	process->lost += frames <= MOST_FRAMES_OF_LOST_SAMPLE;
+	process->lost += frames <= MAX_FRAMES_OF_LOST_SAMPLE;
 	process->most_frames = MAX(process->most_frames, frames);
 	return process;
 }
 
-bool tracer_observe(struct tracer *tracer, struct sysprof_frame frame)
+bool converter_observe(struct converter *converter, struct sysprof_frame frame)
 {
 	switch (frame.type) {
 	case SYSPROF_SAMPLE:
-		return count_sample(tracer, frame.pid, take_u16(&frame.body));
+		return count_sample(converter, frame.pid, take_u16(&frame.body));
 	case SYSPROF_MAP:
-		return observe_map(tracer, &frame);
+		return observe_map(converter, &frame);
 	case SYSPROF_FORK:
-		return observe_fork(tracer, &frame);
+		return observe_fork(converter, &frame);
 	case SYSPROF_PROCESS:
-		return observe_process(tracer, &frame);
+		return observe_process(converter, &frame);
 	case SYSPROF_EXIT: {
 		struct event event = event_of(EVENT_EXIT, frame.pid);
 		event.exit.whole_process = true;
-		return system_apply(tracer->system, &event);
+		return system_apply(converter->system, &event);
 	}
 	default:
 		return true;
@@ -185,7 +185,7 @@ bool tracer_observe(struct tracer *tracer, struct sysprof_frame frame)
 }
 
 // What the capture says of a process is of the right time, so /proc only fills its gaps.
-static bool apply_live_maps(struct tracer *tracer, const struct live_process *live,
+static bool apply_live_maps(struct converter *converter, const struct live_process *live,
 			    bool is_fallback)
 {
 	vec_for_each(map, &live->maps) {
@@ -197,14 +197,14 @@ static bool apply_live_maps(struct tracer *tracer, const struct live_process *li
 					  .offset = map->offset,
 					  .path = map->path,
 					  .identity = &identity };
-		if (map->is_code && !system_apply(tracer->system, &event))
+		if (map->is_code && !system_apply(converter->system, &event))
 			return false;
 	}
 	return true;
 }
 
 // True if that may have added to its maps.
-static bool read_proc(struct tracer *tracer, struct traced_process *process)
+static bool read_proc(struct converter *converter, struct sampled_process *process)
 {
 	uint64_t start = time_by(CLOCK_MONOTONIC);
 	if (!process->is_stale && process->proc_reads >= FREE_PROC_READS &&
@@ -212,7 +212,7 @@ static bool read_proc(struct tracer *tracer, struct traced_process *process)
 		return false;
 	CLEANUP(live_process_free) struct live_process live = { .pid = (int32_t)process->pid };
 	bool is_read = live_process_update(&live) == 0 &&
-		       apply_live_maps(tracer, &live, process->has_recorded_maps);
+		       apply_live_maps(converter, &live, process->has_recorded_maps);
 	uint64_t end = time_by(CLOCK_MONOTONIC);
 	process->is_stale = false;
 	process->proc_reads += process->proc_reads < FREE_PROC_READS;
@@ -221,16 +221,16 @@ static bool read_proc(struct tracer *tracer, struct traced_process *process)
 }
 
 // False if the stack left the known maps.
-static bool walk(struct tracer *tracer, int32_t pid, const struct sample *sample)
+static bool walk(struct converter *converter, int32_t pid, const struct sample *sample)
 {
-	const struct thread *thread = system_thread(tracer->system, MACHINE_HOST, pid, pid);
-	tracer->frames.count = 0;
+	const struct thread *thread = system_thread(converter->system, MACHINE_HOST, pid, pid);
+	converter->frames.count = 0;
 	if (!thread)
 		return true;
 	struct stack_request request = { .sample = sample, .user = thread->process->space };
-	tracer->end = unwind_sample(tracer->unwinder, &request, &tracer->frames);
-	return tracer->end != END_NO_MAP &&
-	       (!tracer->frames.count || tracer->frames.at[0].module != MODULE_ID_UNKNOWN);
+	converter->end = unwind_sample(converter->unwinder, &request, &converter->frames);
+	return converter->end != END_NO_MAP &&
+	       (!converter->frames.count || converter->frames.at[0].module != MODULE_ID_UNKNOWN);
 }
 
 static enum unwind_method find_method(struct module *module, uint64_t offset)
@@ -245,65 +245,66 @@ static enum unwind_method find_method(struct module *module, uint64_t offset)
 }
 
 // How the caller of `frame` was found.
-static inline enum unwind_method method_of(struct tracer *tracer, const struct frame *frame)
+static inline enum unwind_method method_of(struct converter *converter, const struct frame *frame)
 {
 	uint64_t offset = frame->offset - (frame->flags & FRAME_RETURN);
-	typeof(*tracer->methods) *cached =
-		&tracer->methods[(offset ^ (uint64_t)frame->module << 7) % METHOD_CACHE_SIZE];
+	typeof(*converter->methods) *cached =
+		&converter->methods[(offset ^ (uint64_t)frame->module << 7) % METHOD_CACHE_SIZE];
 	if (unlikely(cached->offset != offset || cached->module != frame->module))
 		*cached = (typeof(*cached)){ offset, frame->module,
-					     find_method(tracer->modules.all.at[frame->module],
+					     find_method(converter->modules.all.at[frame->module],
 							 offset) };
 	return cached->method;
 }
 
-static void note_methods(struct tracer *tracer, struct traced_process *process)
+static void note_methods(struct converter *converter, struct sampled_process *process)
 {
-	const struct frame_list *frames = &tracer->frames;
+	const struct frame_list *frames = &converter->frames;
 	enum unwind_method last = frames->count ? METHOD_INITIAL : METHOD_NONE;
 	enum unwind_method worst = MAX(process->worst_method, last);
 	for (size_t i = 0; i + 1 < frames->count; i++) {
-		last = method_of(tracer, &frames->at[i]);
+		last = method_of(converter, &frames->at[i]);
 		worst = MAX(worst, last);
 	}
 	process->last_method = last;
 	process->worst_method = worst;
 }
 
-const struct traced_process *tracer_unwind(struct tracer *tracer, int32_t pid,
-					   const struct sysprof_stack *stack)
+const struct sampled_process *converter_unwind(struct converter *converter, int32_t pid,
+					       const struct sysprof_stack *stack)
 {
 	struct sample sample = { 0 };
 	enum arch arch = sysprof_arch_of(stack);
-	if (unlikely(tracer->origin.arch == ARCH_UNKNOWN))
-		tracer->origin.arch = arch;
-	arena_reset(&tracer->arena);
-	if (arch != tracer->origin.arch ||
-	    !sysprof_set_stack(&sample, stack, arch, tracer->swap, &tracer->arena))
+	if (unlikely(converter->origin.arch == ARCH_UNKNOWN))
+		converter->origin.arch = arch;
+	arena_reset(&converter->arena);
+	if (arch != converter->origin.arch ||
+	    !sysprof_set_stack(&sample, stack, arch, converter->swap, &converter->arena))
 		return NULL;
-	struct traced_process *process = stack->tid != pid ? process_of(tracer, stack->tid) : NULL;
+	struct sampled_process *process =
+		stack->tid != pid ? process_of(converter, stack->tid) : NULL;
 	if (process)
 		process->leader = pid;
-	if (!(process = process_of(tracer, pid)))
+	if (!(process = process_of(converter, pid)))
 		return NULL;
 	if (unlikely(process->is_stale))
-		read_proc(tracer, process);
-	if (unlikely(!walk(tracer, pid, &sample)) && read_proc(tracer, process))
-		walk(tracer, pid, &sample);
-	if (unlikely(tracer->frames.count > SYSPROF_MOST_UNWOUND)) {
-		tracer->frames.count = SYSPROF_MOST_UNWOUND;
-		tracer->end = END_DEPTH_LIMIT;
+		read_proc(converter, process);
+	if (unlikely(!walk(converter, pid, &sample)) && read_proc(converter, process))
+		walk(converter, pid, &sample);
+	if (unlikely(converter->frames.count > SYSPROF_MAX_UNWOUND)) {
+		converter->frames.count = SYSPROF_MAX_UNWOUND;
+		converter->end = END_DEPTH_LIMIT;
 	}
-	note_methods(tracer, process);
-	return count_sample(tracer, pid, tracer->frames.count);
+	note_methods(converter, process);
+	return count_sample(converter, pid, converter->frames.count);
 }
 
-bool tracer_summarise(struct tracer *tracer, const struct unspool_stacktrace_opts *options)
+bool converter_summarise(struct converter *converter, const struct unspool_stacktrace_opts *options)
 {
 	static const char *const methods[] = { "none", "initial", "eh_frame", "dwarf", "ebl" };
-	if (!vec_sort_by_key(&tracer->processes))
+	if (!vec_sort_by_key(&converter->processes))
 		return false;
-	vec_for_each(process, &tracer->processes) {
+	vec_for_each(process, &converter->processes) {
 		struct unspool_stacktrace_process summary = {
 			.comm = process->comm,
 			.last_method = methods[process->last_method],

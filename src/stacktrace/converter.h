@@ -19,7 +19,7 @@ enum unwind_method {
 	METHOD_FRAME_POINTER,
 };
 
-struct traced_process {
+struct sampled_process {
 	uint64_t pid; // the key that they are sorted by at the end
 	const char *comm;
 	uint64_t samples, lost, most_frames;
@@ -33,7 +33,7 @@ struct traced_process {
 
 #define METHOD_CACHE_SIZE 4096
 
-struct tracer {
+struct converter {
 	bool swap;
 	struct origin origin;
 	struct modules modules;
@@ -42,7 +42,7 @@ struct tracer {
 	struct frame_list frames; // of the last stack
 	enum stack_end end;
 	struct arena arena;
-	VEC(struct traced_process) processes;
+	VEC(struct sampled_process) processes;
 	struct table process_table;
 	struct {
 		uint64_t offset;
@@ -51,16 +51,16 @@ struct tracer {
 	} methods[METHOD_CACHE_SIZE];
 };
 
-// `files` has to outlive the tracer. Free `*out` even after a failure.
-struct unspool_error *tracer_new(const struct unspool_open_opts *files, bool is_big_endian,
-				 struct tracer **out) MUST_CHECK;
-void tracer_free(struct tracer *tracer);
+// `files` has to outlive the converter. Free `*out` even after a failure.
+struct unspool_error *converter_new(const struct unspool_open_opts *files, bool is_big_endian,
+				    struct converter **out) MUST_CHECK;
+void converter_free(struct converter *converter);
 
 // Learns what it can from a frame that is no stack dump. False if memory ran out.
-bool tracer_observe(struct tracer *tracer, struct sysprof_frame frame) MUST_CHECK;
+bool converter_observe(struct converter *converter, struct sysprof_frame frame) MUST_CHECK;
 // Fills in `frames` and `end`. NULL if the dump has too few registers, or memory ran out.
-const struct traced_process *tracer_unwind(struct tracer *tracer, int32_t pid,
-					   const struct sysprof_stack *stack);
-// Tells of each process. The tracer takes no more frames after this.
-bool tracer_summarise(struct tracer *tracer, const struct unspool_stacktrace_opts *options)
+const struct sampled_process *converter_unwind(struct converter *converter, int32_t pid,
+					       const struct sysprof_stack *stack);
+// Tells of each process. The converter takes no more frames after this.
+bool converter_summarise(struct converter *converter, const struct unspool_stacktrace_opts *options)
 	MUST_CHECK;

@@ -9,7 +9,7 @@
 #include "stacktrace/converter.h"
 
 #define OUTPUT_MODE 0640
-#define MOST_UNWRITTEN (256 * KIB)
+#define MAX_UNWRITTEN (256 * KIB)
 // Where a frame has these.
 #define TIME_OFFSET 8
 #define TYPE_OFFSET 16
@@ -23,12 +23,12 @@ struct filter_run {
 	struct text unwritten;
 	int failure; // of a write
 	bool swap;
-	struct tracer *tracer; // NULL unless we unwind
+	struct converter *converter; // NULL unless we unwind
 };
 
 static void run_free(struct filter_run *run)
 {
-	tracer_free(run->tracer);
+	converter_free(run->converter);
 	stream_close(&run->input);
 	file_close(&run->output);
 	text_free(&run->unwritten);
@@ -77,7 +77,7 @@ static void flush(struct filter_run *run)
 // Whoever reads our output gets all that we have before we wait.
 static inline struct bytes peek(struct filter_run *run, size_t size)
 {
-	if (unlikely(run->unwritten.size >= MOST_UNWRITTEN || run->input.unread.size < size))
+	if (unlikely(run->unwritten.size >= MAX_UNWRITTEN || run->input.unread.size < size))
 		flush(run);
 	return stream_peek(&run->input, size);
 }
@@ -95,7 +95,7 @@ static struct unspool_error *copy_header(struct filter_run *run,
 	bool is_big_endian = sysprof_is_big_endian(header);
 	run->swap = is_big_endian != HOST_IS_BIG_ENDIAN;
 	if (run->options->mode == UNSPOOL_STACKTRACE_UNWIND)
-		TRY(tracer_new(files, is_big_endian, &run->tracer));
+		TRY(converter_new(files, is_big_endian, &run->converter));
 	TRY(empty_output(run));
 	text_add(&run->unwritten, header.at, SYSPROF_FILE_HEADER_SIZE);
 	TRY_ALLOC(!run->unwritten.failure);
@@ -132,17 +132,17 @@ static void write_sample(struct filter_run *run, const uint8_t *dump, const uint
 static void unwind_dump(struct filter_run *run, const uint8_t *dump, int32_t pid,
 			const struct sysprof_stack *stack)
 {
-	const struct tracer *tracer = run->tracer;
-	const struct traced_process *process = tracer_unwind(run->tracer, pid, stack);
-	uint64_t addresses[SYSPROF_MOST_UNWOUND];
-	size_t count = process ? tracer->frames.count : 0;
+	const struct converter *converter = run->converter;
+	const struct sampled_process *process = converter_unwind(run->converter, pid, stack);
+	uint64_t addresses[SYSPROF_MAX_UNWOUND];
+	size_t count = process ? converter->frames.count : 0;
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = tracer->frames.at[i].address;
+		addresses[i] = converter->frames.at[i].address;
 	if (process)
 		write_sample(run, dump, addresses, count);
 	if (likely(!run->options->sample))
 		return;
-	enum stack_end end = process ? tracer->end : END_STACK_UNREADABLE;
+	enum stack_end end = process ? converter->end : END_STACK_UNREADABLE;
 	struct unspool_stacktrace_sample sample = {
 		.comm = process ? process->comm : NULL,
 		.truncated = stack_end_is_truncated(end) ? stack_end_name(end) : NULL,
@@ -175,7 +175,7 @@ static inline void prefetch_next(struct bytes unread, size_t size)
 static inline bool filter_frame(struct filter_run *run, struct bytes unread,
 				struct sysprof_frame frame)
 {
-	if (run->tracer && frame.type == SYSPROF_STACK_USER) {
+	if (run->converter && frame.type == SYSPROF_STACK_USER) {
 		struct sysprof_stack stack = sysprof_take_stack(&frame.body);
 		if (likely(!frame.body.failed)) { // else the type has another meaning
 			prefetch_next(unread, frame.size);
@@ -185,7 +185,7 @@ static inline bool filter_frame(struct filter_run *run, struct bytes unread,
 	}
 	if (run->options->mode != UNSPOOL_STACKTRACE_DROP)
 		text_add(&run->unwritten, unread.at, frame.size);
-	return !run->tracer || tracer_observe(run->tracer, frame);
+	return !run->converter || converter_observe(run->converter, frame);
 }
 
 // Without this, the output would pass for a whole capture.
@@ -210,7 +210,7 @@ static void finish_after_damage(struct filter_run *run, struct bytes unread)
 	if (run->options->mode == UNSPOOL_STACKTRACE_UNWIND)
 		write_damage_frame(run);
 	while (!run->failure && (unread = peek(run, 1)).size) {
-		size_t size = MIN(unread.size, MOST_UNWRITTEN);
+		size_t size = MIN(unread.size, MAX_UNWRITTEN);
 		text_add(&run->unwritten, unread.at, copies ? size : 0);
 		stream_advance(&run->input, size);
 	}
@@ -251,9 +251,9 @@ struct unspool_error *stacktrace_filter(const struct unspool_open_opts *files,
 		options->opened(options->context);
 	TRY(copy_header(&run, files));
 	TRY(filter_frames(&run));
-	if (run.tracer) {
-		finder_warn(run.tracer->modules.finder, &run.notifier);
-		TRY_ALLOC(tracer_summarise(run.tracer, options));
+	if (run.converter) {
+		finder_warn(run.converter->modules.finder, &run.notifier);
+		TRY_ALLOC(converter_summarise(run.converter, options));
 	}
 	return NULL;
 }

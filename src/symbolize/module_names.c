@@ -6,33 +6,34 @@
 #include "machine/module/held.h"
 #include "symbolize/packed_names.h"
 
-static bool is_carried_for(const struct carried_symbols *file, const struct module *module)
+static bool is_embedded_for(const struct embedded_symbols *file, const struct module *module)
 {
 	return same_string(file->path, module->path) && (!file->pid || file->pid == module->pid) &&
 	       file->host_paths == module->identity.host_paths;
 }
 
-static const struct symbols *carried_symbols(struct module *module)
+static const struct symbols *embedded_symbols(struct module *module)
 {
-	if (!once_begin(&module->carried_once))
-		return &module->carried;
-	vec_for_each(file, &module->kernel->origin->carried) {
-		if (!is_carried_for(file, module))
+	if (!once_begin(&module->embedded_once))
+		return &module->embedded;
+	vec_for_each(file, &module->kernel->origin->embedded) {
+		if (!is_embedded_for(file, module))
 			continue;
-		module->trusts_carried |= file->is_trusted;
+		module->trusts_embedded |= file->is_trusted;
 		// The kernel's are by address, and its offsets may count from elsewhere.
 		uint64_t base = module->kind == MODULE_KERNEL_IMAGE && module->reference
 					? module->kernel->reference_address
 					: 0;
-		vec_for_each(carried, &file->symbols) {
-			uint64_t start = carried->offset - base;
-			symbols_add(&module->carried, (struct symbol){ carried->name, start,
-								       start + carried->size, 0 });
+		vec_for_each(embedded, &file->symbols) {
+			uint64_t start = embedded->offset - base;
+			symbols_add(&module->embedded,
+				    (struct symbol){ embedded->name, start, start + embedded->size,
+						     0 });
 		}
 	}
-	symbols_finish(&module->carried);
-	once_end(&module->carried_once);
-	return &module->carried;
+	symbols_finish(&module->embedded);
+	once_end(&module->embedded_once);
+	return &module->embedded;
 }
 
 void module_prepare(void *context)
@@ -50,110 +51,114 @@ void module_prepare(void *context)
 		kernel_list_for(module);
 }
 
-static void describe_in_binary(struct module *module, enum symbol_kind kind, uint64_t offset,
-			       struct place *place)
+static void symbolize_in_binary(struct module *module, enum symbol_kind kind, uint64_t offset,
+				struct symbolized *symbolized)
 {
 	uint64_t address;
 	struct binary *binary = module_address_of(module, offset, &address);
 	if (!binary)
 		return;
 	if (kind == SYMBOLS_OF_CODE)
-		binary_describe(binary, address, module->modules->detail, place);
-	else if (!binary_symbol_at(binary, kind, address, &place->symbol))
-		place->symbol.name = NULL;
-	place->symbol.start += offset - address;
-	place->symbol.end += offset - address;
+		binary_symbolize(binary, address, module->modules->detail, symbolized);
+	else if (!binary_symbol_at(binary, kind, address, &symbolized->symbol))
+		symbolized->symbol.name = NULL;
+	symbolized->symbol.start += offset - address;
+	symbolized->symbol.end += offset - address;
 }
 
-static bool is_padding(const struct place *place)
+static bool is_padding(const struct symbolized *symbolized)
 {
-	return !place->symbol.name || starts_with(place->symbol.name, KERNEL_PADDING_PREFIX);
+	return !symbolized->symbol.name ||
+	       starts_with(symbolized->symbol.name, KERNEL_PADDING_PREFIX);
 }
 
 // A kernel's chain does not mark where an interrupt came, so we take that for a return address and
 // look just before it. If it was a function's first instruction, that is the padding before it.
-static void describe_in_kernel(struct module *module, enum symbol_kind kind, uint64_t offset,
-			       struct place *place)
+static void symbolize_in_kernel(struct module *module, enum symbol_kind kind, uint64_t offset,
+				struct symbolized *symbolized)
 {
-	describe_in_binary(module, kind, offset, place);
-	if (kind == SYMBOLS_OF_CODE && module->binary && is_padding(place)) {
-		describe_in_binary(module, kind, offset + 1, place);
-		if (is_padding(place) || place->symbol.start != offset + 1)
-			*place = (struct place){ .frames = place->frames };
+	symbolize_in_binary(module, kind, offset, symbolized);
+	if (kind == SYMBOLS_OF_CODE && module->binary && is_padding(symbolized)) {
+		symbolize_in_binary(module, kind, offset + 1, symbolized);
+		if (is_padding(symbolized) || symbolized->symbol.start != offset + 1)
+			*symbolized = (struct symbolized){ .frames = symbolized->frames };
 	}
-	if (!place->symbol.name && !kernel_find_symbol(module, kind, offset, &place->symbol))
-		place->symbol.name = NULL;
+	if (!symbolized->symbol.name &&
+	    !kernel_find_symbol(module, kind, offset, &symbolized->symbol))
+		symbolized->symbol.name = NULL;
 }
 
-static void describe_unmapped(const struct modules *modules, enum symbol_kind kind,
-			      uint64_t address, struct place *place)
+static void symbolize_unmapped(const struct modules *modules, enum symbol_kind kind,
+			       uint64_t address, struct symbolized *symbolized)
 {
 	uint64_t base;
 	struct module *image = kernel_unmapped_image(modules, address, &base);
 	if (!image)
 		return;
-	describe_in_kernel(image, kind, address - base, place);
-	place->symbol.start += base;
-	place->symbol.end += base;
+	symbolize_in_kernel(image, kind, address - base, symbolized);
+	symbolized->symbol.start += base;
+	symbolized->symbol.end += base;
 }
 
 // A file with no build id to check it by may be another version, and the recorder saw the real one.
-static void apply_carried(struct module *module, uint64_t offset, struct place *place)
+static void apply_embedded(struct module *module, uint64_t offset, struct symbolized *symbolized)
 {
-	struct symbol carried, *found = &place->symbol;
-	if (!symbols_find(carried_symbols(module), offset, &carried))
+	struct symbol embedded, *found = &symbolized->symbol;
+	if (!symbols_find(embedded_symbols(module), offset, &embedded))
 		return;
-	bool agrees = found->name && (same_string(found->name, carried.name) ||
-				      (found->start == carried.start && found->end == carried.end));
+	bool agrees =
+		found->name && (same_string(found->name, embedded.name) ||
+				(found->start == embedded.start && found->end == embedded.end));
 	bool is_checked = module->identity.build_id.size;
-	if ((found->name || place->frame_count) &&
-	    (agrees || is_checked || !module->trusts_carried))
+	if ((found->name || symbolized->frame_count) &&
+	    (agrees || is_checked || !module->trusts_embedded))
 		return;
-	*found = carried;
-	place->frame_count = 0;
+	*found = embedded;
+	symbolized->frame_count = 0;
 }
 
 // A file that was stripped when it was packed is looked for again only if the user says where.
 // Otherwise each machine's own build of it would get a warning.
-static bool may_get_name(const struct module *module, const struct place *place)
+static bool may_get_name(const struct module *module, const struct symbolized *symbolized)
 {
 	const struct unspool_open_opts *options = module->modules->options;
-	return !place->symbol.name && !place->frame_count && module->kind == MODULE_FILE &&
-	       module->identity.build_id.size && options->search && options->search[0];
+	return !symbolized->symbol.name && !symbolized->frame_count &&
+	       module->kind == MODULE_FILE && module->identity.build_id.size && options->search &&
+	       options->search[0];
 }
 
-void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
-		     struct place *place)
+void module_symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,
+		      struct symbolized *symbolized)
 {
 	if (module->packed &&
-	    packed_describe(module->packed, kind, offset, module->modules->detail, place) &&
-	    !may_get_name(module, place))
+	    packed_symbolize(module->packed, kind, offset, module->modules->detail, symbolized) &&
+	    !may_get_name(module, symbolized))
 		return;
-	place->symbol = (struct symbol){ 0 };
-	place->frame_count = 0;
+	symbolized->symbol = (struct symbol){ 0 };
+	symbolized->frame_count = 0;
 	switch (module->kind) {
 	case MODULE_MARKER:
 		return;
 	case MODULE_UNKNOWN:
 		if (module->is_kernel)
-			describe_unmapped(module->modules, kind, offset, place);
+			symbolize_unmapped(module->modules, kind, offset, symbolized);
 		return;
 	case MODULE_KERNEL_SYMBOL:
-		place->symbol = (struct symbol){ .name = module->path, .end = UINT64_MAX };
+		symbolized->symbol = (struct symbol){ .name = module->path, .end = UINT64_MAX };
 		return;
 	case MODULE_KERNEL_IMAGE:
 	case MODULE_KERNEL_MODULE:
-		describe_in_kernel(module, kind, offset, place);
+		symbolize_in_kernel(module, kind, offset, symbolized);
 		break;
 	case MODULE_ANONYMOUS:
 		if (kind == SYMBOLS_OF_CODE)
-			jit_describe(module, offset, place);
+			jit_symbolize(module, offset, symbolized);
 		break;
 	default:
-		describe_in_binary(module, kind, offset, place);
+		symbolize_in_binary(module, kind, offset, symbolized);
 	}
-	if (kind == SYMBOLS_OF_CODE && module->kernel->origin->carried.count)
-		apply_carried(module, offset, place);
+	if (kind == SYMBOLS_OF_CODE && module->kernel->origin->embedded.count)
+		apply_embedded(module, offset, symbolized);
 }
 
 void module_demangle(const struct module *module, const char *name, enum demangle_style style,

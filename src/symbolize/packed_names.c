@@ -89,13 +89,13 @@ bool packed_address_of(const struct packed_module *packed, uint64_t offset, uint
 
 // The file has every detail. Leave out what the binary would not have been asked for.
 static void add_sources(const struct packed_source *sources, size_t count, unsigned detail,
-			struct place *place)
+			struct symbolized *symbolized)
 {
 	bool has_lines = detail & DETAIL_LINES, has_inlines = detail & DETAIL_INLINES;
-	place->frame_count = has_inlines ? count : MIN(count, 1);
-	for (size_t i = 0; i < place->frame_count; i++) {
+	symbolized->frame_count = has_inlines ? count : MIN(count, 1);
+	for (size_t i = 0; i < symbolized->frame_count; i++) {
 		const struct packed_source *function = &sources[has_inlines ? i : count - 1];
-		place->frames[i] = (struct source_frame){
+		symbolized->frames[i] = (struct source_frame){
 			.name = function->name,
 			.linkage_name = function->linkage_name,
 			.file = has_lines ? sources[i].file : NULL,
@@ -104,19 +104,20 @@ static void add_sources(const struct packed_source *sources, size_t count, unsig
 	}
 }
 
-bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
-		     unsigned detail, struct place *place)
+bool packed_symbolize(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
+		      unsigned detail, struct symbolized *symbolized)
 {
 	const struct packed_contents *contents = packed->contents;
 	const struct packed_frame *frame = packed_find_described(
 		contents, packed - contents->modules.at, offset, kind == SYMBOLS_OF_DATA);
 	if (!frame || (!frame->symbol && !frame->source_count && packed_awaits_file(packed)))
 		return false;
-	place->symbol = (struct symbol){ frame->symbol, frame->symbol_start, frame->symbol_end, 0 };
-	place->has_plain_names = frame->has_plain_names;
-	place->frame_count = 0;
+	symbolized->symbol =
+		(struct symbol){ frame->symbol, frame->symbol_start, frame->symbol_end, 0 };
+	symbolized->has_plain_names = frame->has_plain_names;
+	symbolized->frame_count = 0;
 	if (frame->source_count)
 		add_sources(&contents->sources.at[frame->first_source], frame->source_count, detail,
-			    place);
+			    symbolized);
 	return true;
 }

@@ -22,6 +22,6 @@ bool packed_awaits_file(const struct packed_module *packed);
 // Where an offset was linked, by the segments of the file that was at hand while packing.
 bool packed_address_of(const struct packed_module *packed, uint64_t offset, uint64_t *address);
 
-// As module_describe(). False if the file does not say, and the module's own file should be asked.
-bool packed_describe(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
-		     unsigned detail, struct place *place);
+// As module_symbolize(). False if the file does not say, and the module's own file should be asked.
+bool packed_symbolize(const struct packed_module *packed, enum symbol_kind kind, uint64_t offset,
+		      unsigned detail, struct symbolized *symbolized);

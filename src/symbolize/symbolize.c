@@ -23,11 +23,11 @@ void drop_unreached_symbol(struct binary *binary, uint64_t address, struct symbo
 		*symbol = (struct symbol){ 0 };
 }
 
-void describe_place(struct module *module, enum symbol_kind kind, uint64_t offset,
-		    struct place *place)
+void symbolize_offset(struct module *module, enum symbol_kind kind, uint64_t offset,
+		      struct symbolized *symbolized)
 {
-	module_describe(module, kind, offset, place);
-	struct symbol *symbol = &place->symbol;
+	module_symbolize(module, kind, offset, symbolized);
+	struct symbol *symbol = &symbolized->symbol;
 	if (likely(!(symbol->flags & SYMBOL_UNSIZED)) || kind != SYMBOLS_OF_CODE ||
 	    module->kind != MODULE_FILE)
 		return;
@@ -38,33 +38,34 @@ void describe_place(struct module *module, enum symbol_kind kind, uint64_t offse
 }
 
 // A packed recording has this settled, and its binaries are not looked for.
-static bool is_planted_at(struct module *module, uint64_t offset)
+static bool is_synthetic_return_at(struct module *module, uint64_t offset)
 {
 	if (module->packed || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
 		return false;
 	struct site site = { .is_return = true };
 	site.binary = module_address_of(module, offset, &site.pc);
 	site.cpu = site.binary ? cpu_of(binary_elf(site.binary)->arch) : NULL;
-	return site.cpu && is_planted_return(&site);
+	return site.cpu && is_synthetic_return_site(&site);
 }
 
 static void look_up_frame(struct module *module, uint64_t offset, unsigned flags,
-			  struct place *place)
+			  struct symbolized *symbolized)
 {
 	bool is_return = flags & FRAME_RETURN;
-	describe_place(module, flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
-		       offset - is_return, place);
+	symbolize_offset(module, flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
+			 offset - is_return, symbolized);
 	// A recorded chain does not tell that no call comes before a signal handler's return
 	// address.
-	if (unlikely(!place->symbol.name && !place->frame_count) && is_return &&
-	    is_planted_at(module, offset))
-		describe_place(module, SYMBOLS_OF_CODE, offset, place);
+	if (unlikely(!symbolized->symbol.name && !symbolized->frame_count) && is_return &&
+	    is_synthetic_return_at(module, offset))
+		symbolize_offset(module, SYMBOLS_OF_CODE, offset, symbolized);
 }
 
-void describe_frame(struct module *module, uint64_t offset, unsigned flags, struct place *place)
+void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
+		     struct symbolized *symbolized)
 {
 	if (unlikely(module->held))
-		held_describe(module, offset, flags, place, look_up_frame);
+		held_symbolize(module, offset, flags, symbolized, look_up_frame);
 	else
-		look_up_frame(module, offset, flags, place);
+		look_up_frame(module, offset, flags, symbolized);
 }

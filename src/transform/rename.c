@@ -7,8 +7,8 @@
 static void warn_of_missing_event(const struct input *input, const char *name)
 {
 	CLEANUP(text_free) struct text known = { 0 };
-	vec_for_each(counter, &input->counters)
-		text_format(&known, "%s%s", known.size ? ", " : "", counter->name);
+	vec_for_each(event_type, &input->event_types)
+		text_format(&known, "%s%s", known.size ? ", " : "", event_type->name);
 	notify_warning(input->notifier, "%s: has no event '%s' to rename; it has: %s", input->name,
 		       name, known.size && text_string(&known) ? known.at : "none");
 }
@@ -24,9 +24,9 @@ static struct unspool_error *rename_event(struct input *input, const char *pair)
 	const char *name = strings_intern(&input->strings, equals + 1);
 	TRY_ALLOC(old && name);
 	bool is_found = false;
-	vec_for_each(counter, &input->counters) {
-		if (event_name_matches(counter->name, old)) {
-			counter->name = name;
+	vec_for_each(event_type, &input->event_types) {
+		if (event_name_matches(event_type->name, old)) {
+			event_type->name = name;
 			is_found = true;
 		}
 	}

@@ -1,9 +1,9 @@
 #include "transform/stitch.h"
 
 // How many of its outermost frames a cut stack has to share with a whole one.
-#define LEAST_OVERLAP 2
+#define MIN_OVERLAP 2
 // Past this many frames, some 50 MB, all are forgotten and learnt anew.
-#define MOST_KNOWN_FRAMES (1 << 20)
+#define MAX_KNOWN_FRAMES (1 << 20)
 
 struct known_frame {
 	struct frame frame;
@@ -76,7 +76,7 @@ static uint32_t find(const struct stitcher *stitcher, const struct known_frame *
 
 static bool learn(struct stitcher *stitcher, const struct sampled_stack *stack)
 {
-	if (stitcher->known.count > MOST_KNOWN_FRAMES)
+	if (stitcher->known.count > MAX_KNOWN_FRAMES)
 		forget_all(stitcher);
 	uint32_t caller = 0;
 	for (size_t i = stack->count; i-- && is_unwound(&stack->frames[i]);) {
@@ -104,10 +104,10 @@ static const struct known_frame *caller_of(const struct stitcher *stitcher,
 static const struct known_frame *find_joint(const struct stitcher *stitcher,
 					    const struct sampled_stack *stack)
 {
-	if (stack->count < LEAST_OVERLAP)
+	if (stack->count < MIN_OVERLAP)
 		return NULL;
 	uint32_t index = NONE;
-	for (size_t i = stack->count - LEAST_OVERLAP; i < stack->count; i++) {
+	for (size_t i = stack->count - MIN_OVERLAP; i < stack->count; i++) {
 		struct known_frame key = key_of(stack, i);
 		if (!is_unwound(&key.frame) || (index = find(stitcher, &key)) == NONE)
 			return NULL;

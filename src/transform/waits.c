@@ -23,7 +23,7 @@ struct off_cpu {
 	struct input *input;
 	VEC(struct watched_thread) threads;
 	struct table table;
-	uint32_t off_counter, wall_counter, running_counter; // NONE until there is one
+	uint32_t off_event_type, wall_event_type, running_event_type; // NONE until there is one
 	struct held_sample running;
 	// What is yet to be yielded, last first. These point into held samples.
 	struct event waiting[2];
@@ -40,10 +40,10 @@ struct off_cpu *off_cpu_new(struct input *input)
 	if (!state)
 		return NULL;
 	state->input = input;
-	state->off_counter = state->wall_counter = state->running_counter = NONE;
-	vec_for_each(counter, &input->counters) // as after `unspool pack --event off-cpu`
+	state->off_event_type = state->wall_event_type = state->running_event_type = NONE;
+	vec_for_each(event_type, &input->event_types) // as after `unspool pack --event off-cpu`
 		state->is_stored |=
-			input->origin.packed && same_string(counter->name, OFF_CPU_EVENT);
+			input->origin.packed && same_string(event_type->name, OFF_CPU_EVENT);
 	return state;
 }
 
@@ -59,32 +59,32 @@ void off_cpu_free(struct off_cpu *state)
 	free(state);
 }
 
-static bool is_perfs_off_cpu(const struct counter *counter)
+static bool is_perfs_off_cpu(const struct event_type *event_type)
 {
-	return starts_with(counter->name, PERF_OFF_CPU_EVENT);
+	return starts_with(event_type->name, PERF_OFF_CPU_EVENT);
 }
 
 // Not before the first sample or switch, since a pipe describes its own events as it goes.
-static bool add_counters(struct off_cpu *state)
+static bool add_event_types(struct off_cpu *state)
 {
 	struct input *input = state->input;
-	struct counter counter = { OFF_CPU_EVENT, UNIT_NANOSECONDS, .has_stacks = true };
-	if (state->off_counter != NONE)
+	struct event_type event_type = { OFF_CPU_EVENT, UNIT_NANOSECONDS, .has_stacks = true };
+	if (state->off_event_type != NONE)
 		return true;
-	if (!vec_reserve(&input->counters, 2))
+	if (!vec_reserve(&input->event_types, 2))
 		return false;
-	for (uint32_t i = input->counters.count; i--;) {
-		const struct counter *recorded = &input->counters.at[i];
+	for (uint32_t i = input->event_types.count; i--;) {
+		const struct event_type *recorded = &input->event_types.at[i];
 		if (recorded->counts_switches) {
-			counter.stack_dump_size = recorded->stack_dump_size;
-			counter.modes = recorded->modes;
+			event_type.stack_dump_size = recorded->stack_dump_size;
+			event_type.modes = recorded->modes;
 		} else if (recorded->unit == UNIT_NANOSECONDS && !is_perfs_off_cpu(recorded)) {
-			state->running_counter = i;
+			state->running_event_type = i;
 		}
 	}
-	input->counters.at[state->off_counter = input->counters.count++] = counter;
-	counter.name = WALL_EVENT;
-	input->counters.at[state->wall_counter = input->counters.count++] = counter;
+	input->event_types.at[state->off_event_type = input->event_types.count++] = event_type;
+	event_type.name = WALL_EVENT;
+	input->event_types.at[state->wall_event_type = input->event_types.count++] = event_type;
 	return true;
 }
 
@@ -137,9 +137,10 @@ static bool hold(struct held_sample *held, const struct sample *sample)
 	return true;
 }
 
-static void add_sample(struct off_cpu *state, struct event event, uint32_t counter, uint64_t weight)
+static void add_sample(struct off_cpu *state, struct event event, uint32_t event_type,
+		       uint64_t weight)
 {
-	event.sample.counter = counter;
+	event.sample.event_type = event_type;
 	event.sample.weight = weight;
 	event.lease = NULL;
 	if (weight)
@@ -159,8 +160,8 @@ static void end_absence(struct off_cpu *state, struct watched_thread *thread, in
 			       .sample = { .packed_stack = NONE, .packed_data = NONE } };
 	if (thread->has_stack)
 		event.sample = thread->leaving.sample;
-	add_sample(state, event, state->wall_counter, time);
-	add_sample(state, event, state->off_counter, time);
+	add_sample(state, event, state->wall_event_type, time);
+	add_sample(state, event, state->off_event_type, time);
 	state->total_time += time;
 	state->stackless_time += thread->has_stack ? 0 : time;
 	thread->left_at = 0;
@@ -190,25 +191,26 @@ static void note_switch(struct off_cpu *state, struct watched_thread *thread,
 
 static bool note_sample(struct off_cpu *state, struct watched_thread *thread, struct event event)
 {
-	const struct counter *counter = &state->input->counters.at[event.sample.counter];
-	if (counter->counts_switches) {
+	const struct event_type *event_type =
+		&state->input->event_types.at[event.sample.event_type];
+	if (event_type->counts_switches) {
 		state->stacks++;
 		return thread->has_exited ||
 		       (thread->has_stack = hold(&thread->leaving, &event.sample));
 	}
-	if (state->running_counter == NONE && counter->raw_kind != RAW_TRACEPOINT &&
-	    !is_perfs_off_cpu(counter))
-		state->running_counter = event.sample.counter;
-	if (event.sample.counter != state->running_counter)
+	if (state->running_event_type == NONE && event_type->raw_kind != RAW_TRACEPOINT &&
+	    !is_perfs_off_cpu(event_type))
+		state->running_event_type = event.sample.event_type;
+	if (event.sample.event_type != state->running_event_type)
 		return true;
 	if (!hold(&state->running, &event.sample))
 		return false;
 	event.sample = state->running.sample;
 	// A sample of cycles, or the like, stands for the time run since the one before.
 	add_running_time(thread, event.time);
-	add_sample(state, event, state->wall_counter,
-		   counter->unit == UNIT_NANOSECONDS ? event.sample.weight
-						     : thread->unsampled_time);
+	add_sample(state, event, state->wall_event_type,
+		   event_type->unit == UNIT_NANOSECONDS ? event.sample.weight
+							: thread->unsampled_time);
 	thread->unsampled_time = 0;
 	return true;
 }
@@ -232,7 +234,7 @@ static bool note_event(struct off_cpu *state, const struct event *event)
 	    !(is_timed || kind == EVENT_FORK || kind == EVENT_EXEC || kind == EVENT_EXIT))
 		return true;
 	struct watched_thread *thread = thread_of(state, event);
-	if (!thread || (is_timed && !add_counters(state)))
+	if (!thread || (is_timed && !add_event_types(state)))
 		return false;
 	if (kind == EVENT_SAMPLE)
 		return note_sample(state, thread, *event);
@@ -249,13 +251,13 @@ static struct unspool_error *finish(struct off_cpu *state)
 	if (state->has_finished)
 		return NULL;
 	state->has_finished = true;
-	if (state->wall_counter != NONE && state->running_counter != NONE) {
-		struct counter *wall = &input->counters.at[state->wall_counter];
-		wall->modes = input->counters.at[state->running_counter].modes;
-		wall->throttling = input->counters.at[state->running_counter].throttling;
+	if (state->wall_event_type != NONE && state->running_event_type != NONE) {
+		struct event_type *wall = &input->event_types.at[state->wall_event_type];
+		wall->modes = input->event_types.at[state->running_event_type].modes;
+		wall->throttling = input->event_types.at[state->running_event_type].throttling;
 	}
-	vec_for_each(counter, &input->counters)
-		if (is_perfs_off_cpu(counter) && (!state->switches || !state->stacks))
+	vec_for_each(event_type, &input->event_types)
+		if (is_perfs_off_cpu(event_type) && (!state->switches || !state->stacks))
 			return error_new(UNSPOOL_ERROR_NOT_FOUND,
 					 "%s: has its time off the CPU as perf added it up; "
 					 "give --event " PERF_OFF_CPU_EVENT,

@@ -5,8 +5,8 @@
 // A frame pointer further up the stack than this is some other pointer.
 #define LARGEST_FRAME MIB
 // How many words the frame of a function that never returns is searched for its caller.
-#define MOST_WORDS_SEARCHED 64
-#define MOST_PUSHED_REGISTERS 6
+#define MAX_WORDS_SEARCHED 64
+#define MAX_PUSHED_REGISTERS 6
 #define LARGEST_ALIGNMENT 128
 
 static uint64_t sp_of(const struct walk *walk)
@@ -34,14 +34,14 @@ static enum return_kind judge_return(const struct walk *walk, uint64_t pc)
 	struct site site;
 	if (!mapping || mapping->is_data)
 		return NO_RETURN;
-	if (!site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) ||
+	if (!site_of(mapping->module, pc_key_of(walk->cpu, mapping, pc, true), &site) ||
 	    !site_code_at(&site, site.pc - 1).size)
 		return POSSIBLE_RETURN;
 	uint64_t target;
 	struct fde fde;
 	enum flow call = call_before(&site, &target);
 	if (call == FLOW_NOWHERE)
-		return is_planted_return(&site) ? POSSIBLE_RETURN : NO_RETURN;
+		return is_synthetic_return_site(&site) ? POSSIBLE_RETURN : NO_RETURN;
 	return call == FLOW_CALL && !binary_is_in_plt(site.binary, target) &&
 			       binary_find_fde(site.binary, target, &fde)
 		       ? RETURN_FROM_ANOTHER
@@ -79,7 +79,7 @@ static struct step_rule rule_for_return(const struct walk *walk, uint64_t pc)
 	pc &= walk->pointer_mask;
 	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
 	return unwinder_rule_at(walk->unwinder, mapping->module,
-				place_key_of(walk->cpu, mapping, pc, true));
+				pc_key_of(walk->cpu, mapping, pc, true));
 }
 
 // After a step that left the stack pointer too low. If the frame that we are now in has a record,
@@ -101,7 +101,7 @@ static void raise_stack_pointer(struct walk *walk)
 static uint64_t sp_above_record(const struct walk *walk, uint64_t record, uint64_t pc)
 {
 	uint64_t word = walk->cpu->word_size, above = record + 2 * word, saved, original;
-	for (uint64_t i = 1; !cpu_has_link(walk->cpu) && i <= MOST_PUSHED_REGISTERS; i++)
+	for (uint64_t i = 1; !cpu_has_link(walk->cpu) && i <= MAX_PUSHED_REGISTERS; i++)
 		if (read_word(walk, record - i * word, &saved) &&
 		    saved - above <= LARGEST_ALIGNMENT &&
 		    read_word(walk, saved - word, &original) && original == pc)
@@ -192,7 +192,7 @@ static bool step_out_of_stub(struct walk *walk)
 static bool step_to_outermost(struct walk *walk)
 {
 	uint64_t pc, slot;
-	return find_return(walk, MOST_WORDS_SEARCHED, &pc, &slot) &&
+	return find_return(walk, MAX_WORDS_SEARCHED, &pc, &slot) &&
 	       rule_for_return(walk, pc).kind == STEP_OUTERMOST &&
 	       return_to(walk, pc, slot + walk->cpu->word_size);
 }
@@ -204,7 +204,7 @@ static bool follows_system_call(const struct walk *walk, uint64_t pc)
 	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
 	struct site site;
 	return mapping &&
-	       site_of(mapping->module, place_key_of(walk->cpu, mapping, pc, true), &site) &&
+	       site_of(mapping->module, pc_key_of(walk->cpu, mapping, pc, true), &site) &&
 	       bytes_start_with(site_code_at(&site, site.pc - call.size), call.at, call.size);
 }
 

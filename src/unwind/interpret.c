@@ -134,7 +134,7 @@ bool walk_step_by_row(struct walk *walk, const struct cfi_row *row)
 	struct position caller = { .is_return = !row->is_signal_frame,
 				   .is_on_other_stack = at->is_on_other_stack };
 	uint64_t sp, old_sp = at->registers[cpu->sp];
-	// Expressions, such as the one for a PLT, read the program counter.
+	// Expressions, such as the one for a PLT, read the program event type.
 	at->registers[cpu->pc] = at->pc;
 	at->known |= REGISTER_BIT(cpu->pc);
 	if (!find_cfa(&in) || !recover(&in, row->return_column, &caller.pc) ||

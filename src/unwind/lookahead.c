@@ -2,12 +2,12 @@
 #include "unwind/cpu/path.h"
 #include "unwind/rows.h"
 
-#define MOST_INSTRUCTIONS 4096
-#define MOST_WAITING_PATHS 32
+#define MAX_INSTRUCTIONS 4096
+#define MAX_WAITING_PATHS 32
 #define SEEN_SLOTS 1024
 // For the start of a function that has no symbol.
 #define LONGEST_SEARCH_BACK 4096
-#define MOST_TRIES 4
+#define MAX_TRIES 4
 
 // A search through the branches of a function.
 struct search {
@@ -22,7 +22,7 @@ struct search {
 	uint32_t seen[SEEN_SLOTS]; // targets; two that share a slot only cost a second visit
 	// Paths that have been through a call wait at the far end, since it might never return.
 	size_t sure_count, doubtful_count;
-	struct path waiting[MOST_WAITING_PATHS];
+	struct path waiting[MAX_WAITING_PATHS];
 };
 
 static bool is_first_visit(struct search *search, uint64_t address)
@@ -36,11 +36,11 @@ static bool is_first_visit(struct search *search, uint64_t address)
 static void put_off(struct search *search, const struct path *path, uint64_t address,
 		    bool is_doubtful)
 {
-	if (search->sure_count + search->doubtful_count == MOST_WAITING_PATHS ||
+	if (search->sure_count + search->doubtful_count == MAX_WAITING_PATHS ||
 	    !is_first_visit(search, address))
 		return;
 	size_t slot =
-		is_doubtful ? MOST_WAITING_PATHS - ++search->doubtful_count : search->sure_count++;
+		is_doubtful ? MAX_WAITING_PATHS - ++search->doubtful_count : search->sure_count++;
 	search->waiting[slot] = *path;
 	search->waiting[slot].address = address;
 }
@@ -50,7 +50,7 @@ static bool take_waiting(struct search *search, struct path *path)
 	if (search->sure_count)
 		*path = search->waiting[--search->sure_count];
 	else if (search->doubtful_count)
-		*path = search->waiting[MOST_WAITING_PATHS - search->doubtful_count--];
+		*path = search->waiting[MAX_WAITING_PATHS - search->doubtful_count--];
 	else
 		return false;
 	return true;
@@ -108,7 +108,7 @@ static bool pass_call(struct search *search, struct path *path)
 static bool follow(struct search *search, struct path *path)
 {
 	struct binary *binary = search->site->binary;
-	while (search->instructions++ < MOST_INSTRUCTIONS) {
+	while (search->instructions++ < MAX_INSTRUCTIONS) {
 		uint64_t address = path->address;
 		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
 			return true;
@@ -176,7 +176,7 @@ static bool run_search(struct search *search, struct path *path)
 	return false;
 }
 
-bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row *row)
+bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row)
 {
 	struct search search; // too large to zero
 	struct path path;
@@ -235,22 +235,22 @@ static bool may_start_function(const struct site *site, uint64_t address)
 	       !(site->is_thumb && makes_frame(site, address - 2));
 }
 
-static bool row_by_running_from(const struct site *site, uint64_t start, struct cfi_row *row)
+static bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *row)
 {
 	struct path path;
 	return run_up(site, start, false, &path) && path_row_at_end(&path, row);
 }
 
-bool row_by_running_up(const struct site *site, struct cfi_row *row)
+bool row_from_prologue(const struct site *site, struct cfi_row *row)
 {
 	struct symbol symbol;
 	if (function_of(site, &symbol))
-		return row_by_running_from(site, symbol.start, row);
+		return row_from_code_at(site, symbol.start, row);
 	unsigned step = cpu_has_link(site->cpu) ? shortest_instruction(site) : 1, tries = 0;
-	for (unsigned back = step; back < LONGEST_SEARCH_BACK && tries < MOST_TRIES; back += step) {
+	for (unsigned back = step; back < LONGEST_SEARCH_BACK && tries < MAX_TRIES; back += step) {
 		if (!may_start_function(site, site->pc - back))
 			continue;
-		if (row_by_running_from(site, site->pc - back, row) &&
+		if (row_from_code_at(site, site->pc - back, row) &&
 		    row->registers[row->return_column].kind == CFI_AT_OFFSET)
 			return true;
 		tries++;

@@ -3,7 +3,7 @@
 // take only quick steps. Each real walk then goes on from where that ended.
 #include "unwind/walk.h"
 
-struct lane {
+struct track {
 	const uint8_t *stack;
 	uint64_t start, last_word, pointer_mask;
 	uint64_t pc, fp;
@@ -12,67 +12,69 @@ struct lane {
 	uint32_t return_tag;
 	const struct cpu *cpu;
 	struct stack_request *request;
-	struct head_start *head;
+	struct prefetched_walk *head;
 };
 
-// Adds the frame that the lane is at. False if it cannot be left by a quick step.
-static inline bool leave_frame(struct unwinder *unwinder, struct lane *lane, uint32_t tag)
+// Adds the frame that the track is at. False if it cannot be left by a quick step.
+static inline bool leave_frame(struct unwinder *unwinder, struct track *track, uint32_t tag)
 {
-	const struct cached_step *known = step_slot(unwinder, lane->pc);
-	bool is_return = tag == lane->return_tag;
-	if (unlikely(known->pc != lane->pc || known->tag != tag) &&
-	    !unwinder_learn_step(unwinder, lane->cpu, lane->request->user, lane->pc, is_return))
+	const struct cached_step *known = step_slot(unwinder, track->pc);
+	bool is_return = tag == track->return_tag;
+	if (unlikely(known->pc != track->pc || known->tag != tag) &&
+	    !unwinder_learn_step(unwinder, track->cpu, track->request->user, track->pc, is_return))
 		return false;
 	struct quick_step to;
-	if (!plan_quick_step(known->rule, lane->to.sp, lane->fp - lane->start, lane->last_word,
+	if (!plan_quick_step(known->rule, track->to.sp, track->fp - track->start, track->last_word,
 			     &to))
 		return false;
-	__builtin_prefetch(lane->stack + to.saved_pc);
-	__builtin_prefetch(lane->stack + to.saved_fp);
-	put_quick_frame(lane->next++, known, is_return, lane->to.sp);
-	lane->to = to;
+	__builtin_prefetch(track->stack + to.saved_pc);
+	__builtin_prefetch(track->stack + to.saved_fp);
+	put_quick_frame(track->next++, known, is_return, track->to.sp);
+	track->to = to;
 	return true;
 }
 
-static inline bool go_on(struct unwinder *unwinder, struct lane *lane)
+static inline bool go_on(struct unwinder *unwinder, struct track *track)
 {
-	uint64_t word = *(const unaligned_u64 *)(lane->stack + lane->to.saved_fp);
-	lane->pc = *(const unaligned_u64 *)(lane->stack + lane->to.saved_pc) & lane->pointer_mask;
-	lane->fp = lane->to.restores_fp ? word : lane->fp;
-	return lane->next < lane->end && leave_frame(unwinder, lane, lane->return_tag);
+	uint64_t word = *(const unaligned_u64 *)(track->stack + track->to.saved_fp);
+	track->pc =
+		*(const unaligned_u64 *)(track->stack + track->to.saved_pc) & track->pointer_mask;
+	track->fp = track->to.restores_fp ? word : track->fp;
+	return track->next < track->end && leave_frame(unwinder, track, track->return_tag);
 }
 
-static bool set_out(struct unwinder *unwinder, struct lane *lane, struct stack_request *request,
-		    struct head_start *head)
+static bool set_out(struct unwinder *unwinder, struct track *track, struct stack_request *request,
+		    struct prefetched_walk *head)
 {
 	const struct sample *sample = request->sample;
 	const struct cpu *cpu = cpu_of_sample(sample, unwinder->origin->arch);
 	if (!cpu || !suits_quick_steps(unwinder, cpu, request) ||
-	    !sampled_register(sample, cpu->perf_pc, &lane->pc) ||
-	    !sampled_register(sample, cpu->perf_sp, &lane->start) ||
-	    !sampled_register(sample, cpu->perf_fp, &lane->fp))
+	    !sampled_register(sample, cpu->perf_pc, &track->pc) ||
+	    !sampled_register(sample, cpu->perf_sp, &track->start) ||
+	    !sampled_register(sample, cpu->perf_fp, &track->fp))
 		return false;
-	lane->stack = sample->stack.at;
-	lane->last_word = sample->stack.size - 8;
-	lane->pointer_mask = cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
-	lane->to.sp = 0;
-	lane->next = head->frames;
-	lane->end = head->frames + ARRAY_SIZE(head->frames);
-	lane->return_tag = step_tag(cpu, request->user, true);
-	lane->cpu = cpu;
-	lane->request = request;
-	lane->head = head;
-	return leave_frame(unwinder, lane, step_tag(cpu, request->user, false));
+	track->stack = sample->stack.at;
+	track->last_word = sample->stack.size - 8;
+	track->pointer_mask =
+		cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
+	track->to.sp = 0;
+	track->next = head->frames;
+	track->end = head->frames + ARRAY_SIZE(head->frames);
+	track->return_tag = step_tag(cpu, request->user, true);
+	track->cpu = cpu;
+	track->request = request;
+	track->head = head;
+	return leave_frame(unwinder, track, step_tag(cpu, request->user, false));
 }
 
-static void hand_over(const struct lane *lane)
+static void hand_over(const struct track *track)
 {
-	struct head_start *head = lane->head;
-	head->frame_count = lane->next - head->frames;
-	head->pc = lane->pc;
-	head->sp = lane->start + lane->to.sp;
-	head->fp = lane->fp;
-	lane->request->head_start = head;
+	struct prefetched_walk *head = track->head;
+	head->frame_count = track->next - head->frames;
+	head->pc = track->pc;
+	head->sp = track->start + track->to.sp;
+	head->fp = track->fp;
+	track->request->prefetched_walk = head;
 }
 
 static void prefetch_sample(const struct sample *sample)
@@ -81,20 +83,21 @@ static void prefetch_sample(const struct sample *sample)
 	__builtin_prefetch(sample->stack.at);
 }
 
-void unwinder_start_walks(struct unwinder *unwinder, struct stack_request *const *requests,
-			  size_t count)
+void unwinder_prefetch_walks(struct unwinder *unwinder, struct stack_request *const *requests,
+			     size_t count)
 {
-	struct lane lanes[WALKS_AT_ONCE];
+	struct track tracks[WALKS_AT_ONCE];
 	size_t active = 0;
 	for (size_t i = 0; i < count; i++)
 		prefetch_sample(requests[i]->sample);
 	for (size_t i = 0; i < count; i++)
-		active += set_out(unwinder, &lanes[active], requests[i], &unwinder->head_starts[i]);
+		active += set_out(unwinder, &tracks[active], requests[i],
+				  &unwinder->prefetched_walks[i]);
 	while (active) {
 		for (size_t i = active; i--;) {
-			if (unlikely(!go_on(unwinder, &lanes[i]))) {
-				hand_over(&lanes[i]);
-				lanes[i] = lanes[--active];
+			if (unlikely(!go_on(unwinder, &tracks[i]))) {
+				hand_over(&tracks[i]);
+				tracks[i] = tracks[--active];
 			}
 		}
 	}

@@ -42,7 +42,7 @@ static bool is_context_start(const struct site *site)
 	       bytes_start_with(code, start.at, start.size);
 }
 
-bool is_planted_return(const struct site *site)
+bool is_synthetic_return_site(const struct site *site)
 {
 	return trampoline_at(site) || is_context_start(site);
 }
@@ -120,7 +120,7 @@ static bool is_program_start(const struct site *site)
 	// A library's entry point may be just its first function, which returns.
 	struct cfi_row row;
 	bool is_program = elf->type == ET_EXEC || elf_find_segment(elf, PT_INTERP);
-	return code_runs_into(site, start) && (is_program || !row_by_running_on(site, false, &row));
+	return code_runs_into(site, start) && (is_program || !row_from_epilogue(site, false, &row));
 }
 
 // The call that clone() makes in a new thread is followed by the system call that ends it.
@@ -137,7 +137,7 @@ static bool is_thread_start(const struct site *site)
 
 // The way from a function's start is real code. The way on may pass a call that never returns, and
 // run into data.
-static bool prefers_running_up(const struct site *site)
+static bool prefers_prologue(const struct site *site)
 {
 	struct symbol symbol;
 	return site->is_return &&
@@ -151,19 +151,19 @@ static enum row_kind find_row_in_code(const struct site *site, struct cfi_row *r
 		return ROW_NONE;
 	if (is_thread_start(site) || is_program_start(site))
 		return ROW_OUTERMOST;
-	bool is_up_first = prefers_running_up(site);
-	return (is_up_first && row_by_running_up(site, row)) ||
-			       row_by_running_on(site, !site->is_return && cpu_has_link(site->cpu),
+	bool is_up_first = prefers_prologue(site);
+	return (is_up_first && row_from_prologue(site, row)) ||
+			       row_from_epilogue(site, !site->is_return && cpu_has_link(site->cpu),
 						 row) ||
-			       (!is_up_first && row_by_running_up(site, row))
+			       (!is_up_first && row_from_prologue(site, row))
 		       ? ROW_GUESSED
 		       : ROW_NONE;
 }
 
 bool find_second_row(const struct site *site, struct cfi_row *row)
 {
-	bool has_run_on = find_row_in_tables(site, row) == ROW_NONE && !prefers_running_up(site);
-	return has_run_on ? row_by_running_up(site, row) : row_by_running_on(site, false, row);
+	bool has_run_on = find_row_in_tables(site, row) == ROW_NONE && !prefers_prologue(site);
+	return has_run_on ? row_from_prologue(site, row) : row_from_epilogue(site, false, row);
 }
 
 // Where there is a link register, tables are often made for exceptions alone, and are wrong in
@@ -171,7 +171,7 @@ bool find_second_row(const struct site *site, struct cfi_row *row)
 static void correct_innermost_row(const struct site *site, struct found_row *found)
 {
 	struct cfi_row row;
-	if (!row_by_running_on(site, true, &row))
+	if (!row_from_epilogue(site, true, &row))
 		return;
 	found->row = row;
 	// It is not always certain which of ARM's two instruction sets the code is in.
@@ -180,8 +180,8 @@ static void correct_innermost_row(const struct site *site, struct found_row *fou
 
 // Looking at the code costs a page fault, so it is done only where the tables leave room for doubt:
 // a planted address may follow the very end of another function, or be covered by wrong rules.
-static bool may_be_planted(const struct site *site, const struct found_row *found,
-			   uint64_t code_end)
+static bool may_be_synthetic_return(const struct site *site, const struct found_row *found,
+				    uint64_t code_end)
 {
 	return found->kind != ROW_SURE || found->row.is_signal_frame || cpu_has_link(site->cpu) ||
 	       (site->is_return && code_end == site->pc);
@@ -191,10 +191,10 @@ void find_row(const struct site *site, struct found_row *found)
 {
 	uint64_t code_end = 0;
 	found->kind = look_in_tables(site, &found->row, &code_end);
-	found->is_planted = false;
-	if (may_be_planted(site, found, code_end) && is_planted_return(site)) {
+	found->is_synthetic_return = false;
+	if (may_be_synthetic_return(site, found, code_end) && is_synthetic_return_site(site)) {
 		const struct trampoline *trampoline = trampoline_at(site);
-		found->is_planted = true;
+		found->is_synthetic_return = true;
 		found->kind = trampoline ? ROW_SURE : ROW_OUTERMOST;
 		if (trampoline)
 			make_signal_row(site->cpu, trampoline, &found->row);
@@ -204,6 +204,6 @@ void find_row(const struct site *site, struct found_row *found)
 		   !found->row.is_signal_frame) {
 		correct_innermost_row(site, found);
 	}
-	found->is_unchained = site->cpu->arch == ARCH_AARCH64 && !site->is_return &&
-			      aarch64_is_unchained(site, found);
+	found->has_no_frame_record = site->cpu->arch == ARCH_AARCH64 && !site->is_return &&
+				     aarch64_has_no_frame_record(site, found);
 }

@@ -40,9 +40,9 @@ enum row_kind {
 struct found_row {
 	enum row_kind kind;
 	// No call left this return address: it was planted, and `pc` itself is the frame's place.
-	bool is_planted;
+	bool is_synthetic_return;
 	// On AArch64: the frame pointer is the caller's, and the link register leads to that.
-	bool is_unchained;
+	bool has_no_frame_record;
 	struct cfi_row row;
 };
 
@@ -54,14 +54,14 @@ enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row);
 void make_signal_row(const struct cpu *cpu, const struct trampoline *trampoline,
 		     struct cfi_row *row);
 // Whether a return address is one that something other than a call puts on stacks.
-bool is_planted_return(const struct site *site);
+bool is_synthetic_return_site(const struct site *site);
 
 // lookahead.c
 
 // Follows the code until it returns. With `uses_tables`, a call that they cover will do instead.
-bool row_by_running_on(const struct site *site, bool uses_tables, struct cfi_row *row);
+bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row);
 // Follows the code from the start of its function, for one that never returns.
-bool row_by_running_up(const struct site *site, struct cfi_row *row);
+bool row_from_prologue(const struct site *site, struct cfi_row *row);
 // Whether the code at `start` gets, without a call, to the instruction that `pc` is any byte of.
 bool code_runs_into(const struct site *site, uint64_t start);
 // The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.
@@ -80,4 +80,4 @@ bool arm_is_thumb(struct binary *binary, uint64_t address);
 // unwind/cpu/aarch64.c
 
 // Whether a function has yet to link its frame into the chain, or has unlinked it.
-bool aarch64_is_unchained(const struct site *site, const struct found_row *found);
+bool aarch64_has_no_frame_record(const struct site *site, const struct found_row *found);

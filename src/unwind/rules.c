@@ -49,13 +49,13 @@ static struct step_rule rule_of(const struct cpu *cpu, const struct found_row *f
 					? reduce(cpu, &found->row)
 					: (struct step_rule){ .kind = kinds[found->kind] };
 	rule.is_guessed = found->kind == ROW_GUESSED;
-	rule.is_planted = found->is_planted;
-	rule.is_unchained = found->is_unchained;
+	rule.is_synthetic_return = found->is_synthetic_return;
+	rule.has_no_frame_record = found->has_no_frame_record;
 	return rule;
 }
 
 // A return address may be just past the end of its segment, so the call is what is looked up.
-bool site_of(struct module *module, struct place_key place, struct site *site)
+bool site_of(struct module *module, struct pc_key place, struct site *site)
 {
 	*site = (struct site){ cpu_of(place.arch), .is_return = place.is_return,
 			       .is_thumb = place.is_thumb };
@@ -68,11 +68,11 @@ bool site_of(struct module *module, struct place_key place, struct site *site)
 	return true;
 }
 
-static void find_row_of(struct module *module, struct place_key place, struct found_row *found)
+static void find_row_of(struct module *module, struct pc_key place, struct found_row *found)
 {
 	struct site site;
 	found->kind = ROW_NONE;
-	found->is_planted = found->is_unchained = false;
+	found->is_synthetic_return = found->has_no_frame_record = false;
 	if (!site_of(module, place, &site))
 		return;
 	if (!place.is_second_try)
@@ -81,19 +81,19 @@ static void find_row_of(struct module *module, struct place_key place, struct fo
 		found->kind = ROW_GUESSED;
 }
 
-static inline uint64_t hash_of(struct place_key place)
+static inline uint64_t hash_of(struct pc_key place)
 {
 	return hash_u64(place.offset ^ (uint64_t)place.module << 40);
 }
 
-static inline bool is_same_place(const struct place_key *a, const struct place_key *b)
+static inline bool is_same_place(const struct pc_key *a, const struct pc_key *b)
 {
 	_Static_assert(sizeof *a == 16, "it has no padding");
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
-				  struct place_key place)
+				  struct pc_key place)
 {
 	uint64_t hash = hash_of(place);
 	table_for_each_match(index, &unwinder->rule_table, hash)
@@ -109,7 +109,7 @@ struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *modu
 // Most changes to an address space move no code, so an entry from an older version often needs only
 // a new tag.
 struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
-				  struct place_key place, uint64_t pc, uint32_t tag)
+				  struct pc_key place, uint64_t pc, uint32_t tag)
 {
 	struct cached_step *slot = step_slot(unwinder, pc);
 	bool is_known = slot->pc == pc && slot->offset == place.offset &&
@@ -117,7 +117,7 @@ struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached
 	struct step_rule rule =
 		is_known ? slot->rule : unwinder_rule_at(unwinder, mapping->module, place);
 	if (mapping != &unwinder->timed_mapping && rule.kind <= STEP_FROM_FP && !rule.is_guessed &&
-	    !rule.is_planted)
+	    !rule.is_synthetic_return)
 		*slot = (struct cached_step){ pc, place.offset, rule, place.module, tag };
 	return rule;
 }
@@ -129,12 +129,12 @@ bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struc
 	if (!mapping || mapping->is_data || mapping == &unwinder->timed_mapping)
 		return false;
 	uint32_t tag = step_tag(cpu, space, is_return);
-	unwinder_step_at(unwinder, mapping, place_key_of(cpu, mapping, pc, is_return), pc, tag);
+	unwinder_step_at(unwinder, mapping, pc_key_of(cpu, mapping, pc, is_return), pc, tag);
 	return step_slot(unwinder, pc)->pc == pc && step_slot(unwinder, pc)->tag == tag;
 }
 
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
-					struct place_key place)
+					struct pc_key place)
 {
 	struct cached_row *cached = &unwinder->rows[hash_of(place) % ROW_CACHE_SIZE];
 	if (!is_same_place(&cached->key, &place)) {

@@ -168,8 +168,8 @@ static void mend_aarch64_chain(struct unwinder *unwinder, const struct stack_req
 	uint64_t pc = frames->at[leaf].address;
 	const struct cached_mapping *mapping = unwinder_mapping(unwinder, side.space, pc);
 	if (!mapping || !sampled_register(sample, cpu->perf_link, &link) || !(link & mask) ||
-	    !unwinder_rule_at(unwinder, mapping->module, place_key_of(cpu, mapping, pc, false))
-		     .is_unchained)
+	    !unwinder_rule_at(unwinder, mapping->module, pc_key_of(cpu, mapping, pc, false))
+		     .has_no_frame_record)
 		return;
 	struct frame *caller = &frames->at[leaf + 1];
 	memmove(caller + 1, caller, (frames->count++ - leaf - 1) * sizeof *caller);

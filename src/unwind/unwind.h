@@ -58,7 +58,7 @@ struct stack_request {
 	struct space user, kernel;
 	bool is_in_exec; // `user` is the old program's
 	uint64_t time;	 // for generated code, which comes and goes; 0 if unknown
-	const struct head_start *head_start; // NULL, or from unwinder_start_walks()
+	const struct prefetched_walk *prefetched_walk; // NULL, or from unwinder_prefetch_walks()
 };
 
 // Caches for one thread, over the spaces of one pool.
@@ -72,8 +72,8 @@ void unwinder_free(struct unwinder *unwinder);
 
 // Gives that many samples at most a head start, which makes no difference but in speed. They have
 // to be unwound before the next call.
-void unwinder_start_walks(struct unwinder *unwinder, struct stack_request *const *requests,
-			  size_t count);
+void unwinder_prefetch_walks(struct unwinder *unwinder, struct stack_request *const *requests,
+			     size_t count);
 // Appends the sample's frames, innermost first.
 enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_request *request,
 			     struct frame_list *frames);

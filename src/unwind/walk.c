@@ -58,7 +58,7 @@ static bool step_as_told(struct walk *walk, struct step_rule rule)
 static bool step_by_second_row(struct walk *walk)
 {
 	struct position before = walk->at;
-	struct place_key place = walk->place;
+	struct pc_key place = walk->place;
 	place.is_second_try = true;
 	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, place);
 	if (found->kind == ROW_GUESSED && walk_step_by_row(walk, &found->row) &&
@@ -129,8 +129,8 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 	if (!mapping && is_between_programs(walk->request->sample))
 		return walk_stop(walk, END_IN_EXEC);
 	walk->module = mapping ? mapping->module : NULL;
-	walk->place = mapping ? place_key_of(walk->cpu, mapping, at->pc, at->is_return)
-			      : (struct place_key){ at->pc, MODULE_ID_UNKNOWN };
+	walk->place = mapping ? pc_key_of(walk->cpu, mapping, at->pc, at->is_return)
+			      : (struct pc_key){ at->pc, MODULE_ID_UNKNOWN };
 	struct step_rule rule =
 		mapping ? unwinder_step_at(walk->unwinder, mapping, walk->place, at->pc,
 					   step_tag(walk->cpu, walk->request->user, at->is_return))
@@ -139,7 +139,7 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 	frames->at[frames->count++] =
 		(struct frame){ at->pc - walk->place.is_thumb, walk->place.offset,
 				walk->place.module,
-				at->is_return && !rule.is_planted ? FRAME_RETURN : 0,
+				at->is_return && !rule.is_synthetic_return ? FRAME_RETURN : 0,
 				stack_offset_of(at->registers[walk->cpu->sp], walk->stack_start) };
 	return walk->request->is_in_exec ? walk_stop(walk, END_IN_EXEC) : step(walk, rule);
 }
@@ -192,8 +192,8 @@ static inline void take_quick_steps(struct walk *walk, struct frame_list *frames
 	arrive_at(walk, pc, start + sp, fp);
 }
 
-static void take_head_start(struct walk *walk, const struct head_start *head,
-			    struct frame_list *frames)
+static void take_prefetched_walk(struct walk *walk, const struct prefetched_walk *head,
+				 struct frame_list *frames)
 {
 	if (!vec_reserve(frames, head->frame_count))
 		return;
@@ -208,8 +208,8 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 		QUICK_STEPS = 256
 	};
 	size_t limit = frames->count + LIMIT_STACK_DEPTH;
-	if (walk->request->head_start && !walk->is_thorough)
-		take_head_start(walk, walk->request->head_start, frames);
+	if (walk->request->prefetched_walk && !walk->is_thorough)
+		take_prefetched_walk(walk, walk->request->prefetched_walk, frames);
 	while (frames->count < limit && vec_reserve(frames, QUICK_STEPS + 1)) {
 		if (likely(can_step_quickly(walk)))
 			take_quick_steps(walk, frames, MIN(QUICK_STEPS, limit - frames->count - 1));

@@ -18,7 +18,8 @@ enum step_kind {
 // A row of call frame information, reduced to what finds the caller in nearly all code.
 struct step_rule {
 	uint32_t kind : 5;
-	uint32_t is_guessed : 1, is_planted : 1, is_unchained : 1; // as in `struct found_row`
+	uint32_t is_guessed : 1, is_synthetic_return : 1,
+		has_no_frame_record : 1; // as in `struct found_row`
 	int32_t cfa_offset : 24;
 	int16_t return_offset; // from the CFA
 	int16_t fp_offset;     // from the CFA; 0 if the frame pointer is unchanged
@@ -26,7 +27,7 @@ struct step_rule {
 _Static_assert(sizeof(struct step_rule) == 8, "a cached rule is read with one load");
 
 // A place in code, as it is in every process.
-struct place_key {
+struct pc_key {
 	uint64_t offset;
 	uint32_t module;
 	uint8_t arch;
@@ -35,12 +36,12 @@ struct place_key {
 };
 
 struct cached_rule {
-	struct place_key key;
+	struct pc_key key;
 	struct step_rule rule;
 };
 
 struct cached_row {
-	struct place_key key;
+	struct pc_key key;
 	struct found_row found;
 };
 
@@ -61,7 +62,7 @@ struct cached_step {
 };
 
 // The innermost frames of a stack, and the registers of their caller.
-struct head_start {
+struct prefetched_walk {
 	uint64_t pc, sp, fp;
 	size_t frame_count;
 	struct frame frames[192];
@@ -80,7 +81,7 @@ struct unwinder {
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 	struct cached_row rows[ROW_CACHE_SIZE];
-	struct head_start head_starts[WALKS_AT_ONCE];
+	struct prefetched_walk prefetched_walks[WALKS_AT_ONCE];
 };
 
 // The frame that is about to be left.
@@ -107,7 +108,7 @@ struct walk {
 
 	struct position at;
 	struct module *module; // NULL if `at.pc` is in no map
-	struct place_key place;
+	struct pc_key place;
 	uint32_t callee_module; // NONE for the innermost frame
 	enum stack_end end;	// set by a step that fails
 };
@@ -165,22 +166,21 @@ bool walk_load_registers(struct walk *walk);
 
 // rules.c
 
-static inline struct place_key place_key_of(const struct cpu *cpu,
-					    const struct cached_mapping *mapping, uint64_t pc,
-					    bool is_return)
+static inline struct pc_key pc_key_of(const struct cpu *cpu, const struct cached_mapping *mapping,
+				      uint64_t pc, bool is_return)
 {
 	bool is_thumb = cpu->arch == ARCH_ARM && pc & 1;
-	return (struct place_key){ pc - is_thumb + mapping->to_offset, mapping->module_id,
-				   cpu->arch, is_return, is_thumb };
+	return (struct pc_key){ pc - is_thumb + mapping->to_offset, mapping->module_id, cpu->arch,
+				is_return, is_thumb };
 }
 
 // False if we do not have the module's code.
-bool site_of(struct module *module, struct place_key place, struct site *site);
+bool site_of(struct module *module, struct pc_key place, struct site *site);
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
-				  struct place_key place);
+				  struct pc_key place);
 // Holds until the next call.
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
-					struct place_key place);
+					struct pc_key place);
 
 // The bits of a tag below this say what kind of frame it is for.
 #define TAG_VERSION_UNIT 8
@@ -199,7 +199,7 @@ static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t 
 
 // As unwinder_rule_at(), and leaves the rule in the slot of `pc` if it suits a quick step.
 struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
-				  struct place_key place, uint64_t pc, uint32_t tag);
+				  struct pc_key place, uint64_t pc, uint32_t tag);
 // False unless the slot of `pc` then has it.
 bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
 			 uint64_t pc, bool is_return);

@@ -16,8 +16,9 @@ uint32_t annotation_location_in(const struct annotation *annotation, uint32_t fr
 static bool find_sampled_frames(struct annotation *annotation, bool *is_reached, bool *sampled)
 {
 	const struct profile *profile = annotation->profile;
-	vec_for_each(row, &profile->rows)
-		is_reached[row->key.stack] |= row->key.counter == annotation->counter;
+	vec_for_each(aggregate, &profile->aggregates)
+		is_reached[aggregate->key.stack] |=
+			aggregate->key.event_type == annotation->event_type;
 	for (size_t i = profile->stacks.nodes.count; i--;) {
 		const struct stack_node *node = &profile->stacks.nodes.at[i];
 		if (!is_reached[i])
@@ -52,14 +53,14 @@ static struct annotated_line *line_of(struct annotation *annotation,
 
 static void spend(struct spent *spent, const struct profile *profile, uint32_t index, bool is_self)
 {
-	const struct row *row = &profile->rows.at[index];
-	if (spent->last_row == index + 1)
+	const struct aggregate *aggregate = &profile->aggregates.at[index];
+	if (spent->last_aggregate == index + 1)
 		return;
-	spent->last_row = index + 1;
-	spent->total += row->weight;
-	spent->total_samples += row->samples;
-	spent->self += is_self ? row->weight : 0;
-	spent->self_samples += is_self ? row->samples : 0;
+	spent->last_aggregate = index + 1;
+	spent->total += aggregate->weight;
+	spent->total_samples += aggregate->samples;
+	spent->self += is_self ? aggregate->weight : 0;
+	spent->self_samples += is_self ? aggregate->samples : 0;
 }
 
 static struct spent *call_of(struct annotated_line *line, const struct location *callee)
@@ -73,10 +74,11 @@ static struct spent *call_of(struct annotated_line *line, const struct location 
 }
 
 // The walk starts at the sampled instruction, so the first pass of any place is the one in self.
-static bool add_row(struct annotation *annotation, const struct listed_place *places, uint32_t row)
+static bool add_aggregate(struct annotation *annotation, const struct listed_place *places,
+			  uint32_t aggregate)
 {
 	const struct profile *profile = annotation->profile;
-	uint32_t stack = profile->rows.at[row].key.stack;
+	uint32_t stack = profile->aggregates.at[aggregate].key.stack;
 	const struct location *location, *callee = NULL;
 	for (struct location_walk walk = walk_locations(stack); next_location(profile, &walk);
 	     callee = location) {
@@ -89,12 +91,12 @@ static bool add_row(struct annotation *annotation, const struct listed_place *pl
 		struct spent *call = line && callee ? call_of(line, callee) : NULL;
 		if (!line || (callee && !call))
 			return false;
-		spend(&annotation->spent, profile, row, !callee);
-		spend(&line->spent, profile, row, !callee);
+		spend(&annotation->spent, profile, aggregate, !callee);
+		spend(&line->spent, profile, aggregate, !callee);
 		if (call)
-			spend(call, profile, row, false);
-		spend(&listing->spent, profile, row, walk.stack == stack);
-		spend(&listing->instructions.at[place.instruction].spent, profile, row,
+			spend(call, profile, aggregate, false);
+		spend(&listing->spent, profile, aggregate, walk.stack == stack);
+		spend(&listing->instructions.at[place.instruction].spent, profile, aggregate,
 		      walk.stack == stack);
 	}
 	return true;
@@ -146,7 +148,7 @@ struct unspool_error *annotation_build(struct annotation *annotation, struct pro
 	*annotation = (struct annotation){ profile, .function = NONE };
 	annotation->chosen_count = profile->names.functions.count;
 	TRY(profile_find_functions(profile, function, &annotation->chosen));
-	annotation->counter = profile_only_counter(profile);
+	annotation->event_type = profile_only_event_type(profile);
 	AUTO_FREE bool *is_reached = NEW_ARRAY(bool, profile->stacks.nodes.count);
 	AUTO_FREE bool *sampled = NEW_ARRAY(bool, profile->stacks.frames.count);
 	AUTO_FREE struct listed_place *places =
@@ -159,9 +161,9 @@ struct unspool_error *annotation_build(struct annotation *annotation, struct pro
 		return error_new(UNSPOOL_ERROR_USAGE, "%s is a note in stacks, and has no code",
 				 function_name(&profile->names, annotation->function));
 	TRY(listings_build(annotation, sampled, flags, places));
-	for (uint32_t i = 0; i < profile->rows.count; i++)
-		if (profile->rows.at[i].key.counter == annotation->counter)
-			TRY_ALLOC(add_row(annotation, places, i));
+	for (uint32_t i = 0; i < profile->aggregates.count; i++)
+		if (profile->aggregates.at[i].key.event_type == annotation->event_type)
+			TRY_ALLOC(add_aggregate(annotation, places, i));
 	TRY_ALLOC(add_lines_with_code(annotation));
 	vec_sort(&annotation->lines, compare_lines);
 	vec_for_each(line, &annotation->lines)

@@ -7,7 +7,7 @@
 struct spent {
 	uint64_t self, total;
 	uint64_t self_samples, total_samples;
-	uint32_t last_row; // that counted, plus one
+	uint32_t last_aggregate; // that counted, plus one
 };
 
 struct line_call {
@@ -45,7 +45,7 @@ struct listing {
 
 struct annotation {
 	struct profile *profile;
-	uint32_t counter;
+	uint32_t event_type;
 	bool *chosen; // by function, for those that there were before the listings
 	size_t chosen_count;
 	uint32_t function; // the first that is chosen and has samples

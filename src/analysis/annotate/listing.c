@@ -6,7 +6,7 @@
 #include "binary/disasm/disassembly.h"
 
 // A symbol with no size reaches to the next, which can be far off.
-#define MOST_CODE_SIZE (4 * MIB)
+#define MAX_CODE_SIZE (4 * MIB)
 
 struct hit {
 	uint64_t offset; // within the instruction
@@ -120,10 +120,10 @@ static bool decode(struct annotation *annotation, struct listing *listing,
 static uint64_t symbol_size(const struct listing *listing)
 {
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = sources };
-	module_describe(listing->module, SYMBOLS_OF_CODE, listing->start, &place);
-	bool is_there = place.symbol.name && place.symbol.start == listing->start;
-	return is_there ? MIN(place.symbol.end - place.symbol.start, MOST_CODE_SIZE) : 0;
+	struct symbolized symbolized = { .frames = sources };
+	module_symbolize(listing->module, SYMBOLS_OF_CODE, listing->start, &symbolized);
+	bool is_there = symbolized.symbol.name && symbolized.symbol.start == listing->start;
+	return is_there ? MIN(symbolized.symbol.end - symbolized.symbol.start, MAX_CODE_SIZE) : 0;
 }
 
 static bool list_symbol(struct lister *lister, struct listing *listing)
@@ -169,7 +169,8 @@ static uint32_t instruction_at(const struct listing *listing, size_t sorted_coun
 	return count && offset - all[count - 1].offset < all[count - 1].size ? count - 1 : NONE;
 }
 
-// Gives a row of its own to each sampled place that no instruction covers. `hits` are in order.
+// Gives an aggregate of its own to each sampled place that no instruction covers. `hits` are in
+// order.
 static bool add_bare_places(struct lister *lister)
 {
 	struct annotation *annotation = lister->annotation;

@@ -6,34 +6,34 @@
 
 #define TRUNCATED_NAME "[truncated]"
 // Totals are not compared if the truncated shares really differ, by more than this.
-#define MOST_TRUNCATION_GAP 0.01
+#define MAX_TRUNCATION_GAP 0.01
 
-static bool has_cost(const struct profile_counter *counter)
+static bool has_cost(const struct profile_event_type *event_type)
 {
-	return counter->samples && counter->weight;
+	return event_type->samples && event_type->weight;
 }
 
 // Modifiers, as in "cycles:u", count: they change what is measured.
-static bool is_same_measure(const struct profile_counter *a, const struct profile_counter *b)
+static bool is_same_measure(const struct profile_event_type *a, const struct profile_event_type *b)
 {
 	return a->unit == b->unit && a->has_no_counts == b->has_no_counts &&
 	       event_names_agree(a->name, b->name);
 }
 
-static void choose_shared_counter(struct diff *diff)
+static void choose_shared_event_type(struct diff *diff)
 {
 	struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
 	bool has_chosen = false;
-	vec_for_each(a, &before->profile->counters) {
-		vec_for_each(b, &after->profile->counters) {
+	vec_for_each(a, &before->profile->event_types) {
+		vec_for_each(b, &after->profile->event_types) {
 			if (!has_cost(a) || !has_cost(b) || !is_same_measure(a, b))
 				continue;
 			// One that is nearly empty on just one side may be the very change.
-			bool is_minor = profile_counter_is_minor(before->profile, a) &&
-					profile_counter_is_minor(after->profile, b);
+			bool is_minor = profile_event_type_is_minor(before->profile, a) &&
+					profile_event_type_is_minor(after->profile, b);
 			if (!is_minor || !has_chosen) {
-				before->counter = a - before->profile->counters.at;
-				after->counter = b - after->profile->counters.at;
+				before->event_type = a - before->profile->event_types.at;
+				after->event_type = b - after->profile->event_types.at;
 			}
 			if (!is_minor)
 				return;
@@ -43,40 +43,40 @@ static void choose_shared_counter(struct diff *diff)
 }
 
 // The first event that both have and that is not nearly empty; or else the main one of each.
-static struct unspool_error *choose_counters(struct diff *diff)
+static struct unspool_error *choose_event_types(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDES; side++) {
-		diff->sides[side].counter = profile_main_counter(diff->sides[side].profile);
-		if (diff->sides[side].counter == NONE || !has_cost(diff_counter(diff, side)))
+		diff->sides[side].event_type = profile_main_event_type(diff->sides[side].profile);
+		if (diff->sides[side].event_type == NONE || !has_cost(diff_event_type(diff, side)))
 			return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no samples to compare",
 					 diff_file(diff, side));
 	}
-	choose_shared_counter(diff);
+	choose_shared_event_type(diff);
 	return NULL;
 }
 
 static void warn_of_choice(const struct diff *diff, enum side side)
 {
 	const struct profile *profile = diff->sides[side].profile;
-	const struct profile_counter *chosen = diff_counter(diff, side);
+	const struct profile_event_type *chosen = diff_event_type(diff, side);
 	size_t others = 0;
-	vec_for_each(counter, &profile->counters)
-		others += counter != chosen && has_cost(counter);
+	vec_for_each(event_type, &profile->event_types)
+		others += event_type != chosen && has_cost(event_type);
 	if (others)
 		notify_warning(&profile->notifier,
 			       "%s: comparing %s; choose one of the other %zu with --event",
 			       diff_file(diff, side), chosen->name, others);
 }
 
-static bool is_cpu_time(const struct profile_counter *counter)
+static bool is_cpu_time(const struct profile_event_type *event_type)
 {
-	return counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock");
+	return event_type->unit == UNIT_NANOSECONDS && strstr(event_type->name, "-clock");
 }
 
 static void choose_measure(struct diff *diff)
 {
-	const struct profile_counter *a = diff_counter(diff, BEFORE),
-				     *b = diff_counter(diff, AFTER);
+	const struct profile_event_type *a = diff_event_type(diff, BEFORE),
+					*b = diff_event_type(diff, AFTER);
 	diff->comparison.is_plain = a->has_no_counts || b->has_no_counts;
 	if (diff->comparison.is_of_shares || is_same_measure(a, b) ||
 	    (is_cpu_time(a) && is_cpu_time(b)))
@@ -92,9 +92,9 @@ static void choose_exponents(struct diff *diff)
 {
 	struct decimal_scale scale = { 0 };
 	for (enum side side = 0; side < SIDES; side++) {
-		const struct profile_counter *counter = diff_counter(diff, side);
-		diff->sides[side].exponent = counter->exponent;
-		decimal_scale_add(&scale, counter_amount(counter, counter->weight));
+		const struct profile_event_type *event_type = diff_event_type(diff, side);
+		diff->sides[side].exponent = event_type->exponent;
+		decimal_scale_add(&scale, event_type_amount(event_type, event_type->weight));
 	}
 	if (!diff->comparison.is_of_shares &&
 	    diff->sides[BEFORE].exponent != diff->sides[AFTER].exponent)
@@ -144,7 +144,7 @@ static double share_of(const struct diff *diff, const struct change *change, enu
 // A caller would seem to cost less wherever stacks stop short of it.
 static bool has_like_stacks(const struct diff *diff)
 {
-	if (diff_counter(diff, BEFORE)->has_stacks != diff_counter(diff, AFTER)->has_stacks)
+	if (diff_event_type(diff, BEFORE)->has_stacks != diff_event_type(diff, AFTER)->has_stacks)
 		return false;
 	uint32_t name = strings_find(&diff->names, TRUNCATED_NAME);
 	if (name == NONE)
@@ -153,7 +153,7 @@ static bool has_like_stacks(const struct diff *diff)
 	struct comparison of_shares = diff->comparison;
 	of_shares.is_of_shares = true;
 	return (!of_shares.is_plain && fabs(change_score(cut, &of_shares)) < critical_score(1)) ||
-	       fabs(share_of(diff, cut, AFTER) - share_of(diff, cut, BEFORE)) < MOST_TRUNCATION_GAP;
+	       fabs(share_of(diff, cut, AFTER) - share_of(diff, cut, BEFORE)) < MAX_TRUNCATION_GAP;
 }
 
 static void drop_small_functions(struct diff *diff)
@@ -226,7 +226,7 @@ struct unspool_error *diff_build(struct diff *diff)
 	for (enum side side = 0; side < SIDES; side++)
 		TRY(profile_load(diff->sides[side].profile,
 				 &(struct plan){ .keep = KEEP_TIMELINE }));
-	TRY(choose_counters(diff));
+	TRY(choose_event_types(diff));
 	for (enum side side = 0; side < SIDES; side++)
 		warn_of_choice(diff, side);
 	choose_measure(diff);

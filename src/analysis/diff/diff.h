@@ -7,7 +7,7 @@
 
 struct diff_side {
 	struct profile *profile;
-	uint32_t counter;
+	uint32_t event_type;
 	int exponent; // A cost of 1 stands for ten to this power.
 	struct linetree tree;
 	uint32_t *names;	   // by the tree's function; NONE for the root and commands
@@ -41,9 +41,10 @@ struct diff {
 struct unspool_error *diff_build(struct diff *diff) MUST_CHECK;
 void diff_free(struct diff *diff);
 
-static inline const struct profile_counter *diff_counter(const struct diff *diff, enum side side)
+static inline const struct profile_event_type *diff_event_type(const struct diff *diff,
+							       enum side side)
 {
-	return &diff->sides[side].profile->counters.at[diff->sides[side].counter];
+	return &diff->sides[side].profile->event_types.at[diff->sides[side].event_type];
 }
 
 static inline const char *diff_file(const struct diff *diff, enum side side)
@@ -61,7 +62,7 @@ static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 
 // side.c
 
-// Fills in a side whose profile is loaded and whose counter is chosen. False if memory ran out.
+// Fills in a side whose profile is loaded and whose event type is chosen. False if memory ran out.
 bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
 	MUST_CHECK;
 void diff_side_free(struct diff_side *side);

@@ -106,7 +106,7 @@ static void list_what_is_missing(struct gate *gate, enum side side)
 {
 	struct trust trust = trust_of_profile(gate->diff->sides[side].profile);
 	double lost = (double)trust.lost;
-	double throttled = (double)diff_counter(gate->diff, side)->throttling.missed_samples;
+	double throttled = (double)diff_event_type(gate->diff, side)->throttling.missed_samples;
 	if (lost)
 		add_cause(gate, side, lost, "lost %" PRIu64 " records (%.1f%%)", trust.lost,
 			  trust_percent(&trust, lost));
@@ -126,10 +126,10 @@ static void list_what_is_missing(struct gate *gate, enum side side)
 // Of those that the filters let through; 0 if unknown.
 static unsigned modes_of(const struct diff *diff, enum side side)
 {
-	const struct profile_counter *counter = diff_counter(diff, side);
-	unsigned modes = counter->modes		  ? counter->modes
-			 : counter->has_no_counts ? 0
-						  : event_name_modes(counter->name);
+	const struct profile_event_type *event_type = diff_event_type(diff, side);
+	unsigned modes = event_type->modes	     ? event_type->modes
+			 : event_type->has_no_counts ? 0
+						     : event_name_modes(event_type->name);
 	return modes & filter_modes(&diff->sides[side].profile->filter);
 }
 
@@ -150,8 +150,8 @@ static struct unspool_error *check_measures(const struct diff *diff)
 	return error_new(UNSPOOL_ERROR_INCONCLUSIVE,
 			 "no verdict: %s measures %s and %s measures %s, which could hide a rise; "
 			 "record both alike, or ask for --shares",
-			 diff_file(diff, BEFORE), diff_counter(diff, BEFORE)->name,
-			 diff_file(diff, AFTER), diff_counter(diff, AFTER)->name);
+			 diff_file(diff, BEFORE), diff_event_type(diff, BEFORE)->name,
+			 diff_file(diff, AFTER), diff_event_type(diff, AFTER)->name);
 }
 
 static void gate_free(struct gate *gate)

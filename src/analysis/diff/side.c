@@ -27,29 +27,31 @@ static bool name_functions(struct diff_side *side, struct strings *names)
 	return true;
 }
 
-// Where the samples of a row are not known one by one, they are taken to weigh the same.
-static bool add_rows(struct diff_side *side)
+// Where the samples of an aggregate are not known one by one, they are taken to weigh the same.
+static bool add_aggregates(struct diff_side *side)
 {
 	const struct profile *profile = side->profile;
-	const struct profile_counter *counter = &profile->counters.at[side->counter];
-	AUTO_FREE struct cost *seen = NEW_ARRAY(struct cost, profile->rows.count);
+	const struct profile_event_type *event_type = &profile->event_types.at[side->event_type];
+	AUTO_FREE struct cost *seen = NEW_ARRAY(struct cost, profile->aggregates.count);
 	if (!seen)
 		return false;
 	vec_for_each(sample, &profile->timeline) {
 		double weight = (double)sample->weight;
-		cost_add(&seen[sample->row], &(struct cost){ sample->weight, 1, weight * weight });
+		cost_add(&seen[sample->aggregate],
+			 &(struct cost){ sample->weight, 1, weight * weight });
 	}
-	for (size_t i = 0; i < profile->rows.count; i++) {
-		const struct row *row = &profile->rows.at[i];
-		double weight = (double)row->weight;
-		if (seen[i].samples != row->samples || seen[i].weight != row->weight)
-			seen[i] = (struct cost){ row->weight, row->samples,
-						 weight * weight / (double)MAX(row->samples, 1) };
-		if (counter->has_no_counts)
+	for (size_t i = 0; i < profile->aggregates.count; i++) {
+		const struct aggregate *aggregate = &profile->aggregates.at[i];
+		double weight = (double)aggregate->weight;
+		if (seen[i].samples != aggregate->samples || seen[i].weight != aggregate->weight)
+			seen[i] = (struct cost){ aggregate->weight, aggregate->samples,
+						 weight * weight /
+							 (double)MAX(aggregate->samples, 1) };
+		if (event_type->has_no_counts)
 			seen[i].weight = seen[i].samples = decimal_in_units(
-				counter_amount(counter, row->weight), side->exponent);
-		if (row->key.counter == side->counter)
-			cost_add(&side->self[side->tree.row_nodes[i]], &seen[i]);
+				event_type_amount(event_type, aggregate->weight), side->exponent);
+		if (aggregate->key.event_type == side->event_type)
+			cost_add(&side->self[side->tree.aggregate_nodes[i]], &seen[i]);
 	}
 	return true;
 }
@@ -92,7 +94,7 @@ bool diff_side_build(struct diff_side *side, const struct profile *other, struct
 	side->self = NEW_ARRAY(struct cost, side->tree.nodes.count);
 	side->total = NEW_ARRAY(struct cost, side->tree.nodes.count);
 	side->is_left_out = NEW_ARRAY(bool, side->tree.nodes.count);
-	if (!side->self || !side->total || !side->is_left_out || !add_rows(side) ||
+	if (!side->self || !side->total || !side->is_left_out || !add_aggregates(side) ||
 	    !leave_out_commands(side, other))
 		return false;
 	add_up(side);

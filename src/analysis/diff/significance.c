@@ -3,7 +3,7 @@
 #include <math.h>
 
 // With fewer, not even all on one side is as rare as FALSE_ALARM_RATE.
-#define LEAST_SAMPLES 8
+#define MIN_SAMPLES 8
 
 // A cost as a Poisson count: `count` events of `grain` each.
 struct poisson {
@@ -79,7 +79,7 @@ static double score_against_rest(const struct change *change, const struct compa
 bool change_is_testable(const struct change *change)
 {
 	return saturating_add(change->costs[BEFORE].samples, change->costs[AFTER].samples) >=
-	       LEAST_SAMPLES;
+	       MIN_SAMPLES;
 }
 
 // A cost has to have changed, and by something other than the machine's speed: either it moved

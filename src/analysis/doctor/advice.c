@@ -226,8 +226,8 @@ static uint32_t recorded_dump_size(const struct profile *profile)
 {
 	uint32_t size = 0;
 	vec_for_each(input, &profile->inputs)
-		vec_for_each(counter, &(*input)->counters)
-			size = MAX(size, counter->stack_dump_size);
+		vec_for_each(event_type, &(*input)->event_types)
+			size = MAX(size, event_type->stack_dump_size);
 	return size;
 }
 

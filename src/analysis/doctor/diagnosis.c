@@ -120,30 +120,31 @@ static bool examine(struct examination *exam)
 	return true;
 }
 
-static void count_row(const struct examination *exam, const struct row *row,
-		      struct diagnosis *diagnosis)
+static void count_aggregate(const struct examination *exam, const struct aggregate *aggregate,
+			    struct diagnosis *diagnosis)
 {
-	unsigned flaws = exam->stack_flaws[row->key.stack], own_flaws = 0;
+	unsigned flaws = exam->stack_flaws[aggregate->key.stack], own_flaws = 0;
 	if (flaws & FLAWS_OF_NAMES)
-		own_flaws =
-			exam->frames[exam->profile->stacks.nodes.at[row->key.stack].frame].flaws;
+		own_flaws = exam->frames[exam->profile->stacks.nodes.at[aggregate->key.stack].frame]
+				    .flaws;
 	bool is_named = !(own_flaws & FLAWS_OF_NAMES);
-	diagnosis->samples += row->samples;
-	diagnosis->whole += flaws & (FLAW_TRUNCATED | FLAW_NO_STACK) ? 0 : row->samples;
-	diagnosis->stitched += flaws & FLAW_STITCHED ? row->samples : 0;
-	diagnosis->named += is_named ? row->samples : 0;
-	diagnosis->fully_named += flaws & FLAWS_OF_NAMES ? 0 : row->samples;
+	diagnosis->samples += aggregate->samples;
+	diagnosis->whole += flaws & (FLAW_TRUNCATED | FLAW_NO_STACK) ? 0 : aggregate->samples;
+	diagnosis->stitched += flaws & FLAW_STITCHED ? aggregate->samples : 0;
+	diagnosis->named += is_named ? aggregate->samples : 0;
+	diagnosis->fully_named += flaws & FLAWS_OF_NAMES ? 0 : aggregate->samples;
 	diagnosis->affected +=
-		flaws & (FLAW_TRUNCATED | FLAW_UNNAMED) || !is_named ? row->samples : 0;
+		flaws & (FLAW_TRUNCATED | FLAW_UNNAMED) || !is_named ? aggregate->samples : 0;
 }
 
 // A trace's counts are of instructions or calls, and may be mixed with samples.
 static const char *common_noun(const struct profile *profile)
 {
 	const char *noun = NULL;
-	vec_for_each(counter, &profile->counters)
-		if (counter->samples)
-			noun = !noun || same_string(noun, counter->noun) ? counter->noun : "event";
+	vec_for_each(event_type, &profile->event_types)
+		if (event_type->samples)
+			noun = !noun || same_string(noun, event_type->noun) ? event_type->noun
+									    : "event";
 	return noun ? noun : "sample";
 }
 
@@ -153,8 +154,8 @@ void diagnosis_warn(const struct profile *profile)
 	struct diagnosis sums = { 0 };
 	if (!examine(&exam))
 		return;
-	vec_for_each(row, &profile->rows)
-		count_row(&exam, row, &sums);
+	vec_for_each(aggregate, &profile->aggregates)
+		count_aggregate(&exam, aggregate, &sums);
 	double percent = sums.samples ? 100.0 * (double)sums.affected / (double)sums.samples : 0;
 	if (percent > WORRYING_PERCENT)
 		notify_warning(&profile->notifier,
@@ -163,16 +164,16 @@ void diagnosis_warn(const struct profile *profile)
 			       percent, common_noun(profile));
 }
 
-// Adds the samples of each row once, however many of its frames ask for it.
+// Adds the samples of each aggregate once, however many of its frames ask for it.
 struct tally {
 	uint64_t samples;
-	const struct row *last;
+	const struct aggregate *last;
 };
 
-static void tally_row(struct tally *tally, const struct row *row)
+static void tally_aggregate(struct tally *tally, const struct aggregate *aggregate)
 {
-	tally->samples += tally->last == row ? 0 : row->samples;
-	tally->last = row;
+	tally->samples += tally->last == aggregate ? 0 : aggregate->samples;
+	tally->last = aggregate;
 }
 
 // One file, however many modules it was mapped as.
@@ -199,7 +200,8 @@ static void all_evidence_free(struct all_evidence *all)
 	}
 }
 
-static bool blame(struct evidence *evidence, const struct module *module, const struct row *row)
+static bool blame(struct evidence *evidence, const struct module *module,
+		  const struct aggregate *aggregate)
 {
 	uint64_t hash = hash_u64((uintptr_t)module->path); // paths are interned
 	uint32_t found = NONE;
@@ -210,17 +212,17 @@ static bool blame(struct evidence *evidence, const struct module *module, const 
 		found = table_push(&evidence->table, hash, &evidence->suspects,
 				   (struct suspect){ module });
 	if (found != NONE)
-		tally_row(&evidence->suspects.at[found].tally, row);
+		tally_aggregate(&evidence->suspects.at[found].tally, aggregate);
 	return found != NONE;
 }
 
 // A marker is laid to the module of the frame below it, which is where unwinding stopped.
-static bool gather_row(const struct examination *exam, const struct row *row,
-		       struct all_evidence *all)
+static bool gather_aggregate(const struct examination *exam, const struct aggregate *aggregate,
+			     struct all_evidence *all)
 {
 	const struct stacks *stacks = &exam->profile->stacks;
 	const struct module *module = NULL;
-	for (uint32_t node = row->key.stack; node != NONE && exam->stack_flaws[node];
+	for (uint32_t node = aggregate->key.stack; node != NONE && exam->stack_flaws[node];
 	     node = stacks->nodes.at[node].parent) {
 		uint32_t frame = stacks->nodes.at[node].frame;
 		struct verdict verdict = exam->frames[frame];
@@ -229,12 +231,12 @@ static bool gather_row(const struct examination *exam, const struct row *row,
 		if (verdict.cause == NO_CAUSE)
 			continue;
 		struct evidence *evidence = &all->of[verdict.cause];
-		tally_row(&evidence->all, row);
-		tally_row(verdict.flaws & FLAWS_OF_NAMES ? &evidence->unnamed
-							 : &evidence->truncated,
-			  row);
+		tally_aggregate(&evidence->all, aggregate);
+		tally_aggregate(verdict.flaws & FLAWS_OF_NAMES ? &evidence->unnamed
+							       : &evidence->truncated,
+				aggregate);
 		if (module && module->kind != MODULE_UNKNOWN && verdict.cause != CAUSE_NO_STACKS &&
-		    !blame(evidence, module, row))
+		    !blame(evidence, module, aggregate))
 			return false;
 	}
 	return true;
@@ -314,22 +316,22 @@ static bool add_findings(const struct profile *profile, struct diagnosis *diagno
 	return true;
 }
 
-struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
+struct unspool_error *diagnose(const struct profile *profile, uint32_t event_type,
 			       struct diagnosis *diagnosis)
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
 	CLEANUP(all_evidence_free) struct all_evidence all = { 0 };
 	*diagnosis = (struct diagnosis){ .noun = common_noun(profile),
 					 .trust = trust_of_profile(profile) };
-	uint32_t main = profile_main_counter(profile);
-	if (main != NONE && profile->counters.at[main].has_no_counts)
-		diagnosis->weighed = &profile->counters.at[main];
+	uint32_t main = profile_main_event_type(profile);
+	if (main != NONE && profile->event_types.at[main].has_no_counts)
+		diagnosis->weighed = &profile->event_types.at[main];
 	TRY_ALLOC(examine(&exam));
-	vec_for_each(row, &profile->rows) {
-		if (counter != NONE && row->key.counter != counter)
+	vec_for_each(aggregate, &profile->aggregates) {
+		if (event_type != NONE && aggregate->key.event_type != event_type)
 			continue;
-		count_row(&exam, row, diagnosis);
-		TRY_ALLOC(gather_row(&exam, row, &all));
+		count_aggregate(&exam, aggregate, diagnosis);
+		TRY_ALLOC(gather_aggregate(&exam, aggregate, &all));
 	}
 	TRY_ALLOC(add_findings(profile, diagnosis, all.of));
 	vec_sort(&diagnosis->findings, compare_findings);

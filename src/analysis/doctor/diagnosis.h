@@ -61,8 +61,8 @@ struct finding {
 
 // All counts are of samples, not of their weight.
 struct diagnosis {
-	const char *noun;		       // for one of them
-	const struct profile_counter *weighed; // If not NULL, they are weights of this event.
+	const char *noun;			  // for one of them
+	const struct profile_event_type *weighed; // If not NULL, they are weights of this event.
 	struct trust trust;
 	uint64_t samples;
 	uint64_t whole;		      // have all of their stack
@@ -74,9 +74,9 @@ struct diagnosis {
 	struct arena arena;
 };
 
-// `counter` is NONE for all of them. Free the diagnosis even after a failure, and before the
+// `event_type` is NONE for all of them. Free the diagnosis even after a failure, and before the
 // profile.
-struct unspool_error *diagnose(const struct profile *profile, uint32_t counter,
+struct unspool_error *diagnose(const struct profile *profile, uint32_t event_type,
 			       struct diagnosis *diagnosis) MUST_CHECK;
 void diagnosis_free(struct diagnosis *diagnosis);
 

@@ -89,7 +89,7 @@ static bool is_x86(enum arch arch)
 }
 
 // The note keeps it from passing for a CPU that Capstone does not know.
-static struct unspool_error *shortage(void)
+static struct unspool_error *exhaustion(void)
 {
 	memory_note_failure();
 	return error_no_memory();
@@ -100,14 +100,14 @@ static struct unspool_error *set_up(struct disassembler *d)
 	errno = 0;
 	if (!load_library(d)) {
 		const char *reason = dlerror();
-		memory_note_if_shortage(errno);
+		memory_note_if_exhausted(errno);
 		TRY_ALLOC(has_room(ROOM_TO_LOAD));
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED, "instructions need Capstone: %s",
 				 reason);
 	}
 	cs_err result = has_room(ROOM_FOR_TABLES) ? open_handle(d) : CS_ERR_MEM;
 	if (result == CS_ERR_MEM)
-		return shortage();
+		return exhaustion();
 	if (result != CS_ERR_OK)
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 				 "Capstone %d cannot decode instructions for %s", CS_API_MAJOR,
@@ -116,7 +116,7 @@ static struct unspool_error *set_up(struct disassembler *d)
 	if (is_x86(d->arch) && !(d->flags & DISASSEMBLE_INTEL_SYNTAX))
 		d->option(d->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	d->decoded = d->malloc(d->handle);
-	return d->decoded ? NULL : shortage();
+	return d->decoded ? NULL : exhaustion();
 }
 
 struct unspool_error *disassembler_new(enum arch arch, unsigned flags, struct disassembler **out)

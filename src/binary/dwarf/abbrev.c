@@ -3,7 +3,7 @@
 #include "base/sorted.h"
 
 // Of attributes in an entry that we read, or whose size varies.
-#define MOST_STEPS 256
+#define MAX_STEPS 256
 // Of abbreviations in a unit that has code.
 #define USUAL_COUNT ((size_t)64)
 // Two bytes make a step, and five an abbreviation.
@@ -84,7 +84,7 @@ static bool take_layout(struct abbrevs *abbrevs, struct cursor *c, struct encodi
 			abbrev->skip_after += step.size;
 			continue;
 		}
-		if (++abbrev->step_count > MOST_STEPS || !vec_push(&abbrevs->steps, step))
+		if (++abbrev->step_count > MAX_STEPS || !vec_push(&abbrevs->steps, step))
 			return false;
 		abbrev->slots |= 1U << step.slot;
 		abbrev->skip_after = 0;

@@ -2,7 +2,7 @@
 #include "binary/dwarf/cfi.h"
 
 // Compilers remember one state at a time; hand-written code, a few.
-#define MOST_REMEMBERED_STATES 16
+#define MAX_REMEMBERED_STATES 16
 
 enum {
 	DW_CFA_nop = 0x00,
@@ -48,7 +48,7 @@ struct interpreter {
 	const struct cfi_row *initial; // NULL while the CIE's instructions run
 	struct cfi_rule ignored;
 	size_t remembered_count;
-	struct cfi_row remembered[MOST_REMEMBERED_STATES];
+	struct cfi_row remembered[MAX_REMEMBERED_STATES];
 };
 
 static struct cfi_rule *rule_for(struct interpreter *in, uint64_t column)
@@ -138,7 +138,7 @@ static void set_cfa_offset(struct interpreter *in, int32_t offset)
 
 static void remember_state(struct interpreter *in)
 {
-	if (in->remembered_count == MOST_REMEMBERED_STATES)
+	if (in->remembered_count == MAX_REMEMBERED_STATES)
 		cursor_fail(&in->code);
 	else
 		in->remembered[in->remembered_count++] = *in->row;

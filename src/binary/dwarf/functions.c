@@ -3,7 +3,7 @@
 #include "binary/dwarf/unit.h"
 
 #define CODE_SLOTS (1U << SLOT_LOW_PC | 1U << SLOT_RANGES)
-#define MOST_ORIGIN_HOPS 16
+#define MAX_ORIGIN_HOPS 16
 // Of stepping over one, besides its bytes.
 #define COST_OF_ENTRY 8
 
@@ -214,7 +214,7 @@ static void read_names(struct unit *unit, uint64_t offset, struct source_frame *
 		       struct meter *meter)
 {
 	struct entry entry;
-	for (int hop = 0; hop < MOST_ORIGIN_HOPS && unit_read_entry(unit, offset, &entry, meter);
+	for (int hop = 0; hop < MAX_ORIGIN_HOPS && unit_read_entry(unit, offset, &entry, meter);
 	     hop++) {
 		if (!frame->name && entry_has(&entry, SLOT_NAME))
 			frame->name = unit_string(unit, entry.attributes[SLOT_NAME]);

@@ -9,8 +9,8 @@
 #include "binary/elf/object.h"
 
 #define COMPRESS_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
-#define MOST_OVERLAP 8	// how many times over the sections, or the segments, may cover the file
-#define MOST_SEGMENTS 1024
+#define MAX_OVERLAP 8	// how many times over the sections, or the segments, may cover the file
+#define MAX_SEGMENTS 1024
 
 struct build_id elf_build_id_in_notes(struct cursor c)
 {
@@ -36,7 +36,7 @@ static void look_for_build_id(struct elf *elf, uint64_t offset, uint64_t size)
 static bool claim_bytes(const struct elf *elf, uint64_t offset, uint64_t size, uint64_t *claimed)
 {
 	*claimed += bytes_slice(elf->bytes, offset, size).size;
-	return *claimed / MOST_OVERLAP <= elf->bytes.size;
+	return *claimed / MAX_OVERLAP <= elf->bytes.size;
 }
 
 static void read_segments(struct elf *elf, Elf *handle)
@@ -46,7 +46,7 @@ static void read_segments(struct elf *elf, Elf *handle)
 	if (elf_getphdrnum(handle, &count) != 0)
 		return;
 	uint64_t claimed = 0;
-	for (size_t i = 0; i < MIN(count, MOST_SEGMENTS) && gelf_getphdr(handle, (int)i, &header);
+	for (size_t i = 0; i < MIN(count, MAX_SEGMENTS) && gelf_getphdr(handle, (int)i, &header);
 	     i++) {
 		struct elf_segment segment = {
 			.type = header.p_type,
@@ -139,7 +139,7 @@ static bool read_headers(struct elf *elf)
 struct elf *elf_open(const char *path, int *failure)
 {
 	struct mapped_file file;
-	if ((*failure = memory_note_if_shortage(file_map(path, &file))))
+	if ((*failure = memory_note_if_exhausted(file_map(path, &file))))
 		return NULL;
 	struct elf *elf = NEW(struct elf);
 	if (!elf) {

@@ -21,7 +21,7 @@
 #define DEFAULT_SILENT_SECONDS 10
 #define DEFAULT_TOTAL_SECONDS 300
 // Above this, a figure of progress with no total is bytes.
-#define MOST_CALLS_COUNTED 4096
+#define MAX_CALLS_COUNTED 4096
 
 struct debuginfod {
 	struct once once;
@@ -118,7 +118,7 @@ static int on_progress(debuginfod_client *client, long done, long total)
 	struct debuginfod *debuginfod = download->debuginfod;
 	(void)client;
 	pthread_mutex_lock(&debuginfod->lock);
-	if ((total > 0 || done > MOST_CALLS_COUNTED) && (uint64_t)done != download->done) {
+	if ((total > 0 || done > MAX_CALLS_COUNTED) && (uint64_t)done != download->done) {
 		download->done = done;
 		download->total = MAX(total, 0);
 		download->last_heard = seconds_now();

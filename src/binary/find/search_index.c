@@ -124,7 +124,7 @@ static void add_folder(struct search_index *index, const char *top, const char *
 		return;
 	int count = scandir(folder, &entries, is_not_a_dot, compare_names);
 	if (count < 0)
-		memory_note_if_shortage(errno);
+		memory_note_if_exhausted(errno);
 	for (int i = 0; i < count; i++) {
 		const char *path = arena_format(&index->arena, "%s/%s", folder, entries[i]->d_name);
 		unsigned char type = path ? type_of(entries[i], path) : DT_UNKNOWN;
@@ -164,7 +164,7 @@ static bool is_elf(const char *path)
 	CLEANUP(file_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	char magic[SELFMAG];
 	if (fd < 0)
-		memory_note_if_shortage(errno);
+		memory_note_if_exhausted(errno);
 	return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }
 

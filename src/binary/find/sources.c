@@ -1,7 +1,7 @@
 #include "binary/find/sources.h"
 
-#define MOST_FILE_SIZE (256 * MIB)
-#define MOST_LINE_SIZE 1000
+#define MAX_FILE_SIZE (256 * MIB)
+#define MAX_LINE_SIZE 1000
 #define TAB_WIDTH 8
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -9,7 +9,7 @@
 static bool try_path(struct source_file *source, char *path)
 {
 	if (path && file_map(path, &source->file) == 0 &&
-	    source->file.bytes.size <= MOST_FILE_SIZE) {
+	    source->file.bytes.size <= MAX_FILE_SIZE) {
 		source->path = path;
 		return true;
 	}
@@ -104,7 +104,7 @@ const char *sources_line(struct sources *sources, const char *recorded_path, uin
 		return NULL;
 	struct cursor c = cursor_at(source->file.bytes, source->line_starts.at[number - 1], false);
 	line->size = 0;
-	for (char next; line->size < MOST_LINE_SIZE && (next = (char)take_u8(&c)) && next != '\n' &&
+	for (char next; line->size < MAX_LINE_SIZE && (next = (char)take_u8(&c)) && next != '\n' &&
 			next != '\r';) {
 		if (next == '\t')
 			text_add_repeated(line, ' ', TAB_WIDTH - line->size % TAB_WIDTH);

@@ -5,7 +5,7 @@
 
 #define MODULE_NAMES_WORD 1
 #define MODULE_TEXT_WORD 22
-#define MOST_MODULE_CANDIDATES 16
+#define MAX_MODULE_CANDIDATES 16
 
 static bool take_version(struct cursor *c, enum go_version *version)
 {
@@ -76,7 +76,7 @@ uint64_t go_find_module(const struct go_table *table)
 	const struct elf *elf = table->elf;
 	uint64_t names = table->address + (table->names.at - elf_bytes_at(elf, table->address).at);
 	uint64_t module = 0;
-	for (int i = 0; i < MOST_MODULE_CANDIDATES; i++) {
+	for (int i = 0; i < MAX_MODULE_CANDIDATES; i++) {
 		module = elf_find_pointer(elf, table->address, module + 1);
 		if (!module || go_module_word(table, module, MODULE_NAMES_WORD) == names)
 			return module;
@@ -125,7 +125,7 @@ static bool search_segments(struct go_table *table)
 				continue;
 			if (table->version == GO_1_2 || go_find_module(table))
 				return true;
-			if (++candidates == MOST_MODULE_CANDIDATES)
+			if (++candidates == MAX_MODULE_CANDIDATES)
 				return false;
 		}
 	}

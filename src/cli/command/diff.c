@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 
 #define ROWS_ON_A_TERMINAL 30
-#define LEAST_PERCENT 1
+#define MIN_PERCENT 1
 
 // With no files, the two that `perf record` leaves.
 static void find_paths(const struct arguments *arguments, const char *paths[2])
@@ -50,7 +50,7 @@ static struct unspool_diff_opts options_of(const struct arguments *arguments)
 			 (argument(arguments, "drift") ? UNSPOOL_DIFF_HAS_DRIFT : 0),
 		.limit = argument_count(arguments, "limit", 0),
 		.title = argument(arguments, "title"),
-		.min_percent = argument_real(arguments, "min-percent", LEAST_PERCENT),
+		.min_percent = argument_real(arguments, "min-percent", MIN_PERCENT),
 		.fail_above = argument_real(arguments, "fail-above", 0),
 		.drift = argument_real(arguments, "drift", 0),
 	};

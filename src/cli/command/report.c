@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
 #define ROWS_ON_A_TERMINAL 40
-#define LEAST_PERCENT_IN_A_TREE 0.5
+#define MIN_PERCENT_IN_A_TREE 0.5
 
 static struct unspool_error *write_report(const struct arguments *arguments,
 					  struct unspool_recording *recording,
@@ -21,7 +21,7 @@ static struct unspool_error *write_report(const struct arguments *arguments,
 		.callees = argument(arguments, "callees"),
 	};
 	options.min_percent = argument_real(arguments, "min-percent",
-					    is_tree && !is_json ? LEAST_PERCENT_IN_A_TREE : 0);
+					    is_tree && !is_json ? MIN_PERCENT_IN_A_TREE : 0);
 	return unspool_report(recording, &options, destination->file);
 }
 

@@ -7,10 +7,10 @@
 
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l" // its own page, no cursor, no wrapping
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
-#define LEAST_PERCENT_IN_A_TREE 1
+#define MIN_PERCENT_IN_A_TREE 1
 #define ROWS_IN_A_PIPE 20
 #define HEADING_LINES 4 // the event, a blank, the titles, and how many more rows there are
-#define MOST_WARNINGS 16
+#define MAX_WARNINGS 16
 #define LIVE_SORT_KEYS "symbol dso comm pid tid cpu"
 #define SHORTEST_WINDOW 0.001 // seconds
 #define LONGEST_WINDOW 86400
@@ -30,14 +30,14 @@ struct top {
 	bool has_screen, has_keyboard;
 	struct termios keyboard; // as it was
 	struct winsize size;
-	char *warnings[MOST_WARNINGS]; // held back while the screen is ours
+	char *warnings[MAX_WARNINGS]; // held back while the screen is ours
 	size_t warning_count;
 };
 
 static void hold_warning(void *context, const char *message)
 {
 	struct top *top = context;
-	if (top->warning_count < MOST_WARNINGS)
+	if (top->warning_count < MAX_WARNINGS)
 		top->warnings[top->warning_count++] = allocated(strdup(message));
 }
 
@@ -106,7 +106,7 @@ static struct unspool_error *write_report(const struct top *top, struct unspool_
 		.columns = columns,
 		.limit = top->has_limit ? top->limit : limit,
 		.sort = top->sort,
-		.min_percent = top->is_tree ? LEAST_PERCENT_IN_A_TREE : 0,
+		.min_percent = top->is_tree ? MIN_PERCENT_IN_A_TREE : 0,
 	};
 	return unspool_window_report(window, &options, out);
 }

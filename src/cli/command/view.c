@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 
 #define PAGE_ENDING ".unspool.html"
-#define MOST_BROWSER_WORDS 32
+#define MAX_BROWSER_WORDS 32
 // An opener may not return until the browser closes. One that fails does so well within this.
 #define PATIENCE_MS 1000
 #define POLL_MS 10
@@ -80,10 +80,10 @@ static bool fails_soon(pid_t child)
 // `command` is split at blanks. The page takes the place of a word "%s", or else comes last.
 static bool open_with(char *command, char *page)
 {
-	char *words[MOST_BROWSER_WORDS + 2], *rest;
+	char *words[MAX_BROWSER_WORDS + 2], *rest;
 	size_t count = 0;
 	bool has_page = false;
-	for (char *word = strtok_r(command, " \t", &rest); word && count < MOST_BROWSER_WORDS;
+	for (char *word = strtok_r(command, " \t", &rest); word && count < MAX_BROWSER_WORDS;
 	     word = strtok_r(NULL, " \t", &rest)) {
 		bool is_page = count && strcmp(word, "%s") == 0;
 		words[count++] = is_page ? page : word;

@@ -244,23 +244,23 @@ static struct jit_code *code_at(const struct module *module, uint64_t offset,
 	return NULL;
 }
 
-static void describe_in_dump(struct module *module, uint64_t offset, struct place *place)
+static void symbolize_in_dump(struct module *module, uint64_t offset, struct symbolized *symbolized)
 {
 	const struct jitdump *dump;
 	struct jit_code *code = code_at(module, offset, &dump);
 	if (!code)
 		return;
-	place->symbol = (struct symbol){ jitdump_name_of(dump, code), code->offset,
-					 code->offset + code->size };
-	place->frame_count = module->modules->detail & DETAIL_LINES &&
-			     jitdump_line_at(dump, code, offset, place->frames);
+	symbolized->symbol = (struct symbol){ jitdump_name_of(dump, code), code->offset,
+					      code->offset + code->size };
+	symbolized->frame_count = module->modules->detail & DETAIL_LINES &&
+				  jitdump_line_at(dump, code, offset, symbolized->frames);
 }
 
-void jit_describe(struct module *module, uint64_t offset, struct place *place)
+void jit_symbolize(struct module *module, uint64_t offset, struct symbolized *symbolized)
 {
 	if (module->dump)
-		return describe_in_dump(module, offset, place);
-	while (module && module->jit && !jit_find_in_map(module->jit, offset, &place->symbol))
+		return symbolize_in_dump(module, offset, symbolized);
+	while (module && module->jit && !jit_find_in_map(module->jit, offset, &symbolized->symbol))
 		module = module->inherited;
 }
 

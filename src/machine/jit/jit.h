@@ -48,7 +48,7 @@ bool jit_mapping_at(struct module *module, uint64_t address, uint64_t time, stru
 
 // As their namesakes in module.h, for anonymous modules.
 void jit_prepare(struct module *module);
-void jit_describe(struct module *module, uint64_t offset, struct place *place);
+void jit_symbolize(struct module *module, uint64_t offset, struct symbolized *symbolized);
 struct binary *jit_address_of(struct module *module, uint64_t offset, uint64_t *address);
 
 // files.c. The caller frees these paths, which are NULL if there is no such file.

@@ -98,7 +98,7 @@ static struct kallsyms *read_mounted(const struct kernel *kernel)
 	return NULL;
 }
 
-static struct kallsyms *read_carried(const struct kernel *kernel)
+static struct kallsyms *read_embedded(const struct kernel *kernel)
 {
 	const struct origin *origin = kernel->origin;
 	if (origin->kallsyms.size > LIMIT_TEXT_FILE_SIZE) {
@@ -116,7 +116,7 @@ static bool use_vouched(const struct kernel *kernel, struct kernel_list *list)
 {
 	return use_given(kernel, list) ||
 	       use(kernel, list,
-		   kernel->machine == MACHINE_HOST ? read_carried(kernel) : read_mounted(kernel),
+		   kernel->machine == MACHINE_HOST ? read_embedded(kernel) : read_mounted(kernel),
 		   LIST_VOUCHED);
 }
 

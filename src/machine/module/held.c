@@ -23,7 +23,7 @@ struct held_file {
 struct kept_frame {
 	uint64_t offset;
 	uint32_t module, flags;
-	struct place place;
+	struct symbolized symbolized;
 };
 
 struct holdings {
@@ -149,7 +149,7 @@ static uint64_t hash_of(const struct kept_frame *frame)
 	return hash_mix(hash_pair(frame->module, frame->flags), frame->offset);
 }
 
-static void copy_place(struct place *to, const struct place *from)
+static void copy_symbolized(struct symbolized *to, const struct symbolized *from)
 {
 	struct source_frame *frames = to->frames;
 	*to = *from;
@@ -158,7 +158,8 @@ static void copy_place(struct place *to, const struct place *from)
 		frames[i] = from->frames[i];
 }
 
-static bool recall(struct holdings *holdings, const struct kept_frame *wanted, struct place *place)
+static bool recall(struct holdings *holdings, const struct kept_frame *wanted,
+		   struct symbolized *symbolized)
 {
 	bool is_known = false;
 	pthread_mutex_lock(&holdings->lock);
@@ -167,7 +168,7 @@ static bool recall(struct holdings *holdings, const struct kept_frame *wanted, s
 		is_known = frame->module == wanted->module && frame->offset == wanted->offset &&
 			   frame->flags == wanted->flags;
 		if (is_known) {
-			copy_place(place, &frame->place);
+			copy_symbolized(symbolized, &frame->symbolized);
 			break;
 		}
 	}
@@ -180,22 +181,23 @@ static void keep_string(struct holdings *holdings, const char **string)
 	*string = *string ? strings_intern(&holdings->strings, *string) : NULL;
 }
 
-// Afterwards the strings of `place` no longer lead into the binary.
-static void keep(struct holdings *holdings, struct kept_frame *frame, struct place *place)
+// Afterwards the strings of `symbolized` no longer lead into the binary.
+static void keep(struct holdings *holdings, struct kept_frame *frame, struct symbolized *symbolized)
 {
 	pthread_mutex_lock(&holdings->lock);
-	keep_string(holdings, &place->symbol.name);
-	for (size_t i = 0; i < place->frame_count; i++) {
-		keep_string(holdings, &place->frames[i].name);
-		keep_string(holdings, &place->frames[i].linkage_name);
-		keep_string(holdings, &place->frames[i].file);
+	keep_string(holdings, &symbolized->symbol.name);
+	for (size_t i = 0; i < symbolized->frame_count; i++) {
+		keep_string(holdings, &symbolized->frames[i].name);
+		keep_string(holdings, &symbolized->frames[i].linkage_name);
+		keep_string(holdings, &symbolized->frames[i].file);
 	}
-	frame->place.frames = place->frame_count
-				      ? arena_alloc(&holdings->strings.arena,
-						    place->frame_count * sizeof *place->frames)
-				      : NULL;
-	if (frame->place.frames || !place->frame_count) {
-		copy_place(&frame->place, place);
+	frame->symbolized.frames =
+		symbolized->frame_count
+			? arena_alloc(&holdings->strings.arena,
+				      symbolized->frame_count * sizeof *symbolized->frames)
+			: NULL;
+	if (frame->symbolized.frames || !symbolized->frame_count) {
+		copy_symbolized(&frame->symbolized, symbolized);
 		(void)table_push(&holdings->frame_table, hash_of(frame), &holdings->frames, *frame);
 	}
 	pthread_mutex_unlock(&holdings->lock);
@@ -222,17 +224,17 @@ static bool is_intact(const struct module *module)
 	return is_same_build;
 }
 
-void held_describe(struct module *module, uint64_t offset, unsigned flags, struct place *place,
-		   frame_lookup *look_up)
+void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
+		    struct symbolized *symbolized, frame_lookup *look_up)
 {
 	struct holdings *holdings = module->modules->holdings;
 	struct kept_frame frame = { offset, module->id, flags };
 	pthread_rwlock_rdlock(&module->held->lock);
-	if (!recall(holdings, &frame, place)) {
-		*place = (struct place){ .frames = place->frames };
+	if (!recall(holdings, &frame, symbolized)) {
+		*symbolized = (struct symbolized){ .frames = symbolized->frames };
 		if (module->held->is_loaded && is_intact(module)) {
-			look_up(module, offset, flags, place);
-			keep(holdings, &frame, place);
+			look_up(module, offset, flags, symbolized);
+			keep(holdings, &frame, symbolized);
 		}
 	}
 	pthread_rwlock_unlock(&module->held->lock);

@@ -9,7 +9,7 @@
 
 // Looks up a frame in a module's binary. `flags` mean nothing here, but are part of its key.
 typedef void frame_lookup(struct module *module, uint64_t offset, unsigned flags,
-			  struct place *place);
+			  struct symbolized *symbolized);
 
 // Takes the file that a recorder has open at `open_path`, unless the module has its file already.
 // `is_early` says that it was mapped before the recording began.
@@ -19,8 +19,8 @@ uint64_t held_version(const char *open_path);
 void held_free(struct modules *modules);
 
 // For a module with `held`. The strings last as long as the modules do.
-void held_describe(struct module *module, uint64_t offset, unsigned flags, struct place *place,
-		   frame_lookup *look_up);
+void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
+		    struct symbolized *symbolized, frame_lookup *look_up);
 void held_prepare(struct module *module);
 
 // These three are for a tick, when no stack is being unwound. First find the binaries that are

@@ -3,10 +3,10 @@
 
 #include "machine/module/module.h"
 
-struct linked_place {
+struct linked_address {
 	uint64_t address; // what objdump would call it; the offset itself if nothing tells
 	uint64_t base;	  // the address of the file's first segment
 	bool is_fixed;	  // the file runs at its linked addresses
 };
 
-struct linked_place module_linked_place(struct module *module, uint64_t offset);
+struct linked_address module_linked_address(struct module *module, uint64_t offset);

@@ -45,7 +45,7 @@ void modules_free(struct modules *modules)
 {
 	held_free(modules);
 	vec_for_each(module, &modules->all)
-		symbols_free(&(*module)->carried);
+		symbols_free(&(*module)->embedded);
 	vec_for_each(jit, &modules->jits)
 		jit_free(*jit);
 	vec_free(&modules->jits);

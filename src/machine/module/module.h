@@ -63,11 +63,11 @@ struct module {
 	struct held_file *held;
 	uint64_t version;
 
-	struct once binary_once, carried_once;
+	struct once binary_once, embedded_once;
 	struct binary *binary;
 	enum find_result found;
-	struct symbols carried;
-	bool trusts_carried;
+	struct symbols embedded;
+	bool trusts_embedded;
 };
 
 // FreeBSD's kernel is a file like any other.
@@ -125,9 +125,9 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 
 // Does ahead of time the slow work that naming would start with. Fit for pool_hint().
 void module_prepare(void *module);
-// Fills in `place`, whose `frames` the caller has set. The symbol's addresses become offsets.
-void module_describe(struct module *module, enum symbol_kind kind, uint64_t offset,
-		     struct place *place);
+// Fills in `symbolized`, whose `frames` the caller has set. The symbol's addresses become offsets.
+void module_symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,
+		      struct symbolized *symbolized);
 
 // As demangle(), for a name that the module gave. One that is too long gets a warning.
 void module_demangle(const struct module *module, const char *name, enum demangle_style style,
@@ -143,5 +143,5 @@ enum name_gap {
 	GAP_NO_KERNEL_SYMBOLS,
 };
 
-// Why module_describe() gave no name for a place in the module.
+// Why module_symbolize() gave no name for a place in the module.
 enum name_gap module_why_unnamed(struct module *module);

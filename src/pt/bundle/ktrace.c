@@ -1,7 +1,7 @@
 // Zircon's kernel trace, for which process had which cr3 when, and for what the CPU was.
 #include "pt/bundle/bundle.h"
 
-#define LEAST_RECORD_SIZE 16
+#define MIN_RECORD_SIZE 16
 
 // The event numbers in bits 8 to 19 of a tag.
 enum {
@@ -84,11 +84,11 @@ bool bundle_read_ktrace(struct bundle *bundle, const char *path, struct bytes by
 		if (!tag && !c.failed) // the unused rest of the kernel's buffer
 			break;
 		struct cursor body = take_cursor(&c, size - sizeof tag);
-		if (size < LEAST_RECORD_SIZE || c.failed) {
+		if (size < MIN_RECORD_SIZE || c.failed) {
 			input_damaged(bundle->input, path, offset,
 				      "%s; only what comes before is used",
-				      size < LEAST_RECORD_SIZE ? "no ktrace record starts here"
-							       : "a record is cut off");
+				      size < MIN_RECORD_SIZE ? "no ktrace record starts here"
+							     : "a record is cut off");
 			break;
 		}
 		if (!read_record(bundle, tag >> 8 & 0xfff, body))

@@ -122,8 +122,8 @@ void flow_run_quickly(struct flow *flow)
 	struct step *out = flow->out,
 		    *limit = MIN(flow->out_limit, out + flow->most_blind_steps / 2);
 	const uint8_t *at = flow->reader.rest.at, *end = flow->chunk.bytes.at + flow->chunk.size;
-	if (flow->cue.kind || flow->partial.kind || flow->is_in_sync || flow->reader.item_size ||
-	    flow->expects_status_address || flow->is_after_overflow)
+	if (flow->decoder_event.kind || flow->partial.kind || flow->is_in_sync ||
+	    flow->reader.item_size || flow->expects_status_address || flow->is_after_overflow)
 		end = at;
 	for (const struct block *next; out < limit; block = next) {
 		if (outcomes == NO_OUTCOMES) {
@@ -170,10 +170,11 @@ static bool take_outcome(struct flow *flow)
 
 static void take_target(struct flow *flow)
 {
-	struct cue cue = flow_take_cue(flow);
+	struct decoder_event decoder_event = flow_take_event(flow);
 	flow->defers_targets |= flow->outcomes != NO_OUTCOMES;
-	if (cue.has_target)
-		flow_go_to(flow, arrival_from(flow->address, cue.target), cue.target);
+	if (decoder_event.has_target)
+		flow_go_to(flow, arrival_from(flow->address, decoder_event.target),
+			   decoder_event.target);
 	else
 		flow_fail(flow, GAP_BAD_PACKET);
 }
@@ -202,8 +203,8 @@ static bool ends_tracing(struct flow *flow, const struct step *step, bool is_tak
 {
 	const struct trace_setup *setup = &flow->trace->setup;
 	uint64_t target = successor_address(step, is_taken);
-	if (flow->cue.has_target)
-		return flow->cue.target == target;
+	if (flow->decoder_event.has_target)
+		return flow->decoder_event.target == target;
 	if (!is_taken || !setup->filter_count)
 		return step->block->kind == BRANCH_PAGING;
 	struct region region = code_region_at(&flow->trace->code, &flow->view, target);
@@ -219,7 +220,7 @@ static void run_direct_block(struct flow *flow, struct step step)
 	*flow->out++ = step;
 	if (kind == BRANCH_CALL)
 		push_return(flow, step);
-	if (flow->cue.kind == CUE_DISABLE && flow->outcomes == NO_OUTCOMES &&
+	if (flow->decoder_event.kind == DECODED_DISABLE && flow->outcomes == NO_OUTCOMES &&
 	    ends_tracing(flow, &step, is_taken))
 		flow_disable(flow, false);
 	else if (kind == BRANCH_PAGING && flow->outcomes == NO_OUTCOMES)
@@ -231,13 +232,13 @@ static void run_direct_block(struct flow *flow, struct step step)
 // The block ends in a branch that the packets have nothing for.
 static void run_unexplained_block(struct flow *flow, struct step step)
 {
-	struct cue *cue = &flow->cue;
-	if (cue->kind == CUE_WAYPOINT) {
-		cue->kind = CUE_NONE;
-	} else if (cue->kind == CUE_END) {
+	struct decoder_event *decoder_event = &flow->decoder_event;
+	if (decoder_event->kind == DECODED_WAYPOINT) {
+		decoder_event->kind = DECODED_NONE;
+	} else if (decoder_event->kind == DECODED_END) {
 		*flow->out++ = step;
 		flow->state = FLOW_ENDED;
-	} else if (cue->kind == CUE_INTERRUPT && cue->tsx) {
+	} else if (decoder_event->kind == DECODED_INTERRUPT && decoder_event->tsx) {
 		// Erratum BDM64: the branch before an abort may be given a wrong target.
 		flow_take_interrupt(flow);
 	} else {
@@ -250,7 +251,7 @@ void flow_run_block(struct flow *flow)
 	struct step step = { flow->block, flow->address };
 	enum branch_kind kind = step.block->kind;
 	bool has_outcome = flow->outcomes != NO_OUTCOMES;
-	enum cue_kind cue = flow->cue.kind;
+	enum decoder_event_kind decoder_event = flow->decoder_event.kind;
 	flow->blind_steps++;
 	if (kind == BRANCH_NONE || kind == BRANCH_JUMP || kind == BRANCH_CALL ||
 	    kind == BRANCH_PAGING) {
@@ -261,20 +262,21 @@ void flow_run_block(struct flow *flow)
 	} else if (has_outcome && kind == BRANCH_RETURN) {
 		*flow->out++ = step;
 		take_compressed_return(flow);
-	} else if (!cue) {
+	} else if (!decoder_event) {
 		flow_read_ahead(flow); // the CPU may hold a target back until a TNT packet is full
-	} else if ((cue == CUE_TARGET && kind != BRANCH_CONDITIONAL) ||
-		   (cue == CUE_DISABLE && !has_outcome)) {
+	} else if ((decoder_event == DECODED_TARGET && kind != BRANCH_CONDITIONAL) ||
+		   (decoder_event == DECODED_DISABLE && !has_outcome)) {
 		*flow->out++ = step;
 		if (kind == BRANCH_INDIRECT_CALL)
 			push_return(flow, step);
 		else if (kind == BRANCH_RETURN)
 			pop_return(flow);
-		if (cue == CUE_TARGET)
+		if (decoder_event == DECODED_TARGET)
 			take_target(flow);
 		else
 			flow_disable(flow, false);
-	} else if (cue == CUE_OVERFLOW || cue == CUE_BAD) { // the target went with what was lost
+	} else if (decoder_event == DECODED_OVERFLOW ||
+		   decoder_event == DECODED_BAD) { // the target went with what was lost
 		flow->outcomes = NO_OUTCOMES;
 	} else {
 		run_unexplained_block(flow, step);

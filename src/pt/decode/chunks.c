@@ -3,7 +3,7 @@
 #include "pt/streams.h"
 
 // What a chunk decodes to should still be in the CPU's cache when it is used.
-#define LEAST_CHUNK_SIZE (12 * KIB)
+#define MIN_CHUNK_SIZE (12 * KIB)
 // Room for the packets that follow a PSB, and padding between them.
 #define LOOK_AHEAD 1024
 
@@ -18,7 +18,7 @@ static size_t find_cut(struct chunk_cutter *cutter)
 	for (size_t size = 0;;) {
 		struct bytes rest =
 			bytes_from(cutter->stream->pieces.at[cutter->piece].bytes, cutter->within);
-		size_t least = size < LEAST_CHUNK_SIZE ? LEAST_CHUNK_SIZE - size : 0;
+		size_t least = size < MIN_CHUNK_SIZE ? MIN_CHUNK_SIZE - size : 0;
 		size_t psb = find_psb(bytes_from(rest, least));
 		// Too near the end of a piece, it cannot be told where the pattern ends.
 		if (psb != SIZE_MAX && least + psb + PSB_SIZE + 2 <= rest.size) {

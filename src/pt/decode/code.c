@@ -2,7 +2,7 @@
 // throws its own away.
 #include "pt/decode/code.h"
 
-#define LONGEST_BLOCK (BLOCK_MOST_INSTRUCTIONS * X86_LONGEST)
+#define LONGEST_BLOCK (BLOCK_MAX_INSTRUCTIONS * X86_LONGEST)
 
 void code_free(struct code *code)
 {
@@ -76,7 +76,7 @@ static const struct block *intern_block(struct code *code, const struct block *m
 static void decode_instructions(struct block *block, uint8_t *lengths, struct bytes bytes)
 {
 	const struct routine *routine = block->routine;
-	while (block->kind == BRANCH_NONE && block->count < BLOCK_MOST_INSTRUCTIONS) {
+	while (block->kind == BRANCH_NONE && block->count < BLOCK_MAX_INSTRUCTIONS) {
 		struct x86_instruction instruction =
 			x86_decode(bytes_from(bytes, block->size), block->mode);
 		if (!instruction.length)
@@ -109,7 +109,7 @@ const struct block *code_block_at(struct code *code, const struct code_view *vie
 {
 	if (!region->module || !region->has_offsets)
 		return NULL;
-	uint8_t bytes[LONGEST_BLOCK], lengths[BLOCK_MOST_INSTRUCTIONS];
+	uint8_t bytes[LONGEST_BLOCK], lengths[BLOCK_MAX_INSTRUCTIONS];
 	struct routine routine = { region->module };
 	struct block model = {
 		.offset = address + region->to_offset,
@@ -126,7 +126,7 @@ const struct block *code_block_at(struct code *code, const struct code_view *vie
 	size_t size = code_read(code, region, model.generation, address, bytes, sizeof bytes);
 	if (!size)
 		return NULL;
-	routine = code_describe_routine(region->module, model.offset);
+	routine = code_symbolize_routine(region->module, model.offset);
 	model.flags = flags_at(&routine, model.offset);
 	decode_instructions(&model, lengths, (struct bytes){ bytes, size });
 	if (!model.count)

@@ -9,7 +9,7 @@
 #include "pt/decode/x86.h"
 #include "pt/sideband/sideband.h"
 
-#define BLOCK_MOST_INSTRUCTIONS 64
+#define BLOCK_MAX_INSTRUCTIONS 64
 
 // A function, as far as symbols or unwind tables tell. What they do not cover is one routine for
 // each module, with no bounds.
@@ -102,7 +102,7 @@ struct region code_region_at(const struct code *code, const struct code_view *vi
 size_t code_read(const struct code *code, const struct region *region, uint32_t generation,
 		 uint64_t address, uint8_t *buffer, size_t size);
 // All but its `number`.
-struct routine code_describe_routine(struct module *module, uint64_t offset);
+struct routine code_symbolize_routine(struct module *module, uint64_t offset);
 bool code_is_entry_point(struct module *module, uint64_t offset);
 
 static inline uint64_t block_last_offset(const struct block *block)

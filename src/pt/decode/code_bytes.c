@@ -97,19 +97,19 @@ size_t code_read(const struct code *code, const struct region *region, uint32_t 
 }
 
 // Fills in the place's symbol. A program's debug information is left unread.
-static bool find_symbol(struct module *module, uint64_t offset, struct place *place)
+static bool find_symbol(struct module *module, uint64_t offset, struct symbolized *symbolized)
 {
 	uint64_t address;
-	struct symbol *symbol = &place->symbol;
+	struct symbol *symbol = &symbolized->symbol;
 	struct binary *binary =
 		module->is_kernel ? NULL : module_address_of(module, offset, &address);
 	if (!binary) {
-		module_describe(module, SYMBOLS_OF_CODE, offset, place);
+		module_symbolize(module, SYMBOLS_OF_CODE, offset, symbolized);
 		return symbol->name;
 	}
 	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, symbol))
 		return false;
-	binary_describe(binary, address, 0, place);
+	binary_symbolize(binary, address, 0, symbolized);
 	drop_unreached_symbol(binary, address, symbol);
 	symbol->start += offset - address;
 	symbol->end += offset - address;
@@ -128,18 +128,18 @@ static bool find_unwind_entry(struct module *module, uint64_t offset, struct sym
 	return true;
 }
 
-struct routine code_describe_routine(struct module *module, uint64_t offset)
+struct routine code_symbolize_routine(struct module *module, uint64_t offset)
 {
 	struct source_frame frames[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = frames };
-	if (!find_symbol(module, offset, &place) &&
-	    !find_unwind_entry(module, offset, &place.symbol))
+	struct symbolized symbolized = { .frames = frames };
+	if (!find_symbol(module, offset, &symbolized) &&
+	    !find_unwind_entry(module, offset, &symbolized.symbol))
 		return (struct routine){ module };
-	struct symbol symbol = place.symbol;
+	struct symbol symbol = symbolized.symbol;
 	struct routine routine = { module, symbol.start, symbol.end, symbol.name,
-				   .has_plain_name = place.has_plain_names };
+				   .has_plain_name = symbolized.has_plain_names };
 	const char *cold =
-		symbol.name && !place.has_plain_names ? strstr(symbol.name, ".cold") : NULL;
+		symbol.name && !symbolized.has_plain_names ? strstr(symbol.name, ".cold") : NULL;
 	uint64_t identity = symbol.name
 				    ? hash_bytes(symbol.name, cold ? (size_t)(cold - symbol.name)
 								   : strlen(symbol.name))

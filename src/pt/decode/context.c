@@ -3,7 +3,7 @@
 #include "pt/decode/flow.h"
 
 // How far the time at a switch may be behind its record, in nanoseconds.
-#define MOST_SWITCH_LAG 100000
+#define MAX_SWITCH_LAG 100000
 
 static uint64_t sideband_time(const struct flow *flow)
 {
@@ -89,7 +89,7 @@ static const struct traced_thread *thread_by_time(struct flow *flow, enum arriva
 	size_t turn = time == TIME_UNKNOWN ? 0 : MAX(turn_at(cpu, time), flow->least_turn);
 	if (arrival == ARRIVAL_SWITCH && turn + 1 < cpu->turns.count && flow->thread &&
 	    cpu->turns.at[turn].thread->tid == flow->thread->tid &&
-	    cpu->turns.at[turn + 1].since - time < MOST_SWITCH_LAG)
+	    cpu->turns.at[turn + 1].since - time < MAX_SWITCH_LAG)
 		flow->least_turn = ++turn;
 	return thread_running(cpu->turns.at[turn].thread, time, address);
 }

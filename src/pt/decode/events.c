@@ -1,5 +1,5 @@
-// From packets to what the decoder acts on: the outcomes of conditional branches, and cues. The
-// packets that only give time or state are dealt with on the way.
+// From packets to what the decoder acts on: the outcomes of conditional branches, and decoder
+// events. The packets that only give time or state are dealt with on the way.
 #include "pt/decode/flow.h"
 
 // The kinds of CFE packet whose FUP is not followed by a branch: IRET, RSM, VM entry and UIRET.
@@ -25,11 +25,11 @@ static void note_timing(struct flow *flow, const struct packet *packet)
 	}
 }
 
-static void give(struct flow *flow, enum cue_kind kind)
+static void give(struct flow *flow, enum decoder_event_kind kind)
 {
-	flow->cue = flow->partial;
-	flow->cue.kind = kind;
-	flow->partial = (struct cue){ 0 };
+	flow->decoder_event = flow->partial;
+	flow->decoder_event.kind = kind;
+	flow->partial = (struct decoder_event){ 0 };
 	flow->is_in_sync = flow->expects_status_address = flow->is_after_overflow = false;
 }
 
@@ -43,43 +43,43 @@ static void read_mode(struct flow *flow, uint8_t payload)
 			  : payload & MODE_EXEC_32_BIT ? X86_32_BIT
 						       : X86_16_BIT;
 	// With event tracing, a change of the interrupt flag is a MODE and then a FUP.
-	flow->expects_status_address = !flow->is_in_sync && flow->partial.kind != CUE_INTERRUPT;
+	flow->expects_status_address = !flow->is_in_sync && flow->partial.kind != DECODED_INTERRUPT;
 }
 
 static void read_fup(struct flow *flow, const struct packet *packet)
 {
-	struct cue *partial = &flow->partial;
-	bool is_half_read = partial->kind == CUE_INTERRUPT;
+	struct decoder_event *partial = &flow->partial;
+	bool is_half_read = partial->kind == DECODED_INTERRUPT;
 	partial->has_at = packet->has_address;
 	partial->at = packet->value;
 	if (flow->is_in_sync)
 		return;
 	if (is_half_read)
-		give(flow, CUE_BAD);
+		give(flow, DECODED_BAD);
 	else if (flow->is_after_overflow || flow->state == FLOW_DISABLED)
-		give(flow, CUE_WAYPOINT);
+		give(flow, DECODED_WAYPOINT);
 	else if (partial->tsx && !(partial->tsx & MODE_TSX_ABORTED))
-		give(flow, CUE_TRANSACTION);
+		give(flow, DECODED_TRANSACTION);
 	else if (flow->expects_status_address && !partial->tsx)
-		give(flow, CUE_WAYPOINT);
+		give(flow, DECODED_WAYPOINT);
 	else
-		partial->kind = CUE_INTERRUPT;
+		partial->kind = DECODED_INTERRUPT;
 }
 
 static void read_target(struct flow *flow, const struct packet *packet)
 {
-	struct cue *partial = &flow->partial;
+	struct decoder_event *partial = &flow->partial;
 	partial->has_target = packet->has_address;
 	partial->target = packet->value;
 	partial->disables = packet->kind == PACKET_PGD;
 	if (flow->is_in_sync)
-		give(flow, CUE_BAD);
+		give(flow, DECODED_BAD);
 	else if (packet->kind == PACKET_PGE)
-		give(flow, CUE_ENABLE);
-	else if (partial->kind == CUE_INTERRUPT)
-		give(flow, CUE_INTERRUPT);
+		give(flow, DECODED_ENABLE);
+	else if (partial->kind == DECODED_INTERRUPT)
+		give(flow, DECODED_INTERRUPT);
 	else
-		give(flow, partial->disables ? CUE_DISABLE : CUE_TARGET);
+		give(flow, partial->disables ? DECODED_DISABLE : DECODED_TARGET);
 }
 
 // Outcomes that are there already belong to branches after one whose target is yet to come.
@@ -87,8 +87,8 @@ static void read_outcomes(struct flow *flow, uint64_t fresh)
 {
 	unsigned count = 63 - __builtin_clzll(fresh);
 	unsigned room = __builtin_ctzll(flow->outcomes);
-	if (flow->is_in_sync || flow->partial.kind == CUE_INTERRUPT || count > room) {
-		give(flow, CUE_BAD);
+	if (flow->is_in_sync || flow->partial.kind == DECODED_INTERRUPT || count > room) {
+		give(flow, DECODED_BAD);
 		return;
 	}
 	flow->expects_status_address = flow->is_after_overflow = false;
@@ -130,11 +130,11 @@ static bool read_packet(struct flow *flow)
 		note_timing(flow, &packet);
 		break;
 	case PACKET_PSB:
-		flow->partial = (struct cue){ .ends_chunk = is_past_end };
+		flow->partial = (struct decoder_event){ .ends_chunk = is_past_end };
 		flow->is_in_sync = true;
 		break;
 	case PACKET_PSBEND:
-		give(flow, flow->is_in_sync ? CUE_SYNC : CUE_BAD);
+		give(flow, flow->is_in_sync ? DECODED_SYNC : DECODED_BAD);
 		break;
 	case PACKET_MODE:
 		read_mode(flow, packet.value);
@@ -144,7 +144,7 @@ static bool read_packet(struct flow *flow)
 		flow->next_is_guest = packet.value & 1 && !flow->trace->is_bare;
 		break;
 	case PACKET_OVF:
-		give(flow, CUE_OVERFLOW);
+		give(flow, DECODED_OVERFLOW);
 		flow->is_after_overflow = true;
 		break;
 	case PACKET_STOP:
@@ -164,10 +164,10 @@ static bool read_packet(struct flow *flow)
 			packet.has_address && STANDALONE_EVENTS >> packet.value & 1;
 		break;
 	case PACKET_BAD:
-		give(flow, CUE_BAD);
+		give(flow, DECODED_BAD);
 		break;
 	case PACKET_END:
-		give(flow, CUE_END);
+		give(flow, DECODED_END);
 		break;
 	default:
 		break;
@@ -177,6 +177,6 @@ static bool read_packet(struct flow *flow)
 
 void flow_read_ahead(struct flow *flow)
 {
-	while (!flow->cue.kind && flow->out < flow->out_limit && !read_packet(flow))
+	while (!flow->decoder_event.kind && flow->out < flow->out_limit && !read_packet(flow))
 		;
 }

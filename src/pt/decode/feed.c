@@ -5,7 +5,7 @@
 #define STEPS_AT_A_TIME (128 * KIB)
 // Very many feeds get less each.
 #define STEPS_OF_ALL_FEEDS (256 * STEPS_AT_A_TIME)
-#define LEAST_STEPS_AT_A_TIME (4 * FLOW_MARGIN)
+#define MIN_STEPS_AT_A_TIME (4 * FLOW_MARGIN)
 #define CHUNKS_PER_THREAD 4
 
 struct decoding {
@@ -21,7 +21,7 @@ bool feeder_init(struct feeder *feeder, struct trace *trace, struct pool *pool, 
 	size_t threads = pool_threads(pool);
 	size_t room = MIN(STEPS_OF_ALL_FEEDS / MAX(feeds, 1), STEPS_AT_A_TIME);
 	*feeder = (struct feeder){ trace, pool, NEW_ARRAY(struct target_cache, threads + 1),
-				   MAX(room, LEAST_STEPS_AT_A_TIME),
+				   MAX(room, MIN_STEPS_AT_A_TIME),
 				   .most_busy = feeds + CHUNKS_PER_THREAD * (threads - 1) };
 	return feeder->caches;
 }

@@ -2,9 +2,9 @@
 #include "pt/decode/flow.h"
 
 // Blocks that may run without a packet being used. More must be a loop with no way out.
-#define MOST_BLIND_STEPS 8192
+#define MAX_BLIND_STEPS 8192
 // The same for the rest of a chunk that has met such a loop, as a few bytes can lead into it again.
-#define MOST_BLIND_STEPS_AGAIN 128
+#define MAX_BLIND_STEPS_AGAIN 128
 
 const struct block *note_block(enum note_kind kind)
 {
@@ -41,12 +41,12 @@ void flow_fail(struct flow *flow, enum gap_cause cause)
 	flow_note_gap(flow, cause, is_running ? flow->address : 0,
 		      is_running && flow->block ? flow->block->routine->module : NULL);
 	flow->outcomes = NO_OUTCOMES;
-	if (flow->cue.kind == CUE_SYNC) { // that is it
+	if (flow->decoder_event.kind == DECODED_SYNC) { // that is it
 		flow->state = FLOW_LOST;
 		return;
 	}
 	flow->state = FLOW_UNSYNCED;
-	flow->cue = flow->partial = (struct cue){ 0 };
+	flow->decoder_event = flow->partial = (struct decoder_event){ 0 };
 }
 
 static void note_transaction(struct flow *flow, uint8_t tsx)
@@ -59,46 +59,47 @@ static void note_transaction(struct flow *flow, uint8_t tsx)
 
 void flow_take_interrupt(struct flow *flow)
 {
-	struct cue cue = flow_take_cue(flow);
-	if (cue.tsx)
-		note_transaction(flow, cue.tsx);
-	if (cue.disables) {
+	struct decoder_event decoder_event = flow_take_event(flow);
+	if (decoder_event.tsx)
+		note_transaction(flow, decoder_event.tsx);
+	if (decoder_event.disables) {
 		flow_disable(flow, true);
-	} else if (!cue.has_target) {
+	} else if (!decoder_event.has_target) {
 		flow_fail(flow, GAP_BAD_PACKET);
 	} else {
-		if (!cue.tsx)
+		if (!decoder_event.tsx)
 			flow_note(flow, NOTE_INTERRUPTED, 0);
-		flow_go_to(flow, arrival_from(cue.at, cue.target), cue.target);
+		flow_go_to(flow, arrival_from(decoder_event.at, decoder_event.target),
+			   decoder_event.target);
 	}
 }
 
-// The program has come to the address of the cue.
-static void reach_cue(struct flow *flow)
+// The program has come to the address of the decoder event.
+static void reach_event(struct flow *flow)
 {
-	if (flow->cue.kind == CUE_INTERRUPT) {
+	if (flow->decoder_event.kind == DECODED_INTERRUPT) {
 		flow_take_interrupt(flow);
 		return;
 	}
-	struct cue cue = flow_take_cue(flow);
-	flow->address = cue.at;
+	struct decoder_event decoder_event = flow_take_event(flow);
+	flow->address = decoder_event.at;
 	flow->block = NULL;
-	if (cue.kind == CUE_TRANSACTION)
-		note_transaction(flow, cue.tsx);
-	if (cue.kind != CUE_SYNC)
+	if (decoder_event.kind == DECODED_TRANSACTION)
+		note_transaction(flow, decoder_event.tsx);
+	if (decoder_event.kind != DECODED_SYNC)
 		return;
 	flow->lacks_returns = false;
-	if (cue.ends_chunk)
+	if (decoder_event.ends_chunk)
 		flow->state = FLOW_ENDED;
 	else
-		context_arrive(flow, ARRIVAL_BRANCH, cue.at);
+		context_arrive(flow, ARRIVAL_BRANCH, decoder_event.at);
 }
 
-// False if the cue is not for one of the block's instructions.
-static bool run_up_to_cue(struct flow *flow)
+// False if the decoder event is not for one of the block's instructions.
+static bool run_up_to_event(struct flow *flow)
 {
 	const struct block *block = flow->block;
-	uint64_t wanted = flow->cue.at - flow->address, size = 0;
+	uint64_t wanted = flow->decoder_event.at - flow->address, size = 0;
 	unsigned count = 0;
 	if (wanted >= block->size)
 		return false;
@@ -106,30 +107,31 @@ static bool run_up_to_cue(struct flow *flow)
 		size += block->lengths[count++];
 	if (size != wanted)
 		return false;
-	if (flow->cue.disables && count + 1 == block->count && block->flags & BLOCK_ENTERS_GUEST &&
-	    flow->trace->setup.errata.skd022) {
-		flow->cue = (struct cue){ CUE_DISABLE };
+	if (flow->decoder_event.disables && count + 1 == block->count &&
+	    block->flags & BLOCK_ENTERS_GUEST && flow->trace->setup.errata.skd022) {
+		flow->decoder_event = (struct decoder_event){ DECODED_DISABLE };
 		return false;
 	}
 	// An empty block still shows where the last branch went.
-	if (count || flow->cue.kind == CUE_INTERRUPT || flow->cue.kind == CUE_TRANSACTION) {
+	if (count || flow->decoder_event.kind == DECODED_INTERRUPT ||
+	    flow->decoder_event.kind == DECODED_TRANSACTION) {
 		const struct block *cut = code_cut_block(&flow->trace->code, block, count);
 		if (cut)
 			*flow->out++ = (struct step){ cut, flow->address };
 	}
-	reach_cue(flow);
+	reach_event(flow);
 	return true;
 }
 
-// False if the cue does not take effect wherever the program is.
-static bool take_sudden_cue(struct flow *flow)
+// False if the decoder event does not take effect wherever the program is.
+static bool take_async_event(struct flow *flow)
 {
-	switch (flow->cue.kind) {
-	case CUE_OVERFLOW:
+	switch (flow->decoder_event.kind) {
+	case DECODED_OVERFLOW:
 		flow_note_gap(flow, GAP_OVERFLOW, 0, NULL);
-		flow->state = flow_take_cue(flow).ends_chunk ? FLOW_ENDED : FLOW_LOST;
+		flow->state = flow_take_event(flow).ends_chunk ? FLOW_ENDED : FLOW_LOST;
 		return true;
-	case CUE_BAD:
+	case DECODED_BAD:
 		flow_fail(flow, GAP_BAD_PACKET);
 		return true;
 	default:
@@ -148,27 +150,28 @@ static bool is_stuck(struct flow *flow)
 }
 
 // False if the block is free to run.
-static bool heed_cue(struct flow *flow)
+static bool handle_event(struct flow *flow)
 {
-	const struct cue *cue = &flow->cue;
-	if (likely(cue->kind == CUE_TARGET || cue->kind == CUE_DISABLE))
+	const struct decoder_event *decoder_event = &flow->decoder_event;
+	if (likely(decoder_event->kind == DECODED_TARGET || decoder_event->kind == DECODED_DISABLE))
 		return false;
-	if (take_sudden_cue(flow))
+	if (take_async_event(flow))
 		return true;
-	if (cue->kind == CUE_ENABLE) {
+	if (decoder_event->kind == DECODED_ENABLE) {
 		// Erratum BDM70: a sync point just before may claim that tracing is on already.
-		if (cue->target != flow->address && flow->address != flow->doubtful_address)
+		if (decoder_event->target != flow->address &&
+		    flow->address != flow->doubtful_address)
 			flow_note_gap(flow, GAP_MISMATCH, flow->address, NULL);
 		flow->state = FLOW_DISABLED;
 		return true;
 	}
-	if (cue->kind == CUE_SYNC &&
-	    !cue->has_at) { // tracing stopped, and its last packets are lost
+	if (decoder_event->kind == DECODED_SYNC &&
+	    !decoder_event->has_at) { // tracing stopped, and its last packets are lost
 		flow_note_gap(flow, GAP_LOST, flow->address, NULL);
 		flow->state = FLOW_DISABLED;
 		return true;
 	}
-	return cue->has_at && cue->kind != CUE_END && run_up_to_cue(flow);
+	return decoder_event->has_at && decoder_event->kind != DECODED_END && run_up_to_event(flow);
 }
 
 static void advance_running(struct flow *flow)
@@ -180,27 +183,27 @@ static void advance_running(struct flow *flow)
 	flow_run_quickly(flow);
 	if (unlikely(is_stuck(flow))) {
 		flow->blind_steps = 0;
-		flow->most_blind_steps = MOST_BLIND_STEPS_AGAIN;
+		flow->most_blind_steps = MAX_BLIND_STEPS_AGAIN;
 		flow_fail(flow, GAP_MISMATCH);
 		return;
 	}
 	if (flow->outcomes == NO_OUTCOMES) {
 		flow_read_ahead(flow);
-		if (!flow->cue.kind || !flow->block || flow->outcomes != NO_OUTCOMES ||
-		    heed_cue(flow))
+		if (!flow->decoder_event.kind || !flow->block || flow->outcomes != NO_OUTCOMES ||
+		    handle_event(flow))
 			return;
 	}
 	flow_run_block(flow);
 }
 
-static void resume_at_sync(struct flow *flow, const struct cue *cue)
+static void resume_at_sync(struct flow *flow, const struct decoder_event *decoder_event)
 {
 	flow->return_count = 0;
 	flow->lacks_returns = false;
-	if (cue->ends_chunk)
+	if (decoder_event->ends_chunk)
 		flow->state = FLOW_ENDED;
-	else if (cue->has_at && !flow->trace->setup.lacks_branches)
-		flow_go_to(flow, ARRIVAL_SYNC, cue->at);
+	else if (decoder_event->has_at && !flow->trace->setup.lacks_branches)
+		flow_go_to(flow, ARRIVAL_SYNC, decoder_event->at);
 	else
 		flow->state = FLOW_DISABLED;
 }
@@ -212,28 +215,32 @@ static void advance_waiting(struct flow *flow)
 	bool is_lost = flow->state == FLOW_LOST;
 	flow->outcomes = NO_OUTCOMES;
 	flow_read_ahead(flow);
-	if (!is_lost && (flow->outcomes != NO_OUTCOMES || flow->cue.kind == CUE_TARGET)) {
+	if (!is_lost &&
+	    (flow->outcomes != NO_OUTCOMES || flow->decoder_event.kind == DECODED_TARGET)) {
 		flow_fail(flow, GAP_BAD_PACKET);
 		return;
 	}
-	if (!flow->cue.kind || take_sudden_cue(flow))
+	if (!flow->decoder_event.kind || take_async_event(flow))
 		return;
-	struct cue cue = flow_take_cue(flow);
-	if (cue.kind == CUE_END) {
+	struct decoder_event decoder_event = flow_take_event(flow);
+	if (decoder_event.kind == DECODED_END) {
 		flow->state = FLOW_ENDED;
-	} else if (cue.kind == CUE_SYNC) {
-		resume_at_sync(flow, &cue);
-	} else if (cue.disables) {
+	} else if (decoder_event.kind == DECODED_SYNC) {
+		resume_at_sync(flow, &decoder_event);
+	} else if (decoder_event.disables) {
 		flow->state = FLOW_DISABLED;
-	} else if (cue.kind == CUE_ENABLE && cue.has_target) {
-		context_arrive(flow, ARRIVAL_ENTRY, cue.target);
+	} else if (decoder_event.kind == DECODED_ENABLE && decoder_event.has_target) {
+		context_arrive(flow, ARRIVAL_ENTRY, decoder_event.target);
 		flow_note(flow, NOTE_ENABLED, 0);
-		flow_go_to(flow, ARRIVAL_BRANCH, cue.target);
+		flow_go_to(flow, ARRIVAL_BRANCH, decoder_event.target);
 	} else if (is_lost && !flow->trace->setup.lacks_branches &&
-		   (cue.kind == CUE_TARGET ? cue.has_target && !flow->defers_targets
-					   : cue.has_target || cue.has_at)) {
-		flow->doubtful_address = cue.kind == CUE_WAYPOINT ? cue.at : 0;
-		flow_go_to(flow, ARRIVAL_ENTRY, cue.has_target ? cue.target : cue.at);
+		   (decoder_event.kind == DECODED_TARGET
+			    ? decoder_event.has_target && !flow->defers_targets
+			    : decoder_event.has_target || decoder_event.has_at)) {
+		flow->doubtful_address =
+			decoder_event.kind == DECODED_WAYPOINT ? decoder_event.at : 0;
+		flow_go_to(flow, ARRIVAL_ENTRY,
+			   decoder_event.has_target ? decoder_event.target : decoder_event.at);
 	}
 }
 
@@ -254,7 +261,7 @@ void flow_start(struct flow *flow, struct trace *trace, const struct trace_strea
 		.reader = packets_over(chunk.bytes, trace->setup.errata.skd007),
 		.clock = { &trace->setup, chunk.reference },
 		.outcomes = NO_OUTCOMES,
-		.most_blind_steps = MOST_BLIND_STEPS,
+		.most_blind_steps = MAX_BLIND_STEPS,
 	};
 	context_start(flow);
 }

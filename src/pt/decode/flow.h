@@ -25,24 +25,24 @@ struct target_cache {
 };
 
 // The next thing that the packets say, other than the outcome of a conditional branch.
-enum cue_kind {
-	CUE_NONE,
-	CUE_TARGET,  // of an indirect branch
-	CUE_ENABLE,  // at the address
-	CUE_DISABLE, // at the next branch, or at one that goes to the address
+enum decoder_event_kind {
+	DECODED_NONE,
+	DECODED_TARGET,	 // of an indirect branch
+	DECODED_ENABLE,	 // at the address
+	DECODED_DISABLE, // at the next branch, or at one that goes to the address
 	// These happen when the program is about to run the instruction at `at`.
-	CUE_INTERRUPT,
-	CUE_SYNC,
-	CUE_TRANSACTION,
-	CUE_WAYPOINT, // it only says where the program is
+	DECODED_INTERRUPT,
+	DECODED_SYNC,
+	DECODED_TRANSACTION,
+	DECODED_WAYPOINT, // it only says where the program is
 	// These happen at once.
-	CUE_OVERFLOW,
-	CUE_BAD,
-	CUE_END,
+	DECODED_OVERFLOW,
+	DECODED_BAD,
+	DECODED_END,
 };
 
-struct cue {
-	enum cue_kind kind;
+struct decoder_event {
+	enum decoder_event_kind kind;
 	bool has_at, has_target;
 	bool disables;	 // an interrupt that leads out of what is traced
 	bool ends_chunk; // a sync point that the next chunk starts at
@@ -71,8 +71,8 @@ struct flow {
 	struct packet_reader reader;
 	struct trace_clock clock;
 	uint64_t outcomes;
-	struct cue cue;
-	struct cue partial; // one that needs more packets
+	struct decoder_event decoder_event;
+	struct decoder_event partial; // one that needs more packets
 	bool is_in_sync, expects_status_address, is_after_overflow;
 	bool defers_targets; // the CPU was seen to put outcomes before an earlier branch's target
 	enum x86_mode next_mode;
@@ -123,26 +123,26 @@ void flow_note_gap(struct flow *flow, enum gap_cause cause, uint64_t address,
 		   const struct module *module);
 // Gives up until the next sync point.
 void flow_fail(struct flow *flow, enum gap_cause cause);
-// The program has come to where the cue says that it was interrupted.
+// The program has come to where the decoder event says that it was interrupted.
 void flow_take_interrupt(struct flow *flow);
 
-static inline struct cue flow_take_cue(struct flow *flow)
+static inline struct decoder_event flow_take_event(struct flow *flow)
 {
-	struct cue cue = flow->cue;
-	flow->cue.kind = CUE_NONE;
-	return cue;
+	struct decoder_event decoder_event = flow->decoder_event;
+	flow->decoder_event.kind = DECODED_NONE;
+	return decoder_event;
 }
 
 static inline void flow_disable(struct flow *flow, bool is_interrupt)
 {
-	flow->cue.kind = CUE_NONE;
+	flow->decoder_event.kind = DECODED_NONE;
 	flow_note(flow, NOTE_DISABLED, is_interrupt);
 	flow->state = FLOW_DISABLED;
 }
 
 // events.c
 
-// Reads packets until there are more outcomes, or a cue, or no more room for notes.
+// Reads packets until there are more outcomes, or a decoder event, or no more room for notes.
 void flow_read_ahead(struct flow *flow);
 
 // context.c

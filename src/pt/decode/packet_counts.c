@@ -4,13 +4,13 @@ struct counting {
 	const struct trace *trace;
 	bool (*see)(void *context, const struct seen_packet *seen);
 	void *context;
-	struct census census;
+	struct packet_counts packet_counts;
 	struct trace_clock clock;
 };
 
 static bool count_chunk(struct counting *counting, const struct chunk *chunk)
 {
-	struct census *census = &counting->census;
+	struct packet_counts *packet_counts = &counting->packet_counts;
 	struct packet_reader reader = packets_over(bytes_slice(chunk->bytes, 0, chunk->size),
 						   counting->trace->setup.errata.skd007);
 	counting->clock.reference = chunk->reference;
@@ -24,10 +24,10 @@ static bool count_chunk(struct counting *counting, const struct chunk *chunk)
 			seen.packet.kind = PACKET_BAD;
 			is_synced = packet_sync(&reader);
 		}
-		census->counts[seen.packet.kind]++;
-		census->packets += seen.packet.kind != PACKET_BAD;
+		packet_counts->counts[seen.packet.kind]++;
+		packet_counts->packets += seen.packet.kind != PACKET_BAD;
 		if (seen.packet.kind == PACKET_TNT)
-			census->outcomes += 63 - __builtin_clzll(seen.packet.value);
+			packet_counts->outcomes += 63 - __builtin_clzll(seen.packet.value);
 		if (!counting->see)
 			continue;
 		clock_apply(&counting->clock, &seen.packet);
@@ -38,13 +38,15 @@ static bool count_chunk(struct counting *counting, const struct chunk *chunk)
 	return true;
 }
 
-struct census take_census(const struct trace *trace, const struct trace_stream *stream,
-			  bool (*see)(void *context, const struct seen_packet *seen), void *context)
+struct packet_counts take_packet_counts(const struct trace *trace,
+					const struct trace_stream *stream,
+					bool (*see)(void *context, const struct seen_packet *seen),
+					void *context)
 {
 	struct counting counting = { trace, see, context, .clock = { &trace->setup } };
 	struct chunk_cutter cutter = { stream };
 	bool goes_on = true;
 	for (struct chunk chunk; goes_on && chunk_cut(&cutter, &chunk); chunk_free(&chunk))
 		goes_on = count_chunk(&counting, &chunk);
-	return counting.census;
+	return counting.packet_counts;
 }

@@ -4,7 +4,7 @@
 #include "pt/decode/clock.h"
 #include "pt/trace.h"
 
-struct census {
+struct packet_counts {
 	uint64_t counts[PACKET_KIND_COUNT]; // PACKET_BAD: of the places that had to be skipped
 	uint64_t packets, outcomes;	    // the latter in TNT packets
 };
@@ -17,6 +17,7 @@ struct seen_packet {
 
 // Counts from the first PSB on, and after damage from the next. `see` may be NULL, and gives false
 // to stop.
-struct census take_census(const struct trace *trace, const struct trace_stream *stream,
-			  bool (*see)(void *context, const struct seen_packet *seen),
-			  void *context);
+struct packet_counts take_packet_counts(const struct trace *trace,
+					const struct trace_stream *stream,
+					bool (*see)(void *context, const struct seen_packet *seen),
+					void *context);

@@ -3,9 +3,9 @@
 #include "pt/sideband/sideband.h"
 
 // How many execs a trace's time may be off by.
-#define MOST_EXECS_APART 8
+#define MAX_EXECS_APART 8
 // Threads with one tid that are looked through for a time.
-#define MOST_NAMESAKES 4096
+#define MAX_NAMESAKES 4096
 
 const struct cpu_turns *sideband_cpu(const struct sideband *sideband, int32_t cpu)
 {
@@ -69,14 +69,14 @@ static bool ever_has(const struct traced_thread *thread, uint64_t time, uint64_t
 const struct traced_thread *thread_running(const struct traced_thread *thread, uint64_t time,
 					   uint64_t address)
 {
-	for (int i = 0; i < MOST_NAMESAKES && thread->earlier && thread->since > time; i++)
+	for (int i = 0; i < MAX_NAMESAKES && thread->earlier && thread->since > time; i++)
 		thread = thread->earlier;
-	for (int i = 0; i < MOST_NAMESAKES && thread->later && thread->later->since <= time; i++)
+	for (int i = 0; i < MAX_NAMESAKES && thread->later && thread->later->since <= time; i++)
 		thread = thread->later;
 	if ((!thread->earlier && !thread->later) || is_kernel_address(address))
 		return thread;
 	const struct traced_thread *other = thread;
-	for (int i = 0; i < MOST_EXECS_APART && other; i++) {
+	for (int i = 0; i < MAX_EXECS_APART && other; i++) {
 		if (ever_has(other, time, address))
 			return other;
 		other = time == TIME_UNKNOWN ? other->earlier : other->later;

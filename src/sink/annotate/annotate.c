@@ -5,7 +5,7 @@
 
 // Enough to bring in a function's head and the comments between its statements.
 #define USUAL_CONTEXT 3
-#define MOST_CONTEXT 10000
+#define MAX_CONTEXT 10000
 
 static void annotator_free(struct annotator *annotator)
 {
@@ -21,7 +21,7 @@ static bool shows_only_sampled(const struct annotator *annotator)
 
 static size_t context_of(const struct annotator *annotator)
 {
-	return shows_only_sampled(annotator) ? MIN(annotator->options->context, MOST_CONTEXT)
+	return shows_only_sampled(annotator) ? MIN(annotator->options->context, MAX_CONTEXT)
 					     : USUAL_CONTEXT;
 }
 

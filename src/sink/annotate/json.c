@@ -7,9 +7,9 @@ static void write_amount(const struct annotator *annotator, struct json *json, c
 			 uint64_t amount)
 {
 	const struct annotation *annotation = &annotator->annotation;
-	json_decimal(
-		json, key,
-		counter_amount(&annotation->profile->counters.at[annotation->counter], amount));
+	json_decimal(json, key,
+		     event_type_amount(&annotation->profile->event_types.at[annotation->event_type],
+				       amount));
 }
 
 static void write_spent(const struct annotator *annotator, struct json *json,
@@ -100,13 +100,14 @@ void annotate_write_json(struct annotator *annotator, struct text *out)
 {
 	const struct annotation *annotation = &annotator->annotation;
 	const struct profile *profile = annotation->profile;
-	const struct profile_counter *counter = &profile->counters.at[annotation->counter];
+	const struct profile_event_type *event_type =
+		&profile->event_types.at[annotation->event_type];
 	struct json json = { out };
 	json_open_object(&json, NULL);
 	json_string(&json, "name", function_name(&profile->names, annotation->function));
-	json_string(&json, "event", counter->name);
-	json_string(&json, "unit", unit_name(counter->unit));
-	json_counter_totals(&json, counter);
+	json_string(&json, "event", event_type->name);
+	json_string(&json, "unit", unit_name(event_type->unit));
+	json_event_type_totals(&json, event_type);
 	struct trust trust = trust_of_profile(profile);
 	json_trust(&json, &trust);
 	write_spent(annotator, &json, &annotation->spent);

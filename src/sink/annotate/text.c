@@ -6,9 +6,9 @@
 
 #define COSTS_WIDTH (2 * PERCENT_WIDTH + 2)
 #define LINE_NUMBER_WIDTH 7
-#define LEAST_NAME_WIDTH 20
-#define MOST_CALLS_SHOWN 5
-#define MOST_INDENTS 12
+#define MIN_NAME_WIDTH 20
+#define MAX_CALLS_SHOWN 5
+#define MAX_INDENTS 12
 
 struct page {
 	struct annotator *annotator;
@@ -22,7 +22,7 @@ struct page {
 static void add_name(const struct page *page, const char *name, size_t other_columns)
 {
 	terminal_add_fitted(&page->terminal, name,
-			    terminal_room(&page->terminal, other_columns, LEAST_NAME_WIDTH));
+			    terminal_room(&page->terminal, other_columns, MIN_NAME_WIDTH));
 }
 
 static void add_share(const struct page *page, uint64_t weight, uint64_t samples, bool is_self)
@@ -53,19 +53,19 @@ static void add_dim_line(const struct page *page, size_t indent, const char *tex
 static void write_title(const struct page *page)
 {
 	const struct annotation *annotation = page->annotation;
-	const struct profile_counter *counter =
-		&annotation->profile->counters.at[annotation->counter];
+	const struct profile_event_type *event_type =
+		&annotation->profile->event_types.at[annotation->event_type];
 	const struct spent *spent = &annotation->spent;
 	terminal_style(&page->terminal, STYLE_BOLD);
 	add_name(page, function_name(page->names, annotation->function), 0);
 	terminal_style(&page->terminal, STYLE_PLAIN);
 	text_add_char(page->out, '\n');
-	text_add_printable(page->out, counter->name);
+	text_add_printable(page->out, event_type->name);
 	text_format(page->out, ": self %.2f%%, total %.2f%%; in %s of %s\n",
-		    percent_of(spent->self, counter->weight),
-		    percent_of(spent->total, counter->weight),
-		    samples_cell(counter, spent->total_samples).text,
-		    samples_text(counter, counter->samples).text);
+		    percent_of(spent->self, event_type->weight),
+		    percent_of(spent->total, event_type->weight),
+		    samples_cell(event_type, spent->total_samples).text,
+		    samples_text(event_type, event_type->samples).text);
 }
 
 static void write_file_heading(const struct page *page, const char *file)
@@ -83,7 +83,7 @@ static void write_file_heading(const struct page *page, const char *file)
 static void write_calls(const struct page *page, const struct annotated_line *line)
 {
 	const size_t indent = COSTS_WIDTH + LINE_NUMBER_WIDTH + 2;
-	for (size_t i = 0; i < MIN(line->calls.count, MOST_CALLS_SHOWN); i++) {
+	for (size_t i = 0; i < MIN(line->calls.count, MAX_CALLS_SHOWN); i++) {
 		const struct line_call *call = &line->calls.at[i];
 		text_add_repeated(page->out, ' ', indent);
 		terminal_style(&page->terminal, STYLE_CYAN);
@@ -95,9 +95,9 @@ static void write_calls(const struct page *page, const struct annotated_line *li
 		terminal_style(&page->terminal, STYLE_PLAIN);
 		text_add_char(page->out, '\n');
 	}
-	if (line->calls.count > MOST_CALLS_SHOWN)
+	if (line->calls.count > MAX_CALLS_SHOWN)
 		text_format(page->out, "%*s-> and %zu more\n", (int)indent, "",
-			    line->calls.count - MOST_CALLS_SHOWN);
+			    line->calls.count - MAX_CALLS_SHOWN);
 }
 
 static void add_source_text(const struct page *page, const char *file, uint32_t line,
@@ -156,7 +156,7 @@ static void write_listing_heading(const struct page *page, const struct listing 
 // One line of the function, or at `depth` 1 and on, of what is inlined there.
 static void write_origin(const struct page *page, const struct location *location, size_t depth)
 {
-	size_t indent = COSTS_WIDTH + 2 + 2 * MIN(depth, MOST_INDENTS);
+	size_t indent = COSTS_WIDTH + 2 + 2 * MIN(depth, MAX_INDENTS);
 	const char *file = location->file ? base_name(location->file) : NULL;
 	if (!depth && !file)
 		return;

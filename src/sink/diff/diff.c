@@ -5,7 +5,7 @@
 #include "analysis/diff/gate.h"
 
 #define USUAL_DRIFT_PERCENT 10
-#define MOST_NAMED_REGRESSIONS 5
+#define MAX_NAMED_REGRESSIONS 5
 
 bool diff_is_regression(const struct diff *diff, const struct unspool_diff_opts *options,
 			const struct change *change)
@@ -35,7 +35,7 @@ struct number_text diff_cost_text(const struct diff *diff, const struct change *
 	uint64_t weight = change->costs[side].weight;
 	struct decimal amount = { weight, diff->sides[side].exponent };
 	if (!diff->comparison.is_of_shares)
-		return weight ? amount_text(amount, diff_counter(diff, side)->unit)
+		return weight ? amount_text(amount, diff_event_type(diff, side)->unit)
 			      : (struct number_text){ "0" };
 	struct number_text result;
 	snprintf(result.text, sizeof result.text, "%.2f%%",
@@ -62,7 +62,7 @@ static uint64_t count_regressions(const struct diff *diff, const struct unspool_
 		bool is_own = diff_is_regression(diff, options, &function->self);
 		if (!is_own && !diff_is_regression(diff, options, &function->total))
 			continue;
-		if (count++ < MOST_NAMED_REGRESSIONS)
+		if (count++ < MAX_NAMED_REGRESSIONS)
 			name_regression(diff, function->name, is_own ? "self" : "total",
 					is_own ? &function->self : &function->total);
 	}

@@ -6,12 +6,12 @@ static const char *const side_names[SIDES] = { "before", "after" };
 
 static void add_side(struct json *json, const struct diff *diff, enum side side)
 {
-	const struct profile_counter *counter = diff_counter(diff, side);
+	const struct profile_event_type *event_type = diff_event_type(diff, side);
 	json_open_object(json, side_names[side]);
 	json_string(json, "file", diff_file(diff, side));
-	json_string(json, "event", counter->name);
-	json_string(json, "unit", unit_name(counter->unit));
-	json_counter_totals(json, counter);
+	json_string(json, "event", event_type->name);
+	json_string(json, "unit", unit_name(event_type->unit));
+	json_event_type_totals(json, event_type);
 	struct trust trust = trust_of_profile(diff->sides[side].profile);
 	json_trust(json, &trust);
 	json_close_object(json);

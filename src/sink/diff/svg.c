@@ -10,7 +10,7 @@
 #define PALEST 88
 #define STRONGEST 62
 // A smaller change is printed as 0.0%.
-#define LEAST_SHOWN_PERCENT 0.05
+#define MIN_SHOWN_PERCENT 0.05
 
 enum {
 	KEY_MORE,
@@ -109,7 +109,7 @@ static double width_of(const struct diff *diff, const struct change *change)
 static struct flame_color color_of(const struct diff *diff, const struct change *change)
 {
 	double percent = change_percent(change, &diff->comparison);
-	if (diff->comparison.is_plain ? fabs(percent) < LEAST_SHOWN_PERCENT : !change->is_real)
+	if (diff->comparison.is_plain ? fabs(percent) < MIN_SHOWN_PERCENT : !change->is_real)
 		return legend[KEY_NOISE].color;
 	bool is_rise = (diff->comparison.is_plain ? percent : change->score) > 0;
 	struct flame_color color = legend[is_rise ? KEY_MORE : KEY_LESS].color;
@@ -175,10 +175,11 @@ static bool add_heading(struct painter *painter, const char *title)
 	const struct diff *diff = painter->diff;
 	text_format(&painter->title, "From %s to %s", base_name(diff_file(diff, BEFORE)),
 		    base_name(diff_file(diff, AFTER)));
-	text_format(
-		&painter->subtitle, "%s of %s. Width is before and after together; colour is %s.",
-		diff->comparison.is_of_shares ? "Shares" : "Costs", diff_counter(diff, AFTER)->name,
-		diff->comparison.is_plain ? "any change, noise included" : "a real change");
+	text_format(&painter->subtitle,
+		    "%s of %s. Width is before and after together; colour is %s.",
+		    diff->comparison.is_of_shares ? "Shares" : "Costs",
+		    diff_event_type(diff, AFTER)->name,
+		    diff->comparison.is_plain ? "any change, noise included" : "a real change");
 	painter->flame.title = title ? title : text_string(&painter->title);
 	painter->flame.subtitle = text_string(&painter->subtitle);
 	return painter->flame.title && painter->flame.subtitle;

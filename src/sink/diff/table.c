@@ -4,9 +4,9 @@
 #include "sink/diff/diff.h"
 #include "sink/trust.h"
 
-#define LEAST_COST_WIDTH 8
+#define MIN_COST_WIDTH 8
 #define CHANGE_WIDTH 8
-#define LEAST_NAME_WIDTH 12
+#define MIN_NAME_WIDTH 12
 #define LABEL_WIDTH 8
 
 struct table_writer {
@@ -18,15 +18,15 @@ struct table_writer {
 
 static void write_side(const struct table_writer *writer, enum side side)
 {
-	const struct profile_counter *counter = diff_counter(writer->diff, side);
+	const struct profile_event_type *event_type = diff_event_type(writer->diff, side);
 	struct text *out = writer->terminal.out;
 	text_format(out, "%-*s", LABEL_WIDTH, side == BEFORE ? "Before" : "After");
 	text_add_printable(out, diff_file(writer->diff, side));
 	text_add_string(out, ": ");
-	text_add_printable(out, counter->name);
+	text_add_printable(out, event_type->name);
 	text_add_string(out, ", ");
-	add_counter_totals(out, counter);
-	add_trust_summary(out, writer->diff->sides[side].profile, counter);
+	add_event_type_totals(out, event_type);
+	add_trust_summary(out, writer->diff->sides[side].profile, event_type);
 	text_add_char(out, '\n');
 }
 
@@ -71,7 +71,7 @@ static void write_row(const struct table_writer *writer, const struct diff_funct
 	text_add_string(terminal->out, "  ");
 	size_t used = 2 * ((size_t)writer->cost_width + 1) + 3 * ((size_t)CHANGE_WIDTH + 1) + 2;
 	terminal_add_fitted(terminal, function->name,
-			    terminal_room(terminal, used, LEAST_NAME_WIDTH));
+			    terminal_room(terminal, used, MIN_NAME_WIDTH));
 	text_add_char(terminal->out, '\n');
 }
 
@@ -138,7 +138,7 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 		.diff = diff,
 		.options = options,
 		.terminal = { out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
-		.cost_width = LEAST_COST_WIDTH,
+		.cost_width = MIN_COST_WIDTH,
 	};
 	write_side(&writer, BEFORE);
 	write_side(&writer, AFTER);

@@ -10,7 +10,7 @@
 #include "sink/export/export.h"
 
 // Each takes a pass over all stacks, and widens every line after it.
-#define MOST_COLUMNS 12
+#define MAX_COLUMNS 12
 
 struct sums {
 	uint64_t samples, weight;
@@ -96,7 +96,7 @@ static bool add_cost_at(struct callgrind *graph, uint32_t location, uint32_t cal
 			(struct cost){ function_at(graph, location), location, callee, sums });
 }
 
-static bool add_rows(struct callgrind *graph, uint32_t counter)
+static bool add_aggregates(struct callgrind *graph, uint32_t event_type)
 {
 	const struct profile *profile = graph->profile;
 	const struct stack_node *nodes = profile->stacks.nodes.at;
@@ -109,13 +109,13 @@ static bool add_rows(struct callgrind *graph, uint32_t counter)
 		if (outermost[i] == NONE && names.count)
 			outermost[i] = function_at(graph, names.first + names.count - 1);
 	}
-	vec_for_each(row, &profile->rows) {
-		if (row->key.counter != counter)
+	vec_for_each(aggregate, &profile->aggregates) {
+		if (aggregate->key.event_type != event_type)
 			continue;
-		uint32_t stack = row->key.stack;
-		struct sums sums = { row->samples, row->weight };
-		uint64_t comm =
-			profile->names.functions.count + profile->tasks.at[row->key.task].comm;
+		uint32_t stack = aggregate->key.stack;
+		struct sums sums = { aggregate->samples, aggregate->weight };
+		uint64_t comm = profile->names.functions.count +
+				profile->tasks.at[aggregate->key.task].comm;
 		add_sums(&graph->tree[stack].total, sums);
 		if (!add_cost_at(graph, profile_names_of(profile, stack).first, NONE, sums) ||
 		    !add_cost(graph, (struct cost){ comm, NONE, outermost[stack], sums }))
@@ -176,13 +176,13 @@ static bool add_calls(struct callgrind *graph)
 	return true;
 }
 
-static void count_traced_calls(struct callgrind *graph, uint32_t counter)
+static void count_traced_calls(struct callgrind *graph, uint32_t event_type)
 {
 	const struct profile *profile = graph->profile;
 	vec_for_each(calls, &profile->calls) {
 		struct frame_names site = profile_names_of(
 			profile, profile->stacks.nodes.at[calls->key.stack].parent);
-		if (calls->key.counter != counter || !site.count)
+		if (calls->key.event_type != event_type || !site.count)
 			continue;
 		uint32_t callee =
 			function_at(graph, profile_names_of(profile, calls->key.stack).first);
@@ -246,8 +246,8 @@ static void write_cost(struct callgrind *graph, const struct cost *cost, const c
 		text_add_string(out, "0 0");
 	} else {
 		text_add_string(out, "0x");
-		text_add_hex(out, linked_address(module_of_frame(profile, frame),
-						 frame_code_offset(profile, frame)));
+		text_add_hex(out, linked_address_of(module_of_frame(profile, frame),
+						    frame_code_offset(profile, frame)));
 		text_add_char(out, ' ');
 		text_add_decimal(out, profile->names.locations.at[cost->location].line);
 	}
@@ -258,15 +258,16 @@ static void write_cost(struct callgrind *graph, const struct cost *cost, const c
 	text_add_char(out, '\n');
 }
 
-static struct unspool_error *write_column(struct callgrind *graph, uint32_t counter, size_t column)
+static struct unspool_error *write_column(struct callgrind *graph, uint32_t event_type,
+					  size_t column)
 {
 	const struct profile *profile = graph->profile;
 	for (size_t i = 0; i < profile->stacks.nodes.count; i++)
 		graph->tree[i] = (struct tree_node){ .first_child = NONE };
 	graph->costs.count = 0;
 	table_free(&graph->cost_table);
-	TRY_ALLOC(add_rows(graph, counter) && add_calls(graph));
-	count_traced_calls(graph, counter);
+	TRY_ALLOC(add_aggregates(graph, event_type) && add_calls(graph));
+	count_traced_calls(graph, event_type);
 	TRY_ALLOC(vec_sort_by_key(&graph->costs));
 	const char *file = NULL;
 	vec_for_each(cost, &graph->costs) {
@@ -304,37 +305,38 @@ static void add_column_name(struct text *out, struct strings *taken, const char 
 		text_format(out, " %s", name.at);
 }
 
-static void write_header(const struct profile *profile, const uint32_t *counters, size_t count,
+static void write_header(const struct profile *profile, const uint32_t *event_types, size_t count,
 			 const char *title, struct text *out)
 {
 	CLEANUP(strings_free) struct strings taken = { 0 };
 	text_add_string(out, "# callgrind format\nversion: 1\ncreator: unspool " UNSPOOL_VERSION
 			     "\ncmd: ");
 	text_add_printable(out, title ? title : profile->inputs.at[0]->name);
-	if (count && profile->counters.at[counters[0]].exponent)
-		text_format(out, "\ndesc: Unit: 1e%d", profile->counters.at[counters[0]].exponent);
+	if (count && profile->event_types.at[event_types[0]].exponent)
+		text_format(out, "\ndesc: Unit: 1e%d",
+			    profile->event_types.at[event_types[0]].exponent);
 	text_add_string(out, "\npositions: instr line\nevents:");
 	for (size_t i = 0; i < count; i++)
-		add_column_name(out, &taken, profile->counters.at[counters[i]].name);
+		add_column_name(out, &taken, profile->event_types.at[event_types[i]].name);
 	text_add_string(out, count ? "\nsummary:" : " samples\nsummary: 0");
 	for (size_t i = 0; i < count; i++) {
 		text_add_char(out, ' ');
-		text_add_decimal(out, profile->counters.at[counters[i]].weight);
+		text_add_decimal(out, profile->event_types.at[event_types[i]].weight);
 	}
 	text_add_char(out, '\n');
 }
 
-static size_t choose_counters(const struct profile *profile, uint32_t counters[MOST_COLUMNS])
+static size_t choose_event_types(const struct profile *profile, uint32_t event_types[MAX_COLUMNS])
 {
 	size_t count = 0;
-	for (uint32_t i = 0; i < profile->counters.count; i++)
-		if (profile->counters.at[i].samples && count++ < MOST_COLUMNS)
-			counters[count - 1] = i;
-	if (count > MOST_COLUMNS)
+	for (uint32_t i = 0; i < profile->event_types.count; i++)
+		if (profile->event_types.at[i].samples && count++ < MAX_COLUMNS)
+			event_types[count - 1] = i;
+	if (count > MAX_COLUMNS)
 		notify_warning(&profile->notifier,
 			       "this output has room for %d of the %zu events; choose with --event",
-			       MOST_COLUMNS, count);
-	return MIN(count, MOST_COLUMNS);
+			       MAX_COLUMNS, count);
+	return MIN(count, MAX_COLUMNS);
 }
 
 static void index_locations(struct callgrind *graph)
@@ -366,11 +368,11 @@ static struct unspool_error *write_callgrind(const struct profile *profile,
 	};
 	TRY_ALLOC(graph.frame_of && graph.home && graph.running && graph.tree);
 	index_locations(&graph);
-	uint32_t counters[MOST_COLUMNS];
-	size_t count = choose_counters(profile, counters);
-	write_header(profile, counters, count, options->title, out);
+	uint32_t event_types[MAX_COLUMNS];
+	size_t count = choose_event_types(profile, event_types);
+	write_header(profile, event_types, count, options->title, out);
 	for (size_t column = 0; column < count; column++)
-		TRY(write_column(&graph, counters[column], column));
+		TRY(write_column(&graph, event_types[column], column));
 	return NULL;
 }
 

@@ -14,17 +14,17 @@
 #define MARGIN 12
 #define COLUMN_WIDTH 7.3
 #define LABEL_PADDING 4
-#define LEAST_EDGED_WIDTH 3
+#define MIN_EDGED_WIDTH 3
 
-#define LEAST_COLUMNS 3
-#define MOST_TITLE_COLUMNS 80
+#define MIN_COLUMNS 3
+#define MAX_TITLE_COLUMNS 80
 // A twentieth of a pixel, so there is more to see after zooming in.
-#define LEAST_WIDTH (1.0 / 24000)
+#define MIN_WIDTH (1.0 / 24000)
 
 bool flame_has_room(struct flame *flame, double width)
 {
-	flame->is_pruned |= width > 0 && width < LEAST_WIDTH;
-	return width >= LEAST_WIDTH;
+	flame->is_pruned |= width > 0 && width < MIN_WIDTH;
+	return width >= MIN_WIDTH;
 }
 
 bool flame_add(struct flame *flame, const struct flame_box *box)
@@ -87,9 +87,9 @@ static void write_box(const struct flame_box *box, size_t y, struct text *out)
 	text_format(out, " y=\"%zu\" height=\"%d\"", y, ROW_HEIGHT - 1);
 	add_fill(out, box->color);
 	double pixels = box->width * (WIDTH - 2 * MARGIN);
-	text_add_string(out, pixels >= LEAST_EDGED_WIDTH ? " stroke=\"#fff\"/>" : "/>");
+	text_add_string(out, pixels >= MIN_EDGED_WIDTH ? " stroke=\"#fff\"/>" : "/>");
 	double columns = (pixels - 2 * LABEL_PADDING) / COLUMN_WIDTH;
-	if (columns >= LEAST_COLUMNS) {
+	if (columns >= MIN_COLUMNS) {
 		text_add_string(out, "<text");
 		add_percent(out, "x", box->start);
 		text_format(out, " dx=\"%d\" y=\"%zu\">", LABEL_PADDING, y + ROW_HEIGHT - 5);
@@ -102,7 +102,7 @@ static void write_box(const struct flame_box *box, size_t y, struct text *out)
 static void write_heading(const struct flame *flame, struct text *out)
 {
 	text_format(out, "<text id=\"title\" x=\"%d\" y=\"26\">", MARGIN);
-	add_xml_text(out, flame->title, MOST_TITLE_COLUMNS);
+	add_xml_text(out, flame->title, MAX_TITLE_COLUMNS);
 	text_format(out, "</text>\n<text id=\"subtitle\" x=\"%d\" y=\"46\">", MARGIN);
 	add_xml_text(out, flame->subtitle, 0);
 	text_add_string(out, "</text>\n");

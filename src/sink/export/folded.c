@@ -42,8 +42,8 @@ static struct span written_name(struct folder *folder, uint32_t string)
 	return *span;
 }
 
-static struct unspool_error *write_lines(struct folder *folder,
-					 const struct profile_counter *counter, struct text *out)
+static struct unspool_error *
+write_lines(struct folder *folder, const struct profile_event_type *event_type, struct text *out)
 {
 	const struct calltree *tree = &folder->tree;
 	struct text *line = &folder->line;
@@ -61,7 +61,7 @@ static struct unspool_error *write_lines(struct folder *folder,
 			continue;
 		text_add(out, line->at + 1, line->size - 1);
 		text_add_char(out, ' ');
-		text_add_exact(out, counter_amount(counter, node->self));
+		text_add_exact(out, event_type_amount(event_type, node->self));
 		text_add_char(out, '\n');
 	}
 	return NULL;
@@ -77,12 +77,12 @@ static struct unspool_error *write_folded(const struct profile *profile,
 		.profile = profile,
 		.spans = NEW_ARRAY(struct span, profile->names.strings.all.count),
 	};
-	struct calltree_shape shape = { .counter = profile_only_counter(profile),
+	struct calltree_shape shape = { .event_type = profile_only_event_type(profile),
 					.is_by_name = true };
 	TRY_ALLOC(folder.spans && calltree_build(&folder.tree, profile, &shape, ORDER_BY_NAME));
-	return shape.counter == NONE
+	return shape.event_type == NONE
 		       ? NULL
-		       : write_lines(&folder, &profile->counters.at[shape.counter], out);
+		       : write_lines(&folder, &profile->event_types.at[shape.event_type], out);
 }
 
 const struct export_format folded_export = {

@@ -1,5 +1,5 @@
-// The caller trees of FreeBSD's `pmcstat -G`: a block for each counter, and in it a tree for each
-// sampled function that grows out to its callers.
+// The caller trees of FreeBSD's `pmcstat -G`: a block for each event type, and in it a tree for
+// each sampled function that grows out to its callers.
 #include <inttypes.h>
 
 #include "encode/terminal.h"
@@ -7,7 +7,7 @@
 
 #define COUNT_WIDTH 11
 // Each line is indented by its depth, so the text grows with the square of that.
-#define MOST_DEPTH 512
+#define MAX_DEPTH 512
 
 // A block's root has no parent, and stands for all of its samples.
 struct node {
@@ -15,7 +15,7 @@ struct node {
 	uint32_t function, frame; // the frame is the first that it was seen in
 	uint32_t depth;		  // 0 for a block
 	uint32_t first_child;	  // a place in `order`
-	uint32_t counter;	  // of a block
+	uint32_t event_type;	  // of a block
 	int32_t cpu;		  // of a block; -1 if it is of all
 	uint64_t samples, weight;
 };
@@ -39,11 +39,11 @@ static void forest_free(struct forest *forest)
 static uint32_t add_to_node(struct forest *forest, struct node wanted)
 {
 	uint64_t hash = hash_mix(hash_pair(wanted.parent, wanted.function),
-				 (uint64_t)wanted.counter << 32 | (uint32_t)wanted.cpu);
+				 (uint64_t)wanted.event_type << 32 | (uint32_t)wanted.cpu);
 	table_for_each_match(index, &forest->table, hash) {
 		struct node *node = &forest->nodes.at[index];
 		if (node->parent == wanted.parent && node->function == wanted.function &&
-		    node->counter == wanted.counter && node->cpu == wanted.cpu) {
+		    node->event_type == wanted.event_type && node->cpu == wanted.cpu) {
 			node->samples += wanted.samples;
 			node->weight += wanted.weight;
 			return index;
@@ -64,20 +64,21 @@ static bool is_placed(const struct profile *profile, uint32_t location)
 		 profile->modules.all.at[function->module]->kind == MODULE_UNKNOWN);
 }
 
-static bool add_row(struct forest *forest, const struct row *row)
+static bool add_aggregate(struct forest *forest, const struct aggregate *aggregate)
 {
 	const struct profile *profile = forest->profile;
-	if (!is_placed(profile, profile_names_of(profile, row->key.stack).first)) {
-		forest->unplaced += row->samples;
+	if (!is_placed(profile, profile_names_of(profile, aggregate->key.stack).first)) {
+		forest->unplaced += aggregate->samples;
 		return true;
 	}
-	bool splits_cpus = profile->counters.at[row->key.counter].is_per_cpu;
-	uint32_t node = add_to_node(forest, (struct node){ .parent = NONE,
-							   .counter = row->key.counter,
-							   .cpu = splits_cpus ? row->key.cpu : -1,
-							   .samples = row->samples,
-							   .weight = row->weight });
-	for (struct location_walk walk = walk_locations(row->key.stack);
+	bool splits_cpus = profile->event_types.at[aggregate->key.event_type].is_per_cpu;
+	uint32_t node =
+		add_to_node(forest, (struct node){ .parent = NONE,
+						   .event_type = aggregate->key.event_type,
+						   .cpu = splits_cpus ? aggregate->key.cpu : -1,
+						   .samples = aggregate->samples,
+						   .weight = aggregate->weight });
+	for (struct location_walk walk = walk_locations(aggregate->key.stack);
 	     node != NONE && next_location(profile, &walk);) {
 		if (!is_placed(profile, walk.location))
 			continue;
@@ -86,10 +87,10 @@ static bool add_row(struct forest *forest, const struct row *row)
 			.function = profile->names.locations.at[walk.location].function,
 			.frame = profile->stacks.nodes.at[walk.stack].frame,
 			.depth = forest->nodes.at[node].depth + 1,
-			.samples = row->samples,
-			.weight = row->weight,
+			.samples = aggregate->samples,
+			.weight = aggregate->weight,
 		};
-		if (caller.depth > MOST_DEPTH) {
+		if (caller.depth > MAX_DEPTH) {
 			forest->is_cut = true;
 			break;
 		}
@@ -98,7 +99,7 @@ static bool add_row(struct forest *forest, const struct row *row)
 	return node != NONE;
 }
 
-// Blocks go from the last counter to the first, and siblings by falling weight.
+// Blocks go from the last event type to the first, and siblings by falling weight.
 static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct forest *forest = context;
@@ -108,8 +109,8 @@ static int compare_nodes(const void *left, const void *right, void *context)
 	if (a->parent != b->parent)
 		return COMPARE(a->parent, b->parent);
 	if (a->parent == NONE)
-		return a->counter != b->counter ? COMPARE(b->counter, a->counter)
-						: COMPARE(b->cpu, a->cpu);
+		return a->event_type != b->event_type ? COMPARE(b->event_type, a->event_type)
+						      : COMPARE(b->cpu, a->cpu);
 	if (a->weight != b->weight)
 		return COMPARE(b->weight, a->weight);
 	int by_name = strcmp(function_name(names, a->function), function_name(names, b->function));
@@ -118,8 +119,8 @@ static int compare_nodes(const void *left, const void *right, void *context)
 
 static bool build(struct forest *forest)
 {
-	vec_for_each(row, &forest->profile->rows)
-		if (!add_row(forest, row))
+	vec_for_each(aggregate, &forest->profile->aggregates)
+		if (!add_aggregate(forest, aggregate))
 			return false;
 	size_t count = forest->nodes.count;
 	if (!(forest->order = NEW_ARRAY(uint32_t, count)))
@@ -186,7 +187,7 @@ static bool write_block(const struct forest *forest, uint32_t block, struct text
 	const struct node *nodes = forest->nodes.at;
 	AUTO_VEC VEC(uint32_t) places = { 0 }; // of the next child of each node that is open
 	text_add_string(out, "@ ");
-	text_add_printable(out, forest->profile->counters.at[nodes[block].counter].name);
+	text_add_printable(out, forest->profile->event_types.at[nodes[block].event_type].name);
 	text_format(out, " [%" PRIu64 " samples]\n\n", nodes[block].samples);
 	if (!vec_push(&places, nodes[block].first_child))
 		return false;
@@ -222,7 +223,7 @@ static struct unspool_error *write_pmcstat(const struct profile *profile,
 		notify_warning(
 			&profile->notifier,
 			"this format shows %d frames of a stack; further callers are left out",
-			MOST_DEPTH);
+			MAX_DEPTH);
 	for (size_t i = 0; i < forest.nodes.count; i++)
 		if (forest.nodes.at[forest.order[i]].parent == NONE)
 			TRY_ALLOC(write_block(&forest, forest.order[i], out));

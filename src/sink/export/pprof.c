@@ -67,7 +67,7 @@ enum {
 // Stacks repeat each other so much that higher levels gain little, and take several times as long.
 #define GZIP_LEVEL 1
 // Each sample spells out its whole stack, so a small recording can ask for any size.
-#define MOST_MESSAGE_SIZE GIB
+#define MAX_MESSAGE_SIZE GIB
 // Processes map a relocatable file at different addresses, so it gets a made-up range of this size.
 #define FILE_RANGE (UINT64_C(1) << 32)
 
@@ -84,7 +84,7 @@ struct module_range {
 
 struct pprof {
 	const struct profile *profile;
-	uint32_t counter;
+	uint32_t event_type;
 	struct text message;
 	struct strings strings;
 	bool *is_used;		       // by frame
@@ -122,12 +122,12 @@ static void add_type(struct pprof *pprof, unsigned field, const char *name, cons
 }
 
 // Pyroscope and Parca know CPU time as "cpu", and join type names with colons.
-static const char *weight_type(const struct profile_counter *counter, struct text *name)
+static const char *weight_type(const struct profile_event_type *event_type, struct text *name)
 {
-	if (counter->unit == UNIT_NANOSECONDS &&
-	    (starts_with(counter->name, "cpu-clock") || starts_with(counter->name, "task-clock")))
+	if (event_type->unit == UNIT_NANOSECONDS && (starts_with(event_type->name, "cpu-clock") ||
+						     starts_with(event_type->name, "task-clock")))
 		return "cpu";
-	for (const char *at = counter->name; *at; at++)
+	for (const char *at = event_type->name; *at; at++)
 		text_add_char(name, isascii(*at) && isalnum(*at) ? *at : '_');
 	return name->size && text_string(name) && !same_string(name->at, "samples") ? name->at
 										    : "weight";
@@ -136,27 +136,27 @@ static const char *weight_type(const struct profile_counter *counter, struct tex
 static void add_description(struct pprof *pprof, const char *title)
 {
 	const struct profile *profile = pprof->profile;
-	const struct profile_counter *counter = pprof->counter == NONE
-							? &(struct profile_counter){ .name = "" }
-							: &profile->counters.at[pprof->counter];
+	const struct profile_event_type *event_type =
+		pprof->event_type == NONE ? &(struct profile_event_type){ .name = "" }
+					  : &profile->event_types.at[pprof->event_type];
 	CLEANUP(text_free) struct text scratch = { 0 };
-	const char *type = weight_type(counter, &scratch), *unit = unit_name(counter->unit);
+	const char *type = weight_type(event_type, &scratch), *unit = unit_name(event_type->unit);
 	// pprof has only integers, so the unit says what one stands for.
 	char scaled_unit[16];
-	snprintf(scaled_unit, sizeof scaled_unit, "1e%d", counter->exponent);
-	unit = counter->exponent ? scaled_unit : unit;
-	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", counter->exponent ? unit : "count");
+	snprintf(scaled_unit, sizeof scaled_unit, "1e%d", event_type->exponent);
+	unit = event_type->exponent ? scaled_unit : unit;
+	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", event_type->exponent ? unit : "count");
 	add_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 	add_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
-	if (counter->samples && !counter->has_no_counts)
+	if (event_type->samples && !event_type->has_no_counts)
 		protobuf_number(&pprof->message, PROFILE_PERIOD,
-				counter->weight / counter->samples);
+				event_type->weight / event_type->samples);
 	protobuf_number(&pprof->message, PROFILE_DURATION,
 			profile->last_time - profile->first_time);
 	if (title)
 		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, title);
 	CLEANUP(text_free) struct text limits = { 0 };
-	add_trust_summary(&limits, profile, counter);
+	add_trust_summary(&limits, profile, event_type);
 	if (limits.size && text_string(&limits))
 		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, limits.at + strlen("; "));
 }
@@ -188,14 +188,14 @@ static const struct text *labels_of(struct pprof *pprof, uint32_t index)
 	return labels;
 }
 
-static void add_sample(struct pprof *pprof, const struct row *row)
+static void add_sample(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct profile *profile = pprof->profile;
 	const struct stack_node *nodes = profile->stacks.nodes.at;
 	struct text *out = &pprof->message;
 	size_t sample = protobuf_open(out, PROFILE_SAMPLE);
 	size_t locations = protobuf_open(out, SAMPLE_LOCATIONS);
-	for (uint32_t at = row->key.stack; at != NONE; at = nodes[at].parent) {
+	for (uint32_t at = aggregate->key.stack; at != NONE; at = nodes[at].parent) {
 		if (nodes[at].parent == NONE && !profile_names_of(profile, at).count)
 			break;
 		pprof->is_used[nodes[at].frame] = true;
@@ -203,15 +203,15 @@ static void add_sample(struct pprof *pprof, const struct row *row)
 	}
 	protobuf_close(out, locations);
 	size_t values = protobuf_open(out, SAMPLE_VALUES);
-	protobuf_varint(out, MIN(row->samples, INT64_MAX));
-	protobuf_varint(out, MIN(row->weight, INT64_MAX));
+	protobuf_varint(out, MIN(aggregate->samples, INT64_MAX));
+	protobuf_varint(out, MIN(aggregate->weight, INT64_MAX));
 	protobuf_close(out, values);
-	const struct text *labels = labels_of(pprof, row->key.task);
+	const struct text *labels = labels_of(pprof, aggregate->key.task);
 	if (labels->size)
 		text_add(out, labels->at, labels->size);
 	protobuf_close(out, sample);
-	pprof->mappings[module_of_frame(profile, nodes[row->key.stack].frame)->id].samples +=
-		row->samples;
+	pprof->mappings[module_of_frame(profile, nodes[aggregate->key.stack].frame)->id].samples +=
+		aggregate->samples;
 }
 
 static void measure_mappings(struct pprof *pprof)
@@ -239,8 +239,8 @@ static uint64_t base_of(struct module *module, const struct module_range *mappin
 	if (module->kind == MODULE_UNKNOWN || module->kind == MODULE_ANONYMOUS ||
 	    mapping->highest >= FILE_RANGE)
 		return 0;
-	if (module->kind == MODULE_FILE && module_linked_place(module, mapping->lowest).is_fixed)
-		return linked_address(module, mapping->lowest) - mapping->lowest;
+	if (module->kind == MODULE_FILE && module_linked_address(module, mapping->lowest).is_fixed)
+		return linked_address_of(module, mapping->lowest) - mapping->lowest;
 	return mapping->id * FILE_RANGE;
 }
 
@@ -342,10 +342,10 @@ static struct unspool_error *make_message(struct pprof *pprof, const char *title
 {
 	const struct profile *profile = pprof->profile;
 	add_description(pprof, title);
-	vec_for_each(row, &profile->rows) {
-		if (row->key.counter == pprof->counter)
-			add_sample(pprof, row);
-		if (pprof->message.size > MOST_MESSAGE_SIZE)
+	vec_for_each(aggregate, &profile->aggregates) {
+		if (aggregate->key.event_type == pprof->event_type)
+			add_sample(pprof, aggregate);
+		if (pprof->message.size > MAX_MESSAGE_SIZE)
 			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 					 "%s: its stacks are too large for pprof; choose fewer "
 					 "with a filter",
@@ -370,7 +370,7 @@ static struct unspool_error *write_pprof(const struct profile *profile,
 	CLEANUP(pprof_free)
 	struct pprof pprof = {
 		.profile = profile,
-		.counter = profile_only_counter(profile),
+		.event_type = profile_only_event_type(profile),
 		.is_used = NEW_ARRAY(bool, profile->stacks.frames.count),
 		.mappings = NEW_ARRAY(struct module_range, profile->modules.all.count),
 		.labels = NEW_ARRAY(struct text, profile->tasks.count),

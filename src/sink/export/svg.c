@@ -23,7 +23,7 @@ static const struct flame_key legend[] = {
 
 struct painter {
 	const struct profile *profile;
-	const struct profile_counter *counter;
+	const struct profile_event_type *event_type;
 	struct calltree tree;
 	uint8_t *name_kinds; // by string: a bit for each kind of function that has that name
 	uint8_t *node_kinds;
@@ -66,7 +66,7 @@ static struct flame_color color_of(enum frame_kind kind, const char *name, bool 
 static bool add_box(struct painter *painter, uint32_t index, double width)
 {
 	const struct call_node *node = &painter->tree.at[index];
-	const struct profile_counter *counter = painter->counter;
+	const struct profile_event_type *event_type = painter->event_type;
 	const char *name = index ? calltree_name(&painter->tree, painter->profile, index) : "all";
 	painter->node_kinds[index] = kind_of(painter, node);
 	struct flame_box box = {
@@ -76,19 +76,19 @@ static bool add_box(struct painter *painter, uint32_t index, double width)
 		.color = color_of(painter->node_kinds[index], name, node->is_inlined),
 		.is_inlined = node->is_inlined,
 	};
-	bool is_weighted = counter->weight != counter->samples;
+	bool is_weighted = event_type->weight != event_type->samples;
 	snprintf(box.note, sizeof box.note, "%.2f%%, %s%s%s%s", 100 * width,
-		 is_weighted ? weight_text(node->total, counter->unit).text : "",
-		 is_weighted ? ", " : "", samples_text(counter, node->total_samples).text,
+		 is_weighted ? weight_text(node->total, event_type->unit).text : "",
+		 is_weighted ? ", " : "", samples_text(event_type, node->total_samples).text,
 		 node->is_inlined ? ", inlined" : "");
 	return flame_add(&painter->flame, &box);
 }
 
-static struct unspool_error *add_boxes(struct painter *painter, uint32_t counter)
+static struct unspool_error *add_boxes(struct painter *painter, uint32_t event_type)
 {
 	const struct profile *profile = painter->profile;
 	struct calltree *tree = &painter->tree;
-	struct calltree_shape shape = { .counter = counter, .is_by_name = true };
+	struct calltree_shape shape = { .event_type = event_type, .is_by_name = true };
 	TRY_ALLOC(calltree_build(tree, profile, &shape, ORDER_BY_NAME));
 	TRY_ALLOC(painter->node_kinds = NEW_ARRAY(uint8_t, tree->count));
 	TRY_ALLOC(painter->name_kinds = NEW_ARRAY(uint8_t, profile->names.strings.all.count));
@@ -107,15 +107,15 @@ static struct unspool_error *write_svg(const struct profile *profile,
 				       const struct unspool_export_opts *options, struct text *out)
 {
 	CLEANUP(painter_free) struct painter painter = { profile };
-	uint32_t counter = profile_only_counter(profile);
-	if (counter == NONE) {
+	uint32_t event_type = profile_only_event_type(profile);
+	if (event_type == NONE) {
 		text_add_string(&painter.subtitle, "There are no samples.");
 	} else {
-		painter.counter = &profile->counters.at[counter];
-		text_format(&painter.subtitle, "%s: %s", painter.counter->name,
-			    samples_text(painter.counter, painter.counter->samples).text);
-		add_trust_summary(&painter.subtitle, profile, painter.counter);
-		TRY(add_boxes(&painter, counter));
+		painter.event_type = &profile->event_types.at[event_type];
+		text_format(&painter.subtitle, "%s: %s", painter.event_type->name,
+			    samples_text(painter.event_type, painter.event_type->samples).text);
+		add_trust_summary(&painter.subtitle, profile, painter.event_type);
+		TRY(add_boxes(&painter, event_type));
 	}
 	painter.flame.title = title_of_export(profile, options, &painter.title);
 	painter.flame.legend = legend;

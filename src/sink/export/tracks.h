@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 // A thread, under the last names that it had.
-struct lane {
+struct track {
 	int32_t pid, tid;
 	const char *name, *process_name; // NULL for a thread that only has marks
 	struct timed_sample *samples;
@@ -13,15 +13,15 @@ struct lane {
 	size_t mark_count;
 };
 
-// All readings of one gauge, in time order.
+// All readings of one counter, in time order.
 struct series {
-	const struct gauge *gauge;
+	const struct counter *counter;
 	char *title; // its category and name
-	VEC(const struct gauge_reading *) readings;
+	VEC(const struct counter_reading *) readings;
 };
 
-struct lanes {
-	VEC(struct lane); // in order of first appearance
+struct tracks {
+	VEC(struct track); // in order of first appearance
 	VEC(struct series) series;
 	uint64_t first_time, last_time; // of all that is in them
 	uint64_t interval;		// between the samples of a busy thread; never 0
@@ -34,15 +34,15 @@ struct lanes {
 	uint32_t *marks;
 };
 
-// The profile has KEEP_THREADS and KEEP_TIMELINE. `lanes` starts zeroed; free it even after a
+// The profile has KEEP_THREADS and KEEP_TIMELINE. `tracks` starts zeroed; free it even after a
 // failure.
-struct unspool_error *lanes_build(struct lanes *lanes, const struct profile *profile,
-				  uint32_t counter) MUST_CHECK;
-void lanes_free(struct lanes *lanes);
+struct unspool_error *tracks_build(struct tracks *tracks, const struct profile *profile,
+				   uint32_t event_type) MUST_CHECK;
+void tracks_free(struct tracks *tracks);
 // How long a sample that has no time is made to last.
-static inline uint64_t lanes_made_up_length(const struct lanes *lanes, uint64_t weight)
+static inline uint64_t tracks_made_up_length(const struct tracks *tracks, uint64_t weight)
 {
-	return (uint64_t)((double)weight * lanes->time_per_weight + 0.5);
+	return (uint64_t)((double)weight * tracks->time_per_weight + 0.5);
 }
 // NONE if there is none.
-uint32_t lanes_find(const struct lanes *lanes, int32_t pid, int32_t tid);
+uint32_t tracks_find(const struct tracks *tracks, int32_t pid, int32_t tid);

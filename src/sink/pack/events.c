@@ -1,30 +1,30 @@
 // The entries of events that no record of perf's can say exactly.
 #include "sink/pack/fields.h"
 
-// Gives the gauge an entry if it has none, and returns its number in the file.
-static uint32_t add_gauge(struct packed_writer *writer, uint32_t index)
+// Gives the counter an entry if it has none, and returns its number in the file.
+static uint32_t add_counter(struct packed_writer *writer, uint32_t index)
 {
 	struct packed_section *section = &writer->section;
-	while (section->gauge_numbers.count <= index)
-		if (!vec_push(&section->gauge_numbers, 0))
+	while (section->counter_numbers.count <= index)
+		if (!vec_push(&section->counter_numbers, 0))
 			return 0;
-	if (!section->gauge_numbers.at[index]) {
-		const struct gauge *gauge = &writer->input->gauges.at[index];
-		put_string(writer, gauge->category);
-		put_string(writer, gauge->name);
-		put_string(writer, gauge->description);
-		end_entry(writer, ENTRY_GAUGE);
-		section->gauge_numbers.at[index] = ++section->gauges;
+	if (!section->counter_numbers.at[index]) {
+		const struct counter *counter = &writer->input->counters.at[index];
+		put_string(writer, counter->category);
+		put_string(writer, counter->name);
+		put_string(writer, counter->description);
+		end_entry(writer, ENTRY_COUNTER);
+		section->counter_numbers.at[index] = ++section->counters;
 	}
-	return section->gauge_numbers.at[index] - 1;
+	return section->counter_numbers.at[index] - 1;
 }
 
-void packed_add_gauges(struct packed_writer *writer)
+void packed_add_counters(struct packed_writer *writer)
 {
 	if (writer->selection.is_active)
 		return;
-	for (size_t i = writer->section.gauges; i < writer->input->gauges.count; i++)
-		add_gauge(writer, i);
+	for (size_t i = writer->section.counters; i < writer->input->counters.count; i++)
+		add_counter(writer, i);
 }
 
 static uint64_t flags_of(const struct event *event)
@@ -91,9 +91,9 @@ static void put_body(struct packed_writer *writer, const struct event *event)
 		put_string(writer, event->mark.message);
 		put_number(writer, event->mark.duration);
 		break;
-	case EVENT_GAUGE:
-		memcpy(&bits, &event->gauge.value, sizeof bits);
-		put_number(writer, add_gauge(writer, event->gauge.index));
+	case EVENT_COUNTER:
+		memcpy(&bits, &event->counter.value, sizeof bits);
+		put_number(writer, add_counter(writer, event->counter.index));
 		put_number(writer, bits);
 		break;
 	default:
@@ -104,9 +104,9 @@ static void put_body(struct packed_writer *writer, const struct event *event)
 void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
 		      bool replaces_record)
 {
-	packed_add_gauges(writer);
-	if (event->kind == EVENT_GAUGE) // Its entry cannot be made in the middle of this one.
-		add_gauge(writer, event->gauge.index);
+	packed_add_counters(writer);
+	if (event->kind == EVENT_COUNTER) // Its entry cannot be made in the middle of this one.
+		add_counter(writer, event->counter.index);
 	put_number(writer, flags_of(event) | (replaces_record ? PACKED_EVENT_REPLACES_RECORD : 0));
 	put_number(writer, position - writer->section.last_event_position);
 	writer->section.last_event_position = position;

@@ -66,7 +66,7 @@ static void add_event_descriptions(const struct packed_writer *writer, struct te
 	for (uint32_t i = 0; i < packed_attr_count(writer); i++) {
 		packed_add_attr(writer, i, out);
 		add_u32(out, 1); // ids
-		add_string(out, input->counters.count ? input->counters.at[i].name : "dummy");
+		add_string(out, input->event_types.count ? input->event_types.at[i].name : "dummy");
 		add_u64(out, i + 1);
 	}
 }

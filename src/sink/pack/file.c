@@ -111,12 +111,12 @@ static void pad_to(struct packed_file *file, uint64_t size)
 // `to_come` is how many bytes the file is certain to get after its records.
 static struct unspool_error *pad_for_entries(struct packed_file *file, uint64_t to_come)
 {
-	if (file->entry_bytes > PACKED_MOST_ENTRY_BYTES)
+	if (file->entry_bytes > PACKED_MAX_ENTRY_BYTES)
 		return error_new(
 			UNSPOOL_ERROR_UNSUPPORTED,
 			"cannot pack more than 4 GiB of stacks, names and marks in one file");
 	uint64_t size =
-		least_size_for(file->entry_bytes, PACKED_FREE_ENTRY_BYTES, PACKED_MOST_EXPANSION);
+		least_size_for(file->entry_bytes, PACKED_FREE_ENTRY_BYTES, PACKED_MAX_EXPANSION);
 	pad_to(file, size - MIN(size, to_come));
 	return NULL;
 }
@@ -133,7 +133,7 @@ static void add_round(struct packed_file *file)
 {
 	CLEANUP(text_free) struct text packed = { 0 };
 	file->record_bytes += file->records.size;
-	pad_to(file, least_size_for(file->record_bytes, FREE_RECORD_BYTES, MOST_RECORD_EXPANSION));
+	pad_to(file, least_size_for(file->record_bytes, FREE_RECORD_BYTES, MAX_RECORD_EXPANSION));
 	if (file->records.size && file->is_compressed)
 		compress(file->record_stream, text_bytes(&file->records), ZSTD_e_flush, &packed);
 	else if (file->records.size)

@@ -37,9 +37,9 @@ static void put_segment(struct packed_writer *writer, struct packed_segment segm
 
 // `place` is where `offset` is linked.
 static void put_segments(struct packed_writer *writer, struct module *module, uint64_t offset,
-			 struct linked_place place)
+			 struct linked_address place)
 {
-	struct packed_segment segments[PACKED_MOST_SEGMENTS];
+	struct packed_segment segments[PACKED_MAX_SEGMENTS];
 	size_t count = 0;
 	const struct packed_module *packed = module->packed;
 	const struct binary *binary =
@@ -48,8 +48,7 @@ static void put_segments(struct packed_writer *writer, struct module *module, ui
 		segments[count] = packed->contents->segments.at[packed->first_segment + count];
 	if (binary && !module->is_kernel)
 		vec_for_each(each, &binary_elf(binary)->segments)
-			if (each->type == PT_LOAD && each->file_size &&
-			    count < PACKED_MOST_SEGMENTS)
+			if (each->type == PT_LOAD && each->file_size && count < PACKED_MAX_SEGMENTS)
 				segments[count++] =
 					(struct packed_segment){ each->offset, each->file_size,
 								 each->address };
@@ -79,7 +78,7 @@ void packed_add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offs
 		if (!module->packed && module_binary(module))
 			written->build_id = binary_elf(module_binary(module))->build_id;
 	}
-	struct linked_place place = module_linked_place(module, offset);
+	struct linked_address place = module_linked_address(module, offset);
 	put_number(writer, place.is_fixed ? PACKED_OUTCOME_FIXED : 0);
 	put_number(writer, written->number - 1);
 	put_string(writer, outcome);

@@ -8,7 +8,7 @@
 
 // Sorting by place keeps each job within few units of debug information.
 struct wanted_frame {
-	uint64_t place;
+	uint64_t symbolized;
 	uint32_t number;
 };
 
@@ -16,7 +16,7 @@ struct named_frame {
 	uint32_t number;
 	struct module *module;
 	struct stack_frame frame;
-	struct place place; // its frames are among the job's sources
+	struct symbolized symbolized; // its frames are among the job's sources
 };
 
 // It has copies of what it needs, since the profile's arrays move while it runs.
@@ -34,10 +34,10 @@ static void run_job(struct job *pending, unsigned thread)
 	for (struct named_frame *named = job->frames; named < job->frames + job->count; named++) {
 		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
 			return;
-		named->place.frames = job->sources.at + job->sources.count;
-		describe_frame(named->module, named->frame.offset, named->frame.flags,
-			       &named->place);
-		job->sources.count += named->place.frame_count;
+		named->symbolized.frames = job->sources.at + job->sources.count;
+		symbolize_frame(named->module, named->frame.offset, named->frame.flags,
+				&named->symbolized);
+		job->sources.count += named->symbolized.frame_count;
 	}
 }
 
@@ -73,9 +73,10 @@ static bool submit_new_frames(struct packed_writer *writer, struct pool *pool)
 					  ? naming->frames_listed++
 					  : naming->postponed.at[--naming->postponed.count];
 		const struct stack_frame *frame = &stacks->frames.at[number];
-		uint64_t place = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
+		uint64_t symbolized =
+			(uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
 		if (frame->module != MODULE_ID_MARKER &&
-		    !vec_push(&wanted, (struct wanted_frame){ place, number }))
+		    !vec_push(&wanted, (struct wanted_frame){ symbolized, number }))
 			return false;
 	}
 	if (!vec_sort_by_key(&wanted))
@@ -92,13 +93,13 @@ static void add_results(struct packed_writer *writer, struct naming_job *job)
 	size_t first = 0;
 	for (size_t i = 0; job->sources.at && i < job->count; i++) {
 		struct named_frame *named = &job->frames[i];
-		named->place.frames = job->sources.at + first; // they have moved since
-		first += named->place.frame_count;
+		named->symbolized.frames = job->sources.at + first; // they have moved since
+		first += named->symbolized.frame_count;
 		// Some runtimes list their generated code late, or only as they exit.
 		bool is_early = !naming->is_ending && named->module->kind == MODULE_ANONYMOUS &&
-				!named->place.symbol.name;
+				!named->symbolized.symbol.name;
 		if (!is_early || !vec_push(&naming->postponed, named->number))
-			packed_add_names(writer, named->number, &named->place);
+			packed_add_names(writer, named->number, &named->symbolized);
 	}
 }
 

@@ -37,7 +37,7 @@ static bool add_selected_sample(struct packed_writer *writer, struct observed_sa
 	struct event event = *sample.event;
 	sample.event = &event;
 	if (!packed_introduce(writer, &sample) ||
-	    !packed_blank_other_names(writer, event.sample.counter, &event.sample.raw))
+	    !packed_blank_other_names(writer, event.sample.event_type, &event.sample.raw))
 		return false;
 	add_sample(writer, &sample);
 	return true;

@@ -22,7 +22,7 @@ static const struct perf_attr *source_attr(const struct packed_writer *writer, u
 
 size_t packed_attr_count(const struct packed_writer *writer)
 {
-	return MAX(writer->input->counters.count, 1);
+	return MAX(writer->input->event_types.count, 1);
 }
 
 // The fields that a sample of this attr may need, of those that not all have.
@@ -46,7 +46,7 @@ void packed_settle_fields(struct packed_writer *writer)
 	}
 }
 
-// It must not change while a counter's samples are being written.
+// It must not change while an event type's samples are being written.
 static uint64_t sample_fields(const struct packed_writer *writer, uint32_t index)
 {
 	const struct perf_attr *source = source_attr(writer, index);
@@ -81,7 +81,7 @@ void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct 
 		attr.context_switch = attr_flag(source, ATTR_CONTEXT_SWITCH);
 	}
 	const struct input *input = writer->input;
-	uint8_t modes = index < input->counters.count ? input->counters.at[index].modes : 0;
+	uint8_t modes = index < input->event_types.count ? input->event_types.at[index].modes : 0;
 	if (modes) {
 		attr.exclude_user = !(modes & SAMPLED_USER);
 		attr.exclude_kernel = !(modes & SAMPLED_KERNEL);
@@ -168,9 +168,9 @@ void packed_add_sample(struct packed_writer *writer, const struct observed_sampl
 	const struct event *event = observed->event;
 	const struct sample *sample = &event->sample;
 	struct text *out = &writer->file.records;
-	uint64_t fields = sample_fields(writer, sample->counter);
+	uint64_t fields = sample_fields(writer, sample->event_type);
 	size_t start = packed_start_record(out, PERF_RECORD_SAMPLE, misc_of_mode(sample->mode));
-	add_u64(out, sample->counter + 1);
+	add_u64(out, sample->event_type + 1);
 	add_u64(out, sample->flags & SAMPLE_HAS_IP ? sample->ip : observed->frames[0].address);
 	add_task(out, event);
 	add_u64(out, event->time);

@@ -43,26 +43,27 @@ static void add_fact(struct packed_writer *writer, const struct fact *fact)
 	end_entry(writer, ENTRY_FACT);
 }
 
-static void add_counter(struct packed_writer *writer, const struct counter *counter)
+static void add_event_type(struct packed_writer *writer, const struct event_type *event_type)
 {
-	put_number(writer, counter - writer->input->counters.at);
-	put_number(writer, (counter->has_stacks ? PACKED_COUNTER_HAS_STACKS : 0) |
-				   (counter->counts_switches ? PACKED_COUNTER_COUNTS_SWITCHES : 0) |
-				   (counter->is_per_cpu ? PACKED_COUNTER_PER_CPU : 0) |
-				   (counter->has_no_counts ? PACKED_COUNTER_NO_COUNTS : 0) |
-				   (counter->modes & SAMPLED_USER ? PACKED_COUNTER_USER : 0) |
-				   (counter->modes & SAMPLED_KERNEL ? PACKED_COUNTER_KERNEL : 0));
-	put_string(writer, counter->name);
-	put_string(writer, packed_word(WORDS_OF_UNITS, counter->unit));
-	put_string(writer, packed_word(WORDS_OF_RAW_DATA, counter->raw_kind));
-	put_number(writer, counter->tracepoint);
-	put_number(writer, counter->stack_dump_size);
-	put_signed(writer, counter->weight_exponent);
-	put_number(writer, counter->declared_weight);
-	put_number(writer, counter->throttling.pauses);
-	put_number(writer, counter->throttling.nanoseconds);
-	put_number(writer, counter->throttling.missed_samples);
-	end_entry(writer, ENTRY_COUNTER);
+	put_number(writer, event_type - writer->input->event_types.at);
+	put_number(writer,
+		   (event_type->has_stacks ? PACKED_EVENT_TYPE_HAS_STACKS : 0) |
+			   (event_type->counts_switches ? PACKED_EVENT_TYPE_COUNTS_SWITCHES : 0) |
+			   (event_type->is_per_cpu ? PACKED_EVENT_TYPE_PER_CPU : 0) |
+			   (event_type->has_no_counts ? PACKED_EVENT_TYPE_NO_COUNTS : 0) |
+			   (event_type->modes & SAMPLED_USER ? PACKED_EVENT_TYPE_USER : 0) |
+			   (event_type->modes & SAMPLED_KERNEL ? PACKED_EVENT_TYPE_KERNEL : 0));
+	put_string(writer, event_type->name);
+	put_string(writer, packed_word(WORDS_OF_UNITS, event_type->unit));
+	put_string(writer, packed_word(WORDS_OF_RAW_DATA, event_type->raw_kind));
+	put_number(writer, event_type->tracepoint);
+	put_number(writer, event_type->stack_dump_size);
+	put_signed(writer, event_type->weight_exponent);
+	put_number(writer, event_type->declared_weight);
+	put_number(writer, event_type->throttling.pauses);
+	put_number(writer, event_type->throttling.nanoseconds);
+	put_number(writer, event_type->throttling.missed_samples);
+	end_entry(writer, ENTRY_EVENT_TYPE);
 }
 
 void packed_add_description(struct packed_writer *writer)
@@ -81,9 +82,9 @@ void packed_add_description(struct packed_writer *writer)
 	if (!packed_perf_source(writer))
 		add_fact(writer,
 			 &(struct fact){ "packed_from", input->format->name, input->format->name });
-	vec_for_each(counter, &input->counters)
-		add_counter(writer, counter);
-	packed_add_gauges(writer);
+	vec_for_each(event_type, &input->event_types)
+		add_event_type(writer, event_type);
+	packed_add_counters(writer);
 }
 
 static void add_frame(struct packed_writer *writer, const struct stack_frame *frame)
@@ -161,39 +162,40 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 	return number << 32 | sample->key.stack;
 }
 
-void packed_add_names(struct packed_writer *writer, uint32_t number, const struct place *place)
+void packed_add_names(struct packed_writer *writer, uint32_t number,
+		      const struct symbolized *symbolized)
 {
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
-	const struct symbol *symbol = &place->symbol;
+	const struct symbol *symbol = &symbolized->symbol;
 	packed_add_outcome(writer, frame->module, frame->offset);
-	put_number(writer, place->has_plain_names ? PACKED_NAMES_PLAIN : 0);
+	put_number(writer, symbolized->has_plain_names ? PACKED_NAMES_PLAIN : 0);
 	put_number(writer, number);
 	put_string(writer, symbol->name);
 	put_number(writer, symbol->name ? frame->offset - symbol->start : 0);
 	put_number(writer, symbol->name ? symbol->end - symbol->start : 0);
-	put_number(writer, place->frame_count);
-	for (size_t i = 0; i < place->frame_count; i++) {
-		put_string(writer, place->frames[i].name);
-		put_string(writer, place->frames[i].linkage_name);
-		put_string(writer, place->frames[i].file);
-		put_number(writer, place->frames[i].line);
+	put_number(writer, symbolized->frame_count);
+	for (size_t i = 0; i < symbolized->frame_count; i++) {
+		put_string(writer, symbolized->frames[i].name);
+		put_string(writer, symbolized->frames[i].linkage_name);
+		put_string(writer, symbolized->frames[i].file);
+		put_number(writer, symbolized->frames[i].line);
 	}
 	end_entry(writer, ENTRY_NAMES);
 }
 
-// A sample that carries a group of counters is one record in the original, and several here.
+// A sample that carries a group of event types is one record in the original, and several here.
 void packed_add_totals(struct packed_writer *writer)
 {
 	const struct input *input = writer->input;
 	uint64_t samples = 0;
-	vec_for_each(counter, &input->counters)
-		samples += counter->samples;
+	vec_for_each(event_type, &input->event_types)
+		samples += event_type->samples;
 	bool were_split = writer->sample_count > samples;
 	put_number(writer, input->lost);
-	put_number(writer, were_split ? input->counters.count : 0);
-	for (size_t i = 0; were_split && i < input->counters.count; i++) {
-		put_number(writer, input->counters.at[i].samples);
-		put_number(writer, input->counters.at[i].period);
+	put_number(writer, were_split ? input->event_types.count : 0);
+	for (size_t i = 0; were_split && i < input->event_types.count; i++) {
+		put_number(writer, input->event_types.at[i].samples);
+		put_number(writer, input->event_types.at[i].period);
 	}
 	end_entry(writer, ENTRY_TOTALS);
 }
@@ -225,7 +227,7 @@ void packed_section_free(struct packed_section *section)
 	strings_free(&section->strings);
 	text_free(&section->entry);
 	vec_free(&section->modules);
-	vec_free(&section->gauge_numbers);
+	vec_free(&section->counter_numbers);
 	vec_free(&section->details);
 	table_free(&section->detail_table);
 }

@@ -214,7 +214,7 @@ bool packed_select_event(struct packed_writer *writer, const struct event *event
 		select_thread_event(writer, event);
 		return true;
 	case EVENT_MARK:
-	case EVENT_GAUGE:
+	case EVENT_COUNTER:
 		return hold(writer, *event);
 	default:
 		return true;

@@ -35,7 +35,7 @@ struct packed_selection {
 	struct strings names; // These are of the kept threads and processes.
 	VEC(struct held_event) held;
 	struct strings held_strings;
-	VEC(struct tracepoint_format) formats; // There is one for each counter.
+	VEC(struct tracepoint_format) formats; // There is one for each event type.
 	struct arena arena;
 	VEC(uint8_t) raw;
 };
@@ -57,7 +57,7 @@ void packed_selection_free(struct packed_selection *selection);
 
 // Blanks the names of other processes in a tracepoint's fields, as sched_switch has them. `*raw`
 // may then point to a copy, which holds until the next call.
-bool packed_blank_other_names(struct packed_writer *writer, uint32_t counter, struct bytes *raw)
+bool packed_blank_other_names(struct packed_writer *writer, uint32_t event_type, struct bytes *raw)
 	MUST_CHECK;
 // Adds perf's tracing data without its list of all the processes that the machine has run.
 void packed_add_tracing_data(struct bytes data, struct text *out);

@@ -18,14 +18,14 @@ static struct bytes find_description(struct bytes data, uint64_t id)
 }
 
 // NULL if memory ran out.
-static const struct tracepoint_format *format_of(struct packed_writer *writer, uint32_t counter)
+static const struct tracepoint_format *format_of(struct packed_writer *writer, uint32_t event_type)
 {
 	struct packed_selection *selection = &writer->selection;
-	while (selection->formats.count <= counter)
+	while (selection->formats.count <= event_type)
 		if (!vec_push(&selection->formats, (struct tracepoint_format){ 0 }))
 			return NULL;
-	struct tracepoint_format *format = &selection->formats.at[counter];
-	uint64_t id = writer->input->counters.at[counter].tracepoint;
+	struct tracepoint_format *format = &selection->formats.at[event_type];
+	uint64_t id = writer->input->event_types.at[event_type].tracepoint;
 	if (format->id == id)
 		return format;
 	vec_free(&format->fields);
@@ -58,12 +58,12 @@ static bool is_kept_name(const struct packed_selection *selection, const char *f
 		strings_find(&selection->names, name) != NONE);
 }
 
-bool packed_blank_other_names(struct packed_writer *writer, uint32_t counter, struct bytes *raw)
+bool packed_blank_other_names(struct packed_writer *writer, uint32_t event_type, struct bytes *raw)
 {
 	struct packed_selection *selection = &writer->selection;
-	if (!raw->size || writer->input->counters.at[counter].raw_kind != RAW_TRACEPOINT)
+	if (!raw->size || writer->input->event_types.at[event_type].raw_kind != RAW_TRACEPOINT)
 		return true;
-	const struct tracepoint_format *format = format_of(writer, counter);
+	const struct tracepoint_format *format = format_of(writer, event_type);
 	if (!format || !vec_reserve(&selection->raw, raw->size))
 		return false;
 	raw->at = memcpy(selection->raw.at, raw->at, raw->size);

@@ -48,8 +48,9 @@ struct packed_section {
 	struct text entry;		    // the body of the one being made
 	VEC(struct written_module) modules; // by id
 	uint32_t module_count;
-	size_t frames, stacks, gauges; // written so far
-	VEC(uint32_t) gauge_numbers; // By the input's index, each is plus one, or 0 if not written.
+	size_t frames, stacks, counters; // written so far
+	VEC(uint32_t)
+		counter_numbers; // By the input's index, each is plus one, or 0 if not written.
 	VEC(struct packed_detail) details;
 	struct table detail_table;
 	uint64_t last_event_position;
@@ -106,7 +107,7 @@ void packed_write_event(struct packed_writer *writer, const struct event *event)
 // NULL unless the input is made of perf's records.
 const struct perf_reader *packed_perf_source(const struct packed_writer *writer);
 void packed_settle_fields(struct packed_writer *writer);
-// There is one for each counter, and never none. The id of each is its index plus one.
+// There is one for each event type, and never none. The id of each is its index plus one.
 size_t packed_attr_count(const struct packed_writer *writer);
 void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct text *out);
 // Starts a record. Its offset in `out` goes to packed_end_record(), which fills in its size.
@@ -133,12 +134,13 @@ const char *packed_fact_value(const struct packed_writer *writer, const struct f
 // Whether the file holds the recorded command's arguments and environment.
 bool packed_keeps_arguments(const struct packed_writer *writer);
 void packed_add_environment(struct packed_writer *writer);
-// The origin, the facts and the counters. Later ones replace earlier ones.
+// The origin, the facts and the event types. Later ones replace earlier ones.
 void packed_add_description(struct packed_writer *writer);
 // The frames and stacks that are new in the profile, under the same numbers.
 void packed_add_stacks(struct packed_writer *writer);
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
-void packed_add_names(struct packed_writer *writer, uint32_t frame, const struct place *place);
+void packed_add_names(struct packed_writer *writer, uint32_t frame,
+		      const struct symbolized *symbolized);
 void packed_add_totals(struct packed_writer *writer);
 // The input's damage and blind spots, once it has been read to its end.
 void packed_add_evidence(struct packed_writer *writer);
@@ -153,8 +155,8 @@ void packed_add_outcome(struct packed_writer *writer, uint32_t id, uint64_t offs
 
 // events.c
 
-// Those that are new in the input. A filtered file gets a gauge only with its first reading.
-void packed_add_gauges(struct packed_writer *writer);
+// Those that are new in the input. A filtered file gets a counter only with its first reading.
+void packed_add_counters(struct packed_writer *writer);
 // `position` is how many records come before the event.
 void packed_add_event(struct packed_writer *writer, const struct event *event, uint64_t position,
 		      bool replaces_record);

@@ -7,8 +7,8 @@
 
 #define SAMPLES_WIDTH 10
 #define FIGURE_WIDTH 7
-#define LEAST_NAME_WIDTH 24
-#define MOST_NAME_WIDTH 48
+#define MIN_NAME_WIDTH 24
+#define MAX_NAME_WIDTH 48
 
 // One sum over another: a mean in cycles, or a percentage.
 struct column {
@@ -101,7 +101,7 @@ static struct section section_at(const struct writer *writer, size_t start)
 	struct section section = { first, .columns = first->kind == RAW_IBS_FETCH ? fetch_columns
 										  : op_columns };
 	for (; start + section.count < writer->groups.count &&
-	       first[section.count].counter == first->counter;
+	       first[section.count].event_type == first->event_type;
 	     section.count++)
 		section.samples += first[section.count].sums[SUM_SAMPLES];
 	uint64_t limit = writer->options->limit ? writer->options->limit : UINT64_MAX;
@@ -131,7 +131,7 @@ static void write_json_row(struct writer *writer, const struct section *section,
 	json_unsigned(json, "self", group->sums[SUM_WEIGHT]);
 	json_unsigned(json, "self_samples", group->sums[SUM_SAMPLES]);
 	json_percent(json, "self_percent", share_of(section, group));
-	json_string(json, "event", writer->profile->counters.at[group->counter].name);
+	json_string(json, "event", writer->profile->event_types.at[group->event_type].name);
 	json_string(json, "kind", group->kind == RAW_IBS_FETCH ? "fetch" : "op");
 	json_string(json, "dso", module_of(writer, group));
 	if (writer->key == IBS_BY_ADDRESS)
@@ -167,7 +167,7 @@ static void write_names(const struct writer *writer, const char *name, const cha
 			size_t used, size_t width)
 {
 	const struct terminal *terminal = &writer->terminal;
-	size_t room = terminal_room(terminal, used, LEAST_NAME_WIDTH);
+	size_t room = terminal_room(terminal, used, MIN_NAME_WIDTH);
 	if (writer->key == IBS_BY_DSO || (room && room < width + 2 + strlen("Module"))) {
 		terminal_add_fitted(terminal, name, room);
 	} else {
@@ -187,10 +187,10 @@ static void write_table(const struct writer *writer, const struct section *secti
 	size_t width = strlen(keys[writer->key].title);
 	for (size_t i = 0; i < section->shown; i++) {
 		size_t own = printed_width(name_of(writer, &section->first[i]));
-		width = MAX(width, MIN(own, MOST_NAME_WIDTH));
+		width = MAX(width, MIN(own, MAX_NAME_WIDTH));
 	}
 	terminal_style(terminal, STYLE_BOLD);
-	text_add_printable(out, writer->profile->counters.at[section->first->counter].name);
+	text_add_printable(out, writer->profile->event_types.at[section->first->event_type].name);
 	terminal_style(terminal, STYLE_PLAIN);
 	text_format(out, ": %s; mean latencies in cycles, then miss rates\n\n",
 		    counted_text(section->samples, "sample").text);

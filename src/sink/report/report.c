@@ -5,35 +5,35 @@
 #include "sink/trust.h"
 
 // Each takes a pass over all rows.
-#define MOST_EVENTS 4096
+#define MAX_EVENTS 4096
 
 void report_open_json_row(const struct report *report, const char *name, struct row_figures figures)
 {
 	struct json *json = report->json;
-	const struct profile_counter *counter = report_counter(report);
+	const struct profile_event_type *event_type = report_event_type(report);
 	json_break_line(json);
 	json_open_object(json, NULL);
 	json_string(json, "name", name);
-	json_decimal(json, "self", counter_amount(counter, figures.self));
-	json_decimal(json, "total", counter_amount(counter, figures.total));
-	json_decimal(json, "self_samples", counter_amount(counter, figures.self_samples));
-	json_decimal(json, "total_samples", counter_amount(counter, figures.total_samples));
+	json_decimal(json, "self", event_type_amount(event_type, figures.self));
+	json_decimal(json, "total", event_type_amount(event_type, figures.total));
+	json_decimal(json, "self_samples", event_type_amount(event_type, figures.self_samples));
+	json_decimal(json, "total_samples", event_type_amount(event_type, figures.total_samples));
 	json_percent(json, "self_percent", report_percent(report, figures.self));
 	json_percent(json, "total_percent", report_percent(report, figures.total));
-	json_string(json, "event", counter->name);
+	json_string(json, "event", event_type->name);
 }
 
 void report_open_json(struct json *json, const struct profile *profile)
 {
 	json_open_object(json, NULL);
 	json_open_array(json, "events");
-	vec_for_each(counter, &profile->counters) {
-		if (!counter->samples)
+	vec_for_each(event_type, &profile->event_types) {
+		if (!event_type->samples)
 			continue;
 		json_open_object(json, NULL);
-		json_string(json, "name", counter->name);
-		json_counter_totals(json, counter);
-		json_string(json, "unit", unit_name(counter->unit));
+		json_string(json, "name", event_type->name);
+		json_event_type_totals(json, event_type);
+		json_string(json, "unit", unit_name(event_type->unit));
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -51,23 +51,25 @@ void report_close_json(struct json *json)
 
 static void write_heading(const struct report *report)
 {
-	const struct profile_counter *counter = &report->profile->counters.at[report->counter];
+	const struct profile_event_type *event_type =
+		&report->profile->event_types.at[report->event_type];
 	const struct terminal *terminal = &report->terminal;
 	CLEANUP(text_free) struct text sums = { 0 };
 	text_add_string(&sums, ": ");
-	add_counter_totals(&sums, counter);
+	add_event_type_totals(&sums, event_type);
 	terminal_style(terminal, STYLE_BOLD);
-	terminal_add_fitted(terminal, counter->name, terminal_room(terminal, sums.size, 8));
+	terminal_add_fitted(terminal, event_type->name, terminal_room(terminal, sums.size, 8));
 	terminal_style(terminal, STYLE_PLAIN);
 	text_format(terminal->out, "%s\n\n", text_string(&sums) ? sums.at : "");
 }
 
-static struct unspool_error *write_counters(struct report *report, bool is_tree)
+static struct unspool_error *write_event_types(struct report *report, bool is_tree)
 {
 	const struct profile *profile = report->profile;
 	size_t count = 0;
-	for (report->counter = 0; report->counter < profile->counters.count; report->counter++) {
-		if (!profile->counters.at[report->counter].samples || ++count > MOST_EVENTS)
+	for (report->event_type = 0; report->event_type < profile->event_types.count;
+	     report->event_type++) {
+		if (!profile->event_types.at[report->event_type].samples || ++count > MAX_EVENTS)
 			continue;
 		if (!report->json) {
 			text_add_repeated(report->terminal.out, '\n', count > 1);
@@ -75,10 +77,10 @@ static struct unspool_error *write_counters(struct report *report, bool is_tree)
 		}
 		TRY(is_tree ? report_tree(report) : report_table(report));
 	}
-	if (count > MOST_EVENTS)
+	if (count > MAX_EVENTS)
 		notify_warning(&profile->notifier,
 			       "a report has room for %d of the %zu events; choose with --event",
-			       MOST_EVENTS, count);
+			       MAX_EVENTS, count);
 	return NULL;
 }
 
@@ -119,7 +121,7 @@ struct unspool_error *report_write(struct profile *profile,
 	report.focus = focus;
 	if (report.json)
 		report_open_json(&json, profile);
-	TRY(write_counters(&report, views));
+	TRY(write_event_types(&report, views));
 	if (report.json)
 		report_close_json(&json);
 	return NULL;

@@ -18,7 +18,7 @@ struct report {
 	const struct unspool_report_opts *options;
 	struct sort_keys keys;
 	bool *focus; // by function, with callers or callees
-	uint32_t counter;
+	uint32_t event_type;
 	struct terminal terminal;
 	struct json *json; // inside "rows"; NULL for text
 };
@@ -27,14 +27,14 @@ struct row_figures {
 	uint64_t self, total, self_samples, total_samples;
 };
 
-static inline const struct profile_counter *report_counter(const struct report *report)
+static inline const struct profile_event_type *report_event_type(const struct report *report)
 {
-	return &report->profile->counters.at[report->counter];
+	return &report->profile->event_types.at[report->event_type];
 }
 
 static inline double report_percent(const struct report *report, uint64_t weight)
 {
-	return percent_of(weight, report->profile->counters.at[report->counter].weight);
+	return percent_of(weight, report->profile->event_types.at[report->event_type].weight);
 }
 
 // What comes before the rows, and after them.

@@ -2,10 +2,10 @@
 #include "sink/report/report.h"
 
 #define GAP 2
-#define LEAST_NAME_WIDTH 10
-#define MOST_MODULE_WIDTH 24
+#define MIN_NAME_WIDTH 10
+#define MAX_MODULE_WIDTH 24
 // With no terminal to fit, one long name is not worth padding all others for.
-#define MOST_PADDED_WIDTH 60
+#define MAX_PADDED_WIDTH 60
 
 // A column for each key, and one more for what helps to read them.
 enum extra_column {
@@ -34,7 +34,8 @@ static void table_writer_free(struct table_writer *writer)
 static const char *task_name_of(const struct report *report, const struct group *group)
 {
 	const struct profile *profile = report->profile;
-	const struct task *task = &profile->tasks.at[profile->rows.at[group->last_row].key.task];
+	const struct task *task =
+		&profile->tasks.at[profile->aggregates.at[group->last_aggregate].key.task];
 	return profile_string(profile, report->keys.at[0] == SORT_PID ? task->process_name
 								      : task->thread_name);
 }
@@ -112,13 +113,13 @@ static void measure_columns(struct table_writer *writer)
 			width = MAX(width, cell);
 		}
 		bool is_module = column == writer->report->keys.count;
-		size_t most = is_module		  ? MOST_MODULE_WIDTH
+		size_t most = is_module		  ? MAX_MODULE_WIDTH
 			      : terminal->columns ? SIZE_MAX
-						  : MOST_PADDED_WIDTH;
+						  : MAX_PADDED_WIDTH;
 		writer->widths[column] = MIN(width, most);
 	}
 	for (size_t i = 0; i < writer->shown; i++) {
-		size_t width = strlen(samples_cell(report_counter(writer->report),
+		size_t width = strlen(samples_cell(report_event_type(writer->report),
 						   writer->groups.at[i].self_samples)
 					      .text);
 		writer->samples_width = MAX(writer->samples_width, width);
@@ -139,13 +140,13 @@ static void fit_columns(struct table_writer *writer)
 		size_t *widest = writer->widths;
 		for (size_t i = 1; i < writer->column_count; i++)
 			widest = writer->widths[i] >= *widest ? &writer->widths[i] : widest;
-		if (*widest <= 2 * LEAST_NAME_WIDTH &&
+		if (*widest <= 2 * MIN_NAME_WIDTH &&
 		    writer->column_count > writer->report->keys.count) {
 			writer->column_count--;
 			measure_columns(writer);
 			return fit_columns(writer);
 		}
-		if (*widest <= LEAST_NAME_WIDTH / 2)
+		if (*widest <= MIN_NAME_WIDTH / 2)
 			return;
 		--*widest;
 		used--;
@@ -175,10 +176,10 @@ static void write_text(struct table_writer *writer)
 {
 	const struct report *report = writer->report;
 	const struct terminal *terminal = &report->terminal;
-	const struct profile_counter *counter = report_counter(report);
-	const char *title = counter->has_no_counts		   ? "Weight"
-			    : same_string(counter->noun, "sample") ? "Samples"
-								   : "Count";
+	const struct profile_event_type *event_type = report_event_type(report);
+	const char *title = event_type->has_no_counts		      ? "Weight"
+			    : same_string(event_type->noun, "sample") ? "Samples"
+								      : "Count";
 	measure_columns(writer);
 	fit_columns(writer);
 	terminal_style(terminal, STYLE_DIM);
@@ -196,7 +197,7 @@ static void write_text(struct table_writer *writer)
 			terminal_add_percent(terminal, report_percent(report, group->total), false);
 		}
 		text_format(terminal->out, "%*s", (int)(GAP + writer->samples_width),
-			    samples_cell(counter, group->self_samples).text);
+			    samples_cell(event_type, group->self_samples).text);
 		if (writer->calls_width)
 			text_format(terminal->out, "%*s", (int)writer->calls_width,
 				    group->calls ? count_text(group->calls).text : "");
@@ -231,7 +232,7 @@ static void choose_rows_and_columns(struct table_writer *writer)
 struct unspool_error *report_table(const struct report *report)
 {
 	CLEANUP(table_writer_free) struct table_writer writer = { .report = report };
-	TRY_ALLOC(groups_build(&writer.groups, report->profile, report->counter, &report->keys));
+	TRY_ALLOC(groups_build(&writer.groups, report->profile, report->event_type, &report->keys));
 	choose_rows_and_columns(&writer);
 	if (!report->json)
 		write_text(&writer);

@@ -3,7 +3,7 @@
 #include "sink/report/report.h"
 
 #define FIGURES_WIDTH (2 * PERCENT_WIDTH + 4)
-#define LEAST_NAME_WIDTH 24
+#define MIN_NAME_WIDTH 24
 #define INLINED_NOTE " (inlined)"
 
 struct tree_writer {
@@ -42,7 +42,7 @@ static size_t write_rails(const struct tree_writer *writer, const char *branch)
 {
 	const struct terminal *terminal = &writer->report->terminal;
 	size_t size = writer->rails.size,
-	       room = terminal_room(terminal, FIGURES_WIDTH + LEAST_NAME_WIDTH + 3, 1);
+	       room = terminal_room(terminal, FIGURES_WIDTH + MIN_NAME_WIDTH + 3, 1);
 	size_t shown = room ? MIN(size, room) : size;
 	terminal_style(terminal, STYLE_DIM);
 	if (shown)
@@ -56,7 +56,7 @@ static void write_name(const struct tree_writer *writer, uint32_t index, size_t 
 {
 	const struct terminal *terminal = &writer->report->terminal;
 	size_t room = terminal_room(terminal, used, 8);
-	bool has_note = writer->tree.at[index].is_inlined && (!room || room >= LEAST_NAME_WIDTH);
+	bool has_note = writer->tree.at[index].is_inlined && (!room || room >= MIN_NAME_WIDTH);
 	terminal_add_fitted(terminal, calltree_name(&writer->tree, writer->report->profile, index),
 			    room && has_note ? room - strlen(INLINED_NOTE) : room);
 	if (has_note) {
@@ -146,7 +146,7 @@ struct unspool_error *report_tree(const struct report *report)
 {
 	CLEANUP(tree_writer_free) struct tree_writer writer = { .report = report };
 	struct calltree_shape shape = {
-		.counter = report->counter,
+		.event_type = report->event_type,
 		.is_inverted = report->options->callers,
 		.starts = report->focus,
 	};

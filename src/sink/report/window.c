@@ -1,5 +1,5 @@
-// At each tick the profile's rows are taken out and kept as a slice. A report puts the slices of
-// the window back for as long as it takes to write.
+// At each tick the profile's aggregates are taken out and kept as a slice. A report puts the slices
+// of the window back for as long as it takes to write.
 #include "sink/report/window.h"
 
 #include "sink/report/report.h"
@@ -8,7 +8,7 @@
 
 struct slice {
 	uint64_t end; // in time
-	struct row *rows;
+	struct aggregate *aggregates;
 	size_t count;
 };
 
@@ -18,38 +18,38 @@ struct unspool_window {
 	VEC(struct slice) slices; // oldest first
 };
 
-static void clear_rows(struct profile *profile)
+static void clear_aggregates(struct profile *profile)
 {
-	profile->rows.count = 0;
-	table_free(&profile->row_table);
+	profile->aggregates.count = 0;
+	table_free(&profile->aggregate_table);
 }
 
 static bool take_slice(struct unspool_window *window, uint64_t time)
 {
 	struct profile *profile = window->profile;
 	if (!vec_push(&window->slices,
-		      (struct slice){ time, profile->rows.at, profile->rows.count }))
+		      (struct slice){ time, profile->aggregates.at, profile->aggregates.count }))
 		return false;
-	profile->rows.at = NULL;
-	profile->rows.capacity = 0;
-	clear_rows(profile);
+	profile->aggregates.at = NULL;
+	profile->aggregates.capacity = 0;
+	clear_aggregates(profile);
 	while (time - window->slices.at[0].end >= window->options.span) {
-		free(window->slices.at[0].rows);
+		free(window->slices.at[0].aggregates);
 		memmove(window->slices.at, window->slices.at + 1,
 			--window->slices.count * sizeof(struct slice));
 	}
 	return true;
 }
 
-static bool restore_rows(const struct unspool_window *window)
+static bool restore_aggregates(const struct unspool_window *window)
 {
-	vec_for_each(counter, &window->profile->counters)
-		counter->samples = counter->weight = 0;
+	vec_for_each(event_type, &window->profile->event_types)
+		event_type->samples = event_type->weight = 0;
 	vec_for_each(slice, &window->slices)
-		for (const struct row *row = slice->rows;
-		     slice->count && row < slice->rows + slice->count; row++)
-			if (profile_add_to_row(window->profile, &row->key, row->samples,
-					       row->weight) == NONE)
+		for (const struct aggregate *aggregate = slice->aggregates;
+		     slice->count && aggregate < slice->aggregates + slice->count; aggregate++)
+			if (profile_add_to_aggregate(window->profile, &aggregate->key,
+						     aggregate->samples, aggregate->weight) == NONE)
 				return false;
 	return true;
 }
@@ -72,7 +72,7 @@ static struct unspool_error *on_event(void *context, const struct input *input,
 static void window_free(struct unspool_window *window)
 {
 	vec_for_each(slice, &window->slices)
-		free(slice->rows);
+		free(slice->aggregates);
 	vec_free(&window->slices);
 }
 
@@ -101,32 +101,35 @@ static double seconds_covered(const struct unspool_window *window)
 
 static void write_heading(const struct unspool_window *window, const struct report *report)
 {
-	const struct profile_counter *counter = &window->profile->counters.at[report->counter];
+	const struct profile_event_type *event_type =
+		&window->profile->event_types.at[report->event_type];
 	const struct terminal *terminal = &report->terminal;
 	uint64_t lost = window->profile->inputs.at[0]->lost;
 	CLEANUP(text_free) struct text sums = { 0 };
 	text_format(&sums, ": %s in the last %g s",
-		    counted_text(counter->samples, counter->noun).text, seconds_covered(window));
+		    counted_text(event_type->samples, event_type->noun).text,
+		    seconds_covered(window));
 	if (lost)
 		text_format(&sums, ", %s lost in all", count_text(lost).text);
 	terminal_style(terminal, STYLE_BOLD);
-	size_t used =
-		terminal_add_fitted(terminal, counter->name, terminal_room(terminal, sums.size, 8));
+	size_t used = terminal_add_fitted(terminal, event_type->name,
+					  terminal_room(terminal, sums.size, 8));
 	terminal_style(terminal, STYLE_PLAIN);
 	terminal_add_fitted(terminal, text_string(&sums) ? sums.at : "",
 			    terminal_room(terminal, used, 8));
 	text_add_string(terminal->out, "\n\n");
 }
 
-static struct unspool_error *write_counters(const struct unspool_window *window,
-					    struct report *report)
+static struct unspool_error *write_event_types(const struct unspool_window *window,
+					       struct report *report)
 {
 	struct profile *profile = window->profile;
 	bool is_first = true;
-	TRY_ALLOC(restore_rows(window) && names_update(&profile->names, &profile->stacks,
-						       &profile->modules, profile->pool));
-	for (report->counter = 0; report->counter < profile->counters.count; report->counter++) {
-		if (!profile->counters.at[report->counter].samples)
+	TRY_ALLOC(restore_aggregates(window) && names_update(&profile->names, &profile->stacks,
+							     &profile->modules, profile->pool));
+	for (report->event_type = 0; report->event_type < profile->event_types.count;
+	     report->event_type++) {
+		if (!profile->event_types.at[report->event_type].samples)
 			continue;
 		text_add_repeated(report->terminal.out, '\n', !is_first);
 		write_heading(window, report);
@@ -158,12 +161,12 @@ struct unspool_error *window_report(struct unspool_window *window,
 				 "a live report is a table or the whole tree, as text");
 	// The totals of the whole recording are put back afterwards.
 	struct profile *profile = window->profile;
-	AUTO_VEC VEC(struct profile_counter) totals = { 0 };
-	vec_for_each(counter, &profile->counters)
-		TRY_ALLOC(vec_push(&totals, *counter));
-	struct unspool_error *error = write_counters(window, &report);
-	clear_rows(profile);
+	AUTO_VEC VEC(struct profile_event_type) totals = { 0 };
+	vec_for_each(event_type, &profile->event_types)
+		TRY_ALLOC(vec_push(&totals, *event_type));
+	struct unspool_error *error = write_event_types(window, &report);
+	clear_aggregates(profile);
 	for (size_t i = 0; i < totals.count; i++)
-		profile->counters.at[i] = totals.at[i];
+		profile->event_types.at[i] = totals.at[i];
 	return error;
 }

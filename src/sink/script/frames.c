@@ -123,9 +123,9 @@ static bool cover_frames(struct frame_texts *texts, size_t count)
 
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
-		      struct relay *relay)
+		      struct async_writer *async_writer)
 {
-	struct text *out = &relay->next.text;
+	struct text *out = &async_writer->next.text;
 	const struct stack_node *nodes = profile->stacks.nodes.at;
 	unsigned style = (fields & PLACE_FIELDS) |
 			 (sample->event->sample.flags & SAMPLE_WANTS_UNWINDING ? WAS_UNWOUND : 0);
@@ -138,7 +138,7 @@ bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		if (unlikely(text->style != style))
 			add_new_frame(texts, profile, nodes[node].frame, &sample->frames[i], style,
 				      out);
-		else if (!relay_add_piece(relay, text->at, text->size))
+		else if (!async_writer_add_piece(async_writer, text->at, text->size))
 			return false;
 	}
 	if (count == sample->frame_count && count != max_stack)

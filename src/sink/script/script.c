@@ -12,12 +12,12 @@
 #define SECONDS_WIDTH 5
 #define PERIOD_WIDTH 10
 // Events are as wide as the longest, up to this.
-#define MOST_EVENT_WIDTH 64
+#define MAX_EVENT_WIDTH 64
 
 struct script {
 	const struct unspool_script_opts *options;
 	const struct profile *profile;
-	struct relay relay;
+	struct async_writer async_writer;
 	struct notifier notifier; // the caller's
 	struct script_fields fields;
 	bool has_warned_of_fields;
@@ -25,7 +25,7 @@ struct script {
 	// Of the input that is being read.
 	const struct input *input;
 	struct frame_texts frame_texts;
-	size_t event_width, measured_counters;
+	size_t event_width, measured_event_types;
 	struct tracepoints *tracepoints; // NULL until they are needed
 	VEC(struct module *) kernel_modules;
 	size_t listed_modules;
@@ -33,7 +33,7 @@ struct script {
 
 static void end_input(struct script *script)
 {
-	relay_finish(&script->relay);
+	async_writer_finish(&script->async_writer);
 	frame_texts_free(&script->frame_texts);
 	tracepoints_free(script->tracepoints);
 	vec_free(&script->kernel_modules);
@@ -67,13 +67,13 @@ static void follow_input(struct script *script, const struct input *input)
 		end_input(script);
 		script->tracepoints = NULL;
 		script->input = input;
-		script->event_width = script->measured_counters = script->listed_modules = 0;
+		script->event_width = script->measured_event_types = script->listed_modules = 0;
 		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
-			write_header(script->profile, input, &script->relay.next.text);
+			write_header(script->profile, input, &script->async_writer.next.text);
 	}
-	while (script->measured_counters < input->counters.count) {
-		size_t width = strlen(input->counters.at[script->measured_counters++].name);
-		script->event_width = MAX(script->event_width, MIN(width, MOST_EVENT_WIDTH));
+	while (script->measured_event_types < input->event_types.count) {
+		size_t width = strlen(input->event_types.at[script->measured_event_types++].name);
+		script->event_width = MAX(script->event_width, MIN(width, MAX_EVENT_WIDTH));
 	}
 }
 
@@ -116,7 +116,7 @@ static void add_heading(struct script *script, const struct observed_sample *sam
 {
 	const struct profile *profile = script->profile;
 	const struct event *event = sample->event;
-	struct text *out = &script->relay.next.text;
+	struct text *out = &script->async_writer.next.text;
 	if (fields & SHOW_COMM) {
 		const char *comm =
 			profile_string(profile, profile->tasks.at[sample->key.task].comm);
@@ -137,7 +137,7 @@ static void add_heading(struct script *script, const struct observed_sample *sam
 		text_add_char(out, ' ');
 	}
 	if (fields & SHOW_EVENT) {
-		add_right_aligned(out, sample->input->counters.at[event->sample.counter].name,
+		add_right_aligned(out, sample->input->event_types.at[event->sample.event_type].name,
 				  script->event_width);
 		text_add_string(out, ": ");
 	}
@@ -173,12 +173,13 @@ static const char *name_in_kernel(void *context, uint64_t *address)
 		    (!nearest || kernel_base(*each) > kernel_base(nearest)))
 			nearest = *each;
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct place place = { .frames = sources };
+	struct symbolized symbolized = { .frames = sources };
 	if (nearest)
-		module_describe(nearest, SYMBOLS_OF_CODE, *address - kernel_base(nearest), &place);
-	if (place.symbol.name)
-		*address = kernel_base(nearest) + place.symbol.start;
-	return place.symbol.name;
+		module_symbolize(nearest, SYMBOLS_OF_CODE, *address - kernel_base(nearest),
+				 &symbolized);
+	if (symbolized.symbol.name)
+		*address = kernel_base(nearest) + symbolized.symbol.start;
+	return symbolized.symbol.name;
 }
 
 static struct unspool_error *load_tracepoints(struct script *script)
@@ -191,12 +192,12 @@ static struct unspool_error *load_tracepoints(struct script *script)
 			       &script->tracepoints);
 }
 
-static void warn_of_fields(struct script *script, const struct counter *counter)
+static void warn_of_fields(struct script *script, const struct event_type *event_type)
 {
 	if (!script->has_warned_of_fields)
 		notify_warning(&script->profile->notifier,
 			       "%s: has no description that fits the fields of %s",
-			       script->input->name, counter->name);
+			       script->input->name, event_type->name);
 	script->has_warned_of_fields = true;
 }
 
@@ -204,28 +205,29 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 					  const struct observed_sample *observed)
 {
 	struct script *script = context;
-	struct text *out = &script->relay.next.text;
+	struct text *out = &script->async_writer.next.text;
 	const struct sample *sample = &observed->event->sample;
-	const struct counter *counter = &observed->input->counters.at[sample->counter];
+	const struct event_type *event_type = &observed->input->event_types.at[sample->event_type];
 	follow_input(script, observed->input);
-	bool has_stack = profile->counters.at[observed->key.counter].has_stacks &&
+	bool has_stack = profile->event_types.at[observed->key.event_type].has_stacks &&
 			 !(script->options->flags & UNSPOOL_SCRIPT_NO_STACKS);
-	unsigned fields =
-		script_fields_of(&script->fields, counter->raw_kind == RAW_TRACEPOINT, has_stack);
+	unsigned fields = script_fields_of(&script->fields, event_type->raw_kind == RAW_TRACEPOINT,
+					   has_stack);
 	has_stack &= !!(fields & SHOW_IP);
 	bool has_trace = fields & SHOW_TRACE && sample->raw.size;
 	if (has_trace && !script->tracepoints)
 		TRY(load_tracepoints(script));
 	add_heading(script, observed, fields, has_stack);
-	bool lacks_trace = has_trace && !tracepoints_print(script->tracepoints, counter->tracepoint,
-							   sample->raw, out);
+	bool lacks_trace =
+		has_trace &&
+		!tracepoints_print(script->tracepoints, event_type->tracepoint, sample->raw, out);
 	if (fields & SHOW_ADDR)
 		script_add_place(profile, observed->key.data, sample->data_address,
 				 fields & ~SHOW_SRCLINE, out);
 	if (has_stack) {
 		text_add_char(out, '\n');
 		TRY_ALLOC(script_add_stack(&script->frame_texts, profile, observed, fields,
-					   script->options->max_stack, &script->relay));
+					   script->options->max_stack, &script->async_writer));
 	} else if (fields & SHOW_IP) {
 		text_add_char(out, ' ');
 		script_add_place(profile, profile->stacks.nodes.at[observed->key.stack].frame,
@@ -233,17 +235,17 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 	}
 	text_add_char(out, '\n');
 	if (lacks_trace)
-		warn_of_fields(script, counter);
-	return relay_send(&script->relay, profile->pool);
+		warn_of_fields(script, event_type);
+	return async_writer_send(&script->async_writer, profile->pool);
 }
 
 // So that a warning comes after the lines that are waiting, and not in the middle of one.
 static void warn_between_lines(void *context, const char *message)
 {
 	struct script *script = context;
-	relay_finish(&script->relay);
+	async_writer_finish(&script->async_writer);
 	unspool_error_free(
-		text_flush(script->relay.out)); // failure sticks, so it is reported later
+		text_flush(script->async_writer.out)); // failure sticks, so it is reported later
 	if (script->notifier.warning)
 		script->notifier.warning(script->notifier.context, message);
 }
@@ -265,6 +267,6 @@ struct unspool_error *script_write(struct profile *profile,
 	struct unspool_error *error = profile_load(profile, &plan);
 	profile->notifier = script.notifier;
 	end_input(&script);
-	relay_free(&script.relay);
+	async_writer_free(&script.async_writer);
 	return error;
 }

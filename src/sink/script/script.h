@@ -57,7 +57,7 @@ struct frame_texts {
 // The lines of a stack, each with its newline. False if memory ran out.
 bool script_add_stack(struct frame_texts *texts, const struct profile *profile,
 		      const struct observed_sample *sample, unsigned fields, uint64_t max_stack,
-		      struct relay *relay) MUST_CHECK;
+		      struct async_writer *async_writer) MUST_CHECK;
 // Leaves it empty.
 void frame_texts_free(struct frame_texts *texts);
 // An address, and what the fields say about the profile's `frame`, which may be NONE.

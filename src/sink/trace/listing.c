@@ -5,14 +5,14 @@
 #include "sink/trace/trace.h"
 
 // Deeper calls are indented no further, and say their depth.
-#define MOST_INDENTED 100
+#define MAX_INDENTED 100
 #define BYTES_COLUMN 31
 
 struct listing {
 	struct trace_writer writer;
 	// Who the last heading was for.
-	const struct strand *strand;
-	const struct trace_lane *lane;
+	const struct thread_track *thread_track;
+	const struct trace_stream_cursor *stream_cursor;
 	uint64_t stamp_ticks;
 	struct text stamp; // the time, as lines start with it
 	struct disassembler *disassemblers[X86_16_BIT + 1];
@@ -26,34 +26,37 @@ static void listing_free(struct listing *listing)
 	trace_writer_free(&listing->writer);
 }
 
-static void write_heading(struct listing *listing, const struct trace_lane *lane)
+static void write_heading(struct listing *listing, const struct trace_stream_cursor *stream_cursor)
 {
 	struct text *out = listing->writer.out;
-	const struct traced_thread *thread = lane->strand->thread;
+	const struct traced_thread *thread = stream_cursor->thread_track->thread;
 	struct thread_names names;
 	name_traced_thread(thread, &names);
 	text_add_string(out, "# ");
 	text_add_printable(out, names.name);
 	if (thread->pid != -1)
 		text_format(out, " %" PRId32 "/%" PRId32, thread->pid, thread->tid);
-	if (lane->stream->cpu != -1)
-		text_format(out, " on CPU %" PRId32, lane->stream->cpu);
+	if (stream_cursor->stream->cpu != -1)
+		text_format(out, " on CPU %" PRId32, stream_cursor->stream->cpu);
 	text_add_char(out, '\n');
 }
 
 static void start_line(struct listing *listing)
 {
 	struct trace_writer *writer = &listing->writer;
-	const struct trace_lane *lane = writer->replay.lane;
-	if (unlikely(lane->strand != listing->strand || lane != listing->lane) && lane->strand)
-		write_heading(listing, lane);
-	listing->strand = lane->strand;
-	listing->lane = lane;
-	if (unlikely(lane->ticks != listing->stamp_ticks)) {
-		uint64_t time = lane_time(&writer->replay), first = writer->selection.first_time;
-		listing->stamp_ticks = lane->ticks;
+	const struct trace_stream_cursor *stream_cursor = writer->replay.stream_cursor;
+	if (unlikely(stream_cursor->thread_track != listing->thread_track ||
+		     stream_cursor != listing->stream_cursor) &&
+	    stream_cursor->thread_track)
+		write_heading(listing, stream_cursor);
+	listing->thread_track = stream_cursor->thread_track;
+	listing->stream_cursor = stream_cursor;
+	if (unlikely(stream_cursor->ticks != listing->stamp_ticks)) {
+		uint64_t time = stream_cursor_time(&writer->replay),
+			 first = writer->selection.first_time;
+		listing->stamp_ticks = stream_cursor->ticks;
 		listing->stamp.size = 0;
-		if (lane->ticks) {
+		if (stream_cursor->ticks) {
 			trace_add_time(&listing->stamp, &writer->replay.trace->setup,
 				       writer->flags & UNSPOOL_TRACE_RELATIVE_TIME
 					       ? time - MIN(first, time)
@@ -97,7 +100,8 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 	struct text *out = listing->writer.out;
 	const char *word = words[note->block->kind];
 	trace_selection_note(&listing->writer.selection, replay, note);
-	if ((!gap && !word) || (!listing->writer.selection.is_shown && replay->lane->strand))
+	if ((!gap && !word) ||
+	    (!listing->writer.selection.is_shown && replay->stream_cursor->thread_track))
 		return;
 	start_line(listing);
 	if (gap)
@@ -112,12 +116,12 @@ static void write_call(struct replay *replay, enum move move, const struct step 
 {
 	struct listing *listing = WRITER_OF(struct listing, replay);
 	struct trace_writer *writer = &listing->writer;
-	size_t depth = replay->lane->strand->stack.frames.count;
+	size_t depth = replay->stream_cursor->thread_track->stack.frames.count;
 	if (move == MOVE_RETURN || !trace_selection_takes(&writer->selection, step->block->routine))
 		return;
 	start_line(listing);
-	text_add_repeated(writer->out, ' ', 2 * MIN(depth, MOST_INDENTED));
-	if (depth > MOST_INDENTED)
+	text_add_repeated(writer->out, ' ', 2 * MIN(depth, MAX_INDENTED));
+	if (depth > MAX_INDENTED)
 		text_format(writer->out, "(%zu) ", depth);
 	if (move == MOVE_TAIL_CALL || move == MOVE_SURFACE)
 		text_add_string(writer->out, move == MOVE_SURFACE ? "<- " : "-> ");

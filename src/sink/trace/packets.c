@@ -61,7 +61,7 @@ struct unspool_error *trace_write_packets(struct trace_writer writer)
 			text_format(writer.out, "# CPU %" PRId32 "\n", stream->cpu);
 		else
 			text_format(writer.out, "# thread %" PRId32 "\n", stream->tid);
-		take_census(trace, stream, write_packet, &writer);
+		take_packet_counts(trace, stream, write_packet, &writer);
 	}
 	return NULL;
 }

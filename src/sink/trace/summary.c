@@ -10,13 +10,13 @@ struct trace_summary {
 	struct trace_writer writer;
 	uint64_t instructions, calls; // that the filters let through
 	uint64_t last_time;
-	struct census *censuses; // by stream
-	struct census total;
+	struct packet_counts *stream_counts; // by stream
+	struct packet_counts total;
 };
 
 static void summary_free(struct trace_summary *summary)
 {
-	free(summary->censuses);
+	free(summary->stream_counts);
 	trace_writer_free(&summary->writer);
 }
 
@@ -40,7 +40,7 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 	(void)gap;
 	struct trace_summary *summary = WRITER_OF(struct trace_summary, replay);
 	trace_selection_note(&summary->writer.selection, replay, note);
-	summary->last_time = MAX(summary->last_time, lane_time(replay));
+	summary->last_time = MAX(summary->last_time, stream_cursor_time(replay));
 }
 
 static void count_stream(void *context, size_t index, unsigned thread)
@@ -48,15 +48,16 @@ static void count_stream(void *context, size_t index, unsigned thread)
 	(void)thread;
 	struct trace_summary *summary = context;
 	const struct trace *trace = summary->writer.replay.trace;
-	summary->censuses[index] = take_census(trace, &trace->streams.at[index], NULL, NULL);
+	summary->stream_counts[index] =
+		take_packet_counts(trace, &trace->streams.at[index], NULL, NULL);
 }
 
 static void count_packets(struct trace_summary *summary)
 {
 	size_t count = summary->writer.replay.trace->streams.count;
 	pool_for_each(summary->writer.replay.pool, count, count_stream, summary);
-	for (const struct census *part = summary->censuses; part < summary->censuses + count;
-	     part++) {
+	for (const struct packet_counts *part = summary->stream_counts;
+	     part < summary->stream_counts + count; part++) {
 		summary->total.packets += part->packets;
 		summary->total.outcomes += part->outcomes;
 		for (size_t kind = 0; kind < PACKET_KIND_COUNT; kind++)
@@ -64,15 +65,16 @@ static void count_packets(struct trace_summary *summary)
 	}
 }
 
-static void add_json_census(struct json *json, const struct census *census, uint64_t bytes)
+static void add_json_packet_counts(struct json *json, const struct packet_counts *packet_counts,
+				   uint64_t bytes)
 {
 	json_unsigned(json, "trace_bytes", bytes);
-	json_unsigned(json, "packets", census->packets);
-	json_unsigned(json, "tnt_bits", census->outcomes);
+	json_unsigned(json, "packets", packet_counts->packets);
+	json_unsigned(json, "tnt_bits", packet_counts->outcomes);
 	json_open_object(json, "packet_kinds");
 	for (size_t kind = PACKET_BAD; kind < PACKET_KIND_COUNT; kind++)
-		if (census->counts[kind])
-			json_unsigned(json, packet_name(kind), census->counts[kind]);
+		if (packet_counts->counts[kind])
+			json_unsigned(json, packet_name(kind), packet_counts->counts[kind]);
 	json_close_object(json);
 }
 
@@ -106,7 +108,7 @@ static void write_json(const struct trace_summary *summary)
 	json_unsigned(&json, "instructions", summary->instructions);
 	json_unsigned(&json, "calls", summary->calls);
 	json_unsigned(&json, "errors", gap_tally_errors(&replay->gaps));
-	add_json_census(&json, &summary->total, trace_size(trace));
+	add_json_packet_counts(&json, &summary->total, trace_size(trace));
 	json_unsigned(&json, "first_time", summary->writer.selection.first_time);
 	json_unsigned(&json, "last_time", summary->last_time);
 	json_string(&json, "time_unit", trace->setup.has_nanoseconds ? "nanoseconds" : "ticks");
@@ -123,8 +125,8 @@ static void write_json(const struct trace_summary *summary)
 		json_unsigned(&json, "id", stream->id);
 		json_signed(&json, "cpu", stream->cpu);
 		json_signed(&json, "tid", stream->tid);
-		add_json_census(&json, &summary->censuses[stream - trace->streams.at],
-				stream->size);
+		add_json_packet_counts(&json, &summary->stream_counts[stream - trace->streams.at],
+				       stream->size);
 		json_close_object(&json);
 	}
 	json_close_array(&json);
@@ -184,11 +186,11 @@ static void write_text(const struct trace_summary *summary)
 struct unspool_error *trace_write_summary(struct trace_writer writer)
 {
 	CLEANUP(summary_free)
-	struct trace_summary summary = {
-		writer, .censuses = NEW_ARRAY(struct census, writer.replay.trace->streams.count + 1)
-	};
+	struct trace_summary summary = { writer, .stream_counts = NEW_ARRAY(
+							 struct packet_counts,
+							 writer.replay.trace->streams.count + 1) };
 	const struct listener listener = { ran, moved, noted };
-	TRY_ALLOC(summary.censuses);
+	TRY_ALLOC(summary.stream_counts);
 	summary.writer.replay.listener = &listener;
 	summary.writer.replay.out = NULL; // nothing is written meanwhile, so progress can show
 	TRY(replay_run(&summary.writer.replay));

@@ -19,7 +19,7 @@ struct track {
 	struct open_calls *user; // the last to have slices on it
 };
 
-// The slices that a strand has open, which mirror its call stack.
+// The slices that a thread track has open, which mirror its call stack.
 struct open_calls {
 	uint32_t track; // NONE before the first slice
 	const struct trace_stream *stream;
@@ -36,7 +36,7 @@ struct call_timeline {
 	VEC(struct track) tracks;    // a process's own has the tid -1
 	struct table track_table;
 	struct open_calls **on_streams; // who was last on each
-	struct open_calls *open;	// of the current strand; NULL if it is not shown
+	struct open_calls *open;	// of the current thread track; NULL if it is not shown
 };
 
 static void timeline_free(struct call_timeline *timeline)
@@ -164,20 +164,23 @@ static uint32_t track_for(struct call_timeline *timeline, int32_t pid, int32_t t
 }
 
 // A thread that calls exec keeps its track, under its last name.
-static uint32_t track_of_lane(struct call_timeline *timeline, const struct trace_lane *lane)
+static uint32_t uuid_of_track(struct call_timeline *timeline,
+			      const struct trace_stream_cursor *stream_cursor)
 {
-	const struct traced_thread *thread = lane->strand->thread;
+	const struct traced_thread *thread = stream_cursor->thread_track->thread;
 	const struct trace_streams *streams = &timeline->writer.replay.trace->streams;
 	struct thread_names names;
 	char cpu_name[32];
 	while (thread->later && thread->later->pid == thread->pid)
 		thread = thread->later;
 	name_traced_thread(thread, &names);
-	snprintf(cpu_name, sizeof cpu_name, "CPU %" PRId32, lane->stream->cpu);
-	bool is_by_cpu = timeline->writer.flags & UNSPOOL_TRACE_BY_CPU && lane->stream->cpu != -1;
-	bool is_whole = thread->tid > 0 &&
-			(!lane->strand->stream || lane->stream->tid != -1 || streams->count == 1);
-	int32_t stream_id = MADE_UP_IDS + 1 + (int32_t)(lane->stream - streams->at);
+	snprintf(cpu_name, sizeof cpu_name, "CPU %" PRId32, stream_cursor->stream->cpu);
+	bool is_by_cpu =
+		timeline->writer.flags & UNSPOOL_TRACE_BY_CPU && stream_cursor->stream->cpu != -1;
+	bool is_whole =
+		thread->tid > 0 && (!stream_cursor->thread_track->stream ||
+				    stream_cursor->stream->tid != -1 || streams->count == 1);
+	int32_t stream_id = MADE_UP_IDS + 1 + (int32_t)(stream_cursor->stream - streams->at);
 	int32_t pid = thread->pid > 0 ? thread->pid : MADE_UP_IDS;
 	if (track_for(timeline, is_by_cpu ? stream_id : pid, -1,
 		      is_by_cpu ? cpu_name : names.process) == NONE)
@@ -185,21 +188,23 @@ static uint32_t track_of_lane(struct call_timeline *timeline, const struct trace
 	if (!is_by_cpu && is_whole)
 		return track_for(timeline, pid, thread->tid, names.name);
 	// Viewers take a tid to be one thread's in all processes.
-	uint64_t number = thread->number * streams->count + (lane->stream - streams->at);
+	uint64_t number = thread->number * streams->count + (stream_cursor->stream - streams->at);
 	int32_t tid = (int32_t)(2 * MADE_UP_IDS + number % (INT32_MAX - 2 * MADE_UP_IDS));
 	return track_for(timeline, is_by_cpu ? stream_id : pid, tid,
-			 is_by_cpu || lane->stream->cpu == -1 ? names.name : cpu_name);
+			 is_by_cpu || stream_cursor->stream->cpu == -1 ? names.name : cpu_name);
 }
 
 static inline void catch_up(struct call_timeline *timeline)
 {
-	timeline->open->time = MAX(timeline->open->time, lane_fine_time(&timeline->writer.replay));
+	timeline->open->time =
+		MAX(timeline->open->time, stream_cursor_fine_time(&timeline->writer.replay));
 }
 
 // Opens slices for the calls on the stack that have none.
 static inline void begin_slices(struct call_timeline *timeline, const struct step *step)
 {
-	const struct call_stack *stack = &timeline->writer.replay.lane->strand->stack;
+	const struct call_stack *stack =
+		&timeline->writer.replay.stream_cursor->thread_track->stack;
 	while (unlikely(timeline->open->count < stack->frames.count)) {
 		const struct call_frame *frame = &stack->frames.at[timeline->open->count];
 		begin_slice(timeline, name_of(timeline, frame->routine, frame->offset));
@@ -213,7 +218,7 @@ static void moved(struct replay *replay, enum move move, const struct step *step
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
 	if (!timeline->open)
 		return;
-	size_t depth = replay->lane->strand->stack.frames.count;
+	size_t depth = replay->stream_cursor->thread_track->stack.frames.count;
 	if (move == MOVE_START || move == MOVE_RESTART)
 		end_slices(timeline, 0); // as of their last step
 	catch_up(timeline);
@@ -231,11 +236,11 @@ static void ran(struct replay *replay, const struct step *steps, size_t count)
 	}
 }
 
-static struct open_calls *calls_of(struct strand *strand)
+static struct open_calls *calls_of(struct thread_track *thread_track)
 {
-	if (!strand->state && (strand->state = NEW(struct open_calls)))
-		((struct open_calls *)strand->state)->track = NONE;
-	return strand->state;
+	if (!thread_track->state && (thread_track->state = NEW(struct open_calls)))
+		((struct open_calls *)thread_track->state)->track = NONE;
+	return thread_track->state;
 }
 
 // Accepts NULL.
@@ -259,19 +264,22 @@ static void take_track(struct call_timeline *timeline, struct open_calls *open, 
 	track->user = open;
 }
 
-static void enter_strand(struct call_timeline *timeline, const struct trace_lane *lane)
+static void enter_thread_track(struct call_timeline *timeline,
+			       const struct trace_stream_cursor *stream_cursor)
 {
-	struct open_calls *open = calls_of(lane->strand);
-	struct open_calls **last =
-		&timeline->on_streams[lane->stream - timeline->writer.replay.trace->streams.at];
+	struct open_calls *open = calls_of(stream_cursor->thread_track);
+	struct open_calls **last = &timeline->on_streams[stream_cursor->stream -
+							 timeline->writer.replay.trace->streams.at];
 	// Seen by CPU, a thread's calls end where it leaves one.
 	if (timeline->writer.flags & UNSPOOL_TRACE_BY_CPU && *last && *last != open &&
-	    (*last)->stream == lane->stream)
+	    (*last)->stream == stream_cursor->stream)
 		end_all(timeline, *last);
 	*last = open;
 	uint32_t track = NONE;
 	if (open && timeline->writer.selection.is_shown)
-		track = open->stream == lane->stream ? open->track : track_of_lane(timeline, lane);
+		track = open->stream == stream_cursor->stream
+				? open->track
+				: uuid_of_track(timeline, stream_cursor);
 	if (track == NONE) {
 		end_all(timeline, open);
 		timeline->open = NULL;
@@ -279,24 +287,25 @@ static void enter_strand(struct call_timeline *timeline, const struct trace_lane
 	}
 	if (track != open->track || timeline->tracks.at[track].user != open)
 		take_track(timeline, open, track);
-	open->stream = lane->stream;
+	open->stream = stream_cursor->stream;
 	timeline->open = open;
 }
 
 static void noted(struct replay *replay, const struct step *note, const struct gap *gap)
 {
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
-	const struct trace_lane *lane = replay->lane;
+	const struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	enum note_kind kind = note->block->kind;
 	if (trace_selection_note(&timeline->writer.selection, replay, note))
-		enter_strand(timeline, lane);
-	if (!timeline->open || !lane->strand || timeline->open != lane->strand->state)
+		enter_thread_track(timeline, stream_cursor);
+	if (!timeline->open || !stream_cursor->thread_track ||
+	    timeline->open != stream_cursor->thread_track->state)
 		return;
 	if (kind == NOTE_DISABLED || gap ||
-	    (kind == NOTE_TIME && lane->strand->stack.interlude == INTERLUDE_NONE))
+	    (kind == NOTE_TIME && stream_cursor->thread_track->stack.interlude == INTERLUDE_NONE))
 		catch_up(timeline);
 	char text[80];
-	if (gap && lane->strand->stack.interlude <= INTERLUDE_GAP)
+	if (gap && stream_cursor->thread_track->stack.interlude <= INTERLUDE_GAP)
 		end_slices(timeline, 0);
 	if (gap)
 		snprintf(text, sizeof text, "[gap: %s]", gap_text(gap->cause));
@@ -306,11 +315,11 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 		write_instant(timeline, text);
 }
 
-static void finished(struct replay *replay, struct strand *strand)
+static void finished(struct replay *replay, struct thread_track *thread_track)
 {
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
-	end_all(timeline, strand->state);
-	free(strand->state);
+	end_all(timeline, thread_track->state);
+	free(thread_track->state);
 	timeline->open = NULL;
 }
 

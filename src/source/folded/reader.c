@@ -128,11 +128,11 @@ static struct unspool_error *survey_file(struct input *input, struct survey *sur
 
 static bool carry_names(struct input *input, const struct strings *names)
 {
-	if (!vec_push(&input->origin.carried, (struct carried_symbols){ .path = MODULE_PATH }))
+	if (!vec_push(&input->origin.embedded, (struct embedded_symbols){ .path = MODULE_PATH }))
 		return false;
 	for (size_t i = 0; i < names->all.count; i++)
-		if (!vec_push(&input->origin.carried.at->symbols,
-			      (struct carried_symbol){ i, 1, strings_at(names, i) }))
+		if (!vec_push(&input->origin.embedded.at->symbols,
+			      (struct embedded_symbol){ i, 1, strings_at(names, i) }))
 			return false;
 	return true;
 }
@@ -148,14 +148,14 @@ static struct unspool_error *open_reader(struct input *input)
 	reader->lines = lines_over(input->stream.file.bytes);
 	input->origin.has_no_commands = true;
 	int exponent = decimal_scale_exponent(&survey.scale);
-	struct counter counter = {
+	struct event_type event_type = {
 		"samples",
 		.has_stacks = true,
 		.has_no_counts = true,
 		.weight_exponent = (int16_t)exponent,
 		.declared_weight = (uint64_t)(survey.scale.sum / powl(10, exponent)),
 	};
-	TRY_ALLOC(carry_names(input, &reader->names) && vec_push(&input->counters, counter));
+	TRY_ALLOC(carry_names(input, &reader->names) && vec_push(&input->event_types, event_type));
 	return NULL;
 }
 
@@ -187,10 +187,10 @@ static struct unspool_error *sample_event(struct input *input, struct cursor sta
 	event->sample =
 		(struct sample){ .flags = SAMPLE_CALL_SITES,
 				 .weight = decimal_in_units(reader->held.weight,
-							    input->counters.at->weight_exponent),
+							    input->event_types.at->weight_exponent),
 				 .chain = chain,
 				 .chain_length = count };
-	counter_add(input->counters.at, event->sample.weight, event->sample.weight);
+	event_type_add(input->event_types.at, event->sample.weight, event->sample.weight);
 	reader->held = (struct folded_line){ 0 };
 	return NULL;
 }

@@ -53,7 +53,7 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 static bool read_fact(struct packed_reader *reader, struct cursor *c)
 {
 	const char *key = packed_take_text(reader, c), *value = packed_take_text(reader, c);
-	if (reader->facts_read++ >= PACKED_MOST_FACTS || !*key ||
+	if (reader->facts_read++ >= PACKED_MAX_FACTS || !*key ||
 	    key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
 		return true;
 	input_add_fact(reader->perf.input, key, value);
@@ -62,43 +62,45 @@ static bool read_fact(struct packed_reader *reader, struct cursor *c)
 	return true;
 }
 
-static bool read_counter_evidence(struct cursor *c, uint64_t flags, struct counter *counter)
+static bool read_event_type_evidence(struct cursor *c, uint64_t flags,
+				     struct event_type *event_type)
 {
-	counter->has_no_counts = flags & PACKED_COUNTER_NO_COUNTS;
-	counter->modes = (flags & PACKED_COUNTER_USER ? SAMPLED_USER : 0) |
-			 (flags & PACKED_COUNTER_KERNEL ? SAMPLED_KERNEL : 0);
+	event_type->has_no_counts = flags & PACKED_EVENT_TYPE_NO_COUNTS;
+	event_type->modes = (flags & PACKED_EVENT_TYPE_USER ? SAMPLED_USER : 0) |
+			    (flags & PACKED_EVENT_TYPE_KERNEL ? SAMPLED_KERNEL : 0);
 	int64_t exponent = take_sleb(c);
-	counter->weight_exponent = (int16_t)exponent;
-	counter->declared_weight = take_uleb(c);
-	counter->throttling.pauses = take_uleb(c);
-	counter->throttling.nanoseconds = take_uleb(c);
-	counter->throttling.missed_samples = take_uleb(c);
-	return counter->weight_exponent == exponent;
+	event_type->weight_exponent = (int16_t)exponent;
+	event_type->declared_weight = take_uleb(c);
+	event_type->throttling.pauses = take_uleb(c);
+	event_type->throttling.nanoseconds = take_uleb(c);
+	event_type->throttling.missed_samples = take_uleb(c);
+	return event_type->weight_exponent == exponent;
+}
+
+static bool read_event_type(struct packed_reader *reader, struct cursor *c)
+{
+	struct input *input = reader->perf.input;
+	struct event_type *event_type =
+		&input->event_types.at[take_index(c, input->event_types.count)];
+	uint64_t flags = take_uleb(c);
+	event_type->has_stacks = flags & PACKED_EVENT_TYPE_HAS_STACKS;
+	event_type->counts_switches = flags & PACKED_EVENT_TYPE_COUNTS_SWITCHES;
+	event_type->is_per_cpu = flags & PACKED_EVENT_TYPE_PER_CPU;
+	event_type->name = packed_take_text(reader, c);
+	event_type->unit = packed_value(WORDS_OF_UNITS, packed_take_string(reader, c), UNIT_COUNT);
+	event_type->raw_kind =
+		packed_value(WORDS_OF_RAW_DATA, packed_take_string(reader, c), RAW_OPAQUE);
+	event_type->tracepoint = take_uleb(c);
+	event_type->stack_dump_size = take_uleb(c);
+	return reader->version == 1 || read_event_type_evidence(c, flags, event_type);
 }
 
 static bool read_counter(struct packed_reader *reader, struct cursor *c)
 {
-	struct input *input = reader->perf.input;
-	struct counter *counter = &input->counters.at[take_index(c, input->counters.count)];
-	uint64_t flags = take_uleb(c);
-	counter->has_stacks = flags & PACKED_COUNTER_HAS_STACKS;
-	counter->counts_switches = flags & PACKED_COUNTER_COUNTS_SWITCHES;
-	counter->is_per_cpu = flags & PACKED_COUNTER_PER_CPU;
-	counter->name = packed_take_text(reader, c);
-	counter->unit = packed_value(WORDS_OF_UNITS, packed_take_string(reader, c), UNIT_COUNT);
-	counter->raw_kind =
-		packed_value(WORDS_OF_RAW_DATA, packed_take_string(reader, c), RAW_OPAQUE);
-	counter->tracepoint = take_uleb(c);
-	counter->stack_dump_size = take_uleb(c);
-	return reader->version == 1 || read_counter_evidence(c, flags, counter);
-}
-
-static bool read_gauge(struct packed_reader *reader, struct cursor *c)
-{
-	struct gauge gauge = { .category = packed_take_text(reader, c) };
-	gauge.name = packed_take_text(reader, c);
-	gauge.description = packed_take_text(reader, c);
-	return vec_push(&reader->perf.input->gauges, gauge);
+	struct counter counter = { .category = packed_take_text(reader, c) };
+	counter.name = packed_take_text(reader, c);
+	counter.description = packed_take_text(reader, c);
+	return vec_push(&reader->perf.input->counters, counter);
 }
 
 static bool read_module(struct packed_reader *reader, struct cursor *c)
@@ -128,7 +130,7 @@ static bool read_outcome(struct packed_reader *reader, struct cursor *c)
 	module->is_fixed = flags & PACKED_OUTCOME_FIXED;
 	module->base = take_uleb(c);
 	module->first_segment = reader->contents.segments.count;
-	module->segment_count = take_index(c, PACKED_MOST_SEGMENTS + 1);
+	module->segment_count = take_index(c, PACKED_MAX_SEGMENTS + 1);
 	for (uint32_t i = 0; i < module->segment_count; i++) {
 		struct packed_segment segment = { .offset = take_uleb(c) };
 		segment.size = take_uleb(c);
@@ -179,7 +181,7 @@ static bool read_names(struct packed_reader *reader, struct cursor *c)
 	frame->symbol_start = frame->offset - take_uleb(c);
 	frame->symbol_end = frame->symbol_start + take_uleb(c);
 	frame->first_source = contents->sources.count;
-	frame->source_count = take_index(c, PACKED_MOST_FUNCTIONS + 1);
+	frame->source_count = take_index(c, PACKED_MAX_FUNCTIONS + 1);
 	for (uint32_t i = 0; i < frame->source_count; i++)
 		if (!read_source(reader, c))
 			return false;
@@ -242,7 +244,7 @@ static bool read_damage(struct packed_reader *reader, struct cursor *c)
 static bool read_blind_spot(struct packed_reader *reader, struct cursor *c)
 {
 	const char *text = packed_take_string(reader, c);
-	if (text && reader->facts_read++ < PACKED_MOST_FACTS)
+	if (text && reader->facts_read++ < PACKED_MAX_FACTS)
 		input_add_blind_spot(reader->perf.input, text);
 	return true;
 }
@@ -254,8 +256,8 @@ static bool read_variable(struct packed_reader *reader, struct cursor *c)
 
 static bool (*const entry_readers[])(struct packed_reader *, struct cursor *) = {
 	[ENTRY_STRING] = read_string,	   [ENTRY_ORIGIN] = read_origin,
-	[ENTRY_FACT] = read_fact,	   [ENTRY_COUNTER] = read_counter,
-	[ENTRY_GAUGE] = read_gauge,	   [ENTRY_MODULE] = read_module,
+	[ENTRY_FACT] = read_fact,	   [ENTRY_EVENT_TYPE] = read_event_type,
+	[ENTRY_COUNTER] = read_counter,	   [ENTRY_MODULE] = read_module,
 	[ENTRY_OUTCOME] = read_outcome,	   [ENTRY_FRAME] = read_frame,
 	[ENTRY_MARKER] = read_marker,	   [ENTRY_NAMES] = read_names,
 	[ENTRY_STACK] = read_stack,	   [ENTRY_DETAIL] = read_detail,

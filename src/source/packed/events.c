@@ -38,9 +38,9 @@ static void read_mark(const struct packed_reader *reader, struct cursor *c, stru
 static bool read_reading(const struct packed_reader *reader, struct cursor *c, struct event *event)
 {
 	uint64_t index = take_uleb(c), bits = take_uleb(c);
-	event->gauge.index = index;
-	memcpy(&event->gauge.value, &bits, sizeof bits);
-	return index < reader->perf.input->gauges.count;
+	event->counter.index = index;
+	memcpy(&event->counter.value, &bits, sizeof bits);
+	return index < reader->perf.input->counters.count;
 }
 
 static bool read_body(struct packed_reader *reader, struct cursor *c, uint64_t flags,
@@ -77,7 +77,7 @@ static bool read_body(struct packed_reader *reader, struct cursor *c, uint64_t f
 		read_mark(reader, c, &event->mark);
 		event->mark.has_private_message = flags & PACKED_EVENT_PRIVATE_MESSAGE;
 		return true;
-	case EVENT_GAUGE:
+	case EVENT_COUNTER:
 		return read_reading(reader, c, event);
 	default:
 		return true;

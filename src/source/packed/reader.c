@@ -54,7 +54,7 @@ static bool expand(struct bytes packed, size_t limit, struct text *out, bool *is
 		memory_note_failure();
 	for (bool has_more = true; is_sound && has_more;) {
 		ZSTD_outBuffer piece = { step, EXPANSION_STEP, 0 };
-		size_t wanted = decompress_note_shortage(ZSTD_decompressStream(zstd, &piece, &in));
+		size_t wanted = decompress_note_enomem(ZSTD_decompressStream(zstd, &piece, &in));
 		text_add(out, step, piece.pos);
 		is_sound = !ZSTD_isError(wanted) && !out->failure && out->size <= limit;
 		has_more = wanted && (in.pos < in.size || piece.pos == piece.size);
@@ -84,8 +84,8 @@ static struct unspool_error *check_version(const struct input *input, struct byt
 static bool expand_section(struct packed_reader *reader, struct bytes section, bool may_be_cut)
 {
 	size_t file_size = reader->perf.input->stream.file.bytes.size;
-	size_t limit = MIN(PACKED_FREE_ENTRY_BYTES + file_size * PACKED_MOST_EXPANSION,
-			   PACKED_MOST_ENTRY_BYTES);
+	size_t limit = MIN(PACKED_FREE_ENTRY_BYTES + file_size * PACKED_MAX_EXPANSION,
+			   PACKED_MAX_ENTRY_BYTES);
 	bool is_cut = false;
 	text_free(&reader->expanded);
 	reader->expanded = (struct text){ 0 };
@@ -183,7 +183,7 @@ static uint64_t stream_id_of(const struct perf_attr *attr, struct cursor body)
 
 static bool passes_ibs_filter(const struct input *input, const struct sample *sample)
 {
-	enum raw_kind kind = input->counters.at[sample->counter].raw_kind;
+	enum raw_kind kind = input->event_types.at[sample->event_type].raw_kind;
 	if (!is_ibs(kind) || !sample->raw.size)
 		return false;
 	struct ibs_sample ibs = ibs_decode(kind, sample->raw, ibs_is_zen3(input));
@@ -198,7 +198,7 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 	struct cursor unused;
 	if (!perf_parse_sample(&reader->perf, record, arena, event, &unused))
 		return false;
-	uint64_t id = stream_id_of(&reader->perf.attrs.at[sample->counter], record->body);
+	uint64_t id = stream_id_of(&reader->perf.attrs.at[sample->event_type], record->body);
 	uint32_t stack = id, detail_number = id >> 32;
 	// A real record has the addresses of its frames, so work follows the size of the records.
 	if (stack >= reader->contents.stacks.count ||
@@ -218,8 +218,8 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
 		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
-	struct counter *counter = &input->counters.at[sample->counter];
-	counter_add(counter, counter->has_no_counts ? sample->weight : 1, sample->weight);
+	struct event_type *event_type = &input->event_types.at[sample->event_type];
+	event_type_add(event_type, event_type->has_no_counts ? sample->weight : 1, sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);
@@ -266,8 +266,8 @@ static void finish(struct packed_reader *reader)
 		original->places && input->damage.skipped_bytes != original->skipped_bytes;
 	bool is_sound = input->damage.places == original->places;
 	for (size_t i = 0; is_sound && i < reader->totals.count; i++) {
-		input->counters.at[i].samples = reader->totals.at[i].samples;
-		input->counters.at[i].period = reader->totals.at[i].period;
+		input->event_types.at[i].samples = reader->totals.at[i].samples;
+		input->event_types.at[i].period = reader->totals.at[i].period;
 	}
 }
 

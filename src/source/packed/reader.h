@@ -31,7 +31,7 @@ struct packed_reader {
 	VEC(const char *) strings;
 	struct packed_contents contents;
 	VEC(struct packed_event) events;
-	VEC(struct packed_total) totals; // by counter, as the original counted them
+	VEC(struct packed_total) totals; // by event type, as the original counted them
 	bool has_totals;
 	uint64_t records_read;
 	size_t events_read, facts_read;

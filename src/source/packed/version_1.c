@@ -30,9 +30,9 @@ static bool is_log_message(const struct mark *mark)
 void packed_upgrade_version_1(struct packed_reader *reader)
 {
 	struct input *input = reader->perf.input;
-	for (size_t i = 0; i < MIN(input->counters.count, reader->perf.attrs.count); i++) {
-		input->counters.at[i].modes = modes_of(&reader->perf.attrs.at[i]);
-		input->counters.at[i].has_no_counts = reader->is_from_folded;
+	for (size_t i = 0; i < MIN(input->event_types.count, reader->perf.attrs.count); i++) {
+		input->event_types.at[i].modes = modes_of(&reader->perf.attrs.at[i]);
+		input->event_types.at[i].has_no_counts = reader->is_from_folded;
 	}
 	vec_for_each(stored, &reader->events)
 		if (stored->event.kind == EVENT_MARK)

@@ -1,8 +1,8 @@
 #include "source/packed/layout.h"
 
-#define MOST_WORDS 32
+#define MAX_WORDS 32
 
-static const char *const words[][MOST_WORDS] = {
+static const char *const words[][MAX_WORDS] = {
 	[WORDS_OF_EVENTS] = {
 		[EVENT_MAP] = "map",
 		[EVENT_UNMAP] = "unmap",
@@ -13,7 +13,7 @@ static const char *const words[][MOST_WORDS] = {
 		[EVENT_SWITCH] = "switch",
 		[EVENT_LOSS] = "loss",
 		[EVENT_MARK] = "mark",
-		[EVENT_GAUGE] = "gauge",
+		[EVENT_COUNTER] = "gauge",
 		[EVENT_TICK] = "end",
 	},
 	[WORDS_OF_MAPS] = {
@@ -49,12 +49,12 @@ static const char *const words[][MOST_WORDS] = {
 
 const char *packed_word(enum vocabulary vocabulary, unsigned value)
 {
-	return value < MOST_WORDS ? words[vocabulary][value] : NULL;
+	return value < MAX_WORDS ? words[vocabulary][value] : NULL;
 }
 
 unsigned packed_value(enum vocabulary vocabulary, const char *word, unsigned otherwise)
 {
-	for (unsigned value = 0; word && value < MOST_WORDS; value++)
+	for (unsigned value = 0; word && value < MAX_WORDS; value++)
 		if (same_string(word, words[vocabulary][value]))
 			return value;
 	return otherwise;

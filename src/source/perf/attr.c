@@ -88,10 +88,10 @@ static void settle_interval(struct perf_attr *attr)
 		attr->nominal_interval = SHORTEST_CLOCK_PERIOD;
 }
 
-static struct counter counter_for(struct input *input, const struct perf_attr *attr)
+static struct event_type event_type_for(struct input *input, const struct perf_attr *attr)
 {
 	bool is_software = attr->type == PERF_TYPE_SOFTWARE;
-	return (struct counter){
+	return (struct event_type){
 		.name = perf_default_name(input, attr),
 		.unit = is_clock(attr) ? UNIT_NANOSECONDS : UNIT_COUNT,
 		.raw_kind = attr->type == PERF_TYPE_TRACEPOINT ? RAW_TRACEPOINT : RAW_OPAQUE,
@@ -141,7 +141,7 @@ const char *perf_add_attr(struct perf_reader *reader, struct cursor bytes, struc
 	struct input *input = reader->input;
 	if (bytes.left < PERF_ATTR_SIZE_VER0)
 		return "an event description is too short";
-	if (reader->attrs.count == LIMIT_COUNTERS)
+	if (reader->attrs.count == LIMIT_EVENT_TYPES)
 		return "the recording describes too many events";
 	struct perf_attr attr = parse_attr(bytes);
 	locate_time_and_id(&attr);
@@ -158,7 +158,7 @@ const char *perf_add_attr(struct perf_reader *reader, struct cursor bytes, struc
 		input->origin.has_own_clock =
 			!attr_flag(&attr, ATTR_USE_CLOCKID) || attr.clock != LINUX_CLOCK_MONOTONIC;
 	if (!vec_reserve(&reader->attrs, 1) ||
-	    !vec_push(&input->counters, counter_for(input, &attr)))
+	    !vec_push(&input->event_types, event_type_for(input, &attr)))
 		return "out of memory";
 	reader->attrs.at[reader->attrs.count++] = attr;
 	while (ids.left >= sizeof(uint64_t))
@@ -172,9 +172,9 @@ void perf_name_attr(struct perf_reader *reader, uint32_t attr, struct bytes name
 	const char *kept = input_keep_string(reader->input, name);
 	if (attr >= reader->attrs.count || !*kept)
 		return;
-	struct counter *counter = &reader->input->counters.at[attr];
-	counter->name = kept;
-	counter->counts_switches |= same_string(kept, "sched:sched_switch");
+	struct event_type *event_type = &reader->input->event_types.at[attr];
+	event_type->name = kept;
+	event_type->counts_switches |= same_string(kept, "sched:sched_switch");
 	reader->attrs.at[attr].is_named = true;
 	if (starts_with(kept, PERF_OFF_CPU_EVENT))
 		perf_note_off_cpu_attr(reader, attr);

@@ -14,13 +14,13 @@ static bool is_bpf_output(const struct perf_attr *attr)
 
 void perf_note_off_cpu_attr(struct perf_reader *reader, uint32_t index)
 {
-	struct counter *counter = &reader->input->counters.at[index];
+	struct event_type *event_type = &reader->input->event_types.at[index];
 	if (!is_bpf_output(&reader->attrs.at[index]))
 		return;
 	reader->attrs.at[index].is_off_cpu = reader->has_off_cpu = true;
-	counter->unit = UNIT_NANOSECONDS;
-	counter->has_stacks = true;
-	counter->stack_dump_size = 0;
+	event_type->unit = UNIT_NANOSECONDS;
+	event_type->has_stacks = true;
+	event_type->stack_dump_size = 0;
 }
 
 static uint64_t thread_key(int32_t pid, int32_t tid)
@@ -62,7 +62,7 @@ static bool read_raw(const struct perf_reader *reader, struct arena *arena, stru
 	take_thread(reader, &c, event);
 	uint64_t weight = take_u64(&c);
 	struct bytes chain = take_array(&c, take_u64(&c), sizeof(uint64_t));
-	*sample = (struct sample){ .counter = sample->counter,
+	*sample = (struct sample){ .event_type = sample->event_type,
 				   .mode = MODE_USER,
 				   .weight = weight,
 				   .chain = native_words(chain, c.swap, arena) };
@@ -77,10 +77,10 @@ static bool read_raw(const struct perf_reader *reader, struct arena *arena, stru
 bool perf_mend_off_cpu_sample(struct perf_reader *reader, struct arena *arena, struct event *event)
 {
 	struct sample *sample = &event->sample;
-	const struct perf_attr *attr = &reader->attrs.at[sample->counter];
+	const struct perf_attr *attr = &reader->attrs.at[sample->event_type];
 	if (event->time >= OFF_CPU_TOTALS_TIME) {
 		// A total belongs to no moment and no CPU. It also tells an event that has no name.
-		perf_note_off_cpu_attr(reader, sample->counter);
+		perf_note_off_cpu_attr(reader, sample->event_type);
 		event->time = 0;
 		event->cpu = attr->is_off_cpu ? -1 : event->cpu;
 	}

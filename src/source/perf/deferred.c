@@ -4,7 +4,7 @@
 #include "source/perf/reader.h"
 
 // A thread can stay in the kernel for long. Past this many held samples, all go as they are.
-#define MOST_HELD_SAMPLES 4096
+#define MAX_HELD_SAMPLES 4096
 
 static struct perf_deferred_list *find_list(const struct perf_deferrals *deferred, uint64_t key)
 {
@@ -58,7 +58,7 @@ bool perf_defer_sample(struct perf_reader *reader, const struct perf_record *rec
 		.cookie = event->sample.chain[event->sample.chain_length - 1],
 	};
 	bool will_name_thread =
-		event->tid >= 0 && reader->attrs.at[event->sample.counter].trailer_size;
+		event->tid >= 0 && reader->attrs.at[event->sample.event_type].trailer_size;
 	uint64_t key = will_name_thread ? (uint64_t)event->tid : held.cookie;
 	struct perf_deferred_list *list = find_list(deferred, key);
 	if (!list && table_push(&deferred->table, hash_u64(key), &deferred->lists,
@@ -67,7 +67,7 @@ bool perf_defer_sample(struct perf_reader *reader, const struct perf_record *rec
 	if (!list || !vec_push(&list->samples, held))
 		return false;
 	lease_retain(record->lease);
-	if (++deferred->waiting > MOST_HELD_SAMPLES)
+	if (++deferred->waiting > MAX_HELD_SAMPLES)
 		perf_abandon_deferred(deferred);
 	return true;
 }

@@ -17,7 +17,7 @@
 // Compressed records take at most this, and so many times the size of the file up to them besides.
 // Idle stack dumps shrink some hundred times. Packed files count on these, so they never fall.
 #define FREE_RECORD_BYTES GIB
-#define MOST_RECORD_EXPANSION 4096
+#define MAX_RECORD_EXPANSION 4096
 
 enum {
 	RECORD_CALLCHAIN_DEFERRED = 22,

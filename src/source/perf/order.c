@@ -7,10 +7,10 @@
 #include "source/perf/reader.h"
 
 // Past this much that is scanned but not yet merged, scanned pages are given back at once.
-#define MOST_RESIDENT_BYTES (64 * MIB)
+#define MAX_RESIDENT_BYTES (64 * MIB)
 
 // Real files have a run for each CPU and round, and one for each record that is a little late.
-#define MOST_BUFFERED_RUNS (1 << 20)
+#define MAX_BUFFERED_RUNS (1 << 20)
 
 static void close_run(struct perf_order *order)
 {
@@ -31,14 +31,14 @@ static void close_run(struct perf_order *order)
 static bool is_crowded(const struct perf_order *order, const struct stream *stream, unsigned part)
 {
 	return order->heap.count && (stream->leased_bytes > LIMIT_REORDER_BYTES / part ||
-				     order->heap.count > MOST_BUFFERED_RUNS / part);
+				     order->heap.count > MAX_BUFFERED_RUNS / part);
 }
 
 // Keeps memory bounded when the scan runs far ahead of the merge.
 static void enter_piece(struct perf_order *order, struct lease *piece)
 {
 	struct stream *stream = piece->stream;
-	if (stream->is_mapped && stream->leased_bytes > MOST_RESIDENT_BYTES && order->scanned)
+	if (stream->is_mapped && stream->leased_bytes > MAX_RESIDENT_BYTES && order->scanned)
 		lease_drop_pages(order->scanned);
 	if (!stream->is_mapped && is_crowded(order, stream, 1)) {
 		order->crowded = stream;

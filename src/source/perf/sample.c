@@ -164,7 +164,7 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 	uint64_t has = attr->sample_type;
 	event_start(event, EVENT_SAMPLE);
 	event->lease = record->lease;
-	sample->counter = attr - reader->attrs.at;
+	sample->event_type = attr - reader->attrs.at;
 	sample->mode = perf_cpu_mode(record->misc);
 	sample->depth_limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_STACK;
 	sample->register_mask = sample->chain_length = 0;
@@ -238,7 +238,7 @@ bool perf_next_group_event(struct perf_reader *reader, struct arena *arena, stru
 		event->sample.flags |= SAMPLE_USER_PART_LOST;
 	}
 	while (values->left) {
-		const struct perf_attr *leader = &reader->attrs.at[event->sample.counter];
+		const struct perf_attr *leader = &reader->attrs.at[event->sample.event_type];
 		struct perf_reading now = { .value = take_u64(values) };
 		cursor_skip(values,
 			    leader->read_format & PERF_FORMAT_GROUP ? 0 : size_of_times(leader));
@@ -248,7 +248,7 @@ bool perf_next_group_event(struct perf_reader *reader, struct arena *arena, stru
 		const struct perf_id *member = perf_find_id(reader, now.id);
 		event->sample.weight = member ? change_of(reader, now) : 0;
 		if (event->sample.weight) {
-			event->sample.counter = member->attr;
+			event->sample.event_type = member->attr;
 			return true;
 		}
 	}
@@ -262,7 +262,7 @@ bool perf_sample_event(struct perf_reader *reader, const struct perf_record *rec
 	if (!perf_parse_sample(reader, record, arena, event, &values))
 		return false;
 	const struct sample *sample = &event->sample;
-	counter_add(&reader->input->counters.at[sample->counter], 1, sample->weight);
+	event_type_add(&reader->input->event_types.at[sample->event_type], 1, sample->weight);
 	reader->has_started = true;
 	if (unlikely(values.left)) {
 		reader->group_record = *record;

@@ -30,11 +30,11 @@ void perf_read_simpleperf_meta(struct perf_reader *reader, struct cursor *c)
 
 static void read_file(struct perf_reader *reader, struct cursor c)
 {
-	struct carried_symbols file = { .path = take_string(&c) };
+	struct embedded_symbols file = { .path = take_string(&c) };
 	uint32_t kind = take_u32(&c);
 	uint64_t code_address = take_u64(&c);
 	for (uint32_t left = take_u32(&c); left && !c.failed; left--) {
-		struct carried_symbol symbol = { .offset = take_u64(&c) };
+		struct embedded_symbol symbol = { .offset = take_u64(&c) };
 		symbol.size = take_u32(&c);
 		symbol.name = take_string(&c);
 		(void)vec_push(&file.symbols, symbol);
@@ -48,7 +48,7 @@ static void read_file(struct perf_reader *reader, struct cursor c)
 	}
 	bool is_usable =
 		!c.failed && file.symbols.count && (kind == FILE_ELF || kind == FILE_KERNEL);
-	if (!is_usable || !vec_push(&reader->input->origin.carried, file))
+	if (!is_usable || !vec_push(&reader->input->origin.embedded, file))
 		vec_free(&file.symbols);
 }
 

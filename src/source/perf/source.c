@@ -9,7 +9,7 @@
 #include "source/perf/reader.h"
 
 #define AUXTRACE_RECORD_SIZE 48
-#define LEAST_ROOM_TO_EXPAND (64 * KIB)
+#define MIN_ROOM_TO_EXPAND (64 * KIB)
 
 // How far past a missing data file we look for another.
 #define MAX_DATA_FILE_GAP 64
@@ -159,18 +159,18 @@ static void start_expanding(struct perf_source *source, const struct perf_record
 static const char *expand_more(struct perf_source *source)
 {
 	ZSTD_inBuffer in = { source->packed.at, source->packed.size, 0 };
-	ZSTD_outBuffer out = { .size = LEAST_ROOM_TO_EXPAND };
+	ZSTD_outBuffer out = { .size = MIN_ROOM_TO_EXPAND };
 	out.dst = stream_room(&source->expanded, &out.size);
 	if (!out.dst)
 		return "out of memory";
-	if (ZSTD_isError(decompress_note_shortage(ZSTD_decompressStream(source->zstd, &out, &in))))
+	if (ZSTD_isError(decompress_note_enomem(ZSTD_decompressStream(source->zstd, &out, &in))))
 		return "the compressed data is damaged";
 	stream_filled(&source->expanded, out.pos);
 	source->packed = bytes_from(source->packed, in.pos);
 	source->zstd_has_more = out.pos == out.size;
 	source->expanded_bytes += out.pos;
 	if (source->expanded_bytes >
-	    FREE_RECORD_BYTES + source->file->offset * MOST_RECORD_EXPANSION)
+	    FREE_RECORD_BYTES + source->file->offset * MAX_RECORD_EXPANSION)
 		return "the compressed data expands beyond any real recording";
 	return NULL;
 }

@@ -38,7 +38,7 @@ static struct perf_pace *pace_of(struct perf_reader *reader, uint32_t attr,
 
 void perf_note_pace(struct perf_reader *reader, const struct event *event)
 {
-	struct perf_pace *pace = pace_of(reader, event->sample.counter, event);
+	struct perf_pace *pace = pace_of(reader, event->sample.event_type, event);
 	// A sample can be parsed more than once.
 	if (!pace->count || event->time > pace->times[(pace->count - 1) % PACE_SAMPLES])
 		pace->times[pace->count++ % PACE_SAMPLES] = event->time;
@@ -104,7 +104,7 @@ static void note_edge(struct perf_reader *reader, uint32_t leader, const struct 
 		}
 		if (!begins)
 			pace_of(reader, i, event)->count = 0;
-		update_estimate(&attr->pauses, &reader->input->counters.at[i].throttling);
+		update_estimate(&attr->pauses, &reader->input->event_types.at[i].throttling);
 	}
 }
 

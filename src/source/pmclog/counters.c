@@ -9,7 +9,7 @@
 #define CLASS_IBS 3
 #define INTEL_FIXED_BASE 0x10000
 // Events that are matched with requests. No CPU counts a quarter as many at once.
-#define MOST_REQUESTS 256
+#define MAX_REQUESTS 256
 
 // Early ABI 9 has a class of four bits under a wider mode, and no version says so. Only ARM's
 // classes need more than four.
@@ -45,8 +45,8 @@ static const char *make_name(struct input *input, struct pmclog_event *event, ui
 }
 
 // A system-wide recording has a counter on each CPU for each event. NONE if there is no room.
-static uint32_t counter_for(struct pmclog_reader *reader, struct pmclog_event wanted,
-			    uint32_t flags, const char *name)
+static uint32_t event_type_for(struct pmclog_reader *reader, struct pmclog_event wanted,
+			       uint32_t flags, const char *name)
 {
 	struct input *input = reader->input;
 	uint64_t hash = hash_pair(wanted.class, wanted.code);
@@ -54,24 +54,24 @@ static uint32_t counter_for(struct pmclog_reader *reader, struct pmclog_event wa
 		if (reader->events.at[index].class == wanted.class &&
 		    reader->events.at[index].code == wanted.code)
 			return index;
-	if (input->counters.count >= LIMIT_COUNTERS) {
+	if (input->event_types.count >= LIMIT_EVENT_TYPES) {
 		if (!reader->has_too_many_events)
 			notify_warning(
 				input->notifier,
 				"%s: has more than %d events; the samples of the rest are left out",
-				input->name, LIMIT_COUNTERS);
+				input->name, LIMIT_EVENT_TYPES);
 		reader->has_too_many_events = true;
 		return NONE;
 	}
-	if (!vec_reserve(&input->counters, 1))
+	if (!vec_reserve(&input->event_types, 1))
 		return NONE;
 	wanted.is_named = name && *name;
 	name = wanted.is_named ? name : make_name(input, &wanted, flags);
 	uint32_t index =
 		name ? table_push(&reader->event_table, hash, &reader->events, wanted) : NONE;
 	if (index != NONE)
-		input->counters.at[input->counters.count++] =
-			(struct counter){ .name = name, .has_stacks = flags & FLAG_CALLCHAIN };
+		input->event_types.at[input->event_types.count++] =
+			(struct event_type){ .name = name, .has_stacks = flags & FLAG_CALLCHAIN };
 	return index;
 }
 
@@ -103,27 +103,28 @@ void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct
 	if (c->failed)
 		return;
 	struct bytes name = take_text_field(c, type == PMCLOG_PMCALLOCATEDYN ? c->left : 0);
-	pmc.counter = counter_for(reader, event, pmc.flags, input_keep_string(reader->input, name));
-	if (set_pmc(reader, pmc) && pmc.counter != NONE &&
-	    reader->events.at[pmc.counter].cpu != event.cpu)
-		reader->input->counters.at[pmc.counter].is_per_cpu = true;
+	pmc.event_type =
+		event_type_for(reader, event, pmc.flags, input_keep_string(reader->input, name));
+	if (set_pmc(reader, pmc) && pmc.event_type != NONE &&
+	    reader->events.at[pmc.event_type].cpu != event.cpu)
+		reader->input->event_types.at[pmc.event_type].is_per_cpu = true;
 }
 
 const struct pmc *pmclog_add_unknown_pmc(struct pmclog_reader *reader, uint32_t id)
 {
 	struct pmclog_event event = { .class = NONE, .code = NONE };
-	return set_pmc(reader, (struct pmc){ id, .counter = counter_for(reader, event,
-									FLAG_CALLCHAIN, NULL) });
+	return set_pmc(reader, (struct pmc){ id, .event_type = event_type_for(
+							 reader, event, FLAG_CALLCHAIN, NULL) });
 }
 
 void pmclog_note_ibs(struct pmclog_reader *reader, uint32_t index, enum raw_kind kind)
 {
-	struct counter *counter = &reader->input->counters.at[index];
-	if (counter->raw_kind != RAW_OPAQUE)
+	struct event_type *event_type = &reader->input->event_types.at[index];
+	if (event_type->raw_kind != RAW_OPAQUE)
 		return;
-	counter->raw_kind = kind;
+	event_type->raw_kind = kind;
 	if (!reader->events.at[index].is_named)
-		counter->name = kind == RAW_IBS_FETCH ? "ibs-fetch" : "ibs-op";
+		event_type->name = kind == RAW_IBS_FETCH ? "ibs-fetch" : "ibs-op";
 }
 
 // The request of that rate, if there is just one.
@@ -155,11 +156,11 @@ void pmclog_match_requests(struct pmclog_reader *reader)
 	bool is_in_order = reader->requests.count == reader->events.count;
 	for (size_t i = 0; is_in_order && i < reader->events.count; i++)
 		is_in_order = reader->requests.at[i].rate == reader->events.at[i].rate;
-	for (size_t i = 0; i < MIN(reader->events.count, MOST_REQUESTS); i++) {
+	for (size_t i = 0; i < MIN(reader->events.count, MAX_REQUESTS); i++) {
 		const struct pmclog_request *request =
 			is_in_order ? &reader->requests.at[i]
 				    : request_of_rate(reader, reader->events.at[i].rate);
 		if (request && (is_in_order || is_only_event_of_its_rate(reader, i)))
-			reader->input->counters.at[i].name = request->name;
+			reader->input->event_types.at[i].name = request->name;
 	}
 }

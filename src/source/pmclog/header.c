@@ -6,7 +6,7 @@
 #define FILE_MAGIC 0x504d434c
 #define NAME_SIZE 64
 #define OLD_INITIALIZE 2
-#define LEAST_INITIALIZE_SIZE 20
+#define MIN_INITIALIZE_SIZE 20
 #define I386_INITIALIZE_SIZE 104
 #define CPUID_LEAF_SIZE 16
 
@@ -22,7 +22,7 @@ static bool is_initialize(uint32_t word)
 	uint32_t type = word >> 16 & 0xff, size = word & 0xffff;
 	return word >> 24 == RECORD_MAGIC &&
 	       (type == OLD_INITIALIZE || type == PMCLOG_INITIALIZE) &&
-	       size >= LEAST_INITIALIZE_SIZE && size < KIB && size % 4 == 0;
+	       size >= MIN_INITIALIZE_SIZE && size < KIB && size % 4 == 0;
 }
 
 static bool starts_log(struct bytes head, bool swap)

@@ -44,7 +44,7 @@ struct pmclog_record {
 // One hardware counter on one CPU, or in one process.
 struct pmc {
 	uint32_t id, flags;
-	uint32_t counter; // of the input; NONE if there was no room for its event
+	uint32_t event_type; // of the input; NONE if there was no room for its event
 	uint64_t rate;
 };
 
@@ -69,7 +69,7 @@ struct pmclog_process {
 };
 
 // An exec, the program, the run-time linker, and the thread's new name.
-#define MOST_EVENTS_OF_A_RECORD 4
+#define MAX_EVENTS_OF_A_RECORD 4
 
 struct pmclog_reader {
 	struct input *input;
@@ -95,7 +95,7 @@ struct pmclog_reader {
 	struct pmclog_process spare_process;
 	struct table pmc_table, event_table, process_table;
 
-	struct event pending[MOST_EVENTS_OF_A_RECORD];
+	struct event pending[MAX_EVENTS_OF_A_RECORD];
 	unsigned pending_count, pending_taken;
 };
 
@@ -162,7 +162,7 @@ void pmclog_settle_origin(struct pmclog_reader *reader);
 void pmclog_allocate(struct pmclog_reader *reader, enum pmclog_type type, struct cursor *c);
 // For a counter that the log never described. NULL if memory ran out.
 const struct pmc *pmclog_add_unknown_pmc(struct pmclog_reader *reader, uint32_t id);
-void pmclog_note_ibs(struct pmclog_reader *reader, uint32_t counter, enum raw_kind kind);
+void pmclog_note_ibs(struct pmclog_reader *reader, uint32_t event_type, enum raw_kind kind);
 // Gives the events the names that the file's header has for them.
 void pmclog_match_requests(struct pmclog_reader *reader);
 

@@ -6,8 +6,8 @@
 #define KERNEL_PID (-1)
 #define KERNEL_FOLDER "/boot/kernel/"
 #define NAME_SIZE 20
-#define LEAST_PAGE_SHIFT 12
-#define MOST_PAGE_SHIFT 16
+#define MIN_PAGE_SHIFT 12
+#define MAX_PAGE_SHIFT 16
 
 // One record that is being turned into events.
 struct parse {
@@ -47,7 +47,7 @@ static struct map *queue_map(const struct parse *parse, int32_t pid, const char 
 {
 	struct map *map = &queue(parse, EVENT_MAP, pid, pid)->map;
 	*map = (struct map){ .anchor = anchor,
-			     .page_shift = LEAST_PAGE_SHIFT,
+			     .page_shift = MIN_PAGE_SHIFT,
 			     .start = start,
 			     // The kernel's word for a file that it could not name.
 			     .path = same_string(path, "unknown") ? "[unknown]" : path };
@@ -179,7 +179,7 @@ static void read_map(const struct parse *parse)
 		return queue_kernel_file(parse, path, start);
 	name_after_program(parse, pid, path);
 	struct map *map = queue_map(parse, pid, path, ANCHOR_CODE, start);
-	if (shift >= LEAST_PAGE_SHIFT && shift <= MOST_PAGE_SHIFT)
+	if (shift >= MIN_PAGE_SHIFT && shift <= MAX_PAGE_SHIFT)
 		map->page_shift = shift;
 }
 

@@ -5,7 +5,7 @@
 #define IN_USER_MODE 0x1
 #define IS_MULTIPART 0x2
 #define FLAG_USER_STACK 0x100
-#define MOST_PARTS 4
+#define MAX_PARTS 4
 
 enum {
 	PART_CHAIN = 1,
@@ -50,7 +50,7 @@ static inline struct sample_head read_old_head(const struct pmclog_reader *reade
 // A counter without chains logs the list of parts, but none of them.
 static struct parts split_parts(const struct pmclog_reader *reader, struct bytes rest)
 {
-	struct cursor c = cursor_over(rest, reader->swap), list = take_cursor(&c, 2 * MOST_PARTS);
+	struct cursor c = cursor_over(rest, reader->swap), list = take_cursor(&c, 2 * MAX_PARTS);
 	struct parts parts = { RAW_OPAQUE };
 	for (uint8_t type; list.left && (type = take_u8(&list)) > PART_CHAIN;) {
 		size_t size = take_u8(&list) * (size_t)(reader->width ? reader->width : 8);
@@ -68,8 +68,8 @@ static size_t scan_parts(struct pmclog_reader *reader, uint32_t id, struct bytes
 {
 	struct parts parts = split_parts(reader, rest);
 	const struct pmc *pmc = is_ibs(parts.kind) ? pmclog_pmc(reader, id) : NULL;
-	if (pmc && pmc->counter != NONE)
-		pmclog_note_ibs(reader, pmc->counter, parts.kind);
+	if (pmc && pmc->event_type != NONE)
+		pmclog_note_ibs(reader, pmc->event_type, parts.kind);
 	return parts.chain.size;
 }
 
@@ -157,7 +157,7 @@ static bool set_parts(const struct pmclog_reader *reader, const struct pmc *pmc,
 	const struct input *input = reader->input;
 	struct parts parts = split_parts(reader, rest);
 	set_chain(reader, pmc, parts.chain, arena, sample);
-	if (!parts.ibs.size || parts.kind != input->counters.at[pmc->counter].raw_kind)
+	if (!parts.ibs.size || parts.kind != input->event_types.at[pmc->event_type].raw_kind)
 		return !ibs_filter_is_set(&input->ibs_filter);
 	struct ibs_sample ibs = ibs_decode(parts.kind, parts.ibs, reader->is_zen3);
 	if (ibs.address)
@@ -179,9 +179,9 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 		return false;
 	}
 	const struct pmc *pmc = pmclog_pmc(reader, head.pmc);
-	if (unlikely(!pmc || pmc->counter == NONE))
+	if (unlikely(!pmc || pmc->event_type == NONE))
 		return false;
-	counter_add(&reader->input->counters.at[pmc->counter], 1, pmc->rate);
+	event_type_add(&reader->input->event_types.at[pmc->event_type], 1, pmc->rate);
 	event_start(event, EVENT_SAMPLE);
 	event->pid = head.pid;
 	event->tid = head.tid;
@@ -189,7 +189,7 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 	event->time = pmclog_time(reader, record->stamp);
 	struct sample *sample = &event->sample;
 	*sample = reader->blank_sample;
-	sample->counter = pmc->counter;
+	sample->event_type = pmc->event_type;
 	sample->mode = head.cpu_flags & IN_USER_MODE ? MODE_USER : MODE_KERNEL;
 	sample->weight = pmc->rate;
 	if (unlikely(head.cpu_flags & IS_MULTIPART))

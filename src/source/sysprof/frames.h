@@ -12,7 +12,7 @@
 // `stacktrace` ends its output with metadata of this key where it could not follow its input.
 #define SYSPROF_DAMAGE_KEY "unspool.damaged"
 // The most entries that eu-stacktrace puts in a sample.
-#define SYSPROF_MOST_UNWOUND 257
+#define SYSPROF_MAX_UNWOUND 257
 
 enum sysprof_type {
 	SYSPROF_TIMESTAMP = 1,

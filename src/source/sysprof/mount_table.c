@@ -3,7 +3,7 @@
 #include "base/lines.h"
 
 // A host that runs many containers has some thousands.
-#define MOST_MOUNTS 16384
+#define MAX_MOUNTS 16384
 
 // The kernel writes blanks and backslashes as three octal digits.
 static const char *take_escaped_word(struct cursor *line, struct arena *arena)
@@ -72,7 +72,7 @@ bool mounts_parse(struct mounts *mounts, enum mount_list list, struct bytes text
 	mounts->text_size = text.size;
 	mounts->is_cut = false;
 	for (struct cursor line; lines_next(&lines, &line);) {
-		if ((mounts->is_cut = mounts->count == MOST_MOUNTS))
+		if ((mounts->is_cut = mounts->count == MAX_MOUNTS))
 			break;
 		struct mount mount = list == LIST_MOUNTS ? take_mounts_line(&line, arena)
 							 : take_mountinfo_line(&line, arena);

@@ -10,7 +10,7 @@
 #include "source/sysprof/reader.h"
 
 // The files that one path may be, at most. Images have up to 128 layers.
-#define MOST_CANDIDATES 256
+#define MAX_CANDIDATES 256
 // Each path is held against each mount. A step is one such comparison, or one byte of a result.
 #define FREE_STEPS (256 * MIB)
 #define STEPS_FOR_EACH_BYTE 128 // of the capture
@@ -69,7 +69,7 @@ void sysprof_note_overlay(struct sysprof_reader *reader, struct sysprof_frame *f
 	overlay.folder = take_string(c);
 	overlay.point = take_string(c);
 	struct sysprof_task *process = c->failed ? NULL : sysprof_add_task(reader, frame->pid);
-	if (process && process->overlays.count < MOST_CANDIDATES)
+	if (process && process->overlays.count < MAX_CANDIDATES)
 		(void)vec_push(&process->overlays, overlay);
 }
 
@@ -101,7 +101,7 @@ static const char *below(const char *path, struct bytes folder)
 static void add_candidate(struct translator *translator, struct bytes folder, const char *middle,
 			  const char *rest)
 {
-	if (!bytes_start_with(folder, "/", 1) || translator->found_count == MOST_CANDIDATES ||
+	if (!bytes_start_with(folder, "/", 1) || translator->found_count == MAX_CANDIDATES ||
 	    folder.size + strnlen(middle, PATH_MAX) + strnlen(rest, PATH_MAX) > PATH_MAX)
 		return;
 	translator->found_count++;
@@ -114,7 +114,7 @@ static void add_layers(struct translator *translator, const struct mount *mount,
 {
 	add_candidate(translator, mount->upper_layer, mount->root, rest);
 	struct bytes layers = mount->lower_layers;
-	for (size_t i = 0; layers.size && i < MOST_CANDIDATES; i++) {
+	for (size_t i = 0; layers.size && i < MAX_CANDIDATES; i++) {
 		const uint8_t *colon = memchr(layers.at, ':', layers.size);
 		struct bytes layer = { layers.at,
 				       colon ? (size_t)(colon - layers.at) : layers.size };

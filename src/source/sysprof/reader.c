@@ -47,14 +47,14 @@ static struct unspool_error *open_reader(struct input *input)
 	reader->file = reader->runs.file = input->stream.file.bytes;
 	input->bytes_total = reader->file.size;
 	reader->may_expand = decompress_allowance(reader->file.size);
-	for (size_t i = 0; i < SYSPROF_COUNTERS; i++)
-		reader->counters[i] = NONE;
+	for (size_t i = 0; i < SYSPROF_EVENT_TYPES; i++)
+		reader->event_types[i] = NONE;
 	TRY(read_header(reader));
 	TRY(sysprof_scan(reader));
 	TRY_ALLOC(runs_rewind(&reader->runs) && sysprof_sort_tasks(reader));
 	sysprof_describe_machine(reader);
 	TRY_ALLOC(sysprof_translate_paths(reader) && sysprof_carry_symbols(reader) &&
-		  sysprof_find_leaks(reader) && sysprof_make_counters(reader));
+		  sysprof_find_leaks(reader) && sysprof_make_event_types(reader));
 	queue_kernel(reader);
 	return NULL;
 }
@@ -129,10 +129,10 @@ static void close_reader(struct input *input)
 	sysprof_free_files(reader);
 	runs_free(&reader->runs);
 	vec_free(&reader->jit_names);
-	vec_free(&reader->gauges);
+	vec_free(&reader->counters);
 	vec_free(&reader->pending);
 	table_free(&reader->jit_table);
-	table_free(&reader->gauge_table);
+	table_free(&reader->counter_table);
 	free(reader->never_freed);
 	free(reader);
 }

@@ -16,13 +16,13 @@
 // early.
 #define SYSPROF_JIT_BASE UINT64_C(0xe000000100000000)
 
-enum sysprof_counter {
-	COUNTER_SAMPLES,
-	COUNTER_ALLOCATED,
-	COUNTER_LEAKED,
-	COUNTER_ENTERED,
-	COUNTER_LEFT,
-	SYSPROF_COUNTERS,
+enum sysprof_event_type {
+	EVENT_TYPE_SAMPLES,
+	EVENT_TYPE_ALLOCATED,
+	EVENT_TYPE_LEAKED,
+	EVENT_TYPE_ENTERED,
+	EVENT_TYPE_LEFT,
+	SYSPROF_EVENT_TYPES,
 };
 
 struct sysprof_map {
@@ -45,7 +45,7 @@ struct sysprof_task {
 	bool is_sampled; // since it last started
 	bool is_named;
 	// These are its longest stacks that did not come from perf, once they are near a limit.
-	uint16_t deepest[SYSPROF_COUNTERS];
+	uint16_t deepest[SYSPROF_EVENT_TYPES];
 	uint64_t user_end;	      // of its highest map
 	struct bytes first_command;   // of its earliest PROCESS frame
 	uint64_t first_command_time;  //
@@ -70,7 +70,7 @@ struct sysprof_jit_name {
 	const char *name;
 };
 
-struct sysprof_gauge {
+struct sysprof_counter {
 	uint32_t id;
 	bool is_real;
 };
@@ -80,8 +80,9 @@ struct sysprof_reader {
 	struct bytes file;
 	bool swap;
 	struct runs runs;
-	uint32_t counters[SYSPROF_COUNTERS]; // of the input; NONE if the capture has no such frame
-	bool has_version;		     // as Sysprof 45 and later record it
+	uint32_t event_types[SYSPROF_EVENT_TYPES]; // of the input; NONE if the capture has no such
+						   // frame
+	bool has_version;			   // as Sysprof 45 and later record it
 	bool has_old_metadata;
 	enum arch arch_of_registers;
 	uint32_t stack_dump_size;  // the largest
@@ -91,8 +92,8 @@ struct sysprof_reader {
 	VEC(struct sysprof_task) tasks;
 	VEC(struct sysprof_file) files;
 	VEC(struct sysprof_jit_name) jit_names;
-	VEC(struct sysprof_gauge) gauges; // as the input numbers them
-	struct table task_table, file_table, jit_table, gauge_table;
+	VEC(struct sysprof_counter) counters; // as the input numbers them
+	struct table task_table, file_table, jit_table, counter_table;
 
 	uint64_t allocations_passed;
 	uint8_t *never_freed; // a bit for each ALLOCATION frame, in time order
@@ -219,12 +220,12 @@ void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *fr
 // False if it makes no sample.
 bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *frame,
 			  struct arena *arena, struct event *event);
-// Makes the input's counters, of the kinds of samples that were noted. False if memory ran out.
-bool sysprof_make_counters(struct sysprof_reader *reader) MUST_CHECK;
+// Makes the input's event types, of the kinds of samples that were noted. False if memory ran out.
+bool sysprof_make_event_types(struct sysprof_reader *reader) MUST_CHECK;
 
 // timeline.c
 
-void sysprof_note_gauges(struct sysprof_reader *reader, struct sysprof_frame *frame);
+void sysprof_note_counters(struct sysprof_reader *reader, struct sysprof_frame *frame);
 // Takes a CTRDEF or a CTRSET.
 void sysprof_queue_readings(struct sysprof_reader *reader, struct sysprof_frame *frame);
 // Takes a MARK, LOG or DBUS_MESSAGE. False if it makes no mark.

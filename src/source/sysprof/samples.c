@@ -11,7 +11,7 @@
 #define WRITER_LIMIT 64
 
 struct parsed_sample {
-	enum sysprof_counter counter; // SYSPROF_COUNTERS if the frame is no sample
+	enum sysprof_event_type event_type; // SYSPROF_EVENT_TYPES if the frame is no sample
 	int32_t tid;
 	uint64_t weight;
 	struct bytes chain;
@@ -21,15 +21,15 @@ struct parsed_sample {
 static inline struct parsed_sample parse(const struct sysprof_reader *reader,
 					 struct sysprof_frame *frame)
 {
-	struct parsed_sample parsed = { .counter = COUNTER_SAMPLES, .weight = 1 };
+	struct parsed_sample parsed = { .event_type = EVENT_TYPE_SAMPLES, .weight = 1 };
 	struct cursor *c = &frame->body;
 	if (unlikely(frame->type == SYSPROF_STACK_USER)) {
 		parsed.stack = sysprof_take_stack(c);
 		parsed.tid = parsed.stack.tid;
 	} else if (frame->type == SYSPROF_ALLOCATION) {
 		struct sysprof_allocation block = sysprof_take_allocation(c);
-		parsed = (struct parsed_sample){ block.size && block.pointer ? COUNTER_ALLOCATED
-									     : SYSPROF_COUNTERS,
+		parsed = (struct parsed_sample){ block.size && block.pointer ? EVENT_TYPE_ALLOCATED
+									     : SYSPROF_EVENT_TYPES,
 						 block.tid, block.size, block.chain };
 	} else {
 		uint16_t count = take_u16(c);
@@ -38,7 +38,7 @@ static inline struct parsed_sample parse(const struct sysprof_reader *reader,
 		parsed.tid = (int32_t)take_u32(c);
 		parsed.chain = take_array(c, count, sizeof(uint64_t));
 		if (frame->type == SYSPROF_TRACE)
-			parsed.counter = is_entering ? COUNTER_ENTERED : COUNTER_LEFT;
+			parsed.event_type = is_entering ? EVENT_TYPE_ENTERED : EVENT_TYPE_LEFT;
 	}
 	parsed.tid = parsed.tid > 0 ? parsed.tid : frame->pid;
 	return parsed;
@@ -53,18 +53,20 @@ static void note_depth(struct sysprof_reader *reader, int32_t pid,
 		return;
 	struct sysprof_task *process = sysprof_find_task(reader, pid);
 	if (process)
-		process->deepest[parsed->counter] = MAX(process->deepest[parsed->counter], depth);
+		process->deepest[parsed->event_type] =
+			MAX(process->deepest[parsed->event_type], depth);
 }
 
 // No frame says who took its stack, but a limit that some stack of the process passes is not the
 // one.
-static uint16_t depth_limit_of(const struct sysprof_task *process, enum sysprof_counter counter)
+static uint16_t depth_limit_of(const struct sysprof_task *process,
+			       enum sysprof_event_type event_type)
 {
-	counter = counter == COUNTER_LEAKED ? COUNTER_ALLOCATED : counter;
-	uint16_t deepest = process->deepest[counter];
+	event_type = event_type == EVENT_TYPE_LEAKED ? EVENT_TYPE_ALLOCATED : event_type;
+	uint16_t deepest = process->deepest[event_type];
 	bool is_limit = deepest == PRELOAD_LIMIT || deepest == COLLECTOR_LIMIT ||
-			(deepest == WRITER_LIMIT && counter == COUNTER_ALLOCATED);
-	return is_limit ? deepest : SYSPROF_MOST_UNWOUND;
+			(deepest == WRITER_LIMIT && event_type == EVENT_TYPE_ALLOCATED);
+	return is_limit ? deepest : SYSPROF_MAX_UNWOUND;
 }
 
 void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *frame)
@@ -74,8 +76,8 @@ void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *fr
 		return;
 	sysprof_note_thread(reader, frame->pid, parsed.tid);
 	reader->allocation_count += frame->type == SYSPROF_ALLOCATION;
-	if (parsed.counter != SYSPROF_COUNTERS) {
-		reader->counters[parsed.counter] = 0;
+	if (parsed.event_type != SYSPROF_EVENT_TYPES) {
+		reader->event_types[parsed.event_type] = 0;
 		note_depth(reader, frame->pid, &parsed);
 	}
 	if (frame->type == SYSPROF_STACK_USER) {
@@ -85,25 +87,25 @@ void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *fr
 	}
 }
 
-bool sysprof_make_counters(struct sysprof_reader *reader)
+bool sysprof_make_event_types(struct sysprof_reader *reader)
 {
-	static const struct counter counters[SYSPROF_COUNTERS] = {
-		[COUNTER_SAMPLES] = { "cpu" },
-		[COUNTER_ALLOCATED] = { "allocated", UNIT_BYTES },
-		[COUNTER_LEAKED] = { "leaked", UNIT_BYTES },
-		[COUNTER_ENTERED] = { "trace-enter" },
-		[COUNTER_LEFT] = { "trace-leave" },
+	static const struct event_type event_types[SYSPROF_EVENT_TYPES] = {
+		[EVENT_TYPE_SAMPLES] = { "cpu" },
+		[EVENT_TYPE_ALLOCATED] = { "allocated", UNIT_BYTES },
+		[EVENT_TYPE_LEAKED] = { "leaked", UNIT_BYTES },
+		[EVENT_TYPE_ENTERED] = { "trace-enter" },
+		[EVENT_TYPE_LEFT] = { "trace-leave" },
 	};
 	struct input *input = reader->input;
-	reader->counters[COUNTER_LEAKED] = reader->counters[COUNTER_ALLOCATED];
-	for (size_t i = 0; i < SYSPROF_COUNTERS; i++) {
-		if (reader->counters[i] == NONE)
+	reader->event_types[EVENT_TYPE_LEAKED] = reader->event_types[EVENT_TYPE_ALLOCATED];
+	for (size_t i = 0; i < SYSPROF_EVENT_TYPES; i++) {
+		if (reader->event_types[i] == NONE)
 			continue;
-		struct counter counter = counters[i];
-		counter.has_stacks = true;
-		counter.stack_dump_size = i == COUNTER_SAMPLES ? reader->stack_dump_size : 0;
-		reader->counters[i] = input->counters.count;
-		if (!vec_push(&input->counters, counter))
+		struct event_type event_type = event_types[i];
+		event_type.has_stacks = true;
+		event_type.stack_dump_size = i == EVENT_TYPE_SAMPLES ? reader->stack_dump_size : 0;
+		reader->event_types[i] = input->event_types.count;
+		if (!vec_push(&input->event_types, event_type))
 			return false;
 	}
 	return true;
@@ -190,7 +192,7 @@ static inline void set_chain(const struct sysprof_reader *reader,
 	// Markers come from perf. The recorder's limit shows in a chain of just that length.
 	bool has_markers = sample->chain[0] >= CHAIN_FIRST_MARKER;
 	sample->depth_limit =
-		has_markers ? PERF_DEPTH_LIMIT : depth_limit_of(process, parsed->counter);
+		has_markers ? PERF_DEPTH_LIMIT : depth_limit_of(process, parsed->event_type);
 	sample->flags |= has_markers && count == LIVE_UNWINDER_LIMIT ? SAMPLE_CHAIN_CUT : 0;
 	for (size_t i = 0; i < sample->chain_length && !sample->ip; i++)
 		sample->ip = sample->chain[i] < CHAIN_FIRST_MARKER ? sample->chain[i] : 0;
@@ -198,18 +200,18 @@ static inline void set_chain(const struct sysprof_reader *reader,
 }
 
 // An allocation that was never freed makes two samples, so its frame is read twice.
-static enum sysprof_counter next_use_of_allocation(struct sysprof_reader *reader,
-						   enum sysprof_counter counter)
+static enum sysprof_event_type next_use_of_allocation(struct sysprof_reader *reader,
+						      enum sysprof_event_type event_type)
 {
 	if (reader->repeats_as_leak) {
 		reader->repeats_as_leak = false;
-		return COUNTER_LEAKED;
+		return EVENT_TYPE_LEAKED;
 	}
 	uint64_t number = reader->allocations_passed++;
 	reader->repeats_frame = reader->repeats_as_leak =
 		number < reader->allocation_count &&
 		reader->never_freed[number / 8] >> number % 8 & 1;
-	return counter;
+	return event_type;
 }
 
 bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *frame,
@@ -225,13 +227,14 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 	}
 	struct parsed_sample parsed = parse(reader, frame);
 	if (frame->type == SYSPROF_ALLOCATION)
-		parsed.counter = next_use_of_allocation(reader, parsed.counter);
-	if (parsed.counter == SYSPROF_COUNTERS || reader->counters[parsed.counter] == NONE)
+		parsed.event_type = next_use_of_allocation(reader, parsed.event_type);
+	if (parsed.event_type == SYSPROF_EVENT_TYPES ||
+	    reader->event_types[parsed.event_type] == NONE)
 		return false;
 	sysprof_start_event(event, EVENT_SAMPLE, frame);
 	event->tid = parsed.tid;
 	struct sample *sample = &event->sample;
-	*sample = (struct sample){ .counter = reader->counters[parsed.counter],
+	*sample = (struct sample){ .event_type = reader->event_types[parsed.event_type],
 				   .weight = parsed.weight };
 	if (unlikely(frame->type == SYSPROF_STACK_USER))
 		sysprof_set_stack(sample, &parsed.stack, reader->input->origin.arch, reader->swap,
@@ -240,6 +243,6 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 		set_chain(reader, process, &parsed, arena, sample);
 	if (unlikely(sample->mode == MODE_GUEST_KERNEL || sample->mode == MODE_GUEST_USER))
 		event->machine = MACHINE_DEFAULT_GUEST;
-	counter_add(&reader->input->counters.at[sample->counter], 1, sample->weight);
+	event_type_add(&reader->input->event_types.at[sample->event_type], 1, sample->weight);
 	return true;
 }

@@ -24,7 +24,7 @@ static void note_frame(struct sysprof_reader *reader, struct sysprof_frame *fram
 	case SYSPROF_JITMAP:
 		return sysprof_note_jit_map(reader, frame);
 	case SYSPROF_CTRDEF:
-		return sysprof_note_gauges(reader, frame);
+		return sysprof_note_counters(reader, frame);
 	case SYSPROF_METADATA:
 		note_earlier_damage(reader->input, frame->body, offset);
 		return sysprof_note_metadata(reader, frame);

@@ -4,7 +4,7 @@
 
 #define JIT_MARK 0xe0000000
 // Maps at one address that are compared. A library that is loaded again and again has more.
-#define MOST_MAPS_COMPARED 64
+#define MAX_MAPS_COMPARED 64
 #define STRAY_PATH "[unmapped]"
 
 static bool looks_like_jit_id(uint64_t entry)
@@ -62,21 +62,21 @@ static void carrier_free(struct carrier *carrier)
 	table_free(&carrier->files);
 }
 
-static bool carry(struct carrier *carrier, struct carried_symbols wanted,
-		  struct carried_symbol symbol)
+static bool carry(struct carrier *carrier, struct embedded_symbols wanted,
+		  struct embedded_symbol symbol)
 {
 	struct origin *origin = &carrier->reader->input->origin;
 	uint64_t hash =
 		hash_mix(hash_string(wanted.path), (uintptr_t)wanted.host_paths + wanted.pid);
 	table_for_each_match(index, &carrier->files, hash) {
-		struct carried_symbols *file = &origin->carried.at[index];
+		struct embedded_symbols *file = &origin->embedded.at[index];
 		if (same_string(file->path, wanted.path) && file->pid == wanted.pid &&
 		    file->host_paths == wanted.host_paths)
 			return vec_push(&file->symbols, symbol);
 	}
 	wanted.is_trusted = true;
-	return table_push(&carrier->files, hash, &origin->carried, wanted) != NONE &&
-	       vec_push(&vec_last(&origin->carried)->symbols, symbol);
+	return table_push(&carrier->files, hash, &origin->embedded, wanted) != NONE &&
+	       vec_push(&vec_last(&origin->embedded)->symbols, symbol);
 }
 
 static bool read_bundle(struct carrier *carrier, struct bytes blob)
@@ -171,7 +171,7 @@ static const struct sysprof_map *map_of(const struct carrier *carrier, const str
 	uint64_t address = record->end - 1;
 	*is_clear = true;
 	const struct range *range = ranges_find(&carrier->maps, address);
-	for (size_t i = 0; range && *is_clear && i < MOST_MAPS_COMPARED;
+	for (size_t i = 0; range && *is_clear && i < MAX_MAPS_COMPARED;
 	     i++, range = ranges_find_next(&carrier->maps, range, address)) {
 		const struct sysprof_map *other = &carrier->process->maps.at[range->value];
 		if (!found || (found->map.path[0] != '/' && other->map.path[0] == '/'))
@@ -191,9 +191,10 @@ static bool has_no_file(const char *path)
 
 static bool carry_record(struct carrier *carrier, const struct bundled *record)
 {
-	struct carried_symbol symbol = { record->start, record->end - record->start, record->name };
+	struct embedded_symbol symbol = { record->start, record->end - record->start,
+					  record->name };
 	if (record->is_kernel)
-		return carry(carrier, (struct carried_symbols){ SYSPROF_KERNEL_PATH }, symbol);
+		return carry(carrier, (struct embedded_symbols){ SYSPROF_KERNEL_PATH }, symbol);
 	bool is_clear;
 	if (!turn_to_process(carrier, record->pid))
 		return false;
@@ -205,10 +206,10 @@ static bool carry_record(struct carrier *carrier, const struct bundled *record)
 				(struct map){ .start = symbol.offset,
 					      .size = symbol.size,
 					      .path = STRAY_PATH }) &&
-		       carry(carrier, (struct carried_symbols){ STRAY_PATH, .pid = record->pid },
+		       carry(carrier, (struct embedded_symbols){ STRAY_PATH, .pid = record->pid },
 			     symbol);
 	const struct map *map = &entry->map;
-	struct carried_symbols file = { *map->path ? map->path : "//anon" };
+	struct embedded_symbols file = { *map->path ? map->path : "//anon" };
 	if (has_no_file(map->path) && !starts_with(map->path, "[vdso")) {
 		file.pid = record->pid;
 	} else {
@@ -234,9 +235,9 @@ bool sysprof_carry_symbols(struct sysprof_reader *reader)
 		    !carry_record(&carrier, record))
 			return false;
 	for (size_t i = 0; i < reader->jit_names.count; i++)
-		if (!carry(&carrier, (struct carried_symbols){ SYSPROF_JIT_PATH },
-			   (struct carried_symbol){ SYSPROF_JIT_BASE + 2 * i, 2,
-						    reader->jit_names.at[i].name }))
+		if (!carry(&carrier, (struct embedded_symbols){ SYSPROF_JIT_PATH },
+			   (struct embedded_symbol){ SYSPROF_JIT_BASE + 2 * i, 2,
+						     reader->jit_names.at[i].name }))
 			return false;
 	return true;
 }

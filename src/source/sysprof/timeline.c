@@ -9,7 +9,7 @@
 
 struct definition {
 	struct bytes category, name, description;
-	struct sysprof_gauge gauge;
+	struct sysprof_counter counter;
 	uint64_t value;
 };
 
@@ -27,33 +27,33 @@ static struct definition take_definition(struct cursor *c)
 	definition.category = sysprof_take_field(c, 32);
 	definition.name = sysprof_take_field(c, 32);
 	definition.description = sysprof_take_field(c, 52);
-	definition.gauge.id = take_u24(c);
-	definition.gauge.is_real = take_u8(c);
+	definition.counter.id = take_u24(c);
+	definition.counter.is_real = take_u8(c);
 	definition.value = take_u64(c);
 	return definition;
 }
 
-static uint32_t find_gauge(const struct sysprof_reader *reader, uint32_t id)
+static uint32_t find_counter(const struct sysprof_reader *reader, uint32_t id)
 {
-	table_for_each_match(index, &reader->gauge_table, hash_u64(id))
-		if (reader->gauges.at[index].id == id)
+	table_for_each_match(index, &reader->counter_table, hash_u64(id))
+		if (reader->counters.at[index].id == id)
 			return index;
 	return NONE;
 }
 
-void sysprof_note_gauges(struct sysprof_reader *reader, struct sysprof_frame *frame)
+void sysprof_note_counters(struct sysprof_reader *reader, struct sysprof_frame *frame)
 {
 	struct input *input = reader->input;
 	for (struct cursor c = take_items(&frame->body, DEFINITION_SIZE); c.left;) {
 		struct definition definition = take_definition(&c);
-		uint32_t id = definition.gauge.id;
-		struct gauge gauge = { input_keep_string(input, definition.category),
-				       input_keep_string(input, definition.name),
-				       input_keep_string(input, definition.description) };
-		if (find_gauge(reader, id) == NONE && vec_reserve(&input->gauges, 1) &&
-		    table_push(&reader->gauge_table, hash_u64(id), &reader->gauges,
-			       definition.gauge) != NONE)
-			input->gauges.at[input->gauges.count++] = gauge;
+		uint32_t id = definition.counter.id;
+		struct counter counter = { input_keep_string(input, definition.category),
+					   input_keep_string(input, definition.name),
+					   input_keep_string(input, definition.description) };
+		if (find_counter(reader, id) == NONE && vec_reserve(&input->counters, 1) &&
+		    table_push(&reader->counter_table, hash_u64(id), &reader->counters,
+			       definition.counter) != NONE)
+			input->counters.at[input->counters.count++] = counter;
 	}
 }
 
@@ -61,14 +61,14 @@ static void queue_reading(struct sysprof_reader *reader, const struct sysprof_fr
 			  uint32_t id, uint64_t bits)
 {
 	struct event event;
-	sysprof_start_event(&event, EVENT_GAUGE, frame);
-	event.gauge.index = find_gauge(reader, id);
-	if (event.gauge.index == NONE)
+	sysprof_start_event(&event, EVENT_COUNTER, frame);
+	event.counter.index = find_counter(reader, id);
+	if (event.counter.index == NONE)
 		return;
-	if (reader->gauges.at[event.gauge.index].is_real)
-		memcpy(&event.gauge.value, &bits, sizeof bits);
+	if (reader->counters.at[event.counter.index].is_real)
+		memcpy(&event.counter.value, &bits, sizeof bits);
 	else
-		event.gauge.value = (double)(int64_t)bits;
+		event.counter.value = (double)(int64_t)bits;
 	sysprof_queue(reader, &event);
 }
 
@@ -80,7 +80,7 @@ void sysprof_queue_readings(struct sysprof_reader *reader, struct sysprof_frame 
 		struct definition definition = take_definition(&c);
 		// Recorders leave it 0 when they have not measured yet.
 		if (definition.value)
-			queue_reading(reader, frame, definition.gauge.id, definition.value);
+			queue_reading(reader, frame, definition.counter.id, definition.value);
 	}
 	while (c.left) {
 		struct cursor ids = take_cursor(&c, GROUP_READINGS * sizeof(uint32_t));

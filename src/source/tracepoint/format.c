@@ -5,7 +5,7 @@
 
 #include "base/lines.h"
 
-#define MOST_FIELDS 256
+#define MAX_FIELDS 256
 
 static bool take_prefix(struct cursor *line, const char *prefix)
 {
@@ -87,7 +87,7 @@ bool tracepoint_format_parse(struct tracepoint_format *format, struct bytes desc
 		}
 		if (!take_prefix(&line, "field:"))
 			continue;
-		if (format->fields.count == MOST_FIELDS || !parse_field(&field, line, arena) ||
+		if (format->fields.count == MAX_FIELDS || !parse_field(&field, line, arena) ||
 		    !vec_push(&format->fields, field))
 			return false;
 		if (format->common_count + 1 == format->fields.count &&

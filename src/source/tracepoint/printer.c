@@ -8,9 +8,9 @@
 #include "base/lines.h"
 
 // The parser recurses for each bracket and each operator.
-#define MOST_PRINTING_SIZE (32 * KIB)
+#define MAX_PRINTING_SIZE (32 * KIB)
 // Characters between a % and its conversion. This bounds its width.
-#define MOST_MODIFIERS 6
+#define MAX_MODIFIERS 6
 // A record is copied to a buffer so large that no 16-bit offset and count can reach past it.
 #define RECORD_ROOM MIB
 
@@ -205,7 +205,7 @@ static bool is_safe_to_print(const struct vetting *vetting)
 		if (*++at == '%')
 			continue;
 		size_t length = strspn(at, "#-.0123456789*hlLzZ");
-		if (length > MOST_MODIFIERS || !at[length] || !strchr("diouxXsp", at[length]))
+		if (length > MAX_MODIFIERS || !at[length] || !strchr("diouxXsp", at[length]))
 			return false;
 		if (memchr(at, '*', length)) {
 			if (!is_at_most(vetting, arg, UINT16_MAX))
@@ -242,7 +242,7 @@ struct printed_format *printer_add_format(struct tracepoint_printer *printer,
 	bool starts_with_id = same_string(first->name, "common_type") && !first->offset &&
 			      first->size == sizeof(uint16_t) && format->common_count;
 	if (!starts_with_id || printer->format_count == UINT16_MAX ||
-	    !tracepoint_syntax_is_plain(format) || strlen(format->printing) > MOST_PRINTING_SIZE ||
+	    !tracepoint_syntax_is_plain(format) || strlen(format->printing) > MAX_PRINTING_SIZE ||
 	    !described(format, ++printer->format_count, &text))
 		return NULL;
 	pthread_mutex_lock(&parser_lock);

@@ -4,7 +4,7 @@
 
 #include "source/tracepoint/printer.h"
 
-#define MOST_DEPTH 100
+#define MAX_DEPTH 100
 
 struct syntax {
 	const struct tracepoint_format *format;
@@ -163,7 +163,7 @@ static bool accept_primary(struct syntax *s)
 
 static bool accept_operand(struct syntax *s)
 {
-	if (++s->depth > MOST_DEPTH)
+	if (++s->depth > MAX_DEPTH)
 		return false;
 	while (accept(s, "!") || accept(s, "~"))
 		continue;
@@ -202,7 +202,7 @@ static bool accept_expression(struct syntax *s)
 		return accept_divisor(s);
 	if (!accept(s, "?"))
 		return true;
-	bool is_there = ++s->depth <= MOST_DEPTH && accept_expression(s) && accept(s, ":") &&
+	bool is_there = ++s->depth <= MAX_DEPTH && accept_expression(s) && accept(s, ":") &&
 			accept_expression(s);
 	s->depth--;
 	return is_there;

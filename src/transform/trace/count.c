@@ -6,7 +6,7 @@
 #define BYTES_PER_PERIOD 8192
 // Others have far more, or very deep stacks. So the period doubles whenever samples have cost as
 // much as this many frames.
-#define MOST_SAMPLING_WORK (1U << 23)
+#define MAX_SAMPLING_WORK (1U << 23)
 #define WORK_PER_SAMPLE 16
 #define RECENT_COUNTS (1U << 16)
 #define RECENT_STRIDE 40503U
@@ -25,7 +25,7 @@ struct thread_tree {
 	struct block_counts counts;
 	unsigned marker;
 	uint32_t task;
-	int32_t cpu;		     // as the rows have it
+	int32_t cpu;		     // as the aggregates have it
 	uint64_t serial;	     // changes when pointers into `counts` can no longer be used
 	struct traced_sample sample; // whose weight is not yet in one
 };
@@ -150,7 +150,7 @@ static bool add_root(struct thread_tree *tree, const struct call_frame *caller)
 static bool follow_move(struct traced_profile *traced, enum move move)
 {
 	struct thread_tree *tree = traced->tree;
-	const struct call_stack *stack = &traced->replay.lane->strand->stack;
+	const struct call_stack *stack = &traced->replay.stream_cursor->thread_track->stack;
 	size_t depth = stack->frames.count;
 	switch (move) {
 	case MOVE_CALL:
@@ -211,15 +211,15 @@ static void add_sample(struct traced_profile *traced, struct traced_sample sampl
 
 static struct traced_sample sample_at(struct traced_profile *traced, const struct step *step)
 {
-	const struct trace_lane *lane = traced->replay.lane;
+	const struct trace_stream_cursor *stream_cursor = traced->replay.stream_cursor;
 	const struct thread_tree *tree = traced->tree;
-	return (struct traced_sample){ lane->strand,
+	return (struct traced_sample){ stream_cursor->thread_track,
 				       step,
 				       traced->instructions,
 				       tree->task,
-				       lane->stream->cpu,
+				       stream_cursor->stream->cpu,
 				       tree->marker,
-				       MAX(lane_fine_time(&traced->replay), 1),
+				       MAX(stream_cursor_fine_time(&traced->replay), 1),
 				       tree->sample.weight };
 }
 
@@ -241,7 +241,7 @@ static void moved(struct replay *replay, enum move move, const struct step *step
 		count->calls++;
 	if (traced->sample_period && traced->calls.is_wanted) {
 		struct traced_sample sample = sample_at(traced, step);
-		sample.counter = traced->calls;
+		sample.event_type = traced->calls;
 		sample.weight = 1;
 		sample.is_call = true;
 		add_sample(traced, sample);
@@ -259,7 +259,7 @@ static void sample_steps(struct traced_profile *traced, const struct step *steps
 	add_sample(traced, *sample);
 	sample->weight = 0;
 	traced->sampling_work += WORK_PER_SAMPLE + traced->frames.count;
-	if (traced->sampling_work >= MOST_SAMPLING_WORK) {
+	if (traced->sampling_work >= MAX_SAMPLING_WORK) {
 		traced->sampling_work = 0;
 		traced->sample_period *= 2;
 	}
@@ -289,13 +289,14 @@ static uint32_t task_of(struct profile *profile, const struct traced_thread *tra
 	return profile_add_task(profile, &thread);
 }
 
-static void enter_strand(struct traced_profile *traced, struct strand *strand, int32_t cpu)
+static void enter_thread_track(struct traced_profile *traced, struct thread_track *thread_track,
+			       int32_t cpu)
 {
-	struct thread_tree *tree = strand->state;
+	struct thread_tree *tree = thread_track->state;
 	traced->tree = NULL;
 	if (!tree) {
-		uint32_t task = task_of(traced->profile, strand->thread);
-		if (task == NONE || !(tree = strand->state = NEW(struct thread_tree)))
+		uint32_t task = task_of(traced->profile, thread_track->thread);
+		if (task == NONE || !(tree = thread_track->state = NEW(struct thread_tree)))
 			return;
 		*tree = (struct thread_tree){ .task = task,
 					      .cpu = cpu,
@@ -313,22 +314,23 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 	(void)gap;
 	struct traced_profile *traced = traced_of(replay);
 	struct profile *profile = traced->profile;
-	const struct trace_lane *lane = replay->lane;
+	const struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	if (note->block->kind == NOTE_TIME)
-		profile->last_time = MAX(profile->last_time, lane_time(replay));
+		profile->last_time = MAX(profile->last_time, stream_cursor_time(replay));
 	if (trace_selection_note(&traced->selection, replay, note) && !replay->error &&
 	    !memory_failure())
-		enter_strand(traced, lane->strand,
-			     profile->plan.keep & KEEP_CPUS ? lane->stream->cpu : -1);
+		enter_thread_track(traced, stream_cursor->thread_track,
+				   profile->plan.keep & KEEP_CPUS ? stream_cursor->stream->cpu
+								  : -1);
 }
 
-static void finished(struct replay *replay, struct strand *strand)
+static void finished(struct replay *replay, struct thread_track *thread_track)
 {
 	struct traced_profile *traced = traced_of(replay);
-	struct thread_tree *tree = strand->state;
+	struct thread_tree *tree = thread_track->state;
 	if (!tree)
 		return;
-	tree->sample.step = &strand->stack.last;
+	tree->sample.step = &thread_track->stack.last;
 	if (tree->sample.weight)
 		add_sample(traced, tree->sample);
 	settle(traced, tree);
@@ -337,16 +339,17 @@ static void finished(struct replay *replay, struct strand *strand)
 	free(tree);
 }
 
-static bool add_counter(struct traced_profile *traced, struct counter_map *map, const char *name,
-			const char *noun, struct traced_counter *counter)
+static bool add_event_type(struct traced_profile *traced, struct event_type_map *map,
+			   const char *name, const char *noun, struct traced_event_type *event_type)
 {
 	struct input *input = traced->replay.trace->input;
-	if (!vec_push(&input->counters, (struct counter){ name, .has_stacks = true }) ||
-	    !profile_map_counters(traced->profile, input, map))
+	if (!vec_push(&input->event_types, (struct event_type){ name, .has_stacks = true }) ||
+	    !profile_map_event_types(traced->profile, input, map))
 		return false;
-	*counter = (struct traced_counter){ map->count - 1, *vec_last(map) };
-	traced->profile->counters.at[counter->of_profile].noun = noun;
-	counter->is_wanted = !traced->profile->counters.at[counter->of_profile].is_filtered_out;
+	*event_type = (struct traced_event_type){ map->count - 1, *vec_last(map) };
+	traced->profile->event_types.at[event_type->of_profile].noun = noun;
+	event_type->is_wanted =
+		!traced->profile->event_types.at[event_type->of_profile].is_filtered_out;
 	return true;
 }
 
@@ -369,9 +372,9 @@ static struct unspool_error *count_trace(struct traced_profile *traced)
 			profile->first_time ? MIN(profile->first_time, first_time) : first_time;
 	TRY_ALLOC(traced->recent = NEW_ARRAY(struct recent_count, RECENT_COUNTS));
 	TRY(replay_run(&traced->replay));
-	trace->input->counters.at[traced->instructions.of_input].samples =
+	trace->input->event_types.at[traced->instructions.of_input].samples =
 		traced->replay.instructions;
-	TRY_ALLOC(traced_add_rows(traced) && vec_sort_by_key(&profile->timeline));
+	TRY_ALLOC(traced_add_aggregates(traced) && vec_sort_by_key(&profile->timeline));
 	profile_note_frames(profile, known_frames);
 	if (profile->timeline.count)
 		profile->last_time = MAX(profile->last_time, vec_last(&profile->timeline)->time);
@@ -383,7 +386,7 @@ static struct unspool_error *count_trace(struct traced_profile *traced)
 }
 
 struct unspool_error *profile_add_trace(struct profile *profile, struct trace *trace,
-					struct counter_map *counters)
+					struct event_type_map *event_types)
 {
 	const struct plan *plan = &profile->plan;
 	TRY(trace_finish(trace));
@@ -403,9 +406,9 @@ struct unspool_error *profile_add_trace(struct profile *profile, struct trace *t
 		.selection = trace_selection_of(&profile->filter, trace),
 		.sample_period = wants_samples ? trace_size(trace) / BYTES_PER_PERIOD + 1 : 0,
 	};
-	TRY_ALLOC(add_counter(&traced, counters, INSTRUCTIONS_EVENT, "instruction",
-			      &traced.instructions) &&
-		  add_counter(&traced, counters, CALLS_EVENT, "call", &traced.calls));
+	TRY_ALLOC(add_event_type(&traced, event_types, INSTRUCTIONS_EVENT, "instruction",
+				 &traced.instructions) &&
+		  add_event_type(&traced, event_types, CALLS_EVENT, "call", &traced.calls));
 	traced.calls.is_wanted &= profile->filter.events.count > 0; // only when asked for by name
 	if (!traced.instructions.is_wanted && !traced.calls.is_wanted)
 		return NULL;

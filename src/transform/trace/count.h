@@ -12,9 +12,9 @@
 #define INSTRUCTIONS_EVENT "instructions"
 #define CALLS_EVENT "calls"
 
-// `counters` are those of the trace's input.
+// `event_types` are those of the trace's input.
 struct unspool_error *profile_add_trace(struct profile *profile, struct trace *trace,
-					struct counter_map *counters) MUST_CHECK;
+					struct event_type_map *event_types) MUST_CHECK;
 
 // The rest is shared by the files that do it.
 
@@ -32,7 +32,7 @@ struct block_counts {
 	struct table table;
 };
 
-struct traced_counter {
+struct traced_event_type {
 	uint32_t of_input, of_profile;
 	bool is_wanted;
 };
@@ -41,10 +41,10 @@ struct traced_profile {
 	struct replay replay;
 	struct profile *profile;
 	struct trace_selection selection;
-	struct traced_counter instructions, calls;
+	struct traced_event_type instructions, calls;
 	struct block_counts settled;
 
-	struct thread_tree *tree; // of the current strand
+	struct thread_tree *tree; // of the current thread track
 	uint64_t tag, serials;
 	struct recent_count *recent;
 
@@ -66,12 +66,12 @@ static inline struct frame traced_frame(const struct routine *routine, uint64_t 
 
 // spread.c
 
-bool traced_add_rows(struct traced_profile *traced) MUST_CHECK;
+bool traced_add_aggregates(struct traced_profile *traced) MUST_CHECK;
 
 struct traced_sample {
-	const struct strand *strand;
+	const struct thread_track *thread_track;
 	const struct step *step;
-	struct traced_counter counter;
+	struct traced_event_type event_type;
 	uint32_t task;
 	int32_t cpu;
 	unsigned marker;
@@ -79,6 +79,6 @@ struct traced_sample {
 	bool is_call;
 };
 
-// For the outputs that need samples in time. Their weight is in the rows already.
+// For the outputs that need samples in time. Their weight is in the aggregates already.
 struct unspool_error *traced_add_sample(struct traced_profile *traced,
 					const struct traced_sample *sample) MUST_CHECK;

@@ -31,11 +31,14 @@ void name_traced_thread(const struct traced_thread *thread, struct thread_names 
 				 : name_or_number(NULL, thread->pid, names->buffers[1]);
 }
 
-static bool takes_thread(const struct filter *filter, const struct trace_lane *lane)
+static bool takes_thread(const struct filter *filter,
+			 const struct trace_stream_cursor *stream_cursor)
 {
-	const struct traced_thread *thread = lane->strand->thread;
+	const struct traced_thread *thread = stream_cursor->thread_track->thread;
 	struct filter timeless = *filter;
-	struct event event = { .pid = thread->pid, .tid = thread->tid, .cpu = lane->stream->cpu };
+	struct event event = { .pid = thread->pid,
+			       .tid = thread->tid,
+			       .cpu = stream_cursor->stream->cpu };
 	struct thread_names names;
 	timeless.from = (struct time_bound){ 0 };
 	timeless.only_kernel = timeless.only_user = false;
@@ -51,13 +54,14 @@ bool trace_selection_note(struct trace_selection *selection, const struct replay
 	enum note_kind kind = note->block->kind;
 	bool is_thread = kind == NOTE_THREAD || kind == NOTE_LIKELY_THREAD,
 	     was_shown = selection->is_shown;
-	if ((!is_thread && kind != NOTE_TIME) || !replay->lane->strand)
+	if ((!is_thread && kind != NOTE_TIME) || !replay->stream_cursor->thread_track)
 		return false;
 	if (is_thread)
-		selection->takes_thread = takes_thread(filter, replay->lane);
-	selection->is_shown = selection->takes_thread &&
-			      (!filter->looks_at_samples ||
-			       filter_takes_time(filter, lane_time(replay), selection->first_time));
+		selection->takes_thread = takes_thread(filter, replay->stream_cursor);
+	selection->is_shown =
+		selection->takes_thread &&
+		(!filter->looks_at_samples ||
+		 filter_takes_time(filter, stream_cursor_time(replay), selection->first_time));
 	return is_thread || selection->is_shown != was_shown;
 }
 

@@ -1,4 +1,4 @@
-// From a trace's counted blocks to a profile's rows and samples.
+// From a trace's counted blocks to a profile's aggregates and samples.
 #include "transform/trace/count.h"
 
 // Instructions in a row that one frame stands for.
@@ -63,8 +63,8 @@ static uint32_t first_of_kind(struct spreader *spreader, uint32_t frame)
 											: frame;
 }
 
-// Where no lines are wanted, instructions with the same names can share rows, of which a large
-// program would otherwise have tens of millions. A span then also counts those after it.
+// Where no lines are wanted, instructions with the same names can share aggregates, of which a
+// large program would otherwise have tens of millions. A span then also counts those after it.
 static bool join_spans(struct spreader *spreader)
 {
 	struct profile *profile = spreader->profile;
@@ -80,17 +80,17 @@ static bool join_spans(struct spreader *spreader)
 	return true;
 }
 
-static bool add_row(struct profile *profile, const struct block_count *count, uint32_t counter,
-		    const struct frame *frame, uint64_t weight)
+static bool add_aggregate(struct profile *profile, const struct block_count *count,
+			  uint32_t event_type, const struct frame *frame, uint64_t weight)
 {
-	struct row_key key = { counter, count->task,
-			       stacks_add_call(&profile->stacks, count->callers, frame), NONE,
-			       count->cpu };
-	return key.stack != NONE && profile_add_to_row(profile, &key, weight, weight) != NONE;
+	struct aggregate_key key = { event_type, count->task,
+				     stacks_add_call(&profile->stacks, count->callers, frame), NONE,
+				     count->cpu };
+	return key.stack != NONE && profile_add_to_aggregate(profile, &key, weight, weight) != NONE;
 }
 
 static bool add_instructions(struct spreader *spreader, const struct block_count *count,
-			     uint32_t counter)
+			     uint32_t event_type)
 {
 	struct profile *profile = spreader->profile;
 	const struct span *span = &spreader->spans.at[spreader->first_spans[count->block->number]];
@@ -98,7 +98,7 @@ static bool add_instructions(struct spreader *spreader, const struct block_count
 		struct stack_frame known = profile->stacks.frames.at[span->frame];
 		struct frame frame = { 0, known.offset, known.module, known.flags };
 		taken = MIN(span->count, left);
-		if (!add_row(profile, count, counter, &frame, count->runs * taken))
+		if (!add_aggregate(profile, count, event_type, &frame, count->runs * taken))
 			return false;
 	}
 	return true;
@@ -110,16 +110,16 @@ static bool add_calls(struct traced_profile *traced, const struct block_count *c
 	struct profile *profile = traced->profile;
 	struct frame entry = traced_frame(count->block->routine, 0, count->block->offset, false);
 	entry.flags = FRAME_ENTRY;
-	struct row calls = { { traced->instructions.of_profile, count->task,
-			       stacks_add_call(&profile->stacks, count->callers, &entry), NONE,
-			       count->cpu },
-			     count->calls };
+	struct aggregate calls = { { traced->instructions.of_profile, count->task,
+				     stacks_add_call(&profile->stacks, count->callers, &entry),
+				     NONE, count->cpu },
+				   count->calls };
 	return calls.key.stack != NONE && vec_push(&profile->calls, calls) &&
 	       (!traced->calls.is_wanted ||
-		add_row(profile, count, traced->calls.of_profile, &entry, count->calls));
+		add_aggregate(profile, count, traced->calls.of_profile, &entry, count->calls));
 }
 
-bool traced_add_rows(struct traced_profile *traced)
+bool traced_add_aggregates(struct traced_profile *traced)
 {
 	struct profile *profile = traced->profile;
 	CLEANUP(spreader_free)
@@ -143,7 +143,7 @@ bool traced_add_rows(struct traced_profile *traced)
 
 static bool list_frames(struct frame_list *frames, const struct traced_sample *sample)
 {
-	const struct call_stack *stack = &sample->strand->stack;
+	const struct call_stack *stack = &sample->thread_track->stack;
 	const struct block *block = sample->step->block;
 	frames->count = 0;
 	if (!vec_reserve(frames, stack->frames.count + 2))
@@ -161,11 +161,12 @@ static bool list_frames(struct frame_list *frames, const struct traced_sample *s
 }
 
 static struct unspool_error *tell_observer(struct traced_profile *traced,
-					   const struct traced_sample *sample, struct row_key key)
+					   const struct traced_sample *sample,
+					   struct aggregate_key key)
 {
 	struct profile *profile = traced->profile;
 	const struct plan *plan = &profile->plan;
-	const struct traced_thread *thread = sample->strand->thread;
+	const struct traced_thread *thread = sample->thread_track->thread;
 	uint64_t address = sample->step->value;
 	struct event event = {
 		EVENT_SAMPLE,
@@ -174,7 +175,7 @@ static struct unspool_error *tell_observer(struct traced_profile *traced,
 		thread->tid,
 		sample->cpu,
 		sample->time,
-		.sample = { sample->counter.of_input,
+		.sample = { sample->event_type.of_input,
 			    is_kernel_address(address) ? MODE_KERNEL : MODE_USER, SAMPLE_HAS_IP,
 			    .ip = address, .weight = sample->weight },
 	};
@@ -203,15 +204,15 @@ struct unspool_error *traced_add_sample(struct traced_profile *traced,
 	struct profile *profile = traced->profile;
 	struct frame_list *frames = &traced->frames;
 	TRY_ALLOC(list_frames(frames, sample));
-	struct row_key key = { sample->counter.of_profile, sample->task,
-			       stacks_add(&profile->stacks, frames->at, frames->count,
-					  stack_hash(frames->at, frames->count)),
-			       NONE, profile->plan.keep & KEEP_CPUS ? sample->cpu : -1 };
+	struct aggregate_key key = { sample->event_type.of_profile, sample->task,
+				     stacks_add(&profile->stacks, frames->at, frames->count,
+						stack_hash(frames->at, frames->count)),
+				     NONE, profile->plan.keep & KEEP_CPUS ? sample->cpu : -1 };
 	TRY_ALLOC(key.stack != NONE);
 	if (profile->plan.keep & KEEP_TIMELINE) {
 		struct timed_sample timed = { sample->time, sample->weight,
-					      profile_add_to_row(profile, &key, 0, 0) };
-		TRY_ALLOC(timed.row != NONE && vec_push(&profile->timeline, timed));
+					      profile_add_to_aggregate(profile, &key, 0, 0) };
+		TRY_ALLOC(timed.aggregate != NONE && vec_push(&profile->timeline, timed));
 	}
 	return profile->plan.on_sample ? tell_observer(traced, sample, key) : NULL;
 }

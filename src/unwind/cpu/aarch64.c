@@ -140,7 +140,7 @@ static struct transfer run(struct path *path, struct cursor *code)
 	return flow_of(in == NOP ? FLOW_PADDING : FLOW_NEXT);
 }
 
-bool aarch64_is_unchained(const struct site *site, const struct found_row *found)
+bool aarch64_has_no_frame_record(const struct site *site, const struct found_row *found)
 {
 	if (binary_is_in_plt(site->binary, site->pc))
 		return true;

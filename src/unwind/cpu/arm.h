@@ -25,7 +25,7 @@ struct transfer arm_access_memory(struct path *path, struct arm_access access);
 struct transfer arm_access_many(struct path *path, uint32_t instruction);
 // vpush and vpop, likewise. Any other instruction is left alone.
 void arm_access_vectors(struct path *path, uint32_t instruction);
-// Arithmetic on any register, the program counter included. `from` may be NO_REGISTER.
+// Arithmetic on any register, the program event type included. `from` may be NO_REGISTER.
 struct transfer arm_add(struct path *path, unsigned to, unsigned from, int64_t amount);
 
 static inline uint32_t rotate_right(uint32_t value, unsigned count)

@@ -9,7 +9,7 @@
 #define REGISTER_BIT(column) (UINT64_C(1) << (column))
 // The registers from `first` to `last`.
 #define REGISTER_BITS(first, last) (REGISTER_BIT((last) + 1) - REGISTER_BIT(first))
-#define MOST_PERF_REGISTERS 33
+#define MAX_PERF_REGISTERS 33
 
 struct path;
 
@@ -23,7 +23,7 @@ enum flow {
 	FLOW_TAIL_CALL,	    // an indirect jump that surely leaves the function
 	FLOW_CALL,
 	FLOW_INDIRECT_CALL,
-	FLOW_RETURN, // to what the decoder has put in the program counter's column
+	FLOW_RETURN, // to what the decoder has put in the program event type's column
 	FLOW_NOWHERE,
 };
 

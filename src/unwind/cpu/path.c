@@ -112,7 +112,7 @@ void path_store(struct path *path, unsigned from, unsigned base, int64_t offset)
 	if (base != cpu->sp || from >= CFI_COLUMNS ||
 	    !(from == cpu->link || is_among(cpu->callee_saved, from)) ||
 	    !is_same(path->registers[from], first_value(from)) || find_saved(path, from) ||
-	    path->saved_count == MOST_SAVED_REGISTERS)
+	    path->saved_count == MAX_SAVED_REGISTERS)
 		return;
 	path->saved[path->saved_count++] =
 		(struct saved_register){ plus(path->registers[base], offset), from };

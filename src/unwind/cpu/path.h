@@ -8,7 +8,7 @@
 
 #include "unwind/cpu/cpu.h"
 
-#define MOST_SAVED_REGISTERS 20
+#define MAX_SAVED_REGISTERS 20
 
 enum value_kind {
 	VALUE_UNKNOWN,
@@ -35,7 +35,7 @@ struct path {
 	uint8_t written;
 	uint8_t saved_count;
 	struct value registers[CFI_COLUMNS];
-	struct saved_register saved[MOST_SAVED_REGISTERS];
+	struct saved_register saved[MAX_SAVED_REGISTERS];
 };
 
 void path_start(struct path *path, const struct cpu *cpu, uint64_t address, bool is_thumb);

@@ -1,6 +1,7 @@
 #include "unwind/cpu/path.h"
 
-// DWARF has no number for the program counter; ours is that of a register that no call preserves.
+// DWARF has no number for the program event type; ours is that of a register that no call
+// preserves.
 enum {
 	ZERO,
 	RA,

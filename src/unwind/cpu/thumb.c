@@ -1,7 +1,7 @@
 // The Thumb instructions of 32-bit ARM. A long one is held with its first half on top.
 #include "unwind/cpu/arm.h"
 
-// The program counter reads this far ahead.
+// The program event type reads this far ahead.
 #define AHEAD 4
 // The long forms of push and pop.
 #define PUSH 0xe92d0000

@@ -48,7 +48,7 @@ static uint32_t library_of(struct code_tables *tables, struct module *module)
 
 static int64_t relative_address(struct module *module, uint64_t offset)
 {
-	struct linked_place place = module_linked_place(module, offset);
+	struct linked_address place = module_linked_address(module, offset);
 	uint64_t address = place.address - place.base;
 	return address <= INT32_MAX ? (int64_t)address : -1;
 }

@@ -23,8 +23,8 @@ enum marker_phase {
 
 struct document {
 	struct firefox firefox;
-	struct lanes lanes;
-	const struct profile_counter *counter;
+	struct tracks tracks;
+	const struct profile_event_type *event_type;
 	bool is_weighted;     // samples cannot just be counted
 	const char *cpu_unit; // if the weights say how busy a thread was
 };
@@ -33,7 +33,7 @@ static void document_free(struct document *document)
 {
 	strings_free(&document->firefox.strings);
 	free(document->firefox.stack_rows);
-	lanes_free(&document->lanes);
+	tracks_free(&document->tracks);
 }
 
 static void write_ms(struct json *json, const char *key, uint64_t nanoseconds)
@@ -43,7 +43,7 @@ static void write_ms(struct json *json, const char *key, uint64_t nanoseconds)
 
 static void write_time(struct document *document, const char *key, uint64_t time)
 {
-	write_ms(&document->firefox.json, key, time - document->lanes.first_time);
+	write_ms(&document->firefox.json, key, time - document->tracks.first_time);
 }
 
 // Adds members that never vary, written out as JSON.
@@ -88,10 +88,10 @@ static void write_facts(struct document *document)
 	json_open_object(json, NULL);
 	json_string(json, "label", "Recording");
 	json_open_array(json, "entries");
-	write_fact(json, "event", document->counter->name);
+	write_fact(json, "event", document->event_type->name);
 	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
 		write_fact(json, fact->key, profile_shared_fact(firefox->profile, fact));
-	write_fact(json, "modes", modes_text(document->counter->modes));
+	write_fact(json, "modes", modes_text(document->event_type->modes));
 	struct trust trust = trust_of_profile(firefox->profile);
 	struct trust_lines lines = trust_lines(&trust);
 	for (size_t i = 0; i < lines.count; i++)
@@ -108,9 +108,9 @@ static void write_meta(struct document *document, const char *title)
 	json_unsigned(json, "version", GECKO_VERSION);
 	json_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_printable(json, "product", title);
-	write_ms(json, "interval", document->lanes.interval);
+	write_ms(json, "interval", document->tracks.interval);
 	write_time(document, "profilingEndTime",
-		   saturating_add(document->lanes.last_time, document->lanes.interval));
+		   saturating_add(document->tracks.last_time, document->tracks.interval));
 	FIREFOX_COLUMN(json, "categories", CATEGORY_JIT + 1, write_category(json, i));
 	if (document->cpu_unit) {
 		json_open_object(json, "sampleUnits");
@@ -134,39 +134,42 @@ static void write_meta(struct document *document, const char *title)
 	json_close_object(json);
 }
 
-static void write_weights(struct document *document, const struct lane *lane)
+static void write_weights(struct document *document, const struct track *track)
 {
 	struct json *json = &document->firefox.json;
-	const struct timed_sample *samples = lane->samples;
-	enum weight_unit unit = document->counter->unit;
+	const struct timed_sample *samples = track->samples;
+	enum weight_unit unit = document->event_type->unit;
 	if (!document->is_weighted) {
 		json_string(json, "weightType", "samples");
 		json_null(json, "weight");
 	} else if (unit == UNIT_NANOSECONDS) {
 		json_string(json, "weightType", "tracing-ms");
-		FIREFOX_COLUMN(json, "weight", lane->sample_count,
+		FIREFOX_COLUMN(json, "weight", track->sample_count,
 			       write_ms(json, NULL, samples[i].weight));
 	} else {
 		json_string(json, "weightType", unit == UNIT_BYTES ? "bytes" : "samples");
-		FIREFOX_COLUMN(json, "weight", lane->sample_count,
-			       json_decimal(json, NULL,
-					    counter_amount(document->counter, samples[i].weight)));
+		FIREFOX_COLUMN(
+			json, "weight", track->sample_count,
+			json_decimal(json, NULL,
+				     event_type_amount(document->event_type, samples[i].weight)));
 	}
 }
 
-static void write_samples(struct document *document, const struct lane *lane)
+static void write_samples(struct document *document, const struct track *track)
 {
 	struct firefox *firefox = &document->firefox;
 	struct json *json = &firefox->json;
-	const struct row *rows = firefox->profile->rows.at;
-	const struct timed_sample *samples = lane->samples;
-	size_t count = lane->sample_count;
+	const struct aggregate *aggregates = firefox->profile->aggregates.at;
+	const struct timed_sample *samples = track->samples;
+	size_t count = track->sample_count;
 	json_open_object(json, "samples");
 	json_unsigned(json, "length", count);
-	FIREFOX_COLUMN(json, "stack", count,
-		       firefox_index(json, firefox->stack_rows[rows[samples[i].row].key.stack]));
+	FIREFOX_COLUMN(
+		json, "stack", count,
+		firefox_index(json,
+			      firefox->stack_rows[aggregates[samples[i].aggregate].key.stack]));
 	FIREFOX_COLUMN(json, "time", count, write_time(document, NULL, samples[i].time));
-	write_weights(document, lane);
+	write_weights(document, track);
 	if (document->cpu_unit)
 		FIREFOX_COLUMN(json, "threadCPUDelta", count,
 			       json_unsigned(json, NULL, samples[i].weight));
@@ -182,12 +185,12 @@ static void write_mark_data(struct json *json, const struct mark *mark)
 	json_close_object(json);
 }
 
-static void write_markers(struct document *document, const struct lane *lane)
+static void write_markers(struct document *document, const struct track *track)
 {
-#define MARK (&firefox->profile->marks.at[lane->marks[i]])
+#define MARK (&firefox->profile->marks.at[track->marks[i]])
 	struct firefox *firefox = &document->firefox;
 	struct json *json = &firefox->json;
-	size_t count = lane->mark_count;
+	size_t count = track->mark_count;
 	json_open_object(json, "markers");
 	json_unsigned(json, "length", count);
 	FIREFOX_COLUMN(json, "name", count,
@@ -211,22 +214,22 @@ static void write_pid(struct json *json, int32_t pid)
 	json_string(json, "pid", text);
 }
 
-static void write_thread(struct document *document, const struct lane *lane)
+static void write_thread(struct document *document, const struct track *track)
 {
 	struct json *json = &document->firefox.json;
 	json_break_line(json);
 	json_open_object(json, NULL);
-	json_printable(json, "name", lane->name ? lane->name : "Marks");
-	json_printable(json, "processName", lane->process_name ? lane->process_name : "Marks");
-	write_pid(json, lane->pid);
-	json_signed(json, "tid", lane->tid);
-	json_bool(json, "isMainThread", lane->pid == lane->tid);
-	json_bool(json, "showMarkersInTimeline", lane->mark_count);
+	json_printable(json, "name", track->name ? track->name : "Marks");
+	json_printable(json, "processName", track->process_name ? track->process_name : "Marks");
+	write_pid(json, track->pid);
+	json_signed(json, "tid", track->tid);
+	json_bool(json, "isMainThread", track->pid == track->tid);
+	json_bool(json, "showMarkersInTimeline", track->mark_count);
 	write_constant(json, "\"processType\":\"default\",\"processStartupTime\":0,"
 			     "\"processShutdownTime\":null,\"registerTime\":0,"
 			     "\"unregisterTime\":null,\"pausedRanges\":[]");
-	write_samples(document, lane);
-	write_markers(document, lane);
+	write_samples(document, track);
+	write_markers(document, track);
 	json_close_object(json);
 }
 
@@ -240,7 +243,7 @@ static double value_at(const struct series *series, size_t position)
 // The profiler draws the sum of a counter's changes, and ignores the first. Its tooltip gets the
 // readings themselves, since that sum starts anew in each range that is zoomed to.
 static void write_counter(struct document *document, const struct series *series,
-			  const struct lane *host)
+			  const struct track *host)
 {
 	struct json *json = &document->firefox.json;
 	size_t count = series->readings.count + 1;
@@ -248,7 +251,7 @@ static void write_counter(struct document *document, const struct series *series
 	json_open_object(json, NULL);
 	json_printable(json, "name", series->title);
 	json_string(json, "category", "Counter");
-	json_printable(json, "description", series->gauge->description);
+	json_printable(json, "description", series->counter->description);
 	write_pid(json, host->pid);
 	json_unsigned(json, "mainThreadIndex", 0);
 	json_open_object(json, "samples");
@@ -273,9 +276,9 @@ static void write_counter(struct document *document, const struct series *series
 
 static bool has_uneven_weights(const struct document *document)
 {
-	vec_for_each(lane, &document->lanes)
-		for (size_t i = 0; i < lane->sample_count; i++)
-			if (lane->samples[i].weight != document->lanes.samples[0].weight)
+	vec_for_each(track, &document->tracks)
+		for (size_t i = 0; i < track->sample_count; i++)
+			if (track->samples[i].weight != document->tracks.samples[0].weight)
 				return true;
 	return false;
 }
@@ -283,25 +286,27 @@ static bool has_uneven_weights(const struct document *document)
 // The profiler is at its best with plain samples, so weights are given only where they tell more.
 static void choose_units(struct document *document)
 {
-	const struct profile_counter *counter = document->counter;
-	bool is_clock = counter->unit == UNIT_NANOSECONDS && strstr(counter->name, "-clock");
-	document->is_weighted = counter->has_no_counts ||
-				(counter->unit != UNIT_COUNT && !is_clock) ||
+	const struct profile_event_type *event_type = document->event_type;
+	bool is_clock = event_type->unit == UNIT_NANOSECONDS && strstr(event_type->name, "-clock");
+	document->is_weighted = event_type->has_no_counts ||
+				(event_type->unit != UNIT_COUNT && !is_clock) ||
 				has_uneven_weights(document);
 	if (is_clock)
 		document->cpu_unit = "ns";
-	else if (counter->weight > counter->samples && strstr(counter->name, "cycles"))
+	else if (event_type->weight > event_type->samples && strstr(event_type->name, "cycles"))
 		document->cpu_unit = "variable CPU cycles";
 }
 
 static struct unspool_error *write_document(struct document *document, const char *title)
 {
 	// The profiler refuses a profile with no thread, and each counter needs one.
-	static const struct lane no_lane = { .pid = -1, .tid = -1, .name = "", .process_name = "" };
+	static const struct track no_track = {
+		.pid = -1, .tid = -1, .name = "", .process_name = ""
+	};
 	struct firefox *firefox = &document->firefox;
 	struct json *json = &firefox->json;
-	const struct lanes *lanes = &document->lanes;
-	const struct lane *threads = lanes->count ? lanes->at : &no_lane;
+	const struct tracks *tracks = &document->tracks;
+	const struct track *threads = tracks->count ? tracks->at : &no_track;
 	json_open_object(json, NULL);
 	write_meta(document, title);
 	TRY(firefox_write_code(firefox));
@@ -311,9 +316,9 @@ static struct unspool_error *write_document(struct document *document, const cha
 	FIREFOX_COLUMN(json, "stringArray", firefox->strings.all.count,
 		       json_printable(json, NULL, strings_at(&firefox->strings, i)));
 	json_close_object(json);
-	FIREFOX_COLUMN(json, "threads", MAX(lanes->count, 1), write_thread(document, &threads[i]));
-	FIREFOX_COLUMN(json, "counters", lanes->series.count,
-		       write_counter(document, &lanes->series.at[i], threads));
+	FIREFOX_COLUMN(json, "threads", MAX(tracks->count, 1), write_thread(document, &threads[i]));
+	FIREFOX_COLUMN(json, "counters", tracks->series.count,
+		       write_counter(document, &tracks->series.at[i], threads));
 	json_close_object(json);
 	text_add_char(json->out, '\n');
 	return NULL;
@@ -323,17 +328,18 @@ static struct unspool_error *write_firefox(const struct profile *profile,
 					   const struct unspool_export_opts *options,
 					   struct text *out)
 {
-	static const struct profile_counter no_counter = { .name = "" };
-	uint32_t counter = profile_only_counter(profile);
+	static const struct profile_event_type no_event_type = { .name = "" };
+	uint32_t event_type = profile_only_event_type(profile);
 	CLEANUP(document_free)
 	struct document document = {
 		.firefox = { .profile = profile,
 			     .json = { out },
 			     .stack_rows = NEW_ARRAY(uint32_t, profile->stacks.nodes.count) },
-		.counter = counter == NONE ? &no_counter : &profile->counters.at[counter],
+		.event_type =
+			event_type == NONE ? &no_event_type : &profile->event_types.at[event_type],
 	};
 	TRY_ALLOC(document.firefox.stack_rows);
-	TRY(lanes_build(&document.lanes, profile, counter));
+	TRY(tracks_build(&document.tracks, profile, event_type));
 	choose_units(&document);
 	CLEANUP(text_free) struct text title = { 0 };
 	return write_document(&document, title_of_export(profile, options, &title));

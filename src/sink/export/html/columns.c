@@ -24,20 +24,21 @@ static void add_tree(const struct linetree *tree, struct text *out)
 	ADD_COLUMN(out, &tree->nodes, item->size);
 }
 
-static void add_rows(const struct profile *profile, const struct linetree *tree, struct text *out)
+static void add_aggregates(const struct profile *profile, const struct linetree *tree,
+			   struct text *out)
 {
-	ADD_COLUMN(out, &profile->rows, item->key.counter);
-	ADD_COLUMN(out, &profile->rows, item->key.task);
-	ADD_COLUMN(out, &profile->rows, tree->row_nodes[item - profile->rows.at]);
-	ADD_COLUMN(out, &profile->rows, MIN(item->samples, INT64_MAX));
-	ADD_COLUMN(out, &profile->rows, MIN(item->weight, INT64_MAX));
+	ADD_COLUMN(out, &profile->aggregates, item->key.event_type);
+	ADD_COLUMN(out, &profile->aggregates, item->key.task);
+	ADD_COLUMN(out, &profile->aggregates, tree->aggregate_nodes[item - profile->aggregates.at]);
+	ADD_COLUMN(out, &profile->aggregates, MIN(item->samples, INT64_MAX));
+	ADD_COLUMN(out, &profile->aggregates, MIN(item->weight, INT64_MAX));
 }
 
-// Times and weights go as changes from the last. Samples whose time is unknown are in the rows, but
-// have no place on the timeline.
+// Times and weights go as changes from the last. Samples whose time is unknown are in the
+// aggregates, but have no place on the timeline.
 static bool add_samples(const struct profile *profile, struct text *out)
 {
-	CLEANUP(text_free) struct text times = { 0 }, weights = { 0 }, rows = { 0 };
+	CLEANUP(text_free) struct text times = { 0 }, weights = { 0 }, aggregates = { 0 };
 	struct timed_sample last = { .time = profile->first_time };
 	int64_t count = 0;
 	vec_for_each(sample, &profile->timeline) {
@@ -45,11 +46,11 @@ static bool add_samples(const struct profile *profile, struct text *out)
 			continue;
 		add_number(&times, (int64_t)(sample->time - last.time));
 		add_number(&weights, (int64_t)(sample->weight - last.weight));
-		add_number(&rows, sample->row);
+		add_number(&aggregates, sample->aggregate);
 		last = *sample;
 		count++;
 	}
-	struct text *columns[] = { &times, &weights, &rows };
+	struct text *columns[] = { &times, &weights, &aggregates };
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
 		if (!text_string(columns[i]))
 			return false;
@@ -63,6 +64,6 @@ bool html_write_columns(const struct profile *profile, const struct linetree *tr
 			struct text *out)
 {
 	add_tree(tree, out);
-	add_rows(profile, tree, out);
+	add_aggregates(profile, tree, out);
 	return add_samples(profile, out);
 }

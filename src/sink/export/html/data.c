@@ -72,24 +72,24 @@ static void add_events(struct writer *writer)
 {
 	struct json *json = &writer->json;
 	json_open_array(json, "events");
-	vec_for_each(counter, &writer->profile->counters) {
+	vec_for_each(event_type, &writer->profile->event_types) {
 		json_open_object(json, NULL);
-		json_printable(json, "name", counter->name);
-		json_string(json, "unit", unit_name(counter->unit));
-		json_string(json, "noun", counter->noun);
-		json_unsigned(json, "samples", counter->samples);
-		json_unsigned(json, "weight", counter->weight);
-		json_bool(json, "countsSamples", !counter->has_no_counts);
-		json_signed(json, "exponent", counter->exponent);
-		json_string(json, "modes", modes_text(counter->modes));
+		json_printable(json, "name", event_type->name);
+		json_string(json, "unit", unit_name(event_type->unit));
+		json_string(json, "noun", event_type->noun);
+		json_unsigned(json, "samples", event_type->samples);
+		json_unsigned(json, "weight", event_type->weight);
+		json_bool(json, "countsSamples", !event_type->has_no_counts);
+		json_signed(json, "exponent", event_type->exponent);
+		json_string(json, "modes", modes_text(event_type->modes));
 		json_bool(json, "hasWaits",
-			  counter->unit == UNIT_NANOSECONDS &&
-				  (same_string(counter->name, OFF_CPU_EVENT) ||
-				   same_string(counter->name, WALL_EVENT)));
+			  event_type->unit == UNIT_NANOSECONDS &&
+				  (same_string(event_type->name, OFF_CPU_EVENT) ||
+				   same_string(event_type->name, WALL_EVENT)));
 		json_close_object(json);
 	}
 	json_close_array(json);
-	json_signed(json, "mainEvent", (int32_t)profile_main_counter(writer->profile));
+	json_signed(json, "mainEvent", (int32_t)profile_main_event_type(writer->profile));
 }
 
 // A page is for passing on, so it does not name the threads that a filter left out.
@@ -100,8 +100,8 @@ static bool add_threads(struct writer *writer)
 	AUTO_FREE bool *is_sampled = NEW_ARRAY(bool, profile->tasks.count);
 	if (!is_sampled)
 		return false;
-	vec_for_each(row, &profile->rows)
-		is_sampled[row->key.task] = true;
+	vec_for_each(aggregate, &profile->aggregates)
+		is_sampled[aggregate->key.task] = true;
 	json_open_array(json, "threads");
 	vec_for_each(task, &profile->tasks) {
 		bool is_shown = is_sampled[task - profile->tasks.at];
@@ -169,36 +169,36 @@ static void add_marks(struct writer *writer)
 	json_close_array(json);
 }
 
-// The gauges of all inputs are numbered as one list.
-static size_t gauge_number(const struct profile *profile, const struct gauge_reading *reading)
+// The counters of all inputs are numbered as one list.
+static size_t counter_number(const struct profile *profile, const struct counter_reading *reading)
 {
-	size_t number = reading->gauge;
+	size_t number = reading->counter;
 	for (size_t i = 0; profile->inputs.at[i] != reading->input; i++)
-		number += profile->inputs.at[i]->gauges.count;
+		number += profile->inputs.at[i]->counters.count;
 	return number;
 }
 
 // One that the filters left no reading of may be another process's, so it has no name.
-static bool add_gauges(struct writer *writer)
+static bool add_counters(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	struct json *json = &writer->json;
 	size_t count = 0, number = 0;
 	vec_for_each(input, &profile->inputs)
-		count += (*input)->gauges.count;
+		count += (*input)->counters.count;
 	AUTO_FREE bool *is_read = NEW_ARRAY(bool, count);
 	if (!is_read)
 		return false;
 	vec_for_each(reading, &profile->readings)
-		is_read[gauge_number(profile, reading)] = true;
+		is_read[counter_number(profile, reading)] = true;
 	json_open_array(json, "gauges");
 	vec_for_each(input, &profile->inputs) {
-		vec_for_each(each, &(*input)->gauges) {
-			struct gauge gauge = is_read[number++] ? *each : (struct gauge){ 0 };
+		vec_for_each(each, &(*input)->counters) {
+			struct counter counter = is_read[number++] ? *each : (struct counter){ 0 };
 			json_open_object(json, NULL);
-			json_printable(json, "category", gauge.category);
-			json_printable(json, "name", gauge.name);
-			json_printable(json, "description", gauge.description);
+			json_printable(json, "category", counter.category);
+			json_printable(json, "name", counter.name);
+			json_printable(json, "description", counter.description);
 			json_close_object(json);
 		}
 	}
@@ -206,7 +206,7 @@ static bool add_gauges(struct writer *writer)
 	json_open_array(json, "readings");
 	vec_for_each(reading, &profile->readings) {
 		json_open_array(json, NULL);
-		json_unsigned(json, NULL, gauge_number(profile, reading));
+		json_unsigned(json, NULL, counter_number(profile, reading));
 		json_signed(json, NULL, (int64_t)(reading->time - start_of(profile)));
 		json_real(json, NULL, reading->value, 6);
 		json_close_array(json);
@@ -271,7 +271,7 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	add_functions(&writer);
 	add_texts(&writer, "files", &writer.tree.files);
 	add_marks(&writer);
-	TRY_ALLOC(add_gauges(&writer));
+	TRY_ALLOC(add_counters(&writer));
 	add_diagnosis(&writer);
 	json_close_object(&writer.json);
 	text_add_char(out, '\0');

@@ -52,20 +52,20 @@ enum {
 };
 
 // Perfetto refuses higher numbers.
-#define MOST_CPUS 4096
-// How many rows of a thread's marks are tried for one that is free.
-#define MOST_ROWS_TRIED 64
+#define MAX_CPUS 4096
+// How many aggregates of a thread's marks are tried for one that is free.
+#define MAX_ROWS_TRIED 64
 
 struct mark_row {
 	const char *group;
-	uint32_t track;
+	uint32_t uuid;
 	uint64_t free_from;
 };
 
 struct timeline {
 	const struct profile *profile;
 	struct perfetto_trace trace;
-	struct lanes lanes;
+	struct tracks tracks;
 	struct resampler resampler;
 	bool weights_are_times, has_slices, has_cut_slices;
 	bool *is_stack_told;
@@ -80,7 +80,7 @@ struct timeline {
 static void timeline_free(struct timeline *timeline)
 {
 	perfetto_free(&timeline->trace);
-	lanes_free(&timeline->lanes);
+	tracks_free(&timeline->tracks);
 	resampler_free(&timeline->resampler);
 	free(timeline->is_stack_told);
 	free(timeline->slice_names);
@@ -143,7 +143,7 @@ static void tell_frame(struct perfetto_trace *trace, const struct profile *profi
 				profile->names.locations.at[i].function + 1);
 		protobuf_number(&trace->packet, FRAME_MAPPING, module->id + 1);
 		protobuf_number(&trace->packet, FRAME_ADDRESS,
-				linked_address(module, frame_code_offset(profile, frame)));
+				linked_address_of(module, frame_code_offset(profile, frame)));
 		send_entry(trace, entry);
 	}
 }
@@ -178,8 +178,8 @@ static bool list_path(struct timeline *timeline, uint32_t stack)
 	return true;
 }
 
-static void write_sample(struct timeline *timeline, const struct lane *lane, uint64_t time,
-			 const struct row_key *key)
+static void write_sample(struct timeline *timeline, const struct track *track, uint64_t time,
+			 const struct aggregate_key *key)
 {
 	struct perfetto_trace *trace = &timeline->trace;
 	struct text *packet = &trace->packet;
@@ -192,23 +192,23 @@ static void write_sample(struct timeline *timeline, const struct lane *lane, uin
 	}
 	protobuf_number(packet, PACKET_TIME, time);
 	size_t sample = protobuf_open(packet, PACKET_SAMPLE);
-	if (key->cpu >= 0 && key->cpu < MOST_CPUS)
+	if (key->cpu >= 0 && key->cpu < MAX_CPUS)
 		protobuf_number(packet, SAMPLE_CPU, key->cpu);
-	protobuf_number(packet, SAMPLE_PID, MAX(lane->pid, 0));
-	protobuf_number(packet, SAMPLE_TID, MAX(lane->tid, 0));
+	protobuf_number(packet, SAMPLE_PID, MAX(track->pid, 0));
+	protobuf_number(packet, SAMPLE_TID, MAX(track->tid, 0));
 	protobuf_number(packet, SAMPLE_STACK, key->stack + 1);
 	protobuf_close(packet, sample);
 	perfetto_send_packet(trace);
 }
 
-static void end_slices(struct timeline *timeline, uint32_t track, uint64_t time, size_t kept)
+static void end_slices(struct timeline *timeline, uint32_t uuid, uint64_t time, size_t kept)
 {
 	for (; timeline->slices.count > kept; timeline->slices.count--)
-		perfetto_end(&timeline->trace, track, time);
+		perfetto_end(&timeline->trace, uuid, time);
 }
 
 // Ends the slices that the path has left, and begins those that it has entered.
-static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time)
+static bool follow_path(struct timeline *timeline, uint32_t uuid, uint64_t time)
 {
 	const struct names *names = &timeline->profile->names;
 	size_t shown = MIN(timeline->path.count, PERFETTO_MAX_DEPTH);
@@ -218,26 +218,26 @@ static bool follow_path(struct timeline *timeline, uint32_t track, uint64_t time
 		uint32_t function = names->locations.at[location].function;
 		if (depth < timeline->slices.count && timeline->slices.at[depth] == function)
 			continue;
-		end_slices(timeline, track, time, depth);
+		end_slices(timeline, uuid, time, depth);
 		uint32_t *name = &timeline->slice_names[function];
 		if (!*name)
 			*name = perfetto_name(&timeline->trace, function_name(names, function));
-		perfetto_begin(&timeline->trace, track, time, *name);
+		perfetto_begin(&timeline->trace, uuid, time, *name);
 		if (!vec_push(&timeline->slices, function))
 			return false;
 	}
-	end_slices(timeline, track, time, shown);
+	end_slices(timeline, uuid, time, shown);
 	return true;
 }
 
 // A sample stands for the time that led up to it: since the one before, unless that is so long ago
 // that the thread must have paused.
-static uint64_t start_of(const struct timeline *timeline, const struct lane *lane, size_t index)
+static uint64_t start_of(const struct timeline *timeline, const struct track *track, size_t index)
 {
-	const struct timed_sample *sample = &lane->samples[index];
-	if (timeline->lanes.time_per_weight)
-		return sample->time - lanes_made_up_length(&timeline->lanes, sample->weight);
-	uint64_t interval = timeline->lanes.interval;
+	const struct timed_sample *sample = &track->samples[index];
+	if (timeline->tracks.time_per_weight)
+		return sample->time - tracks_made_up_length(&timeline->tracks, sample->weight);
+	uint64_t interval = timeline->tracks.interval;
 	uint64_t length = timeline->weights_are_times ? sample->weight : interval;
 	uint64_t start = sample->time - MIN(sample->time, length);
 	if (!index)
@@ -248,25 +248,26 @@ static uint64_t start_of(const struct timeline *timeline, const struct lane *lan
 	return saturating_add(sample[-1].time, slack) >= start ? sample[-1].time : start;
 }
 
-static bool write_samples(struct timeline *timeline, const struct lane *lane, uint32_t track)
+static bool write_samples(struct timeline *timeline, const struct track *track, uint32_t uuid)
 {
 	uint32_t last_stack = NONE;
 	uint64_t last_time = 0;
-	for (size_t i = 0; i < lane->sample_count && !timeline->trace.out->failure; i++) {
-		const struct timed_sample *sample = &lane->samples[i];
-		const struct row_key *key = &timeline->profile->rows.at[sample->row].key;
-		uint64_t start = start_of(timeline, lane, i);
+	for (size_t i = 0; i < track->sample_count && !timeline->trace.out->failure; i++) {
+		const struct timed_sample *sample = &track->samples[i];
+		const struct aggregate_key *key =
+			&timeline->profile->aggregates.at[sample->aggregate].key;
+		uint64_t start = start_of(timeline, track, i);
 		if (start != last_time)
-			end_slices(timeline, track, last_time, 0);
+			end_slices(timeline, uuid, last_time, 0);
 		if ((key->stack != last_stack && !list_path(timeline, key->stack)) ||
-		    (timeline->has_slices && !follow_path(timeline, track, start)))
+		    (timeline->has_slices && !follow_path(timeline, uuid, start)))
 			return false;
 		for (uint64_t n = resampler_copies(&timeline->resampler, sample); n; n--)
-			write_sample(timeline, lane, sample->time, key);
+			write_sample(timeline, track, sample->time, key);
 		last_stack = key->stack;
 		last_time = sample->time;
 	}
-	end_slices(timeline, track, last_time, 0);
+	end_slices(timeline, uuid, last_time, 0);
 	return true;
 }
 
@@ -278,82 +279,83 @@ static uint32_t track_for_mark(struct timeline *timeline, uint32_t parent,
 	const char *group = *timed->mark.group ? timed->mark.group : "Marks";
 	uint64_t end = saturating_add(timed->time, timed->mark.duration);
 	size_t count = timeline->mark_rows.count;
-	for (size_t i = count - MIN(count, MOST_ROWS_TRIED); i < count; i++) {
-		struct mark_row *row = &timeline->mark_rows.at[i];
-		if (row->free_from <= timed->time && same_string(row->group, group)) {
-			row->free_from = end;
-			return row->track;
+	for (size_t i = count - MIN(count, MAX_ROWS_TRIED); i < count; i++) {
+		struct mark_row *aggregate = &timeline->mark_rows.at[i];
+		if (aggregate->free_from <= timed->time && same_string(aggregate->group, group)) {
+			aggregate->free_from = end;
+			return aggregate->uuid;
 		}
 	}
-	struct mark_row row = { group, perfetto_track(&timeline->trace, parent, group), end };
-	return vec_push(&timeline->mark_rows, row) ? row.track : NONE;
+	struct mark_row aggregate = { group, perfetto_track(&timeline->trace, parent, group), end };
+	return vec_push(&timeline->mark_rows, aggregate) ? aggregate.uuid : NONE;
 }
 
-static bool write_marks(struct timeline *timeline, const struct lane *lane, uint32_t parent)
+static bool write_marks(struct timeline *timeline, const struct track *track, uint32_t parent)
 {
 	struct perfetto_trace *trace = &timeline->trace;
 	timeline->mark_rows.count = 0;
-	for (size_t i = 0; i < lane->mark_count; i++) {
-		const struct timed_mark *timed = &timeline->profile->marks.at[lane->marks[i]];
+	for (size_t i = 0; i < track->mark_count; i++) {
+		const struct timed_mark *timed = &timeline->profile->marks.at[track->marks[i]];
 		const struct mark *mark = &timed->mark;
-		uint32_t track = track_for_mark(timeline, parent, timed);
+		uint32_t uuid = track_for_mark(timeline, parent, timed);
 		uint32_t name = perfetto_name(trace, mark->name);
-		if (track == NONE)
+		if (uuid == NONE)
 			return false;
 		if (mark->duration) {
-			perfetto_begin_with(trace, track, timed->time, name, mark->message);
-			perfetto_end(trace, track, saturating_add(timed->time, mark->duration));
+			perfetto_begin_with(trace, uuid, timed->time, name, mark->message);
+			perfetto_end(trace, uuid, saturating_add(timed->time, mark->duration));
 		} else {
-			perfetto_instant(trace, track, timed->time, name, mark->message);
+			perfetto_instant(trace, uuid, timed->time, name, mark->message);
 		}
 	}
 	return true;
 }
 
-static bool describe_process(struct timeline *timeline, const struct lane *lane)
+static bool describe_process(struct timeline *timeline, const struct track *track)
 {
-	table_for_each_match(index, &timeline->pid_table, hash_u64(lane->pid))
-		if (timeline->pids.at[index] == lane->pid)
+	table_for_each_match(index, &timeline->pid_table, hash_u64(track->pid))
+		if (timeline->pids.at[index] == track->pid)
 			return true;
-	uint32_t main_lane = lanes_find(&timeline->lanes, lane->pid, lane->pid);
-	const char *name = main_lane == NONE ? NULL : timeline->lanes.at[main_lane].process_name;
-	perfetto_process_track(&timeline->trace, lane->pid, name ? name : lane->process_name);
-	return table_push(&timeline->pid_table, hash_u64(lane->pid), &timeline->pids, lane->pid) !=
-	       NONE;
+	uint32_t main_track = tracks_find(&timeline->tracks, track->pid, track->pid);
+	const char *name = main_track == NONE ? NULL : timeline->tracks.at[main_track].process_name;
+	perfetto_process_track(&timeline->trace, track->pid, name ? name : track->process_name);
+	return table_push(&timeline->pid_table, hash_u64(track->pid), &timeline->pids,
+			  track->pid) != NONE;
 }
 
-static bool write_lane(struct timeline *timeline, const struct lane *lane)
+static bool write_track(struct timeline *timeline, const struct track *track)
 {
-	uint32_t track = PERFETTO_NO_TRACK;
-	if (lane->pid >= 0 && lane->tid >= 0) {
-		if (!describe_process(timeline, lane))
+	uint32_t uuid = PERFETTO_NO_TRACK;
+	if (track->pid >= 0 && track->tid >= 0) {
+		if (!describe_process(timeline, track))
 			return false;
-		track = perfetto_thread_track(&timeline->trace, lane->pid, lane->tid, lane->name);
-	} else if (lane->sample_count) {
-		track = perfetto_track(&timeline->trace, PERFETTO_NO_TRACK, lane->name);
+		uuid = perfetto_thread_track(&timeline->trace, track->pid, track->tid, track->name);
+	} else if (track->sample_count) {
+		uuid = perfetto_track(&timeline->trace, PERFETTO_NO_TRACK, track->name);
 	}
-	return write_samples(timeline, lane, track) && write_marks(timeline, lane, track);
+	return write_samples(timeline, track, uuid) && write_marks(timeline, track, uuid);
 }
 
 static void write_series(struct perfetto_trace *trace, const struct series *series)
 {
-	uint32_t track = perfetto_counter_track(trace, PERFETTO_NO_TRACK, series->title);
+	uint32_t uuid = perfetto_counter_track(trace, PERFETTO_NO_TRACK, series->title);
 	vec_for_each(reading, &series->readings)
-		perfetto_counter(trace, track, (*reading)->time, (*reading)->value);
+		perfetto_counter(trace, uuid, (*reading)->time, (*reading)->value);
 }
 
 // A slice is as long as the time that it covers. That is a wrong share of an event whose weights
 // vary and have nothing to do with time, such as the bytes of allocations.
-static void choose_slices(struct timeline *timeline, const struct profile_counter *counter)
+static void choose_slices(struct timeline *timeline, const struct profile_event_type *event_type)
 {
-	timeline->weights_are_times = counter->unit == UNIT_NANOSECONDS;
+	timeline->weights_are_times = event_type->unit == UNIT_NANOSECONDS;
 	timeline->has_slices = timeline->weights_are_times || timeline->resampler.is_even ||
-			       timeline->lanes.time_per_weight || strstr(counter->name, "cycles");
+			       timeline->tracks.time_per_weight ||
+			       strstr(event_type->name, "cycles");
 	if (!timeline->has_slices)
 		notify_warning(&timeline->profile->notifier,
 			       "slices cannot show the weights of %s, so the trace has only "
 			       "callstack samples; select them for a flame graph",
-			       counter->name);
+			       event_type->name);
 }
 
 static struct unspool_error *write_perfetto(const struct profile *profile,
@@ -361,7 +363,7 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 					    struct text *out)
 {
 	(void)options;
-	uint32_t counter = profile_only_counter(profile);
+	uint32_t event_type = profile_only_event_type(profile);
 	CLEANUP(timeline_free)
 	struct timeline timeline = {
 		.profile = profile,
@@ -370,16 +372,17 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 		.slice_names = NEW_ARRAY(uint32_t, profile->names.functions.count),
 	};
 	TRY_ALLOC(timeline.is_stack_told && timeline.slice_names);
-	TRY(lanes_build(&timeline.lanes, profile, counter));
-	TRY_ALLOC(resampler_start(&timeline.resampler, &timeline.lanes, profile->rows.count));
+	TRY(tracks_build(&timeline.tracks, profile, event_type));
+	TRY_ALLOC(
+		resampler_start(&timeline.resampler, &timeline.tracks, profile->aggregates.count));
 	perfetto_start(&timeline.trace);
-	if (counter != NONE) {
-		choose_slices(&timeline, &profile->counters.at[counter]);
-		tell_code(&timeline.trace, profile, profile->counters.at[counter].name);
+	if (event_type != NONE) {
+		choose_slices(&timeline, &profile->event_types.at[event_type]);
+		tell_code(&timeline.trace, profile, profile->event_types.at[event_type].name);
 	}
-	vec_for_each(lane, &timeline.lanes)
-		TRY_ALLOC(write_lane(&timeline, lane));
-	vec_for_each(series, &timeline.lanes.series)
+	vec_for_each(track, &timeline.tracks)
+		TRY_ALLOC(write_track(&timeline, track));
+	vec_for_each(series, &timeline.tracks.series)
 		write_series(&timeline.trace, series);
 	if (timeline.has_cut_slices)
 		notify_warning(&profile->notifier,

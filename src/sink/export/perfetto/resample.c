@@ -14,13 +14,13 @@ static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
 }
 
 // A divisor of all weights keeps the shares exact, and is taken if the budget allows.
-static void choose_unit(struct resampler *resampler, const struct lanes *lanes)
+static void choose_unit(struct resampler *resampler, const struct tracks *tracks)
 {
 	uint64_t divisor = 0, lightest = UINT64_MAX, heaviest = 0;
 	double total = 0, count = 0;
-	vec_for_each(lane, lanes) {
-		for (size_t i = 0; i < lane->sample_count; i++) {
-			uint64_t weight = lane->samples[i].weight;
+	vec_for_each(track, tracks) {
+		for (size_t i = 0; i < track->sample_count; i++) {
+			uint64_t weight = track->samples[i].weight;
 			divisor = greatest_common_divisor(weight, divisor);
 			lightest = MIN(lightest, weight);
 			heaviest = MAX(heaviest, weight);
@@ -35,15 +35,16 @@ static void choose_unit(struct resampler *resampler, const struct lanes *lanes)
 						      : (uint64_t)least + 1;
 }
 
-bool resampler_start(struct resampler *resampler, const struct lanes *lanes, size_t row_count)
+bool resampler_start(struct resampler *resampler, const struct tracks *tracks,
+		     size_t aggregate_count)
 {
-	choose_unit(resampler, lanes);
+	choose_unit(resampler, tracks);
 	if (resampler->is_even)
 		return true;
-	resampler->carried = NEW_ARRAY(uint64_t, row_count);
+	resampler->carried = NEW_ARRAY(uint64_t, aggregate_count);
 	// Rows start with scattered remainders, or all the light ones would be rounded down to
 	// nothing.
-	for (size_t i = 0; resampler->carried && i < row_count; i++)
+	for (size_t i = 0; resampler->carried && i < aggregate_count; i++)
 		resampler->carried[i] = hash_mix(hash_u64(i + 1), i) % resampler->unit;
 	return resampler->carried;
 }
@@ -57,7 +58,7 @@ uint64_t resampler_copies(struct resampler *resampler, const struct timed_sample
 {
 	if (resampler->is_even)
 		return 1;
-	uint64_t unit = resampler->unit, *carried = &resampler->carried[sample->row];
+	uint64_t unit = resampler->unit, *carried = &resampler->carried[sample->aggregate];
 	uint64_t rest = sample->weight % unit, room = unit - *carried;
 	*carried = rest >= room ? rest - room : *carried + rest;
 	return sample->weight / unit + (rest >= room);

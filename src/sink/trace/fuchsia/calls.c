@@ -5,7 +5,7 @@
 
 #define TIME_WIDTH 24
 #define INDENT 4
-#define MOST_INDENT 4096
+#define MAX_INDENT 4096
 
 // What has been said of the current file.
 struct said {
@@ -23,9 +23,9 @@ struct printer {
 	struct said said;
 };
 
-static uint64_t shown_cr3(const struct trace_lane *lane)
+static uint64_t shown_cr3(const struct trace_stream_cursor *stream_cursor)
 {
-	return lane->cr3 == CR3_UNKNOWN ? 0 : lane->cr3;
+	return stream_cursor->cr3 == CR3_UNKNOWN ? 0 : stream_cursor->cr3;
 }
 
 // `at` is an offset into the step's block.
@@ -46,7 +46,7 @@ static void add_location(struct printer *printer, const struct step *step, uint6
 		text_add_string(out, " [");
 	}
 	if (has_cr3) {
-		text_add_hex(out, shown_cr3(printer->writer.replay.lane));
+		text_add_hex(out, shown_cr3(printer->writer.replay.stream_cursor));
 		text_add_char(out, ':');
 	}
 	text_add_hex(out, step->value + at);
@@ -93,12 +93,12 @@ static void start_row(struct printer *printer, const struct step *step, size_t i
 	text_add_char(out, '[');
 	add_padded(out, number, 8);
 	text_add_string(out, "] ");
-	add_time_column(printer, printer->writer.replay.lane->ticks);
+	add_time_column(printer, printer->writer.replay.stream_cursor->ticks);
 	text_add_string(out, "[+");
 	add_padded(out, number - said->instructions_at_row, 4);
 	text_add(out, (char[]){ ']', ' ', space_of(block), ' ' }, 4);
 	text_add_string(out, name);
-	text_add_repeated(out, ' ', 8 - strlen(name) + MIN(said->indent, MOST_INDENT));
+	text_add_repeated(out, ' ', 8 - strlen(name) + MIN(said->indent, MAX_INDENT));
 	add_location(printer, step, is_last ? block_last_offset(block) : 0, true);
 	said->instructions_at_row = number;
 }
@@ -147,7 +147,7 @@ static void write_bytes(struct printer *printer, const struct step *step)
 	for (size_t i = 0, at = 0; i < block->count; at += block->lengths[i++]) {
 		text_format(out, "[%8" PRIu64 "] %" PRIx64 " %" PRIu64 " %7s:",
 			    printer->said.instructions + i + 1, step->value + at,
-			    printer->writer.replay.lane->ticks, class_name(block, i));
+			    printer->writer.replay.stream_cursor->ticks, class_name(block, i));
 		trace_add_bytes(out, block->bytes + at, block->lengths[i]);
 		text_add_char(out, '\n');
 	}
@@ -162,7 +162,7 @@ static void write_rows(struct printer *printer, const struct step *step)
 	bool is_return = block->kind == BRANCH_RETURN || block->kind == BRANCH_FAR_RETURN;
 	if (printer->writer.flags & UNSPOOL_TRACE_BYTES)
 		write_bytes(printer, step);
-	if (printer->writer.replay.lane->ticks != said->row_ticks &&
+	if (printer->writer.replay.stream_cursor->ticks != said->row_ticks &&
 	    block->count > (is_call || is_return)) {
 		start_row(printer, step, 0);
 		end_row(printer);
@@ -199,8 +199,9 @@ static void write_error(struct printer *printer, const struct gap *gap)
 	if (!said->is_resyncing)
 		text_format(printer->writer.out,
 			    "[%8" PRIu64 "] %" PRIx64 ":%" PRIx64 ":%" PRIx64 ": error %s\n",
-			    said->instructions, gap->offset, shown_cr3(printer->writer.replay.lane),
-			    gap->address, gap_text(gap->cause));
+			    said->instructions, gap->offset,
+			    shown_cr3(printer->writer.replay.stream_cursor), gap->address,
+			    gap_text(gap->cause));
 	said->is_resyncing = true;
 	said->indent = 0;
 }
@@ -243,13 +244,13 @@ static void begin_calls(struct replay *replay)
 	printer->said = (struct said){ 0 };
 	text_format(printer->writer.out,
 		    "PT dump for id %" PRIu64 "\n%-10s %-9s %-13s %-7s %c %-7s %s\n",
-		    replay->lane->stream->id, "REF#", "TIME", "DELTA", "INSNs", '@', "ICLASS",
-		    "LOCATION");
+		    replay->stream_cursor->stream->id, "REF#", "TIME", "DELTA", "INSNs", '@',
+		    "ICLASS", "LOCATION");
 }
 
-static void finish_calls(struct replay *replay, struct strand *strand)
+static void finish_calls(struct replay *replay, struct thread_track *thread_track)
 {
-	(void)strand;
+	(void)thread_track;
 	end_call_row(WRITER_OF(struct printer, replay), NULL);
 }
 

@@ -24,8 +24,8 @@ static void begin_raw(struct replay *replay)
 	printer->said = (struct said){ .cr3 = CR3_UNKNOWN };
 	printer->bus_ratio = 0;
 	text_add_string(out, "Dump of PT file ");
-	text_add_printable(out, replay->lane->stream->file);
-	text_format(out, ", id 0x%" PRIx64 "\n", replay->lane->stream->id);
+	text_add_printable(out, replay->stream_cursor->stream->file);
+	text_format(out, ", id 0x%" PRIx64 "\n", replay->stream_cursor->stream->id);
 }
 
 static void write_changes(struct printer *printer, const struct block *block)
@@ -33,7 +33,7 @@ static void write_changes(struct printer *printer, const struct block *block)
 	const struct routine *function = block->routine->symbol ? block->routine : NULL;
 	struct text *out = printer->writer.out;
 	struct said *said = &printer->said;
-	uint64_t cr3 = printer->writer.replay.lane->cr3;
+	uint64_t cr3 = printer->writer.replay.stream_cursor->cr3;
 	if (printer->bus_ratio != said->bus_ratio)
 		text_format(out, "Core bus ratio is now %" PRIu64 "\n",
 			    said->bus_ratio = printer->bus_ratio);
@@ -68,7 +68,7 @@ static void write_raw(struct replay *replay, const struct step *steps, size_t co
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = step->block;
 		for (size_t i = 0, at = 0; i < block->count; at += block->lengths[i++]) {
-			text_add_decimal(out, replay->lane->ticks);
+			text_add_decimal(out, replay->stream_cursor->ticks);
 			text_add_string(out, ": ");
 			text_add_hex(out, step->value + at);
 			text_add_string(out, ": ");
