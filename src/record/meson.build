@@ -1,11 +1,11 @@
 library_sources += files(
-  'attach.c',
-  'cpus.c',
   'drain.c',
   'existing.c',
   'held_files.c',
   'live.c',
-  'refusal.c',
   'request.c',
-  'rings.c',
+  'perf/attach.c',
+  'perf/cpus.c',
+  'perf/refusal.c',
+  'perf/rings.c',
 )
