@@ -1,44 +1,27 @@
-// The thread that empties the rings. It does as little as it can, and never waits for the reader
-// while there is memory to spare, so unwinding and naming may take their time.
+// The thread that empties the samplers' buffers. It does as little as it can, and never waits for
+// the reader while there is memory to spare, so unwinding and naming may take their time.
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/sorted.h"
 #include "os/proc.h"
 #include "record/recorder.h"
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
-// Past this much that the reader has not taken, the rings are left to overflow, which is counted.
+// Past this much that the reader has not taken, the buffers are left to overflow, which is counted.
 #define MAX_QUEUED_BYTES (512 * MIB)
 // Past this many descriptors that the reader has not taken, binaries are looked for by their paths.
 #define MAX_QUEUED_FILES 512
 #define BACKLOG_PAUSE_MILLISECONDS 5
-#define OWN_RECORD_SIZE 16
-
-// The body of an MMAP2 record, as the kernel that we run under writes it.
-struct map_record {
-	struct perf_event_header header;
-	int32_t pid, tid;
-	uint64_t start, size, offset;
-	union {
-		struct {
-			uint32_t major, minor;
-			uint64_t inode, generation;
-		};
-		struct {
-			uint8_t id_size, padding[3], id[20];
-		};
-	};
-	uint32_t protection, flags;
-	char path[];
-};
 
 // For sched_setattr(2), which older C libraries do not declare.
 struct scheduling {
@@ -61,79 +44,111 @@ static void ask_to_run_promptly(void)
 	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
 
-static uint8_t *add_own_record(uint8_t *at, uint32_t type, uint64_t word)
+int drain_hold_file(struct drain *drain, int32_t pid, const struct map *map)
 {
-	memcpy(at, &(struct perf_event_header){ type, 0, OWN_RECORD_SIZE }, RECORD_HEADER_SIZE);
-	memcpy(at + RECORD_HEADER_SIZE, &word, sizeof word);
-	return at + OWN_RECORD_SIZE;
-}
-
-static int hold_file_of(struct drain *drain, const struct map_record *record)
-{
-	struct file_identity identity = { 0 };
-	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		identity.build_id =
-			build_id_from_bytes((struct bytes){ record->id, record->id_size });
-	} else {
-		identity.inode = record->inode;
-		identity.generation = record->generation;
-	}
-	struct map map = { .start = record->start,
-			   .size = record->size,
-			   .path = record->path,
-			   .identity = &identity };
 	if (drain->queued_files >= MAX_QUEUED_FILES)
 		return -1;
-	int fd = hold_file(&drain->held, record->pid, &map);
+	int fd = hold_file(&drain->held, pid, map);
 	drain->queued_files += fd >= 0;
 	return fd;
 }
 
-// Returns the end of what it added.
-static uint8_t *add_record(struct recorder *recorder, const struct ring_record *record, uint8_t *at)
+void drain_add_blind_spot(struct drain *drain, const char *format, ...)
 {
-	size_t size = ring_record_kept_size(record);
-	ring_record_copy(recorder, record, at);
-	const struct map_record *map = (const struct map_record *)at;
-	int fd = map->header.type == PERF_RECORD_MMAP2 ? hold_file_of(&recorder->drain, map) : -1;
-	if (fd < 0)
-		return at + size;
-	memmove(at + OWN_RECORD_SIZE, at, size);
-	return add_own_record(at, RECORD_HELD_FILE, fd) + size;
+	va_list arguments;
+	va_start(arguments, format);
+	text_format_list(&drain->blind_spots, format, arguments);
+	va_end(arguments);
+	text_add_string(&drain->blind_spots, "\n");
 }
 
-// False if memory ran out.
-static bool pass_on_records(struct recorder *recorder, struct ring_records *records, bool is_tick)
+static bool list_up_to(struct recorder *recorder, uint64_t latest, struct listed_records *records)
+{
+	for (size_t i = 0; i < recorder->samplers.count; i++) {
+		struct sampler *sampler = recorder->samplers.at[i];
+		size_t first = records->count;
+		if (!sampler->type->list(sampler, latest, records))
+			return false;
+		while (first < records->count)
+			records->at[first++].sampler = i;
+	}
+	return true;
+}
+
+// A record is in its buffer before anything that depends on it happens. So a second look at all
+// buffers finds whatever has to come before the records of the first, and nothing is held back.
+static bool list_in_time_order(struct recorder *recorder, struct listed_records *records)
+{
+	uint64_t latest = 0;
+	records->count = 0;
+	if (!list_up_to(recorder, UINT64_MAX, records))
+		return false;
+	vec_for_each(record, records)
+		latest = MAX(latest, record->time);
+	return list_up_to(recorder, latest, records) && vec_sort_by_key(records);
+}
+
+// Returns NULL if memory ran out.
+static struct chunk *copy_to_chunk(struct recorder *recorder, const struct listed_records *records)
+{
+	size_t size = records->count * sizeof(struct queued_record);
+	vec_for_each(record, records)
+		size += align_up(record->size, 8);
+	struct chunk *chunk = memory_alloc(sizeof *chunk + size);
+	if (!chunk)
+		return NULL;
+	*chunk = (struct chunk){ { 1, &recorder->input.stream, (uint8_t *)(&chunk->lease + 1),
+				   size } };
+	uint8_t *at = (uint8_t *)(chunk->records + records->count);
+	vec_for_each(record, records) {
+		struct sampler *sampler = recorder->samplers.at[record->sampler];
+		struct queued_record *queued = &chunk->records[chunk->count++];
+		*queued = (struct queued_record){ at, record->size, record->sampler, .file = -1 };
+		sampler->type->copy(sampler, record, queued);
+		at += align_up(queued->size, 8);
+	}
+	return chunk;
+}
+
+static void add_tick(struct drain *drain, struct chunk *chunk)
+{
+	chunk->tick = kernel_time_by(CLOCK_MONOTONIC);
+	hash_set_free(&drain->held); // The reader may let go of any file at a tick.
+	if (drain->blind_spots.size && text_string(&drain->blind_spots)) {
+		chunk->blind_spots = drain->blind_spots.at;
+		drain->blind_spots = (struct text){ 0 };
+	}
+}
+
+// Returns false if memory ran out.
+static bool pass_on_records(struct recorder *recorder, struct listed_records *records, bool is_tick)
 {
 	struct drain *drain = &recorder->drain;
-	if (!rings_list(recorder, records))
+	if (!list_in_time_order(recorder, records))
 		return false;
 	if (!records->count && !is_tick)
 		return true;
-	size_t room = (1 + drain->notes.count) * OWN_RECORD_SIZE;
-	vec_for_each(record, records)
-		room += ring_record_kept_size(record) + OWN_RECORD_SIZE;
-	struct chunk *chunk = memory_alloc(sizeof *chunk + room);
+	struct chunk *chunk = copy_to_chunk(recorder, records);
 	if (!chunk)
 		return false;
-	uint8_t *end = chunk->bytes;
-	vec_for_each(note, &drain->notes)
-		end = add_own_record(end, note->type, note->word);
-	drain->notes.count = 0;
-	vec_for_each(record, records)
-		end = add_record(recorder, record, end);
-	rings_release(recorder);
-	if (is_tick) {
-		end = add_own_record(end, RECORD_TICK, kernel_time_by(CLOCK_MONOTONIC));
-		hash_set_free(&drain->held); // The reader may let go of any file at a tick.
-	}
-	chunk->lease = (struct lease){ 1, &recorder->perf.input->stream, chunk->bytes,
-				       end - chunk->bytes };
+	vec_for_each(sampler, &recorder->samplers)
+		(*sampler)->type->release(*sampler);
+	if (is_tick)
+		add_tick(drain, chunk);
 	atomic_fetch_add(&drain->queued_bytes, chunk->lease.size);
 	if (file_write_all(drain->queue[1], &chunk, sizeof(struct chunk *)) == 0)
 		return true;
+	free(chunk->blind_spots);
 	free(chunk);
 	return false;
+}
+
+static bool tick_samplers(struct recorder *recorder)
+{
+	vec_for_each(sampler, &recorder->samplers)
+		if ((*sampler)->type->tick && !(*sampler)->type->tick(*sampler))
+			return false;
+	return true;
 }
 
 static bool have_all_exited(const struct request *request)
@@ -144,42 +159,43 @@ static bool have_all_exited(const struct request *request)
 	return request->pids.count;
 }
 
-// Waits until there is something to do, or until `time`. False if we are to stop.
-static bool wait_for_records(struct recorder *recorder, struct pollfd *fds, uint64_t time)
+// Waits until there is something to do, or until `time`. Returns false if we are to stop.
+static bool wait_for_records(struct drain *drain, uint64_t time)
 {
+	while (atomic_load(&drain->queued_bytes) > MAX_QUEUED_BYTES)
+		if (poll(&(struct pollfd){ drain->stop_fd, POLLIN }, 1,
+			 BACKLOG_PAUSE_MILLISECONDS) > 0)
+			return false;
 	uint64_t now = time_by(CLOCK_MONOTONIC);
 	int timeout = time > now ? (int)((time - now) / NS_PER_MILLISECOND) + 1 : 0;
-	while (atomic_load(&recorder->drain.queued_bytes) > MAX_QUEUED_BYTES)
-		if (poll(fds, 1, BACKLOG_PAUSE_MILLISECONDS) > 0)
+	struct epoll_event ready[64];
+	for (int i = epoll_wait(drain->epoll_fd, ready, ARRAY_SIZE(ready), timeout); i > 0; i--)
+		if (ready[i - 1].data.fd == drain->stop_fd)
 			return false;
-	return poll(fds, 1 + recorder->rings.count, timeout) <= 0 || !fds[0].revents;
+	return true;
 }
 
 static bool drain_until_stopped(struct recorder *recorder)
 {
 	const struct request *request = &recorder->request;
-	AUTO_VEC struct ring_records records = { 0 };
-	AUTO_FREE struct pollfd *fds = NEW_ARRAY(struct pollfd, 1 + recorder->rings.count);
-	if (!fds)
-		return false;
-	fds[0] = (struct pollfd){ recorder->drain.stop_fd, POLLIN };
-	for (size_t i = 0; i < recorder->rings.count; i++)
-		fds[1 + i] = (struct pollfd){ recorder->rings.at[i].fd, POLLIN };
+	AUTO_VEC struct listed_records records = { 0 };
 	uint64_t now = time_by(CLOCK_MONOTONIC), tick = now;
 	uint64_t end = request->duration ? saturating_add(now, request->duration) : UINT64_MAX;
-	while (wait_for_records(recorder, fds, MIN(tick, end)) &&
+	while (wait_for_records(&recorder->drain, MIN(tick, end)) &&
 	       (now = time_by(CLOCK_MONOTONIC)) < end) {
 		bool is_tick = now >= tick;
-		if ((is_tick && !cpus_follow(recorder)) ||
+		if ((is_tick && !tick_samplers(recorder)) ||
 		    !pass_on_records(recorder, &records, is_tick))
 			return false;
 		if (is_tick && have_all_exited(request))
 			break;
 		tick = is_tick ? now + TICK_INTERVAL : tick;
 	}
-	bool has_followed = cpus_follow(recorder);
-	set_events_running(recorder, false);
-	return has_followed && pass_on_records(recorder, &records, true);
+	bool has_ticked = tick_samplers(recorder);
+	vec_for_each(sampler, &recorder->samplers)
+		if ((*sampler)->type->stop)
+			(*sampler)->type->stop(*sampler);
+	return has_ticked && pass_on_records(recorder, &records, true);
 }
 
 static void wait_for(sem_t *semaphore)
@@ -205,7 +221,12 @@ struct unspool_error *drain_start(struct recorder *recorder)
 {
 	struct drain *drain = &recorder->drain;
 	drain->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (drain->stop_fd < 0 || pipe2(drain->queue, O_CLOEXEC) != 0)
+	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	drain->queue[0] = -1;
+	if (drain->stop_fd < 0 || drain->epoll_fd < 0)
+		return error_system(errno, "cannot record");
+	TRY(drain_watch(drain, drain->stop_fd));
+	if (pipe2(drain->queue, O_CLOEXEC) != 0)
 		return error_system(errno, "cannot record");
 	sem_init(&drain->has_tid, 0, 0);
 	sem_init(&drain->may_begin, 0, 0);
@@ -222,6 +243,15 @@ struct unspool_error *drain_start(struct recorder *recorder)
 	return number ? error_system(number, "cannot start the recording thread") : NULL;
 }
 
+// Some descriptors are ready whenever they have any record at all, so only a wake-up counts.
+struct unspool_error *drain_watch(struct drain *drain, int fd)
+{
+	struct epoll_event wanted = { EPOLLIN | EPOLLET, .data.fd = fd };
+	return epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &wanted) == 0
+		       ? NULL
+		       : error_system(errno, "cannot record");
+}
+
 void drain_begin(struct drain *drain)
 {
 	drain->has_begun = true;
@@ -236,11 +266,6 @@ void drain_cancel(struct drain *drain)
 	sem_post(&drain->may_begin);
 }
 
-bool drain_add_note(struct drain *drain, uint32_t type, uint64_t word)
-{
-	return vec_push(&drain->notes, (struct note){ type, word });
-}
-
 void drain_stop(const struct drain *drain)
 {
 	int saved = errno;
@@ -248,9 +273,8 @@ void drain_stop(const struct drain *drain)
 	errno = saved;
 }
 
-struct chunk *drain_take(struct recorder *recorder)
+struct chunk *drain_take(struct drain *drain)
 {
-	struct drain *drain = &recorder->drain;
 	struct chunk *chunk = NULL;
 	if (!drain->is_running)
 		return NULL;
@@ -264,4 +288,13 @@ struct chunk *drain_take(struct recorder *recorder)
 	atomic_fetch_sub(&drain->queued_bytes, chunk->lease.size);
 	chunk->lease.stream->leased_bytes += chunk->lease.size;
 	return chunk;
+}
+
+void drain_free(struct drain *drain)
+{
+	file_close(&drain->stop_fd);
+	file_close(&drain->epoll_fd);
+	file_close(&drain->queue[0]);
+	hash_set_free(&drain->held);
+	text_free(&drain->blind_spots);
 }

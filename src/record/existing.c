@@ -1,8 +1,4 @@
-// The kernel reports only changes. What was there before the recording is read from /proc.
-#include <dirent.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <signal.h>
+#include "record/existing.h"
 
 #include "base/sorted.h"
 #include "binary/elf/elf.h"
@@ -16,69 +12,12 @@ struct listed_program {
 	const char *name;
 };
 
-// The numbers that name entries of a folder; none if it is gone.
-static bool list_ids(const char *folder, struct id_list *ids)
-{
-	DIR *listing = opendir(folder);
-	bool is_listed = true;
-	for (const struct dirent *entry; listing && is_listed && (entry = readdir(listing));) {
-		int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
-		is_listed = id <= 0 || vec_push(ids, id);
-	}
-	if (listing)
-		closedir(listing);
-	return is_listed;
-}
-
-bool list_threads(int32_t pid, struct id_list *tids)
-{
-	AUTO_FREE char *folder = memory_format("/proc/%" PRId32 "/task", pid);
-	return folder && list_ids(folder, tids);
-}
-
-// What the file holds, in `text`; NULL if it is gone.
-static char *read_thread_file(int32_t pid, int32_t tid, const char *name, struct text *text)
-{
-	char path[64];
-	snprintf(path, sizeof path, "/proc/%" PRId32 "/task/%" PRId32 "/%s", pid, tid, name);
-	text->size = 0;
-	return file_read(path, text) == 0 && text_string(text) ? text->at : NULL;
-}
-
-// What follows the key on its line; NULL if there is none.
-static const char *status_value(const char *status, const char *key)
-{
-	char start[32];
-	snprintf(start, sizeof start, "\n%s:\t", key);
-	const char *line = status ? strstr(status, start) : NULL;
-	return line ? line + strlen(start) : NULL;
-}
-
-long process_status(int32_t pid, const char *key)
-{
-	CLEANUP(text_free) struct text text = { 0 };
-	const char *value = status_value(read_thread_file(pid, pid, "status", &text), key);
-	return value ? strtol(value, NULL, 10) : -1;
-}
-
-// The first thread is also a zombie while others run on without it.
-bool process_has_exited(int32_t pid)
-{
-	CLEANUP(text_free) struct text text = { 0 };
-	const char *status = read_thread_file(pid, pid, "status", &text);
-	const char *state = status_value(status, "State"),
-		   *threads = status_value(status, "Threads");
-	if (!state || !threads)
-		return kill(pid, 0) != 0 && errno == ESRCH;
-	return *state == 'Z' && strtol(threads, NULL, 10) <= 1;
-}
-
 static struct event *add_event(struct recorder *recorder, enum event_kind kind, int32_t pid,
 			       int32_t tid)
 {
-	if (!vec_push(&recorder->existing, (struct event){ 0 }))
+	if (!vec_push(&recorder->existing.events, (struct event){ 0 }))
 		return NULL;
-	struct event *event = vec_last(&recorder->existing);
+	struct event *event = vec_last(&recorder->existing.events);
 	event_start(event, kind);
 	event->pid = pid;
 	event->tid = tid;
@@ -89,7 +28,7 @@ static struct event *add_event(struct recorder *recorder, enum event_kind kind, 
 static bool add_map(struct recorder *recorder, int32_t pid, struct map map,
 		    struct file_identity identity)
 {
-	struct strings *strings = &recorder->perf.input->strings;
+	struct strings *strings = &recorder->input.strings;
 	struct event *event = add_event(recorder, EVENT_MAP, pid, pid);
 	map.path = strings_intern(strings, map.path);
 	map.identity =
@@ -119,7 +58,7 @@ static bool add_thread(struct recorder *recorder, int32_t pid, int32_t tid, stru
 	if (!event)
 		return false;
 	text->size--; // the newline
-	event->name.name = input_keep_string(recorder->perf.input, text_bytes(text));
+	event->name.name = input_keep_string(&recorder->input, text_bytes(text));
 	event->name.scope = NAME_COMM;
 	return true;
 }
@@ -148,7 +87,7 @@ static bool add_process(struct recorder *recorder, int32_t pid)
 bool add_existing_processes(struct recorder *recorder)
 {
 	AUTO_VEC struct id_list all = { 0 };
-	if (recorder->request.flags & UNSPOOL_LIVE_ALL_CPUS && !list_ids("/proc", &all))
+	if (recorder->request.flags & UNSPOOL_LIVE_ALL_CPUS && !list_processes(&all))
 		return false;
 	vec_for_each(pid, all.count ? &all : &recorder->request.pids)
 		if (!add_process(recorder, *pid))
@@ -181,7 +120,7 @@ static bool add_bpf_programs(struct recorder *recorder, const char *list)
 		if (address &&
 		    !vec_push(&programs,
 			      (struct listed_program){
-				      address, input_keep_string(recorder->perf.input, bytes) }))
+				      address, input_keep_string(&recorder->input, bytes) }))
 			return false;
 	}
 	if (!vec_sort_by_key(&programs))
@@ -221,17 +160,23 @@ bool add_existing_kernel(struct recorder *recorder)
 	struct file_identity identity = { 0 };
 	if (file_read("/sys/kernel/notes", &notes) == 0)
 		identity.build_id = elf_build_id_in_notes(cursor_over(text_bytes(&notes), false));
-	struct text *list = &recorder->kallsyms;
+	struct text *list = &recorder->existing.kallsyms;
 	bool is_read = file_read("/proc/kallsyms", list) == 0 && list->size && text_string(list);
 	uint64_t start = is_read ? address_of(list->at, " _stext\n") : 0;
 	uint64_t end = is_read ? address_of(list->at, " _etext\n") : 0;
 	struct map image = { MAP_KERNEL_IMAGE, .size = UINT64_MAX, .path = "[kernel.kallsyms]" };
 	if (!start || end <= start) // the addresses are hidden from us
 		return add_map(recorder, -1, image, identity);
-	recorder->perf.input->origin.kallsyms = text_bytes(list); // it is slow to read again
+	recorder->input.origin.kallsyms = text_bytes(list); // it is slow to read again
 	image.start = start;
 	image.size = end - start;
 	image.reference = "_stext";
 	return add_map(recorder, -1, image, identity) && add_bpf_programs(recorder, list->at) &&
 	       add_kernel_modules(recorder);
+}
+
+void existing_free(struct existing *existing)
+{
+	vec_free(&existing->events);
+	text_free(&existing->kallsyms);
 }

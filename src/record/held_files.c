@@ -1,10 +1,12 @@
-// Opens the file of a map at once, before it can be deleted or its container goes away.
+#include "record/held_files.h"
+
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/recorder.h"
+#include "base/arch.h"
+#include "base/file.h"
 
 #define LARGEST_VDSO MIB
 

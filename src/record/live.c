@@ -1,39 +1,18 @@
-// A live recording as an input format. The records are perf's, so its reader makes events of them.
-#include <inttypes.h>
+// A live recording as an input: first what was there already, then what the samplers report.
+#include "record/live.h"
+
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "record/recorder.h"
-#include "source/formats.h"
 
-// A thread's number may have passed to a new thread, which other events watch, after this long.
-#define WATCHER_LIFETIME NS_PER_SECOND
-
-// Two events that watch the same thread both report all that it does. The first to speak counts.
-static bool is_repeat(struct recorder *recorder, const struct perf_record *record,
-		      const struct event *event)
+static struct recorder *recorder_of(const struct input *input)
 {
-	bool is_sample = event->kind == EVENT_SAMPLE;
-	struct watcher now = { perf_word_at(&record->body, is_sample, is_sample ? 0 : 8),
-			       event->time, event->tid, event->cpu,
-			       is_sample ? event->sample.event_type : NONE };
-	uint64_t hash = hash_mix(hash_pair(now.tid, now.cpu), now.event_type);
-	table_for_each_match(index, &recorder->watcher_table, hash) {
-		struct watcher *known = &recorder->watchers.at[index];
-		if (known->tid != now.tid || known->cpu != now.cpu ||
-		    known->event_type != now.event_type)
-			continue;
-		if (known->id != now.id && now.time < known->time + WATCHER_LIFETIME)
-			return true;
-		*known = now;
-		return false;
-	}
-	(void)table_push(&recorder->watcher_table, hash, &recorder->watchers, now);
-	return false;
+	return container_of(input, struct recorder, input);
 }
 
-PRINTF_LIKE(2, 3) static void add_blind_spot(struct recorder *recorder, const char *format, ...)
+void recorder_add_blind_spot(struct recorder *recorder, const char *format, ...)
 {
 	CLEANUP(text_free) struct text text = { 0 };
 	va_list arguments;
@@ -41,143 +20,28 @@ PRINTF_LIKE(2, 3) static void add_blind_spot(struct recorder *recorder, const ch
 	text_format_list(&text, format, arguments);
 	va_end(arguments);
 	if (text_string(&text))
-		input_add_blind_spot(recorder->perf.input, text.at);
+		input_add_blind_spot(&recorder->input, text.at);
 }
 
-// Takes over `fd`, which may be -1.
+// Takes over `fd`, which may be -1, and keeps it open until the next event is read.
 static void offer_file(struct recorder *recorder, int fd, struct map *map)
 {
 	if (fd < 0)
 		return;
-	recorder->held_fd = fd;
-	snprintf(recorder->held_path, sizeof recorder->held_path, "/proc/self/fd/%d",
-		 recorder->held_fd);
-	map->open_path = recorder->held_path;
+	recorder->offered_file = fd;
+	snprintf(recorder->offered_path, sizeof recorder->offered_path, "/proc/self/fd/%d", fd);
+	map->open_path = recorder->offered_path;
 }
 
-static void let_go(int *fd)
+static void withdraw_file(struct recorder *recorder)
 {
-	file_close(fd);
-	*fd = -1;
-}
-
-// The kernel ends a process's events as it starts a program with other privileges, and reports that
-// as an exit. No real exit comes before the program's first map, unless the process is killed.
-// Returns whether `event` is such an exit.
-static bool is_privileged_exec(struct recorder *recorder, const struct event *event)
-{
-	if (event->kind == EVENT_LOSS) // The map may be among what was lost.
-		recorder->execs.count = 0;
-	if (event->kind == EVENT_EXEC) {
-		struct unfinished_exec exec = { event->pid };
-		snprintf(exec.name, sizeof exec.name, "%s", event->name.name);
-		(void)vec_push(&recorder->execs, exec);
-	}
-	if (event->kind != EVENT_MAP && event->kind != EVENT_EXIT)
-		return false;
-	vec_for_each(exec, &recorder->execs) {
-		if (exec->pid != event->tid)
-			continue;
-		if (event->kind == EVENT_EXIT && recorder->request.pids.count)
-			add_blind_spot(
-				recorder,
-				"'%s' and its children were not sampled: the kernel stops "
-				"following a process that runs a setuid, setgid or otherwise "
-				"privileged program; record with -a, or as that program's user",
-				exec->name);
-		*exec = recorder->execs.at[--recorder->execs.count];
-		return event->kind == EVENT_EXIT;
-	}
-	return false;
-}
-
-static bool kernel_record_event(struct recorder *recorder, const struct perf_record *record,
-				struct arena *arena, struct event *event)
-{
-	struct cursor unused;
-	bool is_event = record->type == PERF_RECORD_SAMPLE
-				? perf_parse_sample(&recorder->perf, record, arena, event, &unused)
-				: perf_kernel_record_event(&recorder->perf, record, arena, event);
-	if (!is_event || (unlikely(recorder->may_watch_twice) &&
-			  (event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH) &&
-			  is_repeat(recorder, record, event)))
-		return false;
-	struct input *input = recorder->perf.input;
-	if (likely(event->kind == EVENT_SAMPLE)) {
-		event_type_add(&input->event_types.at[event->sample.event_type], 1,
-			       event->sample.weight);
-	} else if (is_privileged_exec(recorder, event)) {
-		return recorder->request.pids.count; // The events of whole CPUs go on seeing it.
-	} else if (event->kind == EVENT_LOSS) {
-		input->lost += event->lost;
-	} else if (event->kind == EVENT_MAP) {
-		offer_file(recorder, recorder->next_held_fd, &event->map);
-		recorder->next_held_fd = -1;
-	}
-	return true;
-}
-
-static bool record_event(struct recorder *recorder, struct perf_record *record, struct arena *arena,
-			 struct event *event)
-{
-	switch (record->type) {
-	case RECORD_TICK:
-		event_start(event, EVENT_TICK);
-		event->time = take_u64(&record->body);
-		return true;
-	case RECORD_HELD_FILE:
-		let_go(&recorder->next_held_fd);
-		recorder->next_held_fd = (int)take_u64(&record->body);
-		recorder->drain.queued_files--;
-		return false;
-	case RECORD_NEXT_EVENT_TYPE:
-		recorder->next_event_type = take_u64(&record->body);
-		return false;
-	case RECORD_EVENT_ID:
-		if (!perf_add_id(&recorder->perf, take_u64(&record->body),
-				 recorder->next_event_type))
-			memory_note_failure();
-		return false;
-	case RECORD_LATE_CPU:
-		add_blind_spot(recorder,
-			       "CPU %" PRIu64
-			       " came online, and its first moments were not sampled",
-			       take_u64(&record->body));
-		return false;
-	case RECORD_UNWATCHED_CPU:
-		add_blind_spot(recorder,
-			       "CPU %" PRIu64
-			       " was added during the recording, and was not sampled",
-			       take_u64(&record->body));
-		return false;
-	default:
-		return kernel_record_event(recorder, record, arena, event);
-	}
-}
-
-// Waits for one; false at the end.
-static bool next_record(struct recorder *recorder, struct perf_record *record)
-{
-	struct cursor *c = &recorder->unread;
-	if (!c->left) {
-		lease_release(recorder->chunk ? &recorder->chunk->lease : NULL);
-		if (!(recorder->chunk = drain_take(recorder)))
-			return false;
-		*c = cursor_over(
-			(struct bytes){ recorder->chunk->bytes, recorder->chunk->lease.size },
-			false);
-	}
-	*record = (struct perf_record){ .lease = &recorder->chunk->lease,
-					.file = recorder->perf.input->name };
-	record->type = take_u32(c);
-	record->misc = take_u16(c);
-	record->body = take_cursor(c, (uint64_t)take_u16(c) - RECORD_HEADER_SIZE);
-	return true;
+	file_close(&recorder->offered_file);
+	recorder->offered_file = -1;
 }
 
 static void existing_event(struct recorder *recorder, struct event *event)
 {
-	*event = recorder->existing.at[recorder->existing_read++];
+	*event = recorder->existing.events.at[recorder->existing.read++];
 	// A program that is about to be replaced is not worth opening.
 	if (event->kind != EVENT_MAP || event->map.kind != MAP_USER ||
 	    (recorder->request.flags & UNSPOOL_LIVE_FROM_EXEC && recorder->request.pids.count))
@@ -186,72 +50,116 @@ static void existing_event(struct recorder *recorder, struct event *event)
 	event->map.was_there = true;
 }
 
-// The kernel tells of a loss with the next record that fits, so the last ones have to be asked for.
-static struct unspool_error *last_event(struct recorder *recorder, struct event *event)
+static void add_to_totals(struct input *input, const struct event *event)
 {
-	struct input *input = recorder->perf.input;
-	event_start(event, EVENT_END);
-	if (recorder->has_ended)
-		return NULL;
-	recorder->has_ended = true;
-	TRY_ALLOC(!recorder->drain.has_failed);
-	uint64_t dropped = count_dropped_records(recorder);
-	if (dropped > input->lost) {
-		event->kind = EVENT_LOSS;
-		event->lost = dropped - input->lost;
-		input->lost = dropped;
+	if (likely(event->kind == EVENT_SAMPLE))
+		event_type_add(&input->event_types.at[event->sample.event_type], 1,
+			       event->sample.weight);
+	else if (event->kind == EVENT_LOSS)
+		input->lost += event->lost;
+}
+
+// Returns false if the chunk's next record makes no event.
+static bool record_event(struct recorder *recorder, struct arena *arena, struct event *event)
+{
+	const struct queued_record *record = &recorder->chunk->records[recorder->records_read++];
+	struct sampler *sampler = recorder->samplers.at[record->sampler];
+	bool is_event = sampler->type->decode(sampler, record, arena, event);
+	event->lease = &recorder->chunk->lease;
+	if (unlikely(record->file >= 0)) {
+		recorder->drain.queued_files--;
+		if (is_event && event->kind == EVENT_MAP)
+			offer_file(recorder, record->file, &event->map);
+		else
+			close(record->file);
 	}
-	return NULL;
+	return is_event;
+}
+
+// Lets go of the chunk that was being read, and waits for the next. Returns false at the end.
+static bool next_chunk(struct recorder *recorder)
+{
+	if (recorder->chunk) {
+		free(recorder->chunk->blind_spots);
+		lease_release(&recorder->chunk->lease);
+	}
+	recorder->records_read = 0;
+	return (recorder->chunk = drain_take(&recorder->drain));
+}
+
+// Returns false once the draining thread has ended and all of its chunks have been read.
+static bool queued_event(struct recorder *recorder, struct arena *arena, struct event *event)
+{
+	for (;;) {
+		struct chunk *chunk = recorder->chunk;
+		while (chunk && recorder->records_read < chunk->count)
+			if (record_event(recorder, arena, event))
+				return true;
+		if (chunk && chunk->tick) {
+			event_start(event, EVENT_TICK);
+			event->time = chunk->tick;
+			chunk->tick = 0;
+			return true;
+		}
+		if (!next_chunk(recorder))
+			return false;
+		for (char *rest = recorder->chunk->blind_spots; rest && *rest;)
+			input_add_blind_spot(&recorder->input, strsep(&rest, "\n"));
+	}
+}
+
+static bool concluding_event(struct recorder *recorder, struct arena *arena, struct event *event)
+{
+	for (; recorder->concluded < recorder->samplers.count; recorder->concluded++) {
+		struct sampler *sampler = recorder->samplers.at[recorder->concluded];
+		if (sampler->type->conclude && sampler->type->conclude(sampler, arena, event))
+			return true;
+	}
+	return false;
 }
 
 static struct unspool_error *next_event(struct input *input, struct arena *arena,
 					struct event *event)
 {
-	struct recorder *recorder = input->reader;
-	if (unlikely(recorder->held_fd >= 0))
-		let_go(&recorder->held_fd);
+	struct recorder *recorder = recorder_of(input);
+	struct existing *existing = &recorder->existing;
+	if (unlikely(recorder->offered_file >= 0))
+		withdraw_file(recorder);
 	// This is slow, so it is left until the program runs.
-	if (unlikely(recorder->sees_kernel && !recorder->has_listed_kernel)) {
-		recorder->has_listed_kernel = true;
+	if (unlikely(recorder->sees_kernel && !existing->has_listed_kernel)) {
+		existing->has_listed_kernel = true;
 		TRY_ALLOC(add_existing_kernel(recorder));
 	}
-	if (unlikely(recorder->existing_read < recorder->existing.count)) {
+	if (unlikely(existing->read < existing->events.count)) {
 		existing_event(recorder, event);
-		return NULL;
+	} else if (unlikely(!queued_event(recorder, arena, event))) {
+		TRY_ALLOC(!recorder->drain.has_failed);
+		if (!concluding_event(recorder, arena, event))
+			event_start(event, EVENT_END);
 	}
-	for (struct perf_record record; next_record(recorder, &record);)
-		if (record_event(recorder, &record, arena, event))
-			return NULL;
-	return last_event(recorder, event);
+	add_to_totals(input, event);
+	return NULL;
 }
 
 static void close_recorder(struct input *input)
 {
-	struct recorder *recorder = input->reader;
+	struct recorder *recorder = recorder_of(input);
 	drain_cancel(&recorder->drain);
-	for (struct perf_record record; next_record(recorder, &record);)
-		if (record.type == RECORD_HELD_FILE)
-			close((int)take_u64(&record.body));
-	let_go(&recorder->held_fd);
-	let_go(&recorder->next_held_fd);
-	let_go(&recorder->drain.stop_fd);
-	let_go(&recorder->drain.queue[0]);
-	vec_for_each(event, &recorder->events)
-		close(event->fd);
-	rings_close(recorder);
-	vec_free(&recorder->request.attrs);
-	vec_free(&recorder->request.pids);
-	vec_free(&recorder->cpus);
-	vec_free(&recorder->rings);
-	vec_free(&recorder->events);
-	vec_free(&recorder->execs);
-	vec_free(&recorder->drain.notes);
-	vec_free(&recorder->existing);
-	vec_free(&recorder->watchers);
-	table_free(&recorder->watcher_table);
-	hash_set_free(&recorder->drain.held);
-	text_free(&recorder->kallsyms);
-	perf_format.close(input);
+	do {
+		const struct chunk *chunk = recorder->chunk;
+		for (size_t i = recorder->records_read; chunk && i < chunk->count; i++)
+			if (chunk->records[i].file >= 0)
+				close(chunk->records[i].file);
+	} while (next_chunk(recorder));
+	withdraw_file(recorder);
+	while (recorder->samplers.count) {
+		struct sampler *sampler = recorder->samplers.at[--recorder->samplers.count];
+		sampler->type->close(sampler);
+	}
+	vec_free(&recorder->samplers);
+	drain_free(&recorder->drain);
+	existing_free(&recorder->existing);
+	request_free(&recorder->request);
 }
 
 static const struct input_format live_format = {
@@ -267,7 +175,7 @@ bool input_is_live(const struct input *input)
 
 void live_stop(const struct input *input)
 {
-	drain_stop(&((const struct recorder *)input->reader)->drain);
+	drain_stop(&recorder_of(input)->drain);
 }
 
 static void add_cpu_model(struct input *input)
@@ -301,53 +209,59 @@ static void describe_machine(struct input *input, const char *command)
 	input_add_date(input, time(NULL));
 }
 
+static struct unspool_error *open_sampler(struct recorder *recorder,
+					  const struct sampler_type *type)
+{
+	struct sampler *sampler = NULL;
+	TRY_ALLOC(vec_reserve(&recorder->samplers, 1));
+	struct unspool_error *error = type->open(recorder, &sampler);
+	if (sampler) {
+		*sampler = (struct sampler){ type, recorder };
+		recorder->samplers.at[recorder->samplers.count++] = sampler;
+	}
+	return error;
+}
+
 static struct unspool_error *start(struct recorder *recorder,
+				   const struct sampler_type *const *types,
 				   const struct unspool_live_opts *options)
 {
-	struct input *input = recorder->perf.input;
-	struct request *request = &recorder->request;
-	describe_machine(input, options->command);
-	TRY(request_parse(request, options, input->notifier));
 	TRY(drain_start(recorder));
-	TRY(rings_open(recorder));
-	request_choose_stack_size(request, recorder->rings.at[RING_OF_SAMPLES].size);
-	TRY(attach_events(recorder));
-	if (recorder->is_denied_kernel)
-		notify_warning(
-			input->notifier,
-			"recording user stacks only, since kernel.perf_event_paranoid is %ld; for "
-			"the kernel too, run this with sudo, or run `sudo sysctl "
-			"kernel.perf_event_paranoid=1`",
-			kernel_setting("perf_event_paranoid", 2));
-	if (!(request->flags & UNSPOOL_LIVE_FROM_EXEC) || !request->pids.count)
-		set_events_running(recorder, true);
+	describe_machine(&recorder->input, options->command);
+	TRY(request_parse(&recorder->request, options, recorder->input.notifier));
+	for (; *types; types++)
+		TRY(open_sampler(recorder, *types));
+	vec_for_each(sampler, &recorder->samplers)
+		if ((*sampler)->type->start)
+			(*sampler)->type->start(*sampler);
 	drain_begin(&recorder->drain);
 	// Only now, so that no change falls between this look and the first record.
 	TRY_ALLOC(add_existing_processes(recorder));
 	return NULL;
 }
 
-struct unspool_error *live_open(const struct unspool_live_opts *options,
-				const struct notifier *notifier, struct input **out)
+struct unspool_error *recorder_open(const struct sampler_type *const *types,
+				    const struct unspool_live_opts *options,
+				    const struct notifier *notifier, struct input **out)
 {
-	struct input *input = NEW(struct input);
-	struct recorder *recorder = input ? NEW(struct recorder) : NULL;
-	if (!recorder) {
-		free(input);
-		return error_no_memory();
-	}
+	struct recorder *recorder = NEW(struct recorder);
+	TRY_ALLOC(recorder);
+	struct input *input = &recorder->input;
 	input->format = &live_format;
-	input->reader = recorder;
 	input->name = "the recording";
 	input->notifier = notifier;
-	stream_open_empty(&input->stream, input->name); // for the leases of chunks
-	recorder->perf.input = input;
-	recorder->held_fd = recorder->next_held_fd = -1;
-	recorder->drain.stop_fd = recorder->drain.queue[0] = -1;
-	struct unspool_error *error = start(recorder, options);
+	stream_open_empty(&input->stream, input->name); // The leases of chunks belong to it.
+	recorder->offered_file = -1;
+	struct unspool_error *error = start(recorder, types, options);
 	if (error)
 		input_close(input);
 	else
 		*out = input;
 	return error;
+}
+
+struct unspool_error *live_open(const struct unspool_live_opts *options,
+				const struct notifier *notifier, struct input **out)
+{
+	return recorder_open(sampler_types, options, notifier, out);
 }

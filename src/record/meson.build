@@ -3,9 +3,13 @@ library_sources += files(
   'existing.c',
   'held_files.c',
   'live.c',
+  'process.c',
   'request.c',
+  'samplers.c',
   'perf/attach.c',
   'perf/cpus.c',
+  'perf/decode.c',
   'perf/refusal.c',
   'perf/rings.c',
+  'perf/sampler.c',
 )

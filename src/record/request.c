@@ -1,9 +1,11 @@
-// What the options ask for, as the attrs that the kernel takes.
+#include "record/request.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <time.h>
 
-#include "record/recorder.h"
+#include "base/arch.h"
+#include "base/error.h"
 
 // Not a round number, so that samples do not fall in step with a program's timers.
 #define DEFAULT_FREQUENCY 999
@@ -246,6 +248,12 @@ struct unspool_error *request_parse(struct request *request,
 	if (!request->pids.count == !(options->flags & UNSPOOL_LIVE_ALL_CPUS))
 		return error_new(UNSPOOL_ERROR_USAGE, "record either some processes or all CPUs");
 	return NULL;
+}
+
+void request_free(struct request *request)
+{
+	vec_free(&request->attrs);
+	vec_free(&request->pids);
 }
 
 static uint64_t samples_per_second(const struct perf_event_attr *attr)

@@ -3,7 +3,7 @@
 // when it goes offline, so they are opened whenever it is seen to come online.
 #include <unistd.h>
 
-#include "record/recorder.h"
+#include "record/perf/sampler.h"
 
 // The list is like "0-3,8".
 static bool read_cpu_list(const char *name, struct id_list *cpus)
@@ -23,18 +23,17 @@ static bool read_cpu_list(const char *name, struct id_list *cpus)
 	return cpus->count;
 }
 
-static struct recorded_cpu *find_or_add(struct recorder *recorder, int32_t number)
+static struct recorded_cpu *find_or_add(struct perf_sampler *perf, int32_t number)
 {
-	vec_for_each(cpu, &recorder->cpus)
+	vec_for_each(cpu, &perf->cpus)
 		if (cpu->number == number)
 			return cpu;
-	return vec_push(&recorder->cpus, (struct recorded_cpu){ number })
-		       ? vec_last(&recorder->cpus)
-		       : NULL;
+	return vec_push(&perf->cpus, (struct recorded_cpu){ number }) ? vec_last(&perf->cpus)
+								      : NULL;
 }
 
 // A virtual machine may name hundreds of CPUs as possible, which is too many to give buffers.
-bool cpus_list(struct recorder *recorder)
+bool cpus_list(struct perf_sampler *perf)
 {
 	AUTO_VEC struct id_list online = { 0 }, present = { 0 };
 	if (!read_cpu_list("online", &online))
@@ -42,14 +41,14 @@ bool cpus_list(struct recorder *recorder)
 			if (!vec_push(&online, number))
 				return false;
 	vec_for_each(number, &online) {
-		if (!vec_push(&recorder->cpus, (struct recorded_cpu){ *number, .is_online = true }))
+		if (!vec_push(&perf->cpus, (struct recorded_cpu){ *number, .is_online = true }))
 			return false;
 	}
 	read_cpu_list("present", &present);
 	vec_for_each(number, &present)
-		if (!find_or_add(recorder, *number))
+		if (!find_or_add(perf, *number))
 			return false;
-	return recorder->cpus.count;
+	return perf->cpus.count;
 }
 
 static bool contains(const struct id_list *list, int32_t number)
@@ -60,27 +59,27 @@ static bool contains(const struct id_list *list, int32_t number)
 	return false;
 }
 
-bool cpus_follow(struct recorder *recorder)
+bool cpus_follow(struct perf_sampler *perf)
 {
 	AUTO_VEC struct id_list online = { 0 };
 	if (!read_cpu_list("online", &online))
 		return true;
 	vec_for_each(number, &online)
-		if (!find_or_add(recorder, *number))
+		if (!find_or_add(perf, *number))
 			return false;
-	bool watches_cpus = recorder->request.flags & UNSPOOL_LIVE_ALL_CPUS;
-	for (size_t i = 0; i < recorder->cpus.count; i++) {
-		struct recorded_cpu *cpu = &recorder->cpus.at[i];
+	bool watches_cpus = perf->request->flags & UNSPOOL_LIVE_ALL_CPUS;
+	for (size_t i = 0; i < perf->cpus.count; i++) {
+		struct recorded_cpu *cpu = &perf->cpus.at[i];
 		bool was_online = cpu->is_online;
 		cpu->is_online = contains(&online, cpu->number);
 		if (!cpu->is_online || was_online || (cpu->is_watched && !watches_cpus))
 			continue;
-		bool has_rings = i < recorder->rings.count / RINGS_PER_CPU;
-		bool is_watched = watches_cpus && has_rings && attach_cpu(recorder, i);
-		if (!drain_add_note(&recorder->drain,
-				    is_watched ? RECORD_LATE_CPU : RECORD_UNWATCHED_CPU,
-				    cpu->number))
-			return false;
+		bool has_rings = i < perf->rings.count / RINGS_PER_CPU;
+		bool is_watched = watches_cpus && has_rings && attach_cpu(perf, i);
+		drain_add_blind_spot(
+			&perf->sampler.recorder->drain, "CPU %d %s", cpu->number,
+			is_watched ? "came online, and its first moments were not sampled"
+				   : "was added during the recording, and was not sampled");
 	}
 	return true;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "record/recorder.h"
+#include "record/perf/sampler.h"
 
 // The highest perf_event_paranoid that allows each to a user without privileges.
 #define PARANOIA_FOR_CPUS 0
@@ -11,15 +11,6 @@
 #define PARANOIA_FOR_USER 2
 
 #define SECCOMP_FILTER_MODE 2
-
-long kernel_setting(const char *name, long otherwise)
-{
-	CLEANUP(text_free) struct text value = { 0 };
-	AUTO_FREE char *path = memory_format("/proc/sys/kernel/%s", name);
-	return path && file_read(path, &value) == 0 && value.size && text_string(&value)
-		       ? strtol(value.at, NULL, 10)
-		       : otherwise;
-}
 
 static struct unspool_error *too_paranoid(const char *what, long paranoia, int needed)
 {
@@ -60,11 +51,11 @@ static struct unspool_error *explain_denial(const struct perf_event_attr *attr, 
 		"such as SELinux forbids perf_event_open; `sudo dmesg` should say which");
 }
 
-struct unspool_error *explain_refusal(struct recorder *recorder, const struct perf_event_attr *attr,
+struct unspool_error *explain_refusal(struct perf_sampler *perf, const struct perf_event_attr *attr,
 				      int32_t pid, int number)
 {
 	const char *name = perf_default_name(
-		recorder->perf.input,
+		perf->reader->input,
 		&(struct perf_attr){ .type = attr->type, .config = attr->config });
 	if (number == EACCES || number == EPERM)
 		return explain_denial(attr, pid, number);
@@ -78,7 +69,7 @@ struct unspool_error *explain_refusal(struct recorder *recorder, const struct pe
 		return error_new(UNSPOOL_ERROR_SYSTEM,
 				 "cannot record: each event needs an open file for each thread and "
 				 "CPU, and %zu were all we got; raise `ulimit -n`, or use -a",
-				 recorder->events.count);
+				 perf->events.count);
 	if (attr->type == PERF_TYPE_HARDWARE &&
 	    (number == ENOENT || number == EOPNOTSUPP || number == ENODEV))
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,

@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/sorted.h"
-#include "record/recorder.h"
+#include "record/perf/sampler.h"
 
 #define SMALLEST_RING (128 * KIB) // has room for the largest record
 #define LARGEST_TASK_RING (512 * KIB)
@@ -14,6 +13,13 @@
 #define SAMPLE_TIME_AT 32
 #define SAMPLE_REST_AT 48
 #define TRAILER_TIME_AT 24
+
+// How much of a record is worth copying.
+struct extent {
+	bool is_sample;
+	uint16_t size, kept_size;
+	uint16_t dump_size_at; // This is 0 unless the record has a dump with a stale end.
+};
 
 // 0 or an errno value. `*is_short_of_memory` tells a refused mapping from a refused event.
 static int open_ring(struct ring *ring, int32_t tid, int cpu, size_t wake_at,
@@ -36,36 +42,35 @@ static int open_ring(struct ring *ring, int32_t tid, int cpu, size_t wake_at,
 	return 0;
 }
 
-static int open_all(struct recorder *recorder, size_t size, bool *is_short_of_memory)
+static int open_all(struct perf_sampler *perf, size_t size, bool *is_short_of_memory)
 {
 	int number = 0;
-	for (size_t i = 0; !number && i < recorder->cpus.count * RINGS_PER_CPU; i++) {
+	for (size_t i = 0; !number && i < perf->cpus.count * RINGS_PER_CPU; i++) {
 		bool is_of_tasks = i % RINGS_PER_CPU == RING_OF_TASKS;
-		struct ring *ring = &recorder->rings.at[recorder->rings.count++];
+		struct ring *ring = &perf->rings.at[perf->rings.count++];
 		*ring = (struct ring){ .size = is_of_tasks ? MIN(size / 8, LARGEST_TASK_RING)
 							   : size };
-		number = open_ring(ring, recorder->drain.tid,
-				   recorder->cpus.at[i / RINGS_PER_CPU].number,
+		number = open_ring(ring, perf->sampler.recorder->drain.tid,
+				   perf->cpus.at[i / RINGS_PER_CPU].number,
 				   is_of_tasks ? 1 : size / 8, is_short_of_memory);
 	}
 	return number;
 }
 
 // How much memory we may lock depends on what else the user has locked, so only trying tells.
-struct unspool_error *rings_open(struct recorder *recorder)
+struct unspool_error *rings_open(struct perf_sampler *perf)
 {
-	TRY_ALLOC(cpus_list(recorder) &&
-		  vec_reserve(&recorder->rings, recorder->cpus.count * RINGS_PER_CPU));
-	size_t size = request_ring_size(&recorder->request, recorder->cpus.count);
+	TRY_ALLOC(cpus_list(perf) && vec_reserve(&perf->rings, perf->cpus.count * RINGS_PER_CPU));
+	size_t size = request_ring_size(perf->request, perf->cpus.count);
 	for (; size >= SMALLEST_RING; size /= 2) {
 		bool is_short_of_memory = false;
-		int number = open_all(recorder, size, &is_short_of_memory);
+		int number = open_all(perf, size, &is_short_of_memory);
 		if (!number)
 			return NULL;
-		rings_close(recorder);
+		rings_close(perf);
 		struct perf_event_attr attr = request_dummy_attr();
 		if (!is_short_of_memory)
-			return explain_refusal(recorder, &attr, 0, number);
+			return explain_refusal(perf, &attr, 0, number);
 	}
 	return error_new(
 		UNSPOOL_ERROR_SYSTEM,
@@ -74,15 +79,15 @@ struct unspool_error *rings_open(struct recorder *recorder)
 		"kernel.perf_event_mlock_kb=8192`");
 }
 
-void rings_close(struct recorder *recorder)
+void rings_close(struct perf_sampler *perf)
 {
-	vec_for_each(ring, &recorder->rings) {
+	vec_for_each(ring, &perf->rings) {
 		if (ring->control)
 			munmap(ring->control, ring->data + ring->size - (uint8_t *)ring->control);
 		if (ring->fd >= 0)
 			close(ring->fd);
 	}
-	recorder->rings.count = 0;
+	perf->rings.count = 0;
 }
 
 static uint64_t head_of(const struct ring *ring)
@@ -104,99 +109,74 @@ static uint64_t word_at(const struct ring *ring, uint64_t position)
 }
 
 // A dump is the last thing in a sample: its size, its bytes, and how many of those are real.
-static void find_stale_bytes(const struct ring *ring, const struct perf_event_attr *attr,
-			     struct ring_record *record)
+static struct extent extent_of(const struct perf_sampler *perf, const struct ring *ring,
+			       uint64_t position)
 {
-	unsigned registers = __builtin_popcountll(attr->sample_regs_user);
-	uint64_t at = SAMPLE_REST_AT + (attr->sample_type & PERF_SAMPLE_PERIOD ? sizeof at : 0);
-	at += (1 + word_at(ring, record->position + at)) * sizeof at;
-	at += (1 + (word_at(ring, record->position + at) ? registers : 0)) * sizeof at;
-	uint64_t size = word_at(ring, record->position + at);
-	uint64_t used = word_at(ring, record->position + record->size - sizeof at);
-	uint64_t kept = align_up(used + 1, 8); // a dump that was not full must not come to look it
-	if (at + size + 2 * sizeof at == record->size && kept < size) {
-		record->stack_at = at + sizeof at;
-		record->stack_kept = kept;
-	}
-}
-
-static struct ring_record record_at(const struct recorder *recorder, uint32_t index,
-				    uint64_t position)
-{
-	const struct ring *ring = &recorder->rings.at[index];
-	const struct perf_event_attr *attr = recorder->request.attrs.at; // all are laid out alike
+	const struct perf_event_attr *attr = perf->request->attrs.at; // All are laid out alike.
 	struct perf_event_header header;
 	copy_out(ring, position, &header, sizeof header);
-	bool is_sample = header.type == PERF_RECORD_SAMPLE;
-	struct ring_record record = {
-		.time = word_at(ring, position + (is_sample ? SAMPLE_TIME_AT
-							    : header.size - TRAILER_TIME_AT)),
-		.position = position,
-		.ring = index,
-		.size = header.size,
-	};
-	if (is_sample && attr->sample_regs_user)
-		find_stale_bytes(ring, attr, &record);
-	return record;
+	struct extent extent = { header.type == PERF_RECORD_SAMPLE, header.size, header.size };
+	if (!extent.is_sample || !attr->sample_regs_user)
+		return extent;
+	unsigned registers = __builtin_popcountll(attr->sample_regs_user);
+	uint64_t at = SAMPLE_REST_AT + (attr->sample_type & PERF_SAMPLE_PERIOD ? sizeof at : 0);
+	at += (1 + word_at(ring, position + at)) * sizeof at;
+	at += (1 + (word_at(ring, position + at) ? registers : 0)) * sizeof at;
+	uint64_t size = word_at(ring, position + at);
+	uint64_t used = word_at(ring, position + header.size - sizeof at);
+	uint64_t kept = align_up(used + 1, 8); // A dump that was not full must not come to look it.
+	if (at + size + 2 * sizeof at == header.size && kept < size) {
+		extent.kept_size -= size - kept;
+		extent.dump_size_at = at;
+	}
+	return extent;
 }
 
-// Lists a ring's records up to `head`, or up to one that is later than `latest`.
-static bool list_ring(struct recorder *recorder, uint32_t index, uint64_t head, uint64_t latest,
-		      struct ring_records *records)
+static bool list_ring(struct perf_sampler *perf, uint16_t index, uint64_t latest,
+		      struct listed_records *records)
 {
-	struct ring *ring = &recorder->rings.at[index];
-	while (ring->listed < head) {
-		struct ring_record record = record_at(recorder, index, ring->listed);
+	struct ring *ring = &perf->rings.at[index];
+	for (uint64_t head = head_of(ring); ring->listed < head;) {
+		struct extent extent = extent_of(perf, ring, ring->listed);
+		size_t time_at = extent.is_sample ? SAMPLE_TIME_AT : extent.size - TRAILER_TIME_AT;
+		struct listed_record record = { word_at(ring, ring->listed + time_at),
+						extent.kept_size, .buffer = index,
+						.position = ring->listed };
 		if (record.time > latest)
 			break;
 		if (!vec_push(records, record))
 			return false;
-		ring->listed += record.size;
+		ring->listed += extent.size;
 	}
 	return true;
 }
 
-// A record is in its ring before anything that depends on it happens. So a second look at all rings
-// finds whatever has to come before the records of the first, and nothing needs to be held back.
-bool rings_list(struct recorder *recorder, struct ring_records *records)
+bool rings_list(struct perf_sampler *perf, uint64_t latest, struct listed_records *records)
 {
-	uint64_t latest = 0;
-	records->count = 0;
-	for (uint32_t i = 0; i < recorder->rings.count; i++)
-		if (!list_ring(recorder, i, head_of(&recorder->rings.at[i]), UINT64_MAX, records))
+	for (size_t i = 0; i < perf->rings.count; i++)
+		if (!list_ring(perf, i, latest, records))
 			return false;
-	vec_for_each(record, records)
-		latest = MAX(latest, record->time);
-	for (uint32_t i = 0; i < recorder->rings.count; i++)
-		if (!list_ring(recorder, i, head_of(&recorder->rings.at[i]), latest, records))
-			return false;
-	return vec_sort_by_key(records);
+	return true;
 }
 
-size_t ring_record_kept_size(const struct ring_record *record)
+void rings_copy(const struct perf_sampler *perf, const struct listed_record *record, uint8_t *to)
 {
-	return record->stack_at ? record->stack_at + record->stack_kept + sizeof(uint64_t)
-				: record->size;
-}
-
-void ring_record_copy(const struct recorder *recorder, const struct ring_record *record,
-		      uint8_t *to)
-{
-	const struct ring *ring = &recorder->rings.at[record->ring];
-	uint16_t size = ring_record_kept_size(record);
-	uint64_t kept = record->stack_kept;
-	copy_out(ring, record->position, to, size);
-	if (!record->stack_at)
+	const struct ring *ring = &perf->rings.at[record->buffer];
+	struct extent extent = extent_of(perf, ring, record->position);
+	copy_out(ring, record->position, to, extent.kept_size);
+	if (!extent.dump_size_at)
 		return;
-	memcpy(to + offsetof(struct perf_event_header, size), &size, sizeof size);
-	memcpy(to + record->stack_at - sizeof kept, &kept, sizeof kept);
-	copy_out(ring, record->position + record->size - sizeof kept, to + size - sizeof kept,
-		 sizeof kept);
+	uint64_t used = word_at(ring, record->position + extent.size - sizeof used);
+	uint64_t dump_size = extent.kept_size - extent.dump_size_at - 2 * sizeof used;
+	memcpy(to + offsetof(struct perf_event_header, size), &extent.kept_size,
+	       sizeof extent.kept_size);
+	memcpy(to + extent.dump_size_at, &dump_size, sizeof dump_size);
+	memcpy(to + extent.kept_size - sizeof used, &used, sizeof used);
 }
 
-void rings_release(struct recorder *recorder)
+void rings_release(struct perf_sampler *perf)
 {
-	vec_for_each(ring, &recorder->rings)
+	vec_for_each(ring, &perf->rings)
 		if (ring->control->data_tail != ring->listed)
 			__atomic_store_n(&ring->control->data_tail, ring->listed, __ATOMIC_RELEASE);
 }

@@ -1,0 +1,18 @@
+// The kernel reports only changes. What was there before the recording is read from /proc.
+#pragma once
+
+#include "model/input.h"
+
+struct recorder;
+
+struct existing {
+	VEC(struct event) events;
+	size_t read; // This many of them have been yielded.
+	bool has_listed_kernel;
+	struct text kallsyms;
+};
+
+// These add to the recorder's existing events, and return false if memory ran out.
+bool add_existing_processes(struct recorder *recorder) MUST_CHECK;
+bool add_existing_kernel(struct recorder *recorder) MUST_CHECK;
+void existing_free(struct existing *existing);
