@@ -120,10 +120,3 @@ uint8_t *decompress_file_within(struct bytes packed, uint64_t allowance, size_t 
 			return NULL;
 	}
 }
-
-uint8_t *decompress_file(struct bytes packed, size_t *size)
-{
-	bool is_too_large;
-	return decompress_file_within(packed, decompress_allowance(packed.size), size,
-				      &is_too_large);
-}

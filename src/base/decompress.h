@@ -19,8 +19,6 @@ uint64_t decompress_allowance(uint64_t file_size);
 // NULL if it is none of these, is damaged, or is over `allowance` or LIMIT_DECOMPRESSED_SIZE.
 uint8_t *decompress_file_within(struct bytes packed, uint64_t allowance, size_t *size,
 				bool *is_too_large);
-// The same, with the allowance for its own size.
-uint8_t *decompress_file(struct bytes packed, size_t *size);
 
 // Takes what a zstd function returned, notes it if it is a failed allocation, and returns it.
 size_t decompress_note_enomem(size_t zstd_result);
