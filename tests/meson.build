@@ -1,5 +1,21 @@
 # tests/test_units.py runs these.
-foreach name : ['base', 'disassembly', 'samplers', 'significance', 'space']
+unit_tests = [
+  'base',
+  'cfi',
+  'decimal',
+  'disassembly',
+  'event_name',
+  'expression',
+  'folded_line',
+  'pool',
+  'pt_packet',
+  'rules',
+  'runs',
+  'samplers',
+  'significance',
+  'space',
+]
+foreach name : unit_tests
   executable('test_' + name, 'unit/test_@0@.c'.format(name),
     include_directories: private_includes,
     dependencies: [cmocka, library_deps],
