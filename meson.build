@@ -35,7 +35,6 @@ library_deps = [
 optional_deps = {
   'LIBIPT': cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('intel_pt')),
   'CAPSTONE': dependency('capstone', include_type: 'system', required: get_option('disassembly')),
-  'TRACEEVENT': dependency('libtraceevent', include_type: 'system', required: get_option('tracepoints')),
 }
 foreach name, dep : optional_deps
   add_project_arguments('-DHAVE_@0@=@1@'.format(name, dep.found().to_int()), language: 'c')

@@ -1,6 +1,7 @@
 """Makes the first inputs of each fuzz target out of the files that the tests generate."""
 
 import hashlib
+import re
 import struct
 import subprocess
 from collections.abc import Callable
@@ -75,6 +76,12 @@ def with_plain_section(path: Path, packed: bytes) -> bytes:
     return packed[:start].replace(place, struct.pack("<QQ", at, start - at + len(frame))) + frame
 
 
+def tracepoint_description(_: Path, data: bytes) -> bytes:
+    """The first description in a recording, and a record whose dynamic fields are all empty."""
+    found = re.search(rb"name: \w+\nID: [^\0]*?\nprint fmt: [^\0\n]*", data)
+    return found[0] + bytes(257) if found else b""
+
+
 # Gives a target's seed for a file and its contents, or nothing.
 Maker = Callable[[Path, bytes], bytes]
 
@@ -92,6 +99,7 @@ MAKERS: dict[str, Maker] = {
     "pmclog": files_like((b"LCMP", b"PMCL"), (".pmc",)),
     "folded": files_like(endings=(".folded", "stacks.txt")),
     "trace": files_like(endings=(".pt", ".ktrace", "log.txt", "ids.txt")),
+    "tracepoint": tracepoint_description,
     "binary": files_like((b"\x7fELF",)),
     "dwarf": dwarf_parts,
     "unwind": files_like((b"\x7fELF",)),

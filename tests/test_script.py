@@ -72,8 +72,6 @@ def test_unwound_and_inlined_frames_are_as_in_perf(chain_recording):
 def test_tracepoint_fields_are_as_in_perf(tmp_path):
     events = "sched:sched_process_exec,sched:sched_process_exit,kmem:kmalloc,raw_syscalls:sys_enter"
     path = programs.record(tmp_path, "true", event=events, rate=None, stacks=None)
-    if "has no libtraceevent" in run("script", path).stderr:
-        pytest.skip("this build has no libtraceevent")
     check_same_as_perf(path)
     check_same_as_perf(path, "-F", "trace:event,trace")
 
@@ -149,10 +147,36 @@ def record_of(count, name=b"abc", order="<"):
 def test_a_tracepoint_in_either_byte_order(tmp_path, order):
     printing = '"%s has %d, %s", __get_str(name), REC->count / 2, __print_hex(REC->bytes, 2)'
     result = tracepoint(tmp_path, FIELDS, printing, record_of(6, hostile.NAME, order), order)
-    if "has no libtraceevent" in result.stderr:
-        assert result.stdout == f"count=6 name={hostile.SHOWN} bytes=01020304\n"
-    else:
-        assert result.stdout == f"{hostile.SHOWN} has 3, 01 02\n"
+    assert result.stdout == f"{hostile.SHOWN} has 3, 01 02\n"
+
+
+# The values follow from C and from the kernel's printk-formats.rst. The count is -6.
+@pytest.mark.parametrize(
+    "printing, expected",
+    [
+        ('"%c|%5d|%-4d|%04d|%+d|%%", 65, REC->count, 7, REC->count, 1', "A|   -6|7   |-006|+1|%"),
+        (
+            '"%u %hhx %#llx %#o", REC->count, REC->count, 1ULL << 40, 8',
+            "4294967290 fa 0x10000000000 010",
+        ),
+        ('"%d %d %d", REC->count / 4, REC->count % 4, REC->count >> 1', "-1 -2 -3"),
+        ('"%d %d %d", REC->count < 1, REC->count < 1U, (u8)REC->count', "1 0 250"),
+        ('"%d %d %d", 1 + 2 * 3 - 4 - 1, 1 | 2 & 4 == 4, (bool)256', "2 1 1"),
+        ('"%d %s", 0 && REC->count / 0, !REC->count ? "a" : REC->bytes[1] ? "b" "c" : "d"', "0 bc"),
+        ('"%.*s|%*s|", 2, __get_str(name), REC->count, __get_str(name)', "ab|abc   |"),
+        ('"%s", __print_flags(REC->bytes[2] | 8, "|", {1, "A"}, {2, "B"}, {4, "C"})', "A|B|0x8"),
+        ('"%s", __print_symbolic(REC->count, {UNKNOWN, "A"}, {-6, "ENXIO"}, {})', "ENXIO"),
+        ('"%s", __print_array(REC->bytes, 2, sizeof(u16))', "{0x201,0x403}"),
+        (
+            '"%pI4 %pi4 %*pbl", REC->bytes, REC->bytes, 24, REC->bytes',
+            "1.2.3.4 001.002.003.004 0,9,16-17",
+        ),
+        ('"%p %p %p", (void *)16, NULL, (struct page *)vmemmap_base + 1', "0x10 (nil) ?"),
+        ('"%d %s", REC->ent.pid, __print_symbolic(REC->bytes[3])', "7 0x4"),
+    ],
+)
+def test_print_formats_are_evaluated_as_c(tmp_path, printing, expected):
+    assert tracepoint(tmp_path, FIELDS, printing, record_of(-6)).stdout == expected + "\n"
 
 
 @pytest.mark.parametrize(
@@ -162,9 +186,15 @@ def test_a_tracepoint_in_either_byte_order(tmp_path, order):
         (0, '"%d", 1 / 0'),
         (0, '"%d", 4 / (1 - 1)'),
         (-1, '"%s", __print_hex(REC->bytes, REC->count)'),
-        (-1, '"%*s", REC->count, __get_str(name)'),
+        (1 << 30, '"%*s", REC->count, __get_str(name)'),
         (-9, '"%d", REC->bytes[REC->count]'),
-        (1, '"%c %d", 65, REC->count'),
+        (1, '"%d %d", REC->count'),
+        (1, '"%d", jiffies_to_msecs(REC->count)'),
+        (1, '"%d", REC->count + HZ'),
+        (1, '"%pU", REC->bytes'),
+        (64, '"%d", 1 << REC->count'),
+        pytest.param(1, '"%d", 1' + "+REC->count" * 999, id="tall"),
+        pytest.param(1, '"%d", ' + "1?1:" * 9000 + "1", id="conditionals"),
         (1, '"%n", REC->count'),
         (1, '"%s", __print_flags(REC->absent, "|", { 1, "A" })'),
         (1, '"%s", __print_symbolic(REC->count'),

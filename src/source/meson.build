@@ -41,8 +41,12 @@ library_sources += files(
   'sysprof/symbols.c',
   'sysprof/tasks.c',
   'sysprof/timeline.c',
+  'tracepoint/evaluate.c',
   'tracepoint/format.c',
+  'tracepoint/helpers.c',
+  'tracepoint/parse.c',
+  'tracepoint/pointees.c',
   'tracepoint/printer.c',
-  'tracepoint/syntax.c',
   'tracepoint/tracepoints.c',
+  'tracepoint/types.c',
 )

@@ -184,10 +184,6 @@ static const char *name_in_kernel(void *context, uint64_t *address)
 
 static struct unspool_error *load_tracepoints(struct script *script)
 {
-	if (!HAVE_TRACEEVENT)
-		notify_warning(
-			&script->profile->notifier,
-			"this build has no libtraceevent, so tracepoints just list their fields");
 	return tracepoints_new(script->input->tracing_data, name_in_kernel, script,
 			       &script->tracepoints);
 }

@@ -97,8 +97,8 @@ bool tracepoint_format_parse(struct tracepoint_format *format, struct bytes desc
 	return format->fields.count;
 }
 
-// A failed cursor if the field is not all there.
-static struct cursor contents_of(const struct tracepoint_field *field, struct bytes raw, bool swap)
+struct cursor tracepoint_field_contents(const struct tracepoint_field *field, struct bytes raw,
+					bool swap)
 {
 	struct cursor c = cursor_at(raw, field->offset, swap);
 	if (field->place == FIELD_IN_PLACE) // an array of no size takes the rest
@@ -113,7 +113,7 @@ static struct cursor contents_of(const struct tracepoint_field *field, struct by
 bool tracepoint_format_fits(const struct tracepoint_format *format, struct bytes raw, bool swap)
 {
 	vec_for_each(field, &format->fields)
-		if (contents_of(field, raw, swap).failed)
+		if (tracepoint_field_contents(field, raw, swap).failed)
 			return false;
 	return true;
 }
@@ -142,6 +142,6 @@ void tracepoint_format_print(const struct tracepoint_format *format, struct byte
 	for (size_t i = format->common_count; i < format->fields.count; i++) {
 		const struct tracepoint_field *field = &format->fields.at[i];
 		text_format(out, "%s%s=", i > format->common_count ? " " : "", field->name);
-		print_value(field, contents_of(field, raw, swap), out);
+		print_value(field, tracepoint_field_contents(field, raw, swap), out);
 	}
 }

@@ -32,6 +32,9 @@ uint64_t tracepoint_format_id(struct bytes description);
 // Free the fields even after a failure.
 bool tracepoint_format_parse(struct tracepoint_format *format, struct bytes description,
 			     struct arena *arena) MUST_CHECK;
+// Returns a failed cursor if the field is not all there.
+struct cursor tracepoint_field_contents(const struct tracepoint_field *field, struct bytes raw,
+					bool swap);
 // Whether all that the fields point to is within `raw`.
 bool tracepoint_format_fits(const struct tracepoint_format *format, struct bytes raw, bool swap);
 // As NAME=VALUE, for a record that fits.

@@ -1,34 +1,30 @@
-// Printing tracepoints as the kernel would, through libtraceevent. That library trusts both the
-// description and the record, so this checks what it is given.
+// Prints a tracepoint's record by its format string, as the kernel's vsnprintf() would. Pointers
+// and function names are spelt as in `perf script`.
 #pragma once
 
-#include "source/tracepoint/format.h"
+#include "base/table.h"
+#include "source/tracepoint/expression.h"
 #include "source/tracepoint/tracepoints.h"
 
-struct printer_setup {
-	bool big_endian;
-	uint8_t long_size;
-	struct bytes kernel_strings; // lines of: 0xADDRESS : "TEXT"
-	kernel_namer *namer;
-	void *context;
+// A constant string of the kernel, which a record may point to.
+struct kernel_string {
+	uint64_t address;
+	struct bytes text;
 };
 
-struct tracepoint_printer;
-struct printed_format;
+// Set `namer` and `context`, and zero the rest.
+struct tracepoint_printer {
+	kernel_namer *namer;
+	void *context;
+	VEC(struct kernel_string) strings;
+	struct table string_table;
+	struct text item; // This holds one conversion before it is padded.
+};
 
-// NULL in a build without libtraceevent, or if memory ran out.
-struct tracepoint_printer *printer_new(const struct printer_setup *setup);
-// Accepts NULL.
+// Takes lines of: 0xADDRESS : "TEXT". They have to outlive the printer. False if memory ran out.
+bool printer_add_strings(struct tracepoint_printer *printer, struct bytes lines) MUST_CHECK;
+// `printing` is from c_parse_printing(). Returns false, perhaps after adding a part of the line, if
+// a value cannot be worked out or the line is too long.
+bool printer_print(struct tracepoint_printer *printer, const struct c_node *printing,
+		   const struct c_record *record, struct text *out);
 void printer_free(struct tracepoint_printer *printer);
-
-// NULL if the library cannot print it, or cannot be trusted to. The printer owns the result.
-struct printed_format *printer_add_format(struct tracepoint_printer *printer,
-					  const struct tracepoint_format *format);
-// `raw` fits the format. False if nothing was added.
-bool printer_print(struct tracepoint_printer *printer, struct printed_format *format,
-		   struct bytes raw, struct text *out);
-
-// syntax.c
-
-// Whether the library's parser can be trusted with it.
-bool tracepoint_syntax_is_plain(const struct tracepoint_format *format);

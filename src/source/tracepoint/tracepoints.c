@@ -10,15 +10,16 @@ struct tracepoint {
 	struct bytes description;
 	bool is_parsed, is_usable;
 	struct tracepoint_format format;
-	struct printed_format *printed; // NULL if its fields are just listed
+	const struct c_node *printing; // NULL if its fields are just listed
 };
 
 struct tracepoints {
 	bool swap;
+	uint8_t long_size;
 	VEC(struct tracepoint) all;
 	struct table table;
 	struct arena arena;
-	struct tracepoint_printer *printer;
+	struct tracepoint_printer printer;
 	struct text line;
 };
 
@@ -42,16 +43,16 @@ static void read_descriptions(struct tracepoints *tracepoints, struct cursor *c)
 	}
 }
 
-static void read_tracing_data(struct tracepoints *tracepoints, struct bytes data,
-			      struct printer_setup *setup)
+// Returns the list of the kernel's constant strings.
+static struct bytes read_tracing_data(struct tracepoints *tracepoints, struct bytes data)
 {
 	if (!bytes_start_with(data, TRACING_MAGIC, strlen(TRACING_MAGIC)))
-		return;
+		return (struct bytes){ 0 };
 	struct cursor c = cursor_at(data, strlen(TRACING_MAGIC), false);
 	take_string(&c); // the version
-	setup->big_endian = take_u8(&c);
-	setup->long_size = take_u8(&c) == 4 ? 4 : 8;
-	c.swap = tracepoints->swap = setup->big_endian != HOST_IS_BIG_ENDIAN;
+	bool big_endian = take_u8(&c);
+	tracepoints->long_size = take_u8(&c) == 4 ? 4 : 8;
+	c.swap = tracepoints->swap = big_endian != HOST_IS_BIG_ENDIAN;
 	take_u32(&c);		      // the page size
 	for (int i = 0; i < 2; i++) { // how ftrace's own buffers are laid out
 		take_string(&c);
@@ -63,17 +64,17 @@ static void read_tracing_data(struct tracepoints *tracepoints, struct bytes data
 		read_descriptions(tracepoints, &c);
 	}
 	cursor_skip(&c, take_u32(&c)); // kallsyms, which perf leaves empty
-	setup->kernel_strings = take_bytes(&c, take_u32(&c));
+	return take_bytes(&c, take_u32(&c));
 }
 
 struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *namer, void *context,
 				      struct tracepoints **out)
 {
-	struct printer_setup setup = { .namer = namer, .context = context };
 	struct tracepoints *tracepoints = *out = NEW(struct tracepoints);
 	TRY_ALLOC(tracepoints);
-	read_tracing_data(tracepoints, tracing_data, &setup);
-	tracepoints->printer = printer_new(&setup);
+	tracepoints->printer = (struct tracepoint_printer){ namer, context };
+	struct bytes strings = read_tracing_data(tracepoints, tracing_data);
+	TRY_ALLOC(printer_add_strings(&tracepoints->printer, strings));
 	return NULL;
 }
 
@@ -81,7 +82,7 @@ void tracepoints_free(struct tracepoints *tracepoints)
 {
 	if (!tracepoints)
 		return;
-	printer_free(tracepoints->printer);
+	printer_free(&tracepoints->printer);
 	vec_for_each(each, &tracepoints->all)
 		vec_free(&each->format.fields);
 	vec_free(&tracepoints->all);
@@ -96,8 +97,9 @@ static void parse(struct tracepoints *tracepoints, struct tracepoint *tracepoint
 	tracepoint->is_parsed = true;
 	tracepoint->is_usable = tracepoint_format_parse(
 		&tracepoint->format, tracepoint->description, &tracepoints->arena);
-	if (tracepoint->is_usable && tracepoints->printer)
-		tracepoint->printed = printer_add_format(tracepoints->printer, &tracepoint->format);
+	if (tracepoint->is_usable)
+		tracepoint->printing = c_parse_printing(&tracepoint->format, tracepoints->long_size,
+							&tracepoints->arena);
 }
 
 bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
@@ -111,9 +113,12 @@ bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct byte
 	    !tracepoint_format_fits(&tracepoint->format, raw, tracepoints->swap))
 		return false;
 	line->size = 0;
-	if (!tracepoint->printed ||
-	    !printer_print(tracepoints->printer, tracepoint->printed, raw, line))
+	struct c_record record = { raw, tracepoints->swap, tracepoints->long_size };
+	if (!tracepoint->printing ||
+	    !printer_print(&tracepoints->printer, tracepoint->printing, &record, line)) {
+		line->size = 0;
 		tracepoint_format_print(&tracepoint->format, raw, tracepoints->swap, line);
+	}
 	if (line->size && line->at[line->size - 1] == '\n')
 		line->size--;
 	if (text_string(line))

@@ -17,8 +17,7 @@ struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *n
 // Accepts NULL.
 void tracepoints_free(struct tracepoints *tracepoints);
 
-// Adds one printable line with no newline: as the kernel would print it, or else, as in a build
-// without libtraceevent, NAME=VALUE for each field. False if `id` has no description that fits
-// `raw`.
+// Adds one printable line with no newline: as the kernel would print it, or else, where the format
+// is beyond us, NAME=VALUE for each field. False if `id` has no description that fits `raw`.
 bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
 		       struct text *out);
