@@ -32,7 +32,16 @@ library_deps = [
   dependency('dl'),
 ]
 
+# The program is written for these CPUs, and only clang compiles it.
+bpf_cpu = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), '')
+wants_bpf = get_option('bpf').require(bpf_cpu != '' and host_machine.endian() == 'little',
+  error_message: 'the BPF sampler is for x86-64 and AArch64')
+bpf_clang = find_program('clang', native: true, required: wants_bpf)
+libbpf = dependency('libbpf', version: '>= 1.0', include_type: 'system',
+  required: wants_bpf.require(bpf_clang.found()))
+
 optional_deps = {
+  'BPF': libbpf,
   'LIBIPT': cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('intel_pt')),
   'CAPSTONE': dependency('capstone', include_type: 'system', required: get_option('disassembly')),
 }

@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import pages, programs  # noqa: E402
+from support import pages, programs, recorder  # noqa: E402
 from support.command import ROOT  # noqa: E402
 
 for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
@@ -33,6 +33,12 @@ def chain(tmp_path_factory):
 def chain_recording(chain):
     """A real recording of that program, with DWARF stacks of its user side."""
     return programs.record(chain.parent, chain)
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def sampler(request):
+    """The options that make `unspool record` use each of its samplers."""
+    return recorder.options_for(request.param)
 
 
 @pytest.fixture(scope="module")

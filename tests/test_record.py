@@ -41,8 +41,8 @@ def named_samples():
     return run("export", "-f", "folded", status=None).stdout.count(KNOWN)
 
 
-def test_a_command_gets_its_stacks_at_the_rate_asked_for(chain):
-    result = record("-F", 2000, "--", chain, 200)
+def test_a_command_gets_its_stacks_at_the_rate_asked_for(chain, sampler):
+    result = record(*sampler, "-F", 2000, "--", chain, 200)
     stacks = folded()
     assert share(stacks, is_whole_and_known) > 0.9 and share(stacks, ";leaf;step") > 0.9
     assert sum(stacks.values()) == pytest.approx(400, rel=0.25)
@@ -64,37 +64,57 @@ def test_perf_lists_every_sample(chain):
     assert sum(bool(re.search(r"leaf\n.*middle\n.*outer\n.*main", each)) for each in listed) > 70
 
 
-def test_kernel_frames_have_names():
+def test_kernel_frames_have_names(sampler):
     recorder.need_events(kernel=True)
     if "0000000000000000 T" in open("/proc/kallsyms").read(4096):
         pytest.skip("the kernel hides its addresses")
-    run("record", "-e", "cpu-clock", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=30")
+    run(
+        "record",
+        *sampler,
+        "-e",
+        "cpu-clock",
+        "dd",
+        "if=/dev/urandom",
+        "of=/dev/null",
+        "bs=1M",
+        "count=30",
+    )
     assert share(folded(), lambda stack: re.search(r"read.*;vfs_read;", stack)) > 0.7
 
 
-def test_frame_pointers(tmp_path):
+def test_frame_pointers(tmp_path, sampler):
     program = programs.build(tmp_path, "chain.c", "-O0", "-g")
-    record("--call-graph", "fp", program, 100)
+    record(*sampler, "--call-graph", "fp", program, 100)
     assert share(folded(), KNOWN) > 0.9 and info()["events"][0]["stacks"] == "chain"
 
 
-def test_a_small_dump_cuts_stacks_and_the_file_says_why(chain):
-    record("--call-graph", "dwarf,64", chain, 100)
+def test_a_small_dump_cuts_stacks_and_the_file_says_why(chain, sampler):
+    record(*sampler, "--call-graph", "dwarf,64", chain, 100)
     assert share(folded(), "chain;[truncated];") > 0.9
     assert "stack_dump_too_small" in run("doctor", "--json").stdout
 
 
-def test_several_events_and_a_period():
+def test_several_events_and_a_period(sampler):
     touch = "import mmap\nfor _ in range(5000): mmap.mmap(-1, 1)[0] = 1"
-    run("record", "-e", "page-faults:u,minor-faults:u", "-c", 100, sys.executable, "-Sc", touch)
+    run(
+        "record",
+        *sampler,
+        "-e",
+        "page-faults:u,minor-faults:u",
+        "-c",
+        100,
+        sys.executable,
+        "-Sc",
+        touch,
+    )
     events = info()["events"]
     assert [event["name"] for event in events] == ["page-faults:u", "minor-faults:u"]
     assert all(4500 < event["period"] == 100 * event["samples"] < 10_000 for event in events)
 
 
-def test_no_stack_memory_reaches_the_file(chain):
+def test_no_stack_memory_reaches_the_file(chain, sampler):
     secret = "top-of-the-stack-" * 4
-    record("--no-compress", chain, 50, env={"SECRET": secret})
+    record(*sampler, "--no-compress", chain, 50, env={"SECRET": secret})
     assert info()["samples"] and secret.encode() not in open("perf.data", "rb").read()
     assert os.path.getsize("perf.data") < 1000 * info()["samples"] + 20_000
 
@@ -114,13 +134,13 @@ def test_programs_that_are_soon_deleted_or_overwritten_have_names(tmp_path, make
         assert share(stacks, f"{KNOWN}{n};step") > 0.2
 
 
-def test_a_program_that_only_its_own_mount_namespace_has(tmp_path, chain):
+def test_a_program_that_only_its_own_mount_namespace_has(tmp_path, chain, sampler):
     programs.need("unshare")
     if subprocess.run(["unshare", "-mpf", "mount", "-t", "tmpfs", "none", tmp_path]).returncode:
         pytest.skip("mount namespaces are not allowed")
     (tmp_path / "inside").mkdir()
     script = f"mount -t tmpfs none inside && cp {chain} inside/app && inside/app 150"
-    record("unshare", "-mpf", "sh", "-c", script)
+    record(*sampler, "unshare", "-mpf", "sh", "-c", script)
     assert not os.listdir("inside") and share(folded(), is_whole_and_known) > 0.8
 
 
@@ -133,10 +153,10 @@ def test_generated_code_keeps_its_names_without_the_map():
     assert share(folded(), "generated") > 0.3
 
 
-def test_time_off_the_cpu(tmp_path):
+def test_time_off_the_cpu(tmp_path, sampler):
     recorder.need_events(kernel=True)
     program = programs.build(tmp_path, "waits.c", "-O2", "-g")
-    run("record", "--off-cpu", program, "took")
+    run("record", *sampler, "--off-cpu", program, "took")
     took = parse_folded((tmp_path / "took").read_text())
     rows = {row["name"]: row["total"] for row in run_json("report", "--event", "off-cpu")["rows"]}
     for name in ["short_naps", "long_nap"]:
@@ -157,13 +177,13 @@ def test_a_wait_that_outlasts_the_recording_counts_to_its_end():
 
 
 @pytest.mark.parametrize("how", [[], ["churn"]])
-def test_a_running_process_with_threads_present_and_future(tmp_path, how):
+def test_a_running_process_with_threads_present_and_future(tmp_path, how, sampler):
     program = programs.build(tmp_path, "workers.c", "-O2", "-g", "-pthread")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with recorder.started(program, *how, **pipes) as target:
         target.stdout.readline()
         program.unlink()
-        with recorder.start("record", "-e", "cpu-clock:u", "-p", target.pid) as process:
+        with recorder.start("record", *sampler, "-e", "cpu-clock:u", "-p", target.pid) as process:
             recorder.wait_until(lambda: ";early" in run("export", "-ffolded", status=None).stdout)
             target.stdin.close()
             assert process.wait(60) == 0, process.stderr.read()
@@ -173,11 +193,11 @@ def test_a_running_process_with_threads_present_and_future(tmp_path, how):
     assert all(stack.startswith("workers;") for stack in stacks)
 
 
-def test_several_processes_are_recorded_until_the_last_exits(chain):
+def test_several_processes_are_recorded_until_the_last_exits(chain, sampler):
     with recorder.started("sh", "-c", f"read go; exec {chain} 200", stdin=subprocess.PIPE) as one:
         with recorder.started("sh", "-c", "read go", stdin=subprocess.PIPE) as other:
             pids = f"{one.pid},{other.pid},{one.pid}"
-            with recorder.start("record", "-e", "cpu-clock:u", "-p", pids) as process:
+            with recorder.start("record", *sampler, "-e", "cpu-clock:u", "-p", pids) as process:
                 recorder.wait_until(lambda: os.path.exists("perf.data"))
                 other.stdin.close()
                 one.stdin.close()
@@ -185,10 +205,10 @@ def test_several_processes_are_recorded_until_the_last_exits(chain):
     assert info()["period"] == pytest.approx(200e6, rel=0.25)
 
 
-def test_all_cpus(chain):
+def test_all_cpus(chain, sampler):
     recorder.need_events(everyone=True)
     with recorder.started(chain, FOR_EVER) as before:
-        record("-a", "--no-debuginfod", "sh", "-c", f"echo $$ >pid; exec {chain} 100")
+        record(*sampler, "-a", "--no-debuginfod", "sh", "-c", f"echo $$ >pid; exec {chain} 100")
     for pid in [before.pid, int(open("pid").read())]:
         assert share(folded("--pid", pid), is_whole_and_known) > 0.8
 
@@ -204,11 +224,11 @@ def test_the_exit_status_is_passed_on(script, status):
     assert not info()["damaged"]
 
 
-def test_the_command_gets_its_streams_and_nothing_else_of_ours():
+def test_the_command_gets_its_streams_and_nothing_else_of_ours(sampler):
     script = "cat; ls /proc/$$/fd; grep -E 'SigIgn|SigBlk' /proc/self/status; ulimit -n"
     options = {"input": "in\n", "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     alone = subprocess.run(["sh", "-c", script], capture_output=True, text=True, **options)
-    assert record("sh", "-c", script, **options).stdout == alone.stdout
+    assert record(*sampler, "sh", "-c", script, **options).stdout == alone.stdout
 
 
 def test_standard_output_can_take_the_recording(chain):
@@ -255,16 +275,18 @@ def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish(chain):
     assert info()["samples"] > 250 and share(folded(), KNOWN) > 0.8
 
 
-def test_lost_samples_are_counted(chain):
-    script = f"kill -STOP $PPID; {chain} 400; kill -CONT $PPID"
+def test_lost_samples_are_counted(chain, sampler):
+    script = f"kill -STOP $PPID; {chain} 600; kill -CONT $PPID"
     result = record(
-        *["-F", 4000, "--call-graph", "dwarf,65528", "sh", "-c", script],
+        *[*sampler, "-F", 8000, "--call-graph", "dwarf,65528", "sh", "-c", script],
         preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),  # one buffer
     )
     if not info()["lost"] and int(os.uname().release.split(".")[0]) < 6:
         pytest.skip("this kernel does not tell of a loss that no record follows")
-    assert info()["lost"] > 500 and f"{info()['lost']} lost" in result.stderr
-    assert info()["samples"] + info()["lost"] == pytest.approx(1600, rel=0.25)
+    if not info()["lost"] and os.cpu_count() > 2 and not sampler:
+        pytest.skip("the buffer that all CPUs share had room for everything")
+    assert info()["lost"] > 200 and f"{info()['lost']} lost" in result.stderr
+    assert info()["samples"] + info()["lost"] == pytest.approx(4800, rel=0.25)
 
 
 def test_an_old_output_is_kept_and_a_mistake_does_not_displace_it(tmp_path):

@@ -145,7 +145,13 @@ def record_with_late_cpu(chain, hidden, *options, wait=""):
 
 
 def test_a_command_is_sampled_on_a_cpu_that_comes_online(chain):
-    assert "CPU" not in record_with_late_cpu(chain, ["online"])
+    assert "CPU" not in record_with_late_cpu(chain, ["online"], "--no-bpf")
+    assert whole_share(folded()) > 0.8 and run_json("info")["samples"] > 150
+
+
+def test_with_bpf_a_command_is_sampled_there_after_a_moment(chain):
+    options = recorder.options_for("bpf")
+    assert "came online" in record_with_late_cpu(chain, ["online"], *options, wait="sleep 0.6;")
     assert whole_share(folded()) > 0.8 and run_json("info")["samples"] > 150
 
 
@@ -173,8 +179,9 @@ def setuid(tmp_path, chain):
     return "./other"
 
 
-def test_a_setuid_program_is_a_blind_spot(setuid, chain):
-    said = run(*RECORD, "sh", "-c", f"{setuid} 20; {setuid} 20; {chain} 20").stderr
+def test_a_setuid_program_is_a_blind_spot(setuid, chain, sampler):
+    said = run(*RECORD, *sampler, "sh", "-c", f"{setuid} 20; {setuid} 20; {chain} 20").stderr
+    assert whole_share(folded()) > 0.5
     assert said.count("were not sampled") == 1 and "'other' and its children" in said
     assert "'other' and its children" in run("report").stderr + run("info").stdout
 

@@ -1,5 +1,6 @@
 """Programs whose true stacks are known, read back after their binaries have been deleted."""
 
+import functools
 import shutil
 
 import pytest
@@ -21,10 +22,11 @@ def delete_all_but(kept, folder):
     return kept
 
 
-def record_with_unspool(folder, words, dump_size, with_kernel):
+def record_with_unspool(sampler, folder, words, dump_size, with_kernel):
     recorder.need_events(kernel=with_kernel)
     options = ["-e", "cpu-clock" if with_kernel else "cpu-clock:u", "-F", 3000]
-    run("record", *options, "--call-graph", f"dwarf,{dump_size}", "--", *words, cwd=folder)
+    options += [*sampler, "--call-graph", f"dwarf,{dump_size}"] if sampler else []
+    run("record", *options, "--", *words, cwd=folder)
     return delete_all_but(folder / "perf.data", folder)
 
 
@@ -37,8 +39,9 @@ def record_with_perf_and_pack(folder, words, **options):
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_recorded(name, tmp_path):
-    known_stacks.check(known_stacks.CASES[name], tmp_path, record_with_unspool)
+def test_recorded(name, tmp_path, sampler):
+    record = functools.partial(record_with_unspool, sampler)
+    known_stacks.check(known_stacks.CASES[name], tmp_path, record)
 
 
 @pytest.mark.parametrize("name", PACKED)

@@ -64,7 +64,7 @@ static struct unspool_error *add_live_input(struct profile *profile,
 					    const struct unspool_live_opts *opts)
 {
 	struct unspool_live_opts options;
-	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_OFF_CPU)));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_BPF)));
 	TRY(live_open(&options, &profile->notifier, profile->inputs.at));
 	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
 }

@@ -18,6 +18,7 @@
 	{ "freq", 'F', "HZ", "samples a second (default: 999)", VALUE_COUNT }, \
 	{ "count", 'c', "N", "sample every Nth event instead", VALUE_COUNT }, \
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp", .choices = "dwarf fp" }, \
+	{ "no-bpf", 0, NULL, "use only plain perf events" }, \
 	{ NULL, 'g' }, /* as in perf; stacks are always taken */ \
 	{ "duration", 'd', "SECONDS", "stop after this long, and end the command", VALUE_SECONDS }, \
 	STITCH_OPTION

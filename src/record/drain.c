@@ -97,6 +97,7 @@ static struct chunk *copy_to_chunk(struct recorder *recorder, const struct liste
 	struct chunk *chunk = memory_alloc(sizeof *chunk + size);
 	if (!chunk)
 		return NULL;
+	// A lease is known for a buffer of its own by the bytes starting right behind it.
 	*chunk = (struct chunk){ { 1, &recorder->input.stream, (uint8_t *)(&chunk->lease + 1),
 				   size } };
 	uint8_t *at = (uint8_t *)(chunk->records + records->count);

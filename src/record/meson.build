@@ -6,10 +6,33 @@ library_sources += files(
   'process.c',
   'request.c',
   'samplers.c',
+  'bpf/load.c',
+  'bpf/ring.c',
+  'bpf/sampler.c',
   'perf/attach.c',
   'perf/cpus.c',
   'perf/decode.c',
+  'perf/filter.c',
   'perf/refusal.c',
   'perf/rings.c',
   'perf/sampler.c',
 )
+
+if libbpf.found()
+  bpf_includes = libbpf.get_variable('includedir')
+  multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  bpf_program = custom_target(
+    input: 'bpf/program.bpf.c',
+    output: 'program.bpf',
+    depfile: 'program.bpf.d',
+    command: [bpf_clang, '-target', 'bpfel', '-D__TARGET_ARCH_' + bpf_cpu, '-O2', '-g',
+              '-Wall', get_option('werror') ? '-Werror' : [], '-fdebug-compilation-dir=.',
+              '-I@SOURCE_ROOT@/src', '-idirafter', bpf_includes, '-idirafter', bpf_includes / multiarch,
+              '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  library_sources += custom_target(
+    input: ['bpf/embed.py', bpf_program],
+    output: 'program_object.c',
+    command: [find_program('python3', native: true), '@INPUT@', '@OUTPUT@'],
+  )
+endif

@@ -23,7 +23,8 @@ struct recorder {
 	// them.
 	struct request request;
 	VEC(struct sampler *) samplers;
-	bool sees_kernel; // Some sampler takes kernel stacks.
+	struct perf_filter *perf_filter; // One sampler may offer it to the perf sampler.
+	bool sees_kernel;		 // Some sampler takes kernel stacks.
 
 	// This is where the threads meet. It says itself which of them owns each of its fields.
 	struct drain drain;

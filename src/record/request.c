@@ -92,7 +92,7 @@ static bool is_software(const struct perf_event_attr *attr, uint64_t config)
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
+bool attr_is_clock(const struct perf_event_attr *attr)
 {
 	return is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
 	       is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
@@ -102,7 +102,7 @@ struct unspool_error *request_check_clock(struct perf_event_attr *attr,
 					  const struct notifier *notifier)
 {
 	const uint64_t highest = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD;
-	if (!is_clock(attr))
+	if (!attr_is_clock(attr))
 		return NULL;
 	if (!attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD)
 		return error_new(
@@ -260,17 +260,22 @@ static uint64_t samples_per_second(const struct perf_event_attr *attr)
 {
 	if (attr->freq)
 		return attr->sample_freq;
-	return is_clock(attr) ? NS_PER_SECOND / attr->sample_period : GUESSED_FREQUENCY;
+	return attr_is_clock(attr) ? NS_PER_SECOND / attr->sample_period : GUESSED_FREQUENCY;
+}
+
+uint64_t request_samples_per_second(const struct request *request)
+{
+	uint64_t rate = 0;
+	vec_for_each(attr, &request->attrs)
+		rate += samples_per_second(attr);
+	return rate;
 }
 
 // A dump takes up its whole size in the ring, however little of it is used.
 static uint64_t bytes_per_millisecond(const struct request *request, size_t dump_size)
 {
-	uint64_t rate = 0;
-	vec_for_each(attr, &request->attrs)
-		rate += samples_per_second(attr);
 	bool has_dumps = !(request->flags & UNSPOOL_LIVE_FRAME_POINTERS);
-	return rate *
+	return request_samples_per_second(request) *
 	       (has_dumps ? MAX(dump_size, SAMPLE_SIZE_WITHOUT_DUMP) : SAMPLE_SIZE_WITHOUT_DUMP) /
 	       1000;
 }

@@ -1,7 +1,9 @@
 // The list of samplers.
+#include "record/bpf/sampler.h"
 #include "record/perf/sampler.h"
 
 const struct sampler_type *const sampler_types[] = {
+	&bpf_sampler_type,
 	&perf_sampler_type,
 	NULL,
 };

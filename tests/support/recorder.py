@@ -6,6 +6,7 @@ import errno
 import functools
 import os
 import platform
+import re
 import shutil
 import signal
 import struct
@@ -18,6 +19,7 @@ import pytest
 
 from support.command import COMMAND, RUNNER, UNSPOOL
 
+CAP_PERFMON = 38  # CAP_BPF comes next.
 NOBODY = 65534
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -47,6 +49,27 @@ def has_pmu():
 def need_events(kernel=False, everyone=False):
     if reason := _why_refused(kernel, everyone, False):
         pytest.skip(f"perf_event_open does not allow it here: {reason}")
+
+
+@functools.cache
+def why_no_bpf():
+    """Asks the build and the kernel, so that a refused program cannot pass for such a machine."""
+    status = Path("/proc/self/status").read_text()
+    capabilities = int(status.split("CapEff:")[1].split()[0], 16)
+    release = tuple(map(int, re.match(r"(\d+)\.(\d+)", platform.release()).groups()))
+    if RUNNER or b"unspool_sample" not in UNSPOOL.read_bytes():
+        return "this build has none"
+    if ~capabilities >> CAP_PERFMON & 3 or _why_refused(True, True, False):
+        return "it takes privileges"
+    if release < (6, 4) or not os.path.exists("/sys/kernel/btf/vmlinux"):
+        return "this kernel may be too old"
+
+
+def options_for(sampler):
+    """Skips the test if that sampler cannot run here."""
+    if sampler == "bpf" and (reason := why_no_bpf()):
+        pytest.skip(f"no BPF: {reason}")
+    return ["--no-bpf"] if sampler == "perf" else []
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
-// Opens the kernel's events: each of them once for each CPU and each thread that exists. Threads
-// and processes that start later inherit them.
+// Opens the kernel's events: each of them once for each CPU and, unless it watches all of that, for
+// each thread that exists. Threads and processes that start later inherit them.
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -75,38 +76,59 @@ static struct unspool_error *add_event_type(struct perf_sampler *perf,
 	struct bytes bytes = { (const uint8_t *)attr, attr->size };
 	const char *fault =
 		perf_add_attr(perf->reader, cursor_over(bytes, false), (struct cursor){ 0 });
-	return fault ? error_new(UNSPOOL_ERROR_USAGE, "%s", fault) : NULL;
+	if (fault)
+		return error_new(UNSPOOL_ERROR_USAGE, "%s", fault);
+	if (is_filtered(perf, attr))
+		vec_last(&perf->reader->input->event_types)->stack_dump_size =
+			perf->filter->max_stack_size;
+	return NULL;
 }
 
-// `event_type` is NONE for the tracking event. 0 or an errno value.
-static int open_on_cpu(struct perf_sampler *perf, struct perf_event_attr *attr, uint32_t event_type,
-		       int32_t tid, size_t index, uint64_t *id)
+// `event_type` is NONE for the tracking event.
+static const struct perf_event_attr *attr_of(const struct perf_sampler *perf, uint32_t event_type)
+{
+	return event_type == NONE ? &perf->tracking : &perf->request->attrs.at[event_type];
+}
+
+// Returns 0 or an errno value. A `tid` of -1 watches the whole CPU.
+static int open_on_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t tid, size_t index,
+		       uint64_t *id)
 {
 	enum ring_use use = event_type == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
 	int cpu = perf->cpus.at[index].number;
-	if (!vec_reserve(&perf->events, 1))
-		return ENOMEM;
-	int fd = event_open(attr, tid, cpu);
-	if (fd < 0)
-		return -fd;
-	perf->events.at[perf->events.count++] = (struct open_event){ fd, cpu };
-	int ring_fd = perf->rings.at[index * RINGS_PER_CPU + use].fd;
-	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) || ioctl(fd, PERF_EVENT_IOC_ID, id)
-		       ? errno
-		       : 0;
-}
-
-static int open_on_each_cpu(struct perf_sampler *perf, struct perf_event_attr attr,
-			    uint32_t event_type, int32_t tid)
-{
+	struct perf_event_attr attr = *attr_of(perf, event_type);
 	attr.inherit = tid != -1;
 	attr.enable_on_exec = tid != -1 && perf->request->flags & UNSPOOL_LIVE_FROM_EXEC;
+	attr.exclude_idle = tid == -1 && perf->request->pids.count && attr_is_clock(&attr);
+	if (!vec_reserve(&perf->events, 1))
+		return ENOMEM;
+	int fd = event_open(&attr, tid, cpu);
+	if (fd < 0)
+		return -fd;
+	// An event without its filter must never be started, so it is not kept.
+	if ((is_filtered(perf, attr_of(perf, event_type)) &&
+	     ioctl(fd, PERF_EVENT_IOC_SET_BPF, perf->filter->program)) ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, perf->rings.at[index * RINGS_PER_CPU + use].fd) ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, id)) {
+		int number = errno;
+		close(fd);
+		return number;
+	}
+	perf->events.at[perf->events.count++] = (struct open_event){ fd, cpu, tid == -1 };
+	return 0;
+}
+
+// Does nothing if the event is not one for such a `tid`.
+static int open_on_each_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t tid)
+{
+	if (watches_whole_cpus(perf, attr_of(perf, event_type)) != (tid == -1))
+		return 0;
 	for (size_t i = 0; i < perf->cpus.count; i++) {
 		struct recorded_cpu *cpu = &perf->cpus.at[i];
-		if (!cpu->is_watched)
+		if (tid == -1 ? !cpu->is_online : !cpu->is_watched)
 			continue;
 		uint64_t id = 0;
-		int number = open_on_cpu(perf, &attr, event_type, tid, i, &id);
+		int number = open_on_cpu(perf, event_type, tid, i, &id);
 		if (number && number != ESRCH && !cpu->is_online)
 			cpu->is_watched = false; // That matters only if it comes online.
 		else if (number)
@@ -121,7 +143,7 @@ static void close_events_of(struct perf_sampler *perf, int cpu)
 {
 	size_t kept = 0;
 	vec_for_each(event, &perf->events) {
-		if (event->cpu == cpu)
+		if (event->cpu == cpu && event->is_of_cpu)
 			close(event->fd);
 		else
 			perf->events.at[kept++] = *event;
@@ -143,29 +165,30 @@ bool attach_cpu(struct perf_sampler *perf, size_t index)
 	close_events_of(perf, perf->cpus.at[index].number);
 	size_t first = perf->events.count;
 	uint64_t id = 0;
-	if (open_on_cpu(perf, &perf->tracking, NONE, -1, index, &id) != 0)
+	if (watches_whole_cpus(perf, &perf->tracking) &&
+	    open_on_cpu(perf, NONE, -1, index, &id) != 0)
 		return false;
 	for (uint32_t i = 0; i < perf->request->attrs.count; i++)
-		if (open_on_cpu(perf, &perf->request->attrs.at[i], i, -1, index, &id) != 0 ||
-		    !add_late_id(&perf->late_ids, id, i))
+		if (watches_whole_cpus(perf, attr_of(perf, i)) &&
+		    (open_on_cpu(perf, i, -1, index, &id) != 0 ||
+		     !add_late_id(&perf->late_ids, id, i)))
 			return false;
 	for (size_t i = first; i < perf->events.count; i++)
 		ioctl(perf->events.at[i].fd, PERF_EVENT_IOC_ENABLE, 0);
 	return true;
 }
 
-// Both ids are -1 for all that runs. A thread that has just exited is no failure.
-static struct unspool_error *attach_thread(struct perf_sampler *perf,
-					   const struct perf_event_attr *tracking, int32_t pid,
-					   int32_t tid)
+// Both ids are -1 for the events that watch whole CPUs. A thread that has just exited is no
+// failure.
+static struct unspool_error *attach_thread(struct perf_sampler *perf, int32_t pid, int32_t tid)
 {
-	const struct perf_event_attr *attr = tracking;
-	int number = open_on_each_cpu(perf, *attr, NONE, tid);
-	for (uint32_t i = 0; !number && i < perf->request->attrs.count; i++) {
-		attr = &perf->request->attrs.at[i];
-		number = open_on_each_cpu(perf, *attr, i, tid);
-	}
-	return number && number != ESRCH ? explain_refusal(perf, attr, pid, number) : NULL;
+	uint32_t event_type = NONE;
+	int number = open_on_each_cpu(perf, event_type, tid);
+	for (uint32_t i = 0; !number && i < perf->request->attrs.count; i++)
+		number = open_on_each_cpu(perf, event_type = i, tid);
+	return number && number != ESRCH
+		       ? explain_refusal(perf, attr_of(perf, event_type), pid, number)
+		       : NULL;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -175,9 +198,10 @@ static int compare_ids(const void *a, const void *b)
 
 // Nothing tells whether a thread that turns up meanwhile has inherited the events. So it gets its
 // own, and the reader leaves out what then comes twice.
-static struct unspool_error *attach_process(struct perf_sampler *perf,
-					    const struct perf_event_attr *tracking, int32_t pid)
+static struct unspool_error *attach_process(struct perf_sampler *perf, int32_t pid)
 {
+	if (perf->filter && !perf->filter->follow(perf->filter, pid))
+		return error_system(errno, "cannot record process %" PRId32, pid);
 	AUTO_VEC struct id_list attached = { 0 }, tids = { 0 };
 	size_t known = SIZE_MAX, first = perf->events.count;
 	for (unsigned tries = 0, round = 0;
@@ -189,14 +213,15 @@ static struct unspool_error *attach_process(struct perf_sampler *perf,
 		vec_for_each(tid, &tids) {
 			if (known && bsearch(tid, attached.at, known, sizeof *tid, compare_ids))
 				continue;
-			TRY(attach_thread(perf, tracking, pid, *tid));
+			TRY(attach_thread(perf, pid, *tid));
 			TRY_ALLOC(vec_push(&attached, *tid));
 			perf->may_watch_twice |= tries > 0;
 		}
 		vec_sort(&attached, compare_ids);
 		round += perf->events.count > opened;
 	}
-	return perf->events.count > first ? NULL : explain_refusal(perf, tracking, pid, ESRCH);
+	return perf->events.count > first ? NULL
+					  : explain_refusal(perf, &perf->tracking, pid, ESRCH);
 }
 
 struct unspool_error *attach_events(struct perf_sampler *perf)
@@ -211,19 +236,25 @@ struct unspool_error *attach_events(struct perf_sampler *perf)
 		attr->read_format = perf->tracking.read_format;
 		TRY(add_event_type(perf, attr));
 	}
-	if (request->flags & UNSPOOL_LIVE_ALL_CPUS)
-		TRY(attach_thread(perf, &perf->tracking, -1, -1));
+	TRY(attach_thread(perf, -1, -1));
 	// One of them may be the child of another.
 	perf->may_watch_twice = request->pids.count > 1;
 	vec_for_each(pid, &request->pids)
-		TRY(attach_process(perf, &perf->tracking, *pid));
+		TRY(attach_process(perf, *pid));
 	return NULL;
 }
 
-void set_events_running(const struct perf_sampler *perf, bool are_running)
+void start_events(const struct perf_sampler *perf)
 {
 	vec_for_each(event, &perf->events)
-		ioctl(event->fd, are_running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		if (event->is_of_cpu || !(perf->request->flags & UNSPOOL_LIVE_FROM_EXEC))
+			ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void stop_events(const struct perf_sampler *perf)
+{
+	vec_for_each(event, &perf->events)
+		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t count_dropped_records(const struct perf_sampler *perf)

@@ -67,7 +67,9 @@ bool cpus_follow(struct perf_sampler *perf)
 	vec_for_each(number, &online)
 		if (!find_or_add(perf, *number))
 			return false;
-	bool watches_cpus = perf->request->flags & UNSPOOL_LIVE_ALL_CPUS;
+	bool watches_cpus = false;
+	vec_for_each(attr, &perf->request->attrs)
+		watches_cpus |= watches_whole_cpus(perf, attr);
 	for (size_t i = 0; i < perf->cpus.count; i++) {
 		struct recorded_cpu *cpu = &perf->cpus.at[i];
 		bool was_online = cpu->is_online;

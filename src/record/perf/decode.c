@@ -84,8 +84,27 @@ bool decode_record(struct perf_sampler *perf, const struct queued_record *queued
 	if (unlikely(perf->may_watch_twice) && (is_sample || event->kind == EVENT_SWITCH) &&
 	    is_repeat(perf, perf_word_at(&record.body, is_sample, is_sample ? 0 : 8), event))
 		return false;
-	if (event->kind == EVENT_LOSS)
+	if (event->kind == EVENT_LOSS) {
 		perf->lost += event->lost;
+		event->pid = event->tid = -1; // They are of whatever ran when there was room again.
+	}
 	// The events of whole CPUs go on seeing a process that has gained privileges.
 	return is_sample || !is_privileged_exec(perf, event) || perf->request->pids.count;
+}
+
+bool perf_adopt_sample(struct perf_sampler *perf, uint64_t id, struct event *event)
+{
+	if (unlikely(perf->late_ids.has_any))
+		learn_late_ids(perf);
+	const struct perf_id *known = perf_find_id(perf->reader, id);
+	if (!known)
+		return false;
+	const struct perf_attr *attr = &perf->reader->attrs.at[known->attr];
+	event->sample.event_type = known->attr;
+	event->sample.register_mask = attr->user_register_mask;
+	if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
+		event->sample.weight = attr->sample_period;
+	if (!attr->nominal_interval)
+		perf_note_pace(perf->reader, event);
+	return likely(!perf->may_watch_twice) || !is_repeat(perf, id, event);
 }

@@ -36,6 +36,8 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 	*out = &perf->sampler;
 	perf->sampler.recorder = recorder;
 	perf->request = &recorder->request;
+	if ((perf->filter = recorder->perf_filter))
+		perf->filter->perf = perf;
 	pthread_mutex_init(&perf->late_ids.lock, NULL);
 	TRY_ALLOC(input->reader = perf->reader = NEW(struct perf_reader));
 	perf->reader->input = input;
@@ -56,9 +58,7 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 
 static void start(struct sampler *sampler)
 {
-	const struct perf_sampler *perf = perf_of(sampler);
-	if (!(perf->request->flags & UNSPOOL_LIVE_FROM_EXEC) || !perf->request->pids.count)
-		set_events_running(perf, true);
+	start_events(perf_of(sampler));
 }
 
 static bool list(struct sampler *sampler, uint64_t latest, struct listed_records *records)
@@ -104,7 +104,7 @@ static bool tick(struct sampler *sampler)
 
 static void stop(struct sampler *sampler)
 {
-	set_events_running(perf_of(sampler), false);
+	stop_events(perf_of(sampler));
 }
 
 static bool decode(struct sampler *sampler, const struct queued_record *record, struct arena *arena,

@@ -3,6 +3,7 @@
 //
 //	sampler.c	the interface of a sampler
 //	attach.c	opens the kernel's events, and refusal.c says why it would not
+//	filter.c	which of them run another sampler's BPF program
 //	cpus.c		which CPUs there are, now and later
 //	rings.c		the buffers that the kernel writes to
 //	decode.c	their records as events
@@ -13,6 +14,25 @@
 
 extern const struct sampler_type perf_sampler_type;
 
+// A BPF program that another sampler has the kernel run at each sample, which is written only if
+// the program says so. Unless all processes are recorded, it drops the samples of those not
+// followed.
+struct perf_filter {
+	int program;
+	uint32_t max_stack_size; // The samples that it takes itself have up to this many bytes.
+	// Follows a process and the children that it will start. Returns false if that fails.
+	bool (*follow)(struct perf_filter *filter, int32_t pid);
+	struct perf_sampler *perf; // The perf sampler sets this as it opens.
+};
+
+// Tells whether the kernel allows the filter on events that watch whole CPUs.
+bool perf_takes_filter(const struct perf_filter *filter);
+// Completes a sample that the filter took itself, for the event with that id. Its registers are in
+// perf's order. Returns false if it is to be left out. It is for the reader's thread.
+bool perf_adopt_sample(struct perf_sampler *perf, uint64_t id, struct event *event);
+
+// The rest is for this folder.
+
 struct recorded_cpu {
 	int32_t number;
 	bool is_online, is_watched;
@@ -20,6 +40,7 @@ struct recorded_cpu {
 
 struct open_event {
 	int fd, cpu;
+	bool is_of_cpu; // It watches the whole CPU, and not just a thread there.
 };
 
 struct ring {
@@ -64,6 +85,7 @@ struct perf_sampler {
 	// These are settled while the recording is opened. From then on both threads only read
 	// them.
 	struct request *request;
+	struct perf_filter *filter; // This may be NULL.
 	struct perf_event_attr tracking;
 	bool is_denied_kernel;
 	bool may_watch_twice; // Threads were started while we were attaching.
@@ -93,9 +115,16 @@ struct unspool_error *attach_events(struct perf_sampler *perf) MUST_CHECK;
 // Opens and starts the events that watch all of the CPU at that index, in place of any that it had.
 // It is for the draining thread, and returns false if the kernel refuses.
 bool attach_cpu(struct perf_sampler *perf, size_t index);
-void set_events_running(const struct perf_sampler *perf, bool are_running);
+// Starts all events, but for those that start by themselves at an exec.
+void start_events(const struct perf_sampler *perf);
+void stop_events(const struct perf_sampler *perf);
 // Returns how many records the kernel says that it dropped, or 0 if it is too old to say.
 uint64_t count_dropped_records(const struct perf_sampler *perf);
+
+// filter.c; `attr` is one of the request's, or the sampler's `tracking`
+
+bool is_filtered(const struct perf_sampler *perf, const struct perf_event_attr *attr);
+bool watches_whole_cpus(const struct perf_sampler *perf, const struct perf_event_attr *attr);
 
 // cpus.c; these return false if memory ran out
 
