@@ -17,8 +17,10 @@
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
-// Past this much that the reader has not taken, the buffers are left to overflow, which is counted.
-#define MAX_QUEUED_BYTES (512 * MIB)
+// The queue holds a second of samples of the usual size from every CPU, within these limits. Past
+// that the buffers are left to overflow, which is counted.
+#define SMALLEST_QUEUE (32 * MIB)
+#define LARGEST_QUEUE (512 * MIB)
 // Past this many descriptors that the reader has not taken, binaries are looked for by their paths.
 #define MAX_QUEUED_FILES 512
 #define BACKLOG_PAUSE_MILLISECONDS 5
@@ -163,7 +165,7 @@ static bool have_all_exited(const struct request *request)
 // Waits until there is something to do, or until `time`. Returns false if we are to stop.
 static bool wait_for_records(struct drain *drain, uint64_t time)
 {
-	while (atomic_load(&drain->queued_bytes) > MAX_QUEUED_BYTES)
+	while (atomic_load(&drain->queued_bytes) > drain->max_queued_bytes)
 		if (poll(&(struct pollfd){ drain->stop_fd, POLLIN }, 1,
 			 BACKLOG_PAUSE_MILLISECONDS) > 0)
 			return false;
@@ -253,8 +255,9 @@ struct unspool_error *drain_watch(struct drain *drain, int fd)
 		       : error_system(errno, "cannot record");
 }
 
-void drain_begin(struct drain *drain)
+void drain_begin(struct drain *drain, uint64_t bytes_per_second)
 {
+	drain->max_queued_bytes = MIN(MAX(bytes_per_second, SMALLEST_QUEUE), LARGEST_QUEUE);
 	drain->has_begun = true;
 	sem_post(&drain->may_begin);
 }

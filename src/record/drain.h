@@ -27,6 +27,7 @@ struct drain {
 	// These are settled before the draining thread begins its work.
 	int32_t tid;
 	bool has_begun;
+	size_t max_queued_bytes;
 	int stop_fd, epoll_fd;
 	int queue[2]; // This pipe carries pointers to chunks. Its writer closes it at the end.
 
@@ -47,7 +48,8 @@ struct drain {
 struct unspool_error *drain_start(struct recorder *recorder) MUST_CHECK;
 // Has the thread empty all buffers each time that `fd` wakes its pollers.
 struct unspool_error *drain_watch(struct drain *drain, int fd) MUST_CHECK;
-void drain_begin(struct drain *drain);
+// The rate is what the samplers are expected to give, and sets how much may wait in the queue.
+void drain_begin(struct drain *drain, uint64_t bytes_per_second);
 // Waits for the next chunk, whose lease the caller then holds. Returns NULL at the end.
 struct chunk *drain_take(struct drain *drain);
 // Ends the thread, also one that has not begun. The chunks still have to be taken.

@@ -234,7 +234,7 @@ static struct unspool_error *start(struct recorder *recorder,
 	vec_for_each(sampler, &recorder->samplers)
 		if ((*sampler)->type->start)
 			(*sampler)->type->start(*sampler);
-	drain_begin(&recorder->drain);
+	drain_begin(&recorder->drain, request_bytes_per_second(&recorder->request));
 	// Only now, so that no change falls between this look and the first record.
 	TRY_ALLOC(add_existing_processes(recorder));
 	return NULL;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/arch.h"
 #include "base/error.h"
@@ -13,6 +14,7 @@
 #define GUESSED_FREQUENCY 8000
 // The kernel's timer waits at least these nanoseconds, whatever period the samples then claim.
 #define SHORTEST_CLOCK_PERIOD 10000
+#define USUAL_STACK_SIZE (16 * KIB)
 #define MIN_DEFAULT_DUMP (16 * KIB)
 #define SAMPLE_SIZE_WITHOUT_DUMP 512
 // How long the samples of a busy CPU should take to fill its ring, and how long they have to.
@@ -263,12 +265,17 @@ static uint64_t samples_per_second(const struct perf_event_attr *attr)
 	return attr_is_clock(attr) ? NS_PER_SECOND / attr->sample_period : GUESSED_FREQUENCY;
 }
 
-uint64_t request_samples_per_second(const struct request *request)
+static uint64_t request_samples_per_second(const struct request *request)
 {
 	uint64_t rate = 0;
 	vec_for_each(attr, &request->attrs)
 		rate += samples_per_second(attr);
 	return rate;
+}
+
+uint64_t request_bytes_per_second(const struct request *request)
+{
+	return request_samples_per_second(request) * sysconf(_SC_NPROCESSORS_ONLN) * USUAL_STACK_SIZE;
 }
 
 // A dump takes up its whole size in the ring, however little of it is used.

@@ -25,8 +25,8 @@ struct unspool_error *request_parse(struct request *request,
 				    const struct unspool_live_opts *options,
 				    const struct notifier *notifier) MUST_CHECK;
 void request_free(struct request *request);
-// Returns how many samples a busy CPU gives in a second, or a guess.
-uint64_t request_samples_per_second(const struct request *request);
+// Estimates how many bytes of live stack are sampled in a second while all CPUs are busy.
+uint64_t request_bytes_per_second(const struct request *request);
 // These say how large a ring of samples should be, and choose the dump that suits the one we got.
 size_t request_ring_size(const struct request *request, size_t cpus);
 void request_choose_stack_size(struct request *request, size_t ring_size);

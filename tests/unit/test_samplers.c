@@ -1,6 +1,7 @@
 // The interface of samplers, with two that make up their records.
 #include <unistd.h>
 
+#include "record/bpf/load.h"
 #include "record/live.h"
 #include "record/recorder.h"
 #include "unit.h"
@@ -200,6 +201,20 @@ TEST(a_refusal_closes_all_that_were_opened_and_starts_none)
 	assert_true(scripts[0].is_closed && scripts[1].is_closed && !scripts[0].is_started);
 }
 
+TEST(kernels_that_bpf_can_lock_up_are_known_by_their_true_release)
+{
+	assert_false(kernel_may_lock_up("5.15.0-91-generic", "#101-Ubuntu SMP"));
+	assert_true(kernel_may_lock_up("5.19.0-50-generic", "#50-Ubuntu SMP"));
+	assert_true(kernel_may_lock_up("6.1.35", "#1 SMP"));
+	assert_false(kernel_may_lock_up("6.1.36", "#1 SMP"));
+	assert_true(kernel_may_lock_up("6.2.16", "#1 SMP"));
+	assert_true(kernel_may_lock_up("6.3.9-arch1-1", "#1 SMP"));
+	assert_false(kernel_may_lock_up("6.3.10", "#1 SMP"));
+	assert_false(kernel_may_lock_up("6.12", "#1 SMP"));
+	assert_true(kernel_may_lock_up("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
+	assert_false(kernel_may_lock_up("6.1.0-28-arm64", "#1 SMP Debian 6.1.119-1 (2024-11-22)"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -207,6 +222,7 @@ int main(void)
 		cmocka_unit_test(a_record_that_turns_up_during_the_listing_keeps_its_place),
 		cmocka_unit_test(a_sampler_may_stay_out),
 		cmocka_unit_test(a_refusal_closes_all_that_were_opened_and_starts_none),
+		cmocka_unit_test(kernels_that_bpf_can_lock_up_are_known_by_their_true_release),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,8 @@ enum {
 // This many hold 512 KiB of frames, and the thread-local variables that may lie above them.
 #define MAX_PIECES 140
 #define MAX_KERNEL_CHAIN 128
+// With the ring's header of 8 bytes, this makes each record and each piece start a cache line.
+#define PADDING_SIZE (64 - (8 + 200 + 8 * REGISTER_COUNT) % 64)
 
 // The kernel gives out no higher process id than this.
 #define MAX_PIDS (1 << 22)
@@ -61,6 +63,9 @@ struct stack_sample {
 	__u64 registers[REGISTER_COUNT]; // These are of the user side.
 	__u8 is_unread[(MAX_PIECES + 7) & ~7];
 	__u64 chain[MAX_KERNEL_CHAIN];
+	__u8 padding[PADDING_SIZE];
 	// The first piece has the stack from its pointer to the next boundary, and so may be short.
 	__u8 pieces[][PIECE_SIZE];
 };
+
+_Static_assert((8 + sizeof(struct stack_sample)) % 64 == 0, "pieces are copied to whole lines");

@@ -9,13 +9,12 @@
 #include "record/perf/sampler.h"
 
 #define MAX_STACK_SIZE ((MAX_PIECES - 1) * PIECE_SIZE)
-// The ring should hold this many milliseconds of samples of this size from every CPU. The ordinary
-// samples take over while it is full.
+// The ring should hold the samples of this long. The ordinary ones take over while it is full.
 #define WANTED_MILLISECONDS 50
-#define USUAL_SAMPLE_SIZE (16 * KIB)
-#define SMALLEST_RING (16 * MIB)
+#define SMALLEST_RING (8 * MIB)
 #define LARGEST_RING (256 * MIB)
-#define WAKE_AT (1 * MIB)
+#define UNUSED_RING (64 * KIB) // This is a whole page on any CPU.
+#define WAKES_PER_RING 8
 
 #define FIRST_PID_NAMESPACE 0xeffffffc // This is its inode.
 
@@ -46,8 +45,7 @@ static struct bpf_sampler *bpf_of(struct sampler *sampler)
 
 static size_t ring_size_for(const struct request *request)
 {
-	uint64_t wanted = request_samples_per_second(request) * sysconf(_SC_NPROCESSORS_ONLN) *
-			  USUAL_SAMPLE_SIZE * WANTED_MILLISECONDS / 1000;
+	uint64_t wanted = request_bytes_per_second(request) * WANTED_MILLISECONDS / 1000;
 	size_t size = SMALLEST_RING;
 	while (size < wanted && size < LARGEST_RING)
 		size *= 2;
@@ -84,13 +82,13 @@ static const char *prepare(struct bpf_sampler *bpf, const struct request *reques
 		return "BPF was turned off";
 	struct stat namespace = { .st_ino = FIRST_PID_NAMESPACE }; // A kernel may have no others.
 	stat("/proc/self/ns/pid", &namespace);
+	size_t ring_size = max_stack_size_for(request) ? ring_size_for(request) : UNUSED_RING;
 	struct program_settings settings = {
-		.wake_at = WAKE_AT,
+		.wake_at = ring_size / WAKES_PER_RING,
 		.max_stack_size = max_stack_size_for(request),
 		.pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino,
 		.is_selective = request->pids.count > 0,
 	};
-	size_t ring_size = settings.max_stack_size ? ring_size_for(request) : 64 * KIB;
 	const char *refusal = program_load(&bpf->program, &settings, ring_size);
 	if (refusal)
 		return refusal;
