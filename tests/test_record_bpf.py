@@ -154,3 +154,9 @@ def test_nothing_stays_loaded_while_the_target_runs_on(number):
             process.send_signal(number)
             process.wait(60)
         recorder.wait_until(lambda: not any(is_loaded(*each) for each in loaded), 20)
+
+
+def test_what_other_processes_do_is_no_loss(chain):
+    with recorder.started(chain, FOR_EVER):
+        run(*RECORD, "-F", 20000, "sleep", 0.3)
+    assert run_json("info")["lost"] == 0

@@ -34,10 +34,16 @@ struct scheduling {
 	uint64_t runtime, deadline, period;
 };
 
-// With every CPU busy we still have to run soon after we wake. Anyone may ask for a short time
-// slice, which since Linux 6.12 does that; a better nice value takes privileges.
+// With every CPU busy we still have to run soon after we wake. The lowest real-time priority is
+// surest, unless a limit on its use could kill us. That takes privileges, as does a better nice
+// value. Anyone may ask for a short time slice, which helps since Linux 6.12.
 static void ask_to_run_promptly(void)
 {
+	struct rlimit limit;
+	struct scheduling real_time = { sizeof real_time, SCHED_FIFO, .priority = 1 };
+	if (getrlimit(RLIMIT_RTTIME, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY &&
+	    syscall(SYS_sched_setattr, 0, &real_time, 0) == 0)
+		return;
 	struct scheduling wanted = { sizeof wanted, .nice = -20,
 				     .runtime = NS_PER_MILLISECOND / 2 };
 	if (syscall(SYS_sched_setattr, 0, &wanted, 0) == 0)

@@ -275,7 +275,8 @@ static uint64_t request_samples_per_second(const struct request *request)
 
 uint64_t request_bytes_per_second(const struct request *request)
 {
-	return request_samples_per_second(request) * sysconf(_SC_NPROCESSORS_ONLN) * USUAL_STACK_SIZE;
+	return request_samples_per_second(request) * sysconf(_SC_NPROCESSORS_ONLN) *
+	       USUAL_STACK_SIZE;
 }
 
 // A dump takes up its whole size in the ring, however little of it is used.

@@ -95,6 +95,7 @@ static int open_on_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t t
 		       uint64_t *id)
 {
 	enum ring_use use = event_type == NONE ? RING_OF_TASKS : RING_OF_SAMPLES;
+	uint32_t ring = index * RINGS_PER_CPU + use;
 	int cpu = perf->cpus.at[index].number;
 	struct perf_event_attr attr = *attr_of(perf, event_type);
 	attr.inherit = tid != -1;
@@ -108,13 +109,13 @@ static int open_on_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t t
 	// An event without its filter must never be started, so it is not kept.
 	if ((is_filtered(perf, attr_of(perf, event_type)) &&
 	     ioctl(fd, PERF_EVENT_IOC_SET_BPF, perf->filter->program)) ||
-	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, perf->rings.at[index * RINGS_PER_CPU + use].fd) ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, perf->rings.at[ring].fd) ||
 	    ioctl(fd, PERF_EVENT_IOC_ID, id)) {
 		int number = errno;
 		close(fd);
 		return number;
 	}
-	perf->events.at[perf->events.count++] = (struct open_event){ fd, cpu, tid == -1 };
+	perf->events.at[perf->events.count++] = (struct open_event){ fd, cpu, ring, tid == -1 };
 	return 0;
 }
 
@@ -257,11 +258,14 @@ void stop_events(const struct perf_sampler *perf)
 		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+// Some kernels count other things here too: at high rates a clock gets losses while its ring is
+// empty. On an event that watches a whole CPU, those need not even be of the recorded processes.
 uint64_t count_dropped_records(const struct perf_sampler *perf)
 {
 	uint64_t sum = 0, value_and_lost[2];
 	vec_for_each(event, &perf->events)
-		if (read(event->fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
+		if (perf->rings.at[event->ring].was_full &&
+		    read(event->fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
 			sum += value_and_lost[1];
 	return sum;
 }

@@ -6,7 +6,8 @@
 
 #include "record/perf/sampler.h"
 
-#define SMALLEST_RING (128 * KIB) // has room for the largest record
+#define SMALLEST_RING (128 * KIB)      // has room for the largest record
+#define ROOM_FOR_ANY_RECORD (65 * KIB) // A note of a loss may come before it.
 #define LARGEST_TASK_RING (512 * KIB)
 
 // Where LIVE_FIELDS put these: from the start of a sample, and from the end of another record.
@@ -176,7 +177,11 @@ void rings_copy(const struct perf_sampler *perf, const struct listed_record *rec
 
 void rings_release(struct perf_sampler *perf)
 {
-	vec_for_each(ring, &perf->rings)
-		if (ring->control->data_tail != ring->listed)
-			__atomic_store_n(&ring->control->data_tail, ring->listed, __ATOMIC_RELEASE);
+	vec_for_each(ring, &perf->rings) {
+		uint64_t tail = ring->control->data_tail;
+		if (tail == ring->listed)
+			continue;
+		__atomic_store_n(&ring->control->data_tail, ring->listed, __ATOMIC_SEQ_CST);
+		ring->was_full |= head_of(ring) - tail + ROOM_FOR_ANY_RECORD > ring->size;
+	}
 }

@@ -40,6 +40,7 @@ struct recorded_cpu {
 
 struct open_event {
 	int fd, cpu;
+	uint32_t ring;
 	bool is_of_cpu; // It watches the whole CPU, and not just a thread there.
 };
 
@@ -49,6 +50,7 @@ struct ring {
 	uint8_t *data;
 	size_t size;	 // This is a power of two.
 	uint64_t listed; // The records before this position have been listed.
+	bool was_full;	 // At some time it may have had no room for a record.
 };
 
 // Each CPU has two. Records of processes and maps have their own, so that a flood of samples does
@@ -118,7 +120,7 @@ bool attach_cpu(struct perf_sampler *perf, size_t index);
 // Starts all events, but for those that start by themselves at an exec.
 void start_events(const struct perf_sampler *perf);
 void stop_events(const struct perf_sampler *perf);
-// Returns how many records the kernel says that it dropped, or 0 if it is too old to say.
+// Returns how many records the kernel had no room for, or 0 if it is too old to say.
 uint64_t count_dropped_records(const struct perf_sampler *perf);
 
 // filter.c; `attr` is one of the request's, or the sampler's `tracking`
