@@ -4,6 +4,7 @@
 #include "binary/jit/perf_map.h"
 #include "binary/kallsyms/kallsyms.h"
 #include "fuzz.h"
+#include "model/frame.h"
 
 #define MAX_LOOKUPS 64
 

@@ -295,7 +295,6 @@ def test_stacktrace_fails_if_its_output_was_deleted():
 @pytest.mark.parametrize(
     "option, status, message",
     [
-        ("--event-name=instructions=steps", 2, "cannot rename"),
         ("--mmio", 1, "no AMD IBS samples"),
         ("--ldlat=3", 1, "no AMD IBS samples"),
         ("--oplat=3", 1, "no AMD IBS samples"),
@@ -332,3 +331,7 @@ def test_only_our_own_mappings_survive_a_bus_error(chain, tmp_path):
         f"ours: 1, starts with 0, {tmp_path}/ours",
         "closed: 0",
     ]
+
+
+def test_the_events_of_a_bare_trace_can_be_renamed():
+    assert run("report", *BARE, "--event-name=instructions=steps").stdout.startswith("steps: ")

@@ -149,7 +149,7 @@ def test_stitching_is_done_while_packing(tmp_path):
     assert b"[stitched]" in before[0][1]
     assert answers(pack(original, tmp_path, "--stitch"), QUESTIONS[:2]) == before
     too_late = run("export", "-ffolded", "--stitch", pack(original, tmp_path))
-    assert "has no dumps to stitch by" in too_late.stderr and "[stitched]" not in too_late.stdout
+    assert "no dumps to stitch by" in too_late.stderr and "[stitched]" not in too_late.stdout
 
 
 def linux_recording(chain, **options):
@@ -253,7 +253,8 @@ def test_other_formats(tmp_path, chain, make, name):
     program.unlink()
     assert (answers(result, QUESTIONS), firefox(result), summary(result)) == before
     assert run_json("info", result)["facts"]["packed_from"] == name
-    assert samples_in_perf(result) == before[2]["samples"]
+    events = run_json("info", original)["events"]
+    assert samples_in_perf(result) == sum(event["samples"] for event in events)
 
 
 def test_ibs_samples_can_still_be_filtered(tmp_path):

@@ -45,14 +45,12 @@ struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list)
 	return NULL;
 }
 
-struct plan sort_keys_plan(const struct sort_keys *keys)
+unsigned sort_keys_needs(const struct sort_keys *keys)
 {
-	return (struct plan){
-		.keep = (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? KEEP_THREADS : 0) |
-			(has_key(keys, SORT_CPU) ? KEEP_CPUS : 0) |
-			(has_key(keys, SORT_SYMBOL_DADDR) ? KEEP_DATA : 0),
-		.wants_lines = has_key(keys, SORT_SRCLINE),
-	};
+	return (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? NEED_THREADS : 0) |
+	       (has_key(keys, SORT_CPU) ? NEED_CPUS : 0) |
+	       (has_key(keys, SORT_SYMBOL_DADDR) ? NEED_DATA : 0) |
+	       (has_key(keys, SORT_SRCLINE) ? NEED_LINES : 0);
 }
 
 struct builder {

@@ -1,6 +1,7 @@
 // The samples of one event, added up by function, thread or any other mix of keys.
 #pragma once
 
+#include "model/read.h"
 #include "profile/profile.h"
 
 enum sort_key {
@@ -26,7 +27,8 @@ struct sort_keys {
 struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list) MUST_CHECK;
 const char *sort_key_name(enum sort_key key);
 // What has to be kept to add up by these keys.
-struct plan sort_keys_plan(const struct sort_keys *keys);
+// Gives the `enum needs` of a profile that is to be grouped by these keys.
+unsigned sort_keys_needs(const struct sort_keys *keys);
 
 struct group {
 	uint32_t values[SORT_KEY_COUNT]; // by key; 0 for those that are not used

@@ -2,45 +2,37 @@
 
 #include <inttypes.h>
 
-struct collector {
-	VEC(struct ibs_group) places; // one for each frame of each event type
-	struct table table;
-	const struct input *input; // of the last sample
-	bool is_zen3;
-};
-
-static void collector_free(struct collector *collector)
+void ibs_places_free(struct ibs_places *places)
 {
-	vec_free(&collector->places);
-	table_free(&collector->table);
+	vec_free(places);
+	table_free(&places->table);
 }
 
-static struct ibs_group *place_of(struct collector *collector, uint32_t event_type, uint32_t frame)
+static struct ibs_group *place_of(struct ibs_places *places, uint32_t event_type, uint32_t frame)
 {
 	uint64_t hash = hash_pair(event_type, frame);
-	table_for_each_match(index, &collector->table, hash)
-		if (collector->places.at[index].event_type == event_type &&
-		    collector->places.at[index].frame == frame)
-			return &collector->places.at[index];
-	uint32_t index = table_push(&collector->table, hash, &collector->places,
+	table_for_each_match(index, &places->table, hash)
+		if (places->at[index].event_type == event_type && places->at[index].frame == frame)
+			return &places->at[index];
+	uint32_t index = table_push(&places->table, hash, places,
 				    (struct ibs_group){ .event_type = event_type, .frame = frame });
-	return index == NONE ? NULL : &collector->places.at[index];
+	return index == NONE ? NULL : &places->at[index];
 }
 
-static struct unspool_error *add_sample(void *context, const struct profile *profile,
-					const struct observed_sample *observed)
+bool ibs_places_add(struct ibs_places *places, const struct profile *profile,
+		    const struct observed_sample *observed)
 {
-	struct collector *collector = context;
 	const struct sample *sample = &observed->event->sample;
 	enum raw_kind kind = observed->input->event_types.at[sample->event_type].raw_kind;
 	if (!is_ibs(kind) || !sample->raw.size)
-		return NULL;
-	if (collector->input != observed->input)
-		collector->is_zen3 = ibs_is_zen3(collector->input = observed->input);
-	struct ibs_group *place = place_of(collector, observed->key.event_type,
+		return true;
+	if (places->input != observed->input)
+		places->is_zen3 = ibs_is_zen3(places->input = observed->input);
+	struct ibs_group *place = place_of(places, observed->key.event_type,
 					   profile->stacks.nodes.at[observed->key.stack].frame);
-	TRY_ALLOC(place);
-	struct ibs_sample ibs = ibs_decode(kind, sample->raw, collector->is_zen3);
+	if (!place)
+		return false;
+	struct ibs_sample ibs = ibs_decode(kind, sample->raw, places->is_zen3);
 	uint64_t *sums = place->sums;
 	if (!sums[SUM_SAMPLES]++) {
 		place->kind = kind;
@@ -50,11 +42,11 @@ static struct unspool_error *add_sample(void *context, const struct profile *pro
 		sums[__builtin_ctz(flags)]++;
 	bool has_latency = kind == RAW_IBS_FETCH || ibs.flags >> IBS_LOAD_MISS & 1;
 	sums[SUM_WEIGHT] += observed->weight;
-	sums[SUM_ICACHE_KNOWN] += !collector->is_zen3;
+	sums[SUM_ICACHE_KNOWN] += !places->is_zen3;
 	sums[SUM_LOAD_LATENCY] += has_latency ? ibs.load_latency : 0;
 	sums[SUM_OP_LATENCY] += ibs.op_latency;
 	sums[SUM_TAG_TO_RETIRE] += ibs.tag_to_retire;
-	return NULL;
+	return true;
 }
 
 static void add_name(const struct profile *profile, const struct ibs_group *place, enum ibs_key key,
@@ -109,23 +101,18 @@ static int compare_groups(const void *left, const void *right)
 	return COMPARE(a->frame, b->frame);
 }
 
-struct unspool_error *ibs_groups_load(struct ibs_groups *groups, struct profile *profile,
-				      enum ibs_key key)
+struct unspool_error *ibs_groups_build(struct ibs_groups *groups, const struct ibs_places *places,
+				       const struct profile *profile, enum ibs_key key)
 {
-	CLEANUP(collector_free) struct collector collector = { 0 };
 	CLEANUP(table_free) struct table table = { 0 };
 	CLEANUP(text_free) struct text name = { 0 };
-	struct plan plan = { .wants_lines = key == IBS_BY_SRCLINE,
-			     .is_unnamed = true,
-			     .on_sample = add_sample,
-			     .context = &collector };
-	TRY(profile_load(profile, &plan));
-	vec_for_each(place, &collector.places) {
+	vec_for_each(each, places) {
+		struct ibs_group place = *each;
 		name.size = 0;
-		add_name(profile, place, key, &name);
+		add_name(profile, &place, key, &name);
 		TRY_ALLOC(text_string(&name));
-		place->name = strings_add(&groups->names, name.at);
-		TRY_ALLOC(place->name != NONE && merge(groups, &table, profile, place));
+		place.name = strings_add(&groups->names, name.at);
+		TRY_ALLOC(place.name != NONE && merge(groups, &table, profile, &place));
 	}
 	vec_sort(groups, compare_groups);
 	return NULL;

@@ -1,7 +1,7 @@
 // AMD IBS samples, added up by the place that they were taken at.
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/observed.h"
 #include "source/ibs.h"
 
 // What is added up: how many samples have each enum ibs_flag, and then these.
@@ -36,9 +36,22 @@ struct ibs_groups {
 	struct strings names;
 };
 
-// Loads the profile. `groups` starts zeroed; free it even after a failure.
-struct unspool_error *ibs_groups_load(struct ibs_groups *groups, struct profile *profile,
-				      enum ibs_key key) MUST_CHECK;
+// It has a group for each frame of each event type. A zeroed one is empty.
+struct ibs_places {
+	VEC(struct ibs_group);
+	struct table table;
+	const struct input *input; // This is the last sample's.
+	bool is_zen3;
+};
+
+// False if memory ran out.
+bool ibs_places_add(struct ibs_places *places, const struct profile *profile,
+		    const struct observed_sample *sample) MUST_CHECK;
+void ibs_places_free(struct ibs_places *places);
+
+// `groups` starts zeroed; free it even after a failure.
+struct unspool_error *ibs_groups_build(struct ibs_groups *groups, const struct ibs_places *places,
+				       const struct profile *profile, enum ibs_key key) MUST_CHECK;
 void ibs_groups_free(struct ibs_groups *groups);
 
 // The innermost function at the group's first frame.

@@ -3,13 +3,16 @@
 
 #include <unspool/unspool.h>
 
-#include "profile/profile.h"
+#include "engine/engine.h"
 
-// The public handle is the profile that it will become.
-static inline struct profile *profile_of(struct unspool_recording *recording)
-{
-	return (struct profile *)recording;
-}
+struct unspool_recording {
+	struct engine engine;
+};
+
+// Reads the recording into one sink, and frees that. With `points_to_doctor`, a profile that is
+// much flawed gets a warning.
+struct unspool_error *recording_feed(struct unspool_recording *recording, struct sink *sink,
+				     bool points_to_doctor) MUST_CHECK;
 
 // Copies a caller's options, which may be NULL, or be of an older or a newer release. Fields that
 // the caller does not know become zero; those that we do not know have to be zero.

@@ -5,7 +5,7 @@
 
 void unspool_stop(struct unspool_recording *recording)
 {
-	const struct input *input = profile_of(recording)->inputs.at[0];
+	const struct input *input = recording->engine.inputs.at[0];
 	if (input_is_live(input))
 		live_stop(input);
 }
@@ -13,11 +13,13 @@ void unspool_stop(struct unspool_recording *recording)
 struct unspool_error *unspool_watch(struct unspool_recording *recording,
 				    const struct unspool_watch_opts *opts)
 {
-	struct profile *profile = profile_of(recording);
+	const struct engine *engine = &recording->engine;
 	struct unspool_watch_opts options;
 	TRY(COPY_OPTIONS(&options, opts));
-	if (!options.update || profile->inputs.count != 1 || !input_is_live(profile->inputs.at[0]))
+	if (!options.update || engine->inputs.count != 1 || !input_is_live(engine->inputs.at[0]))
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "a watch takes one live recording, and a callback");
-	return error_for_caller(window_watch(profile, &options));
+	struct sink *sink;
+	TRY(error_for_caller(window_sink_new(&options, &sink)));
+	return recording_feed(recording, sink, false); // The doctor would need a file.
 }

@@ -34,7 +34,7 @@ static struct unspool_error *add(struct unspool_maps *maps, struct map map)
 	struct unspool_unwinder *unwinder = maps->unwinder;
 	struct event event = { .kind = EVENT_MAP, .pid = maps->pid, .map = map };
 	struct module *module =
-		modules_for_map(&unwinder->profile->modules, unwinder->kernel, maps->pid, &map);
+		modules_for_map(&unwinder->engine.modules, unwinder->kernel, maps->pid, &map);
 	TRY_ALLOC(module);
 	uint64_t offset = module->kind == MODULE_ANONYMOUS ? map.start
 			  : module->kind == MODULE_VDSO	   ? 0
@@ -79,7 +79,7 @@ static struct unspool_error *read_process(struct unspool_maps *maps)
 {
 	CLEANUP(live_process_free)
 	struct live_process process = { .pid = maps->pid ? maps->pid : getpid(),
-					.finder = maps->unwinder->profile->modules.finder };
+					.finder = maps->unwinder->engine.modules.finder };
 	int failure = live_process_update(&process);
 	if (failure)
 		return error_system(failure, "cannot read the maps of process %d", process.pid);

@@ -5,6 +5,7 @@
 #include "sink/doctor.h"
 #include "sink/export/export.h"
 #include "sink/info.h"
+#include "sink/keep.h"
 #include "sink/report/report.h"
 #include "sink/report/window.h"
 #include "sink/script/script.h"
@@ -20,6 +21,13 @@ static struct unspool_error *finish_output(struct text *out, struct unspool_erro
 	return error;
 }
 
+// Ends a call that has made a sink, or has failed to with `error`.
+static struct unspool_error *feed_output(struct unspool_recording *recording, struct sink **sink,
+					 struct text *out, struct unspool_error *error)
+{
+	return finish_output(out, error ? error : recording_feed(recording, *sink, true));
+}
+
 // The flags that every output takes, and its own up to `last`.
 #define OUTPUT_FLAGS_UP_TO(last) \
 	(UNSPOOL_OUTPUT_JSON | UNSPOOL_OUTPUT_COLOR | (FLAGS_UP_TO(last) & ~UINT64_C(0xff)))
@@ -29,8 +37,9 @@ struct unspool_error *unspool_report(struct unspool_recording *recording,
 {
 	struct unspool_report_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_REPORT_IBS)));
-	return finish_output(&text, report_write(profile_of(recording), &options, &text));
+	return feed_output(recording, &sink, &text, report_sink_new(&options, &text, &sink));
 }
 
 struct unspool_error *unspool_window_report(struct unspool_window *window,
@@ -47,8 +56,9 @@ struct unspool_error *unspool_export(struct unspool_recording *recording,
 {
 	struct unspool_export_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_OPTIONS(&options, opts));
-	return finish_output(&text, export_write(profile_of(recording), &options, &text));
+	return feed_output(recording, &sink, &text, export_sink_new(&options, &text, &sink));
 }
 
 struct unspool_error *unspool_info(struct unspool_recording *recording,
@@ -56,8 +66,9 @@ struct unspool_error *unspool_info(struct unspool_recording *recording,
 {
 	struct unspool_info_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_INFO_ENVIRONMENT)));
-	return finish_output(&text, info_write(profile_of(recording), &options, &text));
+	return feed_output(recording, &sink, &text, info_sink_new(&options, &text, &sink));
 }
 
 struct unspool_error *unspool_script(struct unspool_recording *recording,
@@ -65,8 +76,9 @@ struct unspool_error *unspool_script(struct unspool_recording *recording,
 {
 	struct unspool_script_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_SCRIPT_HEADER)));
-	return finish_output(&text, script_write(profile_of(recording), &options, &text));
+	return feed_output(recording, &sink, &text, script_sink_new(&options, &text, &sink));
 }
 
 struct unspool_error *unspool_doctor(struct unspool_recording *recording,
@@ -75,7 +87,9 @@ struct unspool_error *unspool_doctor(struct unspool_recording *recording,
 	struct unspool_doctor_opts options;
 	struct text text = { .sink = out };
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_OUTPUT_COLOR)));
-	return finish_output(&text, doctor_write(profile_of(recording), &options, &text));
+	struct sink *sink;
+	TRY(error_for_caller(doctor_sink_new(&options, &text, &sink)));
+	return finish_output(&text, recording_feed(recording, sink, false));
 }
 
 struct unspool_error *unspool_annotate(struct unspool_recording *recording, const char *function,
@@ -83,10 +97,18 @@ struct unspool_error *unspool_annotate(struct unspool_recording *recording, cons
 {
 	struct unspool_annotate_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts,
 				 OUTPUT_FLAGS_UP_TO(UNSPOOL_ANNOTATE_ONLY_SAMPLED)));
-	return finish_output(&text,
-			     annotate_write(profile_of(recording), function, &options, &text));
+	return feed_output(recording, &sink, &text,
+			   annotate_sink_new(function, &options, &text, &sink));
+}
+
+static struct unspool_error *read_side(struct unspool_recording *recording,
+				       struct keep_sink *keeper)
+{
+	struct sink hint = doctor_hint_sink;
+	return engine_run(&recording->engine, (struct sink *[]){ &hint, &keeper->sink }, 2);
 }
 
 struct unspool_error *unspool_diff(struct unspool_recording *before,
@@ -100,8 +122,13 @@ struct unspool_error *unspool_diff(struct unspool_recording *before,
 	regressions = regressions ? regressions : &unwanted;
 	*regressions = 0;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_HAS_DRIFT)));
-	return finish_output(&text, diff_write(profile_of(before), profile_of(after), &options,
-					       &text, regressions));
+	TRY(diff_check_options(&options));
+	CLEANUP(keep_sink_free)
+	struct keep_sink old = keep_sink(NEED_TIMELINE), new = keep_sink(NEED_TIMELINE);
+	TRY(read_side(before, &old));
+	TRY(read_side(after, &new));
+	return finish_output(&text, diff_write(old.profile, new.profile, &options,
+					       &after->engine.notifier, &text, regressions));
 }
 
 struct unspool_error *unspool_trace(struct unspool_recording *recording,
@@ -109,6 +136,7 @@ struct unspool_error *unspool_trace(struct unspool_recording *recording,
 {
 	struct unspool_trace_opts options;
 	struct text text = { .sink = out };
+	struct sink *sink;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_TRACE_BY_CPU)));
-	return finish_output(&text, trace_write(profile_of(recording), &options, &text));
+	return feed_output(recording, &sink, &text, trace_sink_new(&options, &text, &sink));
 }

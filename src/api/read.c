@@ -1,14 +1,17 @@
 // Handing samples and process events to the caller's callbacks.
 #include "api/api.h"
+#include "profile/observed.h"
 
 struct reader {
+	struct sink sink;
 	struct unspool_read_opts options;
 	VEC(struct unspool_frame) frames;
 	VEC(const struct unspool_frame *) pointers;
 };
 
-static void reader_free(struct reader *reader)
+static void release(struct sink *sink)
 {
+	struct reader *reader = container_of(sink, struct reader, sink);
 	vec_free(&reader->frames);
 	vec_free(&reader->pointers);
 }
@@ -27,7 +30,7 @@ static struct unspool_frame public_frame(const struct names *names, const struct
 		.module = function_path(names, location->function),
 		.file = location->file,
 		.address = frame->address,
-		.offset = frame->offset,
+		.offset = frame->flags & FRAME_SYMBOLIC ? 0 : frame->offset,
 		.line = location->line,
 		.flags = (location->is_inlined ? UNSPOOL_FRAME_INLINED : 0) |
 			 (flags & FUNCTION_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
@@ -59,15 +62,15 @@ static bool list_frames(struct reader *reader, const struct profile *profile,
 
 static const char *why_truncated(const struct observed_sample *sample)
 {
-	if (sample->frames[sample->frame_count].offset == MARKER_GAP)
+	if (sample->end == END_GAP)
 		return "records_lost";
 	return stack_end_is_truncated(sample->end) ? stack_end_name(sample->end) : NULL;
 }
 
-static struct unspool_error *pass_sample(void *context, const struct profile *profile,
+static struct unspool_error *pass_sample(struct sink *sink, const struct profile *profile,
 					 const struct observed_sample *observed)
 {
-	struct reader *reader = context;
+	struct reader *reader = container_of(sink, struct reader, sink);
 	const struct event *event = observed->event;
 	TRY_ALLOC(list_frames(reader, profile, observed));
 	struct unspool_sample sample = {
@@ -85,11 +88,11 @@ static struct unspool_error *pass_sample(void *context, const struct profile *pr
 	return stop_if(reader->options.sample(reader->options.context, &sample));
 }
 
-static struct unspool_error *pass_event(void *context, const struct input *input,
+static struct unspool_error *pass_event(struct sink *sink, const struct profile *profile,
 					const struct event *event)
 {
-	(void)input;
-	struct reader *reader = context;
+	(void)profile;
+	struct reader *reader = container_of(sink, struct reader, sink);
 	struct unspool_process_event out = { .time = event->time,
 					     .pid = event->pid,
 					     .tid = event->tid,
@@ -130,13 +133,13 @@ static struct unspool_error *pass_event(void *context, const struct input *input
 struct unspool_error *unspool_read(struct unspool_recording *recording,
 				   const struct unspool_read_opts *opts)
 {
-	CLEANUP(reader_free) struct reader reader = { 0 };
+	struct reader reader = { .sink.release = release };
 	TRY(COPY_FLAGGED_OPTIONS(&reader.options, opts, UNSPOOL_READ_LINES));
-	struct plan plan = {
-		.wants_lines = reader.options.flags & UNSPOOL_READ_LINES,
-		.on_sample = reader.options.sample ? pass_sample : NULL,
-		.on_event = reader.options.process ? pass_event : NULL,
-		.context = &reader,
-	};
-	return error_for_caller(profile_load(profile_of(recording), &plan));
+	reader.sink.needs = NEEDS_OF_A_PROFILE | NEED_NAMED_SAMPLES |
+			    (reader.options.flags & UNSPOOL_READ_LINES ? NEED_LINES : 0);
+	reader.sink.sample = reader.options.sample ? pass_sample : NULL;
+	reader.sink.event = reader.options.process ? pass_event : NULL;
+	struct sink *sink;
+	TRY(error_for_caller(sink_copy(&reader.sink, sizeof reader, &sink)));
+	return recording_feed(recording, sink, true);
 }

@@ -4,88 +4,103 @@
 #include "api/api.h"
 #include "pt/bundle/bundle.h"
 #include "record/live.h"
-#include "transform/rename.h"
+#include "sink/doctor.h"
+#include "source/formats.h"
 
 // One thread unwinds the samples of this many busy CPUs. More would only disturb the program.
 #define CPUS_PER_THREAD 16
 
-// A profile with room for its first input. `threads` is the default for that option.
+// Makes a recording with no inputs. `threads` is the default for that option.
 static struct unspool_error *start(const struct unspool_open_opts *opts, uint64_t threads,
-				   struct profile **out)
+				   struct unspool_recording **out)
 {
 	struct unspool_open_opts options;
+	*out = NULL;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OPEN_FLAGS));
 	options.threads = options.threads ? options.threads : threads;
-	TRY(profile_new(&options, out));
-	TRY_ALLOC(vec_reserve(&(*out)->inputs, 1));
-	return NULL;
+	TRY_ALLOC(*out = NEW(struct unspool_recording));
+	return engine_init(&(*out)->engine, &options);
 }
 
-static struct unspool_error *hand_over(struct profile *profile, struct unspool_error *error,
-				       struct unspool_recording **out)
+static struct unspool_error *hand_over(struct unspool_error *error, struct unspool_recording **out)
 {
 	error = error_for_caller(error);
-	if (error)
-		profile_free(profile);
-	*out = error ? NULL : (struct unspool_recording *)profile;
+	if (error) {
+		unspool_close(*out);
+		*out = NULL;
+	}
 	return error;
+}
+
+static struct unspool_error *add_file(struct engine *engine, const char *path)
+{
+	struct input *input;
+	TRY(engine_check_unused(engine));
+	TRY(input_open(path, &engine->notifier, &input));
+	return engine_add_input(engine, input);
 }
 
 struct unspool_error *unspool_open(const char *path, const struct unspool_open_opts *opts,
 				   struct unspool_recording **out)
 {
-	struct profile *profile = NULL;
-	struct unspool_error *error = start(opts, 0, &profile);
-	return hand_over(profile, error ? error : profile_add_input(profile, path), out);
+	return hand_over(start(opts, 0, out) ?: add_file(&(*out)->engine, path), out);
 }
 
-static struct unspool_error *add_bundle(struct profile *profile,
+static struct unspool_error *add_bundle(struct engine *engine,
 					const struct unspool_trace_files *files)
 {
 	struct unspool_trace_files named;
+	struct input *input;
 	TRY(COPY_OPTIONS(&named, files));
-	if (profile->options.event_names)
-		return error_new(UNSPOOL_ERROR_USAGE,
-				 "--event-name cannot rename the events of an Intel PT trace");
-	TRY(bundle_open(&named, &profile->notifier, profile->inputs.at));
-	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
+	TRY(bundle_open(&named, &engine->notifier, &input));
+	return engine_add_input(engine, input);
 }
 
 struct unspool_error *unspool_open_trace(const struct unspool_trace_files *files,
 					 const struct unspool_open_opts *opts,
 					 struct unspool_recording **out)
 {
-	struct profile *profile = NULL;
-	struct unspool_error *error = start(opts, 0, &profile);
-	return hand_over(profile, error ? error : add_bundle(profile, files), out);
+	return hand_over(start(opts, 0, out) ?: add_bundle(&(*out)->engine, files), out);
 }
 
-static struct unspool_error *add_live_input(struct profile *profile,
+static struct unspool_error *add_live_input(struct engine *engine,
 					    const struct unspool_live_opts *opts)
 {
 	struct unspool_live_opts options;
+	struct input *input;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_BPF)));
-	TRY(live_open(&options, &profile->notifier, profile->inputs.at));
-	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
+	TRY(live_open(&options, &engine->notifier, &input));
+	return engine_add_input(engine, input);
 }
 
 struct unspool_error *unspool_open_live(const struct unspool_live_opts *opts,
 					const struct unspool_open_opts *open_opts,
 					struct unspool_recording **out)
 {
-	struct profile *profile = NULL;
 	uint64_t threads = 1 + MAX(sysconf(_SC_NPROCESSORS_ONLN), 0) / CPUS_PER_THREAD;
-	struct unspool_error *error = start(open_opts, threads, &profile);
-	return hand_over(profile, error ? error : add_live_input(profile, opts), out);
+	return hand_over(start(open_opts, threads, out) ?: add_live_input(&(*out)->engine, opts),
+			 out);
 }
 
 struct unspool_error *unspool_add(struct unspool_recording *recording, const char *path)
 {
-	return error_for_caller(profile_add_input(profile_of(recording), path));
+	return error_for_caller(add_file(&recording->engine, path));
+}
+
+struct unspool_error *recording_feed(struct unspool_recording *recording, struct sink *sink,
+				     bool points_to_doctor)
+{
+	struct sink hint = doctor_hint_sink, *sinks[] = { &hint, sink };
+	struct unspool_error *error =
+		engine_run(&recording->engine, sinks + !points_to_doctor, 1 + points_to_doctor);
+	sink_free(sink);
+	return error;
 }
 
 void unspool_close(struct unspool_recording *recording)
 {
-	profile_free(profile_of(recording));
-	memory_take_failure(); // it is no concern of the next call
+	if (recording)
+		engine_free(&recording->engine);
+	free(recording);
+	memory_take_failure(); // It is no concern of the next call.
 }

@@ -8,7 +8,7 @@ static struct unspool_error *describe_machine(struct unspool_unwinder *unwinder,
 					      const struct unspool_unwinder_opts *options)
 {
 	struct origin *origin = &unwinder->origin;
-	struct strings *strings = &unwinder->profile->modules.strings;
+	struct strings *strings = &unwinder->engine.modules.strings;
 	struct utsname host;
 	origin->arch = options->arch ? arch_from_name(options->arch) : arch_of_host();
 	origin->big_endian =
@@ -35,10 +35,10 @@ static struct unspool_error *set_up(struct unspool_unwinder *unwinder,
 		.sysroot = options.sysroot,
 		.search = options.search,
 	};
-	TRY(profile_new(&files, &unwinder->profile));
+	TRY(engine_init(&unwinder->engine, &files));
 	TRY(describe_machine(unwinder, &options));
 	TRY_ALLOC(unwinder->kernel =
-			  kernel_new(&unwinder->profile->modules, &unwinder->origin, MACHINE_HOST));
+			  kernel_new(&unwinder->engine.modules, &unwinder->origin, MACHINE_HOST));
 	TRY_ALLOC(unwinder->caches = unwinder_new(&unwinder->origin));
 	return NULL;
 }
@@ -60,7 +60,7 @@ void unspool_unwinder_close(struct unspool_unwinder *unwinder)
 		return;
 	unwinder_free(unwinder->caches);
 	space_pool_free(&unwinder->spaces);
-	profile_free(unwinder->profile);
+	engine_free(&unwinder->engine);
 	vec_free(&unwinder->frames);
 	vec_free(&unwinder->callers);
 	vec_free(&unwinder->pointers);
@@ -86,7 +86,7 @@ static struct unspool_error *publish_stack(struct unspool_unwinder *unwinder, en
 		  vec_reserve(&unwinder->pointers, count));
 	for (size_t i = 0; i < count; i++) {
 		unwinder->callers.at[i] =
-			caller_of(&unwinder->profile->modules, &unwinder->frames.at[i]);
+			caller_of(&unwinder->engine.modules, &unwinder->frames.at[i]);
 		unwinder->pointers.at[i] = &unwinder->callers.at[i];
 	}
 	unwinder->stack = (struct unspool_stack){ unwinder->pointers.at, count,

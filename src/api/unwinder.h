@@ -4,9 +4,10 @@
 #include <unspool/unwind.h>
 
 #include "api/api.h"
+#include "unwind/unwind.h"
 
 struct unspool_unwinder {
-	struct profile *profile; // has no inputs; it keeps the options and the modules
+	struct engine engine; // It has no inputs, and keeps the options and the modules.
 	struct origin origin;
 	struct kernel *kernel;
 	struct space_pool spaces;

@@ -6,6 +6,8 @@
 
 // Frames in one stack. A full 64 KiB dump of 8-byte frames is half of this.
 #define LIMIT_STACK_DEPTH 16384
+// Frames in a stack that comes ready-made, in which inlined calls and markers may be frames too.
+#define LIMIT_RESOLVED_DEPTH ((size_t)1 << 20)
 // Inlined calls at one address.
 #define LIMIT_INLINE_DEPTH 256
 // Levels of DWARF entries inside one another.
@@ -26,6 +28,8 @@
 #define LIMIT_TEXT_FILE_SIZE GIB
 // Bytes of piped or decompressed records kept waiting for their turn in time order.
 #define LIMIT_REORDER_BYTES (512 * MIB)
+// Labels on one sample.
+#define LIMIT_LABELS 64
 // Events in one recording.
 #define LIMIT_EVENT_TYPES 65536
 #define LIMIT_THREADS 256

@@ -1,8 +1,9 @@
 // Text for people: colours, columns that fit, and numbers that are easy to read.
 #pragma once
 
+#include "base/decimal.h"
 #include "base/text.h"
-#include "profile/profile.h"
+#include "model/input.h"
 
 struct terminal {
 	struct text *out;
@@ -59,12 +60,6 @@ struct phrase_text counted_text(uint64_t count, const char *noun);
 struct number_text weight_text(uint64_t weight, enum weight_unit unit);
 // The same, for a weight that may have a fraction.
 struct number_text amount_text(struct decimal amount, enum weight_unit unit);
-// "1,234 samples"; or "weight 12.5" if the event has no counts.
-struct phrase_text samples_text(const struct profile_event_type *event_type, uint64_t samples);
-// The same without words, for a column.
-struct number_text samples_cell(const struct profile_event_type *event_type, uint64_t samples);
-// "1,234 samples", and then their weight if that says more.
-void add_event_type_totals(struct text *out, const struct profile_event_type *event_type);
 // The line that ends a table; nothing if no rows were left out.
 void add_rows_left_out(struct text *out, size_t count);
 // As JSON says it: "count", "nanoseconds" or "bytes".

@@ -1,35 +1,78 @@
-// The last stage of the pipeline: an unwound batch goes into the profile.
+// The last stage of the pipeline: an unwound batch goes into the profile, and on to the sinks.
 #include "engine/pipeline.h"
+#include "profile/observed.h"
 
-static inline bool is_module_wanted(const struct profile *profile, uint32_t module)
+struct sums {
+	uint64_t count, weight;
+};
+
+static inline bool is_module_wanted(const struct engine *engine, uint32_t module)
 {
-	return likely(!profile->filter.dsos.count) ||
-	       filter_takes_module(&profile->filter, profile->modules.all.at[module]->path);
+	return likely(!engine->filter.dsos.count) ||
+	       filter_takes_module(&engine->filter, engine->modules.all.at[module]->path);
 }
 
-static inline uint64_t weight_of(const struct batch *batch, const struct batch_entry *entry)
+static inline struct sums sums_of(const struct pipeline *pipeline, const struct batch_entry *entry)
 {
-	const struct profile *profile = batch->pipeline->profile;
+	const struct engine *engine = pipeline->engine;
 	const struct sample *sample = &entry->event.sample;
-	const struct profile_event_type *event_type = &profile->event_types.at[entry->event_type];
+	const struct profile_event_type *event_type =
+		&engine->profile->event_types.at[entry->event_type];
+	uint64_t count = sample_count(sample);
 	if (likely(!event_type->has_no_counts))
-		return profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? 1 : sample->weight;
-	int exponent = batch->pipeline->input->event_types.at[sample->event_type].weight_exponent;
-	return decimal_in_units((struct decimal){ sample->weight, exponent }, event_type->exponent);
+		return (struct sums){ count, engine->options.flags & UNSPOOL_WEIGHT_SAMPLES &&
+							     sample_role(sample) != ROLE_MOMENT
+						     ? count
+						     : sample->weight };
+	int exponent = pipeline->input->event_types.at[sample->event_type].weight_exponent;
+	count = decimal_in_units((struct decimal){ sample->weight, exponent },
+				 event_type->exponent);
+	return (struct sums){ count, count };
 }
 
-// All of the key but its stack.
+// A stack that a transform has replaced needs its data address in front of it again.
+static bool amend_stack(struct batch *batch, struct batch_entry *entry)
+{
+	struct pipeline *pipeline = batch->pipeline;
+	struct frame_list *frames = &batch->frames;
+	struct unwound_stack stack = { frames, entry->first_frame, entry->frame_count };
+	for (struct transform *each = pipeline->head.next; each; each = each->next) {
+		if (each->amend && pipeline->needs & NEED_DATA) {
+			struct frame data = frames->at[entry->first_frame - 1];
+			if (!vec_push(frames, data))
+				return false;
+		}
+		if (each->amend && !each->amend(each, &entry->event, &stack))
+			return false;
+	}
+	if (stack.first != entry->first_frame)
+		entry->stack_hash = stack_hash(frames->at + stack.first, stack.count);
+	entry->first_frame = stack.first;
+	entry->frame_count = stack.count;
+	return true;
+}
+
+// This is all of the key but its stack.
 static inline struct aggregate_key key_of(struct profile *profile, const struct batch *batch,
 					  const struct batch_entry *entry)
 {
-	unsigned keep = profile->plan.keep;
-	struct aggregate_key key = { entry->event_type, entry->task, NONE, NONE,
-				     keep & KEEP_CPUS ? entry->event.cpu : -1 };
-	if (unlikely(keep & KEEP_DATA) && entry->event.sample.flags & SAMPLE_HAS_DATA_ADDRESS &&
-	    is_module_wanted(profile, batch->frames.at[entry->first_frame].module))
-		key.data = stacks_add_frame(
-			&profile->stacks,
-			&batch->frames.at[entry->first_frame + entry->frame_count]);
+	unsigned needs = batch->pipeline->needs;
+	const struct sample *sample = &entry->event.sample;
+	const struct frame *frames = batch->frames.at + entry->first_frame;
+	struct aggregate_key key = { entry->event_type,
+				     entry->task,
+				     NONE,
+				     NONE,
+				     needs & NEED_CPUS ? entry->event.cpu : -1,
+				     NONE };
+	if (likely(!(needs & (NEED_DATA | NEED_LABELS))) ||
+	    !is_module_wanted(batch->pipeline->engine, frames->module))
+		return key;
+	if (needs & NEED_DATA && sample->flags & SAMPLE_HAS_DATA_ADDRESS)
+		key.data = stacks_add_frame(&profile->stacks, frames - 1);
+	if (needs & NEED_LABELS && sample->detail && sample->detail->label_count)
+		key.labels = profile_add_labels(profile, sample->detail->labels,
+						sample->detail->label_count);
 	return key;
 }
 
@@ -64,25 +107,36 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 			      const struct batch_entry *entry, struct aggregate_key *key,
 			      uint64_t hash)
 {
+	struct pipeline *pipeline = batch->pipeline;
 	const struct frame *frames = batch->frames.at + entry->first_frame;
-	struct timed_sample timed = { entry->event.time, weight_of(batch, entry),
+	enum sample_role role = sample_role(&entry->event.sample);
+	struct sums sums = sums_of(pipeline, entry);
+	struct timed_sample timed = { entry->event.time, sums.weight,
 				      profile_find_aggregate(profile, hash) };
-	uint64_t samples =
-		profile->event_types.at[entry->event_type].has_no_counts ? timed.weight : 1;
-	if (likely(timed.aggregate != NONE)) {
+	if (likely(timed.aggregate != NONE))
 		key->stack = profile->aggregates.at[timed.aggregate].key.stack;
-		profile_add_at_aggregate(profile, timed.aggregate, samples, timed.weight);
-	} else if (is_module_wanted(profile, frames[0].module)) {
-		key->stack =
-			stacks_add(&profile->stacks, frames, entry->frame_count, entry->stack_hash);
-		if (key->stack == NONE || (timed.aggregate = profile_add_to_aggregate(
-						   profile, key, samples, timed.weight)) == NONE)
-			return false;
+	else if (!is_module_wanted(pipeline->engine, frames[0].module))
+		return true;
+	else if ((key->stack = stacks_add(&profile->stacks, frames, entry->frame_count,
+					  entry->stack_hash)) == NONE)
+		return false;
+	if (unlikely(role == ROLE_CALLS))
+		return vec_push(&profile->calls, (struct aggregate){ *key, sums.count });
+	if (unlikely(role == ROLE_MOMENT)) {
+		pipeline->has_moments = true;
+		if (!(pipeline->needs & NEED_TIMELINE))
+			return true;
+		sums = (struct sums){ 0 };
 	}
-	if (entry->repeat_key && timed.aggregate != NONE)
-		repeats_remember(&batch->pipeline->repeats, profile, entry->repeat_key,
-				 timed.aggregate, frames, entry->frame_count);
-	return timed.aggregate == NONE || !(profile->plan.keep & KEEP_TIMELINE) ||
+	if (likely(timed.aggregate != NONE))
+		profile_add_at_aggregate(profile, timed.aggregate, sums.count, sums.weight);
+	else if ((timed.aggregate =
+			  profile_add_to_aggregate(profile, key, sums.count, sums.weight)) == NONE)
+		return false;
+	if (entry->repeat_key)
+		repeats_remember(&pipeline->repeats, entry->repeat_key, timed.aggregate, frames,
+				 entry->frame_count);
+	return !(pipeline->needs & NEED_TIMELINE) || role == ROLE_TOTAL ||
 	       vec_push(&profile->timeline, timed);
 }
 
@@ -94,15 +148,15 @@ static const char *kept(struct profile *profile, const char *string)
 
 static bool add_to_timeline(struct pipeline *pipeline, const struct event *event)
 {
-	struct profile *profile = pipeline->profile;
-	if (!(profile->plan.keep & KEEP_TIMELINE) ||
-	    !filter_takes_time(&profile->filter, event->time, pipeline->first_time))
+	struct profile *profile = pipeline->engine->profile;
+	if (!(pipeline->needs & NEED_TIMELINE) ||
+	    !filter_takes_time(&pipeline->engine->filter, event->time, pipeline->first_time))
 		return true;
 	if (event->kind == EVENT_COUNTER)
 		return vec_push(&profile->readings,
-				(struct counter_reading){ event->time, pipeline->input,
-							  event->counter.index, event->pid,
-							  event->counter.value });
+				(struct counter_reading){
+					event->time, pipeline->first_counter + event->counter.index,
+					event->pid, event->counter.value });
 	if (event->kind != EVENT_MARK)
 		return true;
 	struct mark mark = { kept(profile, event->mark.group), kept(profile, event->mark.name),
@@ -111,52 +165,64 @@ static bool add_to_timeline(struct pipeline *pipeline, const struct event *event
 			(struct timed_mark){ event->time, event->pid, event->tid, mark });
 }
 
-static struct unspool_error *tell_observers(const struct batch *batch,
-					    const struct aggregate_key *keys)
+static struct unspool_error *pass_sample(const struct batch *batch, const struct batch_entry *entry,
+					 const struct aggregate_key *key)
 {
-	struct profile *profile = batch->pipeline->profile;
-	const struct plan *plan = &profile->plan;
-	const struct input *input = batch->pipeline->input;
-	if (plan->on_sample && !plan->is_unnamed)
-		TRY_ALLOC(names_update(&profile->names, &profile->stacks, &profile->modules,
-				       profile->pool));
+	const struct pipeline *pipeline = batch->pipeline;
+	enum sample_role role = sample_role(&entry->event.sample);
+	if (key->stack == NONE || role == ROLE_TOTAL || role == ROLE_CALLS)
+		return NULL;
+	const struct frame *frames = batch->frames.at + entry->first_frame;
+	size_t count = entry->frame_count - 1;
+	struct sums sums = sums_of(pipeline, entry);
+	struct observed_sample sample = { pipeline->input, &entry->event,	 *key,
+					  sums.count,	   sums.weight,		 frames,
+					  count,	   frames[count].offset, &entry->request };
+	for_each_sink(sink, pipeline->engine, sample)
+		TRY(sink->sample(sink, pipeline->engine->profile, &sample));
+	return NULL;
+}
+
+static struct unspool_error *pass_to_sinks(const struct batch *batch,
+					   const struct aggregate_key *keys)
+{
+	const struct pipeline *pipeline = batch->pipeline;
+	struct engine *engine = pipeline->engine;
+	struct profile *profile = engine->profile;
+	if (pipeline->needs & NEED_NAMED_SAMPLES)
+		TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules,
+				       engine->pool));
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
-		if (entry->event.kind != EVENT_SAMPLE) {
-			if (plan->on_event)
-				TRY(plan->on_event(plan->context, input, &entry->event));
-		} else if (plan->on_sample && keys[i].stack != NONE) {
-			const struct frame *frames = batch->frames.at + entry->first_frame;
-			size_t count = entry->frame_count - 1;
-			struct observed_sample sample = { input,
-							  &entry->event,
-							  keys[i],
-							  weight_of(batch, entry),
-							  frames,
-							  count,
-							  frames[count].offset,
-							  &entry->request };
-			TRY(plan->on_sample(plan->context, profile, &sample));
+		if (entry->event.kind == EVENT_SAMPLE) {
+			TRY(pass_sample(batch, entry, &keys[i]));
+			continue;
 		}
+		for_each_sink(sink, engine, event)
+			TRY(sink->event(sink, pipeline->engine->profile, &entry->event));
 	}
 	return NULL;
 }
 
 struct unspool_error *commit_batch(struct batch *batch)
 {
-	struct profile *profile = batch->pipeline->profile;
+	struct pipeline *pipeline = batch->pipeline;
+	struct profile *profile = pipeline->engine->profile;
 	struct aggregate_key keys[BATCH_ENTRIES];
 	uint64_t hashes[BATCH_ENTRIES];
 	size_t known_frames = profile->stacks.frames.count;
+	for (size_t i = 0; pipeline->amends_stacks && i < batch->count; i++)
+		if (batch->entries[i].event.kind == EVENT_SAMPLE)
+			TRY_ALLOC(amend_stack(batch, &batch->entries[i]));
 	prefetch_aggregates(profile, batch, keys, hashes);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
 		if (likely(entry->event.kind == EVENT_SAMPLE))
 			TRY_ALLOC(add_sample(profile, batch, entry, &keys[i], hashes[i]));
 		else
-			TRY_ALLOC(add_to_timeline(batch->pipeline, &entry->event));
+			TRY_ALLOC(add_to_timeline(pipeline, &entry->event));
 	}
-	profile_note_frames(profile, known_frames);
-	return profile->plan.on_sample || profile->plan.on_event ? tell_observers(batch, keys)
-								 : NULL;
+	pipeline_note_frames(pipeline, known_frames);
+	return pipeline->has_sample_sinks || pipeline->has_event_sinks ? pass_to_sinks(batch, keys)
+								       : NULL;
 }

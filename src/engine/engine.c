@@ -1,106 +1,147 @@
-// Loading a profile from all of its inputs, and saying what the user should know about the result.
-#include <inttypes.h>
+#include "engine/engine.h"
 
-#include "analysis/doctor/diagnosis.h"
 #include "engine/pipeline.h"
-#include "engine/privacy.h"
-#include "model/event_name.h"
+#include "source/ibs.h"
 
-static struct unspool_error *check_wanted_events(const struct profile *profile)
+static bool keep_options(struct engine *engine, const struct unspool_open_opts *given)
 {
-	vec_for_each(wanted, &profile->filter.events) {
-		CLEANUP(text_free) struct text known = { 0 };
-		bool is_found = false;
-		vec_for_each(input, &profile->inputs)
-			vec_for_each(event_type, &(*input)->event_types)
-				is_found |= event_name_matches(event_type->name, *wanted);
-		vec_for_each(event_type, &profile->event_types)
-			text_format(&known, "%s%s", known.size ? ", " : "", event_type->name);
-		if (!is_found)
-			return error_new(UNSPOOL_ERROR_NOT_FOUND,
-					 "%s: has no event '%s'; it has: %s",
-					 profile->inputs.at[0]->name, *wanted,
-					 known.size && text_string(&known) ? known.at : "none");
+	struct unspool_open_opts *options = &engine->options;
+	*options = *given;
+	const char **strings[] = {
+		&options->pids,		 &options->tids,	 &options->cpus,
+		&options->comms,	 &options->thread_names, &options->events,
+		&options->dsos,		 &options->time,	 &options->sysroot,
+		&options->kallsyms,	 &options->vmlinux,	 &options->guestmount,
+		&options->guestkallsyms, &options->guestmodules, &options->guestvmlinux,
+		&options->event_names,
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		if (!arena_keep_string(&engine->arena, strings[i]))
+			return false;
+	return arena_keep_strings(&engine->arena, &options->search);
+}
+
+static void pass_warning(void *context, const char *message)
+{
+	struct engine *engine = context;
+	for_each_sink(sink, engine, pause) sink->pause(sink);
+	if (engine->options.warning)
+		engine->options.warning(engine->options.context, message);
+}
+
+static void pass_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+	struct engine *engine = context;
+	if (engine->options.progress && !(engine->read.needs & NEED_NO_PROGRESS))
+		engine->options.progress(engine->options.context, stage, done, total);
+}
+
+struct unspool_error *engine_init(struct engine *engine, const struct unspool_open_opts *options)
+{
+	*engine = (struct engine){ .notifier = { pass_warning, pass_progress, engine } };
+	TRY_ALLOC(keep_options(engine, options));
+	TRY(filter_parse(&engine->filter, options));
+	return modules_init(&engine->modules, &engine->options);
+}
+
+void engine_free(struct engine *engine)
+{
+	pool_free(engine->pool);
+	modules_free(&engine->modules);
+	vec_for_each(input, &engine->inputs)
+		input_close(*input);
+	vec_free(&engine->inputs);
+	filter_free(&engine->filter);
+	arena_free(&engine->arena);
+}
+
+struct unspool_error *engine_check_unused(const struct engine *engine)
+{
+	return engine->is_used ? error_new(UNSPOOL_ERROR_USAGE,
+					   "the recording has been read already; open it again")
+			       : NULL;
+}
+
+struct unspool_error *engine_add_input(struct engine *engine, struct input *input)
+{
+	const struct unspool_open_opts *options = &engine->options;
+	if (!vec_push(&engine->inputs, input)) {
+		input_close(input);
+		return error_no_memory();
 	}
+	input->ibs_filter = (struct ibs_filter){ options->load_latency, options->op_latency,
+						 options->flags & UNSPOOL_ONLY_MMIO };
+	if (!ibs_filter_is_set(&input->ibs_filter) || input_has_ibs(input))
+		return NULL;
+	return error_new(
+		UNSPOOL_ERROR_NOT_FOUND,
+		"%s: has no AMD IBS samples from FreeBSD, which --ldlat, --oplat and --mmio "
+		"choose among",
+		input->name);
+}
+
+static struct unspool_error *start_profile(struct engine *engine)
+{
+	unsigned needs = engine->read.needs;
+	uint64_t flags = needs & NEED_SHOWN_NAMES ? engine->options.flags
+						  : UNSPOOL_NO_INLINE | UNSPOOL_NO_DEMANGLE;
+	unsigned detail = (flags & UNSPOOL_NO_INLINE ? 0 : DETAIL_INLINES) |
+			  (needs & NEED_LINES ? DETAIL_LINES : 0);
+	engine->modules.detail = needs & NEED_FULL_SYMBOLS ? DETAIL_INLINES | DETAIL_LINES : detail;
+	engine->profile =
+		profile_new(&engine->modules,
+			    flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT, detail);
+	TRY_ALLOC(engine->profile);
+	engine->profile->modes = filter_modes(&engine->filter);
 	return NULL;
 }
 
-static void explain_emptiness(const struct profile *profile)
+static struct unspool_error *start(struct engine *engine)
 {
-	uint64_t recorded = 0;
-	vec_for_each(event_type, &profile->event_types)
-		if (event_type->samples)
-			return;
-	vec_for_each(input, &profile->inputs)
-		vec_for_each(event_type, &(*input)->event_types)
-			recorded += event_type->samples;
-	const char *name = profile->inputs.at[0]->name;
-	if (!recorded)
-		notify_warning(&profile->notifier, "%s: has no samples", name);
-	else if (profile->options.time)
-		notify_warning(
-			&profile->notifier,
-			"%s: no sample passes the filters; the samples are from %.6f to %.6f, "
-			"and +SECONDS counts from the first",
-			name, (double)profile->first_time / NS_PER_SECOND,
-			(double)profile->last_time / NS_PER_SECOND);
-	else
-		notify_warning(&profile->notifier, "%s: no sample passes the filters", name);
+	TRY_ALLOC(engine->pool = pool_new(MIN(engine->options.threads, UINT32_MAX)));
+	engine->read = (struct read){
+		&engine->options,
+		&engine->filter,
+		&engine->notifier,
+		engine->pool,
+		.inputs = (const struct input *const *)engine->inputs.at,
+		.input_count = engine->inputs.count,
+		.span = &engine->span,
+	};
+	for (size_t i = 0; i < engine->sink_count; i++)
+		engine->sinks[i]->read = &engine->read;
+	for_each_sink(sink, engine, start) TRY(sink->start(sink));
+	for_each_sink(sink, engine, needs) engine->read.needs |= sink->needs;
+	return start_profile(engine);
 }
 
-static struct unspool_error *load(struct profile *profile)
+static struct unspool_error *run(struct engine *engine)
 {
-	TRY_ALLOC(profile->pool = pool_new(MIN(profile->options.threads, UINT32_MAX)));
-	vec_for_each(input, &profile->inputs)
-		TRY(pipeline_run(profile, *input));
-	TRY(check_wanted_events(profile));
-	TRY_ALLOC(profile_drop_others(profile));
-	notify_progress(&profile->notifier, "naming", 0, 0);
-	TRY_ALLOC(
-		names_update(&profile->names, &profile->stacks, &profile->modules, profile->pool));
-	return NULL;
+	TRY(start(engine));
+	vec_for_each(input, &engine->inputs)
+		TRY(pipeline_run(engine, *input));
+	TRY(engine_check_wanted_events(engine));
+	return engine_flush(engine, 0, true);
 }
 
 static void show_downloads(void *context)
 {
-	struct profile *profile = context;
-	finder_show_progress(profile->modules.finder, &profile->notifier);
+	struct engine *engine = context;
+	finder_show_progress(engine->modules.finder, &engine->notifier);
 }
 
-struct unspool_error *profile_load(struct profile *profile, const struct plan *plan)
+struct unspool_error *engine_run(struct engine *engine, struct sink *const *sinks, size_t count)
 {
-	TRY(profile_use_inputs(profile));
-	profile->plan = *plan;
-	profile->modules.detail =
-		(profile->options.flags & UNSPOOL_NO_INLINE ? 0 : DETAIL_INLINES) |
-		(plan->wants_lines ? DETAIL_LINES : 0);
-	struct ticker before = waiting_set_ticker((struct ticker){ show_downloads, profile });
-	struct unspool_error *error = error_for_caller(load(profile));
+	TRY(engine_check_unused(engine));
+	engine->is_used = true;
+	engine->sinks = sinks;
+	engine->sink_count = count;
+	struct ticker before = waiting_set_ticker((struct ticker){ show_downloads, engine });
+	struct unspool_error *error = error_for_caller(run(engine));
 	waiting_set_ticker(before);
-	notify_progress(&profile->notifier, NULL, 0, 0);
-	if (error)
-		return error;
-	modules_warn(&profile->modules, &profile->notifier);
-	vec_for_each(input, &profile->inputs)
-		if ((*input)->lost)
-			notify_warning(&profile->notifier,
-				       "%s: the recorder lost %" PRIu64 " records", (*input)->name,
-				       (*input)->lost);
-	vec_for_each(event_type, &profile->event_types) {
-		if (event_type->weight == UINT64_MAX)
-			notify_warning(&profile->notifier,
-				       "the weights of %s fill 64 bits, so later ones are left out",
-				       event_type->name);
-		if (event_type->throttling.pauses && !event_type->is_filtered_out)
-			notify_warning(&profile->notifier,
-				       "the kernel throttled %s, which missed about %" PRIu64
-				       " samples",
-				       event_type->name, event_type->throttling.missed_samples);
-	}
-	if (plan->wants_only_traces || profile->has_passed_on_trace)
-		return NULL;
-	explain_emptiness(profile);
-	if (!plan->is_diagnosis)
-		diagnosis_warn(profile);
-	return NULL;
+	notify_progress(&engine->notifier, NULL, 0, 0);
+	profile_release(engine->profile);
+	engine->profile = NULL;
+	engine->sink_count = 0;
+	return error;
 }

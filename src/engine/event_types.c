@@ -1,52 +1,6 @@
-// Which of the inputs' events are one event of the profile, and which event an output shows.
+// Which of the inputs' event types are one event type of the profile.
+#include "engine/pipeline.h"
 #include "model/event_name.h"
-#include "profile/trust.h"
-
-// An event is nearly empty if another has this many times its samples.
-#define MINOR_RATIO 10
-
-static uint64_t most_samples(const struct profile *profile)
-{
-	uint64_t most = 0;
-	vec_for_each(event_type, &profile->event_types)
-		most = MAX(most, event_type->samples);
-	return most;
-}
-
-static bool is_minor(const struct profile_event_type *event_type, uint64_t most)
-{
-	return !event_type->samples || event_type->samples < most / MINOR_RATIO;
-}
-
-bool profile_event_type_is_minor(const struct profile *profile,
-				 const struct profile_event_type *event_type)
-{
-	return is_minor(event_type, most_samples(profile));
-}
-
-uint32_t profile_main_event_type(const struct profile *profile)
-{
-	uint64_t most = most_samples(profile);
-	vec_for_each(event_type, &profile->event_types)
-		if (!is_minor(event_type, most))
-			return event_type - profile->event_types.at;
-	return NONE;
-}
-
-uint32_t profile_only_event_type(const struct profile *profile)
-{
-	uint32_t chosen = profile_main_event_type(profile);
-	size_t sampled = 0;
-	vec_for_each(event_type, &profile->event_types)
-		sampled += event_type->samples > 0;
-	if (sampled > 1)
-		notify_warning(
-			&profile->notifier,
-			"this output has room for one event, and shows %s; choose one of the "
-			"other %zu with --event",
-			profile->event_types.at[chosen].name, sampled - 1);
-	return chosen;
-}
 
 // A hybrid CPU has few kinds of core, and perf lists the events of one kind after another.
 #define MAX_HYBRID_DISTANCE 256
@@ -74,11 +28,12 @@ static const struct event_type *find_other_core(const struct filter *filter,
 }
 
 // Two events of one recording stay apart even if they have the same name.
-static uint32_t find_in_earlier_input(const struct profile *profile,
+static uint32_t find_in_earlier_input(const struct engine *engine,
 				      const struct profile_event_type *wanted,
 				      const struct event_type_map *map)
 {
-	for (uint32_t i = 0; profile->inputs.count > 1 && i < profile->event_types.count; i++) {
+	const struct profile *profile = engine->profile;
+	for (uint32_t i = 0; engine->inputs.count > 1 && i < profile->event_types.count; i++) {
 		const struct profile_event_type *known = &profile->event_types.at[i];
 		bool is_free = event_names_agree(known->name, wanted->name) &&
 			       known->unit == wanted->unit &&
@@ -93,12 +48,12 @@ static uint32_t find_in_earlier_input(const struct profile *profile,
 }
 
 // The unit in which the weights of all inputs can be added up.
-static int common_exponent(const struct profile *profile, const struct event_type *event_type)
+static int common_exponent(const struct engine *engine, const struct event_type *event_type)
 {
 	struct decimal_scale scale = { .finest_exponent = event_type->weight_exponent };
-	if (!event_type->has_no_counts || profile->inputs.count == 1)
+	if (!event_type->has_no_counts || engine->inputs.count == 1)
 		return event_type->weight_exponent;
-	vec_for_each(input, &profile->inputs)
+	vec_for_each(input, &engine->inputs)
 		vec_for_each(each, &(*input)->event_types)
 			if (each->has_no_counts && same_string(each->name, event_type->name))
 				decimal_scale_add(&scale,
@@ -108,42 +63,45 @@ static int common_exponent(const struct profile *profile, const struct event_typ
 }
 
 // NONE if memory ran out.
-static uint32_t place_event_type(struct profile *profile, const struct input *input,
-				 const struct event_type_map *map)
+static uint32_t place_event_type(struct pipeline *pipeline)
 {
+	struct engine *engine = pipeline->engine;
+	struct profile *profile = engine->profile;
+	const struct input *input = pipeline->input;
+	const struct event_type_map *map = &pipeline->event_types;
 	const struct event_type *event_type = &input->event_types.at[map->count];
-	const struct event_type *other = find_other_core(&profile->filter, input, map->count);
+	const struct event_type *other = find_other_core(&engine->filter, input, map->count);
 	if (other < event_type)
 		return map->at[other - input->event_types.at];
 	struct profile_event_type fresh = {
 		.name = other == event_type
 				? event_type->name
-				: event_name_without_pmu(event_type->name, &profile->arena),
-		.noun = "sample",
-		.unit = profile->options.flags & UNSPOOL_WEIGHT_SAMPLES ? UNIT_COUNT
-									: event_type->unit,
-		.is_filtered_out = !filter_takes_event_type(&profile->filter, event_type->name),
+				: event_name_without_pmu(event_type->name, &engine->arena),
+		.noun = event_type->noun ? event_type->noun : "sample",
+		.unit = engine->options.flags & UNSPOOL_WEIGHT_SAMPLES ? UNIT_COUNT
+								       : event_type->unit,
+		.is_filtered_out = !filter_takes_event_type(&engine->filter, event_type->name),
 		.has_no_counts = event_type->has_no_counts,
-		.exponent = common_exponent(profile, event_type),
+		.exponent = common_exponent(engine, event_type),
 		.modes = event_type->modes,
 	};
 	if (!fresh.name)
 		return NONE;
-	uint32_t index = find_in_earlier_input(profile, &fresh, map);
+	uint32_t index = find_in_earlier_input(engine, &fresh, map);
 	return index == NONE && vec_push(&profile->event_types, fresh)
 		       ? profile->event_types.count - 1
 		       : index;
 }
 
-bool profile_map_event_types(struct profile *profile, const struct input *input,
-			     struct event_type_map *map)
+bool pipeline_map_event_types(struct pipeline *pipeline)
 {
-	while (map->count < input->event_types.count) {
-		const struct event_type *event_type = &input->event_types.at[map->count];
-		uint32_t index = place_event_type(profile, input, map);
+	struct event_type_map *map = &pipeline->event_types;
+	while (map->count < pipeline->input->event_types.count) {
+		const struct event_type *event_type = &pipeline->input->event_types.at[map->count];
+		uint32_t index = place_event_type(pipeline);
 		if (index == NONE || !vec_push(map, index))
 			return false;
-		struct profile_event_type *sum = &profile->event_types.at[index];
+		struct profile_event_type *sum = &pipeline->engine->profile->event_types.at[index];
 		sum->has_stacks |= event_type->has_stacks;
 		sum->is_per_cpu |= event_type->is_per_cpu;
 		sum->modes &= event_type->modes;
@@ -151,10 +109,13 @@ bool profile_map_event_types(struct profile *profile, const struct input *input,
 	return true;
 }
 
-void profile_finish_event_types(struct profile *profile, const struct input *input,
-				const struct event_type_map *map)
+bool pipeline_finish_event_types(struct pipeline *pipeline)
 {
-	for (size_t i = 0; i < map->count; i++)
-		throttling_add(&profile->event_types.at[map->at[i]].throttling,
-			       &input->event_types.at[i].throttling);
+	struct profile *profile = pipeline->engine->profile;
+	if (!pipeline_map_event_types(pipeline))
+		return false;
+	for (size_t i = 0; i < pipeline->event_types.count; i++)
+		throttling_add(&profile->event_types.at[pipeline->event_types.at[i]].throttling,
+			       &pipeline->input->event_types.at[i].throttling);
+	return true;
 }

@@ -1,22 +1,10 @@
-// The first stage of the pipeline: events, in time order, into a batch.
+// The first stage of the pipeline: events, in time order, into batches.
 #include "engine/pipeline.h"
-#include "source/packed/contents.h"
-#include "transform/trace/count.h"
 
 // A batch keeps its samples' pages and frames in memory, so large stacks make for short batches.
 #define BATCH_STACK_BYTES MIB
 #define USUAL_DEPTH 256
 #define MAX_READ_FOR_A_BATCH (32 * BATCH_ENTRIES)
-
-static void note_time(struct pipeline *pipeline, uint64_t time)
-{
-	struct profile *profile = pipeline->profile;
-	if (unlikely(!pipeline->first_time && time)) {
-		pipeline->first_time = time;
-		profile->first_time = profile->first_time ? MIN(profile->first_time, time) : time;
-	}
-	profile->last_time = MAX(profile->last_time, time);
-}
 
 static struct space user_space_for(struct pipeline *pipeline, struct process *process,
 				   struct stack_request *request)
@@ -32,35 +20,68 @@ static struct space user_space_for(struct pipeline *pipeline, struct process *pr
 	return request->is_in_exec ? process->space_before_exec : process->space;
 }
 
-// False if the sample is filtered out, or memory ran out.
-static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *entry)
+// A wait counts for as much of it as is inside the range of time.
+static bool passes_sample_filter(const struct pipeline *pipeline, struct event *event)
 {
-	struct profile *profile = pipeline->profile;
+	const struct filter *filter = &pipeline->engine->filter;
+	const struct sample_detail *detail = event->sample.detail;
+	if (detail && detail->role != ROLE_SAMPLE)
+		return true;
+	if (detail && detail->is_wait && filter->picks_times &&
+	    !filter_cut_wait(filter, event, pipeline->first_time))
+		return false;
+	return filter_takes_sample(filter, event, pipeline->first_time);
+}
+
+// Finds the sample's task and its address spaces. False if it is filtered out, or memory ran out.
+static inline bool place_sample(struct pipeline *pipeline, struct batch_entry *entry)
+{
+	const struct profile *profile = pipeline->engine->profile;
 	const struct event *event = &entry->event;
-	note_time(pipeline, event->time);
-	if (unlikely(event->sample.event_type >= pipeline->event_types.count) &&
-	    !profile_map_event_types(profile, pipeline->input, &pipeline->event_types))
-		return false;
-	entry->event_type = pipeline->event_types.at[event->sample.event_type];
-	if (profile->event_types.at[entry->event_type].is_filtered_out ||
-	    (profile->filter.looks_at_samples &&
-	     !filter_takes_sample(&profile->filter, event, pipeline->first_time)))
-		return false;
+	struct stack_request *request = &entry->request;
+	if (unlikely(event->sample.detail) && event->sample.detail->names.comm) {
+		*request = (struct stack_request){ &event->sample, .time = event->time };
+		entry->task = pipeline_named_task(pipeline, event);
+		return entry->task != NONE && !profile->tasks.at[entry->task].is_filtered_out;
+	}
 	struct machine *machine = system_machine(pipeline->system, event->machine);
 	struct thread *thread =
 		machine ? system_thread(pipeline->system, machine->id, event->pid, event->tid)
 			: NULL;
-	entry->task = thread ? profile_task_of(profile, thread) : NONE;
+	entry->task = thread ? pipeline_task_of(pipeline, thread) : NONE;
 	if (entry->task == NONE || profile->tasks.at[entry->task].is_filtered_out)
 		return false;
-	entry->request.sample = &event->sample;
-	entry->request.time = event->time;
-	entry->request.prefetched_walk = NULL;
-	entry->request.user =
-		space_keep(user_space_for(pipeline, thread->process, &entry->request));
-	entry->request.kernel = space_keep(machine->kernel_space);
+	request->sample = &event->sample;
+	request->time = event->time;
+	request->prefetched_walk = NULL;
+	request->user = space_keep(user_space_for(pipeline, thread->process, request));
+	request->kernel = space_keep(machine->kernel_space);
+	return true;
+}
+
+// False if the sample is filtered out, or memory ran out.
+static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *entry)
+{
+	struct engine *engine = pipeline->engine;
+	struct event *event = &entry->event;
+	if (unlikely(!pipeline->first_time || !engine->span.first)) {
+		pipeline->first_time = pipeline->first_time ? pipeline->first_time : event->time;
+		time_span_add(&engine->span, event->time);
+	}
+	engine->span.last = MAX(engine->span.last, event->time);
+	if (unlikely(event->sample.event_type >= pipeline->event_types.count) &&
+	    !pipeline_map_event_types(pipeline))
+		return false;
+	if (unlikely(pipeline->module_count < pipeline->input->names.modules.count) &&
+	    !pipeline_add_table_modules(pipeline))
+		return false;
+	entry->event_type = pipeline->event_types.at[event->sample.event_type];
+	if (engine->profile->event_types.at[entry->event_type].is_filtered_out ||
+	    (engine->filter.looks_at_samples && !passes_sample_filter(pipeline, event)) ||
+	    !place_sample(pipeline, entry))
+		return false;
 	uint64_t tag = hash_pair(entry->event_type, entry->task) ^
-		       (profile->plan.keep & KEEP_CPUS ? (uint32_t)event->cpu : 0);
+		       (pipeline->needs & NEED_CPUS ? (uint32_t)event->cpu : 0);
 	entry->repeat_key = repeats_key(&pipeline->repeats, &entry->request, tag);
 	return true;
 }
@@ -68,8 +89,8 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 // A mark that belongs to no process concerns them all. False if memory ran out, too.
 static bool admit_mark(struct pipeline *pipeline, const struct event *event)
 {
-	struct profile *profile = pipeline->profile;
-	const struct filter *filter = &profile->filter;
+	const struct profile *profile = pipeline->engine->profile;
+	const struct filter *filter = &pipeline->engine->filter;
 	if (event->pid < 0)
 		return true;
 	if (!filter_takes_ids(filter, event->pid, event->tid < 0 ? event->pid : event->tid))
@@ -78,7 +99,7 @@ static bool admit_mark(struct pipeline *pipeline, const struct event *event)
 		return true;
 	struct thread *thread =
 		system_thread(pipeline->system, event->machine, event->pid, event->tid);
-	uint32_t task = thread ? profile_task_of(profile, thread) : NONE;
+	uint32_t task = thread ? pipeline_task_of(pipeline, thread) : NONE;
 	return task != NONE && !profile->tasks.at[task].is_filtered_out;
 }
 
@@ -91,7 +112,7 @@ static inline void release_spaces(struct pipeline *pipeline, struct batch_entry 
 // Takes the repeats from `first` on out of the batch, and gives their number.
 static size_t drop_repeats(struct pipeline *pipeline, struct batch *batch, size_t first)
 {
-	bool weighs_one = pipeline->profile->options.flags & UNSPOOL_WEIGHT_SAMPLES;
+	bool weighs_one = pipeline->engine->options.flags & UNSPOOL_WEIGHT_SAMPLES;
 	struct batch_entry *kept = batch->entries + first, *end = batch->entries + batch->count;
 	for (struct batch_entry *entry = kept; entry < end; entry++) {
 		if (entry->event.kind == EVENT_SAMPLE &&
@@ -110,13 +131,6 @@ static size_t drop_repeats(struct pipeline *pipeline, struct batch *batch, size_
 	return end - kept;
 }
 
-static bool is_wanted_later(const struct plan *plan, const struct event *event)
-{
-	return plan->on_event || event->kind == EVENT_TICK ||
-	       (plan->keep & KEEP_TIMELINE &&
-		(event->kind == EVENT_MARK || event->kind == EVENT_COUNTER));
-}
-
 static bool hold_lease(struct batch *batch, struct lease *lease)
 {
 	size_t count = batch->leases.count;
@@ -127,74 +141,110 @@ static bool hold_lease(struct batch *batch, struct lease *lease)
 	return vec_push(&batch->leases, lease) && (lease_retain(lease), true);
 }
 
-static inline struct unspool_error *next_event(struct batch *batch, struct event *event)
-{
-	struct pipeline *pipeline = batch->pipeline;
-	return unlikely(pipeline->off_cpu) ? off_cpu_next(pipeline->off_cpu, &batch->arena, event)
-					   : input_next(pipeline->input, &batch->arena, event);
-}
-
-// For all but samples. Says whether a later stage wants the event too.
+// This is for all but samples. It says whether a later stage wants the event too.
 static struct unspool_error *apply_event(struct pipeline *pipeline, struct event *event,
 					 bool *is_kept)
 {
-	pipeline->has_ended = event->kind == EVENT_END;
-	pipeline->has_ticked = event->kind == EVENT_TICK;
-	if (pipeline->has_ended)
+	enum event_kind kind = event->kind;
+	if (kind == EVENT_END)
 		return NULL;
-	if (event->kind == EVENT_MARK && event->mark.has_private_message &&
-	    !profile_keeps_private(pipeline->profile))
+	if (kind == EVENT_TICK) {
+		pipeline->has_ticked = pipeline->filling.is_full = true;
+		pipeline->tick_time = event->time;
+	}
+	if (kind == EVENT_MARK && event->mark.has_private_message &&
+	    !read_keeps_private(&pipeline->engine->read))
 		event->mark.message = "";
 	TRY_ALLOC(system_apply(pipeline->system, event));
-	if (input_has_trace(pipeline->input))
-		TRY(trace_note(&pipeline->trace, pipeline->input, pipeline->system, event));
-	*is_kept = is_wanted_later(&pipeline->profile->plan, event) &&
-		   (event->kind != EVENT_MARK || admit_mark(pipeline, event));
+	bool is_timed =
+		pipeline->needs & NEED_TIMELINE && (kind == EVENT_MARK || kind == EVENT_COUNTER);
+	*is_kept = (pipeline->has_event_sinks || is_timed) &&
+		   (kind != EVENT_MARK || admit_mark(pipeline, event));
 	return NULL;
 }
 
-// Those of its dump, or of its chain if that is unusually long.
-static inline size_t stack_bytes_of(const struct pipeline *pipeline, const struct sample *sample)
+static struct unspool_error *let_sinks_peek(struct pipeline *pipeline, const struct event *event)
 {
-	const struct packed_contents *packed = pipeline->input->origin.packed;
-	size_t depth = unlikely(packed) && sample->packed_stack != NONE
-			       ? packed->stacks.at[sample->packed_stack].depth
-			       : sample->chain_length;
+	for_each_sink(sink, pipeline->engine, peek)
+		TRY(sink->peek(sink, pipeline->input, event, pipeline->system));
+	return NULL;
+}
+
+// These are the bytes of its dump, or of its frames if there are unusually many.
+static inline size_t stack_bytes_of(const struct sample *sample)
+{
+	size_t depth = sample->resolved ? sample->resolved->depth : sample->chain_length;
 	return sample->stack.size + (depth > USUAL_DEPTH ? depth * sizeof(uint64_t) : 0);
 }
 
-// Reads one event, and keeps it in the batch if it is wanted there.
-static inline struct unspool_error *read_entry(struct batch *batch, size_t *stack_bytes)
+// Counting all events, kept or not, bounds the arena and keeps progress coming.
+static inline void count_event(struct pipeline *pipeline)
 {
-	struct pipeline *pipeline = batch->pipeline;
-	struct batch_entry *entry = &batch->entries[batch->count];
+	struct filling *filling = &pipeline->filling;
+	if (pipeline->repeats.is_active &&
+	    filling->batch->count >= filling->checked + REPEATS_IN_FLIGHT) {
+		filling->max_events += drop_repeats(pipeline, filling->batch, filling->checked);
+		filling->max_events = MIN(filling->max_events, MAX_READ_FOR_A_BATCH);
+		filling->checked = filling->batch->count;
+	}
+	filling->is_full |= ++filling->events_read >= filling->max_events ||
+			    filling->stack_bytes >= BATCH_STACK_BYTES;
+}
+
+// Takes the event that is in the batch's next entry, and keeps it there if it is wanted.
+static inline __attribute__((always_inline)) struct unspool_error *
+accept_entry(struct pipeline *pipeline, struct batch *batch, struct batch_entry *entry)
+{
 	bool is_kept = false;
-	TRY(next_event(batch, &entry->event));
-	if (unlikely(entry->event.kind != EVENT_SAMPLE)) {
+	if (unlikely(entry->event.kind != EVENT_SAMPLE))
 		TRY(apply_event(pipeline, &entry->event, &is_kept));
-	} else if (!pipeline->profile->plan.wants_only_traces && admit_sample(pipeline, entry)) {
+	if (unlikely(pipeline->has_peeking_sinks))
+		TRY(let_sinks_peek(pipeline, &entry->event));
+	if (likely(entry->event.kind == EVENT_SAMPLE) && pipeline->needs & NEED_STACKS &&
+	    admit_sample(pipeline, entry)) {
 		is_kept = true;
-		*stack_bytes += stack_bytes_of(pipeline, &entry->event.sample);
+		pipeline->filling.stack_bytes += stack_bytes_of(&entry->event.sample);
 	}
 	batch->count += is_kept;
 	TRY_ALLOC(!is_kept || hold_lease(batch, entry->event.lease));
+	count_event(pipeline);
 	return NULL;
 }
 
-struct unspool_error *fill_batch(struct batch *batch)
+struct unspool_error *fill_from_transform(struct transform *tail, struct event *event)
 {
-	struct pipeline *pipeline = batch->pipeline;
-	size_t stack_bytes = 0, most_read = BATCH_ENTRIES, checked = 0;
-	// Counting all events, kept or not, bounds the arena and keeps progress coming.
-	for (size_t read = 0; read < most_read && stack_bytes < BATCH_STACK_BYTES; read++) {
-		TRY(read_entry(batch, &stack_bytes));
-		if (unlikely(pipeline->has_ended || pipeline->has_ticked))
-			break;
-		if (pipeline->repeats.is_active && batch->count >= checked + REPEATS_IN_FLIGHT) {
-			most_read += drop_repeats(pipeline, batch, checked);
-			most_read = MIN(most_read, MAX_READ_FOR_A_BATCH);
-			checked = batch->count;
-		}
+	struct pipeline *pipeline = container_of(tail, struct pipeline, tail);
+	if (pipeline->filling.is_full)
+		TRY(pipeline_next_batch(pipeline));
+	struct batch *batch = pipeline->filling.batch;
+	batch->entries[batch->count].event = *event;
+	return accept_entry(pipeline, batch, &batch->entries[batch->count]);
+}
+
+static struct unspool_error *transform_event(struct pipeline *pipeline, struct event event)
+{
+	uint64_t submitted = pipeline->submitted;
+	size_t events_read = pipeline->filling.events_read;
+	pipeline->is_read = event.kind == EVENT_END;
+	TRY(transform_pass(&pipeline->head, &event));
+	if (pipeline->submitted == submitted && pipeline->filling.events_read == events_read)
+		count_event(pipeline); // It was dropped, but it has taken room in the arena.
+	return NULL;
+}
+
+// Most samples are read straight into their batch.
+struct unspool_error *fill_from_input(struct pipeline *pipeline)
+{
+	while (!pipeline->is_read) {
+		if (unlikely(pipeline->filling.is_full))
+			TRY(pipeline_next_batch(pipeline));
+		struct batch *batch = pipeline->filling.batch;
+		struct batch_entry *entry = &batch->entries[batch->count];
+		TRY(input_next(pipeline->input, &batch->arena, &entry->event));
+		if (likely(entry->event.kind == EVENT_SAMPLE && !pipeline->transforms_see_samples))
+			TRY(accept_entry(pipeline, batch, entry));
+		else
+			TRY(transform_event(pipeline, entry->event));
 	}
 	return NULL;
 }

@@ -1,9 +1,7 @@
 #include "engine/pipeline.h"
 
-#include "engine/packed_stacks.h"
-#include "engine/release.h"
-#include "transform/stitch.h"
-#include "transform/trace/count.h"
+#include "base/sorted.h"
+#include "transform/transforms.h"
 
 #define MAX_BATCHES 24
 
@@ -15,58 +13,139 @@ static struct batch *oldest_batch(const struct pipeline *pipeline)
 static struct unspool_error *commit_oldest(struct pipeline *pipeline)
 {
 	struct batch *batch = oldest_batch(pipeline);
-	pool_wait(pipeline->profile->pool, &batch->job);
+	pool_wait(pipeline->engine->pool, &batch->job);
 	pipeline->committed++;
-	bool is_whole = !memory_failure() &&
-			(!pipeline->stitcher || stitch_batch(pipeline->stitcher, batch));
-	struct unspool_error *error = is_whole ? commit_batch(batch) : error_no_memory();
+	struct unspool_error *error = memory_failure() ? error_no_memory() : commit_batch(batch);
 	empty_batch(batch);
 	return error;
 }
 
-static struct unspool_error *submit_next(struct pipeline *pipeline)
+static void submit(struct pipeline *pipeline)
 {
+	struct batch *batch = pipeline->filling.batch;
+	batch->module_ids = pipeline->module_ids;
+	pipeline->filling.batch = NULL;
+	pool_submit(pipeline->engine->pool, &batch->job);
+	pipeline->submitted++;
+}
+
+static struct unspool_error *drain(struct pipeline *pipeline)
+{
+	while (pipeline->committed < pipeline->submitted)
+		TRY(commit_oldest(pipeline));
+	return NULL;
+}
+
+static struct unspool_error *handle_tick(struct pipeline *pipeline)
+{
+	pipeline->has_ticked = false;
+	TRY(drain(pipeline));
+	pipeline_release_binaries(pipeline);
+	if (!(pipeline->needs & NEED_FLUSH_AT_TICKS))
+		return NULL;
+	repeats_settle(&pipeline->repeats);
+	pipeline_forget_tasks(pipeline);
+	return engine_flush(pipeline->engine, pipeline->tick_time, false);
+}
+
+struct unspool_error *pipeline_next_batch(struct pipeline *pipeline)
+{
+	struct engine *engine = pipeline->engine;
+	if (pipeline->filling.batch)
+		submit(pipeline);
+	if (atomic_load_explicit(&engine->is_cancelled, memory_order_relaxed))
+		return error_new(UNSPOOL_ERROR_STOPPED, "the reading was cancelled");
+	if (pipeline->has_ticked)
+		TRY(handle_tick(pipeline));
+	if (pipeline->submitted - pipeline->committed == pipeline->batch_count)
+		TRY(commit_oldest(pipeline));
+	if (!pipeline->is_read)
+		notify_progress(&engine->notifier, "reading", pipeline->input->bytes_done,
+				pipeline->input->bytes_total);
 	struct batch **slot = &pipeline->batches[pipeline->submitted % pipeline->batch_count];
 	if (!*slot) {
 		TRY_ALLOC(*slot = NEW(struct batch));
 		(*slot)->job.run = unwind_batch;
 		(*slot)->pipeline = pipeline;
 	}
-	TRY(fill_batch(*slot));
-	pool_submit(pipeline->profile->pool, &(*slot)->job);
-	pipeline->submitted++;
+	pipeline->filling = (struct filling){ *slot, .max_events = BATCH_ENTRIES };
 	return NULL;
 }
 
-static struct unspool_error *run(struct pipeline *pipeline)
+static struct unspool_error *make_room(struct transform_host *host, struct arena **arena)
 {
-	struct profile *profile = pipeline->profile;
-	struct input *input = pipeline->input;
-	while (!pipeline->has_ended) {
-		if (pipeline->submitted - pipeline->committed == pipeline->batch_count)
-			TRY(commit_oldest(pipeline));
-		TRY(submit_next(pipeline));
-		while (pipeline->has_ticked && pipeline->committed < pipeline->submitted)
-			TRY(commit_oldest(pipeline));
-		if (pipeline->has_ticked)
-			profile_release_binaries(profile, pipeline->system);
-		pipeline->has_ticked = false;
-		notify_progress(&profile->notifier, "reading", input->bytes_done,
-				input->bytes_total);
-	}
-	while (pipeline->committed < pipeline->submitted)
-		TRY(commit_oldest(pipeline));
-	repeats_finish(&pipeline->repeats, profile);
-	TRY_ALLOC(profile_map_event_types(profile, input, &pipeline->event_types));
-	profile_finish_event_types(profile, input, &pipeline->event_types);
-	return pipeline->trace ? profile_add_trace(profile, pipeline->trace, &pipeline->event_types)
-			       : NULL;
+	struct pipeline *pipeline = container_of(host, struct pipeline, host);
+	if (pipeline->filling.is_full)
+		TRY(pipeline_next_batch(pipeline));
+	*arena = &pipeline->filling.batch->arena;
+	return NULL;
 }
 
-static void pipeline_free(struct pipeline *pipeline)
+static struct unspool_error *offer_trace(struct transform_host *host, struct trace *trace)
+{
+	struct engine *engine = container_of(host, struct pipeline, host)->engine;
+	for_each_sink(sink, engine, trace) TRY(sink->trace(sink, trace));
+	return NULL;
+}
+
+static struct unspool_error *chain_transforms(struct pipeline *pipeline)
+{
+	struct transform **link = &pipeline->head.next;
+	pipeline->tail = (struct transform){ .sees_samples = true, .apply = fill_from_transform };
+	*link = &pipeline->tail;
+	for (transform_maker *const *make = transform_makers; *make; make++) {
+		struct transform *transform = NULL;
+		TRY((*make)(&pipeline->host, &transform));
+		if (!transform)
+			continue;
+		transform->host = &pipeline->host;
+		transform->next = *link;
+		*link = transform;
+		link = &transform->next;
+		pipeline->transforms_see_samples |= transform->sees_samples;
+		pipeline->amends_stacks |= transform->amend != NULL;
+		pipeline->repeats.is_allowed &= transform->allows_repeats;
+	}
+	return NULL;
+}
+
+static void look_at_sinks(struct pipeline *pipeline)
+{
+	struct engine *engine = pipeline->engine;
+	for_each_sink(sink, engine, sample) pipeline->has_sample_sinks = true;
+	pipeline->repeats.is_allowed =
+		!pipeline->has_sample_sinks && !(pipeline->needs & (NEED_DATA | NEED_TIMELINE));
+	for_each_sink(sink, engine, peek) pipeline->has_peeking_sinks = true;
+	for_each_sink(sink, engine, event) pipeline->has_event_sinks = true;
+	for_each_sink(sink, engine, trace) pipeline->host.has_trace_sinks = true;
+	for_each_sink(sink, engine, kept_pid) pipeline->system->kept_pid = sink->kept_pid;
+}
+
+static struct unspool_error *set_up(struct pipeline *pipeline)
+{
+	struct engine *engine = pipeline->engine;
+	struct input *input = pipeline->input;
+	unsigned threads = pool_threads(engine->pool);
+	pipeline->batch_count = MIN(3 * threads - 2, MAX_BATCHES);
+	TRY_ALLOC(pipeline->batches = NEW_ARRAY(struct batch *, pipeline->batch_count));
+	TRY_ALLOC(pipeline->system = system_new(&engine->modules, &input->origin));
+	TRY_ALLOC(pipeline->unwinders = NEW_ARRAY(struct unwinder *, threads));
+	for (unsigned i = 0; i < threads; i++)
+		TRY_ALLOC(pipeline->unwinders[i] = unwinder_new(&input->origin));
+	for (size_t i = 0; engine->inputs.at[i] != input; i++)
+		pipeline->first_counter += engine->inputs.at[i]->counters.count;
+	pipeline->host =
+		(struct transform_host){ &engine->read,		 input,
+					 pipeline->system,	 &engine->span,
+					 .make_room = make_room, .offer_trace = offer_trace };
+	look_at_sinks(pipeline);
+	return chain_transforms(pipeline);
+}
+
+static void free_batches(struct pipeline *pipeline)
 {
 	for (; pipeline->committed < pipeline->submitted; pipeline->committed++)
-		pool_wait(pipeline->profile->pool, &oldest_batch(pipeline)->job);
+		pool_wait(pipeline->engine->pool, &oldest_batch(pipeline)->job);
 	for (size_t i = 0; pipeline->batches && i < pipeline->batch_count; i++) {
 		struct batch *batch = pipeline->batches[i];
 		if (!batch)
@@ -77,62 +156,38 @@ static void pipeline_free(struct pipeline *pipeline)
 		vec_free(&batch->frames);
 		free(batch);
 	}
-	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->profile->pool); i++)
-		unwinder_free(pipeline->unwinders[i]);
-	repeats_finish(&pipeline->repeats, pipeline->profile);
-	stitcher_free(pipeline->stitcher);
 	free(pipeline->batches);
+}
+
+static void pipeline_free(struct pipeline *pipeline)
+{
+	free_batches(pipeline);
+	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->engine->pool); i++)
+		unwinder_free(pipeline->unwinders[i]);
 	free(pipeline->unwinders);
-	free(pipeline->packed);
-	off_cpu_free(pipeline->off_cpu);
+	for (struct transform *each = pipeline->head.next, *next; each && each->next; each = next) {
+		next = each->next;
+		if (each->release)
+			each->release(each);
+		free(each);
+	}
+	free(pipeline->repeats.slots);
 	vec_free(&pipeline->event_types);
-	trace_free(pipeline->trace);
+	arena_free(&pipeline->arena);
 	system_free(pipeline->system);
 }
 
-static bool wants_off_cpu(const struct filter *filter)
+struct unspool_error *pipeline_run(struct engine *engine, struct input *input)
 {
-	return filter->events.count && (filter_takes_event_type(filter, OFF_CPU_EVENT) ||
-					filter_takes_event_type(filter, WALL_EVENT));
-}
-
-// The parts that only some inputs and options need.
-static struct unspool_error *add_extras(struct pipeline *pipeline)
-{
-	struct profile *profile = pipeline->profile;
-	struct input *input = pipeline->input;
-	if (input->origin.packed)
-		TRY_ALLOC(pipeline->packed = packed_stacks_new(
-				  input->origin.packed, &profile->modules,
-				  system_machine(pipeline->system, MACHINE_HOST)->kernel));
-	if (wants_off_cpu(&profile->filter))
-		TRY_ALLOC(pipeline->off_cpu = off_cpu_new(input));
-	if (profile->options.flags & UNSPOOL_STITCH && input->origin.packed)
-		notify_warning(&profile->notifier,
-			       "%s: is packed, and has no dumps to stitch by; give --stitch to "
-			       "`unspool pack` or `unspool record`",
-			       input->name);
-	else if (profile->options.flags & UNSPOOL_STITCH)
-		TRY_ALLOC(pipeline->stitcher = stitcher_new());
-	return NULL;
-}
-
-struct unspool_error *pipeline_run(struct profile *profile, struct input *input)
-{
-	unsigned threads = pool_threads(profile->pool);
 	CLEANUP(pipeline_free)
-	struct pipeline pipeline = {
-		.profile = profile,
-		.input = input,
-		.system = system_new(&profile->modules, &input->origin),
-		.repeats = { profile, .is_allowed = repeats_suit(profile, input) },
-		.unwinders = NEW_ARRAY(struct unwinder *, threads),
-		.batch_count = MIN(3 * threads - 2, MAX_BATCHES),
-	};
-	pipeline.batches = NEW_ARRAY(struct batch *, pipeline.batch_count);
-	TRY_ALLOC(pipeline.system && pipeline.unwinders && pipeline.batches);
-	for (unsigned i = 0; i < threads; i++)
-		TRY_ALLOC(pipeline.unwinders[i] = unwinder_new(&input->origin));
-	TRY(add_extras(&pipeline));
-	return run(&pipeline);
+	struct pipeline pipeline = { engine, input, engine->read.needs, .repeats.engine = engine };
+	TRY(set_up(&pipeline));
+	TRY(pipeline_next_batch(&pipeline));
+	TRY(fill_from_input(&pipeline));
+	submit(&pipeline);
+	TRY(drain(&pipeline));
+	repeats_settle(&pipeline.repeats);
+	TRY_ALLOC(pipeline_finish_event_types(&pipeline));
+	TRY_ALLOC(!pipeline.has_moments || vec_sort_by_key(&engine->profile->timeline));
+	return NULL;
 }

@@ -1,17 +1,17 @@
 // One input's way into a profile, in three stages:
 //
-//	fill	in time order: applies events to the system, and ties each sample to the version of
-//		its address space (fill.c)
-//	unwind	a batch at a time, on any thread (unwind.c)
-//	commit	in time order again: interns the stacks and adds them up (commit.c)
+//	fill	In time order, it applies events to the system, and ties each sample to the version
+//		of its address space (fill.c).
+//	unwind	A batch at a time, on any thread, it lists the frames of each sample (unwind.c).
+//	commit	In time order again, it interns the stacks and adds them up (commit.c).
 //
 // Only the middle one runs in parallel, and it shares nothing that it changes. So the profile is
 // the same for any number of threads.
 #pragma once
 
+#include "engine/engine.h"
 #include "engine/repeats.h"
-#include "profile/profile.h"
-#include "transform/waits.h"
+#include "machine/system.h"
 
 #define BATCH_ENTRIES 512
 
@@ -19,46 +19,120 @@ struct batch_entry {
 	struct event event;
 	// The rest is for samples.
 	struct stack_request request;
-	uint32_t event_type, task;
-	uint32_t first_frame, frame_count; // the marker included
+	uint32_t event_type, task;	   // These are the profile's numbers.
+	uint32_t first_frame, frame_count; // The marker is included.
 	uint64_t stack_hash;
-	uint64_t repeat_key; // 0 if it has none
+	uint64_t repeat_key; // This is 0 if it has none.
 };
 
 struct batch {
 	struct job job;
 	struct pipeline *pipeline;
-	struct arena arena; // for the events
+	struct arena arena; // The events point into this.
 	VEC(struct lease *) leases;
-	// With KEEP_DATA, a sample's data address follows the frames of its stack.
+	const uint32_t *module_ids; // These are the pipeline's, as they were when it was submitted.
+	// With NEED_DATA, a sample's data address comes just before the frames of its stack.
 	struct frame_list frames;
 	size_t count;
 	struct batch_entry entries[BATCH_ENTRIES];
 };
 
-struct pipeline {
-	struct profile *profile;
-	struct input *input;
-	struct off_cpu *off_cpu; // stands before the input if its events are wanted
-	struct system *system;
-	struct event_type_map event_types;
-	struct repeats repeats;
-	struct trace *trace;	      // NULL unless the input has a hardware trace
-	struct unwinder **unwinders;  // for each thread
-	struct packed_stacks *packed; // stands in for them if the input is packed
-	struct stitcher *stitcher;    // NULL without UNSPOOL_STITCH
-	struct batch **batches;	      // a ring
-	size_t batch_count;
-	uint64_t submitted, committed;
-	uint64_t first_time; // of this input's samples
-	bool has_ended;
-	bool has_ticked; // the last batch ended in an EVENT_TICK
+// The batch that is being filled, and what decides when it is full.
+struct filling {
+	struct batch *batch;
+	size_t events_read, max_events, stack_bytes;
+	size_t checked; // So many of its entries are known to be no repeats.
+	bool is_full;
 };
 
-struct unspool_error *pipeline_run(struct profile *profile, struct input *input) MUST_CHECK;
+// For each of the input's event types, this has the profile's.
+struct event_type_map {
+	VEC(uint32_t);
+};
 
-// The stages. An emptied batch can be filled again.
-struct unspool_error *fill_batch(struct batch *batch) MUST_CHECK;
+struct pipeline {
+	struct engine *engine;
+	struct input *input;
+	unsigned needs;
+	struct system *system;
+	struct event_type_map event_types;
+	size_t first_counter; // The profile's counters of this input start here.
+	// These are the ids of the modules in the input's name table. Workers may be reading an
+	// older copy, so the copies are in `arena`.
+	uint32_t *module_ids;
+	size_t module_count, module_room;
+	struct arena arena;
+	struct {
+		struct task_names names;
+		int32_t pid, tid;
+		uint32_t task;
+	} last_named; // The last sample that named its own thread had this one.
+
+	struct transform_host host;
+	struct transform head, tail; // The transforms are between these two.
+	bool transforms_see_samples, amends_stacks;
+	bool has_peeking_sinks, has_sample_sinks, has_event_sinks;
+
+	struct repeats repeats;
+	struct unwinder **unwinders; // There is one for each thread.
+	struct batch **batches;	     // They form a ring.
+	size_t batch_count;
+	uint64_t submitted, committed;
+	struct filling filling;
+	uint64_t first_time; // This is of the input's own samples.
+	uint64_t tick_time;
+	bool has_ticked;
+	bool is_read;	  // The input has ended, though transforms may still add events.
+	bool has_moments; // They do not come in time order.
+};
+
+struct unspool_error *pipeline_run(struct engine *engine, struct input *input) MUST_CHECK;
+// Sends off the batch that is being filled, if there is one, and starts the next.
+struct unspool_error *pipeline_next_batch(struct pipeline *pipeline) MUST_CHECK;
+
+// fill.c
+
+// Reads the input to its end, and leaves the last batch unsent.
+struct unspool_error *fill_from_input(struct pipeline *pipeline) MUST_CHECK;
+// This is the `apply` of the last transform.
+struct unspool_error *fill_from_transform(struct transform *tail, struct event *event) MUST_CHECK;
 void empty_batch(struct batch *batch);
+
+// unwind.c
+
 void unwind_batch(struct job *job, unsigned thread);
+
+// commit.c
+
 struct unspool_error *commit_batch(struct batch *batch) MUST_CHECK;
+
+// event_types.c. Both return false if memory ran out.
+
+// Brings the map up to date with the input's event types.
+bool pipeline_map_event_types(struct pipeline *pipeline) MUST_CHECK;
+// Also takes over what is known of them only at the input's end.
+bool pipeline_finish_event_types(struct pipeline *pipeline) MUST_CHECK;
+
+// tasks.c. The calls that give a task give NONE if memory ran out.
+
+uint32_t pipeline_add_task(struct pipeline *pipeline, struct thread *thread);
+// This is for a sample whose detail names its thread.
+uint32_t pipeline_named_task(struct pipeline *pipeline, const struct event *event);
+// The next profile will have other numbers for them.
+void pipeline_forget_tasks(struct pipeline *pipeline);
+
+static inline uint32_t pipeline_task_of(struct pipeline *pipeline, struct thread *thread)
+{
+	bool is_current =
+		thread->tag != NONE && thread->tagged_process_name == thread->process->name;
+	return likely(is_current) ? thread->tag : pipeline_add_task(pipeline, thread);
+}
+
+// modules.c
+
+// Makes a module for each that is new in the input's name table. False if memory ran out.
+bool pipeline_add_table_modules(struct pipeline *pipeline) MUST_CHECK;
+// Notes the modules of the frames from `first_frame` on as sampled, and starts loading their names.
+void pipeline_note_frames(struct pipeline *pipeline, size_t first_frame);
+// Lets go of the binaries that a live recording is done with. No sample may be on its way.
+void pipeline_release_binaries(struct pipeline *pipeline);

@@ -4,16 +4,6 @@
 #define MIN_HITS (REPEAT_WINDOW / 4)
 #define WINDOWS_OF_REST 7
 
-bool repeats_suit(const struct profile *profile, const struct input *input)
-{
-	const struct plan *plan = &profile->plan;
-	vec_for_each(event_type, &input->event_types)
-		if (event_type->has_no_counts)
-			return false;
-	return !plan->on_sample && !plan->on_event && !(plan->keep & (KEEP_DATA | KEEP_TIMELINE)) &&
-	       !(profile->options.flags & UNSPOOL_STITCH) && !input->origin.packed;
-}
-
 void repeats_end_window(struct repeats *repeats)
 {
 	if (repeats->is_active && repeats->hits < MIN_HITS)
@@ -40,34 +30,35 @@ static bool is_awaited(const struct repeat *slot)
 // It is safe unless the sample could turn out to be filtered out, or to be in generated code.
 void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key)
 {
-	struct profile *profile = repeats->profile;
-	if (!profile || is_awaited(slot) || profile->modules.jits.count ||
-	    profile->filter.dsos.count)
+	struct engine *engine = repeats->engine;
+	if (is_awaited(slot) || engine->modules.jits.count || engine->filter.dsos.count)
 		return;
+	struct profile *profile = engine->profile;
 	settle(profile, slot);
 	*slot = (struct repeat){ key, NONE };
 }
 
-void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key,
-		      uint32_t aggregate, const struct frame *frames, size_t frame_count)
+void repeats_remember(struct repeats *repeats, uint64_t key, uint32_t aggregate,
+		      const struct frame *frames, size_t frame_count)
 {
+	struct profile *profile = repeats->engine->profile;
 	struct repeat *slot = &repeats->slots[key % REPEAT_SLOTS];
 	if (slot->key == key)
 		slot->aggregate = aggregate;
 	if (slot->key == key || is_awaited(slot))
 		return;
 	// What is at an address of generated code depends on the time too.
-	for (size_t i = 0; profile->modules.jits.count && i < frame_count; i++)
-		if (profile->modules.all.at[frames[i].module]->kind == MODULE_ANONYMOUS)
+	for (size_t i = 0; profile->modules->jits.count && i < frame_count; i++)
+		if (profile_module(profile, frames[i].module)->kind == MODULE_ANONYMOUS)
 			return;
 	settle(profile, slot);
 	*slot = (struct repeat){ key, aggregate };
 }
 
-void repeats_finish(struct repeats *repeats, struct profile *profile)
+void repeats_settle(struct repeats *repeats)
 {
 	for (size_t i = 0; repeats->slots && i < REPEAT_SLOTS; i++)
-		settle(profile, &repeats->slots[i]);
+		settle(repeats->engine->profile, &repeats->slots[i]);
 	free(repeats->slots);
-	*repeats = (struct repeats){ 0 };
+	*repeats = (struct repeats){ repeats->engine, repeats->is_allowed };
 }

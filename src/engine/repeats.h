@@ -6,7 +6,8 @@
 // collide.
 #pragma once
 
-#include "profile/profile.h"
+#include "engine/engine.h"
+#include "unwind/unwind.h"
 
 #define REPEAT_SLOTS (1 << 17)
 // Samples over which the short cut is judged. A short recording never gets to it.
@@ -15,23 +16,21 @@
 #define REPEATS_IN_FLIGHT 16
 
 struct repeat {
-	uint64_t key;	    // 0 if the slot is free
-	uint32_t aggregate; // NONE while the first such sample is still on its way
-	uint32_t samples;   // that the aggregate does not have yet
+	uint64_t key;	    // This is 0 if the slot is free.
+	uint32_t aggregate; // This is NONE while the first such sample is on its way.
+	uint32_t samples;   // The aggregate does not have these yet.
 	uint64_t weight;
 };
 
 // Set the first two, and zero the rest.
 struct repeats {
-	struct profile *profile;
+	struct engine *engine;
 	bool is_allowed, is_active;
-	uint32_t seen, hits; // in this window
+	uint32_t seen, hits; // These count in the present window.
 	uint32_t windows_to_rest;
 	struct repeat *slots;
 };
 
-// Whether all that the plan wants of a sample is its part in an aggregate's sums.
-bool repeats_suit(const struct profile *profile, const struct input *input);
 void repeats_end_window(struct repeats *repeats);
 
 // What to know a sample by; 0 if it has to go the long way. `tag` stands for the rest of its
@@ -40,7 +39,8 @@ static inline uint64_t repeats_key(struct repeats *repeats, const struct stack_r
 				   uint64_t tag)
 {
 	const struct sample *sample = request->sample;
-	if (!repeats->is_allowed || sample->register_mask)
+	if (!repeats->is_allowed || sample->register_mask || sample->resolved ||
+	    (sample->detail && (sample->detail->count || sample->detail->label_count)))
 		return 0;
 	if (unlikely(++repeats->seen == REPEAT_WINDOW))
 		repeats_end_window(repeats);
@@ -63,7 +63,8 @@ static inline uint64_t repeats_key(struct repeats *repeats, const struct stack_r
 	return key;
 }
 
-// Has a key's further samples wait in its slot for the aggregate of this one, if that is safe.
+// Reserves the slot for a chain whose first sample is still on its way, so that the next ones need
+// not go the long way too. It does nothing where that would not be safe.
 void repeats_expect(struct repeats *repeats, struct repeat *slot, uint64_t key);
 
 // True if that was all that the sample needs.
@@ -83,7 +84,7 @@ static inline bool repeats_add(struct repeats *repeats, uint64_t key, uint64_t w
 }
 
 // Tells which aggregate a sample that went the long way fell in.
-void repeats_remember(struct repeats *repeats, struct profile *profile, uint64_t key,
-		      uint32_t aggregate, const struct frame *frames, size_t frame_count);
-// Brings the aggregates up to date, and frees the slots.
-void repeats_finish(struct repeats *repeats, struct profile *profile);
+void repeats_remember(struct repeats *repeats, uint64_t key, uint32_t aggregate,
+		      const struct frame *frames, size_t frame_count);
+// Brings the aggregates up to date, and forgets all chains. No sample may be on its way.
+void repeats_settle(struct repeats *repeats);

@@ -1,5 +1,5 @@
 // The middle stage of the pipeline: the frames of each sample of a batch, on any thread.
-#include "engine/packed_stacks.h"
+#include "base/limits.h"
 #include "engine/pipeline.h"
 
 #define CHAINS_AHEAD 6
@@ -27,30 +27,77 @@ static inline void prefetch_later_chain(const struct batch *batch, const struct 
 		prefetch_range(later->sample.chain, later->sample.chain_length * sizeof(uint64_t));
 }
 
+static inline struct frame frame_of(const struct batch *batch, const struct resolved_frame *frame)
+{
+	uint32_t module = frame->is_in_table ? batch->module_ids[frame->module] : frame->module;
+	return (struct frame){ .offset = frame->offset, .module = module, .flags = frame->flags };
+}
+
+// The run-time addresses are those of the sample's own chain, which has one for each frame.
+static inline uint64_t next_address(const struct sample *sample, size_t *position)
+{
+	while (*position < sample->chain_length) {
+		uint64_t entry = sample->chain[(*position)++];
+		if (entry < CHAIN_FIRST_MARKER)
+			return entry;
+	}
+	return sample->chain_length ? 0 : sample->ip;
+}
+
+// An outermost frame that is a marker says why the stack ends.
+static enum stack_end list_resolved(struct batch *batch, const struct sample *sample)
+{
+	struct frame_list *frames = &batch->frames;
+	size_t position = 0, room = MIN((size_t)sample->resolved->depth, LIMIT_RESOLVED_DEPTH);
+	if (!vec_reserve(frames, room))
+		return END_DEPTH_LIMIT;
+	for (const struct resolved_frame *each = sample->resolved; each; each = each->caller) {
+		struct frame frame = frame_of(batch, each);
+		if (likely(frame.module != MODULE_ID_MARKER))
+			frame.address = next_address(sample, &position);
+		else if (!each->caller && frame.offset != MARKER_STITCHED)
+			return frame.offset;
+		if (!room--)
+			return END_DEPTH_LIMIT;
+		frames->at[frames->count++] = frame;
+	}
+	return END_RECORDED;
+}
+
+static struct frame data_frame_of(struct unwinder *unwinder, const struct batch *batch,
+				  const struct batch_entry *entry)
+{
+	const struct sample *sample = &entry->event.sample;
+	if (!sample->resolved)
+		return unwind_data_address(unwinder, &entry->request);
+	struct frame data = { .offset = sample->data_address, MODULE_ID_UNKNOWN, FRAME_DATA };
+	if (sample->detail && sample->detail->data)
+		data = frame_of(batch, sample->detail->data);
+	data.address = sample->data_address;
+	return data;
+}
+
 static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 				struct batch_entry *entry)
 {
-	const struct packed_stacks *packed = batch->pipeline->packed;
 	const struct sample *sample = &entry->event.sample;
 	struct frame_list *frames = &batch->frames;
+	entry->first_frame = entry->frame_count = 0;
+	if (batch->pipeline->needs & NEED_DATA &&
+	    !vec_push(frames, data_frame_of(unwinder, batch, entry)))
+		return;
 	size_t first = frames->count;
 	prefetch_later_chain(batch, entry);
-	enum stack_end end = packed && sample->packed_stack != NONE
-				     ? packed_stack_of(packed, sample, sample->packed_stack, frames)
-				     : unwind_sample(unwinder, &entry->request, frames);
-	entry->first_frame = first;
-	entry->frame_count = 0;
-	if (!vec_reserve(frames, 3))
+	enum stack_end end = sample->resolved ? list_resolved(batch, sample)
+					      : unwind_sample(unwinder, &entry->request, frames);
+	if (!vec_reserve(frames, 2))
 		return;
-	if (frames->count == first) // every sample has a place, if only an unknown one
+	if (frames->count == first) // Every sample has a place, if only an unknown one.
 		frames->at[frames->count++] = (struct frame){ .module = MODULE_ID_UNKNOWN };
 	frames->at[frames->count++] = marker_frame(end);
+	entry->first_frame = first;
 	entry->frame_count = frames->count - first;
 	entry->stack_hash = stack_hash(frames->at + first, entry->frame_count);
-	if (batch->pipeline->profile->plan.keep & KEEP_DATA)
-		frames->at[frames->count++] =
-			packed ? packed_data_of(packed, sample, sample->packed_data)
-			       : unwind_data_address(unwinder, &entry->request);
 }
 
 void unwind_batch(struct job *job, unsigned thread)

@@ -308,3 +308,11 @@ bool system_apply(struct system *system, const struct event *event)
 		return true;
 	}
 }
+
+const char *name_or_number(const char *name, int32_t number, struct number_name *buffer)
+{
+	if (name || number == 0)
+		return name ? name : "swapper";
+	snprintf(buffer->text, sizeof buffer->text, ":%d", (int)number);
+	return buffer->text;
+}

@@ -65,3 +65,10 @@ struct machine *system_machine(struct system *system, int32_t id);
 struct thread *system_thread(struct system *system, int32_t machine, int32_t pid, int32_t tid);
 // NULL if there is none.
 struct process *system_find_process(const struct system *system, int32_t machine, int32_t pid);
+
+struct number_name {
+	char text[16];
+};
+
+// Gives the name; or, for a thread or a process that the recording never named, what perf calls it.
+const char *name_or_number(const char *name, int32_t number, struct number_name *buffer);

@@ -7,6 +7,7 @@
 
 #include "base/build_id.h"
 #include "base/cursor.h"
+#include "model/frame.h"
 
 struct lease;
 
@@ -52,49 +53,98 @@ enum sample_flags {
 	SAMPLE_USER_PART_LOST = 1 << 7,
 };
 
-struct sample {
-	uint32_t event_type; // index into the input's event types
-	uint8_t mode;	     // enum cpu_mode, at the instruction
-	uint8_t flags;
-	// If not 0, a chain with just this many addresses was cut by the recorder.
-	uint16_t depth_limit;
-	uint64_t ip, weight, data_address;
-	// Innermost first. The first entry of each mode is an instruction, the rest return
-	// addresses.
-	const unaligned_u64 *chain;
-	size_t chain_length;
-	// User registers in Linux perf's numbering: one value for each set bit of the mask.
-	const unaligned_u64 *registers;
-	uint64_t register_mask;
-	struct bytes stack; // starts at the user stack pointer
-	struct bytes raw;   // a tracepoint's fields, or the like; its event type says which
-	// Only where the origin has `packed`: the numbers of its stack and its detail, or NONE.
-	uint32_t packed_stack, packed_data;
+// What a sample adds to a profile. A hardware trace has far too many steps to give one by one, so
+// it gives its exact totals, and apart from them some moments for timelines. The filters have been
+// applied to those already.
+enum sample_role {
+	ROLE_SAMPLE, // It adds to the totals, and happened at its time.
+	ROLE_TOTAL,  // It only adds to the totals.
+	ROLE_MOMENT, // It only happened at its time.
+	ROLE_CALLS,  // Its count is how often its innermost frame was called.
 };
 
+struct label {
+	const char *key, *value;
+};
+
+struct task_names {
+	const char *comm;
+	const char *thread, *process; // Each is the same as `comm` if it is NULL.
+};
+
+// What most samples have no need to say. A zeroed one says nothing.
+struct sample_detail {
+	uint64_t count; // The sample stands for this many. Zero means one.
+	const struct label *labels;
+	uint32_t label_count;
+	uint8_t role; // This is an `enum sample_role`.
+	// The weight is a span of nanoseconds that ends at the event's time, so filters cut it.
+	bool is_wait;
+	// With a `comm`, these name the sample's thread in the place of any events. Equal pointers
+	// have to mean equal names for as long as the input is read.
+	struct task_names names;
+	// These three go with a resolved stack. They are the frame of the data address, and the
+	// stack pointers of the sample and of its outermost frame.
+	const struct resolved_frame *data;
+	uint64_t stack_start, stack_reached;
+};
+
+// A sample's stack is raw or resolved. A raw one is a call chain, or registers and a dump, or both.
+struct sample {
+	uint32_t event_type; // This is an index into the input's event types.
+	uint8_t mode;	     // This is the `enum cpu_mode` at the instruction.
+	uint8_t flags;	     // These are `enum sample_flags`.
+	// Unless this is 0, a chain with just so many addresses was cut by the recorder.
+	uint16_t depth_limit;
+	uint64_t ip, weight, data_address;
+	// The innermost comes first. The first entry of each mode is an instruction, and the rest
+	// are return addresses. Beside a resolved stack, it only gives the run-time address of each
+	// frame.
+	const unaligned_u64 *chain;
+	size_t chain_length;
+	// These are user registers in Linux perf's numbering, one for each set bit of the mask.
+	const unaligned_u64 *registers;
+	uint64_t register_mask;
+	struct bytes stack; // The dump starts at the user stack pointer.
+	struct bytes raw; // These are a tracepoint's fields or the like. The event type says which.
+	// Both may be NULL. An input that has context switches keeps them for as long as itself.
+	const struct resolved_frame *resolved; // This is the innermost frame.
+	const struct sample_detail *detail;
+};
+
+static inline uint64_t sample_count(const struct sample *sample)
+{
+	return unlikely(sample->detail) && sample->detail->count ? sample->detail->count : 1;
+}
+
+static inline enum sample_role sample_role(const struct sample *sample)
+{
+	return unlikely(sample->detail) ? sample->detail->role : ROLE_SAMPLE;
+}
+
 enum map_kind {
-	MAP_USER,	   // a file, or a name such as "[vdso]" or "//anon"
-	MAP_KERNEL_IMAGE,  // `offset` counts from the symbol `reference`, or is the address if NULL
+	MAP_USER,	   // It is a file, or has a name such as "[vdso]" or "//anon".
+	MAP_KERNEL_IMAGE,  // `offset` counts from the symbol `reference`, or is the address.
 	MAP_KERNEL_MODULE, //
-	MAP_KERNEL_SYMBOL, // generated code, such as a BPF program; `path` is the function's name
+	MAP_KERNEL_SYMBOL, // It is generated code, such as BPF. `path` is the function's name.
 };
 
 // FreeBSD records where a file was loaded, but no size and no offset. This says which place in the
 // file a map's `start` is.
 enum map_anchor {
-	ANCHOR_NONE,   // the map has a size and an offset
-	ANCHOR_CODE,   // the page that its code starts in
-	ANCHOR_LOWEST, // the page that it starts in
-	ANCHOR_BIAS,   // its address 0
-	ANCHOR_LINKER, // as ANCHOR_LOWEST, of the run-time linker that the program `path` asks for
-	ANCHOR_ENTRY,  // the entry point of that linker, or of the program if it has none
+	ANCHOR_NONE,   // The map has a size and an offset.
+	ANCHOR_CODE,   // It is the page that the file's code starts in.
+	ANCHOR_LOWEST, // It is the page that the file starts in.
+	ANCHOR_BIAS,   // It is the file's address 0.
+	ANCHOR_LINKER, // It is the first page of the run-time linker that `path` asks for.
+	ANCHOR_ENTRY,  // It is the entry point of that linker, or else of the program.
 };
 
 // Where the recorded host had a file that a container saw under another name. Both lists end with
 // NULL and have the likeliest first. Equal ones have the same address, for as long as the input.
 struct host_paths {
 	const char *const *files;
-	const char *const *debug_folders; // the container's /usr/lib/debug and the like
+	const char *const *debug_folders; // These are its /usr/lib/debug and the like.
 };
 
 // What tells one version of a file from another. Zero means unknown.
@@ -106,14 +156,14 @@ struct file_identity {
 
 struct map {
 	enum map_kind kind;
-	bool is_data;	    // known not to be executable
-	bool is_fallback;   // a guess, which applies only where nothing is mapped
-	uint8_t anchor;	    // enum map_anchor
-	uint8_t page_shift; // with an anchor
+	bool is_data;	    // It is known not to be executable.
+	bool is_fallback;   // It is a guess, which applies only where nothing is mapped.
+	uint8_t anchor;	    // This is an `enum map_anchor`.
+	uint8_t page_shift; // This goes with an anchor.
 	uint64_t start, size, offset;
 	const char *path;
 	const char *reference;
-	const struct file_identity *identity; // may be NULL
+	const struct file_identity *identity; // It may be NULL.
 	// While recording: opens the very file that is mapped, until the next event is read.
 	const char *open_path; // may be NULL
 	bool was_there;	       // With `open_path`: it was mapped before the recording began.
@@ -129,62 +179,62 @@ struct mark {
 // A piece of a hardware trace.
 struct trace_data {
 	struct bytes bytes;
-	uint32_t stream;    // pieces with the same number belong together
-	uint64_t position;  // in that stream
-	uint64_t reference; // the cycle counter when the recorder copied it
+	uint32_t stream;    // Pieces with the same number belong together.
+	uint64_t position;  // This is where the piece is in that stream.
+	uint64_t reference; // The cycle counter read this when the recorder copied it.
 };
 
 enum event_kind {
-	EVENT_END,	   // of the input
+	EVENT_END,	   // The input has ended.
 	EVENT_SAMPLE,	   //
-	EVENT_MAP,	   // replaces whatever it overlaps
-	EVENT_UNMAP,	   // uses the start, size and kind of `map`
-	EVENT_BUILD_ID,	   // comes late, for maps of `map.path` that had none
-	EVENT_FORK,	   // starts a thread, and a process unless the pid is its parent's
-	EVENT_EXEC,	   // empties the address space, and names the process
+	EVENT_MAP,	   // It replaces whatever it overlaps.
+	EVENT_UNMAP,	   // It uses the start, size and kind of `map`.
+	EVENT_BUILD_ID,	   // It comes late, for the maps of `map.path` that had none.
+	EVENT_FORK,	   // It starts a thread, and also a process unless the pid is its parent's.
+	EVENT_EXEC,	   // It empties the address space, and names the process.
 	EVENT_NAME,	   //
 	EVENT_EXIT,	   //
-	EVENT_SWITCH,	   //
-	EVENT_LOSS,	   // the recorder dropped `lost` records
+	EVENT_SWITCH,	   // A thread left a CPU, or came back to one.
+	EVENT_LOSS,	   // The recorder dropped `lost` records.
 	EVENT_MARK,	   //
-	EVENT_COUNTER,	   // a new reading of one of the input's counters
-	EVENT_TRACE_START, // this thread runs as the hardware trace begins
+	EVENT_COUNTER,	   // One of the input's counters has a new reading.
+	EVENT_TRACE_START, // This thread runs as the hardware trace begins.
 	EVENT_TRACE_DATA,  //
-	EVENT_TRACE_LOSS,  // the trace buffer was full at `trace.position`
-	EVENT_CODE_PATCH,  // the kernel changed its own code
-	EVENT_TICK, // comes regularly while recording: all that came before has to reach observers
+	EVENT_TRACE_LOSS,  // The trace buffer was full at `trace.position`.
+	EVENT_CODE_PATCH,  // The kernel changed its own code.
+	EVENT_TICK, // It comes regularly while recording. All before it has to reach the sinks.
+	EVENT_NEW_TYPES, // A transform has added event types to the input.
 };
 
 enum name_scope {
-	NAME_COMM,    // as on Linux: the thread's own command name
-	NAME_PROCESS, // the command name of all threads that have none of their own
-	NAME_THREAD,  // a thread's name, which is no command name
+	NAME_COMM,    // It is the thread's own command name, as on Linux.
+	NAME_PROCESS, // It is the command name of all threads that have none of their own.
+	NAME_THREAD,  // It is a thread's name, which is no command name.
 };
 
 struct event {
 	enum event_kind kind;
 	int32_t machine;
-	int32_t pid, tid; // -1 if unknown
-	int32_t cpu;	  // -1 if unknown
-	uint64_t time;	  // nanoseconds; 0 if unknown
+	int32_t pid, tid, cpu; // Each is -1 if it is unknown.
+	uint64_t time;	       // This is in nanoseconds, or 0 if it is unknown.
 	struct lease *lease;
 	union {
 		struct sample sample;
 		struct map map;
 		struct {
 			int32_t parent_pid, parent_tid;
-			bool was_running; // before the recording; its own maps follow
+			bool was_running; // It ran before the recording, and its own maps follow.
 		} fork;
 		struct {
 			const char *name;
 			enum name_scope scope;
-		} name; // also of EVENT_EXEC
+		} name; // EVENT_EXEC has this too.
 		struct {
-			bool whole_process; // not just the thread
+			bool whole_process;
 		} exit;
 		struct {
 			bool out, preempted;
-			int32_t other_pid, other_tid; // who runs next, or ran before; -1 if unknown
+			int32_t other_pid, other_tid; // It runs next or ran before. Unknown is -1.
 		} context_switch;
 		uint64_t lost;
 		struct mark mark;

@@ -3,6 +3,12 @@
 
 #include "base/arena.h"
 
+// These two are made from context switches.
+#define OFF_CPU_EVENT "off-cpu"
+#define WALL_EVENT "wall"
+// This is the event of `perf record --off-cpu`, which comes ready-made.
+#define PERF_OFF_CPU_EVENT "offcpu-time"
+
 // Whether `wanted` is the event's name, or is that without its modifiers or its PMU.
 bool event_name_matches(const char *name, const char *wanted);
 // Whether both measure the same. How precisely they ask for it is up to the recorder.

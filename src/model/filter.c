@@ -88,6 +88,20 @@ static struct unspool_error *parse_time(struct filter *filter, const char *range
 	return NULL;
 }
 
+static struct unspool_error *parse_renames(struct filter *filter, const char *list)
+{
+	TRY_ALLOC(name_list_parse(&filter->renames, list, &filter->arena));
+	vec_for_each(pair, &filter->renames) {
+		const char *equals = strchr(*pair, '=');
+		if (!equals || equals == *pair || !equals[1])
+			return error_new(UNSPOOL_ERROR_USAGE,
+					 "'%s' does not rename an event: give OLD=NEW, as in "
+					 "iap-0x6a=cycles",
+					 *pair);
+	}
+	return NULL;
+}
+
 struct unspool_error *filter_parse(struct filter *filter, const struct unspool_open_opts *options)
 {
 	TRY(parse_numbers(filter, &filter->pids, "pid", options->pids));
@@ -104,7 +118,13 @@ struct unspool_error *filter_parse(struct filter *filter, const struct unspool_o
 	filter->only_user = user && !kernel;
 	filter->looks_at_samples =
 		options->pids || options->tids || options->cpus || options->time || kernel != user;
-	return NULL;
+	filter->picks_tasks = filter->pids.count || filter->tids.count || filter->comms.count ||
+			      filter->thread_names.count;
+	filter->picks_samples = filter->cpus.count || filter->events.count || filter->dsos.count ||
+				kernel != user || options->load_latency || options->op_latency ||
+				options->flags & UNSPOOL_ONLY_MMIO;
+	filter->picks_times = options->time;
+	return parse_renames(filter, options->event_names);
 }
 
 void filter_free(struct filter *filter)
@@ -116,6 +136,7 @@ void filter_free(struct filter *filter)
 	vec_free(&filter->thread_names);
 	vec_free(&filter->events);
 	vec_free(&filter->dsos);
+	vec_free(&filter->renames);
 	arena_free(&filter->arena);
 }
 
@@ -147,6 +168,18 @@ bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t firs
 	if (!time && first_time)
 		return !filter->from.nanoseconds && filter->to.nanoseconds == UINT64_MAX;
 	return time >= time_of(filter->from, first_time) && time <= time_of(filter->to, first_time);
+}
+
+bool filter_cut_wait(const struct filter *filter, struct event *event, uint64_t first_time)
+{
+	uint64_t start = event->time - MIN(event->sample.weight, event->time);
+	uint64_t from = MAX(start, time_of(filter->from, first_time));
+	uint64_t to = MIN(event->time, time_of(filter->to, first_time));
+	if (from >= to)
+		return false;
+	event->time = to;
+	event->sample.weight = to - from;
+	return true;
 }
 
 bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid)

@@ -24,7 +24,7 @@ struct name_list {
 
 struct time_bound {
 	uint64_t nanoseconds;
-	bool is_relative; // to the first sample
+	bool is_relative; // It counts from the first sample.
 };
 
 struct filter {
@@ -32,7 +32,10 @@ struct filter {
 	struct name_list comms, thread_names, events, dsos;
 	struct time_bound from, to;
 	bool only_kernel, only_user;
-	bool looks_at_samples; // filter_takes_sample() can say no
+	bool looks_at_samples; // Without this, filter_takes_sample() takes them all.
+	// Some filters pick tasks. Others look at what a sample is, and so say nothing of a mark.
+	bool picks_tasks, picks_samples, picks_times;
+	struct name_list renames; // Each is OLD=NEW, for an event type.
 	struct arena arena;
 };
 
@@ -49,6 +52,8 @@ static inline unsigned filter_modes(const struct filter *filter)
 	return (filter->only_kernel ? 0 : SAMPLED_USER) | (filter->only_user ? 0 : SAMPLED_KERNEL);
 }
 
+// Cuts a wait down to its part inside the time range. False if nothing is left of it.
+bool filter_cut_wait(const struct filter *filter, struct event *event, uint64_t first_time);
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
 bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
 bool filter_takes_sample(const struct filter *filter, const struct event *event,

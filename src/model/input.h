@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "model/event.h"
 #include "model/evidence.h"
+#include "model/name_table.h"
 
 enum weight_unit {
 	UNIT_COUNT,
@@ -17,29 +18,31 @@ enum weight_unit {
 // What a sample's `raw` bytes are.
 enum raw_kind {
 	RAW_OPAQUE,
-	RAW_TRACEPOINT, // laid out as the tracing data says for the id `tracepoint`
-	RAW_IBS_FETCH,	// AMD's registers: see source/ibs.h
+	RAW_TRACEPOINT, // The tracing data has its layout, under the id `tracepoint`.
+	RAW_IBS_FETCH,	// These two are AMD's registers: see source/ibs.h.
 	RAW_IBS_OP,	//
 };
 
-// Something that was sampled: what the command line and perf call an event.
+// Something that was sampled. The command line and perf call it an event.
 struct event_type {
 	const char *name;
 	enum weight_unit unit;
 	enum raw_kind raw_kind;
 	uint64_t tracepoint;
-	uint32_t stack_dump_size; // that the recorder asked for
-	bool has_stacks;	  // in any form
-	bool counts_switches;	  // a sample means that its thread is leaving the CPU
-	bool is_per_cpu; // FreeBSD has a counter for it on each CPU, and reports each apart
-	uint64_t samples, period; // of the sample records read so far
+	uint32_t stack_dump_size; // The recorder asked for dumps of this size.
+	bool has_stacks;	  // Its samples have stacks in some form.
+	bool counts_switches;	  // A sample means that its thread is leaving the CPU.
+	bool is_per_cpu;	  // Its recorder counts and reports it apart on each CPU.
+	uint64_t samples, period; // These add up the sample records read so far.
 	uint8_t modes;		  // These are `enum sampled_modes`.
 	struct throttling throttling;
+	const char *noun; // This is what it counts, such as "instruction". NULL means "sample".
 	// The recording has weights and does not say how many samples they stand for.
 	bool has_no_counts;
 	// A weight of 1 stands for ten to this power, so that fractions keep their exact shares.
 	int16_t weight_exponent;
-	uint64_t declared_weight; // The sum of all weights, if the reader knows it ahead; else 0.
+	uint64_t declared_weight; // This is the sum of all weights if the reader knows it ahead, or
+				  // 0.
 };
 
 // A quantity that is read now and then, such as memory in use.
@@ -55,7 +58,7 @@ struct fact {
 };
 
 struct embedded_symbol {
-	uint64_t offset, size; // as the maps of its file count them
+	uint64_t offset, size; // These count as the maps of its file do.
 	const char *name;
 };
 
@@ -63,8 +66,8 @@ struct embedded_symbol {
 struct embedded_symbols {
 	const char *path;
 	VEC(struct embedded_symbol) symbols;
-	const struct host_paths *host_paths; // as its maps have them
-	int32_t pid; // if not 0, they hold for this process's anonymous memory alone
+	const struct host_paths *host_paths; // These are the same as in its maps.
+	int32_t pid; // Unless this is 0, they hold only for this process's anonymous memory.
 	// They were read from the very file that ran, so they overrule a file that disagrees.
 	bool is_trusted;
 };
@@ -77,8 +80,8 @@ struct ibs_filter {
 
 // From a CPU's cycle counter to the recording's time, as Linux's perf_event_mmap_page has it.
 struct cycle_scale {
-	uint64_t shift, multiplier, zero; // the multiplier is 0 if unknown
-	uint64_t base, mask;		  // of a counter narrower than 64 bits; else 0
+	uint64_t shift, multiplier, zero; // The multiplier is 0 if it is unknown.
+	uint64_t base, mask;		  // These are 0 unless it is narrower than 64 bits.
 };
 
 // Where a recording was made, as far as it tells. Settled before the first map or sample is read.
@@ -86,16 +89,16 @@ struct origin {
 	enum arch arch;
 	bool big_endian;
 	bool is_freebsd;
-	bool has_no_commands;		       // its processes have made-up names
-	const char *hostname, *kernel_release; // may be NULL
-	struct bytes kallsyms;		       // a copy that came with the recording
+	bool has_no_commands; // The names of its processes are not those of programs.
+	const char *hostname, *kernel_release; // Each may be NULL.
+	struct bytes kallsyms;		       // This is a copy that came with the recording.
 	// When its file was made and last written, in nanoseconds since 1970; 0 for a pipe.
 	uint64_t began, finished;
-	bool has_own_clock; // its times are not CLOCK_MONOTONIC's
+	bool has_own_clock; // Its times are not CLOCK_MONOTONIC's.
 	struct cycle_scale cycles;
-	const char *kcore_folder; // from `perf record --kcore`; may be NULL
+	const char *kcore_folder; // `perf record --kcore` makes this. It may be NULL.
 	VEC(struct embedded_symbols) embedded;
-	const struct packed_contents *packed; // if its stacks are finished already; else NULL
+	bool has_resolved_stacks; // Its frames come with their modules, so no map places them.
 };
 
 struct input;
@@ -116,32 +119,30 @@ struct input_format {
 
 struct input {
 	const struct input_format *format;
-	void *reader;	    // the format's own
-	const char *name;   // for messages
-	const char *folder; // if the recording is one; `stream` is then its file "data"
+	void *reader;	    // This is the format's own state.
+	const char *name;   // Messages call the input this.
+	const char *folder; // If the recording is one, `stream` is its file "data".
 	struct stream stream;
 	const struct notifier *notifier;
-	struct strings strings; // for whatever has to live as long as the input
+	struct strings strings; // These live as long as the input.
 
 	struct origin origin;
-	VEC(struct event_type) event_types; // can grow while reading
+	struct name_table names;	    // Resolved stacks refer to this.
+	VEC(struct event_type) event_types; // More can come while reading.
 	VEC(struct counter) counters;
 	VEC(struct fact) facts;
-	VEC(const char *) environment; // NAME=VALUE; may hold secrets, so only shown on request
+	VEC(const char *) environment; // Each is NAME=VALUE, and may hold a secret.
 	struct ibs_filter ibs_filter;
-	struct bytes tracing_data;	  // Linux's descriptions of tracepoints
-	struct bytes trace_setup;	  // how a hardware trace was made: perf's AUXTRACE_INFO
-	uint64_t trace_config;		  // and the `config` of its event
-	uint64_t lost;			  // records that the recorder dropped; final at the end
-	uint64_t bytes_done, bytes_total; // for progress; the total is 0 if unknown
+	struct bytes tracing_data; // These are Linux's descriptions of tracepoints.
+	struct bytes trace_setup;  // This is perf's AUXTRACE_INFO for a hardware trace.
+	uint64_t trace_config;	   // This is the `config` of that trace's event.
+	uint64_t lost;		   // The recorder dropped so many records. It is final at the end.
+	uint64_t bytes_done, bytes_total; // These show progress. An unknown total is 0.
 	struct damage damage;
 	// Each names a part of the run that the recorder could not see, and whose size is unknown.
 	VEC(const char *) blind_spots;
 };
 
-// `notifier` has to outlive the input.
-struct unspool_error *input_open(const char *path, const struct notifier *notifier,
-				 struct input **out) MUST_CHECK;
 // Accepts NULL. All leases must have been released.
 void input_close(struct input *input);
 

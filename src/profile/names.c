@@ -35,7 +35,7 @@ struct lookup_job {
 struct update {
 	struct names *names;
 	const struct stacks *stacks;
-	struct modules *modules;
+	const struct modules *modules;
 	VEC(struct wanted_frame) wanted;
 	struct lookup_job *jobs;
 	size_t job_count;
@@ -43,26 +43,18 @@ struct update {
 	struct text *demangled; // for each job, its names with a NUL after each
 };
 
-static const char *marker_name(uint64_t marker)
-{
-	if (marker == MARKER_STITCHED)
-		return "[stitched]";
-	if (marker == MARKER_GAP)
-		return "[gap]";
-	return stack_end_is_truncated(marker) ? "[truncated]" : NULL;
-}
-
 static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
 {
 	const struct stack_frame *frame = &update->stacks->frames.at[index];
 	if (frame->module == MODULE_ID_MARKER) {
-		struct found_location marker = { .name = marker_name(frame->offset) };
+		struct found_location marker = { .name = marker_label(frame->offset) };
 		return marker.name && vec_push(&job->found, marker);
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct symbolized symbolized = { .frames = sources };
 	symbolize_frame(update->modules->all.at[frame->module], frame->offset, frame->flags,
 			&symbolized);
+	symbolized_reduce(&symbolized, update->names->detail);
 	if (!symbolized.frame_count)
 		sources[symbolized.frame_count++] = (struct source_frame){ 0 };
 	update->names->frames.at[index].symbol_offset =
@@ -107,6 +99,16 @@ static bool list_new_frames(struct update *update)
 	return update->jobs && vec_sort_by_key(&update->wanted);
 }
 
+static uint32_t intern_function(struct names *names, struct function function)
+{
+	uint64_t hash = hash_pair(function.name, function.path);
+	table_for_each_match(index, &names->function_table, hash)
+		if (names->functions.at[index].name == function.name &&
+		    names->functions.at[index].path == function.path)
+			return index;
+	return table_push(&names->function_table, hash, &names->functions, function);
+}
+
 static uint32_t add_function(struct names *names, const struct module *module, const char *name,
 			     const char *symbol, uint32_t flags)
 {
@@ -121,12 +123,7 @@ static uint32_t add_function(struct names *names, const struct module *module, c
 	if (function.name == NONE || function.path == NONE)
 		return NONE;
 	function.symbol = symbol ? symbol : strings_at(&names->strings, function.name);
-	uint64_t hash = hash_pair(function.name, function.path);
-	table_for_each_match(index, &names->function_table, hash)
-		if (names->functions.at[index].name == function.name &&
-		    names->functions.at[index].path == function.path)
-			return index;
-	return table_push(&names->function_table, hash, &names->functions, function);
+	return intern_function(names, function);
 }
 
 static uint32_t add_mangled_name(struct names *names, const char *text, uint32_t module,
@@ -147,10 +144,12 @@ static uint32_t add_unnamed(struct update *update, const struct stack_frame *fra
 	const struct module *module = update->modules->all.at[frame->module];
 	name->size = 0;
 	text_add_string(name, module->label);
-	text_add_string(name, "+0x");
 	bool is_zero_filled = frame->flags & FRAME_DATA && module->kind == MODULE_FILE &&
 			      frame->offset - ZERO_FILLED_OFFSET < ZERO_FILLED_OFFSET;
-	text_add_hex(name, frame->offset - (is_zero_filled ? ZERO_FILLED_OFFSET : 0));
+	if (!(frame->flags & FRAME_SYMBOLIC)) {
+		text_add_string(name, "+0x");
+		text_add_hex(name, frame->offset - (is_zero_filled ? ZERO_FILLED_OFFSET : 0));
+	}
 	return text_string(name)
 		       ? add_function(update->names, module, name->at, NULL, FUNCTION_UNNAMED)
 		       : NONE;
@@ -243,7 +242,7 @@ static void update_free(struct update *update)
 	vec_free(&update->wanted);
 }
 
-bool names_update(struct names *names, const struct stacks *stacks, struct modules *modules,
+bool names_update(struct names *names, const struct stacks *stacks, const struct modules *modules,
 		  struct pool *pool)
 {
 	if (names->frames.count == stacks->frames.count)
@@ -264,6 +263,32 @@ bool names_update(struct names *names, const struct stacks *stacks, struct modul
 			*function = names->mangled_names.at[*function & ~IS_MANGLED_NAME].function;
 	}
 	return true;
+}
+
+static uint32_t copy_function(struct names *names, const struct names *from, uint32_t number)
+{
+	struct function function = from->functions.at[number];
+	function.name = strings_add(&names->strings, function_name(from, number));
+	function.path = strings_add(&names->strings, function_path(from, number));
+	function.symbol = strings_intern(&names->strings, function.symbol);
+	return function.name == NONE || function.path == NONE || !function.symbol
+		       ? NONE
+		       : intern_function(names, function);
+}
+
+bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame)
+{
+	struct frame_names named = from->frames.at[frame];
+	const struct location *locations = from->locations.at;
+	uint32_t first = names->locations.count;
+	for (uint32_t i = named.first; i < named.first + named.count; i++) {
+		struct location location = locations[i];
+		location.function = copy_function(names, from, location.function);
+		if (location.function == NONE || !vec_push(&names->locations, location))
+			return false;
+	}
+	named.first = first;
+	return vec_push(&names->frames, named);
 }
 
 void names_free(struct names *names)

@@ -4,54 +4,58 @@
 
 #include "base/pool.h"
 #include "binary/demangle.h"
+#include "machine/module/module.h"
 #include "profile/stacks.h"
 
 enum function_flags {
 	FUNCTION_KERNEL = 1 << 0,
 	FUNCTION_JIT = 1 << 1,
-	FUNCTION_UNNAMED = 1 << 2, // its name is "[module]+0xOFFSET"
-	FUNCTION_MARKER = 1 << 3,  // no code, but a note such as "[truncated]"
+	FUNCTION_UNNAMED = 1 << 2, // Its name is "[module]+0xOFFSET".
+	FUNCTION_MARKER = 1 << 3,  // It is no code, but a note such as "[truncated]".
 };
 
 // One for each name in each file, however often that file was mapped or recorded.
 struct function {
-	uint32_t name;	 // in `strings`
-	uint32_t path;	 // of its module, in `strings`
-	uint32_t module; // the first that it was seen in
+	uint32_t name;	 // This is a number in `strings`.
+	uint32_t path;	 // This is its module's path, likewise.
+	uint32_t module; // It was first seen in this one.
 	uint32_t flags;
-	const char *symbol; // the linker's name for it, or for one of its overloads
+	const char *symbol; // This is the linker's name for it, or for one of its overloads.
 };
 
 // A function, and where in it.
 struct location {
 	uint32_t function;
-	uint32_t line;	  // 0 if unknown
-	const char *file; // NULL if unknown
-	bool is_inlined;  // into the next location
+	uint32_t line;	  // This is 0 if it is unknown.
+	const char *file; // This is NULL if it is unknown.
+	bool is_inlined;  // It was inlined into the next location.
 };
 
 // What one frame stands for. A marker that says nothing is wrong has no locations; every other
 // frame has at least one.
 struct frame_names {
-	uint32_t first, count;	// of `locations`, innermost first
-	uint64_t symbol_offset; // where the outermost function starts in the module, if named
+	uint32_t first, count;	// These are in `locations`, innermost first.
+	uint64_t symbol_offset; // The outermost function starts here in the module, if it is named.
 };
 
 struct names {
 	enum demangle_style style;
+	unsigned detail; // This is an `enum detail`.
 	struct strings strings;
 	VEC(struct function) functions;
 	VEC(struct location) locations;
-	VEC(struct frame_names) frames; // as the stacks number them
+	VEC(struct frame_names) frames; // These have the same numbers as in the stacks.
 	struct table function_table;
 
-	VEC(struct mangled_name) mangled_names; // names as the files have them
+	VEC(struct mangled_name) mangled_names; // These are as the files have them.
 	struct table mangled_name_table;
 };
 
 // Names the frames that are new since the last call. False if memory ran out.
-bool names_update(struct names *names, const struct stacks *stacks, struct modules *modules,
+bool names_update(struct names *names, const struct stacks *stacks, const struct modules *modules,
 		  struct pool *pool) MUST_CHECK;
+// Gives the next frame the names that a frame has in another set. False if memory ran out.
+bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame) MUST_CHECK;
 void names_free(struct names *names);
 
 static inline const char *function_name(const struct names *names, uint32_t function)

@@ -1,146 +1,94 @@
-// Making a profile, and the tables in it.
 #include "profile/profile.h"
 
-#include <inttypes.h>
+// An event is nearly empty if another has this many times its samples.
+#define MINOR_RATIO 10
 
-#include "transform/rename.h"
-
-static bool keep_options(struct profile *profile, const struct unspool_open_opts *given)
+static uint64_t most_samples(const struct profile *profile)
 {
-	struct unspool_open_opts *options = &profile->options;
-	*options = *given;
-	const char **strings[] = {
-		&options->pids,		 &options->tids,	 &options->cpus,
-		&options->comms,	 &options->thread_names, &options->events,
-		&options->dsos,		 &options->time,	 &options->sysroot,
-		&options->kallsyms,	 &options->vmlinux,	 &options->guestmount,
-		&options->guestkallsyms, &options->guestmodules, &options->guestvmlinux,
-		&options->event_names,
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		if (!arena_keep_string(&profile->arena, strings[i]))
-			return false;
-	return arena_keep_strings(&profile->arena, &options->search);
+	uint64_t most = 0;
+	vec_for_each(event_type, &profile->event_types)
+		most = MAX(most, event_type->samples);
+	return most;
 }
 
-struct unspool_error *profile_new(const struct unspool_open_opts *options, struct profile **out)
+static bool is_minor(const struct profile_event_type *event_type, uint64_t most)
 {
-	struct profile *profile = *out = NEW(struct profile);
-	TRY_ALLOC(profile && keep_options(profile, options));
-	profile->notifier =
-		(struct notifier){ options->warning, options->progress, options->context };
-	profile->names.style = options->flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT;
-	TRY(filter_parse(&profile->filter, options));
-	return modules_init(&profile->modules, &profile->options);
+	return !event_type->samples || event_type->samples < most / MINOR_RATIO;
 }
 
-void profile_free(struct profile *profile)
+bool profile_event_type_is_minor(const struct profile *profile,
+				 const struct profile_event_type *event_type)
 {
-	if (!profile)
+	return is_minor(event_type, most_samples(profile));
+}
+
+uint32_t profile_main_event_type(const struct profile *profile)
+{
+	uint64_t most = most_samples(profile);
+	vec_for_each(event_type, &profile->event_types)
+		if (!is_minor(event_type, most))
+			return event_type - profile->event_types.at;
+	return NONE;
+}
+
+uint32_t profile_only_event_type(const struct profile *profile, const struct notifier *notifier)
+{
+	uint32_t chosen = profile_main_event_type(profile);
+	size_t sampled = 0;
+	vec_for_each(event_type, &profile->event_types)
+		sampled += event_type->samples > 0;
+	if (sampled > 1)
+		notify_warning(
+			notifier,
+			"this output has room for one event, and shows %s; choose one of the "
+			"other %zu with --event",
+			profile->event_types.at[chosen].name, sampled - 1);
+	return chosen;
+}
+
+bool profile_has_commands(const struct profile *profile)
+{
+	vec_for_each(source, &profile->sources)
+		if (!source->has_no_commands)
+			return true;
+	return false;
+}
+
+struct trust profile_trust(const struct profile *profile)
+{
+	struct trust trust = { 0 };
+	vec_for_each(source, &profile->sources)
+		trust_add(&trust, &source->trust);
+	return trust;
+}
+
+const struct profile *profile_hold(const struct profile *profile)
+{
+	((struct profile *)profile)->holders++;
+	return profile;
+}
+
+void profile_release(const struct profile *held)
+{
+	struct profile *profile = (struct profile *)held;
+	if (!profile || --profile->holders)
 		return;
-	pool_free(profile->pool);
 	names_free(&profile->names);
 	stacks_free(&profile->stacks);
-	modules_free(&profile->modules);
-	vec_for_each(input, &profile->inputs)
-		input_close(*input);
-	vec_free(&profile->inputs);
+	vec_free(&profile->sources);
 	vec_free(&profile->event_types);
 	vec_free(&profile->tasks);
+	vec_free(&profile->labels);
+	vec_free(&profile->label_sets);
 	vec_free(&profile->aggregates);
 	vec_free(&profile->calls);
 	vec_free(&profile->timeline);
 	vec_free(&profile->marks);
 	vec_free(&profile->readings);
+	vec_free(&profile->counters);
 	table_free(&profile->task_table);
+	table_free(&profile->label_table);
 	table_free(&profile->aggregate_table);
-	filter_free(&profile->filter);
 	arena_free(&profile->arena);
 	free(profile);
-}
-
-static struct unspool_error *check_unused(const struct profile *profile)
-{
-	return profile->is_used ? error_new(UNSPOOL_ERROR_USAGE,
-					    "the recording has been read already; open it again")
-				: NULL;
-}
-
-struct unspool_error *profile_add_input(struct profile *profile, const char *path)
-{
-	TRY(check_unused(profile));
-	TRY_ALLOC(vec_reserve(&profile->inputs, 1));
-	TRY(input_open(path, &profile->notifier, &profile->inputs.at[profile->inputs.count]));
-	return input_apply_options(profile->inputs.at[profile->inputs.count++], &profile->options);
-}
-
-struct unspool_error *profile_use_inputs(struct profile *profile)
-{
-	TRY(check_unused(profile));
-	profile->is_used = true;
-	return NULL;
-}
-
-// As perf calls a thread that the recording never named.
-static const char *name_or_number(const char *name, int32_t number, char buffer[16])
-{
-	if (name || number == 0)
-		return name ? name : "swapper";
-	snprintf(buffer, 16, ":%" PRId32, number);
-	return buffer;
-}
-
-uint32_t profile_add_task(struct profile *profile, struct thread *thread)
-{
-	const struct process *process = thread->process;
-	struct strings *strings = &profile->names.strings;
-	char buffers[2][16];
-	const char *comm = name_or_number(thread->comm ? thread->comm : process->name, thread->tid,
-					  buffers[0]);
-	const char *thread_name = thread->name ? thread->name : comm;
-	bool keeps_threads = profile->plan.keep & KEEP_THREADS;
-	struct task task = {
-		.pid = keeps_threads ? process->pid : -1,
-		.tid = keeps_threads ? thread->tid : -1,
-		.comm = strings_add(strings, comm),
-		.thread_name = strings_add(strings, thread_name),
-		.process_name = strings_add(
-			strings, keeps_threads
-					 ? name_or_number(process->name, process->pid, buffers[1])
-					 : comm),
-		.is_filtered_out = !filter_takes_task(&profile->filter, comm, thread_name),
-	};
-	if (task.comm == NONE || task.thread_name == NONE || task.process_name == NONE)
-		return NONE;
-	thread->tagged_process_name = process->name;
-	size_t key_size = offsetof(struct task, is_filtered_out);
-	uint64_t hash = hash_bytes(&task, key_size);
-	table_for_each_match(index, &profile->task_table, hash)
-		if (memcmp(&profile->tasks.at[index], &task, key_size) == 0)
-			return thread->tag = index;
-	return thread->tag = table_push(&profile->task_table, hash, &profile->tasks, task);
-}
-
-uint32_t profile_add_to_aggregate(struct profile *profile, const struct aggregate_key *key,
-				  uint64_t samples, uint64_t weight)
-{
-	uint64_t hash = aggregate_hash(key, profile->stacks.nodes.at[key->stack].path_hash);
-	uint32_t index = profile_find_aggregate(profile, hash);
-	if (index == NONE)
-		index = table_push(&profile->aggregate_table, hash, &profile->aggregates,
-				   (struct aggregate){ .key = *key, .hash = hash });
-	if (index != NONE)
-		profile_add_at_aggregate(profile, index, samples, weight);
-	return index;
-}
-
-void profile_note_frames(struct profile *profile, size_t first_frame)
-{
-	for (size_t i = first_frame; i < profile->stacks.frames.count; i++) {
-		struct module *module =
-			profile->modules.all.at[profile->stacks.frames.at[i].module];
-		if (!module->is_sampled && module->kernel)
-			pool_hint(profile->pool, module_prepare, module);
-		module->is_sampled = true;
-	}
 }

@@ -91,14 +91,6 @@ uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t co
 	return likely(node != NONE) ? node : add_new_stack(stacks, frames, count);
 }
 
-enum stack_end stacks_end_of(const struct stacks *stacks, uint32_t stack)
-{
-	while (stacks->nodes.at[stack].parent != NONE)
-		stack = stacks->nodes.at[stack].parent;
-	uint64_t marker = stacks->frames.at[stacks->nodes.at[stack].frame].offset;
-	return marker < STACK_END_COUNT ? (enum stack_end)marker : END_RECORDED;
-}
-
 void stacks_free(struct stacks *stacks)
 {
 	vec_free(&stacks->frames);

@@ -5,16 +5,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "unwind/unwind.h"
-
-// A marker's offset is an enum stack_end, or one of these.
-enum {
-	MARKER_STITCHED = STACK_END_COUNT, // the callers above were taken from another sample
-	MARKER_GAP,			   // a trace has lost the calls above
-};
-
-// One more of enum frame_flags: a function as it is called, without what is inlined at its start.
-#define FRAME_ENTRY (1 << 2)
+#include "model/frame.h"
 
 struct stack_frame {
 	uint64_t offset;
@@ -23,7 +14,7 @@ struct stack_frame {
 
 struct stack_node {
 	uint64_t path_hash;
-	uint32_t parent; // NONE for a root
+	uint32_t parent; // This is NONE for a root.
 	uint32_t frame;
 };
 
@@ -34,15 +25,16 @@ struct stacks {
 	struct table frame_table, node_table;
 };
 
-static inline struct frame marker_frame(unsigned marker)
+static inline struct frame stacks_frame(const struct stacks *stacks, uint32_t number)
 {
-	return (struct frame){ .offset = marker, .module = MODULE_ID_MARKER };
+	const struct stack_frame *frame = &stacks->frames.at[number];
+	return (struct frame){ 0, frame->offset, frame->module, frame->flags };
 }
 
 static inline uint64_t frame_key(const struct frame *frame)
 {
-	return frame->offset +
-	       ((uint64_t)frame->module << 3 | frame->flags) * UINT64_C(0xd6e8feb86659fd93);
+	return frame->offset + ((uint64_t)frame->module << FRAME_FLAG_BITS | frame->flags) *
+				       UINT64_C(0xd6e8feb86659fd93);
 }
 
 // What stacks_add() needs to know a stack by. It can be worked out on any thread.
@@ -64,5 +56,4 @@ uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame);
 
 // Hides some cache misses of adding a stack that may be new.
 void stacks_prefetch(const struct stacks *stacks, const struct frame *frames, size_t count);
-enum stack_end stacks_end_of(const struct stacks *stacks, uint32_t stack);
 void stacks_free(struct stacks *stacks);

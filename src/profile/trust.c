@@ -14,27 +14,29 @@ static double samples_in_damage(const struct input *input, uint64_t samples)
 	return skipped ? (double)samples * skipped / read : 0;
 }
 
-void trust_add_input(struct trust *trust, const struct input *input)
+struct trust trust_of_input(const struct input *input)
 {
-	uint64_t samples = 0;
+	struct trust trust = {
+		.lost = input->lost,
+		.is_damaged = input->damage.places,
+		.blind_spot = input->blind_spots.count ? input->blind_spots.at[0] : NULL,
+	};
 	vec_for_each(event_type, &input->event_types) {
-		samples = saturating_add(samples, event_type->samples);
-		throttling_add(&trust->throttling, &event_type->throttling);
+		trust.samples = saturating_add(trust.samples, event_type->samples);
+		throttling_add(&trust.throttling, &event_type->throttling);
 	}
-	trust->samples = saturating_add(trust->samples, samples);
-	trust->lost = saturating_add(trust->lost, input->lost);
-	trust->is_damaged |= input->damage.places > 0;
-	trust->damaged_samples += samples_in_damage(input, samples);
-	if (!trust->blind_spot && input->blind_spots.count)
-		trust->blind_spot = input->blind_spots.at[0];
+	trust.damaged_samples = samples_in_damage(input, trust.samples);
+	return trust;
 }
 
-struct trust trust_of_profile(const struct profile *profile)
+void trust_add(struct trust *sum, const struct trust *more)
 {
-	struct trust trust = { 0 };
-	vec_for_each(input, &profile->inputs)
-		trust_add_input(&trust, *input);
-	return trust;
+	sum->samples = saturating_add(sum->samples, more->samples);
+	sum->lost = saturating_add(sum->lost, more->lost);
+	throttling_add(&sum->throttling, &more->throttling);
+	sum->is_damaged |= more->is_damaged;
+	sum->damaged_samples += more->damaged_samples;
+	sum->blind_spot = sum->blind_spot ? sum->blind_spot : more->blind_spot;
 }
 
 double trust_percent(const struct trust *trust, double missing)

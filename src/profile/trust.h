@@ -2,7 +2,7 @@
 // kernel held back, and what damage took away.
 #pragma once
 
-#include "profile/profile.h"
+#include "model/input.h"
 
 // A zeroed one is of no recording.
 struct trust {
@@ -14,8 +14,8 @@ struct trust {
 	const char *blind_spot; // This is the first, or NULL.
 };
 
-void trust_add_input(struct trust *trust, const struct input *input);
-struct trust trust_of_profile(const struct profile *profile);
+struct trust trust_of_input(const struct input *input);
+void trust_add(struct trust *sum, const struct trust *more);
 
 // The part that `missing` samples are of those that should have been there. Not a number if their
 // count is unknown.

@@ -4,6 +4,7 @@
 
 #include "analysis/doctor/dump_sizes.h"
 #include "encode/terminal.h"
+#include "sink/totals.h"
 #include "sink/trust.h"
 
 #define USUAL_COLUMNS 80
@@ -210,27 +211,64 @@ static void write_text(const struct terminal *terminal, const struct profile *pr
 		text_add_string(terminal->out, "\nNothing is missing.\n");
 }
 
-struct unspool_error *doctor_write(struct profile *profile,
-				   const struct unspool_doctor_opts *options, struct text *out)
+struct doctor_sink {
+	struct sink sink;
+	struct unspool_doctor_opts options;
+	struct text *out;
+	struct dump_sizes sizes;
+};
+
+static struct unspool_error *observe(struct sink *sink, const struct profile *profile,
+				     const struct observed_sample *sample)
 {
-	CLEANUP(dump_sizes_free) struct dump_sizes sizes = { 0 };
+	return dump_sizes_observe(&container_of(sink, struct doctor_sink, sink)->sizes, profile,
+				  sample);
+}
+
+static struct unspool_error *write_diagnosis(struct sink *sink, const struct profile *profile,
+					     bool is_last)
+{
+	(void)is_last;
+	const struct doctor_sink *doctor = container_of(sink, struct doctor_sink, sink);
+	const struct unspool_doctor_opts *options = &doctor->options;
 	CLEANUP(diagnosis_free) struct diagnosis diagnosis = { 0 };
-	struct plan plan = { .is_unnamed = true,
-			     .is_diagnosis = true,
-			     .on_sample = dump_sizes_observe,
-			     .context = &sizes };
-	profile->options.flags |= UNSPOOL_NO_INLINE; // inlined calls change no verdict
-	TRY(profile_load(profile, &plan));
 	TRY(diagnose(profile, NONE, &diagnosis));
-	TRY(dump_sizes_advise(&sizes, profile, &diagnosis));
+	TRY(dump_sizes_advise(&doctor->sizes, profile, &diagnosis));
 	struct terminal terminal = {
-		.out = out,
+		.out = doctor->out,
 		.columns = options->columns ? MIN(options->columns, MAX_COLUMNS) : USUAL_COLUMNS,
 		.has_color = options->flags & UNSPOOL_OUTPUT_COLOR,
 	};
 	if (options->flags & UNSPOOL_OUTPUT_JSON)
-		write_json(out, profile, &diagnosis);
+		write_json(doctor->out, profile, &diagnosis);
 	else
 		write_text(&terminal, profile, &diagnosis);
 	return NULL;
 }
+
+static void release(struct sink *sink)
+{
+	dump_sizes_free(&container_of(sink, struct doctor_sink, sink)->sizes);
+}
+
+// Neither inlined calls nor demangling change a verdict, so it does not ask for shown names.
+struct unspool_error *doctor_sink_new(const struct unspool_doctor_opts *options, struct text *out,
+				      struct sink **sink)
+{
+	struct doctor_sink doctor = {
+		{ NEED_STACKS | NEED_DECODED_TRACES, .sample = observe, .flush = write_diagnosis,
+		  .release = release },
+		*options,
+		out,
+	};
+	return sink_copy(&doctor.sink, sizeof doctor, sink);
+}
+
+static struct unspool_error *hint(struct sink *sink, const struct profile *profile, bool is_last)
+{
+	if (is_last)
+		diagnosis_warn(profile, sink->read->notifier);
+	return NULL;
+}
+
+const struct sink doctor_hint_sink = { .flush = hint };

@@ -3,10 +3,29 @@
 #include <inttypes.h>
 
 #include "encode/terminal.h"
-#include "engine/summary.h"
+#include "machine/system.h"
 #include "sink/trust.h"
 
 #define LABEL_WIDTH 18
+
+struct id_set {
+	VEC(int32_t);
+	struct table table;
+};
+
+// What only a pass over all events of an input can tell.
+struct summary {
+	struct time_span span;		  // This is of the samples.
+	struct id_set processes, threads; // These are the ones that have samples.
+	uint64_t marks, trace_bytes;
+};
+
+struct info_sink {
+	struct sink sink;
+	struct unspool_info_opts options;
+	struct text *out;
+	struct summary summary;
+};
 
 // Each leak is also an allocation. A packed file may have kept only the leaks.
 static bool has_leaks_twice(const struct input *input)
@@ -67,13 +86,12 @@ static void write_json(struct json *json, const struct input *input, const struc
 	json_string(json, "byte_order", input->origin.big_endian ? "big" : "little");
 	json_decimal(json, "samples", amount_of(&sum, sum.samples));
 	json_decimal(json, "period", amount_of(&sum, sum.period));
-	struct trust trust = { 0 };
-	trust_add_input(&trust, input);
+	struct trust trust = trust_of_input(input);
 	json_trust(json, &trust);
-	json_unsigned(json, "processes", summary->processes);
-	json_unsigned(json, "threads", summary->threads);
-	json_unsigned(json, "first_time", summary->first_time);
-	json_unsigned(json, "last_time", summary->last_time);
+	json_unsigned(json, "processes", summary->processes.count);
+	json_unsigned(json, "threads", summary->threads.count);
+	json_unsigned(json, "first_time", summary->span.first);
+	json_unsigned(json, "last_time", summary->span.last);
 	json_unsigned(json, "marks", summary->marks);
 	json_unsigned(json, "counters", input->counters.count);
 	json_unsigned(json, "trace_bytes", summary->trace_bytes);
@@ -127,8 +145,7 @@ static void write_event_types(struct text *out, const struct input *input)
 
 static void write_trust(struct text *out, const struct input *input)
 {
-	struct trust trust = { 0 };
-	trust_add_input(&trust, input);
+	struct trust trust = trust_of_input(input);
 	struct trust_lines lines = trust_lines(&trust);
 	if (!trust.lost)
 		write_line(out, "lost", "0");
@@ -140,9 +157,9 @@ static void write_text(struct text *out, const struct input *input, const struct
 {
 	char span[96];
 	snprintf(span, sizeof span, "%s, from %.6f to %.6f",
-		 weight_text(summary->last_time - summary->first_time, UNIT_NANOSECONDS).text,
-		 (double)summary->first_time / NS_PER_SECOND,
-		 (double)summary->last_time / NS_PER_SECOND);
+		 weight_text(summary->span.last - summary->span.first, UNIT_NANOSECONDS).text,
+		 (double)summary->span.first / NS_PER_SECOND,
+		 (double)summary->span.last / NS_PER_SECOND);
 	write_line(out, "file", input->name);
 	write_line(out, "format", input->format->name);
 	write_line(out, "arch", arch_name(input->origin.arch));
@@ -151,12 +168,12 @@ static void write_text(struct text *out, const struct input *input, const struct
 	write_line(out, "kernel", input->origin.kernel_release);
 	vec_for_each(fact, &input->facts)
 		write_line(out, fact->key, fact->value);
-	write_line(out, "duration", summary->last_time ? span : NULL);
+	write_line(out, "duration", summary->span.last ? span : NULL);
 	struct event_type sum = sum_of_event_types(input);
 	write_line(out, "samples", sum.has_no_counts ? "unknown" : count_text(sum.samples).text);
 	write_trust(out, input);
-	write_count(out, "processes", summary->processes);
-	write_count(out, "threads", summary->threads);
+	write_count(out, "processes", summary->processes.count);
+	write_count(out, "threads", summary->threads.count);
 	write_count(out, "marks", summary->marks);
 	write_count(out, "counters", input->counters.count);
 	write_count(out, "trace_bytes", summary->trace_bytes);
@@ -226,30 +243,33 @@ static struct unspool_error *find_space(const struct input *input, struct system
 	if (pid != -1 && !process)
 		return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no process %" PRId64,
 				 input->name, pid);
-	*space = pid == -1 ? system_machine(system, MACHINE_HOST)->kernel_space : process->space;
+	const struct machine *host = system_machine(system, MACHINE_HOST);
+	TRY_ALLOC(host);
+	*space = pid == -1 ? host->kernel_space : process->space;
 	return NULL;
 }
 
-static struct unspool_error *write_input(struct profile *profile, struct input *input,
-					 const struct unspool_info_opts *options, struct text *out)
+static struct unspool_error *write_input(const struct info_sink *info, const struct input *input,
+					 struct system *system)
 {
-	CLEANUP(summary_free) struct summary summary = { 0 };
+	struct text *out = info->out;
 	struct json json = { .out = out };
 	struct space space = { 0 };
-	bool is_json = options->flags & UNSPOOL_OUTPUT_JSON,
-	     wants_maps = options->flags & UNSPOOL_INFO_MAPS;
-	TRY(summary_read(&summary, profile, input, wants_maps ? (int32_t)options->pid : -1));
+	uint64_t flags = info->options.flags;
+	bool is_json = flags & UNSPOOL_OUTPUT_JSON, wants_maps = flags & UNSPOOL_INFO_MAPS;
+	notify_progress(info->sink.read->notifier, NULL, 0, 0);
 	if (wants_maps)
-		TRY(find_space(input, summary.system, options->pid, &space));
+		TRY(find_space(input, system, info->options.pid, &space));
+	text_add_repeated(out, '\n', input != info->sink.read->inputs[0]);
 	if (is_json) {
 		json_open_object(&json, NULL);
-		write_json(&json, input, &summary);
+		write_json(&json, input, &info->summary);
 	}
 	if (wants_maps)
 		write_maps(out, is_json ? &json : NULL, space);
 	else if (!is_json)
-		write_text(out, input, &summary);
-	if (options->flags & UNSPOOL_INFO_ENVIRONMENT)
+		write_text(out, input, &info->summary);
+	if (flags & UNSPOOL_INFO_ENVIRONMENT)
 		write_environment(out, is_json ? &json : NULL, input);
 	if (is_json) {
 		json_close_object(&json);
@@ -258,13 +278,48 @@ static struct unspool_error *write_input(struct profile *profile, struct input *
 	return NULL;
 }
 
-struct unspool_error *info_write(struct profile *profile, const struct unspool_info_opts *options,
-				 struct text *out)
+static bool id_set_add(struct id_set *set, int32_t id)
 {
-	TRY(profile_use_inputs(profile));
-	for (size_t i = 0; i < profile->inputs.count; i++) {
-		text_add_repeated(out, '\n', i > 0);
-		TRY(write_input(profile, profile->inputs.at[i], options, out));
+	table_for_each_match(index, &set->table, hash_u64(id))
+		if (set->at[index] == id)
+			return true;
+	return id == -1 || table_push(&set->table, hash_u64(id), set, id) != NONE;
+}
+
+static void clear_summary(struct sink *sink)
+{
+	struct summary *summary = &container_of(sink, struct info_sink, sink)->summary;
+	vec_free(&summary->processes);
+	table_free(&summary->processes.table);
+	vec_free(&summary->threads);
+	table_free(&summary->threads.table);
+	*summary = (struct summary){ 0 };
+}
+
+static struct unspool_error *count_event(struct sink *sink, const struct input *input,
+					 const struct event *event, struct system *system)
+{
+	struct info_sink *info = container_of(sink, struct info_sink, sink);
+	struct summary *summary = &info->summary;
+	summary->marks += event->kind == EVENT_MARK;
+	summary->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
+	if (event->kind == EVENT_SAMPLE) {
+		time_span_add(&summary->span, event->time);
+		TRY_ALLOC(id_set_add(&summary->processes, event->pid) &&
+			  id_set_add(&summary->threads, event->tid));
+	} else if (event->kind == EVENT_END) {
+		TRY(write_input(info, input, system));
+		clear_summary(sink);
 	}
 	return NULL;
+}
+
+struct unspool_error *info_sink_new(const struct unspool_info_opts *options, struct text *out,
+				    struct sink **sink)
+{
+	struct info_sink info = { { .peek = count_event, .release = clear_summary },
+				  *options,
+				  out };
+	info.sink.kept_pid = options->flags & UNSPOOL_INFO_MAPS ? (int32_t)options->pid : 0;
+	return sink_copy(&info.sink, sizeof info, sink);
 }

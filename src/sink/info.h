@@ -3,7 +3,7 @@
 
 #include <unspool/output.h>
 
-#include "profile/profile.h"
+#include "model/sink.h"
 
-struct unspool_error *info_write(struct profile *profile, const struct unspool_info_opts *options,
-				 struct text *out) MUST_CHECK;
+struct unspool_error *info_sink_new(const struct unspool_info_opts *options, struct text *out,
+				    struct sink **sink) MUST_CHECK;

@@ -1,6 +1,7 @@
 library_sources += files(
   'doctor.c',
   'info.c',
+  'totals.c',
   'trust.c',
   'annotate/annotate.c',
   'annotate/json.c',

@@ -73,7 +73,7 @@ struct trust_lines trust_lines(const struct trust *trust)
 void add_trust_summary(struct text *out, const struct profile *profile,
 		       const struct profile_event_type *event_type)
 {
-	struct trust trust = trust_of_profile(profile);
+	struct trust trust = profile_trust(profile);
 	trust.throttling = event_type->throttling;
 	struct trust_lines lines = trust_lines(&trust);
 	for (size_t i = 0; i < lines.count; i++) {

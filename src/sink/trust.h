@@ -2,7 +2,7 @@
 #pragma once
 
 #include "encode/json.h"
-#include "profile/trust.h"
+#include "profile/profile.h"
 
 // Adds the keys "lost", "throttled", "damaged" and "blind_spot", and the shares that go with them.
 void json_trust(struct json *json, const struct trust *trust);

@@ -1,4 +1,5 @@
 library_sources += files(
+  'formats.c',
   'ibs.c',
   'folded/line.c',
   'folded/reader.c',

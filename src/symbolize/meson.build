@@ -1,5 +1,9 @@
 library_sources += files(
-  'module_names.c',
-  'packed_names.c',
+  'elf.c',
+  'embedded.c',
+  'jit.c',
+  'kernel.c',
+  'providers.c',
   'symbolize.c',
+  'table.c',
 )

@@ -1,6 +1,7 @@
 #include "symbolize/symbolize.h"
 
 #include "machine/module/held.h"
+#include "symbolize/provider.h"
 #include "unwind/rows.h"
 
 static bool symbol_reaches(struct binary *binary, uint64_t start, uint64_t address)
@@ -23,8 +24,8 @@ void drop_unreached_symbol(struct binary *binary, uint64_t address, struct symbo
 		*symbol = (struct symbol){ 0 };
 }
 
-void symbolize_offset(struct module *module, enum symbol_kind kind, uint64_t offset,
-		      struct symbolized *symbolized)
+static void symbolize_offset(struct module *module, enum symbol_kind kind, uint64_t offset,
+			     struct symbolized *symbolized)
 {
 	module_symbolize(module, kind, offset, symbolized);
 	struct symbol *symbol = &symbolized->symbol;
@@ -37,10 +38,10 @@ void symbolize_offset(struct module *module, enum symbol_kind kind, uint64_t off
 		*symbol = (struct symbol){ 0 };
 }
 
-// A packed recording has this settled, and its binaries are not looked for.
+// A name table has this settled, and its binaries are not looked for.
 static bool is_synthetic_return_at(struct module *module, uint64_t offset)
 {
-	if (module->packed || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
+	if (module->table || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
 		return false;
 	struct site site = { .is_return = true };
 	site.binary = module_address_of(module, offset, &site.pc);
@@ -64,8 +65,23 @@ static void look_up_frame(struct module *module, uint64_t offset, unsigned flags
 void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
 		     struct symbolized *symbolized)
 {
-	if (unlikely(module->held))
+	*symbolized = (struct symbolized){ .frames = symbolized->frames };
+	if (flags & FRAME_SYMBOLIC)
+		table_symbolize_key(module, offset, flags, symbolized);
+	else if (unlikely(module->held))
 		held_symbolize(module, offset, flags, symbolized, look_up_frame);
 	else
 		look_up_frame(module, offset, flags, symbolized);
+}
+
+void symbolized_reduce(struct symbolized *symbolized, unsigned detail)
+{
+	struct source_frame *frames = symbolized->frames;
+	if (!(detail & DETAIL_INLINES) && symbolized->frame_count > 1) {
+		frames[0].name = frames[symbolized->frame_count - 1].name;
+		frames[0].linkage_name = frames[symbolized->frame_count - 1].linkage_name;
+		symbolized->frame_count = 1;
+	}
+	for (size_t i = 0; !(detail & DETAIL_LINES) && i < symbolized->frame_count; i++)
+		frames[i] = (struct source_frame){ frames[i].name, frames[i].linkage_name };
 }

@@ -1,8 +1,12 @@
-#include "transform/rename.h"
-
+// Gives event types the names that the user chose, as soon as the input has them.
 #include "model/event_name.h"
-#include "model/filter.h"
-#include "source/ibs.h"
+#include "transform/transforms.h"
+
+struct renamer {
+	struct transform transform;
+	size_t renamed; // So many of the input's event types have been looked at.
+	bool is_used[]; // There is one for each of the filter's renames.
+};
 
 static void warn_of_missing_event(const struct input *input, const char *name)
 {
@@ -13,49 +17,53 @@ static void warn_of_missing_event(const struct input *input, const char *name)
 		       name, known.size && text_string(&known) ? known.at : "none");
 }
 
-static struct unspool_error *rename_event(struct input *input, const char *pair)
+// NULL if memory ran out.
+static const char *old_name_in(struct input *input, const char *pair)
 {
-	const char *equals = strchr(pair, '=');
-	if (!equals || equals == pair || !equals[1])
-		return error_new(
-			UNSPOOL_ERROR_USAGE,
-			"'%s' does not rename an event: give OLD=NEW, as in iap-0x6a=cycles", pair);
-	const char *old = arena_copy(&input->strings.arena, pair, equals - pair);
-	const char *name = strings_intern(&input->strings, equals + 1);
-	TRY_ALLOC(old && name);
-	bool is_found = false;
-	vec_for_each(event_type, &input->event_types) {
-		if (event_name_matches(event_type->name, old)) {
-			event_type->name = name;
-			is_found = true;
+	return arena_copy(&input->strings.arena, pair, strcspn(pair, "="));
+}
+
+static bool rename_new_types(struct renamer *renamer, struct input *input,
+			     const struct name_list *pairs)
+{
+	for (size_t i = 0; i < pairs->count; i++) {
+		const char *old = old_name_in(input, pairs->at[i]);
+		if (!old)
+			return false;
+		for (size_t j = renamer->renamed; j < input->event_types.count; j++) {
+			if (event_name_matches(input->event_types.at[j].name, old)) {
+				input->event_types.at[j].name = pairs->at[i] + strlen(old) + 1;
+				renamer->is_used[i] = true;
+			}
 		}
 	}
-	if (!is_found)
-		warn_of_missing_event(input, old);
-	return NULL;
+	renamer->renamed = input->event_types.count;
+	return true;
 }
 
-static struct unspool_error *set_ibs_filter(struct input *input,
-					    const struct unspool_open_opts *options)
+static struct unspool_error *apply(struct transform *transform, struct event *event)
 {
-	input->ibs_filter = (struct ibs_filter){ options->load_latency, options->op_latency,
-						 options->flags & UNSPOOL_ONLY_MMIO };
-	if (!ibs_filter_is_set(&input->ibs_filter) || input_has_ibs(input))
+	struct renamer *renamer = container_of(transform, struct renamer, transform);
+	struct input *input = transform->host->input;
+	const struct name_list *pairs = &transform->host->read->filter->renames;
+	if (unlikely(renamer->renamed < input->event_types.count))
+		TRY_ALLOC(rename_new_types(renamer, input, pairs));
+	for (size_t i = 0; event->kind == EVENT_END && i < pairs->count; i++) {
+		const char *old = renamer->is_used[i] ? NULL : old_name_in(input, pairs->at[i]);
+		if (old)
+			warn_of_missing_event(input, old);
+	}
+	return transform_pass(transform, event);
+}
+
+struct unspool_error *renamer_new(const struct transform_host *host, struct transform **out)
+{
+	size_t count = host->read->filter->renames.count;
+	if (!count)
 		return NULL;
-	return error_new(
-		UNSPOOL_ERROR_NOT_FOUND,
-		"%s: has no AMD IBS samples from FreeBSD, which --ldlat, --oplat and --mmio "
-		"choose among",
-		input->name);
-}
-
-struct unspool_error *input_apply_options(struct input *input,
-					  const struct unspool_open_opts *options)
-{
-	CLEANUP(arena_free) struct arena arena = { 0 };
-	AUTO_VEC struct name_list pairs = { 0 };
-	TRY_ALLOC(name_list_parse(&pairs, options->event_names, &arena));
-	vec_for_each(pair, &pairs)
-		TRY(rename_event(input, *pair));
-	return set_ibs_filter(input, options);
+	struct renamer *renamer = memory_array(1, sizeof *renamer + count * sizeof(bool));
+	TRY_ALLOC(renamer);
+	renamer->transform = (struct transform){ true, .allows_repeats = true, .apply = apply };
+	*out = &renamer->transform;
+	return NULL;
 }

@@ -1,4 +1,10 @@
-#include "transform/stitch.h"
+// Completes stacks that the dump size cut short, from earlier whole stacks of the same thread.
+//
+// A frame is known by its thread, stack pointer and return address. A cut stack is completed if its
+// outermost frames are known, and only one chain of callers has ever been seen above them.
+#include "profile/stacks.h"
+#include "transform/transforms.h"
+#include "unwind/unwind.h"
 
 // How many of its outermost frames a cut stack has to share with a whole one.
 #define MIN_OVERLAP 2
@@ -14,6 +20,7 @@ struct known_frame {
 };
 
 struct stitcher {
+	struct transform transform;
 	VEC(struct known_frame) known;
 	struct table table;
 };
@@ -26,23 +33,12 @@ struct sampled_stack {
 	int32_t tid;
 };
 
-struct stitcher *stitcher_new(void)
+static void forget_all(struct transform *transform)
 {
-	return NEW(struct stitcher);
-}
-
-static void forget_all(struct stitcher *stitcher)
-{
+	struct stitcher *stitcher = container_of(transform, struct stitcher, transform);
 	vec_free(&stitcher->known);
 	table_free(&stitcher->table);
-	*stitcher = (struct stitcher){ 0 };
-}
-
-void stitcher_free(struct stitcher *stitcher)
-{
-	if (stitcher)
-		forget_all(stitcher);
-	free(stitcher);
+	stitcher->table = (struct table){ 0 };
 }
 
 // The sampled instruction and the kernel's frames are no place for a joint.
@@ -77,7 +73,7 @@ static uint32_t find(const struct stitcher *stitcher, const struct known_frame *
 static bool learn(struct stitcher *stitcher, const struct sampled_stack *stack)
 {
 	if (stitcher->known.count > MAX_KNOWN_FRAMES)
-		forget_all(stitcher);
+		forget_all(&stitcher->transform);
 	uint32_t caller = 0;
 	for (size_t i = stack->count; i-- && is_unwound(&stack->frames[i]);) {
 		struct known_frame key = key_of(stack, i);
@@ -119,53 +115,59 @@ static const struct known_frame *find_joint(const struct stitcher *stitcher,
 	return joint;
 }
 
-// The longer stack goes at the end of the batch's frames.
+// The longer stack goes at the end of the list.
 static bool complete(const struct stitcher *stitcher, const struct known_frame *joint,
-		     struct batch *batch, struct batch_entry *entry)
+		     struct unwound_stack *stack)
 {
-	struct frame_list *frames = &batch->frames;
-	size_t first = frames->count, own = entry->frame_count - 1;
+	struct frame_list *frames = stack->frames;
+	size_t first = frames->count, own = stack->count - 1;
 	bool is_done = vec_reserve(frames, own);
 	for (size_t i = 0; is_done && i < own; i++)
-		frames->at[frames->count++] = frames->at[entry->first_frame + i];
+		frames->at[frames->count++] = frames->at[stack->first + i];
 	is_done = is_done && vec_push(frames, marker_frame(MARKER_STITCHED));
 	while (is_done && (joint = caller_of(stitcher, joint)))
 		is_done = vec_push(frames, joint->frame);
-	if (!is_done || !vec_reserve(frames, 2))
+	if (!is_done || !vec_push(frames, marker_frame(END_ENTRY)))
 		return false;
-	frames->at[frames->count++] = marker_frame(END_ENTRY);
-	size_t count = frames->count - first;
-	if (batch->pipeline->profile->plan.keep & KEEP_DATA)
-		frames->at[frames->count++] = frames->at[entry->first_frame + entry->frame_count];
-	entry->first_frame = first;
-	entry->frame_count = count;
-	entry->stack_hash = stack_hash(frames->at + first, count);
+	*stack = (struct unwound_stack){ frames, first, frames->count - first };
 	return true;
 }
 
-static bool stitch_sample(struct stitcher *stitcher, struct batch *batch, struct batch_entry *entry)
+static bool amend(struct transform *transform, const struct event *event,
+		  struct unwound_stack *unwound)
 {
+	struct stitcher *stitcher = container_of(transform, struct stitcher, transform);
+	if (event->tid == -1)
+		return true;
 	struct sampled_stack stack = {
-		.frames = batch->frames.at + entry->first_frame,
-		.count = entry->frame_count - 1,
-		.dump_start =
-			sample_user_sp(&entry->event.sample, batch->pipeline->input->origin.arch),
-		.tid = entry->event.tid,
+		.frames = unwound->frames->at + unwound->first,
+		.count = unwound->count - 1,
+		.dump_start = sample_user_sp(&event->sample, transform->host->input->origin.arch),
+		.tid = event->tid,
 	};
 	enum stack_end end = stack.frames[stack.count].offset;
 	if (end == END_ENTRY)
 		return learn(stitcher, &stack);
 	const struct known_frame *joint =
 		end == END_DUMP_TOO_SMALL ? find_joint(stitcher, &stack) : NULL;
-	return !joint || complete(stitcher, joint, batch, entry);
+	return !joint || complete(stitcher, joint, unwound);
 }
 
-bool stitch_batch(struct stitcher *stitcher, struct batch *batch)
+struct unspool_error *stitcher_new(const struct transform_host *host, struct transform **out)
 {
-	for (struct batch_entry *entry = batch->entries; entry < batch->entries + batch->count;
-	     entry++)
-		if (entry->event.kind == EVENT_SAMPLE && entry->event.tid != -1 &&
-		    !stitch_sample(stitcher, batch, entry))
-			return false;
-	return true;
+	if (!(host->read->options->flags & UNSPOOL_STITCH))
+		return NULL;
+	if (host->input->origin.has_resolved_stacks) {
+		notify_warning(
+			host->read->notifier,
+			"%s: has finished stacks, and no dumps to stitch by; give --stitch to "
+			"`unspool pack` or `unspool record`",
+			host->input->name);
+		return NULL;
+	}
+	struct stitcher *stitcher = NEW(struct stitcher);
+	TRY_ALLOC(stitcher);
+	stitcher->transform = (struct transform){ .amend = amend, .release = forget_all };
+	*out = &stitcher->transform;
+	return NULL;
 }

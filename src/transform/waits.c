@@ -1,6 +1,13 @@
-#include "transform/waits.h"
-
+// Two events that no recorder has, made from context switches: the time that threads spent off the
+// CPU, and that together with their time on it.
+//
+// The sample taken as a thread leaves the CPU is held back, and comes again as the thread returns,
+// weighing the time between. The transform fails at the end if the input lacks what they are made
+// from.
 #include <inttypes.h>
+
+#include "model/event_name.h"
+#include "transform/transforms.h"
 
 #define HOW_TO_RECORD                                                                      \
 	"record with `unspool record --off-cpu`, or with `perf record --switch-events -e " \
@@ -20,6 +27,7 @@ struct watched_thread {
 };
 
 struct off_cpu {
+	struct transform transform;
 	struct input *input;
 	VEC(struct watched_thread) threads;
 	struct table table;
@@ -28,35 +36,18 @@ struct off_cpu {
 	// What is yet to be yielded, last first. These point into held samples.
 	struct event waiting[2];
 	size_t waiting_count;
-	size_t flushed; // threads, once the input has ended
+	bool are_waits; // They stand for time off the CPU.
 	uint64_t now, switches, stacks, total_time, stackless_time;
-	bool is_stored; // the input has both events already
-	bool has_ended, has_finished;
 };
 
-struct off_cpu *off_cpu_new(struct input *input)
+static void release(struct transform *transform)
 {
-	struct off_cpu *state = NEW(struct off_cpu);
-	if (!state)
-		return NULL;
-	state->input = input;
-	state->off_event_type = state->wall_event_type = state->running_event_type = NONE;
-	vec_for_each(event_type, &input->event_types) // as after `unspool pack --event off-cpu`
-		state->is_stored |=
-			input->origin.packed && same_string(event_type->name, OFF_CPU_EVENT);
-	return state;
-}
-
-void off_cpu_free(struct off_cpu *state)
-{
-	if (!state)
-		return;
+	struct off_cpu *state = container_of(transform, struct off_cpu, transform);
 	vec_for_each(thread, &state->threads)
 		vec_free(&thread->leaving.bytes);
 	vec_free(&state->running.bytes);
 	vec_free(&state->threads);
 	table_free(&state->table);
-	free(state);
 }
 
 static bool is_perfs_off_cpu(const struct event_type *event_type)
@@ -151,17 +142,14 @@ static void end_absence(struct off_cpu *state, struct watched_thread *thread, in
 {
 	uint64_t time =
 		thread->left_at && state->now > thread->left_at ? state->now - thread->left_at : 0;
-	struct event event = { EVENT_SAMPLE,
-			       MACHINE_HOST,
-			       thread->pid,
-			       thread->tid,
-			       cpu,
-			       state->now,
-			       .sample = { .packed_stack = NONE, .packed_data = NONE } };
+	struct event event = {
+		EVENT_SAMPLE, MACHINE_HOST, thread->pid, thread->tid, cpu, state->now
+	};
 	if (thread->has_stack)
 		event.sample = thread->leaving.sample;
 	add_sample(state, event, state->wall_event_type, time);
 	add_sample(state, event, state->off_event_type, time);
+	state->are_waits = true;
 	state->total_time += time;
 	state->stackless_time += thread->has_stack ? 0 : time;
 	thread->left_at = 0;
@@ -248,9 +236,6 @@ static bool note_event(struct off_cpu *state, const struct event *event)
 static struct unspool_error *finish(struct off_cpu *state)
 {
 	const struct input *input = state->input;
-	if (state->has_finished)
-		return NULL;
-	state->has_finished = true;
 	if (state->wall_event_type != NONE && state->running_event_type != NONE) {
 		struct event_type *wall = &input->event_types.at[state->wall_event_type];
 		wall->modes = input->event_types.at[state->running_event_type].modes;
@@ -276,28 +261,65 @@ static struct unspool_error *finish(struct off_cpu *state)
 	return NULL;
 }
 
-struct unspool_error *off_cpu_next(struct off_cpu *state, struct arena *arena, struct event *event)
+static struct unspool_error *pass_waiting(struct off_cpu *state)
 {
-	if (state->is_stored)
-		return input_next(state->input, arena, event);
-	if (!state->waiting_count && !state->has_ended) {
-		TRY(input_next(state->input, arena, event));
-		state->has_ended = event->kind == EVENT_END;
-		if (!state->has_ended) {
-			TRY_ALLOC(note_event(state, event));
-			return NULL;
-		}
+	struct transform *transform = &state->transform;
+	for (struct arena *arena; state->waiting_count;) {
+		struct event event = state->waiting[--state->waiting_count];
+		TRY(transform->host->make_room(transform->host, &arena));
+		uint8_t *room = arena_alloc(arena, size_of_stack(&event.sample) + 1);
+		struct sample_detail *detail = ARENA_NEW(arena, struct sample_detail);
+		TRY_ALLOC(room && detail);
+		if (event.sample.detail)
+			*detail = *event.sample.detail;
+		detail->is_wait = state->are_waits;
+		event.sample = copy_of(event.sample, room);
+		event.sample.detail = detail;
+		TRY(transform_pass(transform, &event));
+	}
+	state->are_waits = false;
+	return NULL;
+}
+
+static struct unspool_error *apply(struct transform *transform, struct event *event)
+{
+	struct off_cpu *state = container_of(transform, struct off_cpu, transform);
+	if (event->kind != EVENT_END) {
+		TRY_ALLOC(note_event(state, event));
+		TRY(transform_pass(transform, event));
+		return pass_waiting(state);
 	}
 	// Threads that were still off the CPU at the end count up to then.
-	while (!state->waiting_count && state->flushed < state->threads.count)
-		end_absence(state, &state->threads.at[state->flushed++], -1);
-	if (state->waiting_count) {
-		*event = state->waiting[--state->waiting_count];
-		uint8_t *room = arena_alloc(arena, size_of_stack(&event->sample) + 1);
-		TRY_ALLOC(room);
-		event->sample = copy_of(event->sample, room);
-		return NULL;
+	vec_for_each(thread, &state->threads) {
+		end_absence(state, thread, -1);
+		TRY(pass_waiting(state));
 	}
-	event_start(event, EVENT_END);
-	return finish(state);
+	TRY(finish(state));
+	return transform_pass(transform, event);
+}
+
+// An input can have these events itself, as after `unspool pack --event off-cpu`.
+static bool is_wanted(const struct filter *filter, const struct input *input)
+{
+	vec_for_each(event_type, &input->event_types)
+		if (input->origin.has_resolved_stacks &&
+		    (same_string(event_type->name, OFF_CPU_EVENT) ||
+		     same_string(event_type->name, WALL_EVENT)))
+			return false;
+	return filter->events.count && (filter_takes_event_type(filter, OFF_CPU_EVENT) ||
+					filter_takes_event_type(filter, WALL_EVENT));
+}
+
+struct unspool_error *waits_new(const struct transform_host *host, struct transform **out)
+{
+	if (!is_wanted(host->read->filter, host->input))
+		return NULL;
+	struct off_cpu *state = NEW(struct off_cpu);
+	TRY_ALLOC(state);
+	state->transform = (struct transform){ true, .allows_repeats = true, .apply = apply,
+					       .release = release };
+	state->input = host->input;
+	state->off_event_type = state->wall_event_type = state->running_event_type = NONE;
+	*out = &state->transform;
+	return NULL;
 }

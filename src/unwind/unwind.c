@@ -3,29 +3,6 @@
 #include "machine/placement.h"
 #include "unwind/walk.h"
 
-const char *stack_end_name(enum stack_end end)
-{
-	static const char *const names[STACK_END_COUNT] = {
-		[END_ENTRY] = "entry_point",
-		[END_RECORDED] = "recorded_chain",
-		[END_KERNEL] = "kernel_only",
-		[END_NO_STACK] = "no_stack",
-		[END_DEPTH_LIMIT] = "depth_limit",
-		[END_DUMP_TOO_SMALL] = "stack_dump_too_small",
-		[END_STACK_UNREADABLE] = "stack_unreadable",
-		[END_ALTERNATE_STACK] = "alternate_signal_stack",
-		[END_SWITCHED_STACK] = "switched_stack",
-		[END_NO_MAP] = "no_map",
-		[END_BINARY_MISSING] = "binary_missing",
-		[END_BINARY_CHANGED] = "binary_changed",
-		[END_NO_RULES] = "no_unwind_rules",
-		[END_BAD_RULES] = "bad_unwind_rules",
-		[END_UNSUPPORTED_ARCH] = "unsupported_architecture",
-		[END_IN_EXEC] = "during_exec",
-	};
-	return names[end];
-}
-
 struct unwinder *unwinder_new(const struct origin *origin)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);

@@ -1,6 +1,7 @@
 #include "analysis/annotate/annotation.h"
 
 #include "analysis/find.h"
+#include "profile/build.h"
 
 uint32_t annotation_location_in(const struct annotation *annotation, uint32_t frame)
 {
@@ -142,13 +143,16 @@ static int compare_listings(const void *left, const void *right)
 				      : COMPARE(a->start, b->start);
 }
 
-struct unspool_error *annotation_build(struct annotation *annotation, struct profile *profile,
-				       const char *function, unsigned flags)
+struct unspool_error *annotation_build(struct annotation *annotation, const struct profile *sealed,
+				       const struct read *read, const char *function,
+				       unsigned flags)
 {
-	*annotation = (struct annotation){ profile, .function = NONE };
+	struct profile *profile = profile_new_like(sealed);
+	*annotation = (struct annotation){ profile, read, .function = NONE };
+	TRY_ALLOC(profile && profile_merge(profile, sealed));
 	annotation->chosen_count = profile->names.functions.count;
 	TRY(profile_find_functions(profile, function, &annotation->chosen));
-	annotation->event_type = profile_only_event_type(profile);
+	annotation->event_type = profile_only_event_type(profile, read->notifier);
 	AUTO_FREE bool *is_reached = NEW_ARRAY(bool, profile->stacks.nodes.count);
 	AUTO_FREE bool *sampled = NEW_ARRAY(bool, profile->stacks.frames.count);
 	AUTO_FREE struct listed_place *places =
@@ -181,6 +185,7 @@ void annotation_free(struct annotation *annotation)
 	vec_free(&annotation->lines);
 	vec_free(&annotation->listings);
 	free(annotation->chosen);
+	profile_release(annotation->profile);
 	strings_free(&annotation->gaps);
 	strings_free(&annotation->files);
 	table_free(&annotation->line_table);

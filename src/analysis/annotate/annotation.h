@@ -1,6 +1,7 @@
 // The samples of one function, added up by source line and by instruction.
 #pragma once
 
+#include "model/read.h"
 #include "profile/profile.h"
 
 // A sample counts towards a total once, however often its stack passes there.
@@ -44,7 +45,8 @@ struct listing {
 };
 
 struct annotation {
-	struct profile *profile;
+	struct profile *profile; // This is a copy, which gains a frame for each instruction.
+	const struct read *read;
 	uint32_t event_type;
 	bool *chosen; // by function, for those that there were before the listings
 	size_t chosen_count;
@@ -59,10 +61,11 @@ struct annotation {
 	struct arena arena;
 };
 
-// The profile was loaded with lines, and gains a frame for each instruction. `flags` are the
-// disassembler's. Free the annotation even after a failure.
-struct unspool_error *annotation_build(struct annotation *annotation, struct profile *profile,
-				       const char *function, unsigned flags) MUST_CHECK;
+// The profile has NEED_LINES. `flags` are the disassembler's. Free the annotation even after a
+// failure.
+struct unspool_error *annotation_build(struct annotation *annotation, const struct profile *sealed,
+				       const struct read *read, const char *function,
+				       unsigned flags) MUST_CHECK;
 void annotation_free(struct annotation *annotation);
 
 static inline bool annotation_has_function(const struct annotation *annotation, uint32_t function)

@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "binary/disasm/disassembly.h"
+#include "symbolize/symbolize.h"
 
 // A symbol with no size reaches to the next, which can be far off.
 #define MAX_CODE_SIZE (4 * MIB)
@@ -39,7 +40,7 @@ static uint32_t listing_of(struct lister *lister, uint32_t frame)
 	const struct profile *profile = annotation->profile;
 	struct frame_names names = profile->names.frames.at[frame];
 	struct listing wanted = {
-		.module = profile->modules.all.at[profile->stacks.frames.at[frame].module],
+		.module = profile_module(profile, profile->stacks.frames.at[frame].module),
 		.start = names.symbol_offset,
 		.function = profile->names.locations.at[names.first + names.count - 1].function,
 	};
@@ -214,8 +215,8 @@ struct unspool_error *listings_build(struct annotation *annotation, const bool *
 	}
 	vec_for_each(listing, &annotation->listings)
 		TRY_ALLOC(list_symbol(&lister, listing));
-	TRY_ALLOC(
-		names_update(&profile->names, &profile->stacks, &profile->modules, profile->pool));
+	TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules,
+			       annotation->read->pool));
 	vec_for_each(listing, &annotation->listings)
 		keep_own_instructions(annotation, listing);
 	TRY_ALLOC(vec_sort_by_key(&lister.hits) && add_bare_places(&lister));

@@ -63,7 +63,7 @@ static void warn_of_choice(const struct diff *diff, enum side side)
 	vec_for_each(event_type, &profile->event_types)
 		others += event_type != chosen && has_cost(event_type);
 	if (others)
-		notify_warning(&profile->notifier,
+		notify_warning(diff->notifier,
 			       "%s: comparing %s; choose one of the other %zu with --event",
 			       diff_file(diff, side), chosen->name, others);
 }
@@ -82,7 +82,7 @@ static void choose_measure(struct diff *diff)
 	    (is_cpu_time(a) && is_cpu_time(b)))
 		return;
 	diff->comparison.is_of_shares = diff->has_unlike_measures = true;
-	notify_warning(&diff->sides[AFTER].profile->notifier,
+	notify_warning(diff->notifier,
 		       "%s and %s are different measures, so shares are compared, not costs",
 		       a->name, b->name);
 }
@@ -204,7 +204,7 @@ static void judge_all(struct diff *diff)
 {
 	diff->compares_totals = has_like_stacks(diff);
 	if (!diff->compares_totals)
-		notify_warning(&diff->sides[AFTER].profile->notifier,
+		notify_warning(diff->notifier,
 			       "one recording has more of its stacks than the other, so only self "
 			       "costs are judged; `unspool doctor` says why");
 	drop_small_functions(diff);
@@ -223,9 +223,6 @@ static void judge_all(struct diff *diff)
 
 struct unspool_error *diff_build(struct diff *diff)
 {
-	for (enum side side = 0; side < SIDES; side++)
-		TRY(profile_load(diff->sides[side].profile,
-				 &(struct plan){ .keep = KEEP_TIMELINE }));
 	TRY(choose_event_types(diff));
 	for (enum side side = 0; side < SIDES; side++)
 		warn_of_choice(diff, side);

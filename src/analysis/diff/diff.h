@@ -6,7 +6,7 @@
 #include "analysis/linetree.h"
 
 struct diff_side {
-	struct profile *profile;
+	const struct profile *profile;
 	uint32_t event_type;
 	int exponent; // A cost of 1 stands for ten to this power.
 	struct linetree tree;
@@ -23,10 +23,11 @@ struct diff_function {
 };
 
 struct diff {
-	// The caller sets the profiles, `min_percent`, and the comparison's drift and kind.
+	// The caller sets the profiles, the comparison's drift and kind, and the next two.
 	struct diff_side sides[SIDES];
 	struct comparison comparison;
 	double min_percent;
+	const struct notifier *notifier;
 
 	struct strings names;
 	VEC(struct diff_function) functions; // real changes first, and then by size
@@ -37,7 +38,7 @@ struct diff {
 	double critical_score;
 };
 
-// Loads both profiles and compares them. Free the diff even after a failure.
+// Compares the profiles. Free the diff even after a failure.
 struct unspool_error *diff_build(struct diff *diff) MUST_CHECK;
 void diff_free(struct diff *diff);
 
@@ -49,7 +50,7 @@ static inline const struct profile_event_type *diff_event_type(const struct diff
 
 static inline const char *diff_file(const struct diff *diff, enum side side)
 {
-	return diff->sides[side].profile->inputs.at[0]->name;
+	return diff->sides[side].profile->sources.at->name;
 }
 
 // The name of a node of one side's tree.
@@ -62,7 +63,7 @@ static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 
 // side.c
 
-// Fills in a side whose profile is loaded and whose event type is chosen. False if memory ran out.
+// Fills in a side whose event type is chosen. False if memory ran out.
 bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
 	MUST_CHECK;
 void diff_side_free(struct diff_side *side);

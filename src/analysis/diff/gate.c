@@ -104,7 +104,7 @@ static PRINTF_LIKE(4, 5) void add_cause(struct gate *gate, enum side side, doubl
 // A lost record does not say which event it was of, so all may have been of this one.
 static void list_what_is_missing(struct gate *gate, enum side side)
 {
-	struct trust trust = trust_of_profile(gate->diff->sides[side].profile);
+	struct trust trust = profile_trust(gate->diff->sides[side].profile);
 	double lost = (double)trust.lost;
 	double throttled = (double)diff_event_type(gate->diff, side)->throttling.missed_samples;
 	if (lost)
@@ -130,7 +130,7 @@ static unsigned modes_of(const struct diff *diff, enum side side)
 	unsigned modes = event_type->modes	     ? event_type->modes
 			 : event_type->has_no_counts ? 0
 						     : event_name_modes(event_type->name);
-	return modes & filter_modes(&diff->sides[side].profile->filter);
+	return modes & diff->sides[side].profile->modes;
 }
 
 static void compare_modes(struct gate *gate, enum side side)

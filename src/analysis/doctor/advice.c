@@ -183,17 +183,18 @@ static const struct {
 	  "cc -fno-omit-frame-pointer" },
 };
 
-static enum recorder recorder_of(const struct input *input)
+static enum recorder recorder_of(const struct profile_source *source)
 {
-	const char *format = input->format->name;
+	const char *format = source->format;
 	bool is_ours = false;
-	vec_for_each(fact, &input->facts) {
+	for (size_t i = 0; i < source->fact_count; i++) {
+		const struct fact *fact = &source->facts[i];
 		if (same_string(fact->key, "packed_from"))
 			format = fact->value;
 		is_ours |= same_string(fact->key, "recorder_version") &&
 			   starts_with(fact->value, "unspool ");
 	}
-	if (input->origin.is_freebsd)
+	if (source->is_freebsd)
 		return RECORDER_HWPMC;
 	if (same_string(format, "perf"))
 		return is_ours ? RECORDER_UNSPOOL : RECORDER_PERF;
@@ -203,7 +204,7 @@ static enum recorder recorder_of(const struct input *input)
 bool advise_for_recorder(const struct profile *profile, struct finding *finding,
 			 struct arena *arena)
 {
-	enum recorder recorder = recorder_of(profile->inputs.at[0]);
+	enum recorder recorder = recorder_of(profile->sources.at);
 	for (size_t i = 0; i < ARRAY_SIZE(own_advice); i++) {
 		if (own_advice[i].recorder == recorder && own_advice[i].cause == finding->cause) {
 			finding->fix = own_advice[i].fix;
@@ -225,9 +226,8 @@ bool advise_for_recorder(const struct profile *profile, struct finding *finding,
 static uint32_t recorded_dump_size(const struct profile *profile)
 {
 	uint32_t size = 0;
-	vec_for_each(input, &profile->inputs)
-		vec_for_each(event_type, &(*input)->event_types)
-			size = MAX(size, event_type->stack_dump_size);
+	vec_for_each(source, &profile->sources)
+		size = MAX(size, source->stack_dump_size);
 	return size;
 }
 
@@ -249,7 +249,7 @@ bool advise(const struct profile *profile, struct finding *finding, struct arena
 {
 	finding->key = advice[finding->cause].key;
 	finding->title = advice[finding->cause].title;
-	finding->meaning = finding->cause == CAUSE_BLIND_SPOT ? trust_of_profile(profile).blind_spot
+	finding->meaning = finding->cause == CAUSE_BLIND_SPOT ? profile_trust(profile).blind_spot
 							      : advice[finding->cause].meaning;
 	finding->fix = advice[finding->cause].fix;
 	finding->command = advice[finding->cause].command;

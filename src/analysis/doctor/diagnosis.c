@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "symbolize/symbolize.h"
+
 #define NO_CAUSE CAUSE_COUNT
 
 // What a frame does to every stack that it is in.
@@ -26,7 +28,7 @@ struct examination {
 
 static enum cause cause_of_end(enum stack_end end)
 {
-	static const uint8_t causes[STACK_END_COUNT] = {
+	static const uint8_t causes[MARKER_COUNT] = {
 		[END_DEPTH_LIMIT] = CAUSE_DEPTH_LIMIT,
 		[END_DUMP_TOO_SMALL] = CAUSE_DUMP_TOO_SMALL,
 		[END_STACK_UNREADABLE] = CAUSE_STACK_UNREADABLE,
@@ -39,6 +41,8 @@ static enum cause cause_of_end(enum stack_end end)
 		[END_BAD_RULES] = CAUSE_BAD_RULES,
 		[END_UNSUPPORTED_ARCH] = CAUSE_UNSUPPORTED_ARCH,
 		[END_IN_EXEC] = CAUSE_IN_EXEC,
+		[END_UNEXPLAINED] = CAUSE_MISSING_IN_INPUT,
+		[END_GAP] = CAUSE_RECORDS_LOST,
 	};
 	return causes[end];
 }
@@ -47,9 +51,7 @@ static struct verdict judge_marker(uint64_t marker)
 {
 	if (marker == END_NO_STACK)
 		return (struct verdict){ FLAW_NO_STACK, CAUSE_NO_STACKS };
-	if (marker == MARKER_GAP)
-		return (struct verdict){ FLAW_TRUNCATED, CAUSE_RECORDS_LOST };
-	if (marker < STACK_END_COUNT && stack_end_is_truncated(marker))
+	if (stack_end_is_truncated(marker))
 		return (struct verdict){ FLAW_TRUNCATED, cause_of_end(marker) };
 	return (struct verdict){ marker == MARKER_STITCHED ? FLAW_STITCHED : 0, NO_CAUSE };
 }
@@ -92,7 +94,7 @@ static struct verdict judge_frame(const struct profile *profile, size_t index)
 		return (struct verdict){ 0, NO_CAUSE };
 	if (!(names->functions.at[function].flags & FUNCTION_UNNAMED))
 		return judge_name(function_name(names, function));
-	enum cause cause = why_unnamed(profile->modules.all.at[frame->module]);
+	enum cause cause = why_unnamed(profile_module(profile, frame->module));
 	return (struct verdict){ cause == CAUSE_NO_SYMBOLS ? FLAW_STRIPPED : FLAW_UNNAMED, cause };
 }
 
@@ -148,7 +150,7 @@ static const char *common_noun(const struct profile *profile)
 	return noun ? noun : "sample";
 }
 
-void diagnosis_warn(const struct profile *profile)
+void diagnosis_warn(const struct profile *profile, const struct notifier *notifier)
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
 	struct diagnosis sums = { 0 };
@@ -158,7 +160,7 @@ void diagnosis_warn(const struct profile *profile)
 		count_aggregate(&exam, aggregate, &sums);
 	double percent = sums.samples ? 100.0 * (double)sums.affected / (double)sums.samples : 0;
 	if (percent > WORRYING_PERCENT)
-		notify_warning(&profile->notifier,
+		notify_warning(notifier,
 			       "%.1f%% of %ss have a truncated stack or missing names; "
 			       "`unspool doctor` says why",
 			       percent, common_noun(profile));
@@ -227,7 +229,7 @@ static bool gather_aggregate(const struct examination *exam, const struct aggreg
 		uint32_t frame = stacks->nodes.at[node].frame;
 		struct verdict verdict = exam->frames[frame];
 		if (stacks->frames.at[frame].module != MODULE_ID_MARKER)
-			module = exam->profile->modules.all.at[stacks->frames.at[frame].module];
+			module = profile_module(exam->profile, stacks->frames.at[frame].module);
 		if (verdict.cause == NO_CAUSE)
 			continue;
 		struct evidence *evidence = &all->of[verdict.cause];
@@ -321,8 +323,8 @@ struct unspool_error *diagnose(const struct profile *profile, uint32_t event_typ
 {
 	CLEANUP(examination_free) struct examination exam = { profile };
 	CLEANUP(all_evidence_free) struct all_evidence all = { 0 };
-	*diagnosis = (struct diagnosis){ .noun = common_noun(profile),
-					 .trust = trust_of_profile(profile) };
+	*diagnosis =
+		(struct diagnosis){ .noun = common_noun(profile), .trust = profile_trust(profile) };
 	uint32_t main = profile_main_event_type(profile);
 	if (main != NONE && profile->event_types.at[main].has_no_counts)
 		diagnosis->weighed = &profile->event_types.at[main];

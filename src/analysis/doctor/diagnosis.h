@@ -1,6 +1,7 @@
 // Why the stacks or names of a loaded profile are incomplete, and what to do about it.
 #pragma once
 
+#include "profile/profile.h"
 #include "profile/trust.h"
 
 // Past this share of affected samples, every command points to `unspool doctor`.
@@ -83,7 +84,7 @@ void diagnosis_free(struct diagnosis *diagnosis);
 // Points to `unspool doctor` if a worrying share of samples is affected: truncated, or with a frame
 // that has no name. A caller in a stripped file does not count, or the C library's start-up code
 // would make every profile a worry.
-void diagnosis_warn(const struct profile *profile);
+void diagnosis_warn(const struct profile *profile, const struct notifier *notifier);
 
 // advice.c
 

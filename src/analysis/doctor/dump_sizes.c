@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "engine/packed_stacks.h"
 #include "source/perf/layout.h"
 
 // Sizes are advised in these steps.
@@ -58,7 +57,7 @@ static bool note_cut(struct dump_sizes *sizes, struct cut_stacks cut)
 	return table_push(&sizes->cut_table, hash, &sizes->cuts, cut) != NONE;
 }
 
-struct unspool_error *dump_sizes_observe(void *sizes, const struct profile *profile,
+struct unspool_error *dump_sizes_observe(struct dump_sizes *sizes, const struct profile *profile,
 					 const struct observed_sample *sample)
 {
 	(void)profile;

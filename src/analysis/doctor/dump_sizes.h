@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/doctor/diagnosis.h"
+#include "profile/observed.h"
 
 // A zeroed one is empty.
 struct dump_sizes {
@@ -13,8 +14,7 @@ struct dump_sizes {
 	struct table top_table, cut_table;
 };
 
-// Fit for a plan's `on_sample`.
-struct unspool_error *dump_sizes_observe(void *sizes, const struct profile *profile,
+struct unspool_error *dump_sizes_observe(struct dump_sizes *sizes, const struct profile *profile,
 					 const struct observed_sample *sample) MUST_CHECK;
 // Makes the advice on dumps that were too small exact, if the diagnosis has any.
 struct unspool_error *dump_sizes_advise(const struct dump_sizes *sizes,

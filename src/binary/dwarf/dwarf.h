@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "binary/dwarf/budget.h"
+#include "model/frame.h"
 
 enum dwarf_section {
 	DEBUG_INFO,
@@ -50,14 +51,6 @@ struct dwarf_source {
 	// Linkers move discarded code to address 0 or thereabouts. No real code is below this.
 	uint64_t lowest_code_address;
 	struct dwarf_budget *budget;
-};
-
-// One function that is active at an address. Strings live as long as the struct dwarf; any of them
-// may be NULL.
-struct source_frame {
-	const char *name, *linkage_name;
-	const char *file;
-	uint32_t line, column, discriminator; // 0 if unknown
 };
 
 // NULL if memory ran out, and then the source is closed.

@@ -6,6 +6,7 @@
 #include "binary/dwarf/dwarf.h"
 #include "binary/elf/elf.h"
 #include "binary/symbols.h"
+#include "model/frame.h"
 
 struct go_table;
 

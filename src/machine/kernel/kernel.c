@@ -127,7 +127,7 @@ struct module *kernel_unmapped_image(const struct modules *modules, uint64_t add
 				     uint64_t *base)
 {
 	struct kernel *kernel = modules->kernels.count == 1 ? modules->kernels.at[0] : NULL;
-	if (!kernel || kernel->origin->packed || kernel->origin->is_freebsd)
+	if (!kernel || kernel->origin->has_resolved_stacks || kernel->origin->is_freebsd)
 		return NULL;
 	*base = kernel->image ? kernel->reference_address : 0;
 	if (!kernel->image)

@@ -2,7 +2,6 @@
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
 #include "machine/module/foreign.h"
-#include "symbolize/packed_names.h"
 
 static struct wanted_file wanted_for(const struct module *module)
 {
@@ -65,11 +64,15 @@ struct binary *module_binary(struct module *module)
 
 enum find_result module_find_result(struct module *module)
 {
-	if (module->packed && module->packed->outcome && !packed_awaits_file(module->packed))
-		return packed_outcome(module->packed, FIND_MISSING);
-	if (module_binary(module))
+	const struct table_module *table = module->table;
+	enum table_outcome outcome = table ? table->outcome : OUTCOME_UNKNOWN;
+	if ((outcome == OUTCOME_UNKNOWN || table_module_awaits_file(table)) &&
+	    module_binary(module))
 		return FIND_OK;
-	return module->packed ? packed_outcome(module->packed, module->found) : module->found;
+	return outcome == OUTCOME_UNKNOWN   ? module->found
+	       : outcome == OUTCOME_FOUND   ? FIND_OK
+	       : outcome == OUTCOME_CHANGED ? FIND_CHANGED
+					    : FIND_MISSING;
 }
 
 // A debug file has the addresses of the segments, but not where they were in the binary. The map
@@ -105,7 +108,7 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 		return kernel_address_of(module, offset, address) ? binary : NULL;
 	const struct elf *elf = binary_elf(binary);
 	if (elf_address_of_offset(elf, offset, address) ||
-	    (module->packed && packed_address_of(module->packed, offset, address)) ||
+	    (module->table && table_module_address_of(module->table, offset, address)) ||
 	    address_by_code_map(module, elf, offset, address))
 		return binary;
 	*address = offset - ZERO_FILLED_OFFSET;

@@ -1,19 +1,17 @@
 #include "machine/module/linked.h"
 
-#include "symbolize/packed_names.h"
-
-static struct linked_address packed_place(const struct packed_module *packed, uint64_t offset)
+static struct linked_address linked_by_table(const struct table_module *table, uint64_t offset)
 {
 	uint64_t address;
-	if (packed_address_of(packed, offset, &address))
-		return (struct linked_address){ address, packed->base, packed->is_fixed };
+	if (table_module_address_of(table, offset, &address))
+		return (struct linked_address){ address, table->base, table->is_fixed };
 	return (struct linked_address){ offset };
 }
 
 struct linked_address module_linked_address(struct module *module, uint64_t offset)
 {
-	if (module->packed && !packed_awaits_file(module->packed))
-		return packed_place(module->packed, offset);
+	if (module->table && !table_module_awaits_file(module->table))
+		return linked_by_table(module->table, offset);
 	uint64_t address;
 	const struct binary *binary = module_address_of(module, offset, &address);
 	if (!binary)
@@ -21,4 +19,10 @@ struct linked_address module_linked_address(struct module *module, uint64_t offs
 	const struct elf_segment *first = elf_find_segment(binary_elf(binary), PT_LOAD);
 	return (struct linked_address){ address, first ? first->address : 0,
 					binary_elf(binary)->type == ET_EXEC };
+}
+
+const struct build_id *module_build_id(struct module *module)
+{
+	const struct binary *binary = module->table ? NULL : module_binary(module);
+	return binary ? &binary_elf(binary)->build_id : &module->identity.build_id;
 }

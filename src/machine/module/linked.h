@@ -1,4 +1,4 @@
-// Where the linker put a place in a module: from its file, or from what a packed recording kept.
+// Where the linker put a place in a module: from its file, or from its name table.
 #pragma once
 
 #include "machine/module/module.h"
@@ -10,3 +10,5 @@ struct linked_address {
 };
 
 struct linked_address module_linked_address(struct module *module, uint64_t offset);
+// This is its file's, or else the recorded one.
+const struct build_id *module_build_id(struct module *module);

@@ -96,8 +96,9 @@ static bool is_same_module(const struct module *a, const struct module *b)
 {
 	const struct file_identity *x = &a->identity, *y = &b->identity;
 	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
-	       a->inherited == b->inherited && a->load_address == b->load_address &&
-	       a->version == b->version && same_string(a->reference, b->reference) &&
+	       a->table == b->table && a->inherited == b->inherited &&
+	       a->load_address == b->load_address && a->version == b->version &&
+	       same_string(a->reference, b->reference) &&
 	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
 	       x->host_paths == y->host_paths && x->device == y->device &&
 	       x->generation == y->generation &&
@@ -173,6 +174,27 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 		note_code_map(module, pid, map);
 	if (module && module->kind == MODULE_KERNEL_MODULE)
 		kernel_note_module(kernel, module);
+	return module;
+}
+
+struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
+				 const struct table_module *table)
+{
+	struct module wanted = {
+		.kind = table->kind,
+		.is_kernel = table->is_kernel,
+		.path = strings_intern(&modules->strings, table->path),
+		.identity.build_id = table->build_id,
+		.pid = table->pid,
+		.reference = table->reference,
+		.load_address = table->load_address,
+		.kernel = kernel,
+		.table = table,
+	};
+	if (!wanted.path || !add_module(modules, &wanted, hash_u64((uintptr_t)table)))
+		return NULL;
+	struct module *module = *vec_last(&modules->all);
+	module->label = table->label ? table->label : module->label;
 	return module;
 }
 

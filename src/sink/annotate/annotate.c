@@ -100,7 +100,7 @@ static int64_t time_of_building(const struct annotation *annotation)
 static void warn_of_sources(struct annotator *annotator)
 {
 	const struct annotation *annotation = &annotator->annotation;
-	const struct notifier *notifier = &annotation->profile->notifier;
+	const struct notifier *notifier = annotation->read->notifier;
 	int64_t built = time_of_building(annotation);
 	if (!annotation->files.all.count)
 		notify_warning(notifier, "%s: has no debug information for %s, so no source lines",
@@ -128,31 +128,53 @@ static struct unspool_error *check_options(const struct unspool_annotate_opts *o
 	return NULL;
 }
 
-struct unspool_error *annotate_write(struct profile *profile, const char *function,
-				     const struct unspool_annotate_opts *options, struct text *out)
+struct annotate_sink {
+	struct sink sink;
+	const char *function;
+	struct unspool_annotate_opts options;
+	struct text *out;
+};
+
+static struct unspool_error *write_annotation(struct sink *sink, const struct profile *profile,
+					      bool is_last)
 {
+	(void)is_last;
+	const struct annotate_sink *wanted = container_of(sink, struct annotate_sink, sink);
+	const struct unspool_annotate_opts *options = &wanted->options;
 	CLEANUP(annotator_free)
 	struct annotator annotator = {
 		.options = options,
 		.sources = { options->source_maps, options->source_folders,
-			     profile->options.sysroot },
+			     sink->read->options->sysroot },
 	};
 	bool is_intel = options->flags & UNSPOOL_ANNOTATE_INTEL_SYNTAX;
-	TRY(check_options(options));
-	TRY(profile_load(profile, &(struct plan){ .wants_lines = true, .needs_code = true }));
-	TRY(annotation_build(&annotator.annotation, profile, function,
+	TRY(annotation_build(&annotator.annotation, profile, sink->read, wanted->function,
 			     is_intel ? DISASSEMBLE_INTEL_SYNTAX : 0));
 	if (!(options->flags & UNSPOOL_ANNOTATE_NO_INSTRUCTIONS))
 		vec_for_each(gap, &annotator.annotation.gaps.all)
-			notify_warning(&profile->notifier, "%s; only sampled places are listed",
+			notify_warning(sink->read->notifier, "%s; only sampled places are listed",
 				       *gap);
 	if (!(options->flags & UNSPOOL_ANNOTATE_NO_SOURCE)) {
 		warn_of_sources(&annotator);
 		TRY_ALLOC(choose_lines(&annotator));
 	}
 	if (options->flags & UNSPOOL_OUTPUT_JSON)
-		annotate_write_json(&annotator, out);
+		annotate_write_json(&annotator, wanted->out);
 	else
-		annotate_write_text(&annotator, out);
+		annotate_write_text(&annotator, wanted->out);
 	return NULL;
+}
+
+struct unspool_error *annotate_sink_new(const char *function,
+					const struct unspool_annotate_opts *options,
+					struct text *out, struct sink **sink)
+{
+	struct annotate_sink annotate = {
+		{ NEEDS_OF_A_PROFILE | NEED_LINES | NEED_CODE, .flush = write_annotation },
+		function,
+		*options,
+		out,
+	};
+	TRY(check_options(options));
+	return sink_copy(&annotate.sink, sizeof annotate, sink);
 }

@@ -5,10 +5,11 @@
 
 #include "analysis/annotate/annotation.h"
 #include "binary/find/sources.h"
+#include "model/sink.h"
 
-struct unspool_error *annotate_write(struct profile *profile, const char *function,
-				     const struct unspool_annotate_opts *options, struct text *out)
-	MUST_CHECK;
+struct unspool_error *annotate_sink_new(const char *function,
+					const struct unspool_annotate_opts *options,
+					struct text *out, struct sink **sink) MUST_CHECK;
 
 // The rest is shared by the files that write it.
 

@@ -108,7 +108,7 @@ void annotate_write_json(struct annotator *annotator, struct text *out)
 	json_string(&json, "event", event_type->name);
 	json_string(&json, "unit", unit_name(event_type->unit));
 	json_event_type_totals(&json, event_type);
-	struct trust trust = trust_of_profile(profile);
+	struct trust trust = profile_trust(profile);
 	json_trust(&json, &trust);
 	write_spent(annotator, &json, &annotation->spent);
 	json_open_array(&json, "lines");

@@ -3,6 +3,7 @@
 
 #include "encode/terminal.h"
 #include "sink/annotate/annotate.h"
+#include "sink/totals.h"
 
 #define COSTS_WIDTH (2 * PERCENT_WIDTH + 2)
 #define LINE_NUMBER_WIDTH 7

@@ -46,8 +46,8 @@ struct number_text diff_cost_text(const struct diff *diff, const struct change *
 static void name_regression(const struct diff *diff, const char *name, const char *measure,
 			    const struct change *change)
 {
-	notify_warning(&diff->sides[AFTER].profile->notifier, "regression in %s: %s %s to %s (%s)",
-		       name, measure, diff_cost_text(diff, change, BEFORE).text,
+	notify_warning(diff->notifier, "regression in %s: %s %s to %s (%s)", name, measure,
+		       diff_cost_text(diff, change, BEFORE).text,
 		       diff_cost_text(diff, change, AFTER).text,
 		       diff_change_text(diff, change).text);
 }
@@ -69,7 +69,7 @@ static uint64_t count_regressions(const struct diff *diff, const struct unspool_
 	return count;
 }
 
-static struct unspool_error *check_options(const struct unspool_diff_opts *options)
+struct unspool_error *diff_check_options(const struct unspool_diff_opts *options)
 {
 	if (options->flags & UNSPOOL_OUTPUT_JSON && options->flags & UNSPOOL_DIFF_SVG)
 		return error_new(UNSPOOL_ERROR_USAGE, "choose one of JSON and SVG");
@@ -80,11 +80,11 @@ static struct unspool_error *check_options(const struct unspool_diff_opts *optio
 	return NULL;
 }
 
-struct unspool_error *diff_write(struct profile *before, struct profile *after,
-				 const struct unspool_diff_opts *options, struct text *out,
+struct unspool_error *diff_write(const struct profile *before, const struct profile *after,
+				 const struct unspool_diff_opts *options,
+				 const struct notifier *notifier, struct text *out,
 				 uint64_t *regressions)
 {
-	TRY(check_options(options));
 	double drift =
 		options->flags & UNSPOOL_DIFF_HAS_DRIFT ? options->drift : USUAL_DRIFT_PERCENT;
 	CLEANUP(diff_free)
@@ -93,6 +93,7 @@ struct unspool_error *diff_write(struct profile *before, struct profile *after,
 		.comparison = { .is_of_shares = options->flags & UNSPOOL_DIFF_SHARES,
 				.drift = drift / 100 },
 		.min_percent = options->min_percent,
+		.notifier = notifier,
 	};
 	TRY(diff_build(&diff));
 	*regressions = count_regressions(&diff, options);

@@ -6,8 +6,11 @@
 #include "analysis/diff/diff.h"
 #include "encode/terminal.h"
 
-struct unspool_error *diff_write(struct profile *before, struct profile *after,
-				 const struct unspool_diff_opts *options, struct text *out,
+struct unspool_error *diff_check_options(const struct unspool_diff_opts *options) MUST_CHECK;
+// Both profiles have NEED_TIMELINE.
+struct unspool_error *diff_write(const struct profile *before, const struct profile *after,
+				 const struct unspool_diff_opts *options,
+				 const struct notifier *notifier, struct text *out,
 				 uint64_t *regressions) MUST_CHECK;
 
 // The rest is for the files that write one of those.

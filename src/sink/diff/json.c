@@ -12,7 +12,7 @@ static void add_side(struct json *json, const struct diff *diff, enum side side)
 	json_string(json, "event", event_type->name);
 	json_string(json, "unit", unit_name(event_type->unit));
 	json_event_type_totals(json, event_type);
-	struct trust trust = trust_of_profile(diff->sides[side].profile);
+	struct trust trust = profile_trust(diff->sides[side].profile);
 	json_trust(json, &trust);
 	json_close_object(json);
 }

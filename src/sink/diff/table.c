@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "sink/diff/diff.h"
+#include "sink/totals.h"
 #include "sink/trust.h"
 
 #define MIN_COST_WIDTH 8

@@ -242,7 +242,7 @@ static void write_cost(struct callgrind *graph, const struct cost *cost, const c
 		text_add_string(out, " 0 0\n");
 	}
 	uint32_t frame = cost->location == NONE ? NONE : graph->frame_of[cost->location];
-	if (frame == NONE || is_marker_frame(profile, frame)) {
+	if (frame == NONE || !frame_has_address(profile, frame)) {
 		text_add_string(out, "0 0");
 	} else {
 		text_add_string(out, "0x");
@@ -311,7 +311,7 @@ static void write_header(const struct profile *profile, const uint32_t *event_ty
 	CLEANUP(strings_free) struct strings taken = { 0 };
 	text_add_string(out, "# callgrind format\nversion: 1\ncreator: unspool " UNSPOOL_VERSION
 			     "\ncmd: ");
-	text_add_printable(out, title ? title : profile->inputs.at[0]->name);
+	text_add_printable(out, title ? title : profile->sources.at->name);
 	if (count && profile->event_types.at[event_types[0]].exponent)
 		text_format(out, "\ndesc: Unit: 1e%d",
 			    profile->event_types.at[event_types[0]].exponent);
@@ -326,14 +326,15 @@ static void write_header(const struct profile *profile, const uint32_t *event_ty
 	text_add_char(out, '\n');
 }
 
-static size_t choose_event_types(const struct profile *profile, uint32_t event_types[MAX_COLUMNS])
+static size_t choose_event_types(const struct profile *profile, uint32_t event_types[MAX_COLUMNS],
+				 const struct notifier *notifier)
 {
 	size_t count = 0;
 	for (uint32_t i = 0; i < profile->event_types.count; i++)
 		if (profile->event_types.at[i].samples && count++ < MAX_COLUMNS)
 			event_types[count - 1] = i;
 	if (count > MAX_COLUMNS)
-		notify_warning(&profile->notifier,
+		notify_warning(notifier,
 			       "this output has room for %d of the %zu events; choose with --event",
 			       MAX_COLUMNS, count);
 	return MIN(count, MAX_COLUMNS);
@@ -353,14 +354,13 @@ static void index_locations(struct callgrind *graph)
 }
 
 static struct unspool_error *write_callgrind(const struct profile *profile,
-					     const struct unspool_export_opts *options,
-					     struct text *out)
+					     const struct export *export)
 {
 	const struct names *names = &profile->names;
 	CLEANUP(callgrind_free)
 	struct callgrind graph = {
 		.profile = profile,
-		.out = out,
+		.out = export->out,
 		.frame_of = NEW_ARRAY(uint32_t, names->locations.count),
 		.home = NEW_ARRAY(const char *, names->functions.count),
 		.running = NEW_ARRAY(uint32_t, names->functions.count),
@@ -369,8 +369,8 @@ static struct unspool_error *write_callgrind(const struct profile *profile,
 	TRY_ALLOC(graph.frame_of && graph.home && graph.running && graph.tree);
 	index_locations(&graph);
 	uint32_t event_types[MAX_COLUMNS];
-	size_t count = choose_event_types(profile, event_types);
-	write_header(profile, event_types, count, options->title, out);
+	size_t count = choose_event_types(profile, event_types, export->notifier);
+	write_header(profile, event_types, count, export->options.title, export->out);
 	for (size_t column = 0; column < count; column++)
 		TRY(write_column(&graph, event_types[column], column));
 	return NULL;
@@ -379,6 +379,6 @@ static struct unspool_error *write_callgrind(const struct profile *profile,
 const struct export_format callgrind_export = {
 	.name = "callgrind",
 	.endings = { ".callgrind", "callgrind.out" },
-	.plan = { .wants_lines = true },
+	.needs = NEED_LINES,
 	.write = write_callgrind,
 };

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "pt/trace.h"
+
 // Where endings overlap, the longer comes first.
 static const struct export_format *const formats[] = {
 	&folded_export,	 &svg_export,	   &html_export,      &pprof_export,
@@ -23,21 +25,56 @@ const char *unspool_export_format_of(const char *path)
 	return NULL;
 }
 
-struct unspool_error *export_write(struct profile *profile,
-				   const struct unspool_export_opts *options, struct text *out)
+static struct unspool_error *find_format(const char *name, const struct export_format **format)
 {
 	CLEANUP(text_free) struct text known = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (strcasecmp(formats[i]->name, options->format ? options->format : "folded") ==
-		    0) {
-			if (formats[i]->stream)
-				return formats[i]->stream(profile, options, out);
-			TRY(profile_load(profile, &formats[i]->plan));
-			return formats[i]->write(profile, options, out);
-		}
+		*format = formats[i];
+		if (strcasecmp(formats[i]->name, name) == 0)
+			return NULL;
 		text_format(&known, "%s%s", i ? ", " : "", formats[i]->name);
 	}
 	TRY_ALLOC(text_string(&known));
-	return error_new(UNSPOOL_ERROR_USAGE, "there is no format '%s'; choose from: %s",
-			 options->format, known.at);
+	return error_new(UNSPOOL_ERROR_USAGE, "there is no format '%s'; choose from: %s", name,
+			 known.at);
+}
+
+struct export_sink {
+	struct sink sink;
+	struct export export;
+	const struct export_format *format;
+	bool has_written_trace;
+};
+
+static struct unspool_error *write_trace(struct sink *sink, struct trace *trace)
+{
+	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
+	if (exporter->has_written_trace)
+		return error_new(UNSPOOL_ERROR_USAGE, "%s: this output has room for one trace",
+				 trace->input->name);
+	exporter->has_written_trace = true;
+	return exporter->format->write_trace(sink->read, trace, exporter->export.out);
+}
+
+static struct unspool_error *write_profile(struct sink *sink, const struct profile *profile,
+					   bool is_last)
+{
+	(void)is_last;
+	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
+	exporter->export.notifier = sink->read->notifier;
+	return exporter->has_written_trace ? NULL
+					   : exporter->format->write(profile, &exporter->export);
+}
+
+struct unspool_error *export_sink_new(const struct unspool_export_opts *options, struct text *out,
+				      struct sink **sink)
+{
+	struct export_sink exporter = { { .flush = write_profile }, { *options, out } };
+	TRY(find_format(options->format ? options->format : "folded", &exporter.format));
+	exporter.sink.needs = NEEDS_OF_A_PROFILE | exporter.format->needs;
+	if (exporter.format->write_trace) {
+		exporter.sink.needs &= ~NEED_DECODED_TRACES;
+		exporter.sink.trace = write_trace;
+	}
+	return sink_copy(&exporter.sink, sizeof exporter, sink);
 }

@@ -3,24 +3,29 @@
 
 #include <unspool/output.h>
 
+#include "model/sink.h"
 #include "profile/profile.h"
+
+// Where an export goes, and how.
+struct export
+{
+	struct unspool_export_opts options;
+	struct text *out;
+	const struct notifier *notifier;
+};
 
 struct export_format {
 	const char *name;
-	const char *endings[4]; // of the names of files that usually hold it
-	struct plan plan;
-	// Gets the profile loaded by that plan.
-	struct unspool_error *(*write)(const struct profile *profile,
-				       const struct unspool_export_opts *options, struct text *out);
-	// Instead of those two, for a format that loads the profile itself and writes as it goes.
-	struct unspool_error *(*stream)(struct profile *profile,
-					const struct unspool_export_opts *options,
-					struct text *out);
+	const char *endings[4]; // The names of files that hold it usually end in one of these.
+	unsigned needs;		// These are `enum needs`, beyond those of any profile.
+	struct unspool_error *(*write)(const struct profile *profile, const struct export *export);
+	// If this is set and there is a hardware trace, it is written in the place of the profile.
+	struct unspool_error *(*write_trace)(const struct read *read, struct trace *trace,
+					     struct text *out);
 };
 
 extern const struct export_format folded_export, svg_export, html_export, pprof_export,
 	firefox_export, perfetto_export, callgrind_export, pmcstat_export;
 
-struct unspool_error *export_write(struct profile *profile,
-				   const struct unspool_export_opts *options, struct text *out)
-	MUST_CHECK;
+struct unspool_error *export_sink_new(const struct unspool_export_opts *options, struct text *out,
+				      struct sink **sink) MUST_CHECK;

@@ -68,21 +68,21 @@ write_lines(struct folder *folder, const struct profile_event_type *event_type, 
 }
 
 static struct unspool_error *write_folded(const struct profile *profile,
-					  const struct unspool_export_opts *options,
-					  struct text *out)
+					  const struct export *export)
 {
-	(void)options;
 	CLEANUP(folder_free)
 	struct folder folder = {
 		.profile = profile,
 		.spans = NEW_ARRAY(struct span, profile->names.strings.all.count),
 	};
-	struct calltree_shape shape = { .event_type = profile_only_event_type(profile),
+	struct calltree_shape shape = { .event_type =
+						profile_only_event_type(profile, export->notifier),
 					.is_by_name = true };
 	TRY_ALLOC(folder.spans && calltree_build(&folder.tree, profile, &shape, ORDER_BY_NAME));
 	return shape.event_type == NONE
 		       ? NULL
-		       : write_lines(&folder, &profile->event_types.at[shape.event_type], out);
+		       : write_lines(&folder, &profile->event_types.at[shape.event_type],
+				     export->out);
 }
 
 const struct export_format folded_export = {

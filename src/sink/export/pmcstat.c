@@ -61,7 +61,7 @@ static bool is_placed(const struct profile *profile, uint32_t location)
 		&names->functions.at[names->locations.at[location].function];
 	return !(function->flags & FUNCTION_MARKER) &&
 	       !(function->flags & FUNCTION_UNNAMED &&
-		 profile->modules.all.at[function->module]->kind == MODULE_UNKNOWN);
+		 profile_module(profile, function->module)->kind == MODULE_UNKNOWN);
 }
 
 static bool add_aggregate(struct forest *forest, const struct aggregate *aggregate)
@@ -143,7 +143,7 @@ static void write_name(const struct profile *profile, const struct node *node, s
 		return text_add_printable(out, function_name(&profile->names, node->function));
 	const struct stack_frame *frame = &profile->stacks.frames.at[node->frame];
 	uint64_t address;
-	if (!module_address_of(profile->modules.all.at[frame->module], frame->offset, &address))
+	if (!module_address_of(profile_module(profile, frame->module), frame->offset, &address))
 		address = frame->offset;
 	text_add_string(out, "0x");
 	text_add_hex(out, address);
@@ -208,31 +208,29 @@ static bool write_block(const struct forest *forest, uint32_t block, struct text
 }
 
 static struct unspool_error *write_pmcstat(const struct profile *profile,
-					   const struct unspool_export_opts *options,
-					   struct text *out)
+					   const struct export *export)
 {
-	(void)options;
 	CLEANUP(forest_free) struct forest forest = { profile };
 	TRY_ALLOC(build(&forest));
 	if (forest.unplaced)
-		notify_warning(&profile->notifier,
+		notify_warning(export->notifier,
 			       "%" PRIu64
 			       " %s in no known file, which this format has no place for",
 			       forest.unplaced, forest.unplaced == 1 ? "sample is" : "samples are");
 	if (forest.is_cut)
-		notify_warning(
-			&profile->notifier,
-			"this format shows %d frames of a stack; further callers are left out",
-			MAX_DEPTH);
+		notify_warning(export->notifier,
+			       "this format shows %d frames of a stack; further callers are left "
+			       "out",
+			       MAX_DEPTH);
 	for (size_t i = 0; i < forest.nodes.count; i++)
 		if (forest.nodes.at[forest.order[i]].parent == NONE)
-			TRY_ALLOC(write_block(&forest, forest.order[i], out));
+			TRY_ALLOC(write_block(&forest, forest.order[i], export->out));
 	return NULL;
 }
 
 const struct export_format pmcstat_export = {
 	.name = "pmcstat",
 	.endings = { ".graph", ".pmcstat" },
-	.plan = { .keep = KEEP_CPUS },
+	.needs = NEED_CPUS,
 	.write = write_pmcstat,
 };

@@ -261,14 +261,14 @@ static void add_mapping(struct pprof *pprof, struct module *module)
 	protobuf_number(out, MAPPING_HAS_FILES, mapping->has_lines);
 	protobuf_number(out, MAPPING_HAS_LINES, mapping->has_lines);
 	protobuf_number(out, MAPPING_HAS_INLINES,
-			mapping->has_lines && pprof->profile->modules.detail & DETAIL_INLINES);
+			mapping->has_lines && pprof->profile->names.detail & DETAIL_INLINES);
 	protobuf_close(out, start);
 }
 
 // pprof takes the first mapping for the program. We give it the busiest file that is no library.
 static void add_mappings(struct pprof *pprof)
 {
-	const struct modules *modules = &pprof->profile->modules;
+	const struct modules *modules = pprof->profile->modules;
 	struct module *program = NULL;
 	vec_for_each(each, &modules->all) {
 		const struct module_range *mapping = &pprof->mappings[(*each)->id];
@@ -308,9 +308,10 @@ static void add_location(struct pprof *pprof, uint32_t frame)
 	protobuf_number(out, LOCATION_ID, frame + 1);
 	if (mapping->id) {
 		protobuf_number(out, LOCATION_MAPPING, mapping->id);
+	}
+	if (mapping->id && frame_has_address(profile, frame))
 		protobuf_number(out, LOCATION_ADDRESS,
 				base_of(module, mapping) + frame_code_offset(profile, frame));
-	}
 	for (uint32_t i = names.first; i < names.first + names.count; i++) {
 		const struct location *location = &profile->names.locations.at[i];
 		size_t line = protobuf_open(out, LOCATION_LINE);
@@ -349,7 +350,7 @@ static struct unspool_error *make_message(struct pprof *pprof, const char *title
 			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 					 "%s: its stacks are too large for pprof; choose fewer "
 					 "with a filter",
-					 profile->inputs.at[0]->name);
+					 profile->sources.at->name);
 	}
 	measure_mappings(pprof);
 	add_mappings(pprof);
@@ -363,29 +364,27 @@ static struct unspool_error *make_message(struct pprof *pprof, const char *title
 	return NULL;
 }
 
-static struct unspool_error *write_pprof(const struct profile *profile,
-					 const struct unspool_export_opts *options,
-					 struct text *out)
+static struct unspool_error *write_pprof(const struct profile *profile, const struct export *export)
 {
 	CLEANUP(pprof_free)
 	struct pprof pprof = {
 		.profile = profile,
-		.event_type = profile_only_event_type(profile),
+		.event_type = profile_only_event_type(profile, export->notifier),
 		.is_used = NEW_ARRAY(bool, profile->stacks.frames.count),
-		.mappings = NEW_ARRAY(struct module_range, profile->modules.all.count),
+		.mappings = NEW_ARRAY(struct module_range, profile->modules->all.count),
 		.labels = NEW_ARRAY(struct text, profile->tasks.count),
 	};
 	// The first string has to be the empty one.
 	TRY_ALLOC(pprof.is_used && pprof.mappings && pprof.labels &&
 		  strings_add(&pprof.strings, "") == 0);
-	TRY(make_message(&pprof, options->title));
+	TRY(make_message(&pprof, export->options.title));
 	TRY_ALLOC(!memory_failure());
-	return add_gzipped(out, &pprof.message, GZIP_LEVEL);
+	return add_gzipped(export->out, &pprof.message, GZIP_LEVEL);
 }
 
 const struct export_format pprof_export = {
 	.name = "pprof",
 	.endings = { ".pprof", ".pb.gz", ".pprof.gz" },
-	.plan = { .keep = KEEP_THREADS, .wants_lines = true },
+	.needs = NEED_THREADS | NEED_LINES,
 	.write = write_pprof,
 };

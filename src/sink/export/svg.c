@@ -5,6 +5,7 @@
 #include "sink/export/flame.h"
 #include "sink/export/frame_kind.h"
 #include "sink/export/title.h"
+#include "sink/totals.h"
 #include "sink/trust.h"
 
 #define INLINED_KEY (KIND_MARKER + 1)
@@ -103,11 +104,10 @@ static struct unspool_error *add_boxes(struct painter *painter, uint32_t event_t
 	return NULL;
 }
 
-static struct unspool_error *write_svg(const struct profile *profile,
-				       const struct unspool_export_opts *options, struct text *out)
+static struct unspool_error *write_svg(const struct profile *profile, const struct export *export)
 {
 	CLEANUP(painter_free) struct painter painter = { profile };
-	uint32_t event_type = profile_only_event_type(profile);
+	uint32_t event_type = profile_only_event_type(profile, export->notifier);
 	if (event_type == NONE) {
 		text_add_string(&painter.subtitle, "There are no samples.");
 	} else {
@@ -117,10 +117,10 @@ static struct unspool_error *write_svg(const struct profile *profile,
 		add_trust_summary(&painter.subtitle, profile, painter.event_type);
 		TRY(add_boxes(&painter, event_type));
 	}
-	painter.flame.title = title_of_export(profile, options, &painter.title);
+	painter.flame.title = title_of_export(profile, &export->options, &painter.title);
 	painter.flame.legend = legend;
 	TRY_ALLOC(painter.flame.subtitle = text_string(&painter.subtitle));
-	flame_write(&painter.flame, out);
+	flame_write(&painter.flame, export->out);
 	return NULL;
 }
 

@@ -12,8 +12,8 @@ static inline const char *title_of_export(const struct profile *profile,
 {
 	if (options->title)
 		return options->title;
-	text_add_string(scratch, base_name(profile->inputs.at[0]->name));
-	if (profile->inputs.count > 1)
-		text_format(scratch, " and %zu more", profile->inputs.count - 1);
+	text_add_string(scratch, base_name(profile->sources.at->name));
+	if (profile->sources.count > 1)
+		text_format(scratch, " and %zu more", profile->sources.count - 1);
 	return text_string(scratch) ? scratch->at : "";
 }

@@ -91,10 +91,6 @@ static bool add_samples(struct tracks *tracks, const struct profile *profile, ui
 			added->time = profile->first_time;
 		cover_time(tracks, added->time, added->time);
 	}
-	if (made_up_time)
-		notify_warning(&profile->notifier,
-			       "the samples have no times, so they are shown 1 ms apart on "
-			       "average, each as long as its weight says");
 	vec_for_each(track, tracks)
 		if (!sort_by_key(track->samples, track->sample_count, sizeof *track->samples))
 			return false;
@@ -161,8 +157,7 @@ static bool add_readings(struct tracks *tracks, const struct profile *profile)
 {
 	CLEANUP(table_free) struct table table = { 0 };
 	vec_for_each(reading, &profile->readings) {
-		uint32_t index =
-			series_of(tracks, &table, &reading->input->counters.at[reading->counter]);
+		uint32_t index = series_of(tracks, &table, &profile->counters.at[reading->counter]);
 		if (index == NONE || !vec_push(&tracks->series.at[index].readings, reading))
 			return false;
 		cover_time(tracks, reading->time, reading->time);
@@ -189,12 +184,16 @@ static bool find_interval(struct tracks *tracks)
 }
 
 struct unspool_error *tracks_build(struct tracks *tracks, const struct profile *profile,
-				   uint32_t event_type)
+				   uint32_t event_type, const struct notifier *notifier)
 {
 	tracks->first_time = UINT64_MAX;
 	TRY_ALLOC(add_samples(tracks, profile, event_type) && add_marks(tracks, profile) &&
 		  add_readings(tracks, profile) && find_interval(tracks));
 	tracks->first_time = MIN(tracks->first_time, tracks->last_time);
+	if (!profile->last_time && event_type != NONE && profile->timeline.count)
+		notify_warning(notifier,
+			       "the samples have no times, so they are shown 1 ms apart on "
+			       "average, each as long as its weight says");
 	return NULL;
 }
 

@@ -34,10 +34,10 @@ struct tracks {
 	uint32_t *marks;
 };
 
-// The profile has KEEP_THREADS and KEEP_TIMELINE. `tracks` starts zeroed; free it even after a
+// The profile has NEED_THREADS and NEED_TIMELINE. `tracks` starts zeroed; free it even after a
 // failure.
 struct unspool_error *tracks_build(struct tracks *tracks, const struct profile *profile,
-				   uint32_t event_type) MUST_CHECK;
+				   uint32_t event_type, const struct notifier *notifier) MUST_CHECK;
 void tracks_free(struct tracks *tracks);
 // How long a sample that has no time is made to last.
 static inline uint64_t tracks_made_up_length(const struct tracks *tracks, uint64_t weight)

@@ -41,7 +41,7 @@ static void add_build_id(struct text *out, const struct module *module, const st
 static void add_build_ids(const struct packed_writer *writer, struct text *out)
 {
 	const struct written_module *written = writer->section.modules.at;
-	struct module **modules = writer->profile->modules.all.at;
+	struct module **modules = writer->profile->modules->all.at;
 	CLEANUP(strings_free) struct strings paths = { 0 };
 	AUTO_VEC VEC(uint32_t) by_path = { 0 }; // module ids; NONE if there are several
 	for (uint32_t id = 0; id < writer->section.modules.count; id++) {

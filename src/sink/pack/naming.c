@@ -53,7 +53,7 @@ static bool submit_job(struct packed_writer *writer, struct pool *pool,
 	for (; job->count < count; job->count++, wanted++) {
 		struct stack_frame frame = profile->stacks.frames.at[wanted->number];
 		job->frames[job->count] =
-			(struct named_frame){ wanted->number, profile->modules.all.at[frame.module],
+			(struct named_frame){ wanted->number, profile_module(profile, frame.module),
 					      frame };
 	}
 	writer->naming.jobs.at[writer->naming.jobs.count++] = job;
@@ -125,7 +125,7 @@ static void retire_jobs(struct packed_writer *writer, struct pool *pool, size_t 
 
 static struct pool *pool_of(const struct packed_writer *writer)
 {
-	return writer->naming.helper ? writer->naming.helper : writer->profile->pool;
+	return writer->naming.helper ? writer->naming.helper : writer->sink.read->pool;
 }
 
 bool packed_name_in_background(struct packed_writer *writer)
@@ -152,7 +152,8 @@ bool packed_name_the_rest(struct packed_writer *writer)
 
 void packed_naming_free(struct packed_writer *writer)
 {
-	retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, false);
+	if (writer->naming.jobs.count)
+		retire_jobs(writer, pool_of(writer), writer->naming.jobs.count, false);
 	pool_free(writer->naming.helper);
 	vec_free(&writer->naming.postponed);
 	vec_free(&writer->naming.jobs);

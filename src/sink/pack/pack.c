@@ -8,10 +8,11 @@
 #include "sink/pack/writer.h"
 
 // The layout of the records is settled here, at the first event.
-static struct unspool_error *begin(struct packed_writer *writer)
+static struct unspool_error *begin(struct packed_writer *writer, const struct profile *profile)
 {
 	if (likely(writer->has_begun))
 		return NULL;
+	writer->profile = profile;
 	writer->has_begun = true;
 	packed_settle_fields(writer);
 	packed_add_description(writer);
@@ -43,12 +44,11 @@ static bool add_selected_sample(struct packed_writer *writer, struct observed_sa
 	return true;
 }
 
-static struct unspool_error *pack_sample(void *context, const struct profile *profile,
+static struct unspool_error *pack_sample(struct sink *sink, const struct profile *profile,
 					 const struct observed_sample *sample)
 {
-	(void)profile;
-	struct packed_writer *writer = context;
-	TRY(begin(writer));
+	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
+	TRY(begin(writer, profile));
 	if (writer->selection.is_active)
 		TRY_ALLOC(add_selected_sample(writer, *sample));
 	else
@@ -64,12 +64,11 @@ void packed_write_event(struct packed_writer *writer, const struct event *event)
 		packed_add_event(writer, event, position, fit == FITS_ROUGHLY);
 }
 
-static struct unspool_error *pack_event(void *context, const struct input *input,
+static struct unspool_error *pack_event(struct sink *sink, const struct profile *profile,
 					const struct event *event)
 {
-	(void)input;
-	struct packed_writer *writer = context;
-	TRY(begin(writer));
+	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
+	TRY(begin(writer, profile));
 	if (event->kind == EVENT_TICK) {
 		writer->last_tick = event->time;
 		TRY_ALLOC(!writer->is_live || packed_name_in_background(writer));
@@ -83,13 +82,6 @@ static struct unspool_error *pack_event(void *context, const struct input *input
 	else
 		packed_write_event(writer, event);
 	return flush_if_full(writer);
-}
-
-// It is not carried over, so decoding it would be in vain.
-static struct unspool_error *skip_trace(void *context, struct profile *profile, struct trace *trace)
-{
-	(void)context, (void)profile, (void)trace;
-	return NULL;
 }
 
 static void list_dropped_fields(const struct perf_reader *source, struct text *list)
@@ -129,7 +121,7 @@ static void list_dropped_fields(const struct perf_reader *source, struct text *l
 static void warn_of_what_is_left_out(const struct packed_writer *writer)
 {
 	const struct input *input = writer->input;
-	const struct notifier *notifier = &writer->profile->notifier;
+	const struct notifier *notifier = writer->sink.read->notifier;
 	CLEANUP(text_free) struct text list = { 0 };
 	if (packed_perf_source(writer))
 		list_dropped_fields(packed_perf_source(writer), &list);
@@ -164,23 +156,8 @@ static void add_end(struct packed_writer *writer)
 		packed_add_event(writer, &end, writer->record_count, false);
 }
 
-static struct unspool_error *write_all(struct packed_writer *writer)
+static struct unspool_error *write_rest(struct packed_writer *writer)
 {
-	struct profile *profile = writer->profile;
-	struct plan plan = {
-		.keep = KEEP_DATA | (writer->selection.is_active ? KEEP_THREADS : 0),
-		.wants_lines = true,
-		.is_unnamed = true,
-		.on_sample = pack_sample,
-		.on_event = pack_event,
-		.on_trace = skip_trace,
-		.context = writer,
-	};
-	// These are for whoever reads the file to choose.
-	profile->options.flags &= ~(uint64_t)(UNSPOOL_NO_INLINE | UNSPOOL_WEIGHT_SAMPLES);
-	profile->names.style = DEMANGLE_NOT;
-	TRY(profile_load(profile, &plan));
-	TRY(begin(writer));
 	TRY_ALLOC(packed_name_the_rest(writer));
 	packed_add_description(writer);
 	packed_add_environment(writer);
@@ -210,36 +187,58 @@ static struct unspool_error *copy_to(int fd, FILE *out)
 	return text_flush(&text);
 }
 
-static void writer_free(struct packed_writer *writer)
+static struct unspool_error *finish(struct sink *sink, const struct profile *profile, bool is_last)
 {
+	(void)is_last;
+	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
+	TRY(begin(writer, profile));
+	TRY(write_rest(writer));
+	writer->result->samples = writer->sample_count;
+	writer->result->lost = writer->input->lost;
+	writer->result->bytes = writer->file.size;
+	if (writer->temporary >= 0)
+		return copy_to(writer->temporary, writer->out);
+	lseek(writer->file.fd, (off_t)writer->file.size, SEEK_SET);
+	return NULL;
+}
+
+static struct unspool_error *start(struct sink *sink)
+{
+	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
+	if (sink->read->input_count != 1)
+		return error_new(UNSPOOL_ERROR_USAGE, "recordings are packed one at a time");
+	writer->input = sink->read->inputs[0];
+	writer->selection.is_active = filter_is_set(sink->read->filter);
+	sink->needs |= writer->selection.is_active ? NEED_THREADS : 0;
+	int failure = can_seek_in(writer->out) ? 0 : file_make_temporary(&writer->temporary);
+	if (failure)
+		return error_system(failure, "cannot make a temporary file");
+	writer->file.fd = writer->temporary < 0 ? fileno(writer->out) : writer->temporary;
+	return NULL;
+}
+
+static void release(struct sink *sink)
+{
+	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
 	packed_naming_free(writer);
 	packed_selection_free(&writer->selection);
 	packed_section_free(&writer->section);
 	packed_file_free(&writer->file);
+	file_close(&writer->temporary);
 }
 
-struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
-				 struct unspool_pack_result *result)
+// A hardware trace is not carried over, so it does not ask for one to be decoded.
+struct unspool_error *pack_sink_new(uint64_t flags, bool is_live, FILE *out,
+				    struct unspool_pack_result *result, struct sink **sink)
 {
-	CLEANUP(file_close) int temporary = -1;
-	int failure = can_seek_in(out) ? 0 : file_make_temporary(&temporary);
-	if (failure)
-		return error_system(failure, "cannot make a temporary file");
-	CLEANUP(writer_free)
 	struct packed_writer writer = {
-		.profile = profile,
-		.input = profile->inputs.at[0],
+		{ NEED_STACKS | NEED_FULL_SYMBOLS | NEED_DATA | NEED_LABELS, .start = start,
+		  .sample = pack_sample, .event = pack_event, .flush = finish, .release = release },
+		out,
+		-1,
+		result,
 		.is_live = is_live,
-		.selection.is_active = profile_is_filtered(profile),
 		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
-		.file.fd = temporary < 0 ? fileno(out) : temporary,
 	};
-	TRY(write_all(&writer));
-	result->samples = writer.sample_count;
-	result->lost = writer.input->lost;
-	result->bytes = writer.file.size;
-	if (temporary >= 0)
-		return copy_to(temporary, out);
-	lseek(writer.file.fd, (off_t)writer.file.size, SEEK_SET);
-	return NULL;
+	return sink_copy(&writer.sink, sizeof writer, sink);
 }

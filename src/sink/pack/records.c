@@ -150,7 +150,7 @@ static void add_chain(struct packed_writer *writer, const struct observed_sample
 		if (frame->module == MODULE_ID_MARKER)
 			continue;
 		uint64_t its = context_of(&observed->event->sample,
-					  writer->profile->modules.all.at[frame->module]);
+					  profile_module(writer->profile, frame->module));
 		if (its != context) {
 			add_u64(out, context = its);
 			length++;

@@ -1,5 +1,4 @@
 // The entries that describe the recording, its stacks and their names.
-#include "engine/packed_stacks.h"
 #include "sink/pack/fields.h"
 
 const struct fact *packed_find_fact(const struct input *input, const char *key)
@@ -12,12 +11,12 @@ const struct fact *packed_find_fact(const struct input *input, const char *key)
 
 const char *packed_fact_value(const struct packed_writer *writer, const struct fact *fact)
 {
-	return fact ? profile_shared_fact(writer->profile, fact) : NULL;
+	return fact ? profile_shared_fact(writer->profile, writer->sink.read, fact) : NULL;
 }
 
 bool packed_keeps_arguments(const struct packed_writer *writer)
 {
-	return profile_keeps_private(writer->profile) &&
+	return read_keeps_private(writer->sink.read) &&
 	       (!writer->selection.is_active ||
 		packed_fact_value(writer, packed_find_fact(writer->input, "command")));
 }
@@ -90,13 +89,14 @@ void packed_add_description(struct packed_writer *writer)
 static void add_frame(struct packed_writer *writer, const struct stack_frame *frame)
 {
 	if (frame->module == MODULE_ID_MARKER) {
-		put_string(writer, packed_marker_word(frame->offset));
+		put_string(writer, stack_end_name(frame->offset));
 		end_entry(writer, ENTRY_MARKER);
 		return;
 	}
 	const struct written_module *module = packed_add_module_entry(writer, frame->module);
 	put_number(writer, (frame->flags & FRAME_RETURN ? PACKED_FRAME_RETURN : 0) |
-				   (frame->flags & FRAME_DATA ? PACKED_FRAME_DATA : 0));
+				   (frame->flags & FRAME_DATA ? PACKED_FRAME_DATA : 0) |
+				   (frame->flags & FRAME_SYMBOLIC ? PACKED_FRAME_SYMBOLIC : 0));
 	put_number(writer, module ? module->number - 1 : 0);
 	put_number(writer, frame->offset);
 	end_entry(writer, ENTRY_FRAME);
@@ -116,39 +116,59 @@ void packed_add_stacks(struct packed_writer *writer)
 	}
 }
 
-static uint32_t detail_index(struct packed_writer *writer, struct packed_detail detail)
+static void put_names_and_labels(struct packed_writer *writer, const struct written_detail *detail)
+{
+	const struct profile *profile = writer->profile;
+	struct label_set set = detail->labels == NONE ? (struct label_set){ 0 }
+						      : profile->label_sets.at[detail->labels];
+	put_number(writer, detail->count);
+	put_string(writer, detail->names.comm);
+	put_string(writer, detail->names.thread);
+	put_string(writer, detail->names.process);
+	put_number(writer, set.count);
+	for (uint32_t i = set.first; i < set.first + set.count; i++) {
+		put_string(writer, profile_string(profile, profile->labels.at[i].key));
+		put_string(writer, profile_string(profile, profile->labels.at[i].value));
+	}
+}
+
+static uint32_t detail_index(struct packed_writer *writer, const struct written_detail *detail)
 {
 	struct packed_section *section = &writer->section;
-	uint64_t hash = hash_mix(hash_pair(detail.machine, detail.data), detail.lacks_ip);
-	hash = hash_mix(hash_mix(hash, detail.stack_start), detail.stack_reached);
-	table_for_each_match(index, &section->detail_table, hash) {
-		const struct packed_detail *known = &section->details.at[index];
-		if (known->machine == detail.machine && known->data == detail.data &&
-		    known->lacks_ip == detail.lacks_ip &&
-		    known->was_unwound == detail.was_unwound &&
-		    known->stack_start == detail.stack_start &&
-		    known->stack_reached == detail.stack_reached)
+	uint64_t hash = hash_bytes(detail, sizeof *detail);
+	table_for_each_match(index, &section->detail_table, hash)
+		if (memcmp(&section->details.at[index], detail, sizeof *detail) == 0)
 			return index;
-	}
-	put_number(writer, (detail.lacks_ip ? PACKED_DETAIL_NO_IP : 0) |
-				   (detail.was_unwound ? PACKED_DETAIL_UNWOUND : 0));
-	put_signed(writer, detail.machine);
-	put_number(writer, detail.data + 1);
-	put_number(writer, detail.stack_reached);
-	put_number(writer, detail.stack_reached - detail.stack_start);
+	put_number(writer, detail->flags);
+	put_signed(writer, detail->machine);
+	put_number(writer, detail->data + 1);
+	put_number(writer, detail->stack_reached);
+	put_number(writer, detail->stack_reached - detail->stack_start);
+	if (detail->count || detail->names.comm || detail->labels != NONE)
+		put_names_and_labels(writer, detail);
 	end_entry(writer, ENTRY_DETAIL);
-	return table_push(&section->detail_table, hash, &section->details, detail);
+	return table_push(&section->detail_table, hash, &section->details, *detail);
 }
 
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample)
 {
+	static const struct written_detail usual = { .machine = MACHINE_HOST,
+						     .data = NONE,
+						     .labels = NONE };
+	const struct sample_detail *given = sample->event->sample.detail;
 	unsigned flags = sample->event->sample.flags;
-	struct packed_detail detail = {
+	struct written_detail detail = {
 		.machine = sample->event->machine,
+		.flags = (flags & SAMPLE_HAS_IP ? 0 : PACKED_DETAIL_NO_IP) |
+			 (flags & SAMPLE_WANTS_UNWINDING ? PACKED_DETAIL_UNWOUND : 0),
 		.data = sample->key.data,
-		.lacks_ip = !(flags & SAMPLE_HAS_IP),
-		.was_unwound = flags & SAMPLE_WANTS_UNWINDING,
+		.labels = sample->key.labels,
 	};
+	if (given) {
+		detail.flags |= given->is_wait ? PACKED_DETAIL_WAIT : 0;
+		detail.count = given->count;
+		detail.names = given->names;
+	}
 	// Enough to tell how large a dump would have held a cut stack, and no more: it costs space.
 	if (sample->end == END_ENTRY || sample->end == END_DUMP_TOO_SMALL) {
 		struct stack_span span = stack_span_of(sample);
@@ -156,9 +176,8 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 		detail.stack_start =
 			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
 	}
-	bool is_usual = detail.machine == MACHINE_HOST && detail.data == NONE && !detail.lacks_ip &&
-			!detail.was_unwound && !detail.stack_reached;
-	uint64_t number = is_usual ? 0 : detail_index(writer, detail) + 1;
+	uint64_t number =
+		memcmp(&detail, &usual, sizeof usual) ? detail_index(writer, &detail) + 1 : 0;
 	return number << 32 | sample->key.stack;
 }
 

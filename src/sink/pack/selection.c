@@ -119,10 +119,11 @@ bool packed_introduce(struct packed_writer *writer, const struct observed_sample
 {
 	struct packed_selection *selection = &writer->selection;
 	const struct task *task = &writer->profile->tasks.at[sample->key.task];
+	const struct sample_detail *detail = sample->event->sample.detail;
 	int32_t machine = sample->event->machine;
 	struct told_thread *leader = add_thread(selection, machine, task->pid);
-	if (!leader)
-		return false;
+	if (!leader || (detail && detail->names.comm))
+		return leader; // Such a sample brings its own names.
 	tell_birth(writer, sample, task, leader);
 	if (!tell_process(writer, sample, task, leader))
 		return false;
@@ -141,8 +142,10 @@ static void start_afresh(struct packed_selection *selection, struct told_thread 
 
 static bool is_in_time(const struct packed_writer *writer, const struct event *event)
 {
-	return filter_takes_time(&writer->profile->filter, event->time,
-				 writer->profile->first_time);
+	const struct read *read = writer->sink.read;
+	return filter_takes_time(read->filter, event->time,
+				 read->span->first ? read->span->first
+						   : writer->profile->first_time);
 }
 
 // A wait that began in the file also ends in it.
@@ -223,13 +226,12 @@ bool packed_select_event(struct packed_writer *writer, const struct event *event
 
 static bool is_kept(const struct packed_writer *writer, const struct event *event)
 {
-	const struct profile *profile = writer->profile;
 	if (!is_in_time(writer, event))
 		return false;
 	if (event->pid < 0 || find_thread(&writer->selection, event->machine, event->pid))
 		return true;
 	// The profile has passed on only the marks of the tasks that the filter names.
-	return profile_keeps_without_samples(profile, event->kind);
+	return filter_keeps_without_samples(writer->sink.read->filter, event->kind);
 }
 
 void packed_release_events(struct packed_writer *writer)

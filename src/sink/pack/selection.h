@@ -5,7 +5,7 @@
 // Each is written anew just before the first sample that needs it.
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/observed.h"
 #include "source/tracepoint/format.h"
 
 struct packed_writer;

@@ -15,7 +15,8 @@
 
 #include <unspool/pack.h>
 
-#include "engine/privacy.h"
+#include "model/sink.h"
+#include "profile/privacy.h"
 #include "sink/pack/selection.h"
 #include "source/packed/reader.h"
 
@@ -43,6 +44,14 @@ struct written_module {
 	struct build_id build_id;
 };
 
+// What a sample's record has no field for. It has no padding, so it is compared as bytes.
+struct written_detail {
+	uint64_t stack_start, stack_reached, count;
+	struct task_names names;
+	int32_t machine;
+	uint32_t flags, data, labels;
+};
+
 struct packed_section {
 	struct strings strings;
 	struct text entry;		    // the body of the one being made
@@ -50,8 +59,8 @@ struct packed_section {
 	uint32_t module_count;
 	size_t frames, stacks, counters; // written so far
 	VEC(uint32_t)
-		counter_numbers; // By the input's index, each is plus one, or 0 if not written.
-	VEC(struct packed_detail) details;
+	counter_numbers; // By the input's index, each is plus one, or 0 if not written.
+	VEC(struct written_detail) details;
 	struct table detail_table;
 	uint64_t last_event_position;
 };
@@ -65,7 +74,11 @@ struct packed_naming {
 };
 
 struct packed_writer {
-	struct profile *profile;
+	struct sink sink;
+	FILE *out;
+	int temporary; // This stands in for an `out` that cannot seek, and is otherwise -1.
+	struct unspool_pack_result *result;
+	const struct profile *profile;
 	const struct input *input;
 	bool is_live, has_begun;
 	uint64_t common_fields; // of all samples
@@ -95,9 +108,10 @@ static inline void add_u64(struct text *out, uint64_t value)
 
 // pack.c
 
-// `profile` has one input, and is not loaded yet.
-struct unspool_error *pack_write(struct profile *profile, uint64_t flags, bool is_live, FILE *out,
-				 struct unspool_pack_result *result) MUST_CHECK;
+// It takes one input, and fills in `result` at the end.
+struct unspool_error *pack_sink_new(uint64_t flags, bool is_live, FILE *out,
+				    struct unspool_pack_result *result, struct sink **sink)
+	MUST_CHECK;
 
 // Writes an event other than a sample as a record, as an entry, or as both.
 void packed_write_event(struct packed_writer *writer, const struct event *event);

@@ -209,38 +209,47 @@ static void write_table(const struct writer *writer, const struct section *secti
 	add_rows_left_out(out, section->count - section->shown);
 }
 
-static struct unspool_error *check_options(struct writer *writer)
+struct ibs_sink {
+	struct sink sink;
+	struct unspool_report_opts options;
+	struct text *out;
+	enum ibs_key key;
+	struct ibs_places places;
+};
+
+static struct unspool_error *check_inputs(struct sink *sink)
 {
-	const struct unspool_report_opts *options = writer->options;
-	if (options->callers || options->callees || options->flags & UNSPOOL_REPORT_TREE)
-		return error_new(UNSPOOL_ERROR_USAGE, "the IBS report is a table, and has no tree");
-	while (options->sort && !same_string(options->sort, keys[writer->key].name))
-		if (++writer->key == ARRAY_SIZE(keys))
-			return error_new(
-				UNSPOOL_ERROR_USAGE,
-				"the IBS report cannot sort by '%s'; choose one of symbol, "
-				"address, srcline and dso",
-				options->sort);
-	vec_for_each(input, &writer->profile->inputs)
-		if (input_has_ibs(*input))
+	for (size_t i = 0; i < sink->read->input_count; i++)
+		if (input_has_ibs(sink->read->inputs[i]))
 			return NULL;
 	return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no AMD IBS samples from FreeBSD",
-			 writer->profile->inputs.at[0]->name);
+			 sink->read->inputs[0]->name);
 }
 
-struct unspool_error *ibs_report_write(struct profile *profile,
-				       const struct unspool_report_opts *options, struct text *out)
+static struct unspool_error *add_sample(struct sink *sink, const struct profile *profile,
+					const struct observed_sample *sample)
 {
+	TRY_ALLOC(ibs_places_add(&container_of(sink, struct ibs_sink, sink)->places, profile,
+				 sample));
+	return NULL;
+}
+
+static struct unspool_error *write_report(struct sink *sink, const struct profile *profile,
+					  bool is_last)
+{
+	(void)is_last;
+	struct ibs_sink *ibs = container_of(sink, struct ibs_sink, sink);
+	const struct unspool_report_opts *options = &ibs->options;
 	CLEANUP(writer_free)
 	struct writer writer = {
 		.profile = profile,
 		.options = options,
-		.terminal = { out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
-		.json = { .out = out },
+		.key = ibs->key,
+		.terminal = { ibs->out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
+		.json = { .out = ibs->out },
 	};
 	bool is_json = options->flags & UNSPOOL_OUTPUT_JSON;
-	TRY(check_options(&writer));
-	TRY(ibs_groups_load(&writer.groups, profile, writer.key));
+	TRY(ibs_groups_build(&writer.groups, &ibs->places, profile, writer.key));
 	if (is_json)
 		report_open_json(&writer.json, profile);
 	for (size_t start = 0; start < writer.groups.count;) {
@@ -248,7 +257,7 @@ struct unspool_error *ibs_report_write(struct profile *profile,
 		for (size_t i = 0; is_json && i < section.shown; i++)
 			write_json_row(&writer, &section, &section.first[i]);
 		if (!is_json) {
-			text_add_repeated(out, '\n', start > 0);
+			text_add_repeated(ibs->out, '\n', start > 0);
 			write_table(&writer, &section);
 		}
 		start += section.count;
@@ -256,4 +265,33 @@ struct unspool_error *ibs_report_write(struct profile *profile,
 	if (is_json)
 		report_close_json(&writer.json);
 	return NULL;
+}
+
+static void release(struct sink *sink)
+{
+	ibs_places_free(&container_of(sink, struct ibs_sink, sink)->places);
+}
+
+struct unspool_error *ibs_sink_new(const struct unspool_report_opts *options, struct text *out,
+				   struct sink **sink)
+{
+	struct ibs_sink ibs = {
+		{ .start = check_inputs,
+		  .sample = add_sample,
+		  .flush = write_report,
+		  .release = release },
+		*options,
+		out,
+	};
+	if (options->callers || options->callees || options->flags & UNSPOOL_REPORT_TREE)
+		return error_new(UNSPOOL_ERROR_USAGE, "the IBS report is a table, and has no tree");
+	while (options->sort && !same_string(options->sort, keys[ibs.key].name))
+		if (++ibs.key == ARRAY_SIZE(keys))
+			return error_new(
+				UNSPOOL_ERROR_USAGE,
+				"the IBS report cannot sort by '%s'; choose one of symbol, "
+				"address, srcline and dso",
+				options->sort);
+	ibs.sink.needs = NEEDS_OF_A_PROFILE | (ibs.key == IBS_BY_SRCLINE ? NEED_LINES : 0);
+	return sink_copy(&ibs.sink, sizeof ibs, sink);
 }

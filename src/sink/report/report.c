@@ -2,6 +2,7 @@
 
 #include "analysis/find.h"
 #include "sink/report/ibs.h"
+#include "sink/totals.h"
 #include "sink/trust.h"
 
 // Each takes a pass over all rows.
@@ -37,7 +38,7 @@ void report_open_json(struct json *json, const struct profile *profile)
 		json_close_object(json);
 	}
 	json_close_array(json);
-	struct trust trust = trust_of_profile(profile);
+	struct trust trust = profile_trust(profile);
 	json_trust(json, &trust);
 	json_open_array(json, "rows");
 }
@@ -63,7 +64,8 @@ static void write_heading(const struct report *report)
 	text_format(terminal->out, "%s\n\n", text_string(&sums) ? sums.at : "");
 }
 
-static struct unspool_error *write_event_types(struct report *report, bool is_tree)
+static struct unspool_error *write_event_types(struct report *report, bool is_tree,
+					       const struct notifier *notifier)
 {
 	const struct profile *profile = report->profile;
 	size_t count = 0;
@@ -78,15 +80,54 @@ static struct unspool_error *write_event_types(struct report *report, bool is_tr
 		TRY(is_tree ? report_tree(report) : report_table(report));
 	}
 	if (count > MAX_EVENTS)
-		notify_warning(&profile->notifier,
+		notify_warning(notifier,
 			       "a report has room for %d of the %zu events; choose with --event",
 			       MAX_EVENTS, count);
 	return NULL;
 }
 
-static struct unspool_error *check_options(const struct report *report, int views)
+struct report_sink {
+	struct sink sink;
+	struct unspool_report_opts options;
+	struct text *out;
+	struct sort_keys keys;
+};
+
+static int count_views(const struct unspool_report_opts *options)
 {
-	const struct sort_keys *keys = &report->keys;
+	return !!options->callers + !!options->callees + !!(options->flags & UNSPOOL_REPORT_TREE);
+}
+
+static struct unspool_error *write_report(struct sink *sink, const struct profile *profile,
+					  bool is_last)
+{
+	(void)is_last;
+	const struct report_sink *wanted = container_of(sink, struct report_sink, sink);
+	const struct unspool_report_opts *options = &wanted->options;
+	const char *focus_name = options->callers ? options->callers : options->callees;
+	AUTO_FREE bool *focus = NULL;
+	if (focus_name)
+		TRY(profile_find_functions(profile, focus_name, &focus));
+	struct json json = { .out = wanted->out };
+	struct report report = {
+		.profile = profile,
+		.options = options,
+		.keys = wanted->keys,
+		.focus = focus,
+		.terminal = { wanted->out, options->columns,
+			      options->flags & UNSPOOL_OUTPUT_COLOR },
+		.json = options->flags & UNSPOOL_OUTPUT_JSON ? &json : NULL,
+	};
+	if (report.json)
+		report_open_json(&json, profile);
+	TRY(write_event_types(&report, count_views(options), sink->read->notifier));
+	if (report.json)
+		report_close_json(&json);
+	return NULL;
+}
+
+static struct unspool_error *check_views(int views, const struct sort_keys *keys)
+{
 	if (views > 1)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "choose one of --tree, --callers and --callees");
@@ -96,33 +137,14 @@ static struct unspool_error *check_options(const struct report *report, int view
 	return NULL;
 }
 
-struct unspool_error *report_write(struct profile *profile,
-				   const struct unspool_report_opts *options, struct text *out)
+struct unspool_error *report_sink_new(const struct unspool_report_opts *options, struct text *out,
+				      struct sink **sink)
 {
 	if (options->flags & UNSPOOL_REPORT_IBS)
-		return ibs_report_write(profile, options, out);
-	struct json json = { .out = out };
-	struct report report = {
-		.profile = profile,
-		.options = options,
-		.terminal = { out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
-		.json = options->flags & UNSPOOL_OUTPUT_JSON ? &json : NULL,
-	};
-	const char *focus_name = options->callers ? options->callers : options->callees;
-	int views =
-		!!options->callers + !!options->callees + !!(options->flags & UNSPOOL_REPORT_TREE);
+		return ibs_sink_new(options, out, sink);
+	struct report_sink report = { { .flush = write_report }, *options, out };
 	TRY(sort_keys_parse(&report.keys, options->sort));
-	TRY(check_options(&report, views));
-	struct plan plan = sort_keys_plan(&report.keys);
-	TRY(profile_load(profile, &plan));
-	AUTO_FREE bool *focus = NULL;
-	if (focus_name)
-		TRY(profile_find_functions(profile, focus_name, &focus));
-	report.focus = focus;
-	if (report.json)
-		report_open_json(&json, profile);
-	TRY(write_event_types(&report, views));
-	if (report.json)
-		report_close_json(&json);
-	return NULL;
+	TRY(check_views(count_views(options), &report.keys));
+	report.sink.needs = NEEDS_OF_A_PROFILE | sort_keys_needs(&report.keys);
+	return sink_copy(&report.sink, sizeof report, sink);
 }

@@ -6,10 +6,10 @@
 #include "analysis/groups.h"
 #include "encode/json.h"
 #include "encode/terminal.h"
+#include "model/sink.h"
 
-struct unspool_error *report_write(struct profile *profile,
-				   const struct unspool_report_opts *options, struct text *out)
-	MUST_CHECK;
+struct unspool_error *report_sink_new(const struct unspool_report_opts *options, struct text *out,
+				      struct sink **sink) MUST_CHECK;
 
 // The rest is for the files that write one event's part of a report.
 

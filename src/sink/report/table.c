@@ -1,6 +1,8 @@
 // The flat report.
 #include "sink/report/report.h"
 
+#include "sink/totals.h"
+
 #define GAP 2
 #define MIN_NAME_WIDTH 10
 #define MAX_MODULE_WIDTH 24

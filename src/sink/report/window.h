@@ -3,10 +3,10 @@
 
 #include <unspool/live.h>
 
-#include "profile/profile.h"
+#include "model/sink.h"
 
-struct unspool_error *window_watch(struct profile *profile,
-				   const struct unspool_watch_opts *options) MUST_CHECK;
+struct unspool_error *window_sink_new(const struct unspool_watch_opts *options, struct sink **sink)
+	MUST_CHECK;
 struct unspool_error *window_report(struct unspool_window *window,
 				    const struct unspool_report_opts *options, struct text *out)
 	MUST_CHECK;

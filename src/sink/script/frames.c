@@ -24,18 +24,20 @@ static void add_symbol(const struct profile *profile, uint32_t frame, uint64_t o
 	if (flags & FUNCTION_UNNAMED)
 		return text_add_string(out, "[unknown]");
 	text_add_printable(out, function_name(names, location->function));
-	if (fields & SHOW_SYMOFF && !(flags & FUNCTION_MARKER) && offset >= start) {
+	if (fields & SHOW_SYMOFF && frame_has_address(profile, frame) && offset >= start) {
 		text_add_string(out, "+0x");
 		text_add_hex(out, offset - start);
 	}
 }
 
-static void add_file(const struct module *module, uint64_t offset, unsigned fields,
-		     struct text *out)
+static void add_file(const struct profile *profile, uint32_t frame, uint64_t offset,
+		     unsigned fields, struct text *out)
 {
+	const struct module *module = module_of_frame(profile, frame);
 	text_add_string(out, " (");
 	text_add_printable(out, *module->path ? module->path : "[unknown]");
-	if (fields & SHOW_DSOFF && module->kind == MODULE_FILE) {
+	if (fields & SHOW_DSOFF && module->kind == MODULE_FILE &&
+	    frame_has_address(profile, frame)) {
 		text_add_string(out, "+0x");
 		text_add_hex(out, offset);
 	}
@@ -62,7 +64,7 @@ void script_add_place(const struct profile *profile, uint32_t frame, uint64_t ad
 	if (fields & SHOW_SYM)
 		add_symbol(profile, frame, offset, innermost + names.count - 1, fields, out);
 	if (fields & SHOW_DSO)
-		add_file(module_of_frame(profile, frame), offset, fields, out);
+		add_file(profile, frame, offset, fields, out);
 	if (fields & SHOW_SRCLINE)
 		add_source_line(innermost, out);
 }
@@ -78,7 +80,7 @@ static void add_lines(const struct profile *profile, uint32_t frame, uint64_t ad
 		if (fields & SHOW_SYM)
 			add_symbol(profile, frame, offset, location, fields, out);
 		if (fields & SHOW_DSO && !location->is_inlined)
-			add_file(module_of_frame(profile, frame), offset, fields, out);
+			add_file(profile, frame, offset, fields, out);
 		if (fields & SHOW_SRCLINE)
 			add_source_line(location, out);
 		text_add_string(out, location->is_inlined ? " (inlined)\n" : "\n");
@@ -93,9 +95,9 @@ static void add_frame(const struct profile *profile, uint32_t index, const struc
 	bool is_kernel = module_of_frame(profile, index)->is_kernel;
 	uint64_t offset =
 		frame->offset - (style & WAS_UNWOUND && !is_kernel && frame->flags & FRAME_RETURN);
-	uint64_t address = is_marker_frame(profile, index) ? 0
-			   : is_kernel			   ? frame->address
-							   : offset;
+	uint64_t address = !frame_has_address(profile, index) ? 0
+			   : is_kernel			      ? frame->address
+							      : offset;
 	add_lines(profile, index, address, offset, style, out);
 }
 

@@ -1,9 +1,10 @@
 #include "sink/script/script.h"
 
 #include "base/limits.h"
-#include "engine/privacy.h"
 #include "machine/kernel/kernel.h"
+#include "profile/privacy.h"
 #include "source/tracepoint/tracepoints.h"
+#include "symbolize/symbolize.h"
 
 // perf's column widths.
 #define COMM_WIDTH 16
@@ -15,10 +16,10 @@
 #define MAX_EVENT_WIDTH 64
 
 struct script {
-	const struct unspool_script_opts *options;
-	const struct profile *profile;
+	struct sink sink;
+	struct unspool_script_opts options;
 	struct async_writer async_writer;
-	struct notifier notifier; // the caller's
+	const struct profile *profile;
 	struct script_fields fields;
 	bool has_warned_of_fields;
 
@@ -50,14 +51,15 @@ static void add_comment(struct text *out, const char *key, const char *value)
 	text_add_char(out, '\n');
 }
 
-static void write_header(const struct profile *profile, const struct input *input, struct text *out)
+static void write_header(const struct script *script, const struct input *input, struct text *out)
 {
 	text_add_string(out, "# ========\n");
 	add_comment(out, "hostname", input->origin.hostname);
 	add_comment(out, "os release", input->origin.kernel_release);
 	add_comment(out, "arch", arch_name(input->origin.arch));
 	vec_for_each(fact, &input->facts)
-		add_comment(out, fact->key, profile_shared_fact(profile, fact));
+		add_comment(out, fact->key,
+			    profile_shared_fact(script->profile, script->sink.read, fact));
 	text_add_string(out, "# ========\n#\n");
 }
 
@@ -68,8 +70,8 @@ static void follow_input(struct script *script, const struct input *input)
 		script->tracepoints = NULL;
 		script->input = input;
 		script->event_width = script->measured_event_types = script->listed_modules = 0;
-		if (script->options->flags & UNSPOOL_SCRIPT_HEADER)
-			write_header(script->profile, input, &script->async_writer.next.text);
+		if (script->options.flags & UNSPOOL_SCRIPT_HEADER)
+			write_header(script, input, &script->async_writer.next.text);
 	}
 	while (script->measured_event_types < input->event_types.count) {
 		size_t width = strlen(input->event_types.at[script->measured_event_types++].name);
@@ -131,7 +133,7 @@ static void add_heading(struct script *script, const struct observed_sample *sam
 		text_add_string(out, "] ");
 	}
 	if (fields & SHOW_TIME && event->time)
-		add_time(out, event->time, script->options->flags & UNSPOOL_SCRIPT_NANOSECONDS);
+		add_time(out, event->time, script->options.flags & UNSPOOL_SCRIPT_NANOSECONDS);
 	if (fields & SHOW_PERIOD) {
 		script_add_number(out, sample->weight, 10, PERIOD_WIDTH, ' ');
 		text_add_char(out, ' ');
@@ -152,7 +154,7 @@ static uint64_t kernel_base(const struct module *module)
 // Keeps the list of the host kernel's modules up to date.
 static void list_kernel_modules(struct script *script)
 {
-	const struct modules *modules = &script->profile->modules;
+	const struct modules *modules = script->profile->modules;
 	while (script->listed_modules < modules->all.count) {
 		struct module *module = modules->all.at[script->listed_modules++];
 		if ((module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE) &&
@@ -191,22 +193,23 @@ static struct unspool_error *load_tracepoints(struct script *script)
 static void warn_of_fields(struct script *script, const struct event_type *event_type)
 {
 	if (!script->has_warned_of_fields)
-		notify_warning(&script->profile->notifier,
+		notify_warning(script->sink.read->notifier,
 			       "%s: has no description that fits the fields of %s",
 			       script->input->name, event_type->name);
 	script->has_warned_of_fields = true;
 }
 
-static struct unspool_error *write_sample(void *context, const struct profile *profile,
+static struct unspool_error *write_sample(struct sink *sink, const struct profile *profile,
 					  const struct observed_sample *observed)
 {
-	struct script *script = context;
+	struct script *script = container_of(sink, struct script, sink);
 	struct text *out = &script->async_writer.next.text;
 	const struct sample *sample = &observed->event->sample;
 	const struct event_type *event_type = &observed->input->event_types.at[sample->event_type];
+	script->profile = profile;
 	follow_input(script, observed->input);
 	bool has_stack = profile->event_types.at[observed->key.event_type].has_stacks &&
-			 !(script->options->flags & UNSPOOL_SCRIPT_NO_STACKS);
+			 !(script->options.flags & UNSPOOL_SCRIPT_NO_STACKS);
 	unsigned fields = script_fields_of(&script->fields, event_type->raw_kind == RAW_TRACEPOINT,
 					   has_stack);
 	has_stack &= !!(fields & SHOW_IP);
@@ -223,7 +226,7 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 	if (has_stack) {
 		text_add_char(out, '\n');
 		TRY_ALLOC(script_add_stack(&script->frame_texts, profile, observed, fields,
-					   script->options->max_stack, &script->async_writer));
+					   script->options.max_stack, &script->async_writer));
 	} else if (fields & SHOW_IP) {
 		text_add_char(out, ' ');
 		script_add_place(profile, profile->stacks.nodes.at[observed->key.stack].frame,
@@ -232,37 +235,50 @@ static struct unspool_error *write_sample(void *context, const struct profile *p
 	text_add_char(out, '\n');
 	if (lacks_trace)
 		warn_of_fields(script, event_type);
-	return async_writer_send(&script->async_writer, profile->pool);
+	return async_writer_send(&script->async_writer, sink->read->pool);
 }
 
-// So that a warning comes after the lines that are waiting, and not in the middle of one.
-static void warn_between_lines(void *context, const char *message)
+// A warning has to come after the lines that are waiting, and not in the middle of one.
+static void finish_lines(struct sink *sink)
 {
-	struct script *script = context;
+	struct script *script = container_of(sink, struct script, sink);
 	async_writer_finish(&script->async_writer);
-	unspool_error_free(
-		text_flush(script->async_writer.out)); // failure sticks, so it is reported later
-	if (script->notifier.warning)
-		script->notifier.warning(script->notifier.context, message);
+	unspool_error_free(text_flush(script->async_writer.out)); // A failure sticks until the end.
 }
 
-struct unspool_error *script_write(struct profile *profile,
-				   const struct unspool_script_opts *options, struct text *out)
+// The texts of frames go by their numbers, which the next profile gives out anew.
+static struct unspool_error *forget_frames(struct sink *sink, const struct profile *profile,
+					   bool is_last)
 {
-	struct script script = { options, profile, { out }, profile->notifier };
+	(void)profile, (void)is_last;
+	struct script *script = container_of(sink, struct script, sink);
+	async_writer_finish(&script->async_writer);
+	frame_texts_free(&script->frame_texts);
+	return NULL;
+}
+
+static void release(struct sink *sink)
+{
+	struct script *script = container_of(sink, struct script, sink);
+	end_input(script);
+	async_writer_free(&script->async_writer);
+}
+
+struct unspool_error *script_sink_new(const struct unspool_script_opts *options, struct text *out,
+				      struct sink **sink)
+{
+	struct script script = {
+		{ .sample = write_sample,
+		  .pause = finish_lines,
+		  .flush = forget_frames,
+		  .release = release },
+		*options,
+		{ out },
+	};
 	TRY(script_fields_parse(&script.fields, options->fields));
 	unsigned added = script.fields.of_tracepoints.added | script.fields.of_others.added;
-	struct plan plan = {
-		.keep = added & SHOW_ADDR ? KEEP_DATA : 0,
-		.wants_lines = added & SHOW_SRCLINE,
-		.on_sample = write_sample,
-		.context = &script,
-	};
-	// No progress is shown: it would overwrite the output on a terminal.
-	profile->notifier = (struct notifier){ .warning = warn_between_lines, .context = &script };
-	struct unspool_error *error = profile_load(profile, &plan);
-	profile->notifier = script.notifier;
-	end_input(&script);
-	async_writer_free(&script.async_writer);
-	return error;
+	script.sink.needs = NEEDS_OF_A_PROFILE | NEED_NAMED_SAMPLES | NEED_NO_PROGRESS |
+			    (added & SHOW_ADDR ? NEED_DATA : 0) |
+			    (added & SHOW_SRCLINE ? NEED_LINES : 0);
+	return sink_copy(&script.sink, sizeof script, sink);
 }

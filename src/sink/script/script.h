@@ -4,11 +4,11 @@
 #include <unspool/script.h>
 
 #include "encode/async_writer.h"
-#include "profile/profile.h"
+#include "model/sink.h"
+#include "profile/observed.h"
 
-struct unspool_error *script_write(struct profile *profile,
-				   const struct unspool_script_opts *options, struct text *out)
-	MUST_CHECK;
+struct unspool_error *script_sink_new(const struct unspool_script_opts *options, struct text *out,
+				      struct sink **sink) MUST_CHECK;
 
 // fields.c
 

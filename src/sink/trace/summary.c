@@ -195,7 +195,7 @@ struct unspool_error *trace_write_summary(struct trace_writer writer)
 	summary.writer.replay.out = NULL; // nothing is written meanwhile, so progress can show
 	TRY(replay_run(&summary.writer.replay));
 	count_packets(&summary);
-	notify_progress(&writer.profile->notifier, NULL, 0, 0);
+	notify_progress(writer.notifier, NULL, 0, 0);
 	(writer.flags & UNSPOOL_OUTPUT_JSON ? write_json : write_text)(&summary);
 	return NULL;
 }

@@ -329,14 +329,14 @@ static struct unspool_error *write_slices(struct call_timeline *timeline)
 						  .wants_fine_time = true };
 	size_t streams = timeline->writer.replay.trace->streams.count;
 	if (timeline->writer.selection.looks_at_code)
-		notify_warning(&timeline->writer.profile->notifier,
+		notify_warning(timeline->writer.notifier,
 			       "a timeline of calls has all of them, whatever --dso, --kernel or "
 			       "--user say");
 	TRY_ALLOC(timeline->on_streams = NEW_ARRAY(struct open_calls *, streams + 1));
 	TRY(trace_writer_run(&timeline->writer, &listener));
 	if (timeline->has_cut_slices)
 		notify_warning(
-			&timeline->writer.profile->notifier,
+			timeline->writer.notifier,
 			"calls more than %d deep are left out, since Perfetto cannot nest them",
 			MAX_SLICE_DEPTH);
 	return NULL;

@@ -2,7 +2,8 @@
 
 #include <strings.h>
 
-struct request {
+struct trace_sink {
+	struct sink sink;
 	trace_format *write;
 	uint64_t flags;
 	struct text *out;
@@ -76,37 +77,49 @@ void trace_add_bytes(struct text *out, const uint8_t *bytes, size_t size)
 		text_add(out, (char[]){ ' ', digits[bytes[i] >> 4], digits[bytes[i] & 15] }, 3);
 }
 
-static struct unspool_error *write_trace(void *context, struct profile *profile,
-					 struct trace *trace)
+static struct trace_writer writer_for(const struct read *read, struct trace *trace, uint64_t flags,
+				      struct text *out)
 {
-	struct request *request = context;
-	if (request->traces++ && !request->takes_several)
+	notify_progress(read->notifier, NULL, 0, 0);
+	return (struct trace_writer){
+		.replay = { .trace = trace, .pool = read->pool, .out = out },
+		.notifier = read->notifier,
+		.out = out,
+		.flags = flags,
+		.selection = trace_selection_of(read->filter, trace),
+		.style = read->options->flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT,
+	};
+}
+
+struct unspool_error *trace_export_perfetto(const struct read *read, struct trace *trace,
+					    struct text *out)
+{
+	return trace_write_perfetto(writer_for(read, trace, 0, out));
+}
+
+static struct unspool_error *write_trace(struct sink *sink, struct trace *trace)
+{
+	struct trace_sink *tracer = container_of(sink, struct trace_sink, sink);
+	if (tracer->traces++ && !tracer->takes_several)
 		return error_new(UNSPOOL_ERROR_USAGE, "%s: this output has room for one trace",
 				 trace->input->name);
-	notify_progress(&profile->notifier, NULL, 0, 0);
-	return request->write((struct trace_writer){
-		.replay = { .trace = trace, .pool = profile->pool, .out = request->out },
-		.profile = profile,
-		.out = request->out,
-		.flags = request->flags,
-		.selection = trace_selection_of(&profile->filter, trace),
-		.style = profile->names.style,
-	});
+	return tracer->write(writer_for(sink->read, trace, tracer->flags, tracer->out));
 }
 
-struct unspool_error *trace_write_perfetto_or_load(struct profile *profile, struct plan plan,
-						   struct text *out, bool *is_written)
+static struct unspool_error *check_traces(struct sink *sink, const struct profile *profile,
+					  bool is_last)
 {
-	struct request request = { trace_write_perfetto, .out = out };
-	plan.on_trace = write_trace;
-	plan.context = &request;
-	TRY(profile_load(profile, &plan));
-	*is_written = request.traces;
-	return NULL;
+	(void)profile;
+	if (!is_last || container_of(sink, struct trace_sink, sink)->traces)
+		return NULL;
+	return error_new(UNSPOOL_ERROR_INPUT,
+			 "%s: has no Intel PT trace%s; record one with perf record -e intel_pt//",
+			 sink->read->inputs[0]->name,
+			 sink->read->options->events ? " among the chosen events" : "");
 }
 
-struct unspool_error *trace_write(struct profile *profile, const struct unspool_trace_opts *options,
-				  struct text *out)
+struct unspool_error *trace_sink_new(const struct unspool_trace_opts *options, struct text *out,
+				     struct sink **sink)
 {
 	static const struct {
 		const char *name;
@@ -132,16 +145,12 @@ struct unspool_error *trace_write(struct profile *profile, const struct unspool_
 			"there is no format '%s'; choose from: tree, instructions, packets, "
 			"summary, raw, calls, chrome, perfetto",
 			options->format);
-	struct request request = { formats[i].write, options->flags, out,
-				   formats[i].takes_several };
-	TRY(profile_load(profile, &(struct plan){ .on_trace = write_trace,
-						  .wants_only_traces = true,
-						  .context = &request }));
-	return request.traces
-		       ? NULL
-		       : error_new(UNSPOOL_ERROR_INPUT,
-				   "%s: has no Intel PT trace%s; record one with perf record -e "
-				   "intel_pt//",
-				   profile->inputs.at[0]->name,
-				   profile->options.events ? " among the chosen events" : "");
+	struct trace_sink tracer = {
+		{ NEED_SHOWN_NAMES, .trace = write_trace, .flush = check_traces },
+		formats[i].write,
+		options->flags,
+		out,
+		formats[i].takes_several,
+	};
+	return sink_copy(&tracer.sink, sizeof tracer, sink);
 }

@@ -3,23 +3,22 @@
 
 #include <unspool/trace.h>
 
-#include "profile/profile.h"
+#include "model/sink.h"
+#include "symbolize/symbolize.h"
 #include "transform/trace/selection.h"
 
-struct unspool_error *trace_write(struct profile *profile, const struct unspool_trace_opts *options,
-				  struct text *out) MUST_CHECK;
-
-// Loads the profile by `plan`, unless an input turns out to have a trace: then that is written as a
-// Perfetto timeline of its calls, and `*is_written` is set.
-struct unspool_error *trace_write_perfetto_or_load(struct profile *profile, struct plan plan,
-						   struct text *out, bool *is_written) MUST_CHECK;
+struct unspool_error *trace_sink_new(const struct unspool_trace_opts *options, struct text *out,
+				     struct sink **sink) MUST_CHECK;
+// Writes a trace as a Perfetto timeline of its calls.
+struct unspool_error *trace_export_perfetto(const struct read *read, struct trace *trace,
+					    struct text *out) MUST_CHECK;
 
 // The rest is shared by the formats.
 
 // Each format's own state starts with one.
 struct trace_writer {
 	struct replay replay;
-	struct profile *profile;
+	const struct notifier *notifier;
 	struct text *out;
 	uint64_t flags;
 	struct trace_selection selection;
@@ -47,6 +46,6 @@ void trace_add_bytes(struct text *out, const uint8_t *bytes, size_t size);
 typedef struct unspool_error *trace_format(struct trace_writer writer);
 
 trace_format trace_write_tree, trace_write_instructions; // listing.c
-trace_format trace_write_raw, trace_write_calls;	 // trace_fuchsia_*.c
+trace_format trace_write_raw, trace_write_calls;	 // fuchsia/
 trace_format trace_write_packets, trace_write_summary;	 // packets.c, summary.c
 trace_format trace_write_chrome, trace_write_perfetto;	 // timeline.c

@@ -1,29 +1,19 @@
 // Folded stacks as an input format: "root;...;leaf WEIGHT" on each line.
 //
-// The names are handed on as the symbols of one made-up file, in which each has an address of its
-// own. They have to be known before the first sample, as has the unit in which all weights are
-// integers, so the text is gone through twice.
+// The unit in which all weights are integers has to be known before the first sample, and so has
+// whether the text is a profile at all. So it is gone through twice.
 #include <math.h>
 
 #include "base/lines.h"
 #include "source/folded/line.h"
 #include "source/formats.h"
 
-#define MODULE_PATH "folded stacks"
-#define FIRST_ADDRESS 1 // a zero would end a chain
-
 struct folded_reader {
 	struct lines lines;
-	struct strings names, commands;
-	struct folded_line held; // waits for the event that starts its process
-	uint32_t process_count;
-	bool is_mapped;
+	const struct table_module *module;
+	struct strings names;
+	VEC(struct resolved_frame) frames; // There is one for each of the names.
 };
-
-static uint32_t number_of(struct strings *strings, struct bytes name)
-{
-	return strings_add_sized(strings, (const char *)name.at, name.size);
-}
 
 static bool recognises(struct bytes head)
 {
@@ -57,13 +47,8 @@ struct survey {
 	struct decimal_scale scale;
 };
 
-static bool survey_line(struct folded_reader *reader, struct folded_line line, size_t number,
-			struct survey *survey)
+static void survey_line(struct folded_line line, size_t number, struct survey *survey)
 {
-	struct cursor stack = cursor_over(line.stack, false);
-	for (struct bytes name; folded_take_name(&stack, &name);)
-		if (number_of(&reader->names, name) == NONE)
-			return false;
 	survey->lines++;
 	survey->with_calls += folded_has_call(line.stack);
 	survey->phrases += !memchr(line.stack.at, ';', line.stack.size) &&
@@ -71,7 +56,6 @@ static bool survey_line(struct folded_reader *reader, struct folded_line line, s
 	if (folded_ends_in_number(line.stack) && !survey->with_two_numbers++)
 		survey->first_with_two_numbers = number;
 	decimal_scale_add(&survey->scale, line.weight);
-	return true;
 }
 
 // Nothing marks a file as folded stacks, so other text can pass for them line by line.
@@ -109,7 +93,6 @@ static void advance_to(struct input *input, struct cursor line)
 
 static struct unspool_error *survey_file(struct input *input, struct survey *survey)
 {
-	struct folded_reader *reader = input->reader;
 	struct lines lines = lines_over(input->stream.file.bytes);
 	struct folded_line parsed;
 	for (struct cursor line; lines_next(&lines, &line);) {
@@ -117,24 +100,13 @@ static struct unspool_error *survey_file(struct input *input, struct survey *sur
 		if (folded_is_comment(line))
 			continue;
 		if (folded_parse_line(line, &parsed))
-			TRY_ALLOC(survey_line(reader, parsed, lines.number, survey));
+			survey_line(parsed, lines.number, survey);
 		else
 			input_damaged(input, input->name, input->stream.offset,
 				      "line %zu is not a stack and a weight, and was left out",
 				      lines.number);
 	}
 	return judge_survey(input, survey);
-}
-
-static bool carry_names(struct input *input, const struct strings *names)
-{
-	if (!vec_push(&input->origin.embedded, (struct embedded_symbols){ .path = MODULE_PATH }))
-		return false;
-	for (size_t i = 0; i < names->all.count; i++)
-		if (!vec_push(&input->origin.embedded.at->symbols,
-			      (struct embedded_symbol){ i, 1, strings_at(names, i) }))
-			return false;
-	return true;
 }
 
 static struct unspool_error *open_reader(struct input *input)
@@ -146,7 +118,7 @@ static struct unspool_error *open_reader(struct input *input)
 	TRY(survey_file(input, &survey));
 	stream_seek(&input->stream, input->stream.file.bytes);
 	reader->lines = lines_over(input->stream.file.bytes);
-	input->origin.has_no_commands = true;
+	input->origin.has_no_commands = input->origin.has_resolved_stacks = true;
 	int exponent = decimal_scale_exponent(&survey.scale);
 	struct event_type event_type = {
 		"samples",
@@ -155,77 +127,67 @@ static struct unspool_error *open_reader(struct input *input)
 		.weight_exponent = (int16_t)exponent,
 		.declared_weight = (uint64_t)(survey.scale.sum / powl(10, exponent)),
 	};
-	TRY_ALLOC(carry_names(input, &reader->names) && vec_push(&input->event_types, event_type));
+	reader->module = name_table_add_module(
+		&input->names, (struct table_module){ MODULE_UNKNOWN, .path = "[unknown]" });
+	TRY_ALLOC(reader->module && vec_push(&input->event_types, event_type));
 	return NULL;
 }
 
-static bool hold_next_line(struct input *input, struct folded_reader *reader)
+// The name's number, or NONE if memory ran out.
+static uint32_t add_name(struct input *input, struct bytes text)
 {
-	for (struct cursor line; lines_next(&reader->lines, &line);) {
-		advance_to(input, line);
-		input->bytes_done = input->stream.offset;
-		if (!folded_is_comment(line) && folded_parse_line(line, &reader->held) &&
-		    reader->held.weight.digits)
-			return true;
-	}
-	return false;
+	struct folded_reader *reader = input->reader;
+	uint32_t number = strings_add_sized(&reader->names, (const char *)text.at, text.size);
+	if (number != reader->frames.count)
+		return number;
+	struct table_entry entry = { .module = reader->module->number,
+				     .symbol = strings_at(&reader->names, number) };
+	struct resolved_frame frame;
+	bool is_made = resolved_marker_named(entry.symbol, &frame) ||
+		       name_table_add_symbolic(&input->names, entry, &frame);
+	return is_made && vec_push(&reader->frames, frame) ? number : NONE;
 }
 
-static struct unspool_error *sample_event(struct input *input, struct cursor stack,
+// The first name is the command as well, so that --comm finds it.
+static struct unspool_error *sample_event(struct input *input, struct folded_line line,
 					  struct arena *arena, struct event *event)
 {
 	struct folded_reader *reader = input->reader;
-	size_t count = 0;
-	struct bytes name;
-	for (struct cursor rest = stack; folded_take_name(&rest, &name);)
-		count++;
-	uint64_t *chain = arena_zeroed(arena, count, sizeof *chain);
-	TRY_ALLOC(chain);
-	for (size_t i = count; folded_take_name(&stack, &name);)
-		chain[--i] = FIRST_ADDRESS + (uint64_t)number_of(&reader->names, name);
+	struct event_type *event_type = input->event_types.at;
+	struct sample_detail *detail = ARENA_NEW(arena, struct sample_detail);
+	struct resolved_frame *caller = NULL;
+	struct cursor stack = cursor_over(line.stack, false);
+	for (struct bytes name; folded_take_name(&stack, &name);) {
+		struct resolved_frame *frame = arena_alloc(arena, sizeof *frame);
+		uint32_t number = add_name(input, name);
+		TRY_ALLOC(detail && frame && number != NONE);
+		*frame = resolved_call(reader->frames.at[number], caller);
+		if (!caller)
+			detail->names.comm = strings_at(&reader->names, number);
+		caller = frame;
+	}
 	event->kind = EVENT_SAMPLE;
-	event->sample =
-		(struct sample){ .flags = SAMPLE_CALL_SITES,
-				 .weight = decimal_in_units(reader->held.weight,
-							    input->event_types.at->weight_exponent),
-				 .chain = chain,
-				 .chain_length = count };
-	event_type_add(input->event_types.at, event->sample.weight, event->sample.weight);
-	reader->held = (struct folded_line){ 0 };
+	event->sample = (struct sample){
+		.weight = decimal_in_units(line.weight, event_type->weight_exponent),
+		.resolved = caller,
+		.detail = detail,
+	};
+	event_type_add(event_type, event->sample.weight, event->sample.weight);
 	return NULL;
 }
 
-// Each first name becomes a process, so that --comm finds it. Processes are numbered from 1.
 static struct unspool_error *next_event(struct input *input, struct arena *arena,
 					struct event *event)
 {
 	struct folded_reader *reader = input->reader;
+	struct folded_line parsed;
 	event_start(event, EVENT_END);
-	if (!reader->held.weight.digits && !hold_next_line(input, reader)) {
-		reader->held.weight.digits = 0;
-		return NULL;
-	}
-	struct cursor stack = cursor_over(reader->held.stack, false);
-	struct cursor first = stack;
-	struct bytes command;
-	folded_take_name(&first, &command);
-	uint32_t process = number_of(&reader->commands, command);
-	TRY_ALLOC(process != NONE);
-	event->pid = event->tid = process + 1;
-	if (process == reader->process_count) {
-		reader->process_count++;
-		reader->is_mapped = false;
-		event->kind = EVENT_NAME;
-		event->name.name = strings_at(&reader->commands, process);
-		event->name.scope = NAME_COMM;
-	} else if (!reader->is_mapped) {
-		reader->is_mapped = true;
-		event->kind = EVENT_MAP;
-		event->map = (struct map){ .start = FIRST_ADDRESS,
-					   .size = reader->names.all.count,
-					   .path = MODULE_PATH };
-	} else {
-		return sample_event(input, stack, arena, event);
+	for (struct cursor line; lines_next(&reader->lines, &line);) {
+		advance_to(input, line);
+		input->bytes_done = input->stream.offset;
+		if (!folded_is_comment(line) && folded_parse_line(line, &parsed) &&
+		    parsed.weight.digits)
+			return sample_event(input, parsed, arena, event);
 	}
 	return NULL;
 }
@@ -236,7 +198,7 @@ static void close_reader(struct input *input)
 	if (!reader)
 		return;
 	strings_free(&reader->names);
-	strings_free(&reader->commands);
+	vec_free(&reader->frames);
 	free(reader);
 }
 

@@ -105,9 +105,8 @@ static bool read_counter(struct packed_reader *reader, struct cursor *c)
 
 static bool read_module(struct packed_reader *reader, struct cursor *c)
 {
-	struct packed_module module = { .contents = &reader->contents };
-	module.is_kernel = take_uleb(c) & PACKED_MODULE_KERNEL;
-	module.kind = packed_take_text(reader, c);
+	struct table_module module = { .is_kernel = take_uleb(c) & PACKED_MODULE_KERNEL };
+	module.kind = packed_value(WORDS_OF_MODULES, packed_take_string(reader, c), MODULE_UNKNOWN);
 	module.path = packed_take_text(reader, c);
 	module.label = packed_take_text(reader, c);
 	module.build_id = packed_take_build_id(c);
@@ -115,107 +114,140 @@ static bool read_module(struct packed_reader *reader, struct cursor *c)
 	module.reference = packed_take_string(reader, c);
 	module.load_address = take_uleb(c);
 	module.rank = take_uleb(c);
-	return vec_push(&reader->contents.modules, module);
+	return name_table_add_module(&reader->perf.input->names, module);
+}
+
+// NULL if the number is of no module.
+static struct table_module *take_module(const struct packed_reader *reader, struct cursor *c)
+{
+	const struct name_table *names = &reader->perf.input->names;
+	uint32_t index = take_index(c, names->modules.count);
+	return c->failed ? NULL : names->modules.at[index];
 }
 
 static bool read_outcome(struct packed_reader *reader, struct cursor *c)
 {
 	uint64_t flags = take_uleb(c);
-	uint32_t index = take_index(c, reader->contents.modules.count);
-	if (c->failed)
+	struct table_module *module = take_module(reader, c);
+	if (!module)
 		return false;
-	struct packed_module *module = &reader->contents.modules.at[index];
-	module->outcome = packed_take_string(reader, c);
+	module->outcome =
+		packed_value(WORDS_OF_OUTCOMES, packed_take_string(reader, c), OUTCOME_UNKNOWN);
 	module->build_id = packed_take_build_id(c);
 	module->is_fixed = flags & PACKED_OUTCOME_FIXED;
 	module->base = take_uleb(c);
-	module->first_segment = reader->contents.segments.count;
-	module->segment_count = take_index(c, PACKED_MAX_SEGMENTS + 1);
-	for (uint32_t i = 0; i < module->segment_count; i++) {
-		struct packed_segment segment = { .offset = take_uleb(c) };
-		segment.size = take_uleb(c);
-		segment.address = take_uleb(c);
-		if (!vec_push(&reader->contents.segments, segment))
-			return false;
+	uint32_t count = take_index(c, PACKED_MAX_SEGMENTS + 1);
+	struct table_segment *segments = arena_zeroed(&reader->arena, count + 1, sizeof *segments);
+	for (uint32_t i = 0; segments && i < count; i++) {
+		segments[i].offset = take_uleb(c);
+		segments[i].size = take_uleb(c);
+		segments[i].address = take_uleb(c);
 	}
-	return true;
+	module->segments = segments;
+	module->segment_count = segments ? count : 0;
+	return segments;
 }
 
 static bool read_frame(struct packed_reader *reader, struct cursor *c)
 {
-	uint64_t flags = take_uleb(c);
-	struct packed_frame frame = { .is_return = flags & PACKED_FRAME_RETURN,
-				      .is_data = flags & PACKED_FRAME_DATA };
-	frame.module = take_index(c, reader->contents.modules.count);
-	frame.offset = take_uleb(c);
-	return vec_push(&reader->contents.frames, frame);
+	uint64_t stored = take_uleb(c);
+	unsigned flags = (stored & PACKED_FRAME_RETURN ? FRAME_RETURN : 0) |
+			 (stored & PACKED_FRAME_DATA ? FRAME_DATA : 0);
+	if (stored & PACKED_FRAME_SYMBOLIC)
+		flags = FRAME_SYMBOLIC;
+	const struct table_module *module = take_module(reader, c);
+	return module && vec_push(&reader->frames, table_frame(module, take_uleb(c), flags));
 }
 
 static bool read_marker(struct packed_reader *reader, struct cursor *c)
 {
-	return vec_push(&reader->contents.frames,
-			(struct packed_frame){ .marker = packed_take_text(reader, c) });
+	return vec_push(&reader->frames,
+			resolved_marker(stack_end_named(packed_take_text(reader, c))));
 }
 
-static bool read_source(struct packed_reader *reader, struct cursor *c)
+// NULL if the number is of no frame.
+static const struct resolved_frame *take_frame(const struct packed_reader *reader, struct cursor *c)
 {
-	struct packed_source source = { .name = packed_take_string(reader, c) };
-	source.linkage_name = packed_take_string(reader, c);
-	source.file = packed_take_string(reader, c);
-	source.line = take_uleb(c);
-	return vec_push(&reader->contents.sources, source);
+	uint32_t index = take_index(c, reader->frames.count);
+	return c->failed ? NULL : &reader->frames.at[index];
 }
 
 static bool read_names(struct packed_reader *reader, struct cursor *c)
 {
-	struct packed_contents *contents = &reader->contents;
-	uint64_t flags = take_uleb(c);
-	uint32_t index = take_index(c, contents->frames.count);
-	if (c->failed || contents->frames.at[index].marker ||
-	    contents->frames.at[index].is_described)
+	struct source_frame sources[PACKED_MAX_FUNCTIONS];
+	struct table_entry entry = { .has_plain_names = take_uleb(c) & PACKED_NAMES_PLAIN,
+				     .frames = sources };
+	const struct resolved_frame *frame = take_frame(reader, c);
+	if (!frame || !frame->is_in_table)
 		return false;
-	struct packed_frame *frame = &contents->frames.at[index];
-	frame->is_described = true;
-	frame->has_plain_names = flags & PACKED_NAMES_PLAIN;
-	frame->symbol = packed_take_string(reader, c);
-	frame->symbol_start = frame->offset - take_uleb(c);
-	frame->symbol_end = frame->symbol_start + take_uleb(c);
-	frame->first_source = contents->sources.count;
-	frame->source_count = take_index(c, PACKED_MAX_FUNCTIONS + 1);
-	for (uint32_t i = 0; i < frame->source_count; i++)
-		if (!read_source(reader, c))
-			return false;
-	return packed_find_described(contents, frame->module, packed_place_of(frame),
-				     frame->is_data) ||
-	       table_add(&contents->described,
-			 packed_place_hash(frame->module, packed_place_of(frame)), index);
+	entry.module = frame->module;
+	entry.flags = frame->flags;
+	entry.offset = frame->offset - (frame->flags & FRAME_RETURN);
+	entry.symbol = packed_take_string(reader, c);
+	entry.symbol_start = frame->offset - take_uleb(c);
+	entry.symbol_end = entry.symbol_start + take_uleb(c);
+	entry.frame_count = take_index(c, PACKED_MAX_FUNCTIONS + 1);
+	for (uint32_t i = 0; i < entry.frame_count; i++) {
+		sources[i] = (struct source_frame){ packed_take_string(reader, c) };
+		sources[i].linkage_name = packed_take_string(reader, c);
+		sources[i].file = packed_take_string(reader, c);
+		sources[i].line = take_uleb(c);
+	}
+	return name_table_add(&reader->perf.input->names, entry);
 }
 
 static bool read_stack(struct packed_reader *reader, struct cursor *c)
 {
-	struct packed_contents *contents = &reader->contents;
-	uint32_t distance = take_index(c, contents->stacks.count + 1);
-	struct packed_stack stack = { NONE, take_index(c, contents->frames.count), 1 };
-	if (c->failed || (!distance && !contents->frames.at[stack.frame].marker))
+	uint32_t distance = take_index(c, reader->stacks.count + 1);
+	const struct resolved_frame *frame = take_frame(reader, c);
+	struct resolved_frame *stack = arena_alloc(&reader->arena, sizeof *stack);
+	if (!frame || !stack || (!distance && frame->is_in_table))
 		return false;
-	if (distance) {
-		stack.caller = contents->stacks.count - distance;
-		stack.depth += contents->stacks.at[stack.caller].depth;
+	*stack = resolved_call(*frame, distance ? reader->stacks.at[reader->stacks.count - distance]
+						: NULL);
+	return stack->depth && vec_push(&reader->stacks, stack);
+}
+
+// Version 2 added these fields.
+static bool read_names_and_labels(struct packed_reader *reader, struct cursor *c,
+				  struct sample_detail *detail)
+{
+	detail->count = take_uleb(c);
+	detail->names.comm = packed_take_string(reader, c);
+	detail->names.thread = packed_take_string(reader, c);
+	detail->names.process = packed_take_string(reader, c);
+	detail->label_count = take_index(c, MIN(c->left, LIMIT_LABELS + 1));
+	if (!detail->label_count)
+		return true;
+	struct label *labels = arena_zeroed(&reader->arena, detail->label_count, sizeof *labels);
+	for (uint32_t i = 0; labels && i < detail->label_count; i++) {
+		labels[i].key = packed_take_text(reader, c);
+		labels[i].value = packed_take_text(reader, c);
 	}
-	return vec_push(&contents->stacks, stack);
+	return (detail->labels = labels);
 }
 
 static bool read_detail(struct packed_reader *reader, struct cursor *c)
 {
+	struct packed_detail *detail = ARENA_NEW(&reader->arena, struct packed_detail);
+	if (!detail)
+		return false;
+	struct sample_detail *of_sample = &detail->of_sample;
 	uint64_t flags = take_uleb(c);
-	struct packed_detail detail = { .lacks_ip = flags & PACKED_DETAIL_NO_IP,
-					.was_unwound = flags & PACKED_DETAIL_UNWOUND };
-	detail.machine = (int32_t)take_sleb(c);
-	detail.data = take_index(c, reader->contents.frames.count + 1) - 1;
-	detail.stack_reached = take_uleb(c);
-	detail.stack_start = detail.stack_reached - take_uleb(c);
-	return (detail.data == NONE || reader->contents.frames.at[detail.data].is_data) &&
-	       vec_push(&reader->contents.details, detail);
+	detail->lacks_ip = flags & PACKED_DETAIL_NO_IP;
+	detail->was_unwound = flags & PACKED_DETAIL_UNWOUND;
+	of_sample->is_wait = flags & PACKED_DETAIL_WAIT;
+	detail->machine = (int32_t)take_sleb(c);
+	uint32_t data = take_index(c, reader->frames.count + 1);
+	if (data &&
+	    (!(reader->frames.at[data - 1].flags & FRAME_DATA) ||
+	     !(of_sample->data = (void *)arena_copy(&reader->arena, &reader->frames.at[data - 1],
+						    sizeof *of_sample->data))))
+		return false;
+	of_sample->stack_reached = take_uleb(c);
+	of_sample->stack_start = of_sample->stack_reached - take_uleb(c);
+	return (!c->left || reader->version == 1 || read_names_and_labels(reader, c, of_sample)) &&
+	       vec_push(&reader->details, detail);
 }
 
 static bool read_totals(struct packed_reader *reader, struct cursor *c)
@@ -284,14 +316,11 @@ bool packed_read_entries(struct packed_reader *reader, bool *is_cut)
 
 void packed_free_entries(struct packed_reader *reader)
 {
-	vec_free(&reader->contents.modules);
-	vec_free(&reader->contents.segments);
-	vec_free(&reader->contents.frames);
-	vec_free(&reader->contents.sources);
-	vec_free(&reader->contents.stacks);
-	table_free(&reader->contents.described);
+	vec_free(&reader->frames);
+	vec_free(&reader->stacks);
+	vec_free(&reader->details);
+	arena_free(&reader->arena);
 	vec_free(&reader->strings);
-	vec_free(&reader->contents.details);
 	vec_free(&reader->events);
 	vec_free(&reader->totals);
 	text_free(&reader->expanded);

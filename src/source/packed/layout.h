@@ -61,11 +61,13 @@ enum {
 
 	PACKED_FRAME_RETURN = 1,
 	PACKED_FRAME_DATA = 2,
+	PACKED_FRAME_SYMBOLIC = 4,
 
 	PACKED_NAMES_PLAIN = 1,
 
 	PACKED_DETAIL_NO_IP = 1,
 	PACKED_DETAIL_UNWOUND = 2,
+	PACKED_DETAIL_WAIT = 4,
 
 	PACKED_EVENT_REPLACES_RECORD = 1,
 	PACKED_EVENT_DATA_MAP = 2,
@@ -82,6 +84,8 @@ enum {
 // Our enums are free to change, so a file has a word for each of their values.
 enum vocabulary {
 	WORDS_OF_EVENTS,
+	WORDS_OF_MODULES,
+	WORDS_OF_OUTCOMES,
 	WORDS_OF_MAPS,
 	WORDS_OF_ANCHORS,
 	WORDS_OF_SCOPES,

@@ -139,7 +139,7 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 	if (reader->version == 1)
 		packed_upgrade_version_1(reader);
 	add_original_damage(reader);
-	input->origin.packed = &reader->contents;
+	input->origin.has_resolved_stacks = true;
 	char version[16];
 	snprintf(version, sizeof version, "%" PRIu32, reader->version);
 	input_add_fact(input, "packed_version", version);
@@ -201,25 +201,25 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 	uint64_t id = stream_id_of(&reader->perf.attrs.at[sample->event_type], record->body);
 	uint32_t stack = id, detail_number = id >> 32;
 	// A real record has the addresses of its frames, so work follows the size of the records.
-	if (stack >= reader->contents.stacks.count ||
-	    reader->contents.stacks.at[stack].depth > record->body.left ||
-	    detail_number > reader->contents.details.count) {
+	if (stack >= reader->stacks.count || reader->stacks.at[stack]->depth > record->body.left ||
+	    detail_number > reader->details.count) {
 		input_damaged(input, record->file, record->offset,
 			      "a sample's stack is not in the file, so it was left out");
 		return false;
 	}
-	sample->packed_stack = stack;
-	sample->packed_data = detail_number - 1;
+	sample->resolved = reader->stacks.at[stack];
 	event->machine = MACHINE_HOST;
 	if (detail_number) {
-		const struct packed_detail *detail =
-			&reader->contents.details.at[detail_number - 1];
+		const struct packed_detail *detail = reader->details.at[detail_number - 1];
+		sample->detail = &detail->of_sample;
 		event->machine = detail->machine;
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
 		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
 	struct event_type *event_type = &input->event_types.at[sample->event_type];
-	event_type_add(event_type, event_type->has_no_counts ? sample->weight : 1, sample->weight);
+	event_type_add(event_type,
+		       event_type->has_no_counts ? sample->weight : sample_count(sample),
+		       sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);

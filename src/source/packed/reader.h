@@ -6,7 +6,6 @@
 //	version_1.c	what the first version of the format leaves unsaid
 #pragma once
 
-#include "source/packed/contents.h"
 #include "source/packed/layout.h"
 #include "source/perf/reader.h"
 
@@ -15,6 +14,13 @@ struct packed_event {
 	uint64_t position;    // how many records come before it
 	bool replaces_record; // the next one, which is there for other tools
 	struct event event;
+};
+
+// What a sample's record has no field for.
+struct packed_detail {
+	struct sample_detail of_sample;
+	int32_t machine;
+	bool lacks_ip, was_unwound;
 };
 
 struct packed_total {
@@ -29,7 +35,11 @@ struct packed_reader {
 	struct damage original_damage; // This is the part of the input's that came with the file.
 	struct text expanded;	       // the entries, which the strings point into
 	VEC(const char *) strings;
-	struct packed_contents contents;
+	// These have the file's numbers. What they point to is in `arena`.
+	VEC(struct resolved_frame) frames;
+	VEC(const struct resolved_frame *) stacks;
+	VEC(const struct packed_detail *) details;
+	struct arena arena;
 	VEC(struct packed_event) events;
 	VEC(struct packed_total) totals; // by event type, as the original counted them
 	bool has_totals;

@@ -16,6 +16,21 @@ static const char *const words[][MAX_WORDS] = {
 		[EVENT_COUNTER] = "gauge",
 		[EVENT_TICK] = "end",
 	},
+	[WORDS_OF_MODULES] = {
+		[MODULE_UNKNOWN] = "unknown",
+		[MODULE_FILE] = "file",
+		[MODULE_VDSO] = "vdso",
+		[MODULE_ANONYMOUS] = "anonymous",
+		[MODULE_KERNEL_IMAGE] = "kernel_image",
+		[MODULE_KERNEL_MODULE] = "kernel_module",
+		[MODULE_KERNEL_SYMBOL] = "kernel_symbol",
+	},
+	[WORDS_OF_OUTCOMES] = {
+		[OUTCOME_FOUND] = "found",
+		[OUTCOME_MISSING] = "missing",
+		[OUTCOME_CHANGED] = "changed",
+		[OUTCOME_HIDDEN] = "hidden",
+	},
 	[WORDS_OF_MAPS] = {
 		[MAP_USER] = "user",
 		[MAP_KERNEL_IMAGE] = "kernel_image",

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/limits.h"
+#include "model/event_name.h"
 #include "source/perf/reader.h"
-#include "transform/waits.h"
 
 #define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \

@@ -85,7 +85,7 @@ bool perf_mend_off_cpu_sample(struct perf_reader *reader, struct arena *arena, s
 		event->cpu = attr->is_off_cpu ? -1 : event->cpu;
 	}
 	// A packed sample has its stack already, and a raw field of four bytes is only padding.
-	if (!attr->is_off_cpu || reader->input->origin.packed)
+	if (!attr->is_off_cpu || reader->input->origin.has_resolved_stacks)
 		return true;
 	bool is_whole = sample->raw.size <= sizeof(uint32_t) || read_raw(reader, arena, event);
 	sample->depth_limit = BPF_STACK_DEPTH;

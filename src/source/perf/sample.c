@@ -165,6 +165,8 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 	event_start(event, EVENT_SAMPLE);
 	event->lease = record->lease;
 	sample->event_type = attr - reader->attrs.at;
+	sample->resolved = NULL;
+	sample->detail = NULL;
 	sample->mode = perf_cpu_mode(record->misc);
 	sample->depth_limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_STACK;
 	sample->register_mask = sample->chain_length = 0;

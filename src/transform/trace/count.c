@@ -1,7 +1,5 @@
 #include "transform/trace/count.h"
 
-#include "base/sorted.h"
-
 // A trace has about ten instructions for each byte, so this makes some 80,000 samples.
 #define BYTES_PER_PERIOD 8192
 // Others have far more, or very deep stacks. So the period doubles whenever samples have cost as
@@ -83,7 +81,7 @@ static uint32_t settle_node(struct traced_profile *traced, struct thread_tree *t
 		struct frame frame =
 			is_root ? marker_frame(tree->marker)
 				: (struct frame){ 0, node->offset, node->module, node->flags };
-		node->stack = stacks_add_call(&traced->profile->stacks,
+		node->stack = stacks_add_call(&traced->stacks,
 					      is_root ? NONE : nodes[node->parent].stack, &frame);
 		if (node->stack == NONE)
 			return NONE;
@@ -161,7 +159,7 @@ static bool follow_move(struct traced_profile *traced, enum move move)
 	case MOVE_START:
 	case MOVE_RESTART:
 		settle(traced, tree);
-		tree->marker = move == MOVE_START ? END_RECORDED : MARKER_GAP;
+		tree->marker = move == MOVE_START ? END_RECORDED : END_GAP;
 		return add_root(tree, NULL);
 	default:
 		tree->path.count = depth + 1;
@@ -206,7 +204,7 @@ static inline struct block_count *current_count(struct traced_profile *traced,
 static void add_sample(struct traced_profile *traced, struct traced_sample sample)
 {
 	if (!traced->replay.error)
-		traced->replay.error = traced_add_sample(traced, &sample);
+		traced->replay.error = traced_pass_moment(traced, &sample);
 }
 
 static struct traced_sample sample_at(struct traced_profile *traced, const struct step *step)
@@ -258,7 +256,7 @@ static void sample_steps(struct traced_profile *traced, const struct step *steps
 		return;
 	add_sample(traced, *sample);
 	sample->weight = 0;
-	traced->sampling_work += WORK_PER_SAMPLE + traced->frames.count;
+	traced->sampling_work += WORK_PER_SAMPLE + sample->thread_track->stack.frames.count + 2;
 	if (traced->sampling_work >= MAX_SAMPLING_WORK) {
 		traced->sampling_work = 0;
 		traced->sample_period *= 2;
@@ -280,13 +278,17 @@ static void ran(struct replay *replay, const struct step *steps, size_t count)
 		sample_steps(traced, steps, count);
 }
 
-static uint32_t task_of(struct profile *profile, const struct traced_thread *traced)
+static uint32_t task_of(struct traced_profile *traced, const struct traced_thread *thread)
 {
+	struct strings *strings = &traced->replay.trace->input->strings;
 	struct thread_names names;
-	name_traced_thread(traced, &names);
-	struct process process = { traced->pid, .name = names.process };
-	struct thread thread = { MACHINE_HOST, traced->tid, &process, names.comm, names.name };
-	return profile_add_task(profile, &thread);
+	name_traced_thread(thread, &names);
+	struct traced_task task = { thread->pid,
+				    thread->tid,
+				    { strings_intern(strings, names.comm),
+				      strings_intern(strings, names.name),
+				      strings_intern(strings, names.process) } };
+	return task.names.comm && vec_push(&traced->tasks, task) ? traced->tasks.count - 1 : NONE;
 }
 
 static void enter_thread_track(struct traced_profile *traced, struct thread_track *thread_track,
@@ -295,7 +297,7 @@ static void enter_thread_track(struct traced_profile *traced, struct thread_trac
 	struct thread_tree *tree = thread_track->state;
 	traced->tree = NULL;
 	if (!tree) {
-		uint32_t task = task_of(traced->profile, thread_track->thread);
+		uint32_t task = task_of(traced, thread_track->thread);
 		if (task == NONE || !(tree = thread_track->state = NEW(struct thread_tree)))
 			return;
 		*tree = (struct thread_tree){ .task = task,
@@ -313,15 +315,14 @@ static void noted(struct replay *replay, const struct step *note, const struct g
 {
 	(void)gap;
 	struct traced_profile *traced = traced_of(replay);
-	struct profile *profile = traced->profile;
+	const struct transform_host *host = traced->transform->host;
 	const struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	if (note->block->kind == NOTE_TIME)
-		profile->last_time = MAX(profile->last_time, stream_cursor_time(replay));
+		host->span->last = MAX(host->span->last, stream_cursor_time(replay));
 	if (trace_selection_note(&traced->selection, replay, note) && !replay->error &&
 	    !memory_failure())
 		enter_thread_track(traced, stream_cursor->thread_track,
-				   profile->plan.keep & KEEP_CPUS ? stream_cursor->stream->cpu
-								  : -1);
+				   host->read->needs & NEED_CPUS ? stream_cursor->stream->cpu : -1);
 }
 
 static void finished(struct replay *replay, struct thread_track *thread_track)
@@ -339,80 +340,29 @@ static void finished(struct replay *replay, struct thread_track *thread_track)
 	free(tree);
 }
 
-static bool add_event_type(struct traced_profile *traced, struct event_type_map *map,
-			   const char *name, const char *noun, struct traced_event_type *event_type)
+struct unspool_error *traced_count(struct traced_profile *traced)
 {
-	struct input *input = traced->replay.trace->input;
-	if (!vec_push(&input->event_types, (struct event_type){ name, .has_stacks = true }) ||
-	    !profile_map_event_types(traced->profile, input, map))
-		return false;
-	*event_type = (struct traced_event_type){ map->count - 1, *vec_last(map) };
-	traced->profile->event_types.at[event_type->of_profile].noun = noun;
-	event_type->is_wanted =
-		!traced->profile->event_types.at[event_type->of_profile].is_filtered_out;
-	return true;
+	const struct transform_host *host = traced->transform->host;
+	struct trace *trace = traced->replay.trace;
+	bool wants_moments = host->read->needs & (NEED_NAMED_SAMPLES | NEED_TIMELINE);
+	const struct listener listener = { ran, moved, noted, .finished = finished,
+					   .wants_fine_time = wants_moments };
+	traced->replay.listener = &listener;
+	traced->selection = trace_selection_of(host->read->filter, trace);
+	traced->sample_period = wants_moments ? trace_size(trace) / BYTES_PER_PERIOD + 1 : 0;
+	time_span_add(host->span, traced->selection.first_time);
+	TRY_ALLOC(traced->recent = NEW_ARRAY(struct recent_count, RECENT_COUNTS));
+	struct unspool_error *error = replay_run(&traced->replay);
+	traced->replay.listener = NULL;
+	return error ? error : traced_pass_totals(traced);
 }
 
-static void traced_free(struct traced_profile *traced)
+void traced_free(struct traced_profile *traced)
 {
 	replay_free(&traced->replay);
 	block_counts_free(&traced->settled);
+	stacks_free(&traced->stacks);
+	vec_free(&traced->tasks);
+	free(traced->resolved);
 	free(traced->recent);
-	vec_free(&traced->frames);
-}
-
-static struct unspool_error *count_trace(struct traced_profile *traced)
-{
-	struct profile *profile = traced->profile;
-	struct trace *trace = traced->replay.trace;
-	uint64_t first_time = traced->selection.first_time;
-	size_t known_frames = profile->stacks.frames.count;
-	if (first_time)
-		profile->first_time =
-			profile->first_time ? MIN(profile->first_time, first_time) : first_time;
-	TRY_ALLOC(traced->recent = NEW_ARRAY(struct recent_count, RECENT_COUNTS));
-	TRY(replay_run(&traced->replay));
-	trace->input->event_types.at[traced->instructions.of_input].samples =
-		traced->replay.instructions;
-	TRY_ALLOC(traced_add_aggregates(traced) && vec_sort_by_key(&profile->timeline));
-	profile_note_frames(profile, known_frames);
-	if (profile->timeline.count)
-		profile->last_time = MAX(profile->last_time, vec_last(&profile->timeline)->time);
-	notify_progress(&profile->notifier, NULL, 0, 0);
-	gap_tally_warn(&traced->replay.gaps, trace->input);
-	if (gap_tally_errors(&traced->replay.gaps))
-		(void)vec_push(&trace->input->blind_spots, "its trace has gaps");
-	return NULL;
-}
-
-struct unspool_error *profile_add_trace(struct profile *profile, struct trace *trace,
-					struct event_type_map *event_types)
-{
-	const struct plan *plan = &profile->plan;
-	TRY(trace_finish(trace));
-	if (!trace->is_intel_pt) {
-		notify_warning(&profile->notifier,
-			       "%s: its hardware trace is not Intel PT, and is left out",
-			       trace->input->name);
-		return NULL;
-	}
-	bool wants_samples = (plan->on_sample && !plan->is_diagnosis) || plan->keep & KEEP_TIMELINE;
-	const struct listener listener = { ran, moved, noted, .finished = finished,
-					   .wants_fine_time = wants_samples };
-	CLEANUP(traced_free)
-	struct traced_profile traced = {
-		.replay = { &listener, trace, profile->pool },
-		.profile = profile,
-		.selection = trace_selection_of(&profile->filter, trace),
-		.sample_period = wants_samples ? trace_size(trace) / BYTES_PER_PERIOD + 1 : 0,
-	};
-	TRY_ALLOC(add_event_type(&traced, event_types, INSTRUCTIONS_EVENT, "instruction",
-				 &traced.instructions) &&
-		  add_event_type(&traced, event_types, CALLS_EVENT, "call", &traced.calls));
-	traced.calls.is_wanted &= profile->filter.events.count > 0; // only when asked for by name
-	if (!traced.instructions.is_wanted && !traced.calls.is_wanted)
-		return NULL;
-	profile->has_passed_on_trace = plan->on_trace;
-	return plan->on_trace ? plan->on_trace(plan->context, profile, trace)
-			      : count_trace(&traced);
 }

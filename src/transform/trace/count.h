@@ -1,22 +1,14 @@
-// A hardware trace as a profile, with every instruction and every call counted.
+// A hardware trace as samples, with every instruction and every call counted.
 //
-// Blocks are counted in a call tree for each thread (count.c). That tree is settled into the
-// profile's stacks only when its root can no longer change, so a trace that starts in the middle
-// of a call gets its callers from the returns that come later. At the end the blocks are spread
-// over their instructions (spread.c).
+// Blocks are counted in a call tree for each thread (count.c). That tree is settled into stacks
+// only when its root can no longer change, so a trace that starts in the middle of a call gets its
+// callers from the returns that come later. At the end the blocks are spread over their
+// instructions, and passed on as totals (spread.c). The transform itself is in decoder.c.
 #pragma once
 
-#include "profile/profile.h"
+#include "model/transform.h"
+#include "profile/stacks.h"
 #include "transform/trace/selection.h"
-
-#define INSTRUCTIONS_EVENT "instructions"
-#define CALLS_EVENT "calls"
-
-// `event_types` are those of the trace's input.
-struct unspool_error *profile_add_trace(struct profile *profile, struct trace *trace,
-					struct event_type_map *event_types) MUST_CHECK;
-
-// The rest is shared by the files that do it.
 
 // How often a block ran under some callers, and how often it was what a call led to.
 struct block_count {
@@ -33,15 +25,24 @@ struct block_counts {
 };
 
 struct traced_event_type {
-	uint32_t of_input, of_profile;
+	uint32_t index; // This is among the input's event types.
 	bool is_wanted;
 };
 
+struct traced_task {
+	int32_t pid, tid;
+	struct task_names names;
+};
+
+// Samples point into this until they are committed, so it lives as long as the transform.
 struct traced_profile {
 	struct replay replay;
-	struct profile *profile;
+	struct transform *transform;
 	struct trace_selection selection;
 	struct traced_event_type instructions, calls;
+	struct stacks stacks;
+	struct resolved_frame *resolved; // There is one for each node of the stacks, at the end.
+	VEC(struct traced_task) tasks;
 	struct block_counts settled;
 
 	struct thread_tree *tree; // of the current thread track
@@ -50,7 +51,6 @@ struct traced_profile {
 
 	uint64_t sample_period; // in instructions; 0 if no samples are wanted
 	uint64_t sampling_work; // since the period last changed
-	struct frame_list frames;
 };
 
 // Code with no name counts for the start of its function, or each instruction would be one.
@@ -64,9 +64,15 @@ static inline struct frame traced_frame(const struct routine *routine, uint64_t 
 			       is_returned_to ? FRAME_RETURN : 0 };
 }
 
+// count.c
+
+// Replays the trace, and passes on its samples.
+struct unspool_error *traced_count(struct traced_profile *traced) MUST_CHECK;
+void traced_free(struct traced_profile *traced);
+
 // spread.c
 
-bool traced_add_aggregates(struct traced_profile *traced) MUST_CHECK;
+struct unspool_error *traced_pass_totals(struct traced_profile *traced) MUST_CHECK;
 
 struct traced_sample {
 	const struct thread_track *thread_track;
@@ -79,6 +85,6 @@ struct traced_sample {
 	bool is_call;
 };
 
-// For the outputs that need samples in time. Their weight is in the aggregates already.
-struct unspool_error *traced_add_sample(struct traced_profile *traced,
-					const struct traced_sample *sample) MUST_CHECK;
+// This is for the sinks that need samples in time. Their weight is in the totals too.
+struct unspool_error *traced_pass_moment(struct traced_profile *traced,
+					 const struct traced_sample *sample) MUST_CHECK;

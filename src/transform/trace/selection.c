@@ -1,7 +1,5 @@
 #include "transform/trace/selection.h"
 
-#include <inttypes.h>
-
 struct trace_selection trace_selection_of(const struct filter *filter, const struct trace *trace)
 {
 	return (struct trace_selection){
@@ -11,24 +9,15 @@ struct trace_selection trace_selection_of(const struct filter *filter, const str
 	};
 }
 
-// As perf calls a thread that the recording never named.
-static const char *name_or_number(const char *name, int32_t number, char buffer[16])
-{
-	if (name || number == 0)
-		return name ? name : "swapper";
-	snprintf(buffer, 16, ":%" PRId32, number);
-	return buffer;
-}
-
 void name_traced_thread(const struct traced_thread *thread, struct thread_names *names)
 {
 	const char *process = thread->program->name;
 	names->comm = name_or_number(thread->comm ? thread->comm : process, thread->tid,
-				     names->buffers[0]);
+				     &names->buffers[0]);
 	names->name = thread->name ? thread->name : names->comm;
 	names->process = process || thread->pid == thread->tid
 				 ? (process ? process : names->comm)
-				 : name_or_number(NULL, thread->pid, names->buffers[1]);
+				 : name_or_number(NULL, thread->pid, &names->buffers[1]);
 }
 
 static bool takes_thread(const struct filter *filter,

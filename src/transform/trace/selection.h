@@ -27,7 +27,7 @@ static inline bool trace_selection_takes(struct trace_selection *selection,
 
 struct thread_names {
 	const char *comm, *name, *process;
-	char buffers[2][16];
+	struct number_name buffers[2];
 };
 
 // None of them is left NULL.

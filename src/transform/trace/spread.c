@@ -1,4 +1,6 @@
-// From a trace's counted blocks to a profile's aggregates and samples.
+// From a trace's counted blocks to samples.
+#include "machine/system.h"
+#include "profile/names.h"
 #include "transform/trace/count.h"
 
 // Instructions in a row that one frame stands for.
@@ -7,8 +9,10 @@ struct span {
 };
 
 struct spreader {
-	struct profile *profile;
-	uint32_t *first_spans; // by block; 0 until it is listed
+	struct traced_profile *traced;
+	struct stacks instructions; // It has only frames.
+	struct names names;	    // These are of those frames.
+	uint32_t *first_spans;	    // by block; 0 until it is listed
 	VEC(struct span) spans;
 	VEC(uint32_t) kinds; // a frame for each distinct list of inlined calls
 	struct table kind_table;
@@ -16,6 +20,8 @@ struct spreader {
 
 static void spreader_free(struct spreader *spreader)
 {
+	stacks_free(&spreader->instructions);
+	names_free(&spreader->names);
 	free(spreader->first_spans);
 	vec_free(&spreader->spans);
 	vec_free(&spreader->kinds);
@@ -31,7 +37,7 @@ static bool list_instructions(struct spreader *spreader, const struct block *blo
 	for (uint64_t i = 0, offset = block->offset; i < block->count;
 	     offset += block->lengths[i++]) {
 		struct frame frame = traced_frame(block->routine, 0, offset, false);
-		struct span span = { stacks_add_frame(&spreader->profile->stacks, &frame), 1 };
+		struct span span = { stacks_add_frame(&spreader->instructions, &frame), 1 };
 		if (span.frame == NONE || !vec_push(&spreader->spans, span))
 			return false;
 	}
@@ -51,7 +57,7 @@ static bool have_same_functions(const struct names *names, uint32_t first, uint3
 // The first frame that has the same names; NONE if memory ran out.
 static uint32_t first_of_kind(struct spreader *spreader, uint32_t frame)
 {
-	const struct names *names = &spreader->profile->names;
+	const struct names *names = &spreader->names;
 	struct frame_names named = names->frames.at[frame];
 	uint64_t hash = 0;
 	for (uint32_t i = 0; i < named.count; i++)
@@ -67,8 +73,10 @@ static uint32_t first_of_kind(struct spreader *spreader, uint32_t frame)
 // large program would otherwise have tens of millions. A span then also counts those after it.
 static bool join_spans(struct spreader *spreader)
 {
-	struct profile *profile = spreader->profile;
-	if (!names_update(&profile->names, &profile->stacks, &profile->modules, profile->pool))
+	const struct transform_host *host = spreader->traced->transform->host;
+	const struct modules *modules = host->system->modules;
+	spreader->names.detail = modules->detail;
+	if (!names_update(&spreader->names, &spreader->instructions, modules, host->read->pool))
 		return false;
 	struct span *spans = spreader->spans.at;
 	for (size_t i = 1; i < spreader->spans.count; i++)
@@ -80,139 +88,144 @@ static bool join_spans(struct spreader *spreader)
 	return true;
 }
 
-static bool add_aggregate(struct profile *profile, const struct block_count *count,
-			  uint32_t event_type, const struct frame *frame, uint64_t weight)
+static struct resolved_frame resolved_of(struct frame frame, const struct resolved_frame *caller)
 {
-	struct aggregate_key key = { event_type, count->task,
-				     stacks_add_call(&profile->stacks, count->callers, frame), NONE,
-				     count->cpu };
-	return key.stack != NONE && profile_add_to_aggregate(profile, &key, weight, weight) != NONE;
+	return resolved_call(
+		(struct resolved_frame){ NULL, frame.offset, frame.module, frame.flags }, caller);
 }
 
-static bool add_instructions(struct spreader *spreader, const struct block_count *count,
-			     uint32_t event_type)
+// Starts a sample of the task, with room for `depth` frames at `*frames`.
+static struct unspool_error *start_sample(struct traced_profile *traced, uint32_t task,
+					  struct sample_detail detail, size_t depth,
+					  struct resolved_frame **frames, struct event *event)
 {
-	struct profile *profile = spreader->profile;
+	struct transform_host *host = traced->transform->host;
+	struct arena *arena;
+	TRY(host->make_room(host, &arena));
+	struct sample_detail *copy = arena_alloc(arena, sizeof *copy);
+	uint64_t *chain = arena_zeroed(arena, depth, sizeof *chain);
+	TRY_ALLOC((*frames = arena_zeroed(arena, depth, sizeof **frames)) && copy && chain);
+	*copy = detail;
+	copy->names = traced->tasks.at[task].names;
+	event_start(event, EVENT_SAMPLE);
+	event->pid = traced->tasks.at[task].pid;
+	event->tid = traced->tasks.at[task].tid;
+	event->sample = (struct sample){ .chain = chain, .resolved = *frames, .detail = copy };
+	return NULL;
+}
+
+static struct unspool_error *pass_total(struct traced_profile *traced,
+					const struct block_count *count,
+					struct traced_event_type event_type, enum sample_role role,
+					struct frame frame, uint64_t total)
+{
+	struct resolved_frame *leaf;
+	struct event event;
+	TRY(start_sample(traced, count->task, (struct sample_detail){ total, .role = role }, 1,
+			 &leaf, &event));
+	*leaf = resolved_of(frame, &traced->resolved[count->callers]);
+	event.cpu = count->cpu;
+	event.sample.event_type = event_type.index;
+	event.sample.weight = total;
+	return transform_pass(traced->transform, &event);
+}
+
+static struct unspool_error *pass_instructions(struct spreader *spreader,
+					       const struct block_count *count)
+{
+	struct traced_profile *traced = spreader->traced;
 	const struct span *span = &spreader->spans.at[spreader->first_spans[count->block->number]];
 	for (uint32_t left = count->block->count, taken; left; left -= taken, span += taken) {
-		struct stack_frame known = profile->stacks.frames.at[span->frame];
-		struct frame frame = { 0, known.offset, known.module, known.flags };
 		taken = MIN(span->count, left);
-		if (!add_aggregate(profile, count, event_type, &frame, count->runs * taken))
-			return false;
+		TRY(pass_total(traced, count, traced->instructions, ROLE_TOTAL,
+			       stacks_frame(&spreader->instructions, span->frame),
+			       count->runs * taken));
 	}
-	return true;
+	return NULL;
 }
 
 // They go beside the instructions, and are an event of their own if that was asked for.
-static bool add_calls(struct traced_profile *traced, const struct block_count *count)
+static struct unspool_error *pass_calls(struct traced_profile *traced,
+					const struct block_count *count)
 {
-	struct profile *profile = traced->profile;
 	struct frame entry = traced_frame(count->block->routine, 0, count->block->offset, false);
 	entry.flags = FRAME_ENTRY;
-	struct aggregate calls = { { traced->instructions.of_profile, count->task,
-				     stacks_add_call(&profile->stacks, count->callers, &entry),
-				     NONE, count->cpu },
-				   count->calls };
-	return calls.key.stack != NONE && vec_push(&profile->calls, calls) &&
-	       (!traced->calls.is_wanted ||
-		add_aggregate(profile, count, traced->calls.of_profile, &entry, count->calls));
+	TRY(pass_total(traced, count, traced->instructions, ROLE_CALLS, entry, count->calls));
+	return traced->calls.is_wanted
+		       ? pass_total(traced, count, traced->calls, ROLE_TOTAL, entry, count->calls)
+		       : NULL;
 }
 
-bool traced_add_aggregates(struct traced_profile *traced)
+static bool resolve_stacks(struct traced_profile *traced)
 {
-	struct profile *profile = traced->profile;
-	CLEANUP(spreader_free)
-	struct spreader spreader = {
-		profile, NEW_ARRAY(uint32_t, traced->replay.trace->code.blocks.count + 1)
-	};
-	if (!spreader.first_spans || !vec_push(&spreader.spans, (struct span){ NONE }))
-		return false;
-	vec_for_each(count, &traced->settled)
-		if (count->runs && !list_instructions(&spreader, count->block))
-			return false;
-	if (!profile->plan.wants_lines && !join_spans(&spreader))
-		return false;
-	vec_for_each(count, &traced->settled)
-		if ((count->runs &&
-		     !add_instructions(&spreader, count, traced->instructions.of_profile)) ||
-		    (count->calls && !add_calls(traced, count)))
-			return false;
-	return true;
+	const struct stacks *stacks = &traced->stacks;
+	traced->resolved = NEW_ARRAY(struct resolved_frame, stacks->nodes.count);
+	for (size_t i = 0; traced->resolved && i < stacks->nodes.count; i++) {
+		struct stack_node node = stacks->nodes.at[i];
+		traced->resolved[i] =
+			resolved_of(stacks_frame(stacks, node.frame),
+				    node.parent == NONE ? NULL : &traced->resolved[node.parent]);
+	}
+	return traced->resolved;
 }
 
-static bool list_frames(struct frame_list *frames, const struct traced_sample *sample)
+struct unspool_error *traced_pass_totals(struct traced_profile *traced)
+{
+	CLEANUP(spreader_free)
+	struct spreader spreader = { traced, .first_spans = NEW_ARRAY(
+						     uint32_t,
+						     traced->replay.trace->code.blocks.count + 1) };
+	TRY_ALLOC(spreader.first_spans && vec_push(&spreader.spans, (struct span){ NONE }) &&
+		  resolve_stacks(traced));
+	vec_for_each(count, &traced->settled)
+		TRY_ALLOC(!count->runs || list_instructions(&spreader, count->block));
+	TRY_ALLOC(traced->transform->host->read->needs & NEED_LINES || join_spans(&spreader));
+	vec_for_each(count, &traced->settled) {
+		if (count->runs)
+			TRY(pass_instructions(&spreader, count));
+		if (count->calls)
+			TRY(pass_calls(traced, count));
+	}
+	return NULL;
+}
+
+// Frame 0 is the innermost.
+static struct frame frame_of_moment(const struct traced_sample *sample, size_t index)
 {
 	const struct call_stack *stack = &sample->thread_track->stack;
+	if (index > stack->frames.count)
+		return marker_frame(sample->marker);
+	if (index) {
+		const struct call_frame *call = &stack->frames.at[stack->frames.count - index];
+		return traced_frame(call->routine, call->address, call->offset,
+				    call->is_returned_to);
+	}
 	const struct block *block = sample->step->block;
-	frames->count = 0;
-	if (!vec_reserve(frames, stack->frames.count + 2))
-		return false;
-	frames->at[frames->count++] =
-		traced_frame(block->routine, sample->step->value, block->offset, false);
-	frames->at->flags = sample->is_call ? FRAME_ENTRY : 0;
-	for (size_t i = stack->frames.count; i--;) {
-		const struct call_frame *call = &stack->frames.at[i];
-		frames->at[frames->count++] = traced_frame(call->routine, call->address,
-							   call->offset, call->is_returned_to);
-	}
-	frames->at[frames->count++] = marker_frame(sample->marker);
-	return true;
+	struct frame leaf = traced_frame(block->routine, sample->step->value, block->offset, false);
+	leaf.flags = sample->is_call ? FRAME_ENTRY : 0;
+	return leaf;
 }
 
-static struct unspool_error *tell_observer(struct traced_profile *traced,
-					   const struct traced_sample *sample,
-					   struct aggregate_key key)
+struct unspool_error *traced_pass_moment(struct traced_profile *traced,
+					 const struct traced_sample *sample)
 {
-	struct profile *profile = traced->profile;
-	const struct plan *plan = &profile->plan;
-	const struct traced_thread *thread = sample->thread_track->thread;
-	uint64_t address = sample->step->value;
-	struct event event = {
-		EVENT_SAMPLE,
-		MACHINE_HOST,
-		thread->pid,
-		thread->tid,
-		sample->cpu,
-		sample->time,
-		.sample = { sample->event_type.of_input,
-			    is_kernel_address(address) ? MODE_KERNEL : MODE_USER, SAMPLE_HAS_IP,
-			    .ip = address, .weight = sample->weight },
-	};
-	const struct program *program = thread->program;
-	struct stack_request request = {
-		.sample = &event.sample,
-		.user = program->versions.at[program_version_at(program, sample->time)].space,
-		.kernel = vec_last(&traced->replay.trace->sideband.everywhere->versions)->space,
-	};
-	struct observed_sample observed = { traced->replay.trace->input,
-					    &event,
-					    key,
-					    sample->weight,
-					    traced->frames.at,
-					    traced->frames.count - 1,
-					    END_RECORDED,
-					    &request };
-	TRY_ALLOC(plan->is_unnamed || names_update(&profile->names, &profile->stacks,
-						   &profile->modules, profile->pool));
-	return plan->on_sample(plan->context, profile, &observed);
-}
-
-struct unspool_error *traced_add_sample(struct traced_profile *traced,
-					const struct traced_sample *sample)
-{
-	struct profile *profile = traced->profile;
-	struct frame_list *frames = &traced->frames;
-	TRY_ALLOC(list_frames(frames, sample));
-	struct aggregate_key key = { sample->event_type.of_profile, sample->task,
-				     stacks_add(&profile->stacks, frames->at, frames->count,
-						stack_hash(frames->at, frames->count)),
-				     NONE, profile->plan.keep & KEEP_CPUS ? sample->cpu : -1 };
-	TRY_ALLOC(key.stack != NONE);
-	if (profile->plan.keep & KEEP_TIMELINE) {
-		struct timed_sample timed = { sample->time, sample->weight,
-					      profile_add_to_aggregate(profile, &key, 0, 0) };
-		TRY_ALLOC(timed.aggregate != NONE && vec_push(&profile->timeline, timed));
+	size_t depth = sample->thread_track->stack.frames.count + 2;
+	struct resolved_frame *frames;
+	struct event event;
+	TRY(start_sample(traced, sample->task, (struct sample_detail){ .role = ROLE_MOMENT }, depth,
+			 &frames, &event));
+	for (size_t i = depth; i--;) {
+		struct frame frame = frame_of_moment(sample, i);
+		frames[i] = resolved_of(frame, i + 1 < depth ? &frames[i + 1] : NULL);
+		((unaligned_u64 *)event.sample.chain)[i] = frame.address;
 	}
-	return profile->plan.on_sample ? tell_observer(traced, sample, key) : NULL;
+	event.cpu = sample->cpu;
+	event.time = sample->time;
+	event.sample.event_type = sample->event_type.index;
+	event.sample.ip = sample->step->value;
+	event.sample.mode = is_kernel_address(event.sample.ip) ? MODE_KERNEL : MODE_USER;
+	event.sample.flags = SAMPLE_HAS_IP;
+	event.sample.weight = sample->weight;
+	event.sample.chain_length = depth - 1;
+	return transform_pass(traced->transform, &event);
 }

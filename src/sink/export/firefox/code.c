@@ -68,7 +68,7 @@ static void add_frame(struct code_tables *tables, const struct profile *profile,
 	const struct location *locations = profile->names.locations.at;
 	struct module *module = module_of_frame(profile, frame);
 	struct frame_row row = { .address = -1, .symbol = NONE };
-	if (!is_marker_frame(profile, frame)) {
+	if (frame_has_address(profile, frame)) {
 		int64_t start = relative_address(module, names.symbol_offset);
 		row.address = relative_address(module, frame_code_offset(profile, frame));
 		row.symbol = add_symbol(
@@ -102,7 +102,7 @@ static void write_library(struct firefox *firefox, struct module *module)
 	struct json *json = &firefox->json;
 	const struct build_id *id = module_build_id(module);
 	json_open_object(json, NULL);
-	json_string(json, "arch", arch_name(firefox->profile->inputs.at[0]->origin.arch));
+	json_string(json, "arch", arch_name(firefox->profile->sources.at->arch));
 	json_printable(json, "name", base_name(module->path));
 	json_printable(json, "path", module->path);
 	json_printable(json, "debugName", base_name(module->path));

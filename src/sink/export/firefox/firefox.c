@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "engine/privacy.h"
 #include "sink/export/export.h"
 #include "sink/export/title.h"
 #include "sink/export/tracks.h"
@@ -89,10 +88,11 @@ static void write_facts(struct document *document)
 	json_string(json, "label", "Recording");
 	json_open_array(json, "entries");
 	write_fact(json, "event", document->event_type->name);
-	vec_for_each(fact, &firefox->profile->inputs.at[0]->facts)
-		write_fact(json, fact->key, profile_shared_fact(firefox->profile, fact));
+	const struct profile_source *source = firefox->profile->sources.at;
+	for (size_t i = 0; i < source->fact_count; i++)
+		write_fact(json, source->facts[i].key, source->facts[i].value);
 	write_fact(json, "modes", modes_text(document->event_type->modes));
-	struct trust trust = trust_of_profile(firefox->profile);
+	struct trust trust = profile_trust(firefox->profile);
 	struct trust_lines lines = trust_lines(&trust);
 	for (size_t i = 0; i < lines.count; i++)
 		write_fact(json, lines.at[i].key, lines.at[i].text);
@@ -325,29 +325,28 @@ static struct unspool_error *write_document(struct document *document, const cha
 }
 
 static struct unspool_error *write_firefox(const struct profile *profile,
-					   const struct unspool_export_opts *options,
-					   struct text *out)
+					   const struct export *export)
 {
 	static const struct profile_event_type no_event_type = { .name = "" };
-	uint32_t event_type = profile_only_event_type(profile);
+	uint32_t event_type = profile_only_event_type(profile, export->notifier);
 	CLEANUP(document_free)
 	struct document document = {
 		.firefox = { .profile = profile,
-			     .json = { out },
+			     .json = { export->out },
 			     .stack_rows = NEW_ARRAY(uint32_t, profile->stacks.nodes.count) },
 		.event_type =
 			event_type == NONE ? &no_event_type : &profile->event_types.at[event_type],
 	};
 	TRY_ALLOC(document.firefox.stack_rows);
-	TRY(tracks_build(&document.tracks, profile, event_type));
+	TRY(tracks_build(&document.tracks, profile, event_type, export->notifier));
 	choose_units(&document);
 	CLEANUP(text_free) struct text title = { 0 };
-	return write_document(&document, title_of_export(profile, options, &title));
+	return write_document(&document, title_of_export(profile, &export->options, &title));
 }
 
 const struct export_format firefox_export = {
 	.name = "firefox",
 	.endings = { ".json" },
-	.plan = { .keep = KEEP_THREADS | KEEP_TIMELINE, .wants_lines = true },
+	.needs = NEED_THREADS | NEED_TIMELINE | NEED_LINES,
 	.write = write_firefox,
 };

@@ -2,11 +2,10 @@
 
 #include "analysis/doctor/diagnosis.h"
 #include "encode/terminal.h"
-#include "engine/privacy.h"
+#include "model/event_name.h"
 #include "sink/export/frame_kind.h"
 #include "sink/export/html/columns.h"
 #include "sink/trust.h"
-#include "transform/waits.h"
 
 struct writer {
 	const struct profile *profile;
@@ -41,11 +40,9 @@ static void add_fact(struct writer *writer, const char *key, const char *value)
 	json_close_array(&writer->json);
 }
 
-static void add_trust(struct writer *writer, const struct input *input)
+static void add_trust(struct writer *writer, const struct trust *trust)
 {
-	struct trust trust = { 0 };
-	trust_add_input(&trust, input);
-	struct trust_lines lines = trust_lines(&trust);
+	struct trust_lines lines = trust_lines(trust);
 	for (size_t i = 0; i < lines.count; i++)
 		add_fact(writer, lines.at[i].key, lines.at[i].text);
 }
@@ -53,16 +50,15 @@ static void add_trust(struct writer *writer, const struct input *input)
 static void add_recordings(struct writer *writer)
 {
 	json_open_array(&writer->json, "recordings");
-	vec_for_each(each, &writer->profile->inputs) {
-		const struct input *input = *each;
+	vec_for_each(source, &writer->profile->sources) {
 		json_open_array(&writer->json, NULL);
-		add_fact(writer, "file", input->name);
-		add_fact(writer, "format", input->format->name);
-		add_fact(writer, "hostname", input->origin.hostname);
-		add_fact(writer, "kernel", input->origin.kernel_release);
-		vec_for_each(fact, &input->facts)
-			add_fact(writer, fact->key, profile_shared_fact(writer->profile, fact));
-		add_trust(writer, input);
+		add_fact(writer, "file", source->name);
+		add_fact(writer, "format", source->format);
+		add_fact(writer, "hostname", source->hostname);
+		add_fact(writer, "kernel", source->kernel_release);
+		for (size_t i = 0; i < source->fact_count; i++)
+			add_fact(writer, source->facts[i].key, source->facts[i].value);
+		add_trust(writer, &source->trust);
 		json_close_array(&writer->json);
 	}
 	json_close_array(&writer->json);
@@ -169,50 +165,28 @@ static void add_marks(struct writer *writer)
 	json_close_array(json);
 }
 
-// The counters of all inputs are numbered as one list.
-static size_t counter_number(const struct profile *profile, const struct counter_reading *reading)
-{
-	size_t number = reading->counter;
-	for (size_t i = 0; profile->inputs.at[i] != reading->input; i++)
-		number += profile->inputs.at[i]->counters.count;
-	return number;
-}
-
-// One that the filters left no reading of may be another process's, so it has no name.
-static bool add_counters(struct writer *writer)
+static void add_counters(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	struct json *json = &writer->json;
-	size_t count = 0, number = 0;
-	vec_for_each(input, &profile->inputs)
-		count += (*input)->counters.count;
-	AUTO_FREE bool *is_read = NEW_ARRAY(bool, count);
-	if (!is_read)
-		return false;
-	vec_for_each(reading, &profile->readings)
-		is_read[counter_number(profile, reading)] = true;
 	json_open_array(json, "gauges");
-	vec_for_each(input, &profile->inputs) {
-		vec_for_each(each, &(*input)->counters) {
-			struct counter counter = is_read[number++] ? *each : (struct counter){ 0 };
-			json_open_object(json, NULL);
-			json_printable(json, "category", counter.category);
-			json_printable(json, "name", counter.name);
-			json_printable(json, "description", counter.description);
-			json_close_object(json);
-		}
+	vec_for_each(counter, &profile->counters) {
+		json_open_object(json, NULL);
+		json_printable(json, "category", counter->category);
+		json_printable(json, "name", counter->name);
+		json_printable(json, "description", counter->description);
+		json_close_object(json);
 	}
 	json_close_array(json);
 	json_open_array(json, "readings");
 	vec_for_each(reading, &profile->readings) {
 		json_open_array(json, NULL);
-		json_unsigned(json, NULL, counter_number(profile, reading));
+		json_unsigned(json, NULL, reading->counter);
 		json_signed(json, NULL, (int64_t)(reading->time - start_of(profile)));
 		json_real(json, NULL, reading->value, 6);
 		json_close_array(json);
 	}
 	json_close_array(json);
-	return true;
 }
 
 static void add_finding(struct writer *writer, const struct finding *finding)
@@ -271,7 +245,7 @@ struct unspool_error *html_write_data(const struct profile *profile, const char 
 	add_functions(&writer);
 	add_texts(&writer, "files", &writer.tree.files);
 	add_marks(&writer);
-	TRY_ALLOC(add_counters(&writer));
+	add_counters(&writer);
 	add_diagnosis(&writer);
 	json_close_object(&writer.json);
 	text_add_char(out, '\0');

@@ -29,22 +29,21 @@ static void add_base64(struct text *out, const uint8_t *data, size_t size)
 	}
 }
 
-static struct unspool_error *write_html(const struct profile *profile,
-					const struct unspool_export_opts *options, struct text *out)
+static struct unspool_error *write_html(const struct profile *profile, const struct export *export)
 {
 	CLEANUP(text_free) struct text title = { 0 }, data = { 0 }, packed = { 0 };
-	TRY(html_write_data(profile, title_of_export(profile, options, &title), &data));
+	TRY(html_write_data(profile, title_of_export(profile, &export->options, &title), &data));
 	TRY(add_gzipped(&packed, &data, GZIP_LEVEL));
 	TRY_ALLOC(!packed.failure);
-	text_add_string(out, page_before_data);
-	add_base64(out, (const uint8_t *)packed.at, packed.size);
-	text_add_string(out, page_after_data);
+	text_add_string(export->out, page_before_data);
+	add_base64(export->out, (const uint8_t *)packed.at, packed.size);
+	text_add_string(export->out, page_after_data);
 	return NULL;
 }
 
 const struct export_format html_export = {
 	.name = "html",
 	.endings = { ".html", ".htm" },
-	.plan = { .keep = KEEP_THREADS | KEEP_TIMELINE, .wants_lines = true },
+	.needs = NEED_THREADS | NEED_TIMELINE | NEED_LINES,
 	.write = write_html,
 };

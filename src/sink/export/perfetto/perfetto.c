@@ -159,7 +159,7 @@ static void tell_code(struct perfetto_trace *trace, const struct profile *profil
 	protobuf_close(&trace->packet, sample);
 	protobuf_close(&trace->packet, defaults);
 	perfetto_send_packet(trace);
-	vec_for_each(module, &profile->modules.all)
+	vec_for_each(module, &profile->modules->all)
 		if ((*module)->is_sampled)
 			tell_module(trace, *module);
 	for (uint32_t i = 0; i < profile->names.functions.count; i++)
@@ -345,39 +345,38 @@ static void write_series(struct perfetto_trace *trace, const struct series *seri
 
 // A slice is as long as the time that it covers. That is a wrong share of an event whose weights
 // vary and have nothing to do with time, such as the bytes of allocations.
-static void choose_slices(struct timeline *timeline, const struct profile_event_type *event_type)
+static void choose_slices(struct timeline *timeline, const struct profile_event_type *event_type,
+			  const struct notifier *notifier)
 {
 	timeline->weights_are_times = event_type->unit == UNIT_NANOSECONDS;
 	timeline->has_slices = timeline->weights_are_times || timeline->resampler.is_even ||
 			       timeline->tracks.time_per_weight ||
 			       strstr(event_type->name, "cycles");
 	if (!timeline->has_slices)
-		notify_warning(&timeline->profile->notifier,
+		notify_warning(notifier,
 			       "slices cannot show the weights of %s, so the trace has only "
 			       "callstack samples; select them for a flame graph",
 			       event_type->name);
 }
 
 static struct unspool_error *write_perfetto(const struct profile *profile,
-					    const struct unspool_export_opts *options,
-					    struct text *out)
+					    const struct export *export)
 {
-	(void)options;
-	uint32_t event_type = profile_only_event_type(profile);
+	uint32_t event_type = profile_only_event_type(profile, export->notifier);
 	CLEANUP(timeline_free)
 	struct timeline timeline = {
 		.profile = profile,
-		.trace = { .out = out },
+		.trace = { .out = export->out },
 		.is_stack_told = NEW_ARRAY(bool, profile->stacks.nodes.count),
 		.slice_names = NEW_ARRAY(uint32_t, profile->names.functions.count),
 	};
 	TRY_ALLOC(timeline.is_stack_told && timeline.slice_names);
-	TRY(tracks_build(&timeline.tracks, profile, event_type));
+	TRY(tracks_build(&timeline.tracks, profile, event_type, export->notifier));
 	TRY_ALLOC(
 		resampler_start(&timeline.resampler, &timeline.tracks, profile->aggregates.count));
 	perfetto_start(&timeline.trace);
 	if (event_type != NONE) {
-		choose_slices(&timeline, &profile->event_types.at[event_type]);
+		choose_slices(&timeline, &profile->event_types.at[event_type], export->notifier);
 		tell_code(&timeline.trace, profile, profile->event_types.at[event_type].name);
 	}
 	vec_for_each(track, &timeline.tracks)
@@ -385,7 +384,7 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 	vec_for_each(series, &timeline.tracks.series)
 		write_series(&timeline.trace, series);
 	if (timeline.has_cut_slices)
-		notify_warning(&profile->notifier,
+		notify_warning(export->notifier,
 			       "Perfetto nests %d slices, so deeper calls are only in the "
 			       "callstack samples",
 			       PERFETTO_MAX_DEPTH);
@@ -393,17 +392,10 @@ static struct unspool_error *write_perfetto(const struct profile *profile,
 }
 
 // A hardware trace has every call, so it gets a timeline of those instead.
-static struct unspool_error *
-load_and_write(struct profile *profile, const struct unspool_export_opts *options, struct text *out)
-{
-	struct plan plan = { .keep = KEEP_THREADS | KEEP_CPUS | KEEP_TIMELINE };
-	bool is_written;
-	TRY(trace_write_perfetto_or_load(profile, plan, out, &is_written));
-	return is_written ? NULL : write_perfetto(profile, options, out);
-}
-
 const struct export_format perfetto_export = {
 	.name = "perfetto",
 	.endings = { ".pftrace", ".perfetto-trace", ".perfetto" },
-	.stream = load_and_write,
+	.needs = NEED_THREADS | NEED_CPUS | NEED_TIMELINE,
+	.write = write_perfetto,
+	.write_trace = trace_export_perfetto,
 };

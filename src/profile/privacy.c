@@ -1,27 +1,6 @@
-#include "engine/privacy.h"
+#include "profile/privacy.h"
 
 #include "model/private.h"
-#include "source/ibs.h"
-
-static bool picks_tasks(const struct filter *filter)
-{
-	return filter->pids.count || filter->tids.count || filter->comms.count ||
-	       filter->thread_names.count;
-}
-
-// These filters look at what a sample is, and so say nothing of a mark.
-static bool picks_samples(const struct profile *profile)
-{
-	const struct filter *filter = &profile->filter;
-	return filter->cpus.count || filter->events.count || filter->dsos.count ||
-	       filter->only_kernel || filter->only_user ||
-	       ibs_filter_is_set(&profile->inputs.at[0]->ibs_filter);
-}
-
-bool profile_is_filtered(const struct profile *profile)
-{
-	return picks_tasks(&profile->filter) || picks_samples(profile) || profile->options.time;
-}
 
 static bool has_samples_of(const struct profile *profile, const char *program)
 {
@@ -34,17 +13,13 @@ static bool has_samples_of(const struct profile *profile, const char *program)
 	return false;
 }
 
-const char *profile_shared_fact(const struct profile *profile, const struct fact *fact)
+const char *profile_shared_fact(const struct profile *profile, const struct read *read,
+				const struct fact *fact)
 {
-	if (same_string(fact->key, "command") && profile_is_filtered(profile) &&
+	if (same_string(fact->key, "command") && filter_is_set(read->filter) &&
 	    !(fact->public_value && has_samples_of(profile, fact->public_value)))
 		return NULL;
-	return profile_keeps_private(profile) ? fact->value : fact->public_value;
-}
-
-bool profile_keeps_without_samples(const struct profile *profile, enum event_kind kind)
-{
-	return picks_tasks(&profile->filter) ? kind == EVENT_MARK : !picks_samples(profile);
+	return read_keeps_private(read) ? fact->value : fact->public_value;
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -63,10 +38,10 @@ static bool is_among(const struct pids *pids, int32_t pid)
 	       (pids->count && bsearch(&pid, pids->at, pids->count, sizeof pid, compare_pids));
 }
 
-bool profile_drop_others(struct profile *profile)
+bool profile_drop_others(struct profile *profile, const struct filter *filter)
 {
 	AUTO_VEC struct pids sampled = { 0 };
-	if (!profile_is_filtered(profile) || !(profile->marks.count + profile->readings.count))
+	if (!filter_is_set(filter) || !(profile->marks.count + profile->readings.count))
 		return true;
 	vec_for_each(aggregate, &profile->aggregates)
 		if (!vec_push(&sampled, profile->tasks.at[aggregate->key.task].pid))
@@ -75,11 +50,11 @@ bool profile_drop_others(struct profile *profile)
 	size_t marks = 0, readings = 0;
 	vec_for_each(mark, &profile->marks)
 		if (is_among(&sampled, mark->pid) ||
-		    profile_keeps_without_samples(profile, EVENT_MARK))
+		    filter_keeps_without_samples(filter, EVENT_MARK))
 			profile->marks.at[marks++] = *mark;
 	vec_for_each(reading, &profile->readings)
 		if (is_among(&sampled, reading->pid) ||
-		    profile_keeps_without_samples(profile, EVENT_COUNTER))
+		    filter_keeps_without_samples(filter, EVENT_COUNTER))
 			profile->readings.at[readings++] = *reading;
 	profile->marks.count = marks;
 	profile->readings.count = readings;

@@ -1,0 +1,67 @@
+// The engine reads inputs, and feeds what they hold to sinks:
+//
+//	input -> transforms -> machine -> unwind -> profile -> sinks
+//
+// It owns all that a profile does not: the options, the threads, the inputs and the modules.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "model/sink.h"
+#include "model/transform.h"
+#include "profile/build.h"
+
+// It must not move once it has been set up.
+struct engine {
+	struct unspool_open_opts options; // These have strings of their own.
+	struct notifier notifier;	  // This one passes on to the callbacks in the options.
+	struct filter filter;
+	struct modules modules;
+	VEC(struct input *) inputs;
+	struct arena arena;
+	struct pool *pool;
+	bool is_used;
+	atomic_bool is_cancelled; // Any thread may set this, and the read then ends with an error.
+
+	// The rest is for as long as it runs.
+	struct read read;
+	struct sink *const *sinks;
+	size_t sink_count;
+	struct profile *profile; // This one is being filled.
+	struct time_span span;	 // This is what that profile covers.
+	bool has_samples;	 // Some profile so far has had one.
+};
+
+// `options` is of our own size. Free the engine even after a failure.
+struct unspool_error *engine_init(struct engine *engine, const struct unspool_open_opts *options)
+	MUST_CHECK;
+// Profiles that are still held must be released first.
+void engine_free(struct engine *engine);
+
+// Fails once the engine has run, since inputs can be read only once.
+struct unspool_error *engine_check_unused(const struct engine *engine) MUST_CHECK;
+// Takes over an input that was opened with the engine's notifier, even if that fails.
+struct unspool_error *engine_add_input(struct engine *engine, struct input *input) MUST_CHECK;
+// Reads all inputs, one after another, to their ends.
+struct unspool_error *engine_run(struct engine *engine, struct sink *const *sinks, size_t count)
+	MUST_CHECK;
+
+// The rest is for the engine's own files.
+
+// `sink` goes over those that have the call.
+#define for_each_sink(sink, engine, call)                                               \
+	for (struct sink *const *sink##_at = (engine)->sinks, *sink;                    \
+	     sink##_at < (engine)->sinks + (engine)->sink_count && (sink = *sink##_at); \
+	     sink##_at++)                                                               \
+		if (sink->call)
+
+// flush.c
+
+// Seals the profile, gives it to the sinks, and starts an empty one. No sample may be on its way.
+struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is_last) MUST_CHECK;
+
+// warnings.c
+
+struct unspool_error *engine_check_wanted_events(const struct engine *engine) MUST_CHECK;
+// Says what the user should know of the read as a whole.
+void engine_warn(const struct engine *engine);

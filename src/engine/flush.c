@@ -1,0 +1,81 @@
+// Sealing a profile: it gets its names, and a description of what it was made from.
+#include "engine/engine.h"
+#include "profile/privacy.h"
+
+static bool describe_source(struct engine *engine, const struct input *input)
+{
+	AUTO_VEC VEC(struct fact) facts = { 0 };
+	vec_for_each(fact, &input->facts) {
+		const char *value = profile_shared_fact(engine->profile, &engine->read, fact);
+		if (value &&
+		    !vec_push(&facts, (struct fact){ fact->key, value, fact->public_value }))
+			return false;
+	}
+	const struct origin *origin = &input->origin;
+	struct profile_source source = {
+		.name = input->name,
+		.format = input->format->name,
+		.hostname = origin->hostname,
+		.kernel_release = origin->kernel_release,
+		.arch = origin->arch,
+		.is_freebsd = origin->is_freebsd,
+		.has_no_commands = origin->has_no_commands,
+		.trust = trust_of_input(input),
+		.facts = facts.at,
+		.fact_count = facts.count,
+	};
+	vec_for_each(event_type, &input->event_types)
+		source.stack_dump_size = MAX(source.stack_dump_size, event_type->stack_dump_size);
+	return profile_add_source(engine->profile, source);
+}
+
+// The counters of all inputs are numbered as one list. One that the filters left no reading of may
+// be another process's, so it stays nameless.
+static bool list_counters(struct engine *engine)
+{
+	struct profile *profile = engine->profile;
+	AUTO_VEC VEC(const struct counter *) all = { 0 };
+	vec_for_each(input, &engine->inputs)
+		vec_for_each(counter, &(*input)->counters)
+			if (!vec_push(&all, counter) ||
+			    !vec_push(&profile->counters, (struct counter){ 0 }))
+				return false;
+	for (size_t i = 0; all.at && i < profile->readings.count; i++) {
+		uint32_t counter = profile->readings.at[i].counter;
+		profile->counters.at[counter] = *all.at[counter];
+	}
+	return true;
+}
+
+static struct unspool_error *seal(struct engine *engine)
+{
+	struct profile *profile = engine->profile;
+	profile->first_time = engine->span.first;
+	profile->last_time = engine->span.last;
+	engine->span = (struct time_span){ 0 };
+	engine->has_samples |= profile_main_event_type(profile) != NONE;
+	TRY_ALLOC(profile_drop_others(profile, &engine->filter) && list_counters(engine));
+	vec_for_each(input, &engine->inputs)
+		TRY_ALLOC(describe_source(engine, *input));
+	TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules, engine->pool) &&
+		  !memory_failure());
+	return NULL;
+}
+
+struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is_last)
+{
+	struct profile *sealed = engine->profile;
+	sealed->flush_time = time;
+	if (is_last)
+		notify_progress(&engine->notifier, "naming", 0, 0);
+	TRY(seal(engine));
+	if (is_last) {
+		notify_progress(&engine->notifier, NULL, 0, 0);
+		engine_warn(engine);
+	}
+	for_each_sink(sink, engine, flush) TRY(sink->flush(sink, sealed, is_last));
+	engine->profile = is_last ? NULL : profile_new_like(sealed);
+	profile_release(sealed);
+	TRY_ALLOC(is_last || engine->profile);
+	return NULL;
+}

@@ -1,0 +1,62 @@
+// A transform stands between an input and the engine. It may change, drop and add events, and amend
+// stacks once they are unwound. The transforms of a read form a chain.
+//
+// A transform embeds this struct and fills in the calls that it has; each may be NULL.
+#pragma once
+
+#include "model/read.h"
+
+struct system;
+struct trace;
+
+// What the engine offers to the transforms of one input.
+struct transform_host {
+	const struct read *read;
+	struct input *input;
+	struct system *system;	// It has every event that was passed on so far.
+	struct time_span *span; // This is what the profile covers. Samples widen it by themselves.
+	bool has_trace_sinks;
+	// Gives an arena for the pointers of the next event that is passed on. What earlier events
+	// point to may be gone afterwards.
+	struct unspool_error *(*make_room)(struct transform_host *host, struct arena **arena);
+	struct unspool_error *(*offer_trace)(struct transform_host *host, struct trace *trace);
+};
+
+// The frames of one sample within a list, innermost first. The last is the marker of its end.
+struct unwound_stack {
+	struct frame_list *frames;
+	size_t first, count;
+};
+
+struct transform {
+	// Without this, samples go round it, at no cost.
+	bool sees_samples;
+	// The engine adds a sample to the aggregate of an earlier one with the same chain, without
+	// unwinding it. This says that the transform does nothing to make that wrong.
+	bool allows_repeats;
+	struct transform_host *host;
+	struct transform *next; // The engine sets these two.
+
+	// Takes each event in time order. It passes that event on first, if at all, and then any of
+	// its own; but EVENT_END last.
+	struct unspool_error *(*apply)(struct transform *transform, struct event *event);
+	// Takes each unwound stack in time order. It may append another to the list, and point
+	// `stack` at that. False if memory ran out.
+	bool (*amend)(struct transform *transform, const struct event *event,
+		      struct unwound_stack *stack);
+	// Frees all but the transform's own block.
+	void (*release)(struct transform *transform);
+};
+
+// Makes a transform that is the first member of a block on the heap, or leaves `*out` NULL if this
+// read has no use for it.
+typedef struct unspool_error *transform_maker(const struct transform_host *host,
+					      struct transform **out);
+
+static inline struct unspool_error *transform_pass(struct transform *transform, struct event *event)
+{
+	struct transform *next = transform->next;
+	while (!next->apply || (event->kind == EVENT_SAMPLE && !next->sees_samples))
+		next = next->next;
+	return next->apply(next, event);
+}

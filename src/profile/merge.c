@@ -1,0 +1,103 @@
+// Adding one sealed profile to another.
+#include "base/limits.h"
+#include "profile/build.h"
+
+struct merger {
+	struct profile *to;
+	const struct profile *from;
+	uint32_t *frames, *stacks; // These give the new number for each of the old.
+};
+
+static void merger_free(struct merger *merger)
+{
+	free(merger->frames);
+	free(merger->stacks);
+}
+
+static bool merge_stacks(struct merger *merger)
+{
+	struct profile *to = merger->to;
+	const struct stacks *from = &merger->from->stacks;
+	for (uint32_t i = 0; i < from->frames.count; i++) {
+		struct frame frame = stacks_frame(from, i);
+		merger->frames[i] = stacks_add_frame(&to->stacks, &frame);
+		if (merger->frames[i] == NONE ||
+		    (merger->frames[i] == to->names.frames.count &&
+		     !names_copy_frame(&to->names, &merger->from->names, i)))
+			return false;
+	}
+	for (uint32_t i = 0; i < from->nodes.count; i++) {
+		uint32_t parent = from->nodes.at[i].parent;
+		struct frame frame = stacks_frame(from, from->nodes.at[i].frame);
+		merger->stacks[i] = stacks_add_call(
+			&to->stacks, parent == NONE ? NONE : merger->stacks[parent], &frame);
+		if (merger->stacks[i] == NONE)
+			return false;
+	}
+	return true;
+}
+
+static uint32_t merge_labels(const struct merger *merger, struct label_set set)
+{
+	struct label labels[LIMIT_LABELS];
+	for (uint32_t i = 0; i < set.count; i++) {
+		struct profile_label label = merger->from->labels.at[set.first + i];
+		labels[i] = (struct label){ profile_string(merger->from, label.key),
+					    profile_string(merger->from, label.value) };
+	}
+	return profile_add_labels(merger->to, labels, set.count);
+}
+
+// Gives the key its numbers in the other profile. False if memory ran out.
+static bool merge_key(const struct merger *merger, struct aggregate_key *key)
+{
+	const struct profile *from = merger->from;
+	const struct task *task = &from->tasks.at[key->task];
+	struct task_names names = { profile_string(from, task->comm),
+				    profile_string(from, task->thread_name),
+				    profile_string(from, task->process_name) };
+	key->task = profile_add_task(merger->to, task->pid, task->tid, names, false);
+	key->stack = merger->stacks[key->stack];
+	key->data = key->data == NONE ? NONE : merger->frames[key->data];
+	return key->task != NONE &&
+	       (key->labels == NONE ||
+		(key->labels = merge_labels(merger, from->label_sets.at[key->labels])) != NONE);
+}
+
+static bool merge_sums(const struct merger *merger)
+{
+	vec_for_each(each, &merger->from->aggregates) {
+		struct aggregate_key key = each->key;
+		if (!merge_key(merger, &key) ||
+		    profile_add_to_aggregate(merger->to, &key, each->samples, each->weight) == NONE)
+			return false;
+	}
+	vec_for_each(each, &merger->from->calls) {
+		struct aggregate calls = *each;
+		if (!merge_key(merger, &calls.key) || !vec_push(&merger->to->calls, calls))
+			return false;
+	}
+	return true;
+}
+
+// A later profile of a read knows all that an earlier one did of its sources.
+static bool merge_description(struct profile *to, const struct profile *from)
+{
+	if (from->first_time && (!to->first_time || from->first_time < to->first_time))
+		to->first_time = from->first_time;
+	to->last_time = MAX(to->last_time, from->last_time);
+	to->sources.count = 0;
+	vec_for_each(source, &from->sources)
+		if (!profile_add_source(to, *source))
+			return false;
+	return true;
+}
+
+bool profile_merge(struct profile *profile, const struct profile *more)
+{
+	CLEANUP(merger_free)
+	struct merger merger = { profile, more, NEW_ARRAY(uint32_t, more->stacks.frames.count),
+				 NEW_ARRAY(uint32_t, more->stacks.nodes.count) };
+	return merger.frames && merger.stacks && merge_stacks(&merger) && merge_sums(&merger) &&
+	       merge_description(profile, more);
+}

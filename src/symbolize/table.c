@@ -1,0 +1,47 @@
+// Names that came with the input. Where its table says nothing, the module's own file is asked.
+#include "symbolize/provider.h"
+
+bool table_symbolize_key(const struct module *module, uint64_t offset, unsigned flags,
+			 struct symbolized *symbolized)
+{
+	struct table_entry entry;
+	if (!module->table || !name_table_find(module->table, offset, flags, &entry))
+		return false;
+	symbolized->symbol = (struct symbol){ entry.symbol, entry.symbol_start, entry.symbol_end };
+	symbolized->has_plain_names = entry.has_plain_names;
+	symbolized->frame_count = entry.frame_count;
+	for (size_t i = 0; i < entry.frame_count; i++)
+		symbolized->frames[i] = entry.frames[i];
+	symbolized_reduce(symbolized, module->modules->detail);
+	return true;
+}
+
+// A file that was stripped where the table was made is looked for again only if the user says
+// where. Otherwise each machine's own build of it would get a warning.
+static bool may_get_name(const struct module *module)
+{
+	const struct unspool_open_opts *options = module->modules->options;
+	return table_module_awaits_file(module->table) ||
+	       (module->kind == MODULE_FILE && module->identity.build_id.size && options->search &&
+		options->search[0]);
+}
+
+static void symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,
+		      struct symbolized *symbolized)
+{
+	if (table_symbolize_key(module, offset, kind == SYMBOLS_OF_DATA ? FRAME_DATA : 0,
+				symbolized) &&
+	    (symbolized->symbol.name || symbolized->frame_count || !may_get_name(module)))
+		return;
+	*symbolized = (struct symbolized){ .frames = symbolized->frames };
+	native_provider(module)->symbolize(module, kind, offset, symbolized);
+}
+
+static enum name_gap why_unnamed(struct module *module)
+{
+	if (!module->is_kernel || module->kind == MODULE_FILE)
+		return native_provider(module)->why_unnamed(module);
+	return module->table->outcome == OUTCOME_HIDDEN ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
+}
+
+const struct provider table_provider = { symbolize, NULL, why_unnamed };

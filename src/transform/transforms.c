@@ -1,0 +1,6 @@
+#include "transform/transforms.h"
+
+// Renaming comes after all that add event types.
+transform_maker *const transform_makers[] = {
+	waits_new, trace_decoder_new, renamer_new, stitcher_new, NULL,
+};

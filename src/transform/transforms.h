@@ -1,0 +1,9 @@
+// The transforms that a read can have. A new one is a line here and in transforms.c.
+#pragma once
+
+#include "model/transform.h"
+
+transform_maker waits_new, trace_decoder_new, renamer_new, stitcher_new;
+
+// They are in the order of the chain, and end with NULL.
+extern transform_maker *const transform_makers[];
