@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <unistd.h>
 
 // The numbers that name entries of a folder; none if it is gone.
 static bool list_ids(const char *folder, struct id_list *ids)
@@ -64,6 +65,25 @@ bool process_has_exited(int32_t pid)
 	if (!state || !threads)
 		return kill(pid, 0) != 0 && errno == ESRCH;
 	return *state == 'Z' && strtol(threads, NULL, 10) <= 1;
+}
+
+// The line is "PID (NAME) STATE", ten numbers, and then the four times.
+bool process_times(int32_t pid, struct process_times *times)
+{
+	char path[32];
+	CLEANUP(text_free) struct text text = { 0 };
+	snprintf(path, sizeof path, "/proc/%" PRId32 "/stat", pid);
+	const char *rest =
+		file_read(path, &text) == 0 && text_string(&text) ? strrchr(text.at, ')') : NULL;
+	unsigned long long user, system, child_user, child_system;
+	if (!rest ||
+	    sscanf(rest, ") %*c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu %llu %llu", &user,
+		   &system, &child_user, &child_system) != 4)
+		return false;
+	uint64_t tick = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	*times = (struct process_times){ (user + child_user) * tick,
+					 (system + child_system) * tick };
+	return true;
 }
 
 long kernel_setting(const char *name, long otherwise)

@@ -228,7 +228,7 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 		.registers = (const unaligned_u64 *)sample->registers,
 		.stack = { (const uint8_t *)(queued->chain + 1 + depth), sample->stack_size },
 	};
-	return perf_adopt_sample(bpf_of(sampler)->filter.perf, sample->event_id, event);
+	return perf_adopt_sample(perf_sampler_in(sampler->recorder), sample->event_id, event);
 }
 
 const struct sampler_type bpf_sampler_type = {

@@ -115,7 +115,8 @@ static int open_on_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t t
 		close(fd);
 		return number;
 	}
-	perf->events.at[perf->events.count++] = (struct open_event){ fd, cpu, ring, tid == -1 };
+	perf->events.at[perf->events.count++] =
+		(struct open_event){ fd, cpu, event_type, ring, tid == -1 };
 	return 0;
 }
 

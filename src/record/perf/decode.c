@@ -84,6 +84,7 @@ bool decode_record(struct perf_sampler *perf, const struct queued_record *queued
 	if (unlikely(perf->may_watch_twice) && (is_sample || event->kind == EVENT_SWITCH) &&
 	    is_repeat(perf, perf_word_at(&record.body, is_sample, is_sample ? 0 : 8), event))
 		return false;
+	perf->exits += event->kind == EVENT_EXIT;
 	if (event->kind == EVENT_LOSS) {
 		perf->lost += event->lost;
 		event->pid = event->tid = -1; // They are of whatever ran when there was room again.

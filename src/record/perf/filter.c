@@ -19,10 +19,15 @@ bool is_filtered(const struct perf_sampler *perf, const struct perf_event_attr *
 }
 
 // An event that follows threads starts a whole period in each new one, and so never samples those
-// that live for less. That does not hold back the other software events, whose periods are short.
+// that live for less. Tracepoints and the other software events mostly have short periods.
+bool misses_short_threads(const struct perf_event_attr *attr)
+{
+	return attr_is_clock(attr) ||
+	       (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT);
+}
+
 bool watches_whole_cpus(const struct perf_sampler *perf, const struct perf_event_attr *attr)
 {
 	return !perf->request->pids.count ||
-	       (is_filtered(perf, attr) &&
-		(attr->type != PERF_TYPE_SOFTWARE || attr_is_clock(attr)));
+	       (is_filtered(perf, attr) && misses_short_threads(attr));
 }

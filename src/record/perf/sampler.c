@@ -28,6 +28,14 @@ static struct perf_sampler *perf_of(struct sampler *sampler)
 	return container_of(sampler, struct perf_sampler, sampler);
 }
 
+struct perf_sampler *perf_sampler_in(const struct recorder *recorder)
+{
+	vec_for_each(sampler, &recorder->samplers)
+		if ((*sampler)->type == &perf_sampler_type)
+			return perf_of(*sampler);
+	return NULL;
+}
+
 static struct unspool_error *open_sampler(struct recorder *recorder, struct sampler **out)
 {
 	struct input *input = &recorder->input;
@@ -36,8 +44,7 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 	*out = &perf->sampler;
 	perf->sampler.recorder = recorder;
 	perf->request = &recorder->request;
-	if ((perf->filter = recorder->perf_filter))
-		perf->filter->perf = perf;
+	perf->filter = recorder->perf_filter;
 	pthread_mutex_init(&perf->late_ids.lock, NULL);
 	TRY_ALLOC(input->reader = perf->reader = NEW(struct perf_reader));
 	perf->reader->input = input;

@@ -22,9 +22,10 @@ struct perf_filter {
 	uint32_t max_stack_size; // The samples that it takes itself have up to this many bytes.
 	// Follows a process and the children that it will start. Returns false if that fails.
 	bool (*follow)(struct perf_filter *filter, int32_t pid);
-	struct perf_sampler *perf; // The perf sampler sets this as it opens.
 };
 
+// Returns the recorder's perf sampler, once that is open.
+struct perf_sampler *perf_sampler_in(const struct recorder *recorder);
 // Tells whether the kernel allows the filter on events that watch whole CPUs.
 bool perf_takes_filter(const struct perf_filter *filter);
 // Completes a sample that the filter took itself, for the event with that id. Its registers are in
@@ -40,6 +41,7 @@ struct recorded_cpu {
 
 struct open_event {
 	int fd, cpu;
+	uint32_t event_type; // This is NONE for the tracking event.
 	uint32_t ring;
 	bool is_of_cpu; // It watches the whole CPU, and not just a thread there.
 };
@@ -102,6 +104,7 @@ struct perf_sampler {
 
 	// The reader's thread owns the rest.
 	struct perf_reader *reader; // It parses the records, which are those of a perf.data file.
+	uint64_t exits;		    // This many threads have ended.
 	uint64_t lost;		    // The records have told of this many that were dropped.
 	VEC(struct unfinished_exec) execs;
 	VEC(struct watcher) watchers;
@@ -126,6 +129,7 @@ uint64_t count_dropped_records(const struct perf_sampler *perf);
 // filter.c; `attr` is one of the request's, or the sampler's `tracking`
 
 bool is_filtered(const struct perf_sampler *perf, const struct perf_event_attr *attr);
+bool misses_short_threads(const struct perf_event_attr *attr);
 bool watches_whole_cpus(const struct perf_sampler *perf, const struct perf_event_attr *attr);
 
 // cpus.c; these return false if memory ran out
