@@ -125,3 +125,31 @@ def test_every_instruction(name, tmp_path):
         check_under_aarch64_kernel(run, tmp_path)
     if cpu.name == "aarch64":
         check_link_register_in_chains(run, tmp_path)
+
+
+def unfinished(run, folder, program):
+    """By function, the verdicts on the stacks that are not whole and true."""
+    recording = stepping.write_recording(folder / "perf.data", program, run.cpu, run.samples)
+    symbols, found = programs.symbols(run.program), collections.defaultdict(list)
+    for stack, sample in zip(stepping.unwound(recording, program), run.samples, strict=True):
+        pc, verdict = sample["truth"][0], stepping.judge(stack, sample["truth"], program)
+        if verdict != "whole":
+            name = next(name for name, at in symbols.items() if 0 <= pc - at.address < at.size)
+            found[name].append(verdict)
+    return found
+
+
+@pytest.mark.parametrize("name", ["x86_64", "i386"])
+def test_every_instruction_of_assembly(name, tmp_path):
+    cpu = stepping.CPUS[name]
+    program = stepping.build(tmp_path, cpu, "-O2", "-DWITH_KERNELS", programs.SOURCES / "kernels.S")
+    run = Stepped(cpu, program, stepping.step_through(program, cpu))
+    assert programs.symbols(program)["in_frame"].address in [s["truth"][0] for s in run.samples]
+    for each in [program, stepping.altered(program, cpu, "stripped", "-S")]:
+        found = unfinished(run, tmp_path, each)
+        if name == "x86_64":
+            assert set(found.pop("moving_loop")) == {"cut"}
+        # With no symbol, there is no way in to read before the frame's size has been stored.
+        if each != program:
+            assert found.pop("size_in_frame", []) in (["cut"] * count for count in range(5))
+        assert not found

@@ -94,6 +94,9 @@ static bool recover(struct interpretation *in, unsigned column, uint64_t *value)
 		return true;
 	case CFI_IN_REGISTER:
 		return current_value(walk, rule->column, value);
+	case CFI_AT_REGISTER:
+		return current_value(walk, rule->column, value) &&
+		       read_saved(in, column, *value + rule->value, value);
 	case CFI_AT_EXPRESSION:
 		return evaluate(in, rule, &in->cfa, value) && read_saved(in, column, *value, value);
 	case CFI_IS_EXPRESSION:
@@ -110,6 +113,12 @@ static bool find_cfa(struct interpretation *in)
 		return evaluate(in, rule, NULL, &in->cfa);
 	bool is_known = current_value(in->walk, rule->column, &in->cfa);
 	in->cfa += rule->value;
+	if (is_known && rule->kind == CFI_AT_REGISTER) {
+		is_known = read_stack(in, in->cfa, in->walk->cpu->word_size, &in->cfa);
+		in->cfa += in->row->cfa_offset;
+	}
+	if (in->row->cfa_adds_sp)
+		in->cfa += in->walk->at.registers[in->walk->cpu->sp];
 	return is_known;
 }
 

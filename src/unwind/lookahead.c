@@ -2,12 +2,13 @@
 #include "unwind/cpu/path.h"
 #include "unwind/rows.h"
 
-#define MAX_INSTRUCTIONS 4096
+#define MAX_INSTRUCTIONS 16384
 #define MAX_WAITING_PATHS 32
 #define SEEN_SLOTS 1024
 // For the start of a function that has no symbol.
 #define LONGEST_SEARCH_BACK 4096
 #define MAX_TRIES 4
+#define LONGEST_PROLOGUE 64
 
 // A search through the branches of a function.
 struct search {
@@ -15,6 +16,7 @@ struct search {
 	bool seeks_site;     // rather than a way out of the function
 	bool takes_any_byte; // of an instruction for the site, and not just its first
 	bool uses_tables;
+	bool ends_at_calls, ends_at_indirect_jumps;
 	uint64_t function_end; // 0 if unknown
 	struct cfi_row *row;
 
@@ -36,9 +38,11 @@ static bool is_first_visit(struct search *search, uint64_t address)
 static void put_off(struct search *search, const struct path *path, uint64_t address,
 		    bool is_doubtful)
 {
-	if (search->sure_count + search->doubtful_count == MAX_WAITING_PATHS ||
-	    !is_first_visit(search, address))
+	bool is_full = search->sure_count + search->doubtful_count == MAX_WAITING_PATHS;
+	if ((is_full && !(is_doubtful && search->sure_count)) || !is_first_visit(search, address))
 		return;
+	// A branch has another way on, but a call has none.
+	search->sure_count -= is_full;
 	size_t slot =
 		is_doubtful ? MAX_WAITING_PATHS - ++search->doubtful_count : search->sure_count++;
 	search->waiting[slot] = *path;
@@ -71,18 +75,65 @@ static bool leave_by_tail_call(const struct search *search, struct path *path)
 static bool has_popped(const struct path *path)
 {
 	struct value sp = path->registers[path->cpu->sp];
-	return sp.kind == VALUE_IS && (sp.base != path->cpu->sp || sp.offset > 0) &&
+	return (sp.kind == VALUE_AT ||
+		(sp.kind == VALUE_IS && (sp.base != path->cpu->sp || sp.offset > 0))) &&
 	       (!cpu_has_link(path->cpu) || path->registers[path->cpu->link].kind == VALUE_AT);
 }
 
-// What follows a call that never returns is padding, or the next function.
-static bool may_return_to(const struct search *search, const struct path *path)
+// Starts a search for the way out. The waiting paths are too large to zero.
+static void start_search(struct search *search, const struct site *site, struct cfi_row *row)
 {
-	struct path trial = *path;
-	struct bytes code = site_code_at(search->site, path->address);
+	memset(search, 0, offsetof(struct search, waiting));
+	search->site = site;
+	search->row = row;
+}
+
+static bool run_out(struct search *search);
+
+// Whether the call that ends at `address` is of a function that gets to a return by itself.
+static bool calls_leaf(struct search *search, uint64_t address)
+{
+	struct site callee = *search->site;
+	struct search inner;
+	struct cfi_row row;
+	callee.pc = address;
+	// On ARM the call may also change the instruction set.
+	if (callee.cpu->arch == ARCH_ARM || call_before(&callee, &callee.pc) != FLOW_CALL ||
+	    binary_is_in_plt(callee.binary, callee.pc))
+		return false;
+	callee.is_return = false;
+	start_search(&inner, &callee, &row);
+	inner.ends_at_calls = inner.ends_at_indirect_jumps = true;
+	inner.instructions = search->instructions;
+	bool returns = run_out(&inner);
+	search->instructions = inner.instructions;
+	return returns;
+}
+
+// What follows a call that never returns is padding, or the next function. But assembly also aligns
+// a loop that follows a call of its own helper.
+static bool may_return_to(struct search *search, const struct path *path)
+{
 	if (search->function_end)
 		return path->address != search->function_end;
-	return path_run(&trial, code).flow != FLOW_PADDING;
+	struct path trial;
+	path_start(&trial, path->cpu, path->address, path->is_thumb);
+	return path_run(&trial, site_code_at(search->site, path->address)).flow != FLOW_PADDING ||
+	       calls_leaf(search, path->address);
+}
+
+// As path_run(), but loses track of a stack pointer that a loop moves by more than a push.
+static struct transfer run_instruction(struct search *search, struct path *path)
+{
+	const struct site *site = search->site;
+	const struct cpu *cpu = site->cpu;
+	uint64_t address = path->address;
+	int32_t before = path->registers[cpu->sp].offset;
+	struct transfer transfer = path_run(path, site_code_at(site, address));
+	if (cpu->reports_writes && abs(path->registers[cpu->sp].offset - before) > cpu->word_size &&
+	    is_in_moving_loop(site, address, &search->instructions))
+		path_forget(path, cpu->sp);
+	return transfer;
 }
 
 // True if the search is over.
@@ -90,6 +141,8 @@ static bool pass_call(struct search *search, struct path *path)
 {
 	struct site call = *search->site;
 	struct cfi_row row;
+	if (search->ends_at_calls)
+		return false;
 	call.pc = path->address;
 	call.is_return = true;
 	enum row_kind kind = search->uses_tables ? find_row_in_tables(&call, &row) : ROW_NONE;
@@ -104,6 +157,19 @@ static bool pass_call(struct search *search, struct path *path)
 	return false;
 }
 
+// A branch forward may skip thousands of unrolled instructions, so it is taken first.
+static void pass_branch(struct search *search, struct path *path, uint64_t target)
+{
+	bool is_shortcut =
+		target > path->address && (!search->seeks_site || target <= search->site->pc);
+	if (!is_shortcut) {
+		put_off(search, path, target, false);
+	} else if (is_first_visit(search, target)) {
+		put_off(search, path, path->address, false);
+		path->address = target;
+	}
+}
+
 // Follows one path to its end. True if that is what the search was for.
 static bool follow(struct search *search, struct path *path)
 {
@@ -112,7 +178,7 @@ static bool follow(struct search *search, struct path *path)
 		uint64_t address = path->address;
 		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
 			return true;
-		struct transfer transfer = path_run(path, site_code_at(search->site, address));
+		struct transfer transfer = run_instruction(search, path);
 		if (search->takes_any_byte && transfer.flow != FLOW_NOWHERE &&
 		    search->site->pc - address < path->address - address)
 			return true;
@@ -123,7 +189,7 @@ static bool follow(struct search *search, struct path *path)
 			break;
 		case FLOW_BRANCH:
 			if (!binary_is_in_plt(binary, target))
-				put_off(search, path, target, false);
+				pass_branch(search, path, target);
 			break;
 		case FLOW_JUMP:
 			if (binary_is_in_plt(binary, target))
@@ -133,6 +199,8 @@ static bool follow(struct search *search, struct path *path)
 			path->address = target;
 			continue;
 		case FLOW_INDIRECT_JUMP:
+			if (search->ends_at_indirect_jumps)
+				return false;
 			if (has_popped(path))
 				return leave_by_tail_call(search, path);
 			// The cases of a switch all have the same frame, and one of them usually
@@ -159,14 +227,11 @@ static bool function_of(const struct site *site, struct symbol *symbol)
 	return binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), symbol);
 }
 
-// `search` has its first group of members set, but for the end of the function.
 static bool run_search(struct search *search, struct path *path)
 {
 	struct symbol symbol;
 	bool is_sized = function_of(search->site, &symbol) && !(symbol.flags & SYMBOL_UNSIZED);
 	search->function_end = is_sized ? symbol.end : 0;
-	search->instructions = search->sure_count = search->doubtful_count = 0;
-	memset(search->seen, 0, sizeof search->seen);
 	if (!search->seeks_site && search->site->is_return && !may_return_to(search, path))
 		return false;
 	do {
@@ -176,28 +241,46 @@ static bool run_search(struct search *search, struct path *path)
 	return false;
 }
 
-bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row)
+static bool is_row_steady(const struct site *site, const struct cfi_row *row)
 {
-	struct search search; // too large to zero
+	unsigned instructions = 0;
+	return !site->cpu->reports_writes || site->is_return || row->cfa.column != site->cpu->sp ||
+	       !is_in_moving_loop(site, site->pc, &instructions);
+}
+
+static bool run_out(struct search *search)
+{
+	const struct site *site = search->site;
 	struct path path;
-	search.site = site;
-	search.seeks_site = search.takes_any_byte = false;
-	search.uses_tables = uses_tables;
-	search.row = row;
 	path_start(&path, site->cpu, site->pc, site->is_thumb);
 	if (site->is_return)
 		path_forget(&path, site->cpu->link);
-	return run_search(&search, &path);
+	return run_search(search, &path);
+}
+
+bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row)
+{
+	struct search search;
+	start_search(&search, site, row);
+	search.uses_tables = uses_tables;
+	return run_out(&search) && is_row_steady(site, row);
+}
+
+bool code_returns(const struct site *site)
+{
+	struct search search;
+	struct cfi_row row;
+	start_search(&search, site, &row);
+	search.ends_at_indirect_jumps = true;
+	return run_out(&search);
 }
 
 static bool run_up(const struct site *site, uint64_t start, bool takes_any_byte, struct path *path)
 {
 	struct search search;
-	search.site = site;
+	start_search(&search, site, NULL);
 	search.seeks_site = true;
 	search.takes_any_byte = takes_any_byte;
-	search.uses_tables = false;
-	search.row = NULL;
 	path_start(path, site->cpu, start, site->is_thumb);
 	return run_search(&search, path);
 }
@@ -238,7 +321,8 @@ static bool may_start_function(const struct site *site, uint64_t address)
 static bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *row)
 {
 	struct path path;
-	return run_up(site, start, false, &path) && path_row_at_end(&path, row);
+	return run_up(site, start, false, &path) && path_row_at_end(&path, row) &&
+	       is_row_steady(site, row);
 }
 
 bool row_from_prologue(const struct site *site, struct cfi_row *row)
@@ -254,6 +338,19 @@ bool row_from_prologue(const struct site *site, struct cfi_row *row)
 		    row->registers[row->return_column].kind == CFI_AT_OFFSET)
 			return true;
 		tries++;
+	}
+	return false;
+}
+
+bool row_after_realigning(const struct site *site, uint64_t start, struct cfi_row *row)
+{
+	struct path path;
+	path_start(&path, site->cpu, start, site->is_thumb);
+	for (int i = 0; i < LONGEST_PROLOGUE; i++) {
+		if (path_run(&path, site_code_at(site, path.address)).flow > FLOW_BRANCH)
+			break;
+		if (path_row_at_end(&path, row) && row->cfa.kind == CFI_AT_REGISTER)
+			return true;
 	}
 	return false;
 }

@@ -118,9 +118,8 @@ static bool is_program_start(const struct site *site)
 	    symbol.start != start && !(symbol.flags & SYMBOL_UNSIZED))
 		return false;
 	// A library's entry point may be just its first function, which returns.
-	struct cfi_row row;
 	bool is_program = elf->type == ET_EXEC || elf_find_segment(elf, PT_INTERP);
-	return code_runs_into(site, start) && (is_program || !row_from_epilogue(site, false, &row));
+	return code_runs_into(site, start) && (is_program || !code_returns(site));
 }
 
 // The call that clone() makes in a new thread is followed by the system call that ends it.
@@ -145,6 +144,26 @@ static bool prefers_prologue(const struct site *site)
 	       !(symbol.flags & SYMBOL_UNSIZED) && !strstr(symbol.name, ".cold");
 }
 
+// A way out by some other register may be to another stack, as where fibers are switched.
+static bool may_switch_stacks(const struct site *site, const struct cfi_row *row)
+{
+	struct symbol symbol;
+	return row->cfa.column != site->cpu->sp && row->cfa.column != site->cpu->fp &&
+	       binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site_instruction(site), &symbol);
+}
+
+static bool row_from_way_out(const struct site *site, struct cfi_row *row)
+{
+	struct cfi_row in;
+	if (!row_from_epilogue(site, !site->is_return && cpu_has_link(site->cpu), row))
+		return false;
+	if (site->cpu->reports_writes && may_switch_stacks(site, row) &&
+	    row_from_prologue(site, &in) && in.cfa.kind == CFI_IN_REGISTER &&
+	    in.cfa.column == site->cpu->sp)
+		*row = in;
+	return true;
+}
+
 static enum row_kind find_row_in_code(const struct site *site, struct cfi_row *row)
 {
 	if (binary_is_in_plt(site->binary, site->pc))
@@ -152,9 +171,7 @@ static enum row_kind find_row_in_code(const struct site *site, struct cfi_row *r
 	if (is_thread_start(site) || is_program_start(site))
 		return ROW_OUTERMOST;
 	bool is_up_first = prefers_prologue(site);
-	return (is_up_first && row_from_prologue(site, row)) ||
-			       row_from_epilogue(site, !site->is_return && cpu_has_link(site->cpu),
-						 row) ||
+	return (is_up_first && row_from_prologue(site, row)) || row_from_way_out(site, row) ||
 			       (!is_up_first && row_from_prologue(site, row))
 		       ? ROW_GUESSED
 		       : ROW_NONE;

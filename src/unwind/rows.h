@@ -62,10 +62,20 @@ bool is_synthetic_return_site(const struct site *site);
 bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row);
 // Follows the code from the start of its function, for one that never returns.
 bool row_from_prologue(const struct site *site, struct cfi_row *row);
+// The row just after the function at `start` has put the old stack pointer in its realigned frame.
+bool row_after_realigning(const struct site *site, uint64_t start, struct cfi_row *row);
+// Whether the code gets to a return, with no guess at where a jump goes.
+bool code_returns(const struct site *site);
 // Whether the code at `start` gets, without a call, to the instruction that `pc` is any byte of.
 bool code_runs_into(const struct site *site, uint64_t start);
 // The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.
 enum flow call_before(const struct site *site, uint64_t *target);
+
+// loops.c
+
+// In a loop that moves the stack pointer, no reading of the code can tell how far it has moved.
+// Adds the instructions that it reads to the count.
+bool is_in_moving_loop(const struct site *site, uint64_t address, unsigned *instructions);
 
 // exidx.c
 

@@ -15,7 +15,8 @@ bool walk_stop_unreadable(struct walk *walk, uint64_t address)
 
 bool walk_stop_unknown_register(struct walk *walk)
 {
-	walk->wants_thorough = !walk->is_thorough;
+	walk->wants_thorough = !walk->lacks_register && !walk->doubts_tables;
+	walk->lacks_register |= walk->is_thorough;
 	return walk_stop(walk, END_BAD_RULES);
 }
 
@@ -91,7 +92,8 @@ static bool step_in_doubt(struct walk *walk, struct step_rule rule)
 	if (step_as_told(walk, rule) && walk_is_plausible(walk))
 		return true;
 	walk->at = before;
-	return step_by_second_row(walk) || step_as_told(walk, rule);
+	return step_by_second_row(walk) || walk_step_without_red_zone(walk) ||
+	       step_as_told(walk, rule);
 }
 
 static bool step(struct walk *walk, struct step_rule rule)
@@ -142,6 +144,15 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 				at->is_return && !rule.is_synthetic_return ? FRAME_RETURN : 0,
 				stack_offset_of(at->registers[walk->cpu->sp], walk->stack_start) };
 	return walk->request->is_in_exec ? walk_stop(walk, END_IN_EXEC) : step(walk, rule);
+}
+
+static bool take_step_with_scratch(struct walk *walk, struct frame_list *frames)
+{
+	struct position callee = walk->at;
+	if (!take_any_step(walk, frames))
+		return false;
+	walk_recover_scratch(walk, &callee);
+	return true;
 }
 
 static bool can_step_quickly(const struct walk *walk)
@@ -213,7 +224,8 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 	while (frames->count < limit && vec_reserve(frames, QUICK_STEPS + 1)) {
 		if (likely(can_step_quickly(walk)))
 			take_quick_steps(walk, frames, MIN(QUICK_STEPS, limit - frames->count - 1));
-		if (!take_any_step(walk, frames))
+		if (!(unlikely(walk->lacks_register) ? take_step_with_scratch(walk, frames)
+						     : take_any_step(walk, frames)))
 			return walk->end;
 	}
 	return END_DEPTH_LIMIT;
@@ -237,12 +249,12 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 	walk.stack = request->sample->stack;
 	walk.pointer_mask = cpu->signs_pointers ? pointer_mask_of(cpu, request->user) : UINT64_MAX;
 	walk.swap = unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN;
-	walk.is_thorough = walk.wants_thorough = walk.doubts_tables = false;
+	walk.is_thorough = walk.wants_thorough = walk.doubts_tables = walk.lacks_register = false;
 	if (!walk_load_registers(&walk))
 		return END_STACK_UNREADABLE;
 	size_t first = frames->count;
 	enum stack_end end = walk_from_start(&walk, frames);
-	if (unlikely(walk.wants_thorough))
+	while (unlikely(walk.wants_thorough))
 		end = walk_again(&walk, frames, first);
 	if (unlikely(end == END_NO_MAP || end == END_BAD_RULES)) {
 		walk.doubts_tables = true;

@@ -105,6 +105,9 @@ struct walk {
 	bool wants_thorough;
 	// Whether to check every step, after a walk that went astray.
 	bool doubts_tables;
+	// Whether a thorough walk lacked a register, which the code of a callee may show to be
+	// kept.
+	bool lacks_register;
 
 	struct position at;
 	struct module *module; // NULL if `at.pc` is in no map
@@ -246,6 +249,16 @@ static inline void put_quick_frame(struct frame *frame, const struct cached_step
 // interpret.c
 
 bool walk_step_by_row(struct walk *walk, const struct cfi_row *row);
+
+// scratch.c
+
+// After a step from `callee`, adds what its code tells of the registers that a call may change.
+void walk_recover_scratch(struct walk *walk, const struct position *callee);
+
+// red_zone.c
+
+// For tables that keep the CFA below the stack pointer. Leaves the walk where it was if it fails.
+bool walk_step_without_red_zone(struct walk *walk);
 
 // guess.c
 

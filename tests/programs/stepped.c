@@ -17,6 +17,7 @@
 void step_in_main(void);
 void step_in_handler(void);
 void step_in_thread(void);
+void run_kernels(void); // in kernels.S
 
 static volatile int seed = 3;
 static volatile double real = 1.5;
@@ -76,8 +77,12 @@ KEEP static void uses_library(void)
 
 KEEP void step_in_main(void)
 {
+#ifdef WITH_KERNELS
+	run_kernels();
+#else
 	seed = recursive(2) % 2 + 2;
 	uses_library();
+#endif
 	seed = 3;
 }
 

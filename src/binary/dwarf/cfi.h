@@ -18,6 +18,10 @@ enum cfi_rule_kind {
 	CFI_IN_REGISTER,   // is register `column` plus `value`
 	CFI_AT_EXPRESSION, // `expression` is `value` bytes long
 	CFI_IS_EXPRESSION,
+	// Saved at register `column` plus `value`. The CFA is that word plus the row's
+	// `cfa_offset`. Tables need an expression for this, so only rows that are read from code
+	// have it.
+	CFI_AT_REGISTER,
 };
 
 struct cfi_rule {
@@ -28,11 +32,12 @@ struct cfi_rule {
 };
 
 struct cfi_row {
-	struct cfi_rule cfa; // CFI_IN_REGISTER or CFI_IS_EXPRESSION
+	struct cfi_rule cfa; // CFI_IN_REGISTER, CFI_IS_EXPRESSION or CFI_AT_REGISTER
 	struct cfi_rule registers[CFI_COLUMNS];
 	int32_t cfa_offset; // the last one given, which outlasts an expression
 	uint8_t return_column;
 	bool is_signal_frame;
+	bool cfa_adds_sp; // so its rule gives a size; only in rows that are read from code
 };
 
 struct cfi_index_entry {

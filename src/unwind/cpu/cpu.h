@@ -1,4 +1,4 @@
-// What the unwinder has to know about a CPU. Each has a file, cpu_NAME.c, that fills this in.
+// What the unwinder has to know about a CPU. Each has a file, NAME.c, that fills this in.
 // Registers go by their DWARF numbers, which are the columns of a row of call frame information.
 #pragma once
 
@@ -23,7 +23,7 @@ enum flow {
 	FLOW_TAIL_CALL,	    // an indirect jump that surely leaves the function
 	FLOW_CALL,
 	FLOW_INDIRECT_CALL,
-	FLOW_RETURN, // to what the decoder has put in the program event type's column
+	FLOW_RETURN, // to what the decoder has put in the program counter's column
 	FLOW_NOWHERE,
 };
 
@@ -50,6 +50,7 @@ struct cpu {
 	uint8_t link;		  // NO_REGISTER if a call pushes its return address
 	uint64_t callee_saved;	  // keep their values across a call
 	uint64_t frame_registers; // may be what a function finds its frame by
+	bool reports_writes;	  // `run` tells the path of every write to a general register
 	bool signs_pointers;	  // so a return address has other bits above it
 
 	// As Linux perf numbers them.

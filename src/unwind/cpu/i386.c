@@ -45,7 +45,7 @@ const struct cpu cpu_i386 = {
 	.sp = ESP,
 	.fp = EBP,
 	.callee_saved = REGISTER_BIT(EBX) | REGISTER_BITS(EBP, EDI),
-	.frame_registers = REGISTER_BIT(EBP),
+	.frame_registers = REGISTER_BITS(EAX, EDI),
 	X86_TRAITS,
 	CPU_TABLES(perf_order, context_order),
 };

@@ -2,28 +2,32 @@
 // pointer, and where they save and restore registers; each register is known in terms of the
 // registers at the start of the path.
 //
-// Decoders leave out whatever else an instruction writes. That is safe because of the calling
+// Most decoders leave out whatever else an instruction writes. That is safe because of the calling
 // convention: a function that changes a callee-saved register restores it from the stack last.
+// Assembly for x86 may keep the old stack pointer in any register or on the stack, so there all
+// writes are reported, and all that is stored in the frame is followed.
 #pragma once
 
 #include "unwind/cpu/cpu.h"
 
-#define MAX_SAVED_REGISTERS 20
+#define MAX_STORES 32
 
 enum value_kind {
 	VALUE_UNKNOWN,
-	VALUE_IS, // register `base` as it first was, plus `offset`
-	VALUE_AT, // the word that was at that address
+	VALUE_IS,	 // register `base` as it first was, plus `offset`
+	VALUE_AT,	 // the word that was at that address, plus `addend`
+	VALUE_REALIGNED, // the unknown stack pointer with the number `base`, plus `offset`
 };
 
 struct value {
-	int32_t offset;
+	int32_t offset, addend;
 	uint8_t kind, base;
+	bool adds_sp;	// the first stack pointer is added to that
+	bool is_loaded; // all that is an address, and the value is the word that was there
 };
 
-struct saved_register {
-	struct value address;
-	uint8_t column;
+struct store {
+	struct value address, value;
 };
 
 struct path {
@@ -33,9 +37,11 @@ struct path {
 	bool is_decided;      // a conditional instruction has been run as if its condition held
 	uint8_t last_written; // by the instruction before, so that no unseen one has changed it
 	uint8_t written;
-	uint8_t saved_count;
+	bool has_copied_sp, copies_sp; // by the instruction before, and by this one
+	uint8_t realignments;
+	uint8_t store_count;
 	struct value registers[CFI_COLUMNS];
-	struct saved_register saved[MAX_SAVED_REGISTERS];
+	struct store stores[MAX_STORES];
 };
 
 void path_start(struct path *path, const struct cpu *cpu, uint64_t address, bool is_thumb);
@@ -44,6 +50,7 @@ struct transfer path_run(struct path *path, struct bytes code);
 
 // What decoders do to a path. A column may be NO_REGISTER, for a register that we do not follow.
 void path_add(struct path *path, unsigned to, unsigned from, int64_t amount);
+void path_grow(struct path *path, unsigned to, unsigned by); // adds one register to another
 void path_forget(struct path *path, unsigned column);
 void path_load(struct path *path, unsigned to, unsigned base, int64_t offset);
 void path_store(struct path *path, unsigned from, unsigned base, int64_t offset);

@@ -6,7 +6,7 @@
 // The members of `struct cpu` that are the same for both.
 #define X86_TRAITS                                                                                \
 	.link = NO_REGISTER, .perf_pc = 8, .perf_sp = 7, .perf_fp = 6, .record_ends_frame = true, \
-	.shortest_call = 2, .longest_call = 7
+	.reports_writes = true, .shortest_call = 2, .longest_call = 7
 
 // `columns` has the DWARF number for each register as instructions encode it.
 struct transfer x86_run(struct path *path, struct cursor *code, const uint8_t *columns);

@@ -40,7 +40,7 @@ const struct cpu cpu_x86_64 = {
 	.sp = RSP,
 	.fp = RBP,
 	.callee_saved = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BITS(R12, R15),
-	.frame_registers = REGISTER_BIT(RBP),
+	.frame_registers = REGISTER_BITS(RAX, R15),
 	X86_TRAITS,
 	CPU_TABLES(perf_order, context_order),
 };
