@@ -386,3 +386,24 @@ def test_too_few_descriptors_are_explained(tmp_path):
         script = f'ulimit -n {few}; exec "$@" record -p {target.pid}'
         result = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True)
     assert result.returncode == 1 and b"ulimit -n" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def short_lives(tmp_path_factory):
+    return programs.build(tmp_path_factory.mktemp("lives"), "short_lives.c", "-O1", "-pthread")
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "cpu-clock:u"])
+def test_without_bpf_short_threads_are_a_frame_of_their_own(short_lives, event):
+    recorder.need_events(kernel=":u" not in event)
+    run("record", "--no-bpf", "-e", event, short_lives, "threads")
+    stacks = folded()
+    short = share(stacks, "short_lives;[unsampled]") + share(stacks, "short_work")
+    assert 0.6 < short / share(stacks, "long_work") < 1.6
+    assert "unsampled" in run("doctor", "--json").stdout
+
+
+def test_time_in_the_kernel_is_no_shortfall_of_the_user_side():
+    script = "for n in 1 2 3; do dd if=/dev/urandom of=/dev/null bs=1M count=30; done"
+    record("--no-bpf", "sh", "-c", script)
+    assert "unsampled" not in run("export", "-ffolded").stdout

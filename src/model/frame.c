@@ -20,6 +20,7 @@ const char *stack_end_name(enum stack_end end)
 		[END_UNSUPPORTED_ARCH] = "unsupported_architecture",
 		[END_IN_EXEC] = "during_exec",
 		[END_UNEXPLAINED] = "missing_in_input",
+		[END_UNSAMPLED] = "unsampled",
 		[END_GAP] = "gap",
 		[MARKER_STITCHED] = "stitched",
 	};
@@ -38,6 +39,8 @@ const char *marker_label(enum stack_end marker)
 {
 	if (marker == MARKER_STITCHED)
 		return "[stitched]";
+	if (marker == END_UNSAMPLED)
+		return "[unsampled]";
 	if (marker == END_GAP)
 		return "[gap]";
 	return stack_end_is_truncated(marker) ? "[truncated]" : NULL;

@@ -36,15 +36,16 @@ enum frame_flags {
 };
 
 #define FRAME_FLAG_BITS 4
+#define MAX_STACK_OFFSET ((1 << 24) - 1) // It stands for any larger one too.
 
 struct frame {
 	uint64_t address; // This is the address at run time, or 0 if it is unknown.
 	uint64_t offset;  // This is the same place within the module.
 	uint32_t module;
-	uint16_t flags;
+	uint32_t flags : 8;
 	// The frame's stack pointer is this far into the stack dump. It is 0 unless we unwound to
 	// it.
-	uint16_t stack_offset;
+	uint32_t stack_offset : 24;
 };
 
 struct frame_list {
@@ -78,6 +79,7 @@ enum stack_end {
 	END_UNSUPPORTED_ARCH,
 	END_IN_EXEC,	 // The old program is gone and the new one has not started.
 	END_UNEXPLAINED, // It came marked as truncated, and nothing says why.
+	END_UNSAMPLED,	 // There is no stack: the kernel counted this much more than it sampled.
 	END_GAP,	 // A hardware trace has lost the calls above.
 	// This one is no end. The callers above it were taken from another sample.
 	MARKER_STITCHED,

@@ -16,6 +16,7 @@ library_sources += files(
   'perf/refusal.c',
   'perf/rings.c',
   'perf/sampler.c',
+  'perf/shortfall.c',
 )
 
 if libbpf.found()

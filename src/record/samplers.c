@@ -5,5 +5,6 @@
 const struct sampler_type *const sampler_types[] = {
 	&bpf_sampler_type,
 	&perf_sampler_type,
+	&shortfall_sampler_type,
 	NULL,
 };

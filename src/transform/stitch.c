@@ -44,7 +44,7 @@ static void forget_all(struct transform *transform)
 // The sampled instruction and the kernel's frames are no place for a joint.
 static bool is_unwound(const struct frame *frame)
 {
-	return frame->stack_offset && frame->stack_offset != UINT16_MAX;
+	return frame->stack_offset && frame->stack_offset != MAX_STACK_OFFSET;
 }
 
 static struct known_frame key_of(const struct sampled_stack *stack, size_t index)

@@ -232,9 +232,9 @@ static inline bool suits_quick_steps(const struct unwinder *unwinder, const stru
 	       request->sample->stack.size >= 8 && !request->is_in_exec;
 }
 
-static inline uint16_t stack_offset_of(uint64_t sp, uint64_t stack_start)
+static inline uint32_t stack_offset_of(uint64_t sp, uint64_t stack_start)
 {
-	return MIN(sp - stack_start, UINT16_MAX);
+	return MIN(sp - stack_start, MAX_STACK_OFFSET);
 }
 
 static inline void put_quick_frame(struct frame *frame, const struct cached_step *known,

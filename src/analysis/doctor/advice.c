@@ -64,6 +64,13 @@ static const struct {
 		"The old program's stack was gone and the new program had not started.",
 		"Nothing is wrong, and nothing can be done: such a sample has no callers to find.",
 	},
+	[CAUSE_UNSAMPLED] = {
+		"unsampled", "short threads not sampled",
+		"The kernel counted more than it sampled, since a thread or process that ends within "
+		"a sampling period gets no sample. The frame [unsampled] stands for the difference.",
+		"Record with BPF, which takes privileges, or at a higher frequency (-F).",
+		"sudo unspool record",
+	},
 	[CAUSE_NO_STACKS] = {
 		"no_call_stacks", "recorded without call stacks",
 		"The samples hold an instruction and none of its callers.",

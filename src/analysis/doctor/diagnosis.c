@@ -42,6 +42,7 @@ static enum cause cause_of_end(enum stack_end end)
 		[END_UNSUPPORTED_ARCH] = CAUSE_UNSUPPORTED_ARCH,
 		[END_IN_EXEC] = CAUSE_IN_EXEC,
 		[END_UNEXPLAINED] = CAUSE_MISSING_IN_INPUT,
+		[END_UNSAMPLED] = CAUSE_UNSAMPLED,
 		[END_GAP] = CAUSE_RECORDS_LOST,
 	};
 	return causes[end];

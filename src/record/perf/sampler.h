@@ -7,12 +7,13 @@
 //	cpus.c		which CPUs there are, now and later
 //	rings.c		the buffers that the kernel writes to
 //	decode.c	their records as events
+//	shortfall.c	a second sampler, of what the events count and do not sample
 #pragma once
 
 #include "record/recorder.h"
 #include "source/perf/reader.h"
 
-extern const struct sampler_type perf_sampler_type;
+extern const struct sampler_type perf_sampler_type, shortfall_sampler_type;
 
 // A BPF program that another sampler has the kernel run at each sample, which is written only if
 // the program says so. Unless all processes are recorded, it drops the samples of those not
