@@ -164,9 +164,11 @@ struct map {
 	const char *path;
 	const char *reference;
 	const struct file_identity *identity; // It may be NULL.
-	// While recording: opens the very file that is mapped, until the next event is read.
-	const char *open_path; // may be NULL
-	bool was_there;	       // With `open_path`: it was mapped before the recording began.
+	// While recording, this may be a descriptor of the very file that is mapped. It stays open
+	// until the next event is read.
+	bool has_file;
+	bool was_there; // With a file, this says that it was mapped before the recording began.
+	int file;
 };
 
 // A named moment or span on the timeline.

@@ -29,8 +29,8 @@ static void offer_file(struct recorder *recorder, int fd, struct map *map)
 	if (fd < 0)
 		return;
 	recorder->offered_file = fd;
-	snprintf(recorder->offered_path, sizeof recorder->offered_path, "/proc/self/fd/%d", fd);
-	map->open_path = recorder->offered_path;
+	map->has_file = true;
+	map->file = fd;
 }
 
 static void withdraw_file(struct recorder *recorder)
@@ -53,8 +53,8 @@ static void existing_event(struct recorder *recorder, struct event *event)
 static void add_to_totals(struct input *input, const struct event *event)
 {
 	if (likely(event->kind == EVENT_SAMPLE))
-		event_type_add(&input->event_types.at[event->sample.event_type], 1,
-			       event->sample.weight);
+		event_type_add(&input->event_types.at[event->sample.event_type],
+			       sample_count(&event->sample), event->sample.weight);
 	else if (event->kind == EVENT_LOSS)
 		input->lost += event->lost;
 }

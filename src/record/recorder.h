@@ -35,7 +35,6 @@ struct recorder {
 	size_t records_read; // This counts within that chunk.
 	size_t concluded;    // This many samplers have yielded their last events.
 	int offered_file;    // The last event's map has this file open, unless it is -1.
-	char offered_path[32];
 };
 
 // As live_open(), with only the samplers in `types`, which ends with NULL.

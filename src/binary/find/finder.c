@@ -202,10 +202,10 @@ struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 	return NULL;
 }
 
-struct binary *finder_open_held(struct finder *finder, const char *open_path, const char *path,
+struct binary *finder_open_held(struct finder *finder, int fd, const char *path,
 				const struct build_id *build_id)
 {
-	struct elf *elf = finder_open(finder, "%s", open_path);
+	struct elf *elf = finder_open(finder, "/proc/self/fd/%d", fd);
 	elf = build_id->size ? with_build_id(elf, build_id) : elf;
 	char *lasting_path = elf ? memory_copy_string(path) : NULL;
 	if (!lasting_path) {

@@ -45,9 +45,9 @@ struct binary *finder_find_by_build_id(struct finder *finder, const struct build
 // A file that the user named, so neither checked nor under the sysroot.
 struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 				       struct binary **binary) MUST_CHECK;
-// A file that a recorder holds open at `open_path`, and that was mapped as `path`. NULL if it is no
+// A file that a recorder holds open as `fd`, and that was mapped as `path`. NULL if it is no
 // binary, or lacks the build id, if one is given. Unlike the others, the caller frees it.
-struct binary *finder_open_held(struct finder *finder, const char *open_path, const char *path,
+struct binary *finder_open_held(struct finder *finder, int fd, const char *path,
 				const struct build_id *build_id);
 // `is_running_kernel` lets our own vDSO stand in if the recording has no build id to check it by.
 enum find_result finder_find_vdso(struct finder *finder, const struct build_id *build_id,

@@ -41,10 +41,10 @@ static uint64_t version_of(const struct stat *status)
 	return hash_mix(hash_u64(nanoseconds(status->st_mtim)), status->st_size);
 }
 
-uint64_t held_version(const char *open_path)
+uint64_t held_version(int fd)
 {
 	struct stat status;
-	return stat(open_path, &status) == 0 ? version_of(&status) : 0;
+	return fstat(fd, &status) == 0 ? version_of(&status) : 0;
 }
 
 static bool is_at_its_path(const struct module *module, const struct binary *binary,
@@ -85,19 +85,18 @@ static uint64_t copy_file(struct holdings *holdings, struct elf *elf, int fd, bo
 	return size;
 }
 
-static void load(struct module *module, const char *open_path, bool is_early)
+static void load(struct module *module, int fd, bool is_early)
 {
-	CLEANUP(file_close) int fd = -1;
-	struct binary *binary = finder_open_held(module->modules->finder, open_path, module->path,
+	struct binary *binary = finder_open_held(module->modules->finder, fd, module->path,
 						 &module->identity.build_id);
-	if (!binary || file_open_regular(open_path, &fd) != 0 || !add_held_file(module)) {
+	if (!binary || !add_held_file(module)) {
 		binary_free(binary);
 		return;
 	}
 	struct holdings *holdings = module->modules->holdings;
 	struct held_file *held = module->held;
 	pthread_rwlock_wrlock(&held->lock);
-	held->version = held_version(open_path);
+	held->version = held_version(fd);
 	held->is_installed = is_installed(module, binary);
 	if (!held->is_installed)
 		held->copied_bytes =
@@ -111,14 +110,14 @@ static void load(struct module *module, const char *open_path, bool is_early)
 	holdings->loaded.at[holdings->loaded.count++] = module;
 }
 
-void held_take(struct module *module, const char *open_path, bool is_early)
+void held_take(struct module *module, int fd, bool is_early)
 {
 	if (module->held && module->held->is_loaded) {
 		module->held->last_used = module->modules->holdings->tick;
 	} else if (module->held) {
-		load(module, open_path, is_early);
+		load(module, fd, is_early);
 	} else if (!module->is_sampled && once_begin(&module->binary_once)) {
-		load(module, open_path, is_early);
+		load(module, fd, is_early);
 		if (module->held)
 			once_end(&module->binary_once);
 		else // The finder may yet find it elsewhere.

@@ -162,13 +162,12 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 		wanted.pid = map->is_data && !jit_is_dump_path(map->path) ? -1 : pid;
 	else if (map->identity)
 		wanted.identity = *map->identity;
-	if (map->open_path && wanted.kind == MODULE_FILE && !wanted.identity.build_id.size)
-		wanted.version = held_version(map->open_path);
+	if (map->has_file && wanted.kind == MODULE_FILE && !wanted.identity.build_id.size)
+		wanted.version = held_version(map->file);
 	struct module *module = find_module(modules, &wanted);
 	module = module ? module : make_module(modules, &wanted);
-	if (module && map->open_path &&
-	    (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
-		held_take(module, map->open_path, map->was_there);
+	if (module && map->has_file && (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
+		held_take(module, map->file, map->was_there);
 	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
 	    !map->anchor)
 		note_code_map(module, pid, map);
