@@ -156,7 +156,6 @@ def test_ways_to_name_the_input(chain_recording, tmp_path):
         (None, "No such file"),
         (b"", "is empty"),
         (b"\x7fELF" + bytes(200), "not a recording"),
-        (b"\x1f\x8b\x08" + bytes(200), "is compressed; pipe it in, as in `zcat"),
         (b"PERFILE2", "offset"),
         (b"PERFILE2" + b"\xff" * 200, "offset"),
     ],

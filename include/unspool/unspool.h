@@ -38,7 +38,7 @@ enum unspool_file_kind {
 	UNSPOOL_FILE_INTEL_PT = 1 << 5, /**< Bare packets. */
 };
 
-/** What a file is, by its first bytes: a question to ask before writing over it. */
+/** What a file is, by its first bytes once decompressed: ask this before writing over it. */
 UNSPOOL_API enum unspool_file_kind unspool_file_kind_of(const char *path);
 
 /**

@@ -2,7 +2,6 @@
 #include <elf.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <unistd.h>
 #include <unspool/unspool.h>
 
 #include "base/file.h"
@@ -35,10 +34,15 @@ static enum unspool_file_kind kind_of_head(struct bytes head)
 
 static enum unspool_file_kind kind_of_contents(const char *path)
 {
-	CLEANUP(file_close) int fd = -1;
-	uint8_t head[HEAD_SIZE];
-	ssize_t size = file_open_regular(path, &fd) ? 0 : read(fd, head, sizeof head);
-	return size > 0 ? kind_of_head((struct bytes){ head, size }) : UNSPOOL_FILE_OTHER;
+	CLEANUP(stream_close) struct stream stream = { 0 };
+	int fd;
+	if (file_open_regular(path, &fd))
+		return UNSPOOL_FILE_OTHER;
+	stream_open_descriptor(&stream, path, fd);
+	stream_expand(&stream, NULL, NULL);
+	struct bytes head = stream_peek(&stream, HEAD_SIZE);
+	head.size = MIN(head.size, HEAD_SIZE);
+	return head.size ? kind_of_head(head) : UNSPOOL_FILE_OTHER;
 }
 
 // The files that `perf record --threads` and `--kcore` put beside "data" have no magic number.

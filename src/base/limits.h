@@ -16,6 +16,13 @@
 #define LIMIT_EXPRESSION_STEPS 1000
 // Bytes in a name, before and after demangling.
 #define LIMIT_NAME_LENGTH (64 * KIB)
+// What a compressed input may expand to: this much, and so many times what was read of it.
+#define LIMIT_INPUT_EXPANSION_BASE GIB
+#define LIMIT_INPUT_EXPANSION_RATIO 512
+// How far back its compression may refer, which is what expanding it costs in memory.
+#define LIMIT_COMPRESSION_WINDOW (256 * MIB)
+// How often it may have been compressed. A pprof file has been once before anyone sends it.
+#define LIMIT_COMPRESSION_LAYERS 2
 // Bytes that one compressed section or file may expand to.
 #define LIMIT_DECOMPRESSED_SIZE (4 * GIB)
 // What all that is compressed in a file may expand to: this much, and so many times its size.

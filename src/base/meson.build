@@ -3,6 +3,7 @@ library_sources += files(
   'arena.c',
   'build_id.c',
   'decimal.c',
+  'decoder.c',
   'decompress.c',
   'error.c',
   'file.c',

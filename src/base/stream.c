@@ -4,11 +4,21 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/decoder.h"
+#include "base/limits.h"
+
 // Large enough that giving pages back costs few system calls.
 #define MAPPED_PIECE_SIZE (4 * MIB)
 // A record belongs to the piece that it starts in, so reading it can touch this much of the next.
 #define MAPPED_PIECE_OVERHANG (128 * KIB)
 #define BUFFER_SIZE MIB
+
+struct expansion {
+	struct stream compressed;
+	struct decoder *decoder;
+	stream_damage_handler *handler;
+	void *context;
+};
 
 void stream_open_empty(struct stream *stream, const char *name)
 {
@@ -23,21 +33,47 @@ static void read_from_mapping(struct stream *stream)
 	stream->is_mapped = true;
 }
 
+void stream_open_descriptor(struct stream *stream, const char *name, int fd)
+{
+	stream_open_empty(stream, name);
+	stream->fd = fd;
+	if (lseek(fd, 0, SEEK_CUR) == 0 && file_map_descriptor(fd, &stream->file) == 0 &&
+	    stream->file.bytes.size)
+		read_from_mapping(stream);
+	else
+		fcntl(fd, F_SETPIPE_SZ, (int)BUFFER_SIZE); // fewer wake-ups, if allowed
+	memory_take_failure(); // a file that there is no room to map can still be read
+}
+
 struct unspool_error *stream_open(struct stream *stream, const char *path)
 {
 	bool is_stdin = same_string(path, "-");
 	stream_open_empty(stream, is_stdin ? "standard input" : path);
-	stream->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (stream->fd < 0)
+	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
 		return error_system(errno, "%s", stream->name);
-	if (lseek(stream->fd, 0, SEEK_CUR) == 0 &&
-	    file_map_descriptor(stream->fd, &stream->file) == 0 && stream->file.bytes.size)
-		read_from_mapping(stream);
-	else
-		fcntl(stream->fd, F_SETPIPE_SZ, (int)BUFFER_SIZE); // fewer wake-ups, if allowed
-	memory_take_failure(); // a file that there is no room to map can still be read
+	stream_open_descriptor(stream, stream->name, fd);
 	return NULL;
+}
+
+struct unspool_error *stream_error(const struct stream *stream)
+{
+	if (stream->refusal)
+		return error_new(UNSPOOL_ERROR_INPUT, "%s: %s; decompress it first", stream->name,
+				 stream->refusal);
+	return stream->failure ? error_system(stream->failure, "%s", stream->name) : NULL;
+}
+
+static void end_expansion(struct stream *stream)
+{
+	struct expansion *expansion = stream->expansion;
+	if (!expansion)
+		return;
+	stream_close(&expansion->compressed);
+	decoder_free(expansion->decoder);
+	free(expansion);
+	stream->expansion = NULL;
 }
 
 static void set_piece(struct stream *stream, struct lease *piece)
@@ -52,6 +88,7 @@ void stream_close(struct stream *stream)
 {
 	if (!stream->name)
 		return;
+	end_expansion(stream);
 	set_piece(stream, NULL);
 	free(stream->spare);
 	file_unmap(&stream->file);
@@ -136,12 +173,76 @@ uint8_t *stream_room(struct stream *stream, size_t *size)
 	return (uint8_t *)stream->unread.at + stream->unread.size;
 }
 
+// The input itself may have asked for `wanted`, so the buffer grows only as bytes come.
+static uint8_t *room_towards(struct stream *stream, size_t wanted, size_t *room)
+{
+	*room = room_left(stream) ? 1 : MIN(wanted, MAX(stream->unread.size, BUFFER_SIZE / 2));
+	return stream_room(stream, room);
+}
+
+static void refuse(struct stream *stream, const char *refusal)
+{
+	stream->failure = EFBIG;
+	stream->refusal = refusal;
+}
+
+static bool has_expanded_too_far(const struct stream *stream)
+{
+	const struct stream *file = stream;
+	while (file->expansion)
+		file = &file->expansion->compressed;
+	return stream->offset + stream->unread.size >
+	       LIMIT_INPUT_EXPANSION_BASE + LIMIT_INPUT_EXPANSION_RATIO * file->offset;
+}
+
+static void finish_expansion(struct stream *stream, enum decoder_status status)
+{
+	struct expansion *expansion = stream->expansion;
+	const struct stream *compressed = &expansion->compressed;
+	if (compressed->failure) {
+		stream->failure = compressed->failure;
+		stream->refusal = compressed->refusal;
+	} else if (status == DECODER_NO_MEMORY) {
+		stream->failure = ENOMEM;
+	} else if (status == DECODER_WINDOW_TOO_LARGE) {
+		refuse(stream, "was compressed with a window over the limit of 256 MiB");
+	} else if (status != DECODER_BETWEEN && expansion->handler) {
+		expansion->handler(
+			expansion->context, compressed->offset, decoder_name(expansion->decoder),
+			status == DECODER_INSIDE
+				? "is cut short"
+				: "is damaged here or earlier, so what was read may be wrong");
+	}
+	end_expansion(stream);
+}
+
+static void expand_more(struct stream *stream, size_t wanted)
+{
+	struct stream *compressed = &stream->expansion->compressed;
+	struct bytes in = stream_peek(compressed, 0);
+	size_t size;
+	uint8_t *at = room_towards(stream, wanted, &size);
+	if (!at) {
+		finish_expansion(stream, DECODER_NO_MEMORY);
+		return;
+	}
+	enum decoder_status status = decoder_run(stream->expansion->decoder, &in, at, &size);
+	stream_advance(compressed, compressed->unread.size - in.size);
+	stream_filled(stream, size);
+	bool is_sound = status == DECODER_INSIDE || status == DECODER_BETWEEN;
+	// The decoder gives all that it holds before a pipe is waited for.
+	if (!is_sound || (!size && !stream_peek(compressed, 1).size)) {
+		finish_expansion(stream, status);
+	} else if (size && has_expanded_too_far(stream)) {
+		refuse(stream, "expands past the limit of 1 GiB and 512 times its size");
+		end_expansion(stream);
+	}
+}
+
 static void read_more(struct stream *stream, size_t wanted)
 {
-	// The input itself may have asked for `wanted`, so let the buffer grow only as bytes come.
-	size_t room =
-		room_left(stream) ? 1 : MIN(wanted, MAX(stream->unread.size, BUFFER_SIZE / 2));
-	uint8_t *at = stream_room(stream, &room);
+	size_t room;
+	uint8_t *at = room_towards(stream, wanted, &room);
 	ssize_t size = at ? read(stream->fd, at, room) : 0;
 	if (size > 0) {
 		stream_filled(stream, size);
@@ -158,6 +259,32 @@ void stream_refill(struct stream *stream, size_t size)
 		lease_next_mapped_piece(stream);
 	while (stream->fd >= 0 && stream->unread.size < size)
 		read_more(stream, size - stream->unread.size);
+	while (stream->expansion && stream->unread.size < size)
+		expand_more(stream, size - stream->unread.size);
+}
+
+void stream_expand(struct stream *stream, stream_damage_handler *handler, void *context)
+{
+	for (int layers = 0; decoder_recognises(stream_peek(stream, DECODER_MAGIC_SIZE));
+	     layers++) {
+		if (layers == LIMIT_COMPRESSION_LAYERS) {
+			refuse(stream, "has been compressed more than twice");
+			return;
+		}
+		struct decoder *decoder = decoder_new(stream->unread);
+		struct expansion *expansion = decoder ? NEW(struct expansion) : NULL;
+		if (!expansion) {
+			decoder_free(decoder);
+			stream->failure = ENOMEM;
+			return;
+		}
+		// Nothing has been read, so only the stream's own lease has to follow it.
+		*expansion = (struct expansion){ *stream, decoder, handler, context };
+		if (stream->piece)
+			stream->piece->stream = &expansion->compressed;
+		stream_open_empty(stream, stream->name);
+		stream->expansion = expansion;
+	}
 }
 
 bool stream_skip(struct stream *stream, uint64_t size)
@@ -180,7 +307,7 @@ static int copy_rest(struct stream *stream, int fd)
 			return failure;
 		stream_advance(stream, bytes.size);
 	}
-	return stream->failure;
+	return 0;
 }
 
 struct unspool_error *stream_map_whole(struct stream *stream)
@@ -191,6 +318,7 @@ struct unspool_error *stream_map_whole(struct stream *stream)
 	int failure = file_make_temporary(&copy);
 	if (!failure)
 		failure = copy_rest(stream, copy);
+	TRY(stream_error(stream));
 	if (!failure)
 		failure = file_map_descriptor(copy, &stream->file);
 	if (failure)

@@ -15,11 +15,17 @@ struct lease {
 	size_t size;
 };
 
+// Hears that compressed data ends early or is damaged. `offset` counts compressed bytes.
+typedef void stream_damage_handler(void *context, uint64_t offset, const char *method,
+				   const char *fault);
+
 struct stream {
 	const char *name; // for messages
 	int fd;		  // where more bytes come from; -1 if nowhere
 	int failure;	  // the errno value of a failed read
 	bool is_mapped;
+	struct expansion *expansion; // where more bytes come from, if they are compressed
+	const char *refusal;	     // the limit that `failure` stands for, or NULL
 	struct mapped_file file;
 	struct bytes unread; // what is at hand
 	uint64_t offset;     // of `unread`
@@ -30,6 +36,13 @@ struct stream {
 
 // "-" is standard input. `path` has to outlive the stream, and the stream must not move.
 struct unspool_error *stream_open(struct stream *stream, const char *path) MUST_CHECK;
+// The same for a descriptor, which the stream takes over.
+void stream_open_descriptor(struct stream *stream, const char *name, int fd);
+// If the stream is compressed with gzip, zstd or xz, makes it give the expanded bytes. Call it
+// before advancing. Damage ends the stream, and is told to `handler` unless that is NULL.
+void stream_expand(struct stream *stream, stream_damage_handler *handler, void *context);
+// Why the stream ended before its input did, or NULL.
+struct unspool_error *stream_error(const struct stream *stream) MUST_CHECK;
 // A stream that is fed through stream_room() and stream_filled().
 void stream_open_empty(struct stream *stream, const char *name);
 // All leases must have been released.

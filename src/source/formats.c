@@ -21,6 +21,12 @@ static void note_file_times(struct origin *origin, const char *path)
 	origin->began = status.stx_mask & STATX_BTIME && made <= origin->finished ? made : 0;
 }
 
+static void note_damage(void *context, uint64_t offset, const char *method, const char *fault)
+{
+	struct input *input = context;
+	input_damaged(input, input->name, offset, "the %s data %s", method, fault);
+}
+
 static struct unspool_error *open_stream(struct input *input, const char *path)
 {
 	struct stat status;
@@ -38,18 +44,7 @@ static struct unspool_error *open_stream(struct input *input, const char *path)
 	TRY(stream_open(&input->stream, path));
 	input->name = input->stream.name;
 	note_file_times(&input->origin, path);
-	input->bytes_total = input->stream.file.bytes.size;
 	return NULL;
-}
-
-// The command that would expand the file, or NULL.
-static const char *decompressor_for(struct bytes head)
-{
-	if (bytes_start_with(head, "\x1f\x8b", 2))
-		return "zcat";
-	if (bytes_start_with(head, "\x28\xb5\x2f\xfd", 4))
-		return "zstdcat";
-	return bytes_start_with(head, "\3757zXZ", 5) ? "xzcat" : NULL;
 }
 
 // Without a byte order mark, it shows in the zeros beside its first ASCII letters.
@@ -64,9 +59,10 @@ static bool is_utf16(struct bytes head)
 
 static struct unspool_error *open_reader(struct input *input)
 {
+	stream_expand(&input->stream, note_damage, input);
+	input->bytes_total = input->stream.file.bytes.size;
 	struct bytes head = stream_peek(&input->stream, INPUT_HEAD_SIZE);
-	if (input->stream.failure)
-		return error_system(input->stream.failure, "%s", input->name);
+	TRY(stream_error(&input->stream));
 	if (!head.size)
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is empty", input->name);
 	head.size = MIN(head.size, INPUT_HEAD_SIZE);
@@ -80,11 +76,6 @@ static struct unspool_error *open_reader(struct input *input)
 		return error_new(UNSPOOL_ERROR_INPUT,
 				 "%s: is UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8`",
 				 input->name);
-	if (decompressor_for(head))
-		return error_new(
-			UNSPOOL_ERROR_INPUT,
-			"%s: is compressed; pipe it in, as in `%s FILE | unspool report -`",
-			input->name, decompressor_for(head));
 	return input_error(input, 0, "not a recording in any format that unspool reads");
 }
 

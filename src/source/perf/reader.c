@@ -41,6 +41,8 @@ static struct unspool_error *finish(struct perf_reader *reader)
 		return NULL;
 	reader->has_finished = true;
 	count_losses(reader);
+	if (input->stream.refusal)
+		return stream_error(&input->stream);
 	if (input->stream.failure)
 		return error_system(input->stream.failure, "%s: at offset %" PRIu64, input->name,
 				    input->stream.offset);
