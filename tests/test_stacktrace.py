@@ -189,6 +189,25 @@ def test_short_dumps_are_marked_as_truncated(gone, tmp_path):
     assert deep and all(stack.startswith("dumps;[truncated];") for stack in deep)
 
 
+def test_converted_stacks_that_ran_out_of_dump_read_as_truncated(gone, tmp_path):
+    for size in [64, 8192]:
+        capture = dumps.capture_of(gone, size=size)
+        (tmp_path / "converted.syscap").write_bytes(convert(capture)[0])
+        stacks = folded(tmp_path / "converted.syscap")
+        assert stacks == folded(capture.write(tmp_path / "dumps.syscap"))
+        assert any("[truncated]" in stack for stack in stacks) == (size == 64)
+
+
+@pytest.mark.parametrize("kernel_part", [[], [syscap.KERNEL, 0xFFFF_FFFF_8100_0000]])
+def test_live_unwinders_short_stacks_read_as_truncated(kernel_part, gone, tmp_path):
+    capture = dumps.capture_of(gone._replace(dumps=[]))
+    frames = max((dump.frames for dump in gone.dumps), key=len)
+    capture.sample(gone.pid, kernel_part + frames)
+    capture.sample(gone.pid, kernel_part + frames[:-5])
+    stacks = folded(capture.write(tmp_path / "live.syscap"))
+    assert sorted(stack.split(";")[1] for stack in stacks) == ["[truncated]", "_start"]
+
+
 @pytest.mark.parametrize("big_endian", [False, True])
 def test_lost_dropped_and_foreign_frames(big_endian):
     capture = Capture(big_endian)

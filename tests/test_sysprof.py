@@ -101,7 +101,7 @@ def test_what_sysprofs_own_writer_wrote(tmp_path):
 def test_context_markers(capture, chain, stacks):
     capture.process(7, "app")
     at = capture.map_program(chain, 7)
-    user = [at["leaf"], at["middle"] + 1]
+    user = [at["leaf"], at["_start"] + 9]
     capture.sample(7, [USER, *user])
     capture.sample(7, user)
     capture.sample(7, [KERNEL, FIRST, SECOND, USER, *user])
@@ -111,8 +111,8 @@ def test_context_markers(capture, chain, stacks):
     capture.sample(7, [])
     capture.file("/proc/kallsyms.gz", KALLSYMS, chunk_size=10)
     assert stacks(capture) == {
-        "app;middle;leaf": 3,
-        "app;middle;leaf;second;first": 2,
+        "app;_start;leaf": 3,
+        "app;_start;leaf;second;first": 2,
         "app;first": 1,
         "app;[unknown]+0x0": 1,
     }
@@ -131,11 +131,11 @@ def test_order_in_the_file_does_not_matter(capture, chain, stacks):
     capture.process(7, "before")
     at = capture.map_program(chain, 7)
     for _ in range(30):
-        capture.sample(7, [at["leaf"]])
+        capture.sample(7, [USER, at["leaf"]])
     capture.process(7, "after")
     capture.map(7, at["leaf"], at["leaf"] + 1, 0, "/gone/other")
     for _ in range(20):
-        capture.sample(7, [at["leaf"]])
+        capture.sample(7, [USER, at["leaf"]])
     random.Random(1).shuffle(capture.frames)
     assert stacks(capture) == {"before;leaf": 30, "after;[other]+0x0": 20}
 
@@ -144,7 +144,7 @@ def test_maps_and_name_that_come_after_the_sample(capture, chain, stacks):
     at = capture.map_program(chain, 7, time=5000)
     capture.process(7, "app", time=5000)
     capture.map(7, at["leaf"], at["leaf"] + 1, 0, "/gone/later", time=9000)
-    capture.sample(7, [at["leaf"]], time=1000)
+    capture.sample(7, [USER, at["leaf"]], time=1000)
     assert stacks(capture) == {"app;leaf": 1}
 
 
@@ -153,19 +153,19 @@ def test_forks_of_threads_and_processes(capture, chain, stacks):
     capture.fork(7, 8)  # a thread, which has no samples
     at = capture.map_program(chain, 7)
     capture.fork(7, 9)
-    capture.sample(7, [at["leaf"]], tid=9)
+    capture.sample(7, [USER, at["leaf"]], tid=9)
     capture.fork(8, 20)
     capture.exit(7)
-    capture.sample(20, [at["middle"]])
+    capture.sample(20, [USER, at["middle"]])
     capture.process(20, "/bin/child -x")
     capture.map(20, at["middle"], at["middle"] + 1, 0, "/gone/child")
-    capture.sample(20, [at["middle"]])
+    capture.sample(20, [USER, at["middle"]])
     assert stacks(capture) == {"app;leaf": 1, "app;middle": 1, "child;[child]+0x0": 1}
     assert stacks(capture, "--tid", 9, "--pid", 7) == {"app;leaf": 1}
 
 
 def test_maps_of_a_later_process_with_the_same_pid_are_not_used(capture, chain, stacks):
-    capture.sample(7, [0x5500_0000_0000 + programs.symbols(chain)["leaf"].address])
+    capture.sample(7, [USER, 0x5500_0000_0000 + programs.symbols(chain)["leaf"].address])
     capture.exit(7)
     capture.fork(1, 7)
     capture.map_program(chain, 7)
@@ -193,7 +193,7 @@ def test_command_names(command, path, name, stacks):
 
 def test_build_id_of_a_map_is_checked(capture, chain, stacks):
     for pid, build_id in [(7, programs.build_id(chain)), (8, b"\x11" * 20)]:
-        capture.sample(pid, [capture.map_program(chain, pid, build_id=build_id)["leaf"]])
+        capture.sample(pid, [USER, capture.map_program(chain, pid, build_id=build_id)["leaf"]])
     assert stacks(capture, "--pid", 7) == {":7;leaf": 1}
     assert "[chain]+0x" in next(iter(stacks(capture, "--pid", 8)))
 
@@ -202,7 +202,7 @@ def test_capture_from_this_machine_is_checked_by_inode(chain, stacks):
     capture = Capture()
     capture.metadata("hostname", programs.tool("uname", "-n").strip())
     for pid, inode in [(7, chain.stat().st_ino), (8, chain.stat().st_ino + 1)]:
-        capture.sample(pid, [capture.map_program(chain, pid, inode=inode)["leaf"]])
+        capture.sample(pid, [USER, capture.map_program(chain, pid, inode=inode)["leaf"]])
     assert stacks(capture, "--pid", 7) == {":7;leaf": 1}
     assert "[chain]+0x" in next(iter(stacks(capture, "--pid", 8)))
 
@@ -254,7 +254,7 @@ def test_bundle_with_inclusive_ends(capture, stacks):
 def test_bundle_overrules_a_file_that_disagrees(capture, chain, tmp_path):
     at, sizes = capture.map_program(chain, 7), programs.symbols(chain)
     inlined = at["leaf"] + sizes["leaf"].size // 2
-    capture.sample(7, [inlined, at["middle"] + 1, at["outer"] + 1])
+    capture.sample(7, [USER, inlined, at["middle"] + 1, at["outer"] + 1])
     capture.symbols(
         [
             (7, at["leaf"], at["leaf"] + sizes["leaf"].size, "leaf"),
@@ -309,7 +309,7 @@ def test_flatpak_with_its_debug_extension(capture, chain, tmp_path):
         "3 2 8:2 /debug/files /app/lib/debug ro - xfs /dev/vdb rw\n"
         "4 1 8:2 /elsewhere /ap ro - xfs /dev/vdb rw\n",
     )
-    capture.sample(7, [capture.map_program(chain, 7, path="/app/bin/app")["middle"]])
+    capture.sample(7, [USER, capture.map_program(chain, 7, path="/app/bin/app")["middle"]])
     path = capture.write(tmp_path / "a")
     assert self_samples(path) == {"middle": 1}
     assert self_samples(path, "--sort", "dso") == {"/app/bin/app": 1}
@@ -325,7 +325,7 @@ def test_btrfs_subvolumes(capture, chain, stacks, tmp_path):
     capture.file(
         "/proc/7/mountinfo", "2 1 0:3 /home/user/app /app ro - btrfs /dev/vda subvol=/home\n"
     )
-    capture.sample(7, [capture.map_program(chain, 7, path="/app/bin/app")["middle"]])
+    capture.sample(7, [USER, capture.map_program(chain, 7, path="/app/bin/app")["middle"]])
     assert stacks(capture) == {":7;middle": 1}
 
 
@@ -348,7 +348,7 @@ def test_containers_have_their_own_files_under_one_path(capture, chain, stacks, 
     capture.file("/proc/8/mountinfo", f"1 0 0:9 / / rw - overlay overlay rw,{layers}\n")
     capture.overlay(9, tmp_path / "empty")
     for pid in (7, 8, 9, 10):
-        capture.sample(pid, [capture.map_program(chain, pid)["middle"]])
+        capture.sample(pid, [USER, capture.map_program(chain, pid)["middle"]])
     offset = programs.symbols(chain)["middle"].address
     assert set(stacks(capture)) == {":7;in_a", ":8;in_b", f":9;[chain]+{offset:#x}", ":10;middle"}
 
@@ -560,5 +560,5 @@ def test_allocation_stacks_at_a_recorders_limit(capture, chain, stacks, event, d
 def test_other_stacks_at_the_collectors_limit(capture, chain, stacks, kind):
     for pid, depth in enumerate([64, 126, 128], 7):
         at = capture.map_program(chain, pid)
-        capture.sample(pid, [at["leaf"] + 1] * depth, kind=kind)
-    assert cut_depths(stacks(capture)) == {64: False, 126: True, 128: True}
+        capture.sample(pid, [at["leaf"] + 1] * (depth - 1) + [at["_start"] + 9], kind=kind)
+    assert cut_depths(stacks(capture)) == {63: False, 125: True, 127: True}

@@ -43,7 +43,8 @@ enum sample_flags {
 	SAMPLE_CHAIN_CUT = 1 << 2,
 	// The chain's user entries are call instructions, not return addresses.
 	SAMPLE_CALL_SITES = 1 << 3,
-	// The stack went on past the dump, as far as the recorder could tell.
+	// The stack went on past the dump, as far as the recorder could tell. With only a chain,
+	// the recorder unwound that from a dump, and does not say whether it got to the end.
 	SAMPLE_STACK_FULL = 1 << 4,
 	// The registers are those of a 32-bit program.
 	SAMPLE_32_BIT = 1 << 5,

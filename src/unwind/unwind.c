@@ -187,6 +187,27 @@ static enum stack_end end_of_chain(const struct sample *sample, struct chain_sum
 	return sample->mode == MODE_USER ? END_STACK_UNREADABLE : END_KERNEL;
 }
 
+// Another program unwound the chain from a dump. It is whole only if it ends at an entry point,
+// which we cannot tell without the binary.
+static enum stack_end end_of_unwound_chain(struct unwinder *unwinder,
+					   const struct stack_request *request,
+					   const struct frame *outermost)
+{
+	bool is_return = outermost->flags & FRAME_RETURN;
+	const struct cached_mapping *mapping =
+		unwinder_mapping(unwinder, request->user, outermost->address - is_return);
+	struct binary *binary = mapping && mapping->module->kind != MODULE_ANONYMOUS
+					? module_binary(mapping->module)
+					: NULL;
+	const struct cpu *cpu = binary ? cpu_of(binary_elf(binary)->arch) : NULL;
+	if (!cpu)
+		return END_RECORDED;
+	struct pc_key place = pc_key_of(cpu, mapping, outermost->address, is_return);
+	return unwinder_rule_at(unwinder, mapping->module, place).kind == STEP_OUTERMOST
+		       ? END_RECORDED
+		       : END_UNEXPLAINED;
+}
+
 static bool has_user_chain(const struct sample *sample)
 {
 	for (size_t i = 0; i + 2 < sample->chain_length; i++)
@@ -221,6 +242,9 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 		mend_aarch64_chain(unwinder, request, chain.user_start, frames);
 	enum stack_end end =
 		cpu ? walk_user_stack(unwinder, cpu, request, frames) : end_of_chain(sample, chain);
+	if (unlikely(end == END_RECORDED && sample->flags & SAMPLE_STACK_FULL) &&
+	    !sample->register_mask && chain.has_user_part && frames->count > chain.user_start)
+		end = end_of_unwound_chain(unwinder, request, vec_last(frames));
 	put_sampled_instruction_first(unwinder, request, first, chain.first_mode, frames);
 	return end;
 }

@@ -183,8 +183,12 @@ static inline void set_chain(const struct sysprof_reader *reader,
 	sample->chain_length = count;
 	if (!count)
 		return;
+	// No program that unwinds dumps for Sysprof leaves a marker before the user frames.
+	bool is_unmarked = sample->chain[0] != CHAIN_USER && !has_user_marker(c);
+	if (is_unmarked && parsed->event_type == EVENT_TYPE_SAMPLES)
+		sample->flags |= SAMPLE_STACK_FULL;
 	if (unlikely(reader->swap || reader->jit_names.count ||
-		     (sample->chain[0] == CHAIN_KERNEL && !has_user_marker(c))))
+		     (sample->chain[0] == CHAIN_KERNEL && is_unmarked)))
 		rewrite_chain(reader, process, c, arena, sample);
 	if (unlikely(!sample->chain))
 		return;
