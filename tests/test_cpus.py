@@ -51,6 +51,7 @@ def check_without_tables(run, folder):
 # Without symbols it is not always plain which of ARM's instruction sets an instruction is in.
 def check_stripped(run, folder):
     verdicts = run.verdicts(folder, stepping.altered(run.program, run.cpu, "stripped", "-S"))
+    assert verdicts["wrong"] == 0
     assert verdicts["whole"] >= len(run.samples) * (0.97 if run.cpu.name == "arm" else 1)
 
 

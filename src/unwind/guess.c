@@ -14,56 +14,6 @@ static uint64_t sp_of(const struct walk *walk)
 	return walk->at.registers[walk->cpu->sp];
 }
 
-static bool read_word(const struct walk *walk, uint64_t address, uint64_t *value)
-{
-	return walk_read(walk, address, walk->cpu->word_size, value);
-}
-
-enum return_kind {
-	NO_RETURN,
-	POSSIBLE_RETURN,
-	// From a direct call to a function that has tables. That is not our frame's function,
-	// unless it went on by a tail call.
-	RETURN_FROM_ANOTHER,
-};
-
-static enum return_kind judge_return(const struct walk *walk, uint64_t pc)
-{
-	pc &= walk->pointer_mask;
-	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
-	struct site site;
-	if (!mapping || mapping->is_data)
-		return NO_RETURN;
-	if (!site_of(mapping->module, pc_key_of(walk->cpu, mapping, pc, true), &site) ||
-	    !site_code_at(&site, site.pc - 1).size)
-		return POSSIBLE_RETURN;
-	uint64_t target;
-	struct fde fde;
-	enum flow call = call_before(&site, &target);
-	if (call == FLOW_NOWHERE)
-		return is_synthetic_return_site(&site) ? POSSIBLE_RETURN : NO_RETURN;
-	return call == FLOW_CALL && !binary_is_in_plt(site.binary, target) &&
-			       binary_find_fde(site.binary, target, &fde)
-		       ? RETURN_FROM_ANOTHER
-		       : POSSIBLE_RETURN;
-}
-
-// Start-up code that jumps to its first function, as musl's does on AArch64 and RISC-V, leaves both
-// of these zero.
-static bool is_at_zeroed_link(const struct walk *walk)
-{
-	return cpu_has_link(walk->cpu) && walk->cpu->arch != ARCH_ARM && !walk->at.pc &&
-	       walk_knows(walk, walk->cpu->fp) && !walk->at.registers[walk->cpu->fp];
-}
-
-bool walk_is_plausible(const struct walk *walk)
-{
-	if (walk->at.is_return)
-		return judge_return(walk, walk->at.pc) != NO_RETURN || is_at_zeroed_link(walk);
-	const struct cached_mapping *mapping = walk_mapping_of(walk, walk->at.pc, false);
-	return mapping && !mapping->is_data;
-}
-
 static bool return_to(struct walk *walk, uint64_t pc, uint64_t sp)
 {
 	walk->at.pc = pc & walk->pointer_mask;
@@ -73,21 +23,12 @@ static bool return_to(struct walk *walk, uint64_t pc, uint64_t sp)
 	return true;
 }
 
-// `pc` is a possible return address.
-static struct step_rule rule_for_return(const struct walk *walk, uint64_t pc)
-{
-	pc &= walk->pointer_mask;
-	const struct cached_mapping *mapping = walk_mapping_of(walk, pc, true);
-	return unwinder_rule_at(walk->unwinder, mapping->module,
-				pc_key_of(walk->cpu, mapping, pc, true));
-}
-
 // After a step that left the stack pointer too low. If the frame that we are now in has a record,
 // its frame pointer points to that, and its rule says how far below the stack pointer is.
 static void raise_stack_pointer(struct walk *walk)
 {
 	const struct cpu *cpu = walk->cpu;
-	struct step_rule rule = rule_for_return(walk, walk->at.pc);
+	struct step_rule rule = walk_rule_for_return(walk, walk->at.pc);
 	uint64_t sp =
 		walk->at.registers[cpu->fp] + cpu->record_offset - rule.fp_offset - rule.cfa_offset;
 	if (rule.kind == STEP_FROM_SP && walk_knows(walk, cpu->fp) &&
@@ -102,9 +43,9 @@ static uint64_t sp_above_record(const struct walk *walk, uint64_t record, uint64
 {
 	uint64_t word = walk->cpu->word_size, above = record + 2 * word, saved, original;
 	for (uint64_t i = 1; !cpu_has_link(walk->cpu) && i <= MAX_PUSHED_REGISTERS; i++)
-		if (read_word(walk, record - i * word, &saved) &&
+		if (walk_read_word(walk, record - i * word, &saved) &&
 		    saved - above <= LARGEST_ALIGNMENT &&
-		    read_word(walk, saved - word, &original) && original == pc)
+		    walk_read_word(walk, saved - word, &original) && original == pc)
 			return saved;
 	return above;
 }
@@ -113,18 +54,16 @@ static bool step_by_frame_pointer(struct walk *walk, bool has_code)
 {
 	const struct cpu *cpu = walk->cpu;
 	uint64_t fp = walk->at.registers[cpu->fp], record = fp + cpu->record_offset, saved_fp, pc;
-	if (!walk_knows(walk, cpu->fp))
+	if (!walk_knows(walk, cpu->fp) || record < sp_of(walk) || record % cpu->word_size)
 		return false;
-	if (!fp && walk->at.came_by_frame_pointer)
-		return walk_stop(walk, END_ENTRY);
-	if (record < sp_of(walk) || record % cpu->word_size)
-		return false;
-	if (!read_word(walk, record, &saved_fp) || !read_word(walk, record + cpu->word_size, &pc))
+	if (!walk_read_word(walk, record, &saved_fp) ||
+	    !walk_read_word(walk, record + cpu->word_size, &pc))
 		// Only a chain that has held so far says anything about the size of the dump.
 		return walk->at.came_by_frame_pointer && record - sp_of(walk) < LARGEST_FRAME &&
 		       walk_stop_unreadable(walk, record);
 	// The frame pointer may be some outer function's, and following it would skip frames.
-	if (judge_return(walk, pc) != POSSIBLE_RETURN)
+	if (walk_judge_return(walk, pc) != POSSIBLE_RETURN ||
+	    walk_may_skip_frames(walk, record, pc))
 		return false;
 	return_to(walk, pc,
 		  has_code ? sp_above_record(walk, record, pc)
@@ -144,12 +83,12 @@ static bool step_by_link(struct walk *walk)
 	if (!walk_knows(walk, cpu->link))
 		return false;
 	uint64_t link = walk->at.registers[cpu->link] & walk->pointer_mask, recorded;
-	if (judge_return(walk, link) == NO_RETURN)
+	if (walk_judge_return(walk, link) == NO_RETURN)
 		return false;
 	const struct module *caller = walk_mapping_of(walk, link, true)->module;
 	uint64_t record = walk->at.registers[cpu->fp] + cpu->record_offset;
 	if (caller == walk->module || (caller->jit && walk->module && walk->module->jit) ||
-	    (read_word(walk, record + cpu->word_size, &recorded) &&
+	    (walk_read_word(walk, record + cpu->word_size, &recorded) &&
 	     (recorded & walk->pointer_mask) == link))
 		return false;
 	return_to(walk, link, sp_of(walk));
@@ -161,22 +100,50 @@ static bool step_by_link(struct walk *walk)
 // The first of so many words on the stack that is a possible return address, and where it is.
 static bool find_return(const struct walk *walk, unsigned words, uint64_t *pc, uint64_t *slot)
 {
-	for (*slot = sp_of(walk); words-- && read_word(walk, *slot, pc);
+	for (*slot = sp_of(walk); words-- && walk_read_word(walk, *slot, pc);
 	     *slot += walk->cpu->word_size)
-		if (judge_return(walk, *pc) != NO_RETURN)
+		if (walk_judge_return(walk, *pc) != NO_RETURN)
 			return true;
 	return false;
 }
 
+// The first entry of a PLT saves the link register before it goes on to the dynamic linker.
+static void allow_for_first_stub(const struct site *site, struct cfi_row *row)
+{
+	static const struct {
+		enum arch arch;
+		struct bytes push;
+		int32_t size;
+		unsigned instructions; // after the push, up to the jump
+	} entries[] = {
+		{ ARCH_AARCH64, CODE("\xf0\x7b\xbf\xa9"), 16, 4 }, // stp x16, x30, [sp, #-16]!
+		{ ARCH_ARM, CODE("\x04\xe0\x2d\xe5"), 4, 3 },	   // str lr, [sp, #-4]!
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		for (uint64_t back = 1; back <= entries[i].instructions; back++) {
+			if (site->cpu->arch != entries[i].arch ||
+			    !bytes_start_with(site_code_at(site, site->pc - 4 * back),
+					      entries[i].push.at, entries[i].push.size))
+				continue;
+			row->cfa.value = entries[i].size;
+			row->registers[site->cpu->link] =
+				(struct cfi_rule){ .kind = CFI_AT_OFFSET,
+						   .value = -site->cpu->word_size };
+		}
+	}
+}
+
 // A stub leaves the callee-saved registers alone. The lazy half of an x86 one pushes up to two
 // words, and neither is an address of code.
-static bool step_out_of_stub(struct walk *walk)
+static bool step_out_of_stub(struct walk *walk, const struct site *site)
 {
 	const struct cpu *cpu = walk->cpu;
 	struct cfi_row row = { .cfa = { .kind = CFI_IN_REGISTER, .column = cpu->sp },
 			       .return_column = cpu_has_link(cpu) ? cpu->link : cpu->pc };
 	uint64_t pc, slot;
-	if (!cpu_has_link(cpu)) {
+	if (cpu_has_link(cpu)) {
+		allow_for_first_stub(site, &row);
+	} else {
 		if (!find_return(walk, 3, &pc, &slot))
 			return false;
 		row.cfa.value = (int32_t)(slot - sp_of(walk)) + cpu->word_size;
@@ -193,7 +160,7 @@ static bool step_to_outermost(struct walk *walk)
 {
 	uint64_t pc, slot;
 	return find_return(walk, MAX_WORDS_SEARCHED, &pc, &slot) &&
-	       rule_for_return(walk, pc).kind == STEP_OUTERMOST &&
+	       walk_rule_for_return(walk, pc).kind == STEP_OUTERMOST &&
 	       return_to(walk, pc, slot + walk->cpu->word_size);
 }
 
@@ -219,12 +186,12 @@ static bool step_out_of_system_call(struct walk *walk)
 	bool is_in_kernel = walk->request->sample->mode == MODE_KERNEL;
 	uint64_t sp = sp_of(walk), pc;
 	for (int pushed = PUSHED; pushed >= 0; pushed -= 4) {
-		if (!read_word(walk, sp + pushed, &pc) ||
-		    !(follows_system_call(walk, pc) ||
-		      (is_in_kernel && pushed == PUSHED && judge_return(walk, pc) != NO_RETURN)))
+		if (!walk_read_word(walk, sp + pushed, &pc) ||
+		    !(follows_system_call(walk, pc) || (is_in_kernel && pushed == PUSHED &&
+							walk_judge_return(walk, pc) != NO_RETURN)))
 			continue;
 		if (pushed == PUSHED)
-			read_word(walk, sp, &walk->at.registers[walk->cpu->fp]);
+			walk_read_word(walk, sp, &walk->at.registers[walk->cpu->fp]);
 		return return_to(walk, pc, sp + pushed + 4);
 	}
 	return false;
@@ -238,7 +205,7 @@ static bool step_through_signal(struct walk *walk)
 	struct position before = walk->at;
 	struct cfi_row row;
 	uint64_t information;
-	if (cpu->arch == ARCH_I386 && read_word(walk, sp_of(walk) + 4, &information) &&
+	if (cpu->arch == ARCH_I386 && walk_read_word(walk, sp_of(walk) + 4, &information) &&
 	    information != sp_of(walk) + 12)
 		trampoline = &cpu->trampolines[2];
 	make_signal_row(cpu, trampoline, &row);
@@ -272,13 +239,19 @@ bool walk_step_without_rules(struct walk *walk)
 	bool is_innermost = !walk->at.is_return;
 	walk->end = why_no_rules(module);
 	if (has_code && is_innermost && binary_is_in_plt(site.binary, site.pc))
-		return step_out_of_stub(walk);
+		return step_out_of_stub(walk, &site);
 	if (!has_code && module && module->kind == MODULE_VDSO && step_out_of_missing_vdso(walk))
 		return true;
+	if (step_by_link(walk))
+		return true;
+	uint64_t pc, sp;
+	enum frameless frameless = has_code ? HAS_FRAME : walk_judge_innermost(walk, &pc, &sp);
+	if (frameless != HAS_FRAME)
+		return frameless == HAS_NO_FRAME && return_to(walk, pc, sp);
 	// Thumb code keeps no chain, so on ARM the frame pointer is likely some outer function's.
 	bool may_be_chained =
 		!has_code || walk->cpu->arch != ARCH_ARM || walk->at.came_by_frame_pointer;
-	if (step_by_link(walk) || (may_be_chained && step_by_frame_pointer(walk, has_code)))
+	if (may_be_chained && step_by_frame_pointer(walk, has_code))
 		return true;
 	return has_code && walk->end == END_NO_RULES &&
 	       !(is_innermost && cpu_has_link(walk->cpu)) && step_to_outermost(walk);

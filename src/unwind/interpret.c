@@ -150,6 +150,9 @@ bool walk_step_by_row(struct walk *walk, const struct cfi_row *row)
 	    !recover(&in, cpu->sp, &sp))
 		return in.is_unreadable ? walk_stop_unreadable(walk, in.unreadable_address)
 					: walk_stop_unknown_register(walk);
+	// On RISC-V, glibc ends a stack by naming a register that it has zeroed.
+	if (!caller.pc && row->registers[row->return_column].kind == CFI_IN_REGISTER)
+		return walk_stop(walk, END_ENTRY);
 	if (row->is_signal_frame)
 		caller.is_on_other_stack |= sp - old_sp > LARGEST_SIGNAL_FRAME;
 	else if (sp < old_sp || (sp == old_sp && at->is_return))

@@ -16,12 +16,15 @@ struct track {
 };
 
 // Adds the frame that the track is at. False if it cannot be left by a quick step.
-static inline bool leave_frame(struct unwinder *unwinder, struct track *track, uint32_t tag)
+__attribute__((always_inline)) static inline bool leave_frame(struct unwinder *unwinder,
+							      struct track *track, uint32_t tag)
 {
 	const struct cached_step *known = step_slot(unwinder, track->pc);
 	bool is_return = tag == track->return_tag;
 	if (unlikely(known->pc != track->pc || known->tag != tag) &&
-	    !unwinder_learn_step(unwinder, track->cpu, track->request->user, track->pc, is_return))
+	    !unwinder_learn_step(unwinder, track->cpu,
+				 (struct witness){ track->request, track->to.sp }, track->pc,
+				 is_return))
 		return false;
 	struct quick_step to;
 	if (!plan_quick_step(known->rule, track->to.sp, track->fp - track->start, track->last_word,

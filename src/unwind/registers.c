@@ -72,6 +72,7 @@ bool walk_load_registers(struct walk *walk)
 	struct position *at = &walk->at;
 	at->known = at->registers[cpu->sp] = at->registers[cpu->fp] = 0;
 	at->is_return = at->came_by_frame_pointer = at->is_on_other_stack = false;
+	walk->is_below_throw = false;
 	load_register(walk, cpu->perf_sp, cpu->sp);
 	load_register(walk, cpu->perf_fp, cpu->fp);
 	load_register(walk, cpu->perf_link, cpu->link);

@@ -79,9 +79,8 @@ static enum row_kind row_of_go_frame(const struct cpu *cpu, const struct go_fram
 }
 
 // Go's own table comes first: its DWARF knows of neither entry points nor changes of stack.
-// `*code_end` becomes the end of what a description covers, if the row is from one.
-static enum row_kind look_in_tables(const struct site *site, struct cfi_row *row,
-				    uint64_t *code_end)
+// `*used` becomes the description, if the row is from one.
+static enum row_kind look_in_tables(const struct site *site, struct cfi_row *row, struct fde *used)
 {
 	uint64_t address = site_instruction(site);
 	struct go_frame go_frame;
@@ -93,7 +92,7 @@ static enum row_kind look_in_tables(const struct site *site, struct cfi_row *row
 		return site->cpu->arch == ARCH_ARM
 			       ? exidx_row_at(binary_elf(site->binary), address, row)
 			       : ROW_NONE;
-	*code_end = fde.end;
+	*used = fde;
 	if (!cfi_row_at(cfi, &fde, address, row))
 		return ROW_DAMAGED;
 	return row->registers[row->return_column].kind == CFI_UNDEFINED ? ROW_OUTERMOST : ROW_SURE;
@@ -101,8 +100,8 @@ static enum row_kind look_in_tables(const struct site *site, struct cfi_row *row
 
 enum row_kind find_row_in_tables(const struct site *site, struct cfi_row *row)
 {
-	uint64_t code_end;
-	return look_in_tables(site, row, &code_end);
+	struct fde used;
+	return look_in_tables(site, row, &used);
 }
 
 // The dynamic linker starts in assembly that has no rules, and so does all that uses musl or ARM.
@@ -206,10 +205,11 @@ static bool may_be_synthetic_return(const struct site *site, const struct found_
 
 void find_row(const struct site *site, struct found_row *found)
 {
-	uint64_t code_end = 0;
-	found->kind = look_in_tables(site, &found->row, &code_end);
+	found->fde.end = 0;
+	found->kind = look_in_tables(site, &found->row, &found->fde);
 	found->is_synthetic_return = false;
-	if (may_be_synthetic_return(site, found, code_end) && is_synthetic_return_site(site)) {
+	if (may_be_synthetic_return(site, found, found->fde.end) &&
+	    is_synthetic_return_site(site)) {
 		const struct trampoline *trampoline = trampoline_at(site);
 		found->is_synthetic_return = true;
 		found->kind = trampoline ? ROW_SURE : ROW_OUTERMOST;

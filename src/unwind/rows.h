@@ -43,6 +43,7 @@ struct found_row {
 	bool is_synthetic_return;
 	// On AArch64: the frame pointer is the caller's, and the link register leads to that.
 	bool has_no_frame_record;
+	struct fde fde; // that the row is from; its end is 0 if there is none
 	struct cfi_row row;
 };
 

@@ -39,7 +39,8 @@ static struct step_rule reduce(const struct cpu *cpu, const struct cfi_row *row)
 	};
 }
 
-static struct step_rule rule_of(const struct cpu *cpu, const struct found_row *found)
+static struct step_rule rule_of(const struct cpu *cpu, const struct site *site,
+				const struct found_row *found)
 {
 	static const uint8_t kinds[] = { [ROW_NONE] = STEP_NO_RULES,
 					 [ROW_OUTERMOST] = STEP_OUTERMOST,
@@ -48,6 +49,11 @@ static struct step_rule rule_of(const struct cpu *cpu, const struct found_row *f
 	struct step_rule rule = found->kind == ROW_SURE || found->kind == ROW_GUESSED
 					? reduce(cpu, &found->row)
 					: (struct step_rule){ .kind = kinds[found->kind] };
+	if (found->kind == ROW_SURE && may_land_exception(site, &found->row))
+		rule.kind = STEP_THROWS;
+	// Where there is a link register, the innermost frame's row is from the code already.
+	rule.is_on_trial = found->kind == ROW_SURE && found->fde.end && rule.kind == STEP_FROM_SP &&
+			   (site->is_return || !cpu_has_link(cpu));
 	rule.is_guessed = found->kind == ROW_GUESSED;
 	rule.is_synthetic_return = found->is_synthetic_return;
 	rule.has_no_frame_record = found->has_no_frame_record;
@@ -68,17 +74,66 @@ bool site_of(struct module *module, struct pc_key place, struct site *site)
 	return true;
 }
 
-static void find_row_of(struct module *module, struct pc_key place, struct found_row *found)
+// Nothing but padding, which is zeros.
+static bool is_empty(const struct fde *fde)
 {
-	struct site site;
+	for (size_t i = 0; i < fde->instructions.left; i++)
+		if (fde->instructions.at[i])
+			return false;
+	return true;
+}
+
+// No tables tell where a fiber starts, nor that its stack is being exchanged for another.
+static void allow_for_fibers(const struct site *site, struct found_row *found)
+{
+	bool has_tables = found->kind == ROW_SURE && found->fde.end;
+	if (site->is_return && (!has_tables || cpu_has_link(site->cpu)) && is_fiber_start(site)) {
+		found->kind = ROW_OUTERMOST;
+		found->is_synthetic_return = true;
+	} else if (!site->is_return &&
+		   (has_tables ? is_empty(&found->fde) : found->kind <= ROW_GUESSED) &&
+		   is_between_stacks(site, has_tables)) {
+		found->kind = ROW_SWITCHES_STACKS;
+	}
+}
+
+// With no symbol, an ARM instruction's state is judged from the code around it, which misleads just
+// where the two instruction sets meet. There the row stands only if the other state gives no other.
+static bool hangs_on_thumb_state(const struct site *site, const struct cfi_row *row)
+{
+	enum {
+		NEARBY = 32
+	};
+	struct symbol symbol;
+	if (site->cpu->arch != ARCH_ARM || site->is_return || site->pc % 4 ||
+	    binary_symbol_at(site->binary, SYMBOLS_OF_CODE, site->pc, &symbol) ||
+	    (arm_is_thumb(site->binary, site->pc - NEARBY) == site->is_thumb &&
+	     arm_is_thumb(site->binary, site->pc + NEARBY) == site->is_thumb))
+		return false;
+	struct site other = *site;
+	struct cfi_row its;
+	other.is_thumb = !site->is_thumb;
+	return row_from_epilogue(&other, true, &its) && !rows_have_same_frame(row, &its);
+}
+
+// `site` is set if there is a row.
+static void find_row_of(struct module *module, struct pc_key place, struct site *site,
+			struct found_row *found)
+{
 	found->kind = ROW_NONE;
 	found->is_synthetic_return = found->has_no_frame_record = false;
-	if (!site_of(module, place, &site))
+	if (!site_of(module, place, site))
 		return;
-	if (!place.is_second_try)
-		find_row(&site, found);
-	else if (find_second_row(&site, &found->row))
-		found->kind = ROW_GUESSED;
+	if (place.is_second_try) {
+		if (find_second_row(site, &found->row) || row_from_prologue(site, &found->row))
+			found->kind = ROW_GUESSED;
+		return;
+	}
+	find_row(site, found);
+	allow_for_fibers(site, found);
+	if ((found->kind == ROW_SURE || found->kind == ROW_GUESSED) &&
+	    hangs_on_thumb_state(site, &found->row))
+		found->kind = ROW_NONE;
 }
 
 static inline uint64_t hash_of(struct pc_key place)
@@ -92,44 +147,84 @@ static inline bool is_same_place(const struct pc_key *a, const struct pc_key *b)
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
+inline struct cached_rule *unwinder_find_rule(struct unwinder *unwinder, struct pc_key place)
+{
+	table_for_each_match(index, &unwinder->rule_table, hash_of(place))
+		if (likely(is_same_place(&unwinder->rules.at[index].key, &place)))
+			return &unwinder->rules.at[index];
+	return NULL;
+}
+
+static struct cached_rule *add_rule(struct unwinder *unwinder, struct module *module,
+				    struct pc_key place, struct cached_rule *spare)
+{
+	struct site site;
+	struct found_row found;
+	find_row_of(module, place, &site, &found);
+	*spare = (struct cached_rule){ place, rule_of(cpu_of(place.arch), &site, &found) };
+	if (found.kind == ROW_SURE && found.fde.end) {
+		spare->function = found.fde.start;
+		spare->has_empty_tables = is_empty(&found.fde);
+	}
+	uint32_t index =
+		table_push(&unwinder->rule_table, hash_of(place), &unwinder->rules, *spare);
+	return index == NONE ? spare : &unwinder->rules.at[index];
+}
+
+// Holds until the next call. It is `*spare` if memory ran out.
+static inline struct cached_rule *load_rule(struct unwinder *unwinder, struct module *module,
+					    struct pc_key place, struct cached_rule *spare)
+{
+	return unwinder_find_rule(unwinder, place) ?: add_rule(unwinder, module, place, spare);
+}
+
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
 				  struct pc_key place)
 {
-	uint64_t hash = hash_of(place);
-	table_for_each_match(index, &unwinder->rule_table, hash)
-		if (likely(is_same_place(&unwinder->rules.at[index].key, &place)))
-			return unwinder->rules.at[index].rule;
-	struct found_row found;
-	find_row_of(module, place, &found);
-	struct cached_rule cached = { place, rule_of(cpu_of(place.arch), &found) };
-	(void)table_push(&unwinder->rule_table, hash, &unwinder->rules, cached);
-	return cached.rule;
+	struct cached_rule spare;
+	return load_rule(unwinder, module, place, &spare)->rule;
+}
+
+static struct step_rule tried_rule(struct unwinder *unwinder, struct module *module,
+				   struct pc_key place, struct witness witness)
+{
+	struct cached_rule spare, *cached = load_rule(unwinder, module, place, &spare);
+	if (cached->rule.is_on_trial)
+		unwinder_try_rule(unwinder, module, cached, witness);
+	return cached->rule;
 }
 
 // Most changes to an address space move no code, so an entry from an older version often needs only
 // a new tag.
-struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
-				  struct pc_key place, uint64_t pc, uint32_t tag)
+__attribute__((always_inline)) inline struct step_rule
+unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
+		 struct pc_key place, uint64_t pc, uint32_t tag, struct witness witness)
 {
 	struct cached_step *slot = step_slot(unwinder, pc);
-	bool is_known = slot->pc == pc && slot->offset == place.offset &&
-			slot->module == place.module && (slot->tag ^ tag) % TAG_VERSION_UNIT == 0;
-	struct step_rule rule =
-		is_known ? slot->rule : unwinder_rule_at(unwinder, mapping->module, place);
-	if (mapping != &unwinder->timed_mapping && rule.kind <= STEP_FROM_FP && !rule.is_guessed &&
+	bool is_timed = mapping == &unwinder->timed_mapping;
+	if (slot->pc == pc && slot->offset == place.offset && slot->module == place.module &&
+	    (slot->tag ^ tag) % TAG_VERSION_UNIT == 0) {
+		slot->tag = is_timed ? slot->tag : tag;
+		return slot->rule;
+	}
+	// A trial looks up another mapping, which may take the place of this one.
+	struct step_rule rule = tried_rule(unwinder, mapping->module, place, witness);
+	if (!is_timed && rule.kind <= STEP_FROM_FP && !rule.is_guessed && !rule.is_on_trial &&
 	    !rule.is_synthetic_return)
 		*slot = (struct cached_step){ pc, place.offset, rule, place.module, tag };
 	return rule;
 }
 
-bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
+bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct witness witness,
 			 uint64_t pc, bool is_return)
 {
-	const struct cached_mapping *mapping = unwinder_mapping(unwinder, space, pc - is_return);
+	const struct cached_mapping *mapping =
+		unwinder_mapping(unwinder, witness.request->user, pc - is_return);
 	if (!mapping || mapping->is_data || mapping == &unwinder->timed_mapping)
 		return false;
-	uint32_t tag = step_tag(cpu, space, is_return);
-	unwinder_step_at(unwinder, mapping, pc_key_of(cpu, mapping, pc, is_return), pc, tag);
+	uint32_t tag = step_tag(cpu, witness.request->user, is_return);
+	unwinder_step_at(unwinder, mapping, pc_key_of(cpu, mapping, pc, is_return), pc, tag,
+			 witness);
 	return step_slot(unwinder, pc)->pc == pc && step_slot(unwinder, pc)->tag == tag;
 }
 
@@ -138,8 +233,9 @@ const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module
 {
 	struct cached_row *cached = &unwinder->rows[hash_of(place) % ROW_CACHE_SIZE];
 	if (!is_same_place(&cached->key, &place)) {
+		struct site site;
 		cached->key = place;
-		find_row_of(module, place, &cached->found);
+		find_row_of(module, place, &site, &cached->found);
 	}
 	return &cached->found;
 }

@@ -46,7 +46,7 @@ static bool step_by_rule(struct walk *walk, struct step_rule rule)
 	return true;
 }
 
-static bool step_as_told(struct walk *walk, struct step_rule rule)
+bool walk_step_as_told(struct walk *walk, struct step_rule rule)
 {
 	if (rule.kind != STEP_INTERPRET && !walk->is_thorough)
 		return step_by_rule(walk, rule);
@@ -69,12 +69,27 @@ static bool step_by_second_row(struct walk *walk)
 	return false;
 }
 
+// Code that is read on past a call that never returns is the next function's, which leaves the
+// stack as it finds it. So the frame seems to be empty, as an x86 one that makes a call seldom is.
+static bool has_run_into_next_function(const struct walk *walk, struct step_rule rule)
+{
+	struct site site, caller;
+	uint64_t target;
+	if (!rule.is_guessed || !walk->place.is_return || rule.kind != STEP_FROM_SP ||
+	    rule.cfa_offset != walk->cpu->word_size || cpu_has_link(walk->cpu))
+		return false;
+	return !site_of(walk->module, walk->place, &site) ||
+	       !walk_return_site(walk, walk->at.pc, &caller) || caller.binary != site.binary ||
+	       !direct_call_before(&caller, &target) || target >= site.pc ||
+	       !code_runs_into(&site, target);
+}
+
 // For a rule that was read from the code, or a stack pointer that a frame pointer gave.
 static bool step_with_care(struct walk *walk, struct step_rule rule)
 {
 	struct position before = walk->at;
-	bool has_stepped = step_as_told(walk, rule);
-	if (has_stepped && walk_is_plausible(walk))
+	bool has_stepped = walk_step_as_told(walk, rule);
+	if (has_stepped && walk_is_plausible(walk) && !has_run_into_next_function(walk, rule))
 		return true;
 	if (!has_stepped && (walk->wants_thorough || walk->end != END_BAD_RULES))
 		return false;
@@ -89,14 +104,17 @@ static bool step_with_care(struct walk *walk, struct step_rule rule)
 static bool step_in_doubt(struct walk *walk, struct step_rule rule)
 {
 	struct position before = walk->at;
-	if (step_as_told(walk, rule) && walk_is_plausible(walk))
+	if (walk_step_as_told(walk, rule) && walk_is_plausible(walk))
 		return true;
+	// Some fibers start with a return address of zero, but any slot of a frame may hold one.
+	if (!walk->at.pc && walk_read_code(walk) == READING_AGREES)
+		return walk_stop(walk, END_ENTRY);
 	walk->at = before;
 	return step_by_second_row(walk) || walk_step_without_red_zone(walk) ||
-	       step_as_told(walk, rule);
+	       walk_step_as_told(walk, rule);
 }
 
-static bool step(struct walk *walk, struct step_rule rule)
+static bool step(struct walk *walk, struct step_rule rule, size_t depth)
 {
 	switch (rule.kind) {
 	case STEP_OUTERMOST:
@@ -105,10 +123,17 @@ static bool step(struct walk *walk, struct step_rule rule)
 		return walk_stop(walk, END_SWITCHED_STACK);
 	case STEP_NO_RULES:
 		return walk_step_without_rules(walk);
+	case STEP_THROWS:
+		return walk_step_out_of_throw(walk, depth);
 	default:
+		if (rule.is_on_trial && walk_is_overruled(walk))
+			return step_by_second_row(walk) || walk_stop(walk, END_BAD_RULES);
+		if (walk->is_below_throw && rule.kind <= STEP_FROM_FP && !rule.is_guessed)
+			return walk_step_below_throw(walk, rule);
 		if (rule.is_guessed || walk->at.came_by_frame_pointer)
 			return step_with_care(walk, rule);
-		return walk->doubts_tables ? step_in_doubt(walk, rule) : step_as_told(walk, rule);
+		return walk->doubts_tables ? step_in_doubt(walk, rule)
+					   : walk_step_as_told(walk, rule);
 	}
 }
 
@@ -119,6 +144,22 @@ static bool is_between_programs(const struct sample *sample)
 	return sample->mode == MODE_KERNEL && !sample->stack.size;
 }
 
+static enum stack_end end_outside_code(const struct walk *walk)
+{
+	if (walk->at.pc)
+		return END_NO_MAP;
+	return walk_is_at_zeroed_link(walk) ? END_ENTRY : END_BAD_RULES;
+}
+
+static struct step_rule rule_here(const struct walk *walk, const struct cached_mapping *mapping)
+{
+	const struct position *at = &walk->at;
+	struct witness witness = { walk->request,
+				   at->registers[walk->cpu->sp] - walk->stack_start };
+	return unwinder_step_at(walk->unwinder, mapping, walk->place, at->pc,
+				step_tag(walk->cpu, walk->request->user, at->is_return), witness);
+}
+
 // Adds the frame that the walk is at, and steps out of it. `frames` has room for it.
 static bool take_any_step(struct walk *walk, struct frame_list *frames)
 {
@@ -127,23 +168,22 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 	const struct cached_mapping *mapping = walk_mapping_of(walk, at->pc, at->is_return);
 	// What is not code is no caller, but a sign that the last step went wrong.
 	if (at->is_return && (!mapping || mapping->is_data))
-		return walk_stop(walk, at->pc ? END_NO_MAP : END_ENTRY);
+		return walk_stop(walk, end_outside_code(walk));
 	if (!mapping && is_between_programs(walk->request->sample))
 		return walk_stop(walk, END_IN_EXEC);
 	walk->module = mapping ? mapping->module : NULL;
 	walk->place = mapping ? pc_key_of(walk->cpu, mapping, at->pc, at->is_return)
 			      : (struct pc_key){ at->pc, MODULE_ID_UNKNOWN };
 	struct step_rule rule =
-		mapping ? unwinder_step_at(walk->unwinder, mapping, walk->place, at->pc,
-					   step_tag(walk->cpu, walk->request->user, at->is_return))
-			: (struct step_rule){ STEP_NO_RULES };
+		mapping ? rule_here(walk, mapping) : (struct step_rule){ STEP_NO_RULES };
 	walk->callee_module = at->is_return ? vec_last(frames)->module : NONE;
 	frames->at[frames->count++] =
 		(struct frame){ at->pc - walk->place.is_thumb, walk->place.offset,
 				walk->place.module,
 				at->is_return && !rule.is_synthetic_return ? FRAME_RETURN : 0,
 				stack_offset_of(at->registers[walk->cpu->sp], walk->stack_start) };
-	return walk->request->is_in_exec ? walk_stop(walk, END_IN_EXEC) : step(walk, rule);
+	return walk->request->is_in_exec ? walk_stop(walk, END_IN_EXEC)
+					 : step(walk, rule, frames->count - 1 - walk->first_frame);
 }
 
 static bool take_step_with_scratch(struct walk *walk, struct frame_list *frames)
@@ -158,7 +198,8 @@ static bool take_step_with_scratch(struct walk *walk, struct frame_list *frames)
 static bool can_step_quickly(const struct walk *walk)
 {
 	return suits_quick_steps(walk->unwinder, walk->cpu, walk->request) && !walk->is_thorough &&
-	       !walk->at.came_by_frame_pointer && walk_knows(walk, walk->cpu->fp);
+	       !walk->at.came_by_frame_pointer && !walk->is_below_throw &&
+	       walk_knows(walk, walk->cpu->fp);
 }
 
 // Puts the walk in the caller that quick steps have reached.
@@ -231,9 +272,9 @@ static enum stack_end walk_from_start(struct walk *walk, struct frame_list *fram
 	return END_DEPTH_LIMIT;
 }
 
-static enum stack_end walk_again(struct walk *walk, struct frame_list *frames, size_t first)
+static enum stack_end walk_again(struct walk *walk, struct frame_list *frames)
 {
-	frames->count = first;
+	frames->count = walk->first_frame;
 	walk->is_thorough = true;
 	walk->wants_thorough = false;
 	return walk_load_registers(walk) ? walk_from_start(walk, frames) : END_STACK_UNREADABLE;
@@ -252,13 +293,13 @@ enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 	walk.is_thorough = walk.wants_thorough = walk.doubts_tables = walk.lacks_register = false;
 	if (!walk_load_registers(&walk))
 		return END_STACK_UNREADABLE;
-	size_t first = frames->count;
+	walk.first_frame = frames->count;
 	enum stack_end end = walk_from_start(&walk, frames);
 	while (unlikely(walk.wants_thorough))
-		end = walk_again(&walk, frames, first);
+		end = walk_again(&walk, frames);
 	if (unlikely(end == END_NO_MAP || end == END_BAD_RULES)) {
 		walk.doubts_tables = true;
-		end = walk_again(&walk, frames, first);
+		end = walk_again(&walk, frames);
 	}
 	return end;
 }

@@ -10,6 +10,7 @@ enum step_kind {
 	STEP_FROM_FP,
 	STEP_TO_LINK,	// as from the stack pointer, but the return address is still in a register
 	STEP_INTERPRET, // the row is too much for a rule
+	STEP_THROWS,	// see throw.c
 	STEP_OUTERMOST,
 	STEP_SWITCHES_STACKS,
 	STEP_NO_RULES,
@@ -17,7 +18,8 @@ enum step_kind {
 
 // A row of call frame information, reduced to what finds the caller in nearly all code.
 struct step_rule {
-	uint32_t kind : 5;
+	uint32_t kind : 4;
+	uint32_t is_on_trial : 1; // see proof.c
 	uint32_t is_guessed : 1, is_synthetic_return : 1,
 		has_no_frame_record : 1; // as in `struct found_row`
 	int32_t cfa_offset : 24;
@@ -35,9 +37,20 @@ struct pc_key {
 	bool is_second_try; // asks for find_second_row()
 };
 
+// What the code at a place says of the row that the tables have for it.
+enum reading {
+	READING_NONE, // It has not been read yet.
+	READING_SILENT,
+	READING_AGREES,
+	READING_DISAGREES,
+};
+
 struct cached_rule {
 	struct pc_key key;
 	struct step_rule rule;
+	uint64_t function; // where its tables start, in the binary's own addresses
+	uint8_t reading;
+	bool has_empty_tables;
 };
 
 struct cached_row {
@@ -71,6 +84,7 @@ struct prefetched_walk {
 #define MAPPING_CACHE_SIZE 256
 #define STEP_CACHE_SIZE 4096
 #define ROW_CACHE_SIZE 256
+#define CLEARED_CACHE_SIZE 4096
 
 struct unwinder {
 	struct cached_step steps[STEP_CACHE_SIZE];
@@ -81,6 +95,7 @@ struct unwinder {
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 	struct cached_row rows[ROW_CACHE_SIZE];
+	uint64_t cleared[CLEARED_CACHE_SIZE]; // doubts that proof.c has settled
 	struct prefetched_walk prefetched_walks[WALKS_AT_ONCE];
 };
 
@@ -108,10 +123,13 @@ struct walk {
 	// Whether a thorough walk lacked a register, which the code of a callee may show to be
 	// kept.
 	bool lacks_register;
+	// An exception may be about to land, and the frame pointer be that of its handler's frame.
+	bool is_below_throw, doubts_fp;
 
 	struct position at;
 	struct module *module; // NULL if `at.pc` is in no map
 	struct pc_key place;
+	size_t first_frame;	// in the list that the walk adds to
 	uint32_t callee_module; // NONE for the innermost frame
 	enum stack_end end;	// set by a step that fails
 };
@@ -159,7 +177,10 @@ static inline bool sampled_register(const struct sample *sample, unsigned number
 	uint64_t bit = UINT64_C(1) << number;
 	if (!(sample->register_mask & bit))
 		return false;
-	*value = sample->registers[__builtin_popcountll(sample->register_mask & (bit - 1))];
+	// Recorders seldom leave out a low register, and baseline x86-64 counts bits by a call.
+	uint64_t left_out = ~sample->register_mask & (bit - 1);
+	*value = sample->registers[likely(!left_out) ? number
+						     : number - __builtin_popcountll(left_out)];
 	return true;
 }
 
@@ -181,6 +202,8 @@ static inline struct pc_key pc_key_of(const struct cpu *cpu, const struct cached
 bool site_of(struct module *module, struct pc_key place, struct site *site);
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
 				  struct pc_key place);
+// NULL unless the rule has been asked for. Holds until the next one is.
+struct cached_rule *unwinder_find_rule(struct unwinder *unwinder, struct pc_key place);
 // Holds until the next call.
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
 					struct pc_key place);
@@ -200,11 +223,18 @@ static inline struct cached_step *step_slot(struct unwinder *unwinder, uint64_t 
 	return &unwinder->steps[(pc ^ pc >> 12) % STEP_CACHE_SIZE];
 }
 
+// The frame that a new rule is tried on.
+struct witness {
+	const struct stack_request *request;
+	uint64_t sp; // as an offset into the dump
+};
+
 // As unwinder_rule_at(), and leaves the rule in the slot of `pc` if it suits a quick step.
 struct step_rule unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping,
-				  struct pc_key place, uint64_t pc, uint32_t tag);
+				  struct pc_key place, uint64_t pc, uint32_t tag,
+				  struct witness witness);
 // False unless the slot of `pc` then has it.
-bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct space space,
+bool unwinder_learn_step(struct unwinder *unwinder, const struct cpu *cpu, struct witness witness,
 			 uint64_t pc, bool is_return);
 
 // Where a cached rule leads, as offsets into the dump. Both words can be read.
@@ -244,6 +274,69 @@ static inline void put_quick_frame(struct frame *frame, const struct cached_step
 				 is_return ? FRAME_RETURN : 0, stack_offset_of(sp, 0) };
 }
 
+// calls.c
+
+enum return_kind {
+	NO_RETURN,
+	POSSIBLE_RETURN,
+	// From a direct call to a function that has tables. For a frame that has none, that is
+	// another function, unless it went on by a tail call.
+	RETURN_FROM_ANOTHER,
+};
+
+// Quicker than call_before(), for the one kind of call that has a target.
+bool direct_call_before(const struct site *site, uint64_t *target);
+enum return_kind walk_judge_return(const struct walk *walk, uint64_t pc);
+// False unless we have the code that `pc` returns to.
+bool walk_return_site(const struct walk *walk, uint64_t pc, struct site *site);
+// `pc` has to be a possible return address.
+struct step_rule walk_rule_for_return(const struct walk *walk, uint64_t pc);
+
+// These judge where a step has led.
+
+// Whether it is somewhere that a function might return to.
+bool walk_is_plausible(const struct walk *walk);
+bool walk_is_at_zeroed_link(const struct walk *walk);
+// Whether it follows a direct call of the function that was left.
+bool walk_follows_own_call(const struct walk *walk);
+
+// proof.c
+
+// Whether two rows have the same CFA.
+bool rows_have_same_frame(const struct cfi_row *a, const struct cfi_row *b);
+// Ends the rule's trial if it passes.
+void unwinder_try_rule(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
+		       struct witness witness);
+enum reading unwinder_read_code(struct module *module, struct cached_rule *cached);
+enum reading walk_read_code(const struct walk *walk);
+// Whether the code at the walk's place has been found to contradict its tables.
+bool walk_is_overruled(const struct walk *walk);
+
+// fibers.c
+
+// Whether a return address is the one that a fiber's first function was given.
+bool is_fiber_start(const struct site *site);
+// Whether the site is in a function such as longjmp(), and some of the registers that find its
+// frame are already those of where it is going.
+bool is_between_stacks(const struct site *site, bool has_tables);
+
+// frameless.c
+
+enum frameless {
+	HAS_FRAME, // or nothing says otherwise
+	MAY_HAVE_NO_FRAME,
+	HAS_NO_FRAME,
+};
+
+// For a frame whose code we do not have. With HAS_NO_FRAME, it gives the caller's registers.
+enum frameless walk_judge_innermost(const struct walk *walk, uint64_t *pc, uint64_t *sp);
+
+// skips.c
+
+// Whether the frame record at `record`, which returns to `pc`, may be an outer frame's. `end` has
+// to say why the walk's frame has no rules.
+bool walk_may_skip_frames(const struct walk *walk, uint64_t record, uint64_t pc);
+
 // The steps below move the walk to the caller, or return false with the reason in `end`.
 
 // interpret.c
@@ -263,10 +356,18 @@ bool walk_step_without_red_zone(struct walk *walk);
 // guess.c
 
 bool walk_step_without_rules(struct walk *walk);
-// Whether where the walk has got to is somewhere that a function might return to.
-bool walk_is_plausible(const struct walk *walk);
+
+// throw.c
+
+// Whether a frame with that row may be overwriting the registers that it has saved.
+bool may_land_exception(const struct site *site, const struct cfi_row *row);
+// `depth` is how many frames are within this one.
+bool walk_step_out_of_throw(struct walk *walk, size_t depth);
+bool walk_step_below_throw(struct walk *walk, struct step_rule rule);
 
 // walk.c
+
+bool walk_step_as_told(struct walk *walk, struct step_rule rule);
 
 enum stack_end walk_user_stack(struct unwinder *unwinder, const struct cpu *cpu,
 			       const struct stack_request *request, struct frame_list *frames);
@@ -290,6 +391,11 @@ static inline bool walk_read(const struct walk *walk, uint64_t address, unsigned
 	struct cursor c = cursor_at(walk->stack, address - walk->stack_start, walk->swap);
 	*value = take_uint(&c, size);
 	return !c.failed;
+}
+
+static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+	return walk_read(walk, address, walk->cpu->word_size, value);
 }
 
 // The mapping of the instruction that `pc` stands for; NULL if there is none.

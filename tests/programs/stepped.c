@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <ucontext.h>
 
 #define KEEP __attribute__((noinline))
 #define USE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
@@ -79,7 +80,7 @@ KEEP void step_in_main(void)
 {
 #ifdef WITH_KERNELS
 	run_kernels();
-#else
+#elif !defined(IN_FIBER)
 	seed = recursive(2) % 2 + 2;
 	uses_library();
 #endif
@@ -116,6 +117,17 @@ UNSIGNED static void *thread(void *argument)
 	return argument;
 }
 
+// With -DIN_FIBER, a fiber stands in for the thread.
+__attribute__((unused)) static void run_in_fiber(void)
+{
+	static char stack[65536];
+	static ucontext_t context;
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+	makecontext(&context, (void (*)(void))thread, 0);
+	setcontext(&context);
+}
+
 UNSIGNED int main(void)
 {
 	pthread_t other;
@@ -125,6 +137,9 @@ UNSIGNED int main(void)
 	sigaction(SIGUSR2, &informed, NULL);
 	raise(SIGUSR1);
 	raise(SIGUSR2);
+#ifdef IN_FIBER
+	run_in_fiber();
+#endif
 	pthread_create(&other, NULL, thread, NULL);
 	pthread_join(other, NULL);
 	return 0;

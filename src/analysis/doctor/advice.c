@@ -34,8 +34,8 @@ static const struct {
 	},
 	[CAUSE_SWITCHED_STACK] = {
 		"switched_stack", "program switched stacks",
-		"Go runs its scheduler, its collector and C code on a stack of their own. The recorder "
-		"copies one stack, so the goroutine that asked for the work is not in the sample.",
+		"Go runs its scheduler, its collector and C code on a stack of their own, and the recorder "
+		"copies only one. A fiber switch, longjmp or exception may also have been under way.",
 		"What is shown is right as far as it goes. Frame pointers may lead further.",
 		"perf record --call-graph fp",
 	},
