@@ -4,6 +4,7 @@ unit_tests = [
   'cfi',
   'decimal',
   'disassembly',
+  'engine',
   'event_name',
   'expression',
   'folded_line',

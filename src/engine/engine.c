@@ -1,7 +1,6 @@
 #include "engine/engine.h"
 
 #include "engine/pipeline.h"
-#include "source/ibs.h"
 
 static bool keep_options(struct engine *engine, const struct unspool_open_opts *given)
 {
@@ -64,20 +63,10 @@ struct unspool_error *engine_check_unused(const struct engine *engine)
 
 struct unspool_error *engine_add_input(struct engine *engine, struct input *input)
 {
-	const struct unspool_open_opts *options = &engine->options;
-	if (!vec_push(&engine->inputs, input)) {
-		input_close(input);
-		return error_no_memory();
-	}
-	input->ibs_filter = (struct ibs_filter){ options->load_latency, options->op_latency,
-						 options->flags & UNSPOOL_ONLY_MMIO };
-	if (!ibs_filter_is_set(&input->ibs_filter) || input_has_ibs(input))
+	if (vec_push(&engine->inputs, input))
 		return NULL;
-	return error_new(
-		UNSPOOL_ERROR_NOT_FOUND,
-		"%s: has no AMD IBS samples from FreeBSD, which --ldlat, --oplat and --mmio "
-		"choose among",
-		input->name);
+	input_close(input);
+	return error_no_memory();
 }
 
 static struct unspool_error *start_profile(struct engine *engine)

@@ -18,7 +18,7 @@ static bool describe_source(struct engine *engine, const struct input *input)
 		.hostname = origin->hostname,
 		.kernel_release = origin->kernel_release,
 		.arch = origin->arch,
-		.is_freebsd = origin->is_freebsd,
+		.recorder = origin->recorder,
 		.has_no_commands = origin->has_no_commands,
 		.trust = trust_of_input(input),
 		.facts = facts.at,

@@ -10,11 +10,13 @@ static bool make_room_for_ids(struct pipeline *pipeline, size_t count)
 	if (count <= pipeline->module_room)
 		return true;
 	uint32_t *ids = arena_zeroed(&pipeline->arena, 2 * count, sizeof *ids);
-	for (size_t i = 0; ids && i < pipeline->module_count; i++)
+	if (!ids)
+		return false;
+	for (size_t i = 0; i < pipeline->module_count; i++)
 		ids[i] = pipeline->module_ids[i];
 	pipeline->module_ids = ids;
 	pipeline->module_room = 2 * count;
-	return ids;
+	return true;
 }
 
 bool pipeline_add_table_modules(struct pipeline *pipeline)

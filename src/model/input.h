@@ -72,20 +72,24 @@ struct embedded_symbols {
 	bool is_trusted;
 };
 
-// Which of AMD's IBS samples a reader yields. A zeroed one lets every sample through.
-struct ibs_filter {
-	uint64_t load_latency, op_latency; // the least, in cycles
-	bool only_mmio;
-};
-
 // From a CPU's cycle counter to the recording's time, as Linux's perf_event_mmap_page has it.
 struct cycle_scale {
 	uint64_t shift, multiplier, zero; // The multiplier is 0 if it is unknown.
 	uint64_t base, mask;		  // These are 0 unless it is narrower than 64 bits.
 };
 
+// What made a recording, as far as advice on making a better one depends on it.
+enum recorder_kind {
+	RECORDER_UNKNOWN,
+	RECORDER_PERF,
+	RECORDER_UNSPOOL,
+	RECORDER_SYSPROF,
+	RECORDER_HWPMC,
+};
+
 // Where a recording was made, as far as it tells. Settled before the first map or sample is read.
 struct origin {
+	enum recorder_kind recorder;
 	enum arch arch;
 	bool big_endian;
 	bool is_freebsd;
@@ -132,7 +136,8 @@ struct input {
 	VEC(struct counter) counters;
 	VEC(struct fact) facts;
 	VEC(const char *) environment; // Each is NAME=VALUE, and may hold a secret.
-	struct ibs_filter ibs_filter;
+	// An input that is made of perf's records has this. A packed file repeats its description.
+	const struct perf_reader *perf;
 	struct bytes tracing_data; // These are Linux's descriptions of tracepoints.
 	struct bytes trace_setup;  // This is perf's AUXTRACE_INFO for a hardware trace.
 	uint64_t trace_config;	   // This is the `config` of that trace's event.

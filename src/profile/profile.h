@@ -33,7 +33,7 @@ struct profile_source {
 	const char *name, *format;
 	const char *hostname, *kernel_release; // Each may be NULL.
 	enum arch arch;
-	bool is_freebsd;
+	enum recorder_kind recorder;
 	bool has_no_commands;
 	uint32_t stack_dump_size; // This is the largest that its recorder asked for.
 	struct trust trust;

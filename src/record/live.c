@@ -201,6 +201,7 @@ static void describe_machine(struct input *input, const char *command)
 		input->origin.hostname = strings_intern(&input->strings, host.nodename);
 		input->origin.kernel_release = strings_intern(&input->strings, host.release);
 	}
+	input->origin.recorder = RECORDER_UNSPOOL;
 	input_add_fact(input, "recorder_version", "unspool " UNSPOOL_VERSION);
 	snprintf(text, sizeof text, "%ld", sysconf(_SC_NPROCESSORS_CONF));
 	input_add_fact(input, "cpus", text);

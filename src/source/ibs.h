@@ -55,14 +55,3 @@ static inline bool input_has_ibs(const struct input *input)
 struct ibs_sample ibs_decode(enum raw_kind kind, struct bytes raw, bool is_zen3);
 // By the recorded CPU id, such as "AuthenticAMD-25-01-1".
 bool ibs_is_zen3(const struct input *input);
-
-static inline bool ibs_filter_is_set(const struct ibs_filter *filter)
-{
-	return filter->load_latency || filter->op_latency || filter->only_mmio;
-}
-
-static inline bool ibs_filter_takes(const struct ibs_filter *filter, const struct ibs_sample *ibs)
-{
-	return ibs->load_latency >= filter->load_latency && ibs->op_latency >= filter->op_latency &&
-	       (!filter->only_mmio || ibs->flags >> IBS_MMIO & 1);
-}

@@ -1,4 +1,5 @@
 library_sources += files(
+  'ibs_filter.c',
   'rename.c',
   'stitch.c',
   'transforms.c',

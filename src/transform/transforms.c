@@ -2,5 +2,5 @@
 
 // Renaming comes after all that add event types.
 transform_maker *const transform_makers[] = {
-	waits_new, trace_decoder_new, renamer_new, stitcher_new, NULL,
+	ibs_filter_new, waits_new, trace_decoder_new, renamer_new, stitcher_new, NULL,
 };

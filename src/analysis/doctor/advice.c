@@ -156,17 +156,9 @@ static const struct {
 
 #define PERF_RECORD "perf record"
 
-enum recorder {
-	RECORDER_PERF,
-	RECORDER_UNSPOOL,
-	RECORDER_SYSPROF,
-	RECORDER_HWPMC,
-	RECORDER_UNKNOWN,
-};
-
 // Where a recorder has no counterpart of the advice for perf.
 static const struct {
-	enum recorder recorder;
+	enum recorder_kind recorder;
 	enum cause cause;
 	const char *fix, *command;
 } own_advice[] = {
@@ -190,28 +182,10 @@ static const struct {
 	  "cc -fno-omit-frame-pointer" },
 };
 
-static enum recorder recorder_of(const struct profile_source *source)
-{
-	const char *format = source->format;
-	bool is_ours = false;
-	for (size_t i = 0; i < source->fact_count; i++) {
-		const struct fact *fact = &source->facts[i];
-		if (same_string(fact->key, "packed_from"))
-			format = fact->value;
-		is_ours |= same_string(fact->key, "recorder_version") &&
-			   starts_with(fact->value, "unspool ");
-	}
-	if (source->is_freebsd)
-		return RECORDER_HWPMC;
-	if (same_string(format, "perf"))
-		return is_ours ? RECORDER_UNSPOOL : RECORDER_PERF;
-	return same_string(format, "sysprof") ? RECORDER_SYSPROF : RECORDER_UNKNOWN;
-}
-
 bool advise_for_recorder(const struct profile *profile, struct finding *finding,
 			 struct arena *arena)
 {
-	enum recorder recorder = recorder_of(profile->sources.at);
+	enum recorder_kind recorder = profile->sources.at->recorder;
 	for (size_t i = 0; i < ARRAY_SIZE(own_advice); i++) {
 		if (own_advice[i].recorder == recorder && own_advice[i].cause == finding->cause) {
 			finding->fix = own_advice[i].fix;

@@ -48,6 +48,7 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 	pthread_mutex_init(&perf->late_ids.lock, NULL);
 	TRY_ALLOC(input->reader = perf->reader = NEW(struct perf_reader));
 	perf->reader->input = input;
+	input->perf = perf->reader;
 	TRY(rings_open(perf));
 	vec_for_each(ring, &perf->rings)
 		TRY(drain_watch(&recorder->drain, ring->fd));

@@ -88,7 +88,7 @@ static struct bytes original_section(const struct packed_writer *writer, unsigne
 		FEATURE_CPUID,	      FEATURE_TOTAL_MEMORY, FEATURE_CMDLINE,
 		FEATURE_PMU_MAPPINGS, FEATURE_CLOCKID,	    FEATURE_CLOCK_DATA,
 	};
-	const struct perf_reader *source = packed_perf_source(writer);
+	const struct perf_reader *source = writer->input->perf;
 	if (number == FEATURE_CMDLINE && !packed_keeps_arguments(writer))
 		return (struct bytes){ 0 };
 	return source && !source->swap && memchr(still_true, (int)number, sizeof still_true)

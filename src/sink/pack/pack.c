@@ -123,8 +123,8 @@ static void warn_of_what_is_left_out(const struct packed_writer *writer)
 	const struct input *input = writer->input;
 	const struct notifier *notifier = writer->sink.read->notifier;
 	CLEANUP(text_free) struct text list = { 0 };
-	if (packed_perf_source(writer))
-		list_dropped_fields(packed_perf_source(writer), &list);
+	if (writer->input->perf)
+		list_dropped_fields(writer->input->perf, &list);
 	if (list.size && text_string(&list))
 		notify_warning(notifier, "%s: not carried over: the samples' %s", input->name,
 			       list.at);

@@ -9,14 +9,9 @@
 	 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD)
 #define OPTIONAL_FIELDS (PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW)
 
-const struct perf_reader *packed_perf_source(const struct packed_writer *writer)
-{
-	return same_string(writer->input->format->name, "perf") ? writer->input->reader : NULL;
-}
-
 static const struct perf_attr *source_attr(const struct packed_writer *writer, uint32_t index)
 {
-	const struct perf_reader *source = packed_perf_source(writer);
+	const struct perf_reader *source = writer->input->perf;
 	return source && index < source->attrs.count ? &source->attrs.at[index] : NULL;
 }
 
@@ -36,7 +31,7 @@ static uint64_t optional_fields(const struct perf_attr *source)
 
 void packed_settle_fields(struct packed_writer *writer)
 {
-	const struct perf_reader *source = packed_perf_source(writer);
+	const struct perf_reader *source = writer->input->perf;
 	writer->common_fields = FIELDS_OF_ALL | (source ? 0 : PERF_SAMPLE_CPU);
 	for (size_t i = 0; source && i < source->attrs.count; i++) {
 		const struct perf_attr *attr = &source->attrs.at[i];

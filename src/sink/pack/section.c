@@ -78,7 +78,7 @@ void packed_add_description(struct packed_writer *writer)
 	end_entry(writer, ENTRY_ORIGIN);
 	vec_for_each(fact, &input->facts)
 		add_fact(writer, fact);
-	if (!packed_perf_source(writer))
+	if (!writer->input->perf)
 		add_fact(writer,
 			 &(struct fact){ "packed_from", input->format->name, input->format->name });
 	vec_for_each(event_type, &input->event_types)

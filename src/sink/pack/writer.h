@@ -118,8 +118,6 @@ void packed_write_event(struct packed_writer *writer, const struct event *event)
 
 // records.c
 
-// NULL unless the input is made of perf's records.
-const struct perf_reader *packed_perf_source(const struct packed_writer *writer);
 void packed_settle_fields(struct packed_writer *writer);
 // There is one for each event type, and never none. The id of each is its index plus one.
 size_t packed_attr_count(const struct packed_writer *writer);

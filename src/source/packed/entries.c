@@ -50,6 +50,17 @@ static bool read_origin(struct packed_reader *reader, struct cursor *c)
 }
 
 // Outputs use a fact's key as it is.
+// The file has no field for it, since these facts say it.
+static void note_recorder(struct origin *origin, const char *key, const char *value)
+{
+	if (same_string(key, "recorder_version") && starts_with(value, "unspool "))
+		origin->recorder = RECORDER_UNSPOOL;
+	else if (same_string(key, "packed_from"))
+		origin->recorder = same_string(value, "sysprof")  ? RECORDER_SYSPROF
+				   : same_string(value, "pmclog") ? RECORDER_HWPMC
+								  : RECORDER_UNKNOWN;
+}
+
 static bool read_fact(struct packed_reader *reader, struct cursor *c)
 {
 	const char *key = packed_take_text(reader, c), *value = packed_take_text(reader, c);
@@ -57,6 +68,7 @@ static bool read_fact(struct packed_reader *reader, struct cursor *c)
 	    key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")])
 		return true;
 	input_add_fact(reader->perf.input, key, value);
+	note_recorder(&reader->perf.input->origin, key, value);
 	if (reader->version > 1)
 		input_set_public_value(reader->perf.input, key, packed_take_string(reader, c));
 	return true;

@@ -7,7 +7,6 @@
 #include "base/decompress.h"
 #include "base/sorted.h"
 #include "source/formats.h"
-#include "source/ibs.h"
 
 // Where the file header has these.
 #define DATA_SIZE_AT 48
@@ -165,6 +164,8 @@ static struct unspool_error *open_reader(struct input *input)
 	struct packed_reader *reader = input->reader = NEW(struct packed_reader);
 	TRY_ALLOC(reader);
 	reader->perf.input = input;
+	input->perf = &reader->perf;
+	input->origin.recorder = RECORDER_PERF;
 	uint64_t end = 0;
 	bool is_finished = header_word(stream_peek(&input->stream, FILE_HEADER_SIZE), DATA_SIZE_AT);
 	TRY((is_finished ? perf_read_header : read_unfinished_header)(&reader->perf, &end));
@@ -179,15 +180,6 @@ static uint64_t stream_id_of(const struct perf_attr *attr, struct cursor body)
 				PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID;
 	cursor_skip(&body, sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & before));
 	return attr->sample_type & PERF_SAMPLE_STREAM_ID ? take_u64(&body) : UINT64_MAX;
-}
-
-static bool passes_ibs_filter(const struct input *input, const struct sample *sample)
-{
-	enum raw_kind kind = input->event_types.at[sample->event_type].raw_kind;
-	if (!is_ibs(kind) || !sample->raw.size)
-		return false;
-	struct ibs_sample ibs = ibs_decode(kind, sample->raw, ibs_is_zen3(input));
-	return ibs_filter_takes(&input->ibs_filter, &ibs);
 }
 
 static bool sample_event(struct packed_reader *reader, const struct perf_record *record,
@@ -222,7 +214,7 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		       sample->weight);
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
-	return likely(!ibs_filter_is_set(&input->ibs_filter)) || passes_ibs_filter(input, sample);
+	return true;
 }
 
 static bool record_event(struct packed_reader *reader, const struct perf_record *record,

@@ -10,6 +10,8 @@ static struct unspool_error *open_reader(struct input *input)
 	struct perf_reader *reader = input->reader = NEW(struct perf_reader);
 	TRY_ALLOC(reader);
 	reader->input = input;
+	input->perf = reader;
+	input->origin.recorder = RECORDER_PERF;
 	uint64_t promised_end = 0;
 	TRY(perf_read_header(reader, &promised_end));
 	return perf_open_sources(reader, promised_end);

@@ -221,6 +221,7 @@ struct unspool_error *pmclog_read_header(struct pmclog_reader *reader, uint64_t 
 	reader->swap = !starts_log(reader->file, false);
 	input->origin.big_endian = reader->swap != HOST_IS_BIG_ENDIAN;
 	input->origin.is_freebsd = true;
+	input->origin.recorder = RECORDER_HWPMC;
 	struct cursor c = cursor_over(reader->file, reader->swap);
 	*offset = 0;
 	if (take_u32(&c) == FILE_MAGIC) {

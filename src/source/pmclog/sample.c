@@ -150,22 +150,20 @@ static void move_to_precise_address(const struct pmclog_reader *reader, uint64_t
 	sample->flags |= SAMPLE_HAS_IP;
 }
 
-// False if the filter leaves the sample out.
-static bool set_parts(const struct pmclog_reader *reader, const struct pmc *pmc, struct bytes rest,
+static void set_parts(const struct pmclog_reader *reader, const struct pmc *pmc, struct bytes rest,
 		      struct arena *arena, struct sample *sample)
 {
 	const struct input *input = reader->input;
 	struct parts parts = split_parts(reader, rest);
 	set_chain(reader, pmc, parts.chain, arena, sample);
 	if (!parts.ibs.size || parts.kind != input->event_types.at[pmc->event_type].raw_kind)
-		return !ibs_filter_is_set(&input->ibs_filter);
+		return;
 	struct ibs_sample ibs = ibs_decode(parts.kind, parts.ibs, reader->is_zen3);
 	if (ibs.address)
 		move_to_precise_address(reader, ibs.address, arena, sample);
 	sample->raw = parts.ibs;
 	sample->data_address = ibs.data_address;
 	sample->flags |= ibs.data_address ? SAMPLE_HAS_DATA_ADDRESS : 0;
-	return ibs_filter_takes(&input->ibs_filter, &ibs);
 }
 
 bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_record *record,
@@ -193,7 +191,8 @@ bool pmclog_sample_event(struct pmclog_reader *reader, const struct pmclog_recor
 	sample->mode = head.cpu_flags & IN_USER_MODE ? MODE_USER : MODE_KERNEL;
 	sample->weight = pmc->rate;
 	if (unlikely(head.cpu_flags & IS_MULTIPART))
-		return set_parts(reader, pmc, head.rest, arena, sample);
-	set_chain(reader, pmc, head.rest, arena, sample);
-	return !ibs_filter_is_set(&reader->input->ibs_filter);
+		set_parts(reader, pmc, head.rest, arena, sample);
+	else
+		set_chain(reader, pmc, head.rest, arena, sample);
+	return true;
 }
