@@ -98,6 +98,7 @@ MAKERS: dict[str, Maker] = {
     "sysprof": files_like((b"\x5e\x97\xca\xfd", b"\xfd\xca\x97\x5e")),
     "pmclog": files_like((b"LCMP", b"PMCL"), (".pmc",)),
     "folded": files_like(endings=(".folded", "stacks.txt")),
+    "perf_script": files_like(endings=(".perf",)),
     "trace": files_like(endings=(".pt", ".ktrace", "log.txt", "ids.txt")),
     "tracepoint": tracepoint_description,
     "binary": files_like((b"\x7fELF",)),

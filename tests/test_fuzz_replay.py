@@ -16,7 +16,9 @@ def test_replay(target, chain, tmp_path):
     data = PerfData()
     data.sample(7, data.map_program(chain, 7)["leaf"])
     (tmp_path / "folded").write_text("app;main 3\n")
+    (tmp_path / "out.perf").write_text("app 15294 cycles:\n\t  400570 leaf (/bin/app)\n")
     sound = [
+        tmp_path / "out.perf",
         chain,
         data.write(tmp_path / "perf"),
         tmp_path / "folded",
