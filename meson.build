@@ -26,6 +26,7 @@ library_deps = [
   dependency('libelf'),
   dependency('libzstd'),
   dependency('liblzma'),
+  dependency('yajl', include_type: 'system'),
   dependency('zlib'),
   cc.find_library('deflate'),
   iberty.found() ? iberty : cc.find_library('iberty'),

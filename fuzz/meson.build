@@ -6,6 +6,9 @@ endforeach
 foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'perf_script', 'folded']
   fuzz_targets += {format: ['recording.c', '-DFUZZED_FORMAT=@0@_format'.format(format)]}
 endforeach
+foreach dialect : ['firefox', 'speedscope', 'cpuprofile']
+  fuzz_targets += {dialect: ['recording.c', '-DFUZZED_FORMAT=json_format']}
+endforeach
 
 fuzz_support = static_library('fuzz', 'fuzz.c', get_option('libfuzzer') ? [] : 'replay.c',
   include_directories: private_includes,

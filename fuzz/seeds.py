@@ -92,6 +92,10 @@ def files_like(magics: tuple[bytes, ...] = (), endings: tuple[str, ...] = ()) ->
     )
 
 
+def json_with(key: bytes) -> Maker:
+    return lambda _, data: data if data.startswith(b"{") and b'"%s"' % key in data else b""
+
+
 MAKERS: dict[str, Maker] = {
     "perf": files_like((b"PERFILE2", b"2ELIFREP")),
     "packed": with_plain_section,
@@ -99,6 +103,9 @@ MAKERS: dict[str, Maker] = {
     "pmclog": files_like((b"LCMP", b"PMCL"), (".pmc",)),
     "folded": files_like(endings=(".folded", "stacks.txt")),
     "perf_script": files_like(endings=(".perf",)),
+    "firefox": json_with(b"preprocessedProfileVersion"),
+    "speedscope": json_with(b"profiles"),
+    "cpuprofile": json_with(b"callFrame"),
     "trace": files_like(endings=(".pt", ".ktrace", "log.txt", "ids.txt")),
     "tracepoint": tracepoint_description,
     "binary": files_like((b"\x7fELF",)),

@@ -44,6 +44,9 @@ struct table_module {
 	uint32_t segment_count;
 	uint64_t base;
 	bool is_fixed;
+	// Its offsets are not those of its file, but count from the address of its first segment.
+	// Only a build id proves a file to be its own.
+	bool is_relative;
 
 	// The table sets these.
 	struct name_table *table;

@@ -5,7 +5,8 @@
 
 static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
-	&perf_format,	&sysprof_format, &pmclog_format, &perf_script_format, &folded_format,
+	&perf_format,	&sysprof_format,     &pmclog_format,
+	&json_format,	&perf_script_format, &folded_format,
 };
 
 static void note_file_times(struct origin *origin, const char *path)

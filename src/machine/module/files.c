@@ -24,7 +24,8 @@ static struct wanted_file wanted_for(const struct module *module)
 		.finished = kernel->origin->finished,
 		.is_from_this_machine = is_here,
 		.is_from_elsewhere = !is_here && (is_guest || kernel->origin->hostname),
-		.needs_build_id = is_guest && !kernel->root,
+		.needs_build_id = (is_guest && !kernel->root) ||
+				  (module->table && module->table->is_relative),
 	};
 }
 
@@ -107,6 +108,11 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 	if (module_is_linux_kernel(module))
 		return kernel_address_of(module, offset, address) ? binary : NULL;
 	const struct elf *elf = binary_elf(binary);
+	if (module->table && module->table->is_relative) {
+		const struct elf_segment *first = elf_find_segment(elf, PT_LOAD);
+		*address = first ? first->address + offset : 0;
+		return first ? binary : NULL;
+	}
 	if (elf_address_of_offset(elf, offset, address) ||
 	    (module->table && table_module_address_of(module->table, offset, address)) ||
 	    address_by_code_map(module, elf, offset, address))

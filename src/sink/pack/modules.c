@@ -15,7 +15,10 @@ struct written_module *packed_add_module_entry(struct packed_writer *writer, uin
 	const struct module *module = profile_module(writer->profile, id);
 	written->number = ++section->module_count;
 	written->build_id = module->identity.build_id;
-	put_number(writer, module->is_kernel ? PACKED_MODULE_KERNEL : 0);
+	put_number(
+		writer,
+		(module->is_kernel ? PACKED_MODULE_KERNEL : 0) |
+			(module->table && module->table->is_relative ? PACKED_MODULE_RELATIVE : 0));
 	put_string(writer, packed_word(WORDS_OF_MODULES, module->kind));
 	put_string(writer, module->path);
 	put_string(writer, module->label);

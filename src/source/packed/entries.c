@@ -117,7 +117,9 @@ static bool read_counter(struct packed_reader *reader, struct cursor *c)
 
 static bool read_module(struct packed_reader *reader, struct cursor *c)
 {
-	struct table_module module = { .is_kernel = take_uleb(c) & PACKED_MODULE_KERNEL };
+	uint64_t flags = take_uleb(c);
+	struct table_module module = { .is_kernel = flags & PACKED_MODULE_KERNEL,
+				       .is_relative = flags & PACKED_MODULE_RELATIVE };
 	module.kind = packed_value(WORDS_OF_MODULES, packed_take_string(reader, c), MODULE_UNKNOWN);
 	module.path = packed_take_text(reader, c);
 	module.label = packed_take_text(reader, c);
