@@ -15,6 +15,8 @@
 #define SMALL_PAGED_BYTES (1 << 20)
 // Larger blocks get mappings of their own, which grow without a copy.
 #define LARGEST_HEAP_BLOCK (8 << 20)
+// In a small heap, this still lets the recorder use the memory of its queue again.
+#define LARGEST_SMALL_HEAP_BLOCK (1280 << 10)
 
 static bool is_unlimited(int resource)
 {
@@ -35,5 +37,14 @@ void prefer_huge_pages(void)
 	uintptr_t end = (uintptr_t)sbrk(0);
 	if (end > start)
 		madvise((void *)start, end - start, MADV_HUGEPAGE);
+#endif
+}
+
+// A table that grows within the heap leaves a hole of its old size, which is never given back.
+void prefer_small_heap(void)
+{
+#ifdef M_TOP_PAD // glibc
+	mallopt(M_MMAP_THRESHOLD, LARGEST_SMALL_HEAP_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, 4 * LARGEST_SMALL_HEAP_BLOCK);
 #endif
 }

@@ -26,6 +26,10 @@ static const struct command *find_command(const char *name)
 
 static int run_command(const struct command *command, int count, char **words)
 {
+	if (command->runs_long)
+		prefer_small_heap();
+	else
+		prefer_huge_pages();
 	struct arguments arguments = parse_arguments(command, count, words);
 	if (command->ignores)
 		warn_if_given(&arguments, command->ignores, command->name);
@@ -63,7 +67,6 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	survive_shrinking_files();
-	prefer_huge_pages();
 	const char *called_as = basename(argv[0]);
 	if (strstr(called_as, "addr2line"))
 		return run_command(&symbolize_command, argc - 1, argv + 1);

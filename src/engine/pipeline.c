@@ -3,6 +3,7 @@
 #include "base/sorted.h"
 #include "transform/transforms.h"
 
+#define MAX_REMEMBERED_STACKS 100000 // Callers count as stacks too.
 #define MAX_BATCHES 24
 
 static struct batch *oldest_batch(const struct pipeline *pipeline)
@@ -36,11 +37,28 @@ static struct unspool_error *drain(struct pipeline *pipeline)
 	return NULL;
 }
 
+// A parallel build has a new stack in every second sample, and would fill memory with them.
+static void forget_stacks_if_many(struct pipeline *pipeline)
+{
+	struct engine *engine = pipeline->engine;
+	size_t willing = 0;
+	for_each_sink(sink, engine, forget)
+		willing++;
+	if (engine->profile->stacks.nodes.count < MAX_REMEMBERED_STACKS ||
+	    willing < engine->sink_count)
+		return;
+	repeats_settle(&pipeline->repeats);
+	for_each_sink(sink, engine, forget)
+		sink->forget(sink);
+	profile_forget_stacks(engine->profile);
+}
+
 static struct unspool_error *handle_tick(struct pipeline *pipeline)
 {
 	pipeline->has_ticked = false;
 	TRY(drain(pipeline));
 	pipeline_release_binaries(pipeline);
+	forget_stacks_if_many(pipeline);
 	if (!(pipeline->needs & NEED_FLUSH_AT_TICKS))
 		return NULL;
 	repeats_settle(&pipeline->repeats);

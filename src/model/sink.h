@@ -34,6 +34,9 @@ struct sink {
 	struct unspool_error *(*trace)(struct sink *sink, struct trace *trace);
 	// Comes before a warning, so that a sink that streams can finish its line.
 	void (*pause)(struct sink *sink);
+	// Comes when a live recording's profile has grown large, and is about to forget its stacks
+	// and their sums. Its frames stay. That happens only if every sink has this call.
+	void (*forget)(struct sink *sink);
 	// Gives a sealed profile of all since the last flush. It is freed afterwards unless the
 	// sink takes hold of it. The last flush comes when all inputs have ended.
 	struct unspool_error *(*flush)(struct sink *sink, const struct profile *profile,

@@ -92,3 +92,10 @@ void profile_release(const struct profile *held)
 	arena_free(&profile->arena);
 	free(profile);
 }
+
+void profile_forget_stacks(struct profile *profile)
+{
+	profile->stacks.nodes.count = profile->aggregates.count = 0;
+	table_free(&profile->stacks.node_table);
+	table_free(&profile->aggregate_table);
+}

@@ -130,6 +130,8 @@ struct profile {
 const struct profile *profile_hold(const struct profile *profile);
 // Accepts NULL.
 void profile_release(const struct profile *profile);
+// Drops the stacks and their aggregates, which are numbered from 0 again. The totals stay.
+void profile_forget_stacks(struct profile *profile);
 
 // The event type that an output with room for one shows: the first that is not nearly empty beside
 // the others. NONE if there are no samples.

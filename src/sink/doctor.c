@@ -271,4 +271,10 @@ static struct unspool_error *hint(struct sink *sink, const struct profile *profi
 	return NULL;
 }
 
-const struct sink doctor_hint_sink = { .flush = hint };
+// A share of only the latest samples would mislead. Whoever reads the file gets the hint.
+static void give_no_hint(struct sink *sink)
+{
+	sink->flush = NULL;
+}
+
+const struct sink doctor_hint_sink = { .forget = give_no_hint, .flush = hint };

@@ -87,6 +87,7 @@ const struct command record_command = {
 		    "unspool record -F 4000 --off-cpu ./app\n",
 	.options = options,
 	.stops_at_operand = true,
+	.runs_long = true,
 	.replaces = ~(unsigned)UNSPOOL_FILE_ELF,
 	.run = run,
 };

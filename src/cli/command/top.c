@@ -239,5 +239,6 @@ const struct command top_command = {
 		    "unspool top -p 1234 --sort tid,symbol\n",
 	.options = options,
 	.stops_at_operand = true,
+	.runs_long = true,
 	.run = run,
 };

@@ -14,7 +14,7 @@
 #define SMALLEST_RING (8 * MIB)
 #define LARGEST_RING (256 * MIB)
 #define UNUSED_RING (64 * KIB) // This is a whole page on any CPU.
-#define WAKES_PER_RING 8
+#define WAKE_AT MIB // This much is still in the cache when the reader gets to it.
 
 #define FIRST_PID_NAMESPACE 0xeffffffc // This is its inode.
 
@@ -84,7 +84,7 @@ static const char *prepare(struct bpf_sampler *bpf, const struct request *reques
 	stat("/proc/self/ns/pid", &namespace);
 	size_t ring_size = max_stack_size_for(request) ? ring_size_for(request) : UNUSED_RING;
 	struct program_settings settings = {
-		.wake_at = ring_size / WAKES_PER_RING,
+		.wake_at = WAKE_AT,
 		.max_stack_size = max_stack_size_for(request),
 		.pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino,
 		.is_selective = request->pids.count > 0,

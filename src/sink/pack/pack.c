@@ -202,6 +202,11 @@ static struct unspool_error *finish(struct sink *sink, const struct profile *pro
 	return NULL;
 }
 
+static void forget(struct sink *sink)
+{
+	packed_forget_stacks(&container_of(sink, struct packed_writer, sink)->section);
+}
+
 static struct unspool_error *start(struct sink *sink)
 {
 	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
@@ -210,6 +215,8 @@ static struct unspool_error *start(struct sink *sink)
 	writer->input = sink->read->inputs[0];
 	writer->selection.is_active = filter_is_set(sink->read->filter);
 	sink->needs |= writer->selection.is_active ? NEED_THREADS : 0;
+	// What a filtered file says of processes depends on all of the profile.
+	sink->forget = writer->selection.is_active ? NULL : forget;
 	int failure = can_seek_in(writer->out) ? 0 : file_make_temporary(&writer->temporary);
 	if (failure)
 		return error_system(failure, "cannot make a temporary file");

@@ -116,6 +116,14 @@ void packed_add_stacks(struct packed_writer *writer)
 	}
 }
 
+void packed_forget_stacks(struct packed_section *section)
+{
+	section->forgotten_stacks += section->stacks;
+	section->forgotten_details += section->details.count;
+	section->stacks = section->details.count = 0;
+	table_free(&section->detail_table);
+}
+
 static void put_names_and_labels(struct packed_writer *writer, const struct written_detail *detail)
 {
 	const struct profile *profile = writer->profile;
@@ -177,8 +185,10 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
 	}
 	uint64_t number =
-		memcmp(&detail, &usual, sizeof usual) ? detail_index(writer, &detail) + 1 : 0;
-	return number << 32 | sample->key.stack;
+		memcmp(&detail, &usual, sizeof usual)
+			? writer->section.forgotten_details + detail_index(writer, &detail) + 1
+			: 0;
+	return number << 32 | (writer->section.forgotten_stacks + sample->key.stack);
 }
 
 void packed_add_names(struct packed_writer *writer, uint32_t number,

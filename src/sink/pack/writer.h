@@ -62,6 +62,8 @@ struct packed_section {
 	counter_numbers; // By the input's index, each is plus one, or 0 if not written.
 	VEC(struct written_detail) details;
 	struct table detail_table;
+	// The file has this many ahead of those that are still remembered.
+	size_t forgotten_stacks, forgotten_details;
 	uint64_t last_event_position;
 };
 
@@ -150,6 +152,8 @@ void packed_add_environment(struct packed_writer *writer);
 void packed_add_description(struct packed_writer *writer);
 // The frames and stacks that are new in the profile, under the same numbers.
 void packed_add_stacks(struct packed_writer *writer);
+// The profile is about to number its stacks from 0 again.
+void packed_forget_stacks(struct packed_section *section);
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
 void packed_add_names(struct packed_writer *writer, uint32_t frame,
 		      const struct symbolized *symbolized);
