@@ -407,3 +407,14 @@ def test_time_in_the_kernel_is_no_shortfall_of_the_user_side():
     script = "for n in 1 2 3; do dd if=/dev/urandom of=/dev/null bs=1M count=30; done"
     record("--no-bpf", "sh", "-c", script)
     assert "unsampled" not in run("export", "-ffolded").stdout
+
+
+def test_stacks_stay_right_after_the_recorder_has_forgotten_earlier_ones(tmp_path):
+    """Some 20,000 stacks have twice as many callers as it remembers, and fill a temporary file."""
+    record("-F", 15000, programs.build(tmp_path, "many_stacks.c", "-O1"), 1500)
+    paths = [stack.split(";main;")[-1].split(";") for stack in folded()]
+    paths = [path for path in paths if path[-1] in ("even", "odd")]
+    assert len(paths) > 10_000 and not info()["damaged"]
+    assert all(len(path) == 25 and path.count("left") % 2 == (path[-1] == "odd") for path in paths)
+    listed = programs.tool("perf", "script", "-F", "comm", "-G").splitlines()
+    assert len(listed) == info()["samples"]

@@ -80,7 +80,7 @@ struct command {
 	const char *ignores; // the names of options in those groups that it warns of
 	// Everything from the first operand on is an operand, as for a command to run.
 	bool stops_at_operand;
-	bool runs_long; // It runs beside other programs, so memory matters more than speed.
+	bool runs_long;	   // It runs beside other programs, so memory matters more than speed.
 	unsigned replaces; // the kinds of enum unspool_file_kind that its output may take the place
 			   // of
 	int usage_status;  // if not STATUS_USAGE, as for a stand-in for another tool

@@ -42,14 +42,12 @@ static void forget_stacks_if_many(struct pipeline *pipeline)
 {
 	struct engine *engine = pipeline->engine;
 	size_t willing = 0;
-	for_each_sink(sink, engine, forget)
-		willing++;
+	for_each_sink(sink, engine, forget) willing++;
 	if (engine->profile->stacks.nodes.count < MAX_REMEMBERED_STACKS ||
 	    willing < engine->sink_count)
 		return;
 	repeats_settle(&pipeline->repeats);
-	for_each_sink(sink, engine, forget)
-		sink->forget(sink);
+	for_each_sink(sink, engine, forget) sink->forget(sink);
 	profile_forget_stacks(engine->profile);
 }
 

@@ -96,6 +96,7 @@ struct origin {
 	bool has_no_commands; // The names of its processes are not those of programs.
 	const char *hostname, *kernel_release; // Each may be NULL.
 	struct bytes kallsyms;		       // This is a copy that came with the recording.
+	struct kallsyms *live_kallsyms;	       // A live recording has this instead, and owns it.
 	// When its file was made and last written, in nanoseconds since 1970; 0 for a pipe.
 	uint64_t began, finished;
 	bool has_own_clock; // Its times are not CLOCK_MONOTONIC's.

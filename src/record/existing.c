@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "binary/elf/elf.h"
+#include "binary/kallsyms/kallsyms.h"
 #include "binary/live_process.h"
 #include "record/recorder.h"
 
@@ -160,23 +161,25 @@ bool add_existing_kernel(struct recorder *recorder)
 	struct file_identity identity = { 0 };
 	if (file_read("/sys/kernel/notes", &notes) == 0)
 		identity.build_id = elf_build_id_in_notes(cursor_over(text_bytes(&notes), false));
-	struct text *list = &recorder->existing.kallsyms;
-	bool is_read = file_read("/proc/kallsyms", list) == 0 && list->size && text_string(list);
-	uint64_t start = is_read ? address_of(list->at, " _stext\n") : 0;
-	uint64_t end = is_read ? address_of(list->at, " _etext\n") : 0;
+	CLEANUP(text_free) struct text list = { 0 };
+	bool is_read = file_read("/proc/kallsyms", &list) == 0 && list.size && text_string(&list);
+	uint64_t start = is_read ? address_of(list.at, " _stext\n") : 0;
+	uint64_t end = is_read ? address_of(list.at, " _etext\n") : 0;
 	struct map image = { MAP_KERNEL_IMAGE, .size = UINT64_MAX, .path = "[kernel.kallsyms]" };
 	if (!start || end <= start) // the addresses are hidden from us
 		return add_map(recorder, -1, image, identity);
-	recorder->input.origin.kallsyms = text_bytes(list); // it is slow to read again
+	// The list is slow to read again, and its text takes more memory than its table.
+	recorder->input.origin.live_kallsyms = recorder->existing.kallsyms =
+		kallsyms_parse(text_bytes(&list));
 	image.start = start;
 	image.size = end - start;
 	image.reference = "_stext";
-	return add_map(recorder, -1, image, identity) && add_bpf_programs(recorder, list->at) &&
+	return add_map(recorder, -1, image, identity) && add_bpf_programs(recorder, list.at) &&
 	       add_kernel_modules(recorder);
 }
 
 void existing_free(struct existing *existing)
 {
 	vec_free(&existing->events);
-	text_free(&existing->kallsyms);
+	kallsyms_free(existing->kallsyms);
 }

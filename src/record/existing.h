@@ -9,7 +9,7 @@ struct existing {
 	VEC(struct event) events;
 	size_t read; // This many of them have been yielded.
 	bool has_listed_kernel;
-	struct text kallsyms;
+	struct kallsyms *kallsyms;
 };
 
 // These add to the recorder's existing events, and return false if memory ran out.

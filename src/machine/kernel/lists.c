@@ -112,9 +112,18 @@ static struct kallsyms *read_embedded(const struct kernel *kernel)
 	return read_symbols(kernel, memory_format("%s/kallsyms", origin->kcore_folder));
 }
 
+static bool use_live(const struct kernel *kernel, struct kernel_list *list)
+{
+	if (kernel->machine != MACHINE_HOST ||
+	    !use(kernel, list, kernel->origin->live_kallsyms, LIST_VOUCHED))
+		return false;
+	list->owns_symbols = false;
+	return true;
+}
+
 static bool use_vouched(const struct kernel *kernel, struct kernel_list *list)
 {
-	return use_given(kernel, list) ||
+	return use_given(kernel, list) || use_live(kernel, list) ||
 	       use(kernel, list,
 		   kernel->machine == MACHINE_HOST ? read_embedded(kernel) : read_mounted(kernel),
 		   LIST_VOUCHED);

@@ -14,7 +14,7 @@
 #define SMALLEST_RING (8 * MIB)
 #define LARGEST_RING (256 * MIB)
 #define UNUSED_RING (64 * KIB) // This is a whole page on any CPU.
-#define WAKE_AT MIB // This much is still in the cache when the reader gets to it.
+#define WAKE_AT MIB	       // This much is still in the cache when the reader gets to it.
 
 #define FIRST_PID_NAMESPACE 0xeffffffc // This is its inode.
 

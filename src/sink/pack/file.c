@@ -11,6 +11,10 @@
 #define SMALLEST_EVENT_TYPE_RECORD 80 // perf warns of a smaller one.
 #define PADDING_SIZE KIB
 #define SECTION_LEVEL 6
+// A recorder runs for long and beside other programs, so it keeps little in memory.
+#define LIVE_WINDOW_LOG 19
+#define LIVE_TABLE_LOG 16
+#define SPILL_SIZE (64 * KIB)
 #define ATTR_ENTRY_SIZE (PERF_ATTR_SIZE_VER5 + SECTION_ENTRY_SIZE)
 
 struct file_header {
@@ -129,6 +133,33 @@ static void add_journal(struct packed_file *file)
 	file->journaled = file->section.size;
 }
 
+// If the temporary file cannot be had or is full, the section stays in memory.
+static void spill_section(struct packed_file *file)
+{
+	size_t size = file->section.size;
+	if (size < SPILL_SIZE ||
+	    (file->spill_fd < 0 && file_make_temporary(&file->spill_fd) != 0) ||
+	    pwrite(file->spill_fd, file->section.at, size, (off_t)file->spilled) != (ssize_t)size)
+		return;
+	file->spilled += size;
+	file->section.size = file->journaled = 0;
+}
+
+static struct unspool_error *write_section(struct packed_file *file)
+{
+	char piece[64 * KIB];
+	for (uint64_t done = 0; done < file->spilled;) {
+		ssize_t size = pread(file->spill_fd, piece, MIN(sizeof piece, file->spilled - done),
+				     (off_t)done);
+		if (size <= 0)
+			return error_system(size ? errno : EIO,
+					    "cannot read back the temporary file");
+		TRY(write_at(file, file->size, piece, size));
+		done += size;
+	}
+	return write_at(file, file->size, file->section.at, file->section.size);
+}
+
 static void add_round(struct packed_file *file)
 {
 	CLEANUP(text_free) struct text packed = { 0 };
@@ -150,6 +181,7 @@ struct unspool_error *packed_flush_file(struct packed_writer *writer)
 	struct packed_file *file = &writer->file;
 	if (writer->is_live) {
 		add_journal(file);
+		spill_section(file);
 		TRY(pad_for_entries(file, 0));
 	} else {
 		compress_entries(file, ZSTD_e_continue);
@@ -187,6 +219,13 @@ static struct file_header empty_header(void)
 	return (struct file_header){ PERF_MAGIC, FILE_HEADER_SIZE, ATTR_ENTRY_SIZE };
 }
 
+static void use_little_memory(ZSTD_CCtx *stream)
+{
+	ZSTD_CCtx_setParameter(stream, ZSTD_c_windowLog, LIVE_WINDOW_LOG);
+	ZSTD_CCtx_setParameter(stream, ZSTD_c_hashLog, LIVE_TABLE_LOG);
+	ZSTD_CCtx_setParameter(stream, ZSTD_c_chainLog, LIVE_TABLE_LOG);
+}
+
 struct unspool_error *packed_begin_file(struct packed_writer *writer)
 {
 	struct packed_file *file = &writer->file;
@@ -195,6 +234,10 @@ struct unspool_error *packed_begin_file(struct packed_writer *writer)
 	ZSTD_CCtx_setParameter(file->record_stream, ZSTD_c_compressionLevel, PACKED_LEVEL);
 	ZSTD_CCtx_setParameter(file->entry_stream, ZSTD_c_compressionLevel, SECTION_LEVEL);
 	ZSTD_CCtx_setParameter(file->entry_stream, ZSTD_c_checksumFlag, 1);
+	if (writer->is_live) {
+		use_little_memory(file->record_stream);
+		use_little_memory(file->entry_stream);
+	}
 	text_add(&file->section, PACKED_MAGIC, PACKED_MAGIC_SIZE);
 	text_add(&file->section, (uint8_t[4]){ PACKED_VERSION }, 4);
 
@@ -212,24 +255,24 @@ static struct unspool_error *write_features(struct packed_writer *writer,
 	struct packed_file *file = &writer->file;
 	CLEANUP(text_free) struct text sections = { 0 };
 	size_t ends[FEATURE_BITS], count = 0;
-	for (unsigned number = 0; number < FEATURE_BITS; number++) {
+	for (unsigned number = 0; number < PACKED_FEATURE; number++) {
 		size_t start = sections.size;
-		if (number == PACKED_FEATURE)
-			text_add(&sections, file->section.at, file->section.size);
-		else
-			packed_add_feature(writer, number, &sections);
+		packed_add_feature(writer, number, &sections);
 		if (sections.size > start) {
 			set_feature(header, number);
 			ends[count++] = sections.size;
 		}
 	}
 	TRY_ALLOC(!sections.failure);
+	set_feature(header, PACKED_FEATURE); // Ours comes last.
+	ends[count++] = sections.size + file->spilled + file->section.size;
 	for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
 		add_u64(&file->out, file->size + count * SECTION_ENTRY_SIZE + start);
 		add_u64(&file->out, ends[i] - start);
 	}
 	TRY(write_out(file, file->size));
-	return write_at(file, file->size, sections.at, sections.size);
+	TRY(write_at(file, file->size, sections.at, sections.size));
+	return write_section(file);
 }
 
 struct unspool_error *packed_finish_file(struct packed_writer *writer)
@@ -240,7 +283,7 @@ struct unspool_error *packed_finish_file(struct packed_writer *writer)
 		add_journal(file);
 	add_round(file); // even an empty one, since no data would mean unfinished
 	compress_entries(file, ZSTD_e_end);
-	TRY(pad_for_entries(file, file->section.size));
+	TRY(pad_for_entries(file, file->spilled + file->section.size));
 	TRY(write_out(file, file->size));
 	header.data.offset = file->data_offset;
 	header.data.size = file->size - file->data_offset;
@@ -259,4 +302,5 @@ void packed_file_free(struct packed_file *file)
 	text_free(&file->entries);
 	text_free(&file->section);
 	text_free(&file->out);
+	file_close(&file->spill_fd);
 }

@@ -245,6 +245,7 @@ struct unspool_error *pack_sink_new(uint64_t flags, bool is_live, FILE *out,
 		-1,
 		result,
 		.is_live = is_live,
+		.file.spill_fd = -1,
 		.file.is_compressed = !(flags & UNSPOOL_PACK_UNCOMPRESSED),
 	};
 	return sink_copy(&writer.sink, sizeof writer, sink);

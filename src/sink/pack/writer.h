@@ -35,7 +35,10 @@ struct packed_file {
 	uint64_t record_bytes, entry_bytes; // that have been, as they were before
 	struct text section;		    // compressed, as far as it goes
 	size_t journaled;		    // how much of that is among the records already
-	struct text out;		    // on its way to the file
+	// The start of a long section waits in this temporary file, and `section` has the rest.
+	int spill_fd;
+	uint64_t spilled;
+	struct text out; // on its way to the file
 };
 
 struct written_module {
