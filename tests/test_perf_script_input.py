@@ -163,7 +163,7 @@ def test_loss(tmp_path):
     assert (info["lost"], info["samples"]) == (42, 2)
 
 
-@pytest.mark.parametrize("rest", ["\t    7f0000001082 Lfoo/B", "what?\n\t" + LEAF + "\n"])
+@pytest.mark.parametrize("rest", ["\t    7f0000001082 Lfoo/B", "what?\n\t" + LEAF + "\n", "\0" * 9])
 def test_a_chain_that_breaks_off_is_truncated(tmp_path, rest):
     start = CHAINS[: CHAINS.index("\t    7f00")]
     result = run("export", "-f", "folded", written(tmp_path, start + rest))

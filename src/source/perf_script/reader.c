@@ -43,8 +43,8 @@ static bool is_convincing(const struct script_scanner *scanner)
 
 static bool recognises(struct bytes head)
 {
-	if (memchr(head.at, 0, head.size))
-		return false;
+	bool is_cut = head.size == INPUT_HEAD_SIZE || memchr(head.at, 0, head.size);
+	head.size = strnlen((const char *)head.at, head.size);
 	CLEANUP(script_scanner_free) struct script_scanner scanner = script_scanner_over(head);
 	size_t good = 0, bad = 0;
 	bool has_header = false;
@@ -54,7 +54,7 @@ static bool recognises(struct bytes head)
 			has_header |= is_text(cursor_rest(&scanner.first.text), "# ========");
 		else if (item != SCRIPT_UNREADABLE && is_convincing(&scanner))
 			good += scanner.has_chain ? 8 : 1; // perf's warnings may come before it.
-		else if (scanner.next.text.left || head.size < INPUT_HEAD_SIZE)
+		else if (scanner.next.text.left || !is_cut)
 			bad++;
 	}
 	// The header alone can be longer than the head.
