@@ -89,6 +89,11 @@ def test_a_cut_member_gives_its_start(tmp_path, tool):
     assert "is cut short" in result.stderr
 
 
+def test_a_weight_that_is_cut_is_left_out(tmp_path):
+    data = gzip.compress(b"a;b 1\na;c 12345\n", compresslevel=0)
+    assert folded(written(tmp_path, data[: data.index(b"345")])) == parse_folded("a;b 1\n")
+
+
 def test_a_wrong_checksum_is_damage(tmp_path):
     data = bytearray(gzip.compress(b"a;b 1\n"))
     data[-8] ^= 1

@@ -91,9 +91,18 @@ static void advance_to(struct input *input, struct cursor line)
 	stream_skip(&input->stream, line.at - input->stream.unread.at);
 }
 
+// Where compressed data broke off, the last line may have lost digits of its weight.
+static struct bytes sound_text(const struct input *input)
+{
+	struct bytes text = input->stream.file.bytes;
+	while (input->damage.places && text.size && !memchr("\r\n", text.at[text.size - 1], 2))
+		text.size--;
+	return text;
+}
+
 static struct unspool_error *survey_file(struct input *input, struct survey *survey)
 {
-	struct lines lines = lines_over(input->stream.file.bytes);
+	struct lines lines = ((struct folded_reader *)input->reader)->lines;
 	struct folded_line parsed;
 	for (struct cursor line; lines_next(&lines, &line);) {
 		advance_to(input, line);
@@ -115,9 +124,9 @@ static struct unspool_error *open_reader(struct input *input)
 	struct survey survey = { 0 };
 	TRY_ALLOC(reader);
 	TRY(stream_map_whole(&input->stream));
+	reader->lines = lines_over(sound_text(input));
 	TRY(survey_file(input, &survey));
 	stream_seek(&input->stream, input->stream.file.bytes);
-	reader->lines = lines_over(input->stream.file.bytes);
 	input->origin.has_no_commands = input->origin.has_resolved_stacks = true;
 	int exponent = decimal_scale_exponent(&survey.scale);
 	struct event_type event_type = {
