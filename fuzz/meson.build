@@ -3,7 +3,7 @@ fuzz_targets = {}
 foreach name : ['binary', 'dwarf', 'names', 'trace', 'tracepoint', 'unwind']
   fuzz_targets += {name: [name + '.c']}
 endforeach
-foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'perf_script', 'folded']
+foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'pprof', 'perf_script', 'folded']
   fuzz_targets += {format: ['recording.c', '-DFUZZED_FORMAT=@0@_format'.format(format)]}
 endforeach
 foreach dialect : ['firefox', 'speedscope', 'cpuprofile']

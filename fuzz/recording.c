@@ -7,9 +7,10 @@
 static struct unspool_error *write_something(struct unspool_recording *recording, size_t choice)
 {
 	static const char *const formats[] = { "folded",    "pprof", "firefox", "perfetto",
-					       "callgrind", "svg",   "html" };
+					       "callgrind", "svg",   "html",	"jsonl" };
 	struct unspool_info_opts info = { sizeof info, UNSPOOL_OUTPUT_JSON };
-	struct unspool_report_opts report = { sizeof report, .sort = "tid,cpu,symbol_daddr" };
+	struct unspool_report_opts report = { sizeof report,
+					      .sort = "tid,cpu,symbol_daddr,label:bytes" };
 	struct unspool_export_opts export = { sizeof export,
 					      formats[choice / 4 % ARRAY_SIZE(formats)] };
 	switch (choice % 4) {

@@ -101,6 +101,7 @@ MAKERS: dict[str, Maker] = {
     "packed": with_plain_section,
     "sysprof": files_like((b"\x5e\x97\xca\xfd", b"\xfd\xca\x97\x5e")),
     "pmclog": files_like((b"LCMP", b"PMCL"), (".pmc",)),
+    "pprof": files_like(endings=(".pb",)),
     "folded": files_like(endings=(".folded", "stacks.txt")),
     "perf_script": files_like(endings=(".perf",)),
     "firefox": json_with(b"preprocessedProfileVersion"),

@@ -31,7 +31,7 @@ def test_every_command_has_help_that_fits():
 COMMON = """-o,--output= -i,--input= -j,--jobs= --event-name= --sysroot= --search= --no-debuginfod
     --kallsyms= --vmlinux= --guestmount= --guestkallsyms= --guestmodules= --guestvmlinux= """
 FILTERS = """--pid= --tid= --comm= --thread= --cpu= --event= --dso= --time= --kernel[= --user
-    --ldlat= --oplat= --mmio """
+    --label= --ldlat= --oplat= --mmio """
 STACKS = "--weight= --no-inline --no-demangle --stitch "
 TRACES = """--pt= --pt-list= --image= --elf= --ktrace= --map= --ids= --kernel-cr3= --id=
     --pt-setup= """

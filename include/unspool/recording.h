@@ -53,6 +53,9 @@ struct unspool_open_opts {
 	/** `total` is 0 if unknown. A NULL `stage` says that the work is over. */
 	void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
 	void *context;
+
+	/** Filters, each KEY=VALUE; NULL-terminated. A sample needs one given value of each key. */
+	const char *const *labels;
 };
 
 /**

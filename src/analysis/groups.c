@@ -2,17 +2,25 @@
 
 #include <inttypes.h>
 
-#define FIRST_KEY_OF_SAMPLE SORT_COMM
+#include "profile/labels.h"
 
-const char *sort_key_name(enum sort_key key)
+#define FIRST_KEY_OF_SAMPLE SORT_COMM
+#define LABEL_PREFIX "label:"
+
+const char *sort_key_name(const struct sort_keys *keys, enum sort_key key)
 {
-	static const char *const names[SORT_KEY_COUNT] = {
+	static const char *const names[SORT_LABEL] = {
 		[SORT_SYMBOL] = "symbol",   [SORT_DSO] = "dso",
 		[SORT_SRCLINE] = "srcline", [SORT_COMM] = "comm",
 		[SORT_PID] = "pid",	    [SORT_TID] = "tid",
 		[SORT_CPU] = "cpu",	    [SORT_SYMBOL_DADDR] = "symbol_daddr",
 	};
-	return names[key];
+	return key < SORT_LABEL ? names[key] : keys->labels[key - SORT_LABEL];
+}
+
+const char *sort_key_label(const struct sort_keys *keys, enum sort_key key)
+{
+	return sort_key_name(keys, key) + strlen(LABEL_PREFIX);
 }
 
 static bool has_key(const struct sort_keys *keys, enum sort_key key)
@@ -23,6 +31,25 @@ static bool has_key(const struct sort_keys *keys, enum sort_key key)
 	return false;
 }
 
+// A label that is new gets the next free key.
+static struct unspool_error *find_key(struct sort_keys *keys, const char *name, enum sort_key *key)
+{
+	for (*key = 0; *key < SORT_LABEL + keys->label_count; ++*key)
+		if (same_string(sort_key_name(keys, *key), name))
+			return NULL;
+	if (!starts_with(name, LABEL_PREFIX) || same_string(name, LABEL_PREFIX))
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "cannot sort by '%s'; choose from symbol, dso, comm, pid, "
+				 "tid, cpu, srcline, symbol_daddr and label:KEY",
+				 name);
+	if (keys->label_count == MAX_SORT_LABELS || strlen(name) > MAX_SORT_KEY_LENGTH)
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "cannot sort by more than %d labels, or by a key of over %d bytes",
+				 MAX_SORT_LABELS, MAX_SORT_KEY_LENGTH);
+	memcpy(keys->labels[keys->label_count++], name, strlen(name) + 1);
+	return NULL;
+}
+
 struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list)
 {
 	CLEANUP(arena_free) struct arena arena = { 0 };
@@ -30,15 +57,9 @@ struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list)
 	TRY_ALLOC(name_list_parse(&names, list, &arena));
 	*keys = (struct sort_keys){ .at = { SORT_SYMBOL }, .count = !names.count };
 	vec_for_each(name, &names) {
-		enum sort_key key = 0;
-		const char *wanted = same_string(*name, "sym") ? "symbol" : *name; // as in perf
-		while (key < SORT_KEY_COUNT && !same_string(sort_key_name(key), wanted))
-			key++;
-		if (key == SORT_KEY_COUNT)
-			return error_new(UNSPOOL_ERROR_USAGE,
-					 "cannot sort by '%s'; choose from symbol, dso, comm, pid, "
-					 "tid, cpu, srcline and symbol_daddr",
-					 *name);
+		enum sort_key key;
+		TRY(find_key(keys, same_string(*name, "sym") ? "symbol" : *name,
+			     &key)); // as in perf
 		if (!has_key(keys, key))
 			keys->at[keys->count++] = key;
 	}
@@ -50,7 +71,8 @@ unsigned sort_keys_needs(const struct sort_keys *keys)
 	return (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? NEED_THREADS : 0) |
 	       (has_key(keys, SORT_CPU) ? NEED_CPUS : 0) |
 	       (has_key(keys, SORT_SYMBOL_DADDR) ? NEED_DATA : 0) |
-	       (has_key(keys, SORT_SRCLINE) ? NEED_LINES : 0);
+	       (has_key(keys, SORT_SRCLINE) ? NEED_LINES : 0) |
+	       (keys->label_count ? NEED_LABELS : 0);
 }
 
 struct builder {
@@ -71,12 +93,27 @@ static uint32_t source_line_of(struct builder *builder, const struct location *l
 		text_format(&builder->scratch, "%s:%" PRIu32, location->file, location->line);
 		name = text_string(&builder->scratch);
 	}
-	return name ? strings_add(&builder->groups->source_lines, name) : NONE;
+	return name ? strings_add(&builder->groups->texts, name) : NONE;
 }
 
-static uint32_t value_of_sample(const struct profile *profile,
-				const struct aggregate_key *aggregate, enum sort_key key)
+// NONE if the sample has no such label.
+static uint32_t label_of(struct builder *builder, uint32_t set, enum sort_key key)
 {
+	const struct profile *profile = builder->profile;
+	struct label_list labels = profile_labels(profile, set);
+	uint32_t wanted = strings_find(&profile->names.strings, sort_key_label(builder->keys, key));
+	if (!label_list_find(labels, wanted))
+		return NONE;
+	builder->scratch.size = 0;
+	profile_add_label_value(profile, labels, wanted, &builder->scratch);
+	const char *value = text_string(&builder->scratch);
+	return value ? strings_add(&builder->groups->texts, value) : NONE;
+}
+
+static uint32_t value_of_sample(struct builder *builder, const struct aggregate_key *aggregate,
+				enum sort_key key)
+{
+	const struct profile *profile = builder->profile;
 	const struct task *task = &profile->tasks.at[aggregate->task];
 	const struct names *names = &profile->names;
 	switch (key) {
@@ -94,7 +131,7 @@ static uint32_t value_of_sample(const struct profile *profile,
 			       : names->locations.at[names->frames.at[aggregate->data].first]
 					 .function;
 	default:
-		return 0;
+		return key >= SORT_LABEL ? label_of(builder, aggregate->labels, key) : 0;
 	}
 }
 
@@ -136,7 +173,7 @@ static bool add_aggregate(struct builder *builder, uint32_t index)
 	struct group wanted = { .aggregate = index, .last_aggregate = NONE };
 	for (size_t i = 0; i < builder->keys->count; i++)
 		wanted.values[builder->keys->at[i]] =
-			value_of_sample(profile, &aggregate->key, builder->keys->at[i]);
+			value_of_sample(builder, &aggregate->key, builder->keys->at[i]);
 	bool is_leaf = true;
 	for (struct location_walk walk = walk_locations(aggregate->key.stack);
 	     (is_leaf || builder->has_frame_keys) && next_location(profile, &walk);
@@ -166,7 +203,7 @@ static bool add_calls(struct builder *builder, const struct aggregate *calls)
 	struct group wanted = { .location = profile_names_of(profile, calls->key.stack).first };
 	for (size_t i = 0; i < builder->keys->count; i++)
 		wanted.values[builder->keys->at[i]] =
-			value_of_sample(profile, &calls->key, builder->keys->at[i]);
+			value_of_sample(builder, &calls->key, builder->keys->at[i]);
 	struct group *group = group_for(builder, &wanted);
 	if (group)
 		group->calls += calls->samples;
@@ -203,13 +240,13 @@ bool groups_build(struct groups *groups, const struct profile *profile, uint32_t
 	text_free(&builder.scratch);
 	table_free(&groups->table);
 	vec_sort(groups, compare_groups);
-	return is_built;
+	return is_built && !memory_failure();
 }
 
 void groups_free(struct groups *groups)
 {
 	vec_free(groups);
-	strings_free(&groups->source_lines);
+	strings_free(&groups->texts);
 }
 
 void group_add_value(const struct groups *groups, const struct group *group,
@@ -217,13 +254,13 @@ void group_add_value(const struct groups *groups, const struct group *group,
 {
 	uint32_t value = group->values[key];
 	if (value == NONE)
-		text_add_string(out, "[unknown]");
+		text_add_string(out, key >= SORT_LABEL ? "[none]" : "[unknown]");
 	else if (key == SORT_SYMBOL || key == SORT_SYMBOL_DADDR)
 		text_add_string(out, function_name(&profile->names, value));
 	else if (key == SORT_DSO || key == SORT_COMM)
 		text_add_string(out, profile_string(profile, value));
-	else if (key == SORT_SRCLINE)
-		text_add_string(out, strings_at(&groups->source_lines, value));
+	else if (key == SORT_SRCLINE || key >= SORT_LABEL)
+		text_add_string(out, strings_at(&groups->texts, value));
 	else
 		text_format(out, "%" PRId32, (int32_t)value);
 }

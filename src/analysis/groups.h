@@ -4,6 +4,9 @@
 #include "model/read.h"
 #include "profile/profile.h"
 
+#define MAX_SORT_LABELS 4
+#define MAX_SORT_KEY_LENGTH 255
+
 enum sort_key {
 	// Of a frame, so a sample counts towards the total of each that is on its stack.
 	SORT_SYMBOL,
@@ -15,18 +18,21 @@ enum sort_key {
 	SORT_TID,
 	SORT_CPU,
 	SORT_SYMBOL_DADDR,
-	SORT_KEY_COUNT,
+	SORT_LABEL, // This is the first label that is sorted by, and the others follow it.
+	SORT_KEY_COUNT = SORT_LABEL + MAX_SORT_LABELS,
 };
 
 struct sort_keys {
 	enum sort_key at[SORT_KEY_COUNT];
-	size_t count;
+	size_t count, label_count;
+	char labels[MAX_SORT_LABELS][MAX_SORT_KEY_LENGTH + 1]; // Each is "label:KEY".
 };
 
 // `list` has commas; NULL means by symbol.
 struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list) MUST_CHECK;
-const char *sort_key_name(enum sort_key key);
-// What has to be kept to add up by these keys.
+const char *sort_key_name(const struct sort_keys *keys, enum sort_key key);
+// The KEY of "label:KEY".
+const char *sort_key_label(const struct sort_keys *keys, enum sort_key key);
 // Gives the `enum needs` of a profile that is to be grouped by these keys.
 unsigned sort_keys_needs(const struct sort_keys *keys);
 
@@ -42,7 +48,7 @@ struct group {
 struct groups {
 	VEC(struct group); // by falling self, then total
 	struct table table;
-	struct strings source_lines;
+	struct strings texts; // These are source lines and the values of labels.
 };
 
 // `groups` starts zeroed; free it even after a failure. False if memory ran out.

@@ -21,6 +21,7 @@ static const struct cli_option filter_options[] = {
 	{ "cpu", 0, "LIST", "only these CPUs, as in 0,4-7" },
 	{ "event", 0, "LIST", "only these events" },
 	{ "dso", 0, "LIST", "only samples taken in these binaries" },
+	{ "label", 0, "KEY=VALUE", "only samples with this label" },
 	{ "time", 0, "A,B", "only this span, in seconds; +A counts from the start" },
 	{ "kernel", 0, "FILE", "only samples taken in the kernel; with FILE, as --vmlinux",
 	  .same_as = "vmlinux", .is_value_optional = true },
@@ -112,6 +113,7 @@ struct unspool_open_opts open_options(const struct arguments *arguments)
 		.event_names = argument_list(arguments, "event-name"),
 		.load_latency = argument_count(arguments, "ldlat", 0),
 		.op_latency = argument_count(arguments, "oplat", 0),
+		.labels = argument_values(arguments, "label"),
 	};
 }
 

@@ -17,7 +17,8 @@ static bool keep_options(struct engine *engine, const struct unspool_open_opts *
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		if (!arena_keep_string(&engine->arena, strings[i]))
 			return false;
-	return arena_keep_strings(&engine->arena, &options->search);
+	return arena_keep_strings(&engine->arena, &options->search) &&
+	       arena_keep_strings(&engine->arena, &options->labels);
 }
 
 static void pass_warning(void *context, const char *message)

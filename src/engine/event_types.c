@@ -80,7 +80,8 @@ static uint32_t place_event_type(struct pipeline *pipeline)
 		.noun = event_type->noun ? event_type->noun : "sample",
 		.unit = engine->options.flags & UNSPOOL_WEIGHT_SAMPLES ? UNIT_COUNT
 								       : event_type->unit,
-		.is_filtered_out = !filter_takes_event_type(&engine->filter, event_type->name),
+		.is_filtered_out = !filter_takes_event_type(&engine->filter, event_type->name) ||
+				   (event_type->is_redundant && !engine->filter.events.count),
 		.has_no_counts = event_type->has_no_counts,
 		.exponent = common_exponent(engine, event_type),
 		.modes = event_type->modes,

@@ -26,7 +26,7 @@ static bool passes_sample_filter(const struct pipeline *pipeline, struct event *
 	const struct filter *filter = &pipeline->engine->filter;
 	const struct sample_detail *detail = event->sample.detail;
 	if (detail && detail->role != ROLE_SAMPLE)
-		return true;
+		return filter_takes_labels(filter, detail);
 	if (detail && detail->is_wait && filter->picks_times &&
 	    !filter_cut_wait(filter, event, pipeline->first_time))
 		return false;

@@ -21,6 +21,7 @@ static bool describe_source(struct engine *engine, const struct input *input)
 		.recorder = origin->recorder,
 		.has_no_commands = origin->has_no_commands,
 		.trust = trust_of_input(input),
+		.clock = origin->clock,
 		.facts = facts.at,
 		.fact_count = facts.count,
 	};

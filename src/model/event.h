@@ -66,6 +66,7 @@ enum sample_role {
 
 struct label {
 	const char *key, *value;
+	const char *unit; // Unless this is NULL, the value is a decimal number. It may be "".
 };
 
 struct task_names {

@@ -102,12 +102,36 @@ static struct unspool_error *parse_renames(struct filter *filter, const char *li
 	return NULL;
 }
 
+static int compare_keys(const void *left, const void *right)
+{
+	return strcmp(((const struct label *)left)->key, ((const struct label *)right)->key);
+}
+
+// These are no list with commas, since a value may have any character.
+static struct unspool_error *parse_labels(struct filter *filter, const char *const *pairs)
+{
+	for (; pairs && *pairs; pairs++) {
+		size_t length = strcspn(*pairs, "=");
+		if (!length || !(*pairs)[length])
+			return error_new(UNSPOOL_ERROR_USAGE,
+					 "'%s' is not a label: give KEY=VALUE, as in region=eu",
+					 *pairs);
+		char *key = arena_copy_string(&filter->arena, *pairs);
+		TRY_ALLOC(key &&
+			  vec_push(&filter->labels, (struct label){ key, key + length + 1 }));
+		key[length] = 0;
+	}
+	vec_sort(&filter->labels, compare_keys);
+	return NULL;
+}
+
 struct unspool_error *filter_parse(struct filter *filter, const struct unspool_open_opts *options)
 {
 	TRY(parse_numbers(filter, &filter->pids, "pid", options->pids));
 	TRY(parse_numbers(filter, &filter->tids, "tid", options->tids));
 	TRY(parse_numbers(filter, &filter->cpus, "CPU", options->cpus));
 	TRY(parse_time(filter, options->time));
+	TRY(parse_labels(filter, options->labels));
 	TRY_ALLOC(name_list_parse(&filter->comms, options->comms, &filter->arena) &&
 		  name_list_parse(&filter->thread_names, options->thread_names, &filter->arena) &&
 		  name_list_parse(&filter->events, options->events, &filter->arena) &&
@@ -116,13 +140,13 @@ struct unspool_error *filter_parse(struct filter *filter, const struct unspool_o
 	     user = options->flags & UNSPOOL_ONLY_USER;
 	filter->only_kernel = kernel && !user;
 	filter->only_user = user && !kernel;
-	filter->looks_at_samples =
-		options->pids || options->tids || options->cpus || options->time || kernel != user;
+	filter->looks_at_samples = options->pids || options->tids || options->cpus ||
+				   options->time || kernel != user || filter->labels.count;
 	filter->picks_tasks = filter->pids.count || filter->tids.count || filter->comms.count ||
 			      filter->thread_names.count;
 	filter->picks_samples = filter->cpus.count || filter->events.count || filter->dsos.count ||
-				kernel != user || options->load_latency || options->op_latency ||
-				options->flags & UNSPOOL_ONLY_MMIO;
+				filter->labels.count || kernel != user || options->load_latency ||
+				options->op_latency || options->flags & UNSPOOL_ONLY_MMIO;
 	filter->picks_times = options->time;
 	return parse_renames(filter, options->event_names);
 }
@@ -136,6 +160,7 @@ void filter_free(struct filter *filter)
 	vec_free(&filter->thread_names);
 	vec_free(&filter->events);
 	vec_free(&filter->dsos);
+	vec_free(&filter->labels);
 	vec_free(&filter->renames);
 	arena_free(&filter->arena);
 }
@@ -187,6 +212,34 @@ bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid)
 	return has_number(&filter->pids, pid) && has_number(&filter->tids, tid);
 }
 
+// The empty value stands for a sample that lacks the key.
+static bool has_label(const struct sample_detail *detail, const struct label *wanted)
+{
+	bool has_key = false;
+	for (size_t i = 0; detail && i < detail->label_count; i++) {
+		if (!same_string(detail->labels[i].key, wanted->key))
+			continue;
+		if (same_string(detail->labels[i].value, wanted->value))
+			return true;
+		has_key = true;
+	}
+	return !has_key && !*wanted->value;
+}
+
+bool filter_takes_labels(const struct filter *filter, const struct sample_detail *detail)
+{
+	bool is_matched = true;
+	vec_for_each(wanted, &filter->labels) {
+		if (wanted == filter->labels.at || !same_string(wanted[-1].key, wanted->key)) {
+			if (!is_matched)
+				return false;
+			is_matched = false;
+		}
+		is_matched = is_matched || has_label(detail, wanted);
+	}
+	return is_matched;
+}
+
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time)
 {
@@ -194,6 +247,7 @@ bool filter_takes_sample(const struct filter *filter, const struct event *event,
 	return !(is_user ? filter->only_kernel : filter->only_user) &&
 	       filter_takes_ids(filter, event->pid, event->tid) &&
 	       has_number(&filter->cpus, event->cpu) &&
+	       filter_takes_labels(filter, event->sample.detail) &&
 	       filter_takes_time(filter, event->time, first_time);
 }
 

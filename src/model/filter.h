@@ -30,6 +30,7 @@ struct time_bound {
 struct filter {
 	struct number_list pids, tids, cpus;
 	struct name_list comms, thread_names, events, dsos;
+	VEC(struct label) labels; // Those of one key are next to each other.
 	struct time_bound from, to;
 	bool only_kernel, only_user;
 	bool looks_at_samples; // Without this, filter_takes_sample() takes them all.
@@ -56,6 +57,8 @@ static inline unsigned filter_modes(const struct filter *filter)
 bool filter_cut_wait(const struct filter *filter, struct event *event, uint64_t first_time);
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
 bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
+// `detail` may be NULL.
+bool filter_takes_labels(const struct filter *filter, const struct sample_detail *detail);
 bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time);
 bool filter_takes_task(const struct filter *filter, const char *comm, const char *thread_name);

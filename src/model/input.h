@@ -5,6 +5,7 @@
 #include "base/notify.h"
 #include "base/stream.h"
 #include "base/strings.h"
+#include "model/clock.h"
 #include "model/event.h"
 #include "model/evidence.h"
 #include "model/name_table.h"
@@ -37,6 +38,8 @@ struct event_type {
 	uint8_t modes;		  // These are `enum sampled_modes`.
 	struct throttling throttling;
 	const char *noun; // This is what it counts, such as "instruction". NULL means "sample".
+	// It only weighs another type's samples in another way, so it is left out unless asked for.
+	bool is_redundant;
 	// The recording has weights and does not say how many samples they stand for.
 	bool has_no_counts;
 	// A weight of 1 stands for ten to this power, so that fractions keep their exact shares.
@@ -100,6 +103,7 @@ struct origin {
 	// When its file was made and last written, in nanoseconds since 1970; 0 for a pipe.
 	uint64_t began, finished;
 	bool has_own_clock; // Its times are not CLOCK_MONOTONIC's.
+	struct recording_clock clock;
 	struct cycle_scale cycles;
 	const char *kcore_folder; // `perf record --kcore` makes this. It may be NULL.
 	VEC(struct embedded_symbols) embedded;

@@ -57,7 +57,11 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 	for (size_t i = 0; i < set.count; i++) {
 		fresh[i].key = strings_add(&profile->names.strings, labels[i].key);
 		fresh[i].value = strings_add(&profile->names.strings, labels[i].value);
-		if (fresh[i].key == NONE || fresh[i].value == NONE)
+		fresh[i].unit = labels[i].unit
+					? strings_add(&profile->names.strings, labels[i].unit)
+					: NONE;
+		if (fresh[i].key == NONE || fresh[i].value == NONE ||
+		    (labels[i].unit && fresh[i].unit == NONE))
 			return NONE;
 	}
 	size_t size = set.count * sizeof *fresh;

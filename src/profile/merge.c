@@ -44,6 +44,8 @@ static uint32_t merge_labels(const struct merger *merger, struct label_set set)
 		struct profile_label label = merger->from->labels.at[set.first + i];
 		labels[i] = (struct label){ profile_string(merger->from, label.key),
 					    profile_string(merger->from, label.value) };
+		if (label.unit != NONE)
+			labels[i].unit = profile_string(merger->from, label.unit);
 	}
 	return profile_add_labels(merger->to, labels, set.count);
 }

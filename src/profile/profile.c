@@ -7,13 +7,15 @@ static uint64_t most_samples(const struct profile *profile)
 {
 	uint64_t most = 0;
 	vec_for_each(event_type, &profile->event_types)
-		most = MAX(most, event_type->samples);
+		most = MAX(most, event_type->has_no_counts ? 0 : event_type->samples);
 	return most;
 }
 
+// Bare weights, each in a unit of its own, say nothing of how many samples there were.
 static bool is_minor(const struct profile_event_type *event_type, uint64_t most)
 {
-	return !event_type->samples || event_type->samples < most / MINOR_RATIO;
+	return !event_type->samples ||
+	       (!event_type->has_no_counts && event_type->samples < most / MINOR_RATIO);
 }
 
 bool profile_event_type_is_minor(const struct profile *profile,

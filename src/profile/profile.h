@@ -37,6 +37,7 @@ struct profile_source {
 	bool has_no_commands;
 	uint32_t stack_dump_size; // This is the largest that its recorder asked for.
 	struct trust trust;
+	struct recording_clock clock;
 	// Each has only the value that may be passed on.
 	const struct fact *facts;
 	size_t fact_count;
@@ -51,6 +52,7 @@ struct task {
 
 struct profile_label {
 	uint32_t key, value; // These are numbers of the profile's strings.
+	uint32_t unit;	     // So is this, but it is NONE unless the value is a number.
 };
 
 struct label_set {

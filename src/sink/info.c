@@ -41,7 +41,8 @@ static struct event_type sum_of_event_types(const struct input *input)
 	struct event_type sum = { 0 };
 	bool skips_leaks = has_leaks_twice(input);
 	vec_for_each(event_type, &input->event_types) {
-		if (skips_leaks && same_string(event_type->name, "leaked"))
+		if (event_type->is_redundant ||
+		    (skips_leaks && same_string(event_type->name, "leaked")))
 			continue;
 		sum.samples = saturating_add(sum.samples, event_type->samples);
 		sum.period = saturating_add(sum.period, event_type->period);
@@ -168,7 +169,11 @@ static void write_text(struct text *out, const struct input *input, const struct
 	write_line(out, "kernel", input->origin.kernel_release);
 	vec_for_each(fact, &input->facts)
 		write_line(out, fact->key, fact->value);
-	write_line(out, "duration", summary->span.last ? span : NULL);
+	if (summary->span.last)
+		write_line(out, "duration", span);
+	else if (input->origin.clock.duration)
+		write_line(out, "duration",
+			   weight_text(input->origin.clock.duration, UNIT_NANOSECONDS).text);
 	struct event_type sum = sum_of_event_types(input);
 	write_line(out, "samples", sum.has_no_counts ? "unknown" : count_text(sum.samples).text);
 	write_trust(out, input);

@@ -14,6 +14,7 @@ library_sources += files(
   'export/export.c',
   'export/flame.c',
   'export/folded.c',
+  'export/jsonl.c',
   'export/pmcstat.c',
   'export/pprof.c',
   'export/svg.c',

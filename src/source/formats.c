@@ -5,7 +5,7 @@
 
 static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
-	&perf_format,	&sysprof_format,     &pmclog_format,
+	&perf_format,	&sysprof_format,     &pmclog_format, &pprof_format,
 	&json_format,	&perf_script_format, &folded_format,
 };
 

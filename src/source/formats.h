@@ -4,7 +4,7 @@
 #include "model/input.h"
 
 extern const struct input_format perf_format, packed_format, sysprof_format, pmclog_format,
-	json_format, perf_script_format, folded_format;
+	json_format, pprof_format, perf_script_format, folded_format;
 
 // Opens a file, or "-" for standard input, in whichever format it has. `notifier` has to outlive
 // the input.

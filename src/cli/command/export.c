@@ -28,14 +28,14 @@ static int run(const struct arguments *arguments)
 	const char *format = format_of(arguments), *path = argument(arguments, "output");
 	if (is_one_of(format, "pprof perfetto"))
 		refuse_terminal(arguments, path, format);
-	if (is_one_of(format, "folded perfetto pmcstat"))
+	if (is_one_of(format, "folded perfetto pmcstat jsonl"))
 		warn_if_given(arguments, "title", format);
 	return write_from_recordings(arguments, 0, path, write_export);
 }
 
 static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
-	  "folded svg html pprof firefox perfetto callgrind pmcstat" },
+	  "folded svg html pprof firefox perfetto callgrind pmcstat jsonl" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
 	KEEP_PRIVATE_OPTION,
 	{ 0 },
@@ -55,7 +55,8 @@ const struct command export_command = {
 		       "  firefox    .json      for the Firefox Profiler\n"
 		       "  perfetto   .pftrace   a timeline for Perfetto\n"
 		       "  callgrind  .callgrind for KCachegrind and callgrind_annotate\n"
-		       "  pmcstat    .graph     a call graph, as FreeBSD's pmcstat -G writes it\n",
+		       "  pmcstat    .graph     a call graph, as FreeBSD's pmcstat -G writes it\n"
+		       "  jsonl      .jsonl     a line of JSON for each sample\n",
 	.examples = "unspool export -f folded perf.data\n"
 		    "unspool export --user -o app.folded\n",
 	.options = options,

@@ -6,8 +6,8 @@
 
 // Where endings overlap, the longer comes first.
 static const struct export_format *const formats[] = {
-	&folded_export,	 &svg_export,	   &html_export,      &pprof_export,
-	&firefox_export, &perfetto_export, &callgrind_export, &pmcstat_export,
+	&folded_export,	  &svg_export,	     &html_export,    &pprof_export, &firefox_export,
+	&perfetto_export, &callgrind_export, &pmcstat_export, &jsonl_export,
 };
 
 static bool has_ending(const char *path, const char *ending)
@@ -66,12 +66,21 @@ static struct unspool_error *write_profile(struct sink *sink, const struct profi
 					   : exporter->format->write(profile, &exporter->export);
 }
 
+static struct unspool_error *write_sample(struct sink *sink, const struct profile *profile,
+					  const struct observed_sample *sample)
+{
+	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
+	return exporter->format->write_sample(profile, sample, exporter->export.out);
+}
+
 struct unspool_error *export_sink_new(const struct unspool_export_opts *options, struct text *out,
 				      struct sink **sink)
 {
-	struct export_sink exporter = { { .flush = write_profile }, { *options, out } };
+	struct export_sink exporter = { .export = { *options, out } };
 	TRY(find_format(options->format ? options->format : "folded", &exporter.format));
 	exporter.sink.needs = NEEDS_OF_A_PROFILE | exporter.format->needs;
+	exporter.sink.flush = exporter.format->write ? write_profile : NULL;
+	exporter.sink.sample = exporter.format->write_sample ? write_sample : NULL;
 	if (exporter.format->write_trace) {
 		exporter.sink.needs &= ~NEED_DECODED_TRACES;
 		exporter.sink.trace = write_trace;

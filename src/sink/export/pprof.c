@@ -5,64 +5,11 @@
 #include "encode/gzip.h"
 #include "encode/protobuf.h"
 #include "encode/terminal.h"
+#include "profile/labels.h"
 #include "sink/code.h"
 #include "sink/export/export.h"
 #include "sink/trust.h"
-
-// Field numbers, by message.
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE = 2,
-	PROFILE_MAPPING = 3,
-	PROFILE_LOCATION = 4,
-	PROFILE_FUNCTION = 5,
-	PROFILE_STRING = 6,
-	PROFILE_DURATION = 10,
-	PROFILE_PERIOD_TYPE = 11,
-	PROFILE_PERIOD = 12,
-	PROFILE_COMMENT = 13,
-};
-enum {
-	TYPE_NAME = 1,
-	TYPE_UNIT = 2
-};
-enum {
-	SAMPLE_LOCATIONS = 1,
-	SAMPLE_VALUES = 2,
-	SAMPLE_LABEL = 3
-};
-enum {
-	LABEL_KEY = 1,
-	LABEL_STRING = 2,
-	LABEL_NUMBER = 3
-};
-enum {
-	MAPPING_ID = 1,
-	MAPPING_START = 2,
-	MAPPING_LIMIT = 3,
-	MAPPING_FILE = 5,
-	MAPPING_BUILD_ID = 6,
-	MAPPING_HAS_FUNCTIONS = 7,
-	MAPPING_HAS_FILES = 8,
-	MAPPING_HAS_LINES = 9,
-	MAPPING_HAS_INLINES = 10,
-};
-enum {
-	LOCATION_ID = 1,
-	LOCATION_MAPPING = 2,
-	LOCATION_ADDRESS = 3,
-	LOCATION_LINE = 4
-};
-enum {
-	LINE_FUNCTION = 1,
-	LINE_NUMBER = 2
-};
-enum {
-	FUNCTION_ID = 1,
-	FUNCTION_NAME = 2,
-	FUNCTION_SYMBOL = 3,
-	FUNCTION_FILE = 4
-};
+#include "source/pprof/layout.h"
 
 // Stacks repeat each other so much that higher levels gain little, and take several times as long.
 #define GZIP_LEVEL 1
@@ -133,6 +80,33 @@ static const char *weight_type(const struct profile_event_type *event_type, stru
 										    : "weight";
 }
 
+// 0 unless all sources tell the time of day, and their times are on one clock.
+static uint64_t time_of_first_sample(const struct profile *profile)
+{
+	uint64_t first = clock_unix_time(&profile->sources.at->clock, profile->first_time);
+	vec_for_each(source, &profile->sources) {
+		uint64_t time = clock_unix_time(&source->clock, profile->first_time);
+		if (MAX(time, first) - MIN(time, first) > NS_PER_SECOND)
+			return 0;
+	}
+	return first;
+}
+
+// Profiles of sums say what they cover. As when pprof merges them, their durations add up.
+static void add_times(struct pprof *pprof)
+{
+	const struct profile *profile = pprof->profile;
+	uint64_t start = UINT64_MAX, duration = profile->last_time - profile->first_time;
+	vec_for_each(source, &profile->sources) {
+		start = MIN(start, clock_unix_time(&source->clock, 0));
+		duration = saturating_add(duration, source->clock.duration);
+	}
+	start = profile->first_time ? time_of_first_sample(profile) : start;
+	if (start && start <= INT64_MAX)
+		protobuf_number(&pprof->message, PROFILE_TIME, start);
+	protobuf_number(&pprof->message, PROFILE_DURATION, MIN(duration, INT64_MAX));
+}
+
 static void add_description(struct pprof *pprof, const char *title)
 {
 	const struct profile *profile = pprof->profile;
@@ -151,8 +125,7 @@ static void add_description(struct pprof *pprof, const char *title)
 	if (event_type->samples && !event_type->has_no_counts)
 		protobuf_number(&pprof->message, PROFILE_PERIOD,
 				event_type->weight / event_type->samples);
-	protobuf_number(&pprof->message, PROFILE_DURATION,
-			profile->last_time - profile->first_time);
+	add_times(pprof);
 	if (title)
 		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, title);
 	CLEANUP(text_free) struct text limits = { 0 };
@@ -188,6 +161,22 @@ static const struct text *labels_of(struct pprof *pprof, uint32_t index)
 	return labels;
 }
 
+static void add_own_label(struct pprof *pprof, const struct profile_label *label)
+{
+	const struct profile *profile = pprof->profile;
+	const char *value = profile_string(profile, label->value);
+	struct text *out = &pprof->message;
+	size_t start = protobuf_open(out, SAMPLE_LABEL);
+	add_string_field(pprof, out, LABEL_KEY, profile_string(profile, label->key));
+	if (label->unit == NONE) {
+		add_string_field(pprof, out, LABEL_STRING, value);
+	} else {
+		protobuf_number(out, LABEL_NUMBER, strtoll(value, NULL, 10));
+		add_string_field(pprof, out, LABEL_UNIT, profile_string(profile, label->unit));
+	}
+	protobuf_close(out, start);
+}
+
 static void add_sample(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct profile *profile = pprof->profile;
@@ -209,6 +198,9 @@ static void add_sample(struct pprof *pprof, const struct aggregate *aggregate)
 	const struct text *labels = labels_of(pprof, aggregate->key.task);
 	if (labels->size)
 		text_add(out, labels->at, labels->size);
+	struct label_list own = profile_labels(profile, aggregate->key.labels);
+	for (size_t i = 0; i < own.count; i++)
+		add_own_label(pprof, &own.at[i]);
 	protobuf_close(out, sample);
 	pprof->mappings[module_of_frame(profile, nodes[aggregate->key.stack].frame)->id].samples +=
 		aggregate->samples;
@@ -254,6 +246,8 @@ static void add_mapping(struct pprof *pprof, struct module *module)
 	protobuf_number(out, MAPPING_START, base ? base : mapping->lowest);
 	protobuf_number(out, MAPPING_LIMIT,
 			base ? base + FILE_RANGE : saturating_add(mapping->highest, 1));
+	if (!base && module->kind != MODULE_UNKNOWN && module->kind != MODULE_ANONYMOUS)
+		protobuf_number(out, MAPPING_OFFSET, mapping->lowest);
 	add_string_field(pprof, out, MAPPING_FILE, module->path);
 	add_string_field(pprof, out, MAPPING_BUILD_ID, build_id_text(module_build_id(module)).hex);
 	// Even without names: pprof would otherwise take them from whatever has that path now.
@@ -385,6 +379,6 @@ static struct unspool_error *write_pprof(const struct profile *profile, const st
 const struct export_format pprof_export = {
 	.name = "pprof",
 	.endings = { ".pprof", ".pb.gz", ".pprof.gz" },
-	.needs = NEED_THREADS | NEED_LINES,
+	.needs = NEED_THREADS | NEED_LINES | NEED_LABELS,
 	.write = write_pprof,
 };

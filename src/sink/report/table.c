@@ -75,10 +75,13 @@ static void write_json_row(struct table_writer *writer, const struct group *grou
 		json_unsigned(report->json, "calls", group->calls);
 	for (size_t i = 0; i < report->keys.count; i++) {
 		enum sort_key key = report->keys.at[i];
+		const char *key_name = sort_key_name(&report->keys, key);
 		if (key == SORT_PID || key == SORT_TID || key == SORT_CPU)
-			json_signed(report->json, sort_key_name(key), (int32_t)group->values[key]);
+			json_signed(report->json, key_name, (int32_t)group->values[key]);
+		else if (key >= SORT_LABEL && group->values[key] == NONE)
+			json_null(report->json, key_name);
 		else
-			json_string(report->json, sort_key_name(key), cell_of(writer, group, i));
+			json_string(report->json, key_name, cell_of(writer, group, i));
 	}
 	if (writer->extra == EXTRA_MODULE)
 		json_string(report->json, "dso", module_of(report, group));
@@ -89,7 +92,7 @@ static void write_json_row(struct table_writer *writer, const struct group *grou
 
 static const char *title_of(const struct table_writer *writer, size_t column)
 {
-	static const char *const titles[SORT_KEY_COUNT] = {
+	static const char *const titles[SORT_LABEL] = {
 		[SORT_SYMBOL] = "Function",
 		[SORT_DSO] = "Module",
 		[SORT_SRCLINE] = "Source line",
@@ -99,8 +102,10 @@ static const char *title_of(const struct table_writer *writer, size_t column)
 		[SORT_CPU] = "CPU",
 		[SORT_SYMBOL_DADDR] = "Data",
 	};
-	if (column < writer->report->keys.count)
-		return titles[writer->report->keys.at[column]];
+	const struct sort_keys *keys = &writer->report->keys;
+	if (column < keys->count)
+		return keys->at[column] < SORT_LABEL ? titles[keys->at[column]]
+						     : sort_key_label(keys, keys->at[column]);
 	return writer->extra == EXTRA_MODULE ? "Module" : "Command";
 }
 
@@ -109,7 +114,7 @@ static void measure_columns(struct table_writer *writer)
 	const struct terminal *terminal = &writer->report->terminal;
 	writer->samples_width = strlen("Samples");
 	for (size_t column = 0; column < writer->column_count; column++) {
-		size_t width = strlen(title_of(writer, column));
+		size_t width = printed_width(title_of(writer, column));
 		for (size_t i = 0; i < writer->shown; i++) {
 			size_t cell = printed_width(cell_of(writer, &writer->groups.at[i], column));
 			width = MAX(width, cell);

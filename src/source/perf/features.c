@@ -139,7 +139,10 @@ static void read_pmu_capabilities(struct perf_reader *reader, struct cursor *c)
 static void read_wall_clock(struct perf_reader *reader, struct cursor *c)
 {
 	cursor_skip(c, 8); // version, clock
-	input_add_date(reader->input, take_u64(c) / NS_PER_SECOND);
+	uint64_t unix_time = take_u64(c), time = take_u64(c);
+	input_add_date(reader->input, unix_time / NS_PER_SECOND);
+	if (!c->failed)
+		reader->input->origin.clock = clock_through(time, unix_time);
 }
 
 static void read_origin(struct perf_reader *reader, uint64_t number, struct cursor *c)

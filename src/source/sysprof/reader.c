@@ -1,12 +1,26 @@
 // Sysprof's captures as an input format.
 #include "source/sysprof/reader.h"
 
+#include <time.h>
+
 #include "base/decompress.h"
 #include "source/formats.h"
 
 #define VERSION_OFFSET 4
 #define DATE_OFFSET 8
 #define DATE_SIZE 64
+
+// The header has the moment of the start twice: as a date, to the second, and by its own clock.
+static struct recording_clock clock_of(const char *date, uint64_t start)
+{
+	struct tm parts = { 0 };
+	const char *rest = strptime(date, "%Y-%m-%dT%H:%M:%S", &parts);
+	rest = rest ? strptime(rest + strspn(rest, ".0123456789"), "%z", &parts) : NULL;
+	long zone = parts.tm_gmtoff;
+	int64_t seconds = rest && start ? timegm(&parts) - zone : 0;
+	bool fits = seconds > 0 && seconds < INT64_MAX / (int64_t)NS_PER_SECOND;
+	return clock_through(start, fits ? seconds * NS_PER_SECOND : 0);
+}
 
 static struct unspool_error *read_header(struct sysprof_reader *reader)
 {
@@ -21,8 +35,10 @@ static struct unspool_error *read_header(struct sysprof_reader *reader)
 			       input->name, version);
 	input->origin.big_endian = sysprof_is_big_endian(reader->file);
 	reader->swap = input->origin.big_endian != HOST_IS_BIG_ENDIAN;
-	c = cursor_at(reader->file, DATE_OFFSET, false);
-	input_add_fact(input, "date", input_keep_string(input, sysprof_take_field(&c, DATE_SIZE)));
+	c = cursor_at(reader->file, DATE_OFFSET, reader->swap);
+	const char *date = input_keep_string(input, sysprof_take_field(&c, DATE_SIZE));
+	input_add_fact(input, "date", date);
+	input->origin.clock = clock_of(date, take_u64(&c));
 	input->bytes_done = SYSPROF_FILE_HEADER_SIZE;
 	return NULL;
 }
