@@ -111,7 +111,8 @@ static void try_dwarf(void)
 	budget = (struct dwarf_budget){ .left = LIMIT_DWARF_WORK_BASE };
 	struct dwarf *dwarf = open_file(&ops, PROGRAM);
 	for (size_t i = 0; dwarf && i < ADDRESSES; i++) {
-		size_t count = dwarf_frames_at(dwarf, nth_address(i), true, frames);
+		size_t count = dwarf_frames_at(dwarf, nth_address(i),
+					       DWARF_LINES | DWARF_DEFINITIONS, frames);
 		for (count = MIN(count, LIMIT_INLINE_DEPTH); count--;) {
 			fuzz_show(frames[count].name);
 			fuzz_show(frames[count].linkage_name);

@@ -55,7 +55,8 @@ static inline uint32_t descend(struct builder *builder, uint32_t node, uint32_t 
 	uint32_t function = location->function;
 	if (builder->shape->starts && node == 0 && !builder->shape->starts[function])
 		return 0;
-	uint32_t label = builder->shape->is_by_name ? names->functions.at[function].name : function;
+	uint32_t label =
+		builder->shape->is_by_name ? names->functions.at[function].graph_name : function;
 	return child_of(builder->tree, node, label, location->is_inlined);
 }
 

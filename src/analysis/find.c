@@ -27,12 +27,16 @@ enum closeness {
 static enum closeness closeness_of(const struct names *names, uint32_t function, const char *wanted,
 				   struct text *scratch)
 {
-	const char *name = function_name(names, function);
-	if (same_string(name, wanted))
+	const char *name = function_bare_name(names, function);
+	uint32_t graph_name = names->functions.at[function].graph_name;
+	if (same_string(name, wanted) || same_string(function_name(names, function), wanted) ||
+	    same_string(strings_at(&names->strings, graph_name), wanted))
 		return SAME;
 	if (same_string(names->functions.at[function].symbol, wanted))
 		return LINKER_NAME;
 	const char *plain = without_templates(name, scratch);
+	if (names->functions.at[function].flags & FUNCTION_FOLDED && ends_with(plain, FOLDED_MARK))
+		scratch->at[strlen(plain) - strlen(FOLDED_MARK)] = '\0';
 	if (same_string(plain, wanted))
 		return WITHOUT_TEMPLATES;
 	if (*wanted && ends_with(plain, wanted) &&
@@ -49,7 +53,7 @@ static void list_candidates(const struct names *names, const bool *chosen,
 	for (uint32_t i = 0; i < names->functions.count; i++)
 		if (chosen[i])
 			strings_add(candidates,
-				    without_templates(function_name(names, i), &scratch));
+				    without_templates(function_bare_name(names, i), &scratch));
 }
 
 static struct unspool_error *refuse(const char *wanted, enum closeness best,

@@ -64,6 +64,11 @@ static void add_name(const struct profile *profile, const struct ibs_group *plac
 		   !(names->functions.at[outer].flags & FUNCTION_UNNAMED)) {
 		text_format(name, "%s+0x%" PRIx64, function_name(names, outer),
 			    profile->stacks.frames.at[place->frame].offset - frame.symbol_offset);
+	} else if (key == IBS_BY_ADDRESS &&
+		   frame.symbol_offset != profile->stacks.frames.at[place->frame].offset) {
+		const struct stack_frame *unnamed = &profile->stacks.frames.at[place->frame];
+		text_format(name, "%s+0x%" PRIx64, profile_module(profile, unnamed->module)->label,
+			    unnamed->offset);
 	} else {
 		text_add_string(name, function_name(names, inner->function));
 	}

@@ -8,6 +8,7 @@ library_sources += files(
   'annotate/listing.c',
   'diff/diff.c',
   'diff/gate.c',
+  'diff/match.c',
   'diff/side.c',
   'diff/significance.c',
   'doctor/advice.c',

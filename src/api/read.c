@@ -26,7 +26,7 @@ static struct unspool_frame public_frame(const struct names *names, const struct
 {
 	uint32_t flags = names->functions.at[location->function].flags;
 	return (struct unspool_frame){
-		.name = function_name(names, location->function),
+		.name = function_bare_name(names, location->function),
 		.module = function_path(names, location->function),
 		.file = location->file,
 		.address = frame->address,

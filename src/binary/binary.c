@@ -5,6 +5,7 @@
 #include "binary/dwarf/files.h"
 #include "binary/elf/plt.h"
 #include "binary/find/finder.h"
+#include "binary/folding.h"
 #include "binary/name_index.h"
 
 struct lazy_symbols {
@@ -23,6 +24,7 @@ struct binary {
 	struct dwarf_budget budget;
 	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
 	uint64_t plt_start, plt_end; // around all PLT sections
+	bool linker_may_fold;	     // set with the symbols of code
 	struct once names_once;
 	struct name_index names;
 	struct cfi eh_frame, debug_frame;
@@ -143,6 +145,8 @@ static void add_symbols(struct binary *binary, enum symbol_kind kind, struct sym
 	if (may_be_mini || full.count < dynamic.count)
 		elf_add_symbols(&dynamic, kind, symbols);
 	elf_add_symbols(&full, kind, symbols);
+	if (kind == SYMBOLS_OF_CODE)
+		binary->linker_may_fold = linker_may_fold(file ? file : binary->elf);
 }
 
 static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind kind)
@@ -311,9 +315,10 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 	// Debug information can also name a function that has no symbol.
 	bool needs_name = !symbolized->symbol.name && !binary_is_in_plt(binary, address);
 	struct dwarf *dwarf = detail || needs_name ? dwarf_of(binary) : NULL;
+	unsigned wanted = (detail & DETAIL_LINES ? DWARF_LINES : 0) |
+			  (detail & DETAIL_DEFINITIONS ? DWARF_DEFINITIONS : 0);
 	symbolized->frame_count =
-		dwarf ? dwarf_frames_at(dwarf, address, detail & DETAIL_LINES, symbolized->frames)
-		      : 0;
+		dwarf ? dwarf_frames_at(dwarf, address, wanted, symbolized->frames) : 0;
 	symbolized->has_plain_names = false;
 	if (go_of(binary))
 		symbolize_go(binary->go, address, detail, symbolized);
@@ -326,6 +331,12 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 			symbolized->frames[symbolized->frame_count - 1].linkage_name;
 		symbolized->frame_count = 1;
 	}
+}
+
+bool binary_is_folded(struct binary *binary, const struct symbol *symbol)
+{
+	const struct symbols *symbols = symbols_of(binary, SYMBOLS_OF_CODE);
+	return symbol_is_folded(symbols, symbol, binary->linker_may_fold);
 }
 
 const char *symbolized_name(const struct symbolized *symbolized, size_t frame)

@@ -28,6 +28,7 @@ const struct elf *binary_debug_elf(struct binary *binary);
 enum detail {
 	DETAIL_INLINES = 1 << 0,
 	DETAIL_LINES = 1 << 1,
+	DETAIL_DEFINITIONS = 1 << 2,
 };
 
 // Does ahead of time the slow work that naming any address would start with.
@@ -52,6 +53,9 @@ struct symbolized {
 // Fills in `symbolized`, whose `frames` the caller has set.
 void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 		      struct symbolized *symbolized);
+
+// Whether the code of a symbol that binary_symbolize() gave is that of other functions too.
+bool binary_is_folded(struct binary *binary, const struct symbol *symbol);
 
 // The name to show for one of the frames, still mangled; NULL if it has none.
 const char *symbolized_name(const struct symbolized *symbolized, size_t frame);

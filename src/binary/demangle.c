@@ -6,6 +6,7 @@
 #include <libiberty/demangle.h>
 
 #include "base/limits.h"
+#include "binary/demangle_more.h"
 
 // Of bytes that D's demangler could come to make of one name.
 #define MAX_D_EXPANSION (16 * MIB)
@@ -24,7 +25,8 @@ struct collector {
 
 bool is_mangled(const char *name)
 {
-	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || name[1] == 'D');
+	return (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || name[1] == 'D')) ||
+	       is_ocaml_name(name) || is_fortran_name(name) || is_pascal_name(name);
 }
 
 // Back-references let a short name expand without bound, and the demanglers cannot be told to stop.
@@ -73,11 +75,45 @@ static enum outcome add_demangled_d(const char *name, enum demangle_style style,
 	AUTO_FREE char *demangled = dlang_demangle(name, options);
 	if (!demangled)
 		return NOT_UNDERSTOOD;
-	size_t length = style == DEMANGLE_FULL ? strlen(demangled) : strcspn(demangled, "(");
+	size_t length = style != DEMANGLE_SHORT ? strlen(demangled) : strcspn(demangled, "(");
 	if (length > LIMIT_NAME_LENGTH)
 		return TOO_LONG;
 	text_add(out, demangled, length);
 	return DEMANGLED;
+}
+
+// The body of an OpenMP construct is a function of its own. Other suffixes mark copies and parts.
+static enum outcome add_demangled_cxx(char *name, enum demangle_style style, int options,
+				      struct text *out)
+{
+	char *suffix = style == DEMANGLE_FULL ? NULL : strchr(name, '.');
+	if (suffix)
+		*suffix++ = '\0';
+	size_t start = out->size;
+	// Without this flag, names of over a thousand bytes are refused, and templates make those.
+	enum outcome outcome =
+		run(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, out);
+	if (outcome == NOT_UNDERSTOOD) {
+		out->size = start;
+		outcome = demangle_with_llvm(name, style == DEMANGLE_SHORT, out) ? DEMANGLED
+										 : outcome;
+	}
+	if (suffix && strstr(suffix, "omp_"))
+		text_format(out, ".%s", suffix);
+	return outcome;
+}
+
+static bool add_demangled_other(const char *name, bool is_short, struct text *out)
+{
+	if (is_ocaml_name(name))
+		demangle_ocaml(name, is_short, out);
+	else if (is_fortran_name(name))
+		demangle_fortran(name, out);
+	else if (is_pascal_name(name))
+		demangle_pascal(name, is_short, out);
+	else
+		return false;
+	return true;
 }
 
 // Unless it succeeds, it may leave part of a result in `out`.
@@ -88,7 +124,11 @@ static enum outcome add_demangled(const char *mangled, size_t length, enum deman
 	if (length >= sizeof name)
 		return TOO_LONG;
 	*(char *)mempcpy(name, mangled, length) = '\0';
-	int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_ANSI;
+	if (name[0] != '_' || name[1] == '_')
+		return add_demangled_other(name, style == DEMANGLE_SHORT, out) ? DEMANGLED
+									       : NOT_UNDERSTOOD;
+	int options = DMGL_ANSI | (style == DEMANGLE_SHORT ? 0 : DMGL_PARAMS) |
+		      (style == DEMANGLE_SIGNATURE ? DMGL_RET_DROP : 0);
 	if (name[1] == 'D')
 		return add_demangled_d(name, style, options, out);
 	// Old Rust names are valid C++ ones too, but end in a hash.
@@ -99,8 +139,7 @@ static enum outcome add_demangled(const char *mangled, size_t length, enum deman
 			return outcome;
 		out->size = start;
 	}
-	// Without this flag, names of over a thousand bytes are refused, and templates make those.
-	return run(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, out);
+	return add_demangled_cxx(name, style, options, out);
 }
 
 static size_t length_without_version(const char *name)
@@ -151,11 +190,27 @@ static size_t length_without_clone_suffix(const char *name, size_t length)
 	return length;
 }
 
+// The other marks only make the names of static functions unique.
+bool is_part_of_function(const char *name)
+{
+	static const char *const marks[] = { ".cold",	    ".part.",	     ".isra.",
+					     ".constprop.", ".specialized.", ".__part.",
+					     ".localalias" };
+	const char *suffix = strchr(name, '.');
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(marks); i++)
+		if (strstr(suffix, marks[i]))
+			return true;
+	// These are the parts of a C++ coroutine, or the versions of a function for several CPUs.
+	return suffix && starts_with(name, "_Z") && !strstr(suffix, "omp_") &&
+	       !strstr(name, "17h") &&
+	       length_without_clone_suffix(name, strlen(name)) == strlen(name);
+}
+
 bool demangle(const char *name, enum demangle_style style, struct text *out)
 {
 	bool is_stub = ends_with(name, "@plt");
 	size_t length = is_stub ? strlen(name) - strlen("@plt") : length_without_version(name);
-	if (style == DEMANGLE_SHORT)
+	if (style == DEMANGLE_SHORT || style == DEMANGLE_SIGNATURE)
 		length = length_without_clone_suffix(name, length);
 	size_t start = out->size;
 	enum outcome outcome = style != DEMANGLE_NOT && is_mangled(name)

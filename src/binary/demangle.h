@@ -1,4 +1,5 @@
-// From a linker's name for a function to a programmer's: C++, Rust (both schemes) and D.
+// From a linker's name for a function to a programmer's: C++, Rust (both schemes), D, OCaml,
+// Fortran and Pascal.
 #pragma once
 
 #include "base/text.h"
@@ -10,6 +11,8 @@ enum demangle_style {
 	// As profiles show it: no parameters, return type, hash, or suffix of a compiler's clone
 	// (".cold", ".isra.0"), so that the parts of one function count as one.
 	DEMANGLE_SHORT,
+	// The same with parameters, which tell overloads apart.
+	DEMANGLE_SIGNATURE,
 	// As c++filt and addr2line show it.
 	DEMANGLE_FULL,
 	// Only the symbol version is taken off.
@@ -21,3 +24,5 @@ enum demangle_style {
 bool demangle(const char *name, enum demangle_style style, struct text *out);
 
 bool is_mangled(const char *name);
+// Whether it names a piece or a special copy that the compiler made of a function.
+bool is_part_of_function(const char *name);

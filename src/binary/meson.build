@@ -1,6 +1,8 @@
 library_sources += files(
   'binary.c',
   'demangle.c',
+  'demangle_more.c',
+  'folding.c',
   'live_process.c',
   'name_index.c',
   'symbols.c',
@@ -8,6 +10,7 @@ library_sources += files(
   'dwarf/abbrev.c',
   'dwarf/cfi.c',
   'dwarf/cfi_program.c',
+  'dwarf/definitions.c',
   'dwarf/entry_ranges.c',
   'dwarf/expression.c',
   'dwarf/files.c',

@@ -7,14 +7,22 @@
 
 bool symbols_add(struct symbols *symbols, struct symbol symbol)
 {
-	return vec_push(&symbols->names, (struct symbol_name){ symbol.name, symbol.flags }) &&
+	bool is_new_file =
+		symbol.file && (!symbols->files.count || *vec_last(&symbols->files) != symbol.file);
+	if (is_new_file && !vec_push(&symbols->files, symbol.file))
+		return false;
+	struct symbol_name name = { symbol.name, symbol.flags,
+				    symbol.file ? symbols->files.count : 0 };
+	return vec_push(&symbols->names, name) &&
 	       ranges_add(&symbols->ranges, symbol.start, symbol.end, symbols->names.count - 1);
 }
 
 struct symbol symbols_at(const struct symbols *symbols, const struct range *range)
 {
 	struct symbol_name name = symbols->names.at[range->value];
-	return (struct symbol){ name.name, range->start, range->end, name.flags };
+	return (struct symbol){ name.name, range->start, range->end, name.flags,
+				name.file_plus_one ? symbols->files.at[name.file_plus_one - 1]
+						   : NULL };
 }
 
 static bool is_unsized(const struct symbols *symbols, const struct range *range)
@@ -110,6 +118,7 @@ bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol
 		room -= size;
 		if (symbol_compare_aliases(&alias, found) < 0)
 			*found = alias;
+		found->flags |= SYMBOL_SHARED;
 	}
 	return true;
 }
@@ -118,5 +127,6 @@ void symbols_free(struct symbols *symbols)
 {
 	vec_free(&symbols->ranges);
 	vec_free(&symbols->names);
+	vec_free(&symbols->files);
 	arena_free(&symbols->arena);
 }

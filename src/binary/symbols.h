@@ -12,22 +12,28 @@ enum symbol_flags {
 	SYMBOL_UNSIZED = 1 << 3,     // its end is only where the next one starts
 	SYMBOL_THUMB = 1 << 4,	     // 32-bit ARM's shorter instructions
 	SYMBOL_INDIRECT = 1 << 5,    // its code only picks the function that does the work
+	SYMBOL_FOLDED = 1 << 6,	     // other functions were folded into its code
+	SYMBOL_NAMELESS = 1 << 7,    // it has bounds, from unwind rules, though no name
+	SYMBOL_SHARED = 1 << 8,	     // symbols_find() met others that start where it does
 };
 
 struct symbol {
 	const char *name; // may end in "@VERSION"
 	uint64_t start, end;
 	unsigned flags;
+	const char *file; // the source file of a local one, if the table says
 };
 
 struct symbol_name {
 	const char *name;
 	unsigned flags;
+	uint32_t file_plus_one;
 };
 
 struct symbols {
 	struct ranges ranges;
 	VEC(struct symbol_name) names;
+	VEC(const char *) files;
 	struct arena arena; // for names that live nowhere else
 };
 

@@ -1,5 +1,6 @@
 // Sealing a profile: it gets its names, and a description of what it was made from.
 #include "engine/engine.h"
+#include "profile/functions.h"
 #include "profile/privacy.h"
 
 static bool describe_source(struct engine *engine, const struct input *input)
@@ -59,7 +60,7 @@ static struct unspool_error *seal(struct engine *engine)
 	vec_for_each(input, &engine->inputs)
 		TRY_ALLOC(describe_source(engine, *input));
 	TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules, engine->pool) &&
-		  !memory_failure());
+		  functions_tell_apart(&profile->names) && !memory_failure());
 	return NULL;
 }
 

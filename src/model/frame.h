@@ -52,11 +52,21 @@ struct frame_list {
 	VEC(struct frame);
 };
 
+// What tells a function from its namesakes, wherever it is inlined. A zeroed one says nothing.
+struct definition {
+	const char *name; // This has its scopes. It is set only for want of a linkage name.
+	const char *file; // This and the next two are set only if it is local. It may be "".
+	uint32_t line;
+	uint16_t column;
+	bool is_external; // No other function of its module has its linkage name.
+};
+
 // One function that is active at an address. There are several where calls were inlined.
 struct source_frame {
 	const char *name, *linkage_name;
 	const char *file;
 	uint32_t line, column, discriminator; // Each is 0 if it is unknown.
+	struct definition definition;
 };
 
 // Why a stack goes no further. The outermost frame of every stack is a marker with one of these.

@@ -62,6 +62,12 @@ struct table_entry {
 	const struct source_frame *frames; // The innermost comes first.
 	const char *symbol;		   // It may be NULL.
 	uint64_t symbol_start, symbol_end;
+
+	// The rest is for names that were looked up in a binary. Without it, namesakes are told
+	// apart by their frames' definitions, or else by their frames' files.
+	bool is_from_binary;
+	bool is_local, is_folded, is_nameless; // These are as in `enum symbol_flags`.
+	const char *symbol_file;
 };
 
 // A zeroed one is empty.

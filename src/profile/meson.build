@@ -1,7 +1,9 @@
 library_sources += files(
   'build.c',
+  'functions.c',
   'merge.c',
   'names.c',
+  'namesakes.c',
   'privacy.c',
   'profile.c',
   'stacks.c',

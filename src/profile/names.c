@@ -2,24 +2,24 @@
 
 #include "base/limits.h"
 #include "base/sorted.h"
+#include "profile/functions.h"
 #include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
 #define MANGLED_NAMES_PER_JOB 64
 
-// A name as some file has it. Known by its address, which spares reading it for every frame.
+// A function as some file describes it. Its strings are known by their addresses, which spares
+// reading them for every frame.
 struct mangled_name {
-	const char *text;
+	struct sighting sighting; // It has no `name` yet.
 	uint32_t module;
 	uint32_t function; // NONE until it is demangled
-	bool is_plain;	   // as the programmer wrote it
 };
 
 struct found_location {
-	const char *name; // NULL if it has none
+	struct sighting sighting; // Its symbol is NULL if it has no name.
 	const char *file;
 	uint32_t line;
-	bool is_plain;
 };
 
 // A frame to name. Sorting by place keeps each job within few units of debug information.
@@ -43,28 +43,86 @@ struct update {
 	struct text *demangled; // for each job, its names with a NUL after each
 };
 
+// A kernel's list does not say which symbols are static.
+static bool may_have_namesakes(const struct module *module, const struct symbol *symbol)
+{
+	return symbol->flags & SYMBOL_LOCAL || module->kind == MODULE_KERNEL_IMAGE ||
+	       module->kind == MODULE_KERNEL_MODULE;
+}
+
+// What debug information says of the definition comes before what the symbol does.
+static void add_symbol(const struct module *module, const struct symbol *symbol,
+		       struct sighting *sighting)
+{
+	bool is_defined = !(sighting->flags & FUNCTION_VAGUE);
+	bool is_local = may_have_namesakes(module, symbol);
+	if (symbol->flags & SYMBOL_FOLDED)
+		sighting->flags |= FUNCTION_FOLDED;
+	if (!is_defined)
+		sighting->file = symbol->file;
+	if (is_local && is_part_of_function(symbol->name))
+		return;
+	sighting->flags &= ~FUNCTION_VAGUE;
+	if (is_local && (sighting->file || !is_defined))
+		sighting->start = symbol->start;
+}
+
+static struct sighting sighting_of(const struct names *names, const struct module *module,
+				   const struct symbolized *symbolized, size_t frame)
+{
+	const struct source_frame *source = &symbolized->frames[frame];
+	const struct definition *definition = &source->definition;
+	bool is_plain = symbolized->has_plain_names || names->style == DEMANGLE_NOT;
+	struct sighting sighting = {
+		.symbol = symbolized_name(symbolized, frame),
+		.file = definition->file,
+		.line = definition->line,
+		.column = definition->column,
+		.flags = (is_plain ? FUNCTION_PLAIN : 0) |
+			 (definition->file || definition->is_external ? 0 : FUNCTION_VAGUE),
+	};
+	if (sighting.symbol && sighting.symbol == symbolized->symbol.name &&
+	    frame + 1 == symbolized->frame_count) {
+		bool is_same = source->linkage_name && is_mangled(source->linkage_name);
+		if (!is_same && names->detail & DETAIL_INLINES)
+			sighting.source_name = definition->name ? definition->name : source->name;
+		add_symbol(module, &symbolized->symbol, &sighting);
+	} else {
+		sighting.flags |= FUNCTION_ONLY_INLINED;
+		if (sighting.symbol && definition->name) {
+			sighting.symbol = definition->name;
+			sighting.flags |= FUNCTION_PLAIN;
+		}
+	}
+	return sighting;
+}
+
 static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
 {
 	const struct stack_frame *frame = &update->stacks->frames.at[index];
 	if (frame->module == MODULE_ID_MARKER) {
-		struct found_location marker = { .name = marker_label(frame->offset) };
-		return marker.name && vec_push(&job->found, marker);
+		struct found_location marker = { .sighting.symbol = marker_label(frame->offset) };
+		return marker.sighting.symbol && vec_push(&job->found, marker);
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct symbolized symbolized = { .frames = sources };
-	symbolize_frame(update->modules->all.at[frame->module], frame->offset, frame->flags,
-			&symbolized);
+	struct module *module = update->modules->all.at[frame->module];
+	symbolize_frame(module, frame->offset, frame->flags, &symbolized);
 	symbolized_reduce(&symbolized, update->names->detail);
 	if (!symbolized.frame_count)
 		sources[symbolized.frame_count++] = (struct source_frame){ 0 };
 	update->names->frames.at[index].symbol_offset =
-		symbolized.symbol.name ? symbolized.symbol.start : frame->offset;
+		symbolized.symbol.name || symbolized.symbol.flags & SYMBOL_NAMELESS
+			? symbolized.symbol.start
+			: frame->offset;
 	uint32_t count = 0;
 	for (size_t i = frame->flags & FRAME_ENTRY ? symbolized.frame_count - 1 : 0;
 	     i < symbolized.frame_count; i++) {
-		struct found_location found = { symbolized_name(&symbolized, i), sources[i].file,
-						sources[i].line, symbolized.has_plain_names };
-		if (found.name || i + 1 == symbolized.frame_count)
+		struct found_location found = { sighting_of(update->names, module, &symbolized, i),
+						sources[i].file, sources[i].line };
+		if (frame->flags & FRAME_SYMBOLIC && symbolized.has_plain_names)
+			found.sighting.flags |= FUNCTION_OF_RUNTIME;
+		if (found.sighting.symbol || i + 1 == symbolized.frame_count)
 			count += vec_push(&job->found, found);
 	}
 	return count;
@@ -99,60 +157,44 @@ static bool list_new_frames(struct update *update)
 	return update->jobs && vec_sort_by_key(&update->wanted);
 }
 
-static uint32_t intern_function(struct names *names, struct function function)
+static bool are_alike(const struct sighting *a, const struct sighting *b)
 {
-	uint64_t hash = hash_pair(function.name, function.path);
-	table_for_each_match(index, &names->function_table, hash)
-		if (names->functions.at[index].name == function.name &&
-		    names->functions.at[index].path == function.path)
-			return index;
-	return table_push(&names->function_table, hash, &names->functions, function);
+	return a->symbol == b->symbol && a->source_name == b->source_name && a->file == b->file &&
+	       a->line == b->line && a->column == b->column && a->start == b->start &&
+	       a->flags == b->flags;
 }
 
-static uint32_t add_function(struct names *names, const struct module *module, const char *name,
-			     const char *symbol, uint32_t flags)
+static uint32_t add_mangled_name(struct names *names, const struct sighting *sighting,
+				 uint32_t module)
 {
-	struct function function = {
-		.name = strings_add(&names->strings, name),
-		.path = strings_add(&names->strings, module->path),
-		.module = module->id,
-		.flags = flags | (module->is_kernel ? FUNCTION_KERNEL : 0) |
-			 (module->kind == MODULE_ANONYMOUS ? FUNCTION_JIT : 0) |
-			 (module->kind == MODULE_MARKER ? FUNCTION_MARKER : 0),
-	};
-	if (function.name == NONE || function.path == NONE)
-		return NONE;
-	function.symbol = symbol ? symbol : strings_at(&names->strings, function.name);
-	return intern_function(names, function);
-}
-
-static uint32_t add_mangled_name(struct names *names, const char *text, uint32_t module,
-				 bool is_plain)
-{
-	uint64_t hash = hash_mix((uintptr_t)text, (uint64_t)module << 48);
+	uint64_t hash =
+		hash_mix((uintptr_t)sighting->symbol + sighting->start, (uint64_t)module << 48);
+	hash = hash_mix(hash + sighting->line, (uintptr_t)sighting->file);
 	table_for_each_match(index, &names->mangled_name_table, hash)
-		if (names->mangled_names.at[index].text == text &&
+		if (are_alike(&names->mangled_names.at[index].sighting, sighting) &&
 		    names->mangled_names.at[index].module == module)
 			return index;
 	return table_push(&names->mangled_name_table, hash, &names->mangled_names,
-			  (struct mangled_name){ text, module, NONE, is_plain });
+			  (struct mangled_name){ *sighting, module, NONE });
 }
 
-static uint32_t add_unnamed(struct update *update, const struct stack_frame *frame,
-			    struct text *name)
+// It is called by where its function starts, if unwind rules say that.
+static uint32_t add_unnamed(struct update *update, uint32_t number, struct text *name)
 {
+	const struct stack_frame *frame = &update->stacks->frames.at[number];
 	const struct module *module = update->modules->all.at[frame->module];
+	uint64_t offset = update->names->frames.at[number].symbol_offset;
 	name->size = 0;
 	text_add_string(name, module->label);
 	bool is_zero_filled = frame->flags & FRAME_DATA && module->kind == MODULE_FILE &&
-			      frame->offset - ZERO_FILLED_OFFSET < ZERO_FILLED_OFFSET;
+			      offset - ZERO_FILLED_OFFSET < ZERO_FILLED_OFFSET;
 	if (!(frame->flags & FRAME_SYMBOLIC)) {
 		text_add_string(name, "+0x");
-		text_add_hex(name, frame->offset - (is_zero_filled ? ZERO_FILLED_OFFSET : 0));
+		text_add_hex(name, offset - (is_zero_filled ? ZERO_FILLED_OFFSET : 0));
 	}
-	return text_string(name)
-		       ? add_function(update->names, module, name->at, NULL, FUNCTION_UNNAMED)
-		       : NONE;
+	struct sighting sighting = { text_string(name),
+				     .flags = FUNCTION_UNNAMED | FUNCTION_PLAIN };
+	return sighting.name ? functions_add(update->names, module, &sighting) : NONE;
 }
 
 // Until the names are demangled, a named location holds its mangled name, marked by this bit.
@@ -173,10 +215,10 @@ static bool add_locations(struct update *update)
 			struct found_location found =
 				update->jobs[i / FRAMES_PER_JOB].found.at[next++];
 			uint32_t function =
-				found.name ? add_mangled_name(names, found.name, frame->module,
-							      found.is_plain) |
-						     IS_MANGLED_NAME
-					   : add_unnamed(update, frame, &scratch);
+				found.sighting.symbol
+					? add_mangled_name(names, &found.sighting, frame->module) |
+						  IS_MANGLED_NAME
+					: add_unnamed(update, wanted.frame, &scratch);
 			if (function == NONE ||
 			    !vec_push(&names->locations, (struct location){ function, found.line,
 									    found.file, left > 0 }))
@@ -195,14 +237,17 @@ static void run_demangle_job(void *context, size_t job, unsigned thread)
 	for (size_t i = first; i < MIN(first + MANGLED_NAMES_PER_JOB, names->mangled_names.count);
 	     i++) {
 		const struct mangled_name *mangled_name = &names->mangled_names.at[i];
-		module_demangle(update->modules->all.at[mangled_name->module], mangled_name->text,
-				mangled_name->is_plain ? DEMANGLE_NOT : names->style,
+		const struct sighting *sighting = &mangled_name->sighting;
+		module_demangle(update->modules->all.at[mangled_name->module], sighting->symbol,
+				sighting->flags & FUNCTION_PLAIN ? DEMANGLE_NOT : names->style,
 				&update->demangled[job]);
+		if (sighting->flags & FUNCTION_FOLDED)
+			text_add_string(&update->demangled[job], FOLDED_MARK);
 		text_add_char(&update->demangled[job], '\0');
 	}
 }
 
-static bool add_demangled(struct update *update, size_t job)
+static bool add_demangled(struct update *update, size_t job, bool are_vague)
 {
 	struct names *names = update->names;
 	const char *name = text_string(&update->demangled[job]);
@@ -210,10 +255,15 @@ static bool add_demangled(struct update *update, size_t job)
 	for (size_t i = first;
 	     name && i < MIN(first + MANGLED_NAMES_PER_JOB, names->mangled_names.count); i++) {
 		struct mangled_name *mangled_name = &names->mangled_names.at[i];
-		mangled_name->function =
-			add_function(names, update->modules->all.at[mangled_name->module], name,
-				     mangled_name->text, 0);
-		name = mangled_name->function == NONE ? NULL : name + strlen(name) + 1;
+		struct sighting sighting = mangled_name->sighting;
+		sighting.name = name;
+		name += strlen(name) + 1;
+		if (are_vague != !!(sighting.flags & FUNCTION_VAGUE))
+			continue;
+		mangled_name->function = functions_add(
+			names, update->modules->all.at[mangled_name->module], &sighting);
+		if (mangled_name->function == NONE)
+			return false;
 	}
 	return name;
 }
@@ -227,8 +277,11 @@ static bool demangle_new_mangled_names(struct update *update, struct pool *pool)
 		return false;
 	pool_for_each(pool, jobs, run_demangle_job, update);
 	bool is_done = true;
+	// The vague ones come last, when the functions that they may belong to are known.
+	for (size_t job = 0; job < jobs; job++)
+		is_done = is_done && add_demangled(update, job, false);
 	for (size_t job = 0; job < jobs; job++) {
-		is_done = is_done && add_demangled(update, job);
+		is_done = is_done && add_demangled(update, job, true);
 		text_free(&demangled[job]);
 	}
 	return is_done;
@@ -265,17 +318,6 @@ bool names_update(struct names *names, const struct stacks *stacks, const struct
 	return true;
 }
 
-static uint32_t copy_function(struct names *names, const struct names *from, uint32_t number)
-{
-	struct function function = from->functions.at[number];
-	function.name = strings_add(&names->strings, function_name(from, number));
-	function.path = strings_add(&names->strings, function_path(from, number));
-	function.symbol = strings_intern(&names->strings, function.symbol);
-	return function.name == NONE || function.path == NONE || !function.symbol
-		       ? NONE
-		       : intern_function(names, function);
-}
-
 bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame)
 {
 	struct frame_names named = from->frames.at[frame];
@@ -283,7 +325,7 @@ bool names_copy_frame(struct names *names, const struct names *from, uint32_t fr
 	uint32_t first = names->locations.count;
 	for (uint32_t i = named.first; i < named.first + named.count; i++) {
 		struct location location = locations[i];
-		location.function = copy_function(names, from, location.function);
+		location.function = functions_copy(names, from, location.function);
 		if (location.function == NONE || !vec_push(&names->locations, location))
 			return false;
 	}

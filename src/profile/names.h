@@ -10,17 +10,32 @@
 enum function_flags {
 	FUNCTION_KERNEL = 1 << 0,
 	FUNCTION_JIT = 1 << 1,
-	FUNCTION_UNNAMED = 1 << 2, // Its name is "[module]+0xOFFSET".
-	FUNCTION_MARKER = 1 << 3,  // It is no code, but a note such as "[truncated]".
+	FUNCTION_UNNAMED = 1 << 2,	  // Its name is "[module]+0xOFFSET".
+	FUNCTION_MARKER = 1 << 3,	  // It is no code, but a note such as "[truncated]".
+	FUNCTION_FOLDED = 1 << 4,	  // Its code is that of other functions too.
+	FUNCTION_PLAIN = 1 << 5,	  // Its symbol is not to be demangled.
+	FUNCTION_ONLY_INLINED = 1 << 6,	  // No symbol has named it.
+	FUNCTION_VAGUE = 1 << 7,	  // Nothing has said for certain where it is defined.
+	FUNCTION_IN_OTHER_FILES = 1 << 8, // Another module has a namesake.
+	FUNCTION_OF_RUNTIME = 1 << 9,	  // A runtime named it. Graphs show just that name.
 };
 
-// One for each name in each file, however often that file was mapped or recorded.
+#define FOLDED_MARK " [folded]"
+
+// One for each definition in each file, however often that file was mapped or recorded. Strings are
+// numbers in `strings`. Until the profile is sealed, the first three are the same.
 struct function {
-	uint32_t name;	 // This is a number in `strings`.
-	uint32_t path;	 // This is its module's path, likewise.
-	uint32_t module; // It was first seen in this one.
+	uint32_t bare_name;
+	uint32_t name;	      // No other function of its module has this one.
+	uint32_t graph_name;  // This also tells it from the functions of other libraries.
+	uint32_t source_name; // Debug information calls it this.
+	uint32_t path;	      // This is its module's.
+	uint32_t module;      // It was first seen in this one.
 	uint32_t flags;
-	const char *symbol; // This is the linker's name for it, or for one of its overloads.
+	uint32_t file; // It is defined there. This is NONE unless it is local to its unit.
+	uint32_t line, column;
+	uint64_t start;	    // This is the offset of a local function's code, or 0.
+	const char *symbol; // This is the linker's name for it.
 };
 
 // A function, and where in it.
@@ -35,7 +50,8 @@ struct location {
 // frame has at least one.
 struct frame_names {
 	uint32_t first, count;	// These are in `locations`, innermost first.
-	uint64_t symbol_offset; // The outermost function starts here in the module, if it is named.
+	uint64_t symbol_offset; // The outermost function starts here in the module, if that is
+				// known.
 };
 
 struct names {
@@ -61,6 +77,11 @@ void names_free(struct names *names);
 static inline const char *function_name(const struct names *names, uint32_t function)
 {
 	return strings_at(&names->strings, names->functions.at[function].name);
+}
+
+static inline const char *function_bare_name(const struct names *names, uint32_t function)
+{
+	return strings_at(&names->strings, names->functions.at[function].bare_name);
 }
 
 static inline const char *function_path(const struct names *names, uint32_t function)

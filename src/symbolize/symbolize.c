@@ -82,6 +82,10 @@ void symbolized_reduce(struct symbolized *symbolized, unsigned detail)
 		frames[0].linkage_name = frames[symbolized->frame_count - 1].linkage_name;
 		symbolized->frame_count = 1;
 	}
-	for (size_t i = 0; !(detail & DETAIL_LINES) && i < symbolized->frame_count; i++)
-		frames[i] = (struct source_frame){ frames[i].name, frames[i].linkage_name };
+	if (!(detail & DETAIL_INLINES) && symbolized->frame_count)
+		frames[0].definition = (struct definition){ 0 };
+	for (size_t i = 0; !(detail & DETAIL_LINES) && i < symbolized->frame_count; i++) {
+		frames[i].file = NULL;
+		frames[i].line = frames[i].column = frames[i].discriminator = 0;
+	}
 }

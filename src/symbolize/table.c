@@ -1,17 +1,34 @@
 // Names that came with the input. Where its table says nothing, the module's own file is asked.
 #include "symbolize/provider.h"
 
+// Other tools' profiles and the runtimes say only which file a frame is in.
+static void define_by_files(struct symbolized *symbolized)
+{
+	for (size_t i = 0; i < symbolized->frame_count; i++) {
+		struct source_frame *frame = &symbolized->frames[i];
+		if (!frame->definition.file && frame->file && *frame->file)
+			frame->definition.file = frame->file;
+		symbolized->symbol.file = frame->definition.file;
+	}
+}
+
 bool table_symbolize_key(const struct module *module, uint64_t offset, unsigned flags,
 			 struct symbolized *symbolized)
 {
 	struct table_entry entry;
 	if (!module->table || !name_table_find(module->table, offset, flags, &entry))
 		return false;
-	symbolized->symbol = (struct symbol){ entry.symbol, entry.symbol_start, entry.symbol_end };
+	unsigned symbol_flags = (entry.is_local ? SYMBOL_LOCAL : 0) |
+				(entry.is_folded ? SYMBOL_FOLDED : 0) |
+				(entry.is_nameless ? SYMBOL_NAMELESS : 0);
+	symbolized->symbol = (struct symbol){ entry.symbol, entry.symbol_start, entry.symbol_end,
+					      symbol_flags, entry.symbol_file };
 	symbolized->has_plain_names = entry.has_plain_names;
 	symbolized->frame_count = entry.frame_count;
 	for (size_t i = 0; i < entry.frame_count; i++)
 		symbolized->frames[i] = entry.frames[i];
+	if (!entry.is_from_binary)
+		define_by_files(symbolized);
 	symbolized_reduce(symbolized, module->modules->detail);
 	return true;
 }
@@ -33,8 +50,11 @@ static void symbolize(struct module *module, enum symbol_kind kind, uint64_t off
 				symbolized) &&
 	    (symbolized->symbol.name || symbolized->frame_count || !may_get_name(module)))
 		return;
+	struct symbol stored = symbolized->symbol;
 	*symbolized = (struct symbolized){ .frames = symbolized->frames };
 	native_provider(module)->symbolize(module, kind, offset, symbolized);
+	if (!symbolized->symbol.name && stored.flags & SYMBOL_NAMELESS)
+		symbolized->symbol = stored;
 }
 
 static enum name_gap why_unnamed(struct module *module)

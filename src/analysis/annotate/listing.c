@@ -123,7 +123,8 @@ static uint64_t symbol_size(const struct listing *listing)
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	struct symbolized symbolized = { .frames = sources };
 	module_symbolize(listing->module, SYMBOLS_OF_CODE, listing->start, &symbolized);
-	bool is_there = symbolized.symbol.name && symbolized.symbol.start == listing->start;
+	bool is_there = (symbolized.symbol.name || symbolized.symbol.flags & SYMBOL_NAMELESS) &&
+			symbolized.symbol.start == listing->start;
 	return is_there ? MIN(symbolized.symbol.end - symbolized.symbol.start, MAX_CODE_SIZE) : 0;
 }
 

@@ -229,9 +229,8 @@ struct unspool_error *diff_build(struct diff *diff)
 	choose_measure(diff);
 	choose_exponents(diff);
 	for (enum side side = 0; side < SIDES; side++)
-		TRY_ALLOC(diff_side_build(&diff->sides[side], diff->sides[!side].profile,
-					  &diff->names));
-	TRY_ALLOC(list_functions(diff));
+		TRY_ALLOC(diff_side_build(&diff->sides[side], diff->sides[!side].profile));
+	TRY_ALLOC(diff_match_functions(diff) && list_functions(diff));
 	judge_all(diff);
 	return NULL;
 }

@@ -1,5 +1,5 @@
-// What changed between two profiles. Functions are matched by name alone, since a rebuilt program
-// has other addresses and often another path.
+// What changed between two profiles. Functions are matched by name and source, since a rebuilt
+// program has other addresses and often another path.
 #pragma once
 
 #include "analysis/diff/significance.h"
@@ -61,9 +61,13 @@ static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 	return side->names[side->tree.sites.at[side->tree.nodes.at[node].site].function];
 }
 
+// match.c
+
+// Fills in the names of the diff and of both sides. False if memory ran out.
+bool diff_match_functions(struct diff *diff) MUST_CHECK;
+
 // side.c
 
-// Fills in a side whose event type is chosen. False if memory ran out.
-bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
-	MUST_CHECK;
+// Fills in a side whose event type is chosen, but for its names. False if memory ran out.
+bool diff_side_build(struct diff_side *side, const struct profile *other) MUST_CHECK;
 void diff_side_free(struct diff_side *side);

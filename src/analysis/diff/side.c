@@ -1,29 +1,12 @@
-// One profile of a comparison: its names as both know them, and the cost of each of its stacks.
+// One profile of a comparison: the cost of each of its stacks.
 #include "analysis/diff/diff.h"
 
-// Offsets do not survive a rebuild, so "[module]+0xOFFSET" is just "[module]". This goes by the
-// spelling, as folded stacks have nothing else.
-static size_t length_without_offset(const char *name)
+static bool add_names(struct diff_side *side)
 {
-	const char *plus = name[0] == '[' ? strrchr(name, '+') : NULL;
-	bool has_offset = plus && starts_with(plus - 1, "]+0x") &&
-			  !plus[3 + strspn(plus + 3, "0123456789abcdef")];
-	return has_offset ? (size_t)(plus - name) : strlen(name);
-}
-
-static bool name_functions(struct diff_side *side, struct strings *names)
-{
-	const struct names *own = &side->profile->names;
-	size_t count = own->functions.count + 1 + side->tree.commands.count;
+	size_t count = side->profile->names.functions.count + 1 + side->tree.commands.count;
 	if (!(side->names = NEW_ARRAY(uint32_t, count)))
 		return false;
 	memset(side->names, 0xff, count * sizeof *side->names);
-	for (size_t i = 0; i < own->functions.count; i++) {
-		const char *name = function_name(own, i);
-		side->names[i] = strings_add_sized(names, name, length_without_offset(name));
-		if (side->names[i] == NONE)
-			return false;
-	}
 	return true;
 }
 
@@ -87,9 +70,9 @@ static void add_up(struct diff_side *side)
 	}
 }
 
-bool diff_side_build(struct diff_side *side, const struct profile *other, struct strings *names)
+bool diff_side_build(struct diff_side *side, const struct profile *other)
 {
-	if (!linetree_build(&side->tree, side->profile) || !name_functions(side, names))
+	if (!linetree_build(&side->tree, side->profile) || !add_names(side))
 		return false;
 	side->self = NEW_ARRAY(struct cost, side->tree.nodes.count);
 	side->total = NEW_ARRAY(struct cost, side->tree.nodes.count);

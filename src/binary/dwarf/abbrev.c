@@ -9,9 +9,30 @@
 // Two bytes make a step, and five an abbreviation.
 #define COST_PER_BYTE 8
 
-static enum slot slot_of(uint64_t attribute)
+// Each slot that is read makes an entry slower to step over.
+static enum slot if_defining(const struct abbrev *abbrev, enum slot slot)
+{
+	bool is_class = abbrev->tag == DW_TAG_structure_type || abbrev->tag == DW_TAG_class_type;
+	return abbrev->tag == DW_TAG_subprogram || (is_class && !(abbrev->slots & 1U << SLOT_NAME))
+		       ? slot
+		       : SLOT_IGNORED;
+}
+
+static enum slot slot_of(const struct abbrev *abbrev, uint64_t attribute)
 {
 	switch (attribute) {
+	case DW_AT_language:
+		return SLOT_LANGUAGE;
+	case DW_AT_external:
+		return if_defining(abbrev, SLOT_EXTERNAL);
+	case DW_AT_inline:
+		return if_defining(abbrev, SLOT_INLINE);
+	case DW_AT_decl_file:
+		return if_defining(abbrev, SLOT_DECL_FILE);
+	case DW_AT_decl_line:
+		return if_defining(abbrev, SLOT_DECL_LINE);
+	case DW_AT_decl_column:
+		return if_defining(abbrev, SLOT_DECL_COLUMN);
 	case DW_AT_sibling:
 		return SLOT_SIBLING;
 	case DW_AT_name:
@@ -69,7 +90,7 @@ static bool take_layout(struct abbrevs *abbrevs, struct cursor *c, struct encodi
 		struct abbrev_step step = {
 			.skip = abbrev->skip_after,
 			.form = form,
-			.slot = slot_of(attribute),
+			.slot = slot_of(abbrev, attribute),
 			.size = (int8_t)form_size(form, encoding),
 			.implicit_value = form == DW_FORM_implicit_const ? take_sleb(c) : 0,
 		};

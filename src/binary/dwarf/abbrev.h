@@ -25,6 +25,13 @@ enum slot {
 	SLOT_RANGES_BASE,
 	SLOT_DWO_NAME,
 	SLOT_DWO_ID,
+	SLOT_LANGUAGE,
+	// These are read only of functions, and of classes with no name.
+	SLOT_EXTERNAL,
+	SLOT_INLINE,
+	SLOT_DECL_FILE,
+	SLOT_DECL_LINE,
+	SLOT_DECL_COLUMN,
 	SLOT_COUNT,
 	SLOT_IGNORED = SLOT_COUNT,
 };

@@ -11,10 +11,15 @@ enum {
 
 enum {
 	DW_TAG_array_type = 0x01,
+	DW_TAG_class_type = 0x02,
 	DW_TAG_enumeration_type = 0x04,
+	DW_TAG_lexical_block = 0x0b,
+	DW_TAG_structure_type = 0x13,
 	DW_TAG_subroutine_type = 0x15,
+	DW_TAG_union_type = 0x17,
 	DW_TAG_inlined_subroutine = 0x1d,
 	DW_TAG_subprogram = 0x2e,
+	DW_TAG_namespace = 0x39,
 	DW_TAG_call_site = 0x48,
 	DW_TAG_GNU_call_site = 0x4109,
 };
@@ -25,8 +30,14 @@ enum {
 	DW_AT_stmt_list = 0x10,
 	DW_AT_low_pc = 0x11,
 	DW_AT_high_pc = 0x12,
+	DW_AT_language = 0x13,
 	DW_AT_comp_dir = 0x1b,
+	DW_AT_inline = 0x20,
 	DW_AT_abstract_origin = 0x31,
+	DW_AT_decl_column = 0x39,
+	DW_AT_decl_file = 0x3a,
+	DW_AT_decl_line = 0x3b,
+	DW_AT_external = 0x3f,
 	DW_AT_specification = 0x47,
 	DW_AT_ranges = 0x55,
 	DW_AT_call_column = 0x57,
@@ -42,6 +53,23 @@ enum {
 	DW_AT_GNU_dwo_id = 0x2131,
 	DW_AT_GNU_ranges_base = 0x2132,
 	DW_AT_GNU_addr_base = 0x2133,
+};
+
+enum {
+	DW_INL_declared_not_inlined = 2,
+};
+
+enum {
+	DW_LANG_C_plus_plus = 0x04,
+	DW_LANG_Fortran90 = 0x08,
+	DW_LANG_Fortran95 = 0x0e,
+	DW_LANG_C_plus_plus_03 = 0x19,
+	DW_LANG_C_plus_plus_11 = 0x1a,
+	DW_LANG_C_plus_plus_14 = 0x21,
+	DW_LANG_Fortran03 = 0x22,
+	DW_LANG_Fortran08 = 0x23,
+	DW_LANG_C_plus_plus_17 = 0x2a,
+	DW_LANG_C_plus_plus_20 = 0x2b,
 };
 
 enum {

@@ -51,6 +51,7 @@ struct dwarf_source {
 	// Linkers move discarded code to address 0 or thereabouts. No real code is below this.
 	uint64_t lowest_code_address;
 	struct dwarf_budget *budget;
+	bool is_compressed;
 };
 
 // NULL if memory ran out, and then the source is closed.
@@ -64,8 +65,14 @@ bool dwarf_has_split_unit(struct dwarf *dwarf, uint64_t id);
 // Does ahead of time the slow work that any look-up would start with.
 void dwarf_prepare(struct dwarf *dwarf, bool with_lines);
 
+// What a look-up may give besides names.
+enum dwarf_detail {
+	DWARF_LINES = 1 << 0,
+	DWARF_DEFINITIONS = 1 << 1,
+};
+
 // Fills in the inlined calls at `address`, innermost first, and then the function that they are in.
 // Returns how many there are; 0 if nothing is known. `frames` has room for LIMIT_INLINE_DEPTH: if
 // the result is more than that, the outer calls were left out.
-size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, bool with_lines,
+size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
 		       struct source_frame *frames);

@@ -86,8 +86,10 @@ static struct dwarf *open_file(const struct dwarf_file_ops *ops, struct dwarf_fi
 		return NULL;
 	}
 	*file = model;
-	return dwarf_new(&(struct dwarf_source){
-		ops, file, file->elf->swap, elf_lowest_code_address(file->elf), file->budget });
+	const struct elf_section *lines = find_section(file, DEBUG_LINE);
+	return dwarf_new(&(struct dwarf_source){ ops, file, file->elf->swap,
+						 elf_lowest_code_address(file->elf), file->budget,
+						 lines && lines->flags & SHF_COMPRESSED });
 }
 
 static void add_to_budget(struct dwarf_file *first, const struct elf *elf)

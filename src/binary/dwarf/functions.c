@@ -1,9 +1,8 @@
 // From an address to its function, and to the calls that were inlined there.
 #include "base/limits.h"
-#include "binary/dwarf/unit.h"
+#include "binary/dwarf/skip.h"
 
 #define CODE_SLOTS (1U << SLOT_LOW_PC | 1U << SLOT_RANGES)
-#define MAX_ORIGIN_HOPS 16
 // Of stepping over one, besides its bytes.
 #define COST_OF_ENTRY 8
 
@@ -46,53 +45,12 @@ static bool holds_no_code(uint32_t tag)
 	       tag == DW_TAG_array_type || tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
 }
 
-// Jumps over an entry's children if the compiler said where they end.
-static bool skip_children(const struct unit *unit, struct cursor *c, const struct entry *entry)
-{
-	const struct attribute *sibling = &entry->attributes[SLOT_SIBLING];
-	uint64_t here = unit->bytes.size - c->left;
-	if (!entry_has(entry, SLOT_SIBLING) || sibling->form == DW_FORM_ref_addr ||
-	    sibling->number < here)
-		return false;
-	cursor_skip(c, sibling->number - here);
-	return true;
-}
-
-static inline void skip_attributes(const struct unit *unit, struct cursor *c,
-				   const struct abbrev *abbrev)
-{
-	if (abbrev->fixed_size != NONE)
-		return cursor_skip(c, abbrev->fixed_size);
-	const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step];
-	for (uint32_t left = abbrev->step_count; left; left--, step++) {
-		cursor_skip(c, step->skip + MAX(step->size, 0));
-		if (step->form == DW_FORM_exprloc)
-			cursor_skip(c, take_uleb(c));
-		else if (step->size == FORM_SIZE_VARIES)
-			take_attribute(c, step->form, unit->encoding);
-	}
-	cursor_skip(c, abbrev->skip_after);
-}
-
-// Steps over an entry that is of no interest; true if its children come next.
-static inline bool skip_entry(const struct unit *unit, struct cursor *c,
-			      const struct abbrev *abbrev, bool want_children)
-{
-	if (want_children || !(abbrev->slots & 1U << SLOT_SIBLING)) {
-		skip_attributes(unit, c, abbrev);
-		return abbrev->has_children;
-	}
-	struct entry entry;
-	take_entry(unit, c, abbrev, &entry);
-	return !skip_children(unit, c, &entry) && abbrev->has_children;
-}
-
 static void take_function(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
 			  uint64_t offset, enum scan scan, struct functions *functions,
 			  struct meter *meter)
 {
 	struct entry entry;
-	take_entry(unit, c, abbrev, &entry);
+	take_slots(unit, c, abbrev, CODE_SLOTS | 1U << SLOT_HIGH_PC | 1U << SLOT_SIBLING, &entry);
 	if (!meter_add(meter, sizeof(struct function)))
 		cursor_fail(c);
 	if (!c->failed && vec_push(&functions->all, (struct function){ .entry = offset }))
@@ -209,24 +167,6 @@ static struct function *function_at(struct unit *unit, uint64_t address)
 	return function->scopes.count ? function : NULL;
 }
 
-// The names may be on the entry, on its abstract origin, or on the declaration behind that.
-static void read_names(struct unit *unit, uint64_t offset, struct source_frame *frame,
-		       struct meter *meter)
-{
-	struct entry entry;
-	for (int hop = 0; hop < MAX_ORIGIN_HOPS && unit_read_entry(unit, offset, &entry, meter);
-	     hop++) {
-		if (!frame->name && entry_has(&entry, SLOT_NAME))
-			frame->name = unit_string(unit, entry.attributes[SLOT_NAME]);
-		if (!frame->linkage_name && entry_has(&entry, SLOT_LINKAGE_NAME))
-			frame->linkage_name =
-				unit_string(unit, entry.attributes[SLOT_LINKAGE_NAME]);
-		if ((frame->name && frame->linkage_name) || !entry_has(&entry, SLOT_ORIGIN) ||
-		    !unit_follow(&unit, entry.attributes[SLOT_ORIGIN], &offset))
-			return;
-	}
-}
-
 static uint32_t innermost_scope(const struct function *function, uint64_t address)
 {
 	uint32_t innermost = 0;
@@ -236,7 +176,7 @@ static uint32_t innermost_scope(const struct function *function, uint64_t addres
 	return innermost;
 }
 
-size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
+size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		      struct source_frame *frames)
 {
 	struct unit *entries = unit_with_entries(unit);
@@ -253,8 +193,8 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
 		struct source_frame *frame = &frames[MIN(count, LIMIT_INLINE_DEPTH - 1)];
 		count++;
 		*frame = (struct source_frame){ 0 };
-		read_names(entries, scope->entry, frame, &meter);
-		if (callee && with_lines) {
+		unit_name_function(entries, scope->entry, wanted, frame, &meter);
+		if (callee && wanted & DWARF_LINES) {
 			frame->file = unit_file(unit, callee->call_file);
 			frame->line = callee->call_line;
 			frame->column = callee->call_column;

@@ -222,22 +222,22 @@ static void note_new_unit(struct dwarf *dwarf)
 						      dwarf->sections[section].bytes);
 }
 
-static size_t frames_in_unit(struct unit *unit, uint64_t address, bool with_lines,
+static size_t frames_in_unit(struct unit *unit, uint64_t address, unsigned wanted,
 			     struct source_frame *frames)
 {
 	if (!once_is_done(&unit->opened))
 		note_new_unit(unit->dwarf);
 	unit_open(unit);
-	size_t count = unit_frames_at(unit, address, with_lines, frames);
+	size_t count = unit_frames_at(unit, address, wanted, frames);
 	if (!count)
 		frames[0] = (struct source_frame){ 0 };
 	// Assembly has lines but no functions.
-	bool has_place = with_lines && unit_place_at(unit, address, &frames[0]);
+	bool has_place = wanted & DWARF_LINES && unit_place_at(unit, address, &frames[0]);
 	return count ? count : has_place;
 }
 
 static size_t frames_in_units(struct dwarf *dwarf, const struct ranges *units, uint64_t address,
-			      bool with_lines, struct source_frame *frames)
+			      unsigned wanted, struct source_frame *frames)
 {
 	// Each unit that had a copy of an inline function may claim the one that the linker kept.
 	// That one came from the first of them.
@@ -247,21 +247,21 @@ static size_t frames_in_units(struct dwarf *dwarf, const struct ranges *units, u
 		first = MIN(first, range->value);
 	size_t count = 0;
 	if (first != NONE)
-		count = frames_in_unit(&dwarf->units.at[first], address, with_lines, frames);
+		count = frames_in_unit(&dwarf->units.at[first], address, wanted, frames);
 	for (const struct range *range = count ? NULL : ranges_find(units, address);
 	     range && !count; range = ranges_find_next(units, range, address))
 		if (range->value != first)
-			count = frames_in_unit(&dwarf->units.at[range->value], address, with_lines,
+			count = frames_in_unit(&dwarf->units.at[range->value], address, wanted,
 					       frames);
 	return count;
 }
 
-size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, bool with_lines,
+size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
 		       struct source_frame *frames)
 {
 	index_listed_units(dwarf);
 	if (ranges_find(&dwarf->listed, address))
-		return frames_in_units(dwarf, &dwarf->listed, address, with_lines, frames);
+		return frames_in_units(dwarf, &dwarf->listed, address, wanted, frames);
 	index_unlisted_units(dwarf);
-	return frames_in_units(dwarf, &dwarf->unlisted, address, with_lines, frames);
+	return frames_in_units(dwarf, &dwarf->unlisted, address, wanted, frames);
 }

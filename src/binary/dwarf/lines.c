@@ -251,7 +251,7 @@ static void run_program(struct line_parser *parser, struct cursor c)
 	ranges_finish(&parser->table->ranges);
 }
 
-static struct line_table *parse_table(const struct unit *unit)
+static struct line_table *parse_table(const struct unit *unit, bool with_rows)
 {
 	METER(meter, unit_budget(unit));
 	struct line_parser parser = { .unit = unit, .encoding = unit->encoding, .meter = &meter };
@@ -260,7 +260,8 @@ static struct line_table *parse_table(const struct unit *unit)
 	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->root.line_offset);
 	struct cursor c = take_dwarf_block(&section, &parser.encoding.offset_size);
 	// Any byte may make a row.
-	if (meter_add(&meter, c.left * sizeof(struct line_row)) && take_header(&parser, &c))
+	if (meter_add(&meter, c.left * (with_rows ? sizeof(struct line_row) : 1)) &&
+	    take_header(&parser, &c) && with_rows)
 		run_program(&parser, c);
 	vec_free(&parser.folders);
 	return parser.table;
@@ -269,7 +270,7 @@ static struct line_table *parse_table(const struct unit *unit)
 static const struct line_table *unit_lines(struct unit *unit)
 {
 	if (once_begin(&unit->lines_once)) {
-		unit->lines = parse_table(unit);
+		unit->lines = parse_table(unit, true);
 		once_end(&unit->lines_once);
 	}
 	return unit->lines;
@@ -279,6 +280,16 @@ const char *unit_file(struct unit *unit, uint64_t number)
 {
 	const struct line_table *table = unit_lines(unit);
 	return table && number < table->files.count ? table->files.at[number] : NULL;
+}
+
+const char *unit_declared_file(struct unit *unit, uint64_t number)
+{
+	if (once_begin(&unit->files_once)) {
+		unit->files = parse_table(unit, false);
+		once_end(&unit->files_once);
+	}
+	return unit->files && number < unit->files->files.count ? unit->files->files.at[number]
+								: NULL;
 }
 
 bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame)

@@ -1,5 +1,5 @@
 // Reading one unit's entries, and what their attributes point to.
-#include "binary/dwarf/unit.h"
+#include "binary/dwarf/skip.h"
 
 void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
 		struct entry *entry)
@@ -7,15 +7,8 @@ void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *
 	entry->abbrev = abbrev;
 	for (uint32_t i = 0; i < abbrev->step_count; i++) {
 		const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step + i];
-		struct attribute *attribute = &entry->attributes[step->slot];
 		cursor_skip(c, step->skip);
-		attribute->form = step->form;
-		if (step->size > 0 && step->size <= 8)
-			attribute->number = take_uint(c, step->size);
-		else if (step->form == DW_FORM_implicit_const)
-			attribute->number = step->implicit_value;
-		else
-			*attribute = take_attribute(c, step->form, unit->encoding);
+		entry->attributes[step->slot] = take_step(unit, c, step);
 	}
 	cursor_skip(c, abbrev->skip_after);
 }
@@ -43,6 +36,27 @@ static uint64_t default_base(const struct unit *unit, unsigned header_after_leng
 	return unit->encoding.version >= 5 ? length_size + header_after_length : 0;
 }
 
+// A unit that dwz made says no language.
+static bool has_scopes(uint64_t language)
+{
+	switch (language) {
+	case 0:
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+	case DW_LANG_C_plus_plus_17:
+	case DW_LANG_C_plus_plus_20:
+	case DW_LANG_Fortran90:
+	case DW_LANG_Fortran95:
+	case DW_LANG_Fortran03:
+	case DW_LANG_Fortran08:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static bool read_root(struct unit *unit, struct entry *entry, struct meter *meter)
 {
 	unit->root.line_offset = UINT64_MAX;
@@ -56,7 +70,9 @@ static bool read_root(struct unit *unit, struct entry *entry, struct meter *mete
 		.split_ranges_base = entry_number(entry, SLOT_RANGES_BASE, 0),
 		.line_offset = entry_number(entry, SLOT_STMT_LIST, UINT64_MAX),
 		.folder = attribute_or_none(entry, SLOT_COMP_DIR),
+		.name = attribute_or_none(entry, SLOT_NAME),
 		.split_name = attribute_or_none(entry, SLOT_DWO_NAME),
+		.has_scopes = has_scopes(entry_number(entry, SLOT_LANGUAGE, 0)),
 	};
 	unit->root.base_address = unit_address(unit, attribute_or_none(entry, SLOT_LOW_PC));
 	unit->split_id = entry_number(entry, SLOT_DWO_ID, unit->split_id);
@@ -106,6 +122,8 @@ void unit_free(struct unit *unit)
 	if (unit->split)
 		dwarf_free(unit->split->dwarf);
 	line_table_free(unit->lines);
+	line_table_free(unit->files);
+	outline_free(unit->outline);
 }
 
 // Another thread may be opening the unit, so this works on a copy of what never changes.

@@ -12,7 +12,8 @@ struct unit_root {
 	uint64_t split_ranges_base; // before DWARF 5, where its split unit's range lists count from
 	uint64_t line_offset;	    // UINT64_MAX if it has no line table
 	struct attribute folder;    // that it was compiled in
-	struct attribute split_name;
+	struct attribute name, split_name;
+	bool has_scopes; // its language puts functions in classes, namespaces or modules
 };
 
 // A scan for functions first jumps over whatever it can, and looks inside only if it has to.
@@ -33,7 +34,7 @@ struct unit {
 	bool has_aranges;
 	// The first of the units that share its abbreviations, as dwz's do; NULL if no other does.
 	struct unit *abbrevs_owner;
-	struct once opened, abbrevs_once, split_once, lines_once;
+	struct once opened, abbrevs_once, split_once, lines_once, files_once;
 
 	// Set by unit_open().
 	struct abbrevs abbrevs;
@@ -47,7 +48,9 @@ struct unit {
 		struct once once;
 		struct functions *found;
 	} functions[SCAN_COUNT];
-	struct line_table *lines;
+	struct line_table *lines, *files; // the second has no rows
+	pthread_mutex_t outline_lock;
+	struct outline *outline;
 };
 
 // Another file, opened on first use.
@@ -166,9 +169,16 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 // functions.c
 
 // As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
-size_t unit_frames_at(struct unit *unit, uint64_t address, bool with_lines,
+size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		      struct source_frame *frames);
 void functions_free(struct functions *functions);
+
+// definitions.c
+
+// Fills in the names of the function or inlined call at an offset, and if wanted its definition.
+void unit_name_function(struct unit *unit, uint64_t offset, unsigned wanted,
+			struct source_frame *frame, struct meter *meter);
+void outline_free(struct outline *outline);
 
 // lines.c
 
@@ -176,4 +186,6 @@ void functions_free(struct functions *functions);
 bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame);
 // NULL if there is no such file.
 const char *unit_file(struct unit *unit, uint64_t number);
+// The same, without the cost of reading the lines.
+const char *unit_declared_file(struct unit *unit, uint64_t number);
 void line_table_free(struct line_table *table);

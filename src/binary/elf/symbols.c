@@ -52,7 +52,7 @@ bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct 
 	uint8_t info = take_u8(&c);
 	symbol->type = ELF64_ST_TYPE(info);
 	symbol->binding = ELF64_ST_BIND(info);
-	cursor_skip(&c, 1); // visibility
+	symbol->visibility = ELF64_ST_VISIBILITY(take_u8(&c));
 	uint16_t section = take_u16(&c);
 	if (elf->word_size != 4) {
 		symbol->value = take_u64(&c);
@@ -92,7 +92,10 @@ void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind
 		     struct symbols *symbols)
 {
 	struct elf_symbol entry;
+	const char *file = NULL;
 	for (size_t i = 0; elf_symbol_at(table, i, &entry); i++) {
+		if (entry.type == STT_FILE) // Link-time optimisation makes up a name.
+			file = entry.name && *entry.name && *entry.name != '<' ? entry.name : NULL;
 		if (!entry.name || !entry.is_in_file)
 			continue;
 		const struct elf_section *section = entry.section;
@@ -109,7 +112,10 @@ void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind
 		uint64_t end = entry.size ? start + entry.size : section->address + section->size;
 		unsigned flags =
 			flags_of(table, i, &entry) | (start != entry.value ? SYMBOL_THUMB : 0);
-		if (!symbols_add(symbols, (struct symbol){ entry.name, start, end, flags }))
+		// A hidden symbol was global until it was linked.
+		bool is_static = entry.binding == STB_LOCAL && entry.visibility == STV_DEFAULT;
+		if (!symbols_add(symbols, (struct symbol){ entry.name, start, end, flags,
+							   is_static ? file : NULL }))
 			return;
 	}
 }

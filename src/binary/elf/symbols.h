@@ -9,7 +9,7 @@ struct elf_symbol {
 	uint64_t value, size;		   // even in an object file, the value is an address
 	const struct elf_section *section; // NULL if it is in none, or that is unknown
 	bool is_in_file;		   // neither undefined nor a mere number
-	uint8_t type, binding;
+	uint8_t type, binding, visibility;
 };
 
 struct elf_symbol_table {

@@ -185,10 +185,13 @@ static void keep(struct holdings *holdings, struct kept_frame *frame, struct sym
 {
 	pthread_mutex_lock(&holdings->lock);
 	keep_string(holdings, &symbolized->symbol.name);
+	keep_string(holdings, &symbolized->symbol.file);
 	for (size_t i = 0; i < symbolized->frame_count; i++) {
 		keep_string(holdings, &symbolized->frames[i].name);
 		keep_string(holdings, &symbolized->frames[i].linkage_name);
 		keep_string(holdings, &symbolized->frames[i].file);
+		keep_string(holdings, &symbolized->frames[i].definition.name);
+		keep_string(holdings, &symbolized->frames[i].definition.file);
 	}
 	frame->symbolized.frames =
 		symbolized->frame_count

@@ -142,9 +142,9 @@ static void write_name(const struct profile *profile, const struct node *node, s
 	if (!(profile->names.functions.at[node->function].flags & FUNCTION_UNNAMED))
 		return text_add_printable(out, function_name(&profile->names, node->function));
 	const struct stack_frame *frame = &profile->stacks.frames.at[node->frame];
-	uint64_t address;
-	if (!module_address_of(profile_module(profile, frame->module), frame->offset, &address))
-		address = frame->offset;
+	uint64_t address, start = profile->names.frames.at[node->frame].symbol_offset;
+	if (!module_address_of(profile_module(profile, frame->module), start, &address))
+		address = start;
 	text_add_string(out, "0x");
 	text_add_hex(out, address);
 }

@@ -94,7 +94,7 @@ static struct unspool_error *add_boxes(struct painter *painter, uint32_t event_t
 	TRY_ALLOC(painter->node_kinds = NEW_ARRAY(uint8_t, tree->count));
 	TRY_ALLOC(painter->name_kinds = NEW_ARRAY(uint8_t, profile->names.strings.all.count));
 	vec_for_each(function, &profile->names.functions)
-		painter->name_kinds[function->name] |= 1u << frame_kind_of(function);
+		painter->name_kinds[function->graph_name] |= 1u << frame_kind_of(function);
 	for (uint32_t index = 0; index != NONE;) {
 		double width = percent_of(tree->at[index].total, tree->at[0].total) / 100;
 		bool has_room = flame_has_room(&painter->flame, width);

@@ -191,17 +191,30 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 	return number << 32 | (writer->section.forgotten_stacks + sample->key.stack);
 }
 
+static void put_definition(struct packed_writer *writer, const struct definition *definition)
+{
+	put_number(writer, definition->is_external ? PACKED_DEFINITION_EXTERNAL : 0);
+	put_string(writer, definition->name);
+	put_string(writer, definition->file);
+	put_number(writer, definition->line);
+	put_number(writer, definition->column);
+}
+
 void packed_add_names(struct packed_writer *writer, uint32_t number,
 		      const struct symbolized *symbolized)
 {
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
 	const struct symbol *symbol = &symbolized->symbol;
 	packed_add_outcome(writer, frame->module, frame->offset);
-	put_number(writer, symbolized->has_plain_names ? PACKED_NAMES_PLAIN : 0);
+	bool has_bounds = symbol->name || symbol->flags & SYMBOL_NAMELESS;
+	put_number(writer, (symbolized->has_plain_names ? PACKED_NAMES_PLAIN : 0) |
+				   (symbol->flags & SYMBOL_LOCAL ? PACKED_NAMES_LOCAL : 0) |
+				   (symbol->flags & SYMBOL_FOLDED ? PACKED_NAMES_FOLDED : 0) |
+				   (symbol->flags & SYMBOL_NAMELESS ? PACKED_NAMES_NAMELESS : 0));
 	put_number(writer, number);
 	put_string(writer, symbol->name);
-	put_number(writer, symbol->name ? frame->offset - symbol->start : 0);
-	put_number(writer, symbol->name ? symbol->end - symbol->start : 0);
+	put_number(writer, has_bounds ? frame->offset - symbol->start : 0);
+	put_number(writer, has_bounds ? symbol->end - symbol->start : 0);
 	put_number(writer, symbolized->frame_count);
 	for (size_t i = 0; i < symbolized->frame_count; i++) {
 		put_string(writer, symbolized->frames[i].name);
@@ -209,6 +222,9 @@ void packed_add_names(struct packed_writer *writer, uint32_t number,
 		put_string(writer, symbolized->frames[i].file);
 		put_number(writer, symbolized->frames[i].line);
 	}
+	put_string(writer, symbol->file);
+	for (size_t i = 0; i < symbolized->frame_count; i++)
+		put_definition(writer, &symbolized->frames[i].definition);
 	end_entry(writer, ENTRY_NAMES);
 }
 

@@ -23,7 +23,7 @@ static void add_symbol(const struct profile *profile, uint32_t frame, uint64_t o
 	text_add_char(out, ' ');
 	if (flags & FUNCTION_UNNAMED)
 		return text_add_string(out, "[unknown]");
-	text_add_printable(out, function_name(names, location->function));
+	text_add_printable(out, function_bare_name(names, location->function));
 	if (fields & SHOW_SYMOFF && frame_has_address(profile, frame) && offset >= start) {
 		text_add_string(out, "+0x");
 		text_add_hex(out, offset - start);

@@ -186,11 +186,28 @@ static const struct resolved_frame *take_frame(const struct packed_reader *reade
 	return c->failed ? NULL : &reader->frames.at[index];
 }
 
+static struct definition take_definition(struct packed_reader *reader, struct cursor *c)
+{
+	struct definition definition = { .is_external = take_uleb(c) & PACKED_DEFINITION_EXTERNAL };
+	definition.name = packed_take_string(reader, c);
+	definition.file = packed_take_string(reader, c);
+	definition.line = take_uleb(c);
+	definition.column = take_uleb(c);
+	return definition;
+}
+
 static bool read_names(struct packed_reader *reader, struct cursor *c)
 {
 	struct source_frame sources[PACKED_MAX_FUNCTIONS];
-	struct table_entry entry = { .has_plain_names = take_uleb(c) & PACKED_NAMES_PLAIN,
-				     .frames = sources };
+	uint64_t flags = take_uleb(c);
+	struct table_entry entry = {
+		.has_plain_names = flags & PACKED_NAMES_PLAIN,
+		.frames = sources,
+		.is_from_binary = true,
+		.is_local = flags & PACKED_NAMES_LOCAL,
+		.is_folded = flags & PACKED_NAMES_FOLDED,
+		.is_nameless = flags & PACKED_NAMES_NAMELESS,
+	};
 	const struct resolved_frame *frame = take_frame(reader, c);
 	if (!frame || !frame->is_in_table)
 		return false;
@@ -206,6 +223,11 @@ static bool read_names(struct packed_reader *reader, struct cursor *c)
 		sources[i].linkage_name = packed_take_string(reader, c);
 		sources[i].file = packed_take_string(reader, c);
 		sources[i].line = take_uleb(c);
+	}
+	if (c->left && reader->version > 1) {
+		entry.symbol_file = packed_take_string(reader, c);
+		for (uint32_t i = 0; i < entry.frame_count; i++)
+			sources[i].definition = take_definition(reader, c);
 	}
 	return name_table_add(&reader->perf.input->names, entry);
 }

@@ -7,7 +7,7 @@
 #define GROUP_READINGS 8
 #define DBUS_FIXED_HEADER_SIZE 12
 
-struct definition {
+struct counter_definition {
 	struct bytes category, name, description;
 	struct sysprof_counter counter;
 	uint64_t value;
@@ -21,9 +21,9 @@ static struct cursor take_items(struct cursor *body, size_t item_size)
 	return take_cursor(body, count * item_size);
 }
 
-static struct definition take_definition(struct cursor *c)
+static struct counter_definition take_definition(struct cursor *c)
 {
-	struct definition definition;
+	struct counter_definition definition;
 	definition.category = sysprof_take_field(c, 32);
 	definition.name = sysprof_take_field(c, 32);
 	definition.description = sysprof_take_field(c, 52);
@@ -45,7 +45,7 @@ void sysprof_note_counters(struct sysprof_reader *reader, struct sysprof_frame *
 {
 	struct input *input = reader->input;
 	for (struct cursor c = take_items(&frame->body, DEFINITION_SIZE); c.left;) {
-		struct definition definition = take_definition(&c);
+		struct counter_definition definition = take_definition(&c);
 		uint32_t id = definition.counter.id;
 		struct counter counter = { input_keep_string(input, definition.category),
 					   input_keep_string(input, definition.name),
@@ -77,7 +77,7 @@ void sysprof_queue_readings(struct sysprof_reader *reader, struct sysprof_frame 
 	bool defines = frame->type == SYSPROF_CTRDEF;
 	struct cursor c = take_items(&frame->body, defines ? DEFINITION_SIZE : GROUP_SIZE);
 	while (defines && c.left) {
-		struct definition definition = take_definition(&c);
+		struct counter_definition definition = take_definition(&c);
 		// Recorders leave it 0 when they have not measured yet.
 		if (definition.value)
 			queue_reading(reader, frame, definition.counter.id, definition.value);
