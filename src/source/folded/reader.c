@@ -95,7 +95,8 @@ static void advance_to(struct input *input, struct cursor line)
 static struct bytes sound_text(const struct input *input)
 {
 	struct bytes text = input->stream.file.bytes;
-	while (input->damage.places && text.size && !memchr("\r\n", text.at[text.size - 1], 2))
+	while (input->damage.places && text.size && text.at[text.size - 1] != '\n' &&
+	       text.at[text.size - 1] != '\r')
 		text.size--;
 	return text;
 }
