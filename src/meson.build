@@ -3,7 +3,8 @@ private_includes = [public_includes, include_directories('.')]
 
 library_sources = []
 foreach folder : ['base', 'encode', 'os', 'model', 'binary', 'source', 'record', 'machine',
-                  'unwind', 'symbolize', 'pt', 'stacktrace', 'profile', 'transform', 'engine',
+                  'unwind', 'symbolize', 'runtime', 'pt',
+                  'stacktrace', 'profile', 'transform', 'engine',
                   'analysis', 'sink', 'api', 'cli']
   subdir(folder)
 endforeach

@@ -8,8 +8,9 @@ enum unspool_live_flags {
 	UNSPOOL_LIVE_ALL_CPUS = 1 << 0,	      /**< Everything that runs, in place of `pids`. */
 	UNSPOOL_LIVE_FROM_EXEC = 1 << 1,      /**< Sample the processes from their next exec on. */
 	UNSPOOL_LIVE_FRAME_POINTERS = 1 << 2, /**< Let the kernel follow them; take no dumps. */
-	UNSPOOL_LIVE_OFF_CPU = 1 << 3, /**< Also what the events "off-cpu" and "wall" need. */
-	UNSPOOL_LIVE_NO_BPF = 1 << 4,  /**< Use plain perf events, even where BPF would load. */
+	UNSPOOL_LIVE_OFF_CPU = 1 << 3,	   /**< Also what the events "off-cpu" and "wall" need. */
+	UNSPOOL_LIVE_NO_BPF = 1 << 4,	   /**< Use plain perf events, even where BPF would load. */
+	UNSPOOL_LIVE_NO_RUNTIMES = 1 << 5, /**< Leave Python, Java and Node their native frames. */
 };
 
 struct unspool_live_opts {

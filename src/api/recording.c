@@ -68,8 +68,9 @@ static struct unspool_error *add_live_input(struct engine *engine,
 {
 	struct unspool_live_opts options;
 	struct input *input;
-	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_BPF)));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_RUNTIMES)));
 	TRY(live_open(&options, &engine->notifier, &input));
+	input->reads_runtimes = !(options.flags & UNSPOOL_LIVE_NO_RUNTIMES);
 	return engine_add_input(engine, input);
 }
 

@@ -148,6 +148,7 @@ static struct unspool_live_opts live_options(const struct arguments *arguments)
 		.size = sizeof options,
 		.flags = (argument(arguments, "all-cpus") ? UNSPOOL_LIVE_ALL_CPUS : 0) |
 			 (argument(arguments, "no-bpf") ? UNSPOOL_LIVE_NO_BPF : 0) |
+			 (argument(arguments, "no-runtimes") ? UNSPOOL_LIVE_NO_RUNTIMES : 0) |
 			 (argument(arguments, "off-cpu") ? UNSPOOL_LIVE_OFF_CPU : 0),
 		.pids = argument_list(arguments, "pid"),
 		.events = argument_list(arguments, "event"),

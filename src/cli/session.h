@@ -19,6 +19,7 @@
 	{ "count", 'c', "N", "sample every Nth event instead", VALUE_COUNT }, \
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp", .choices = "dwarf fp" }, \
 	{ "no-bpf", 0, NULL, "use only plain perf events" }, \
+	{ "no-runtimes", 0, NULL, "leave Python, Java and Node their native frames" }, \
 	{ NULL, 'g' }, /* as in perf; stacks are always taken */ \
 	{ "duration", 'd', "SECONDS", "stop after this long, and end the command", VALUE_SECONDS }, \
 	STITCH_OPTION

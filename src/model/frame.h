@@ -17,6 +17,14 @@ enum module_kind {
 	MODULE_KERNEL_SYMBOL, // It is one generated function, whose name is `path`.
 };
 
+// The language of the functions that a runtime has named.
+enum language {
+	LANGUAGE_NATIVE,
+	LANGUAGE_PYTHON,
+	LANGUAGE_JAVA,
+	LANGUAGE_JAVASCRIPT,
+};
+
 // These modules are always there.
 enum {
 	MODULE_ID_MARKER,

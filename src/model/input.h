@@ -60,6 +60,9 @@ struct fact {
 	const char *public_value; // This is `value` without what may be secret. It may be NULL.
 };
 
+// This fact says which runtimes were left with native frames, and why.
+#define FACT_UNREAD_RUNTIMES "unread_runtimes"
+
 struct embedded_symbol {
 	uint64_t offset, size; // These count as the maps of its file do.
 	const char *name;
@@ -151,6 +154,7 @@ struct input {
 	struct damage damage;
 	// Each names a part of the run that the recorder could not see, and whose size is unknown.
 	VEC(const char *) blind_spots;
+	bool reads_runtimes; // Its processes still run, and their runtimes are to be read.
 };
 
 // Accepts NULL. All leases must have been released.

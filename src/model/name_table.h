@@ -38,6 +38,7 @@ struct table_module {
 	struct build_id build_id;
 	uint64_t rank; // Outputs list modules in the order of these.
 	enum table_outcome outcome;
+	enum language language;
 
 	// These say how its file is linked, if that is known.
 	const struct table_segment *segments;

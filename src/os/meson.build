@@ -1,3 +1,4 @@
 library_sources += files(
   'proc.c',
+  'process_memory.c',
 )

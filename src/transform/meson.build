@@ -1,6 +1,7 @@
 library_sources += files(
   'ibs_filter.c',
   'rename.c',
+  'runtimes.c',
   'stitch.c',
   'transforms.c',
   'waits.c',

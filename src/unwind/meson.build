@@ -2,6 +2,7 @@ library_sources += files(
   'calls.c',
   'exidx.c',
   'fibers.c',
+  'foreign.c',
   'frameless.c',
   'guess.c',
   'interpret.c',

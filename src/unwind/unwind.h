@@ -19,6 +19,40 @@ struct unwinder;
 struct unwinder *unwinder_new(const struct origin *origin);
 void unwinder_free(struct unwinder *unwinder);
 
+// One step through code that only its runtime can unwind.
+struct foreign_step {
+	struct bytes stack; // This is the dump, which starts at the address `stack_start`.
+	uint64_t stack_start;
+	// These are the frame's, and a step makes them its caller's. An unknown `fp` is 0.
+	uint64_t pc, sp, fp;
+	bool is_return;	     // `pc` is a return address, and not the next instruction to run.
+	struct frame frame;  // The stepper sets this, unless it does not know the code.
+	enum stack_end end;  // This says why it stopped. It is END_NO_RULES at first.
+	uint64_t unreadable; // Unless this is 0, it stopped for want of the word at this address.
+};
+
+enum foreign_outcome {
+	FOREIGN_UNKNOWN, // The code is left to the native unwinder.
+	FOREIGN_STEPPED,
+	FOREIGN_STOPPED, // The frame is the last one.
+};
+
+struct foreign_stepper {
+	enum foreign_outcome (*step)(struct foreign_stepper *stepper, struct foreign_step *step);
+};
+
+// Has the stepper, which may be NULL, look first at each frame whose rule is not cached.
+void unwinder_set_stepper(struct unwinder *unwinder, struct foreign_stepper *stepper);
+
+// Reads a 64-bit word of the dump, or notes it as unreadable.
+static inline bool foreign_step_read(struct foreign_step *step, uint64_t address, uint64_t *value)
+{
+	struct cursor c = cursor_at(step->stack, address - step->stack_start, false);
+	*value = take_u64(&c);
+	step->unreadable = c.failed ? address : step->unreadable;
+	return !c.failed;
+}
+
 #define WALKS_AT_ONCE 16
 
 // Gives that many samples at most a head start, which makes no difference but in speed. They have

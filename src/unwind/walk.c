@@ -165,6 +165,10 @@ static bool take_any_step(struct walk *walk, struct frame_list *frames)
 {
 	struct position *at = &walk->at;
 	at->pc &= at->is_return ? walk->pointer_mask : UINT64_MAX;
+	enum foreign_outcome outcome;
+	if (unlikely(walk->unwinder->stepper) &&
+	    (outcome = walk_step_foreign(walk, frames)) != FOREIGN_UNKNOWN)
+		return outcome == FOREIGN_STEPPED;
 	const struct cached_mapping *mapping = walk_mapping_of(walk, at->pc, at->is_return);
 	// What is not code is no caller, but a sign that the last step went wrong.
 	if (at->is_return && (!mapping || mapping->is_data))

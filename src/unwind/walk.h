@@ -89,6 +89,7 @@ struct prefetched_walk {
 struct unwinder {
 	struct cached_step steps[STEP_CACHE_SIZE];
 	const struct origin *origin;
+	struct foreign_stepper *stepper; // It may be NULL.
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
 	uint64_t time;			     // of the sample at hand
 	struct cached_mapping timed_mapping; // the last that held only for that time
@@ -347,6 +348,11 @@ bool walk_step_by_row(struct walk *walk, const struct cfi_row *row);
 
 // After a step from `callee`, adds what its code tells of the registers that a call may change.
 void walk_recover_scratch(struct walk *walk, const struct position *callee);
+
+// foreign.c
+
+// Also adds the frame, unless the code is unknown to the stepper. `frames` has room for it.
+enum foreign_outcome walk_step_foreign(struct walk *walk, struct frame_list *frames);
 
 // red_zone.c
 

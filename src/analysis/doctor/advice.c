@@ -152,6 +152,10 @@ static const struct {
 		"Give unspool the recording that they were made from, or record again.",
 		"unspool record",
 	},
+	[CAUSE_UNREAD_RUNTIME] = {
+		"runtime_not_read", "runtime's functions not read", NULL,
+		"Record again as that says. The native frames are right as they are.",
+	},
 };
 
 #define PERF_RECORD "perf record"
@@ -226,12 +230,23 @@ static bool advise_on_dump_size(const struct profile *profile, struct finding *f
 	return finding->command;
 }
 
+const char *unread_runtimes(const struct profile *profile)
+{
+	vec_for_each(source, &profile->sources)
+		for (size_t i = 0; i < source->fact_count; i++)
+			if (same_string(source->facts[i].key, FACT_UNREAD_RUNTIMES))
+				return source->facts[i].value;
+	return NULL;
+}
+
 bool advise(const struct profile *profile, struct finding *finding, struct arena *arena)
 {
 	finding->key = advice[finding->cause].key;
 	finding->title = advice[finding->cause].title;
 	finding->meaning = finding->cause == CAUSE_BLIND_SPOT ? profile_trust(profile).blind_spot
 							      : advice[finding->cause].meaning;
+	if (finding->cause == CAUSE_UNREAD_RUNTIME)
+		finding->meaning = unread_runtimes(profile);
 	finding->fix = advice[finding->cause].fix;
 	finding->command = advice[finding->cause].command;
 	return (finding->cause != CAUSE_DUMP_TOO_SMALL ||

@@ -311,6 +311,8 @@ static bool add_findings(const struct profile *profile, struct diagnosis *diagno
 		if (missing[cause] || (cause == CAUSE_DAMAGED && trust->is_damaged))
 			is_done =
 				add_missing(profile, diagnosis, cause, missing[cause], &of[cause]);
+		else if (cause == CAUSE_UNREAD_RUNTIME && unread_runtimes(profile))
+			is_done = add_finding(profile, diagnosis, cause, &of[cause], NAN);
 		else if (of[cause].all.samples)
 			is_done = add_finding(profile, diagnosis, cause, &of[cause], percent);
 		if (!is_done)

@@ -31,6 +31,7 @@ enum cause {
 	CAUSE_DAMAGED,
 	CAUSE_BLIND_SPOT,
 	CAUSE_MISSING_IN_INPUT,
+	CAUSE_UNREAD_RUNTIME,
 	CAUSE_COUNT,
 };
 
@@ -89,6 +90,8 @@ void diagnosis_warn(const struct profile *profile, const struct notifier *notifi
 
 // advice.c
 
+// Why runtimes were left with native frames; NULL if none was.
+const char *unread_runtimes(const struct profile *profile);
 // Rewrites a command for `perf record` to suit what made the recording. False if memory ran out.
 bool advise_for_recorder(const struct profile *profile, struct finding *finding,
 			 struct arena *arena) MUST_CHECK;

@@ -58,6 +58,11 @@ static inline bool module_is_linux_kernel(const struct module *module)
 	return module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE;
 }
 
+static inline enum language module_language(const struct module *module)
+{
+	return module->table ? module->table->language : LANGUAGE_NATIVE;
+}
+
 struct modules {
 	const struct unspool_open_opts *options;
 	unsigned detail; // This is the most `enum detail` that names will be asked in.

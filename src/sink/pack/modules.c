@@ -27,6 +27,8 @@ struct written_module *packed_add_module_entry(struct packed_writer *writer, uin
 	put_string(writer, module->reference);
 	put_number(writer, module->load_address);
 	put_number(writer, id);
+	if (module_language(module))
+		put_string(writer, packed_word(WORDS_OF_LANGUAGES, module_language(module)));
 	end_entry(writer, ENTRY_MODULE);
 	return written;
 }

@@ -128,6 +128,9 @@ static bool read_module(struct packed_reader *reader, struct cursor *c)
 	module.reference = packed_take_string(reader, c);
 	module.load_address = take_uleb(c);
 	module.rank = take_uleb(c);
+	if (c->left)
+		module.language = packed_value(WORDS_OF_LANGUAGES, packed_take_string(reader, c),
+					       LANGUAGE_NATIVE);
 	return name_table_add_module(&reader->perf.input->names, module);
 }
 

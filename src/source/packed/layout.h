@@ -97,6 +97,7 @@ enum vocabulary {
 	WORDS_OF_SCOPES,
 	WORDS_OF_UNITS,
 	WORDS_OF_RAW_DATA,
+	WORDS_OF_LANGUAGES,
 };
 
 // NULL if the format has no word for the value.

@@ -60,6 +60,11 @@ static const char *const words[][MAX_WORDS] = {
 		[RAW_IBS_FETCH] = "ibs_fetch",
 		[RAW_IBS_OP] = "ibs_op",
 	},
+	[WORDS_OF_LANGUAGES] = {
+		[LANGUAGE_PYTHON] = "python",
+		[LANGUAGE_JAVA] = "java",
+		[LANGUAGE_JAVASCRIPT] = "javascript",
+	},
 };
 
 const char *packed_word(enum vocabulary vocabulary, unsigned value)

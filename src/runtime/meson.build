@@ -1,0 +1,5 @@
+library_sources += files(
+  'processes.c',
+  'runtime.c',
+  'runtimes.c',
+)
