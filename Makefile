@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 # The system's own, since that is where its packages put pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-.PHONY: all demo test-programs test lint bench fuzz install deb clean
+.PHONY: all demo test-programs test test-runtimes lint bench fuzz install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -26,6 +26,9 @@ test:
 	@[ "$(SETUP)" = : ] || scripts/setup-consumers
 	@$(MAKE) --no-print-directory test-programs
 	UNSPOOL=$(BUILD)/unspool PYTHON=$(PYTHON) scripts/run-tests -q -n auto --dist loadfile $(PYTEST_OPTIONS)
+
+test-runtimes: all
+	UNSPOOL=$(BUILD)/unspool RUNTIMES=$(BUILD)/runtimes PYTEST="$(PYTHON) -m pytest" scripts/test-runtimes $(ONLY)
 
 lint:
 	@$(SETUP) build test lint
