@@ -52,7 +52,7 @@ def rows(recording, *options):
 
 
 def named(found, word):
-    return {name for name in found if word in name}
+    return {name for name in found if re.search(rf"(?<![a-z_]){re.escape(word)}(?![a-z_])", name)}
 
 
 def leaves(recording, *options):
@@ -125,7 +125,7 @@ def test_overloads_lambdas_and_local_members(tmp_path, compiler):
     found = rows(recorded(compiled(tmp_path, compiler, "-O2", "-g", p_cc=CXX)))
     assert named(found, "scale") == {"scale(int)", "scale(double)"}
     assert named(found, "alone") == {"alone"}
-    assert named(found, "::run") == {
+    assert named(found, "run") == {
         f"(anonymous namespace)::{name}::run" for name in ("Reader", "Writer")
     }
     assert named(found, "both") == {"(anonymous namespace)::both<long>"}

@@ -60,7 +60,7 @@ static struct unspool_error *seal(struct engine *engine)
 	vec_for_each(input, &engine->inputs)
 		TRY_ALLOC(describe_source(engine, *input));
 	TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules, engine->pool) &&
-		  functions_tell_apart(&profile->names) && !memory_failure());
+		  functions_tell_apart(profile) && !memory_failure());
 	return NULL;
 }
 

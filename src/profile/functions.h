@@ -1,7 +1,7 @@
 // Which function a name stands for, and what is shown to tell it from its namesakes.
 #pragma once
 
-#include "profile/names.h"
+#include "profile/profile.h"
 
 // What one frame says of a function. Any string but the first may be NULL.
 struct sighting {
@@ -24,4 +24,4 @@ uint32_t functions_copy(struct names *names, const struct names *from, uint32_t 
 bool function_add_signature(const struct function *function, struct text *out);
 
 // Gives each function a name that no other has. False if memory ran out.
-bool functions_tell_apart(struct names *names) MUST_CHECK;
+bool functions_tell_apart(struct profile *profile) MUST_CHECK;

@@ -102,5 +102,5 @@ bool profile_merge(struct profile *profile, const struct profile *more)
 	struct merger merger = { profile, more, NEW_ARRAY(uint32_t, more->stacks.frames.count),
 				 NEW_ARRAY(uint32_t, more->stacks.nodes.count) };
 	return merger.frames && merger.stacks && merge_stacks(&merger) && merge_sums(&merger) &&
-	       merge_description(profile, more) && functions_tell_apart(&profile->names);
+	       merge_description(profile, more) && functions_tell_apart(profile);
 }

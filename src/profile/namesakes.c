@@ -19,6 +19,7 @@ struct namesake {
 	struct function *function;
 	uint32_t signature; // This is a number in the profile's strings, or NONE.
 	uint32_t label;
+	bool is_sampled; // Samples fell in it, and not just in what it calls.
 	bool is_done;
 };
 
@@ -141,6 +142,7 @@ static bool is_library(const char *name)
 	return strstr(name, ".so") || strstr(name, ".ko");
 }
 
+// Mere callers keep their names in a graph, where what they call tells them apart.
 // A graph has no column for the module. A program's functions need none, as they are under its
 // name.
 static bool tell_files_apart(struct names *names, struct namesake *all, size_t count)
@@ -150,7 +152,7 @@ static bool tell_files_apart(struct names *names, struct namesake *all, size_t c
 	for (struct namesake *each = all; each < all + count; each++) {
 		const char *module = module_name(names, each->function);
 		has_several |= !same_string(module, module_name(names, all->function));
-		if (*module == '[' || each->function->flags & FUNCTION_JIT)
+		if (!each->is_sampled || *module == '[' || each->function->flags & FUNCTION_JIT)
 			continue;
 		first_file = first_file ? first_file : module;
 		has_several_files |= !same_string(module, first_file);
@@ -186,13 +188,19 @@ static size_t run_length(const struct namesake *all, size_t count, unsigned igno
 	return length;
 }
 
-bool functions_tell_apart(struct names *names)
+bool functions_tell_apart(struct profile *profile)
 {
+	struct names *names = &profile->names;
 	AUTO_VEC VEC(struct namesake) all = { 0 };
 	vec_for_each(function, &names->functions) {
 		uint64_t key = (uint64_t)function->bare_name << 32 | function->path;
 		if (!vec_push(&all, (struct namesake){ key, function }))
 			return false;
+	}
+	vec_for_each(aggregate, &profile->aggregates) {
+		struct frame_names leaf = profile_names_of(profile, aggregate->key.stack);
+		for (uint32_t i = leaf.first; i < leaf.first + leaf.count; i++)
+			all.at[names->locations.at[i].function].is_sampled = true;
 	}
 	if (!vec_sort_by_key(&all))
 		return false;
