@@ -8,7 +8,8 @@
 
 /**
  * One or more recordings, open and not yet read. A recording is read once, by unspool_read() or by
- * any one call that writes an output, since it may be a pipe. Use it from one thread at a time.
+ * any one call that writes an output, since it may be a pipe; unspool_gather() lets several share
+ * that read. Use it from one thread at a time.
  */
 struct unspool_recording;
 
@@ -67,11 +68,50 @@ UNSPOOL_API struct unspool_error *unspool_open(const char *path,
 					       struct unspool_recording **out);
 
 /**
+ * Makes a recording with nothing in it yet, for the calls that add to one. Unlike unspool_open(),
+ * those can be cancelled. `opts` may be NULL. Close `*out` with unspool_close().
+ */
+UNSPOOL_API struct unspool_error *unspool_create(const struct unspool_open_opts *opts,
+						 struct unspool_recording **out);
+
+/**
  * Opens a further recording, to be merged with the first. Events of the same name become one.
  * After a failure, the recording can only be closed.
  */
 UNSPOOL_API struct unspool_error *unspool_add(struct unspool_recording *recording,
 					      const char *path);
+
+/**
+ * The same for a descriptor, which is read from where it stands. The library uses a duplicate, so
+ * you may close yours. Messages call the input `name`, which may be NULL.
+ */
+UNSPOOL_API struct unspool_error *unspool_add_fd(struct unspool_recording *recording, int fd,
+						 const char *name);
+
+/** The same for bytes in memory, which are copied. */
+UNSPOOL_API struct unspool_error *unspool_add_memory(struct unspool_recording *recording,
+						     const void *data, size_t size,
+						     const char *name);
+
+/**
+ * From now on, each call that would read the recording only checks its options and joins a list,
+ * for unspool_run(). Its stream, and all that its options point to, have to last until then.
+ * unspool_diff() and unspool_watch() cannot join.
+ */
+UNSPOOL_API void unspool_gather(struct unspool_recording *recording);
+
+/**
+ * Reads the recording once for all the calls that were gathered. Each gives what it would alone.
+ * The first failure ends them all.
+ */
+UNSPOOL_API struct unspool_error *unspool_run(struct unspool_recording *recording);
+
+/**
+ * Makes the call that is reading or adding to the recording fail soon, and any later one too, with
+ * UNSPOOL_ERROR_STOPPED and ECANCELED. Until the close, any thread may call it, and so may a signal
+ * handler.
+ */
+UNSPOOL_API void unspool_cancel(struct unspool_recording *recording);
 
 /** Accepts NULL. */
 UNSPOOL_API void unspool_close(struct unspool_recording *recording);
@@ -93,6 +133,11 @@ struct unspool_frame {
 	uint64_t offset;    /**< The same place within the module. */
 	uint32_t line;
 	uint32_t flags;
+	const char *build_id; /**< Of its module, in hexadecimal; NULL if unknown. */
+};
+
+struct unspool_label {
+	const char *key, *value;
 };
 
 struct unspool_sample {
@@ -104,6 +149,14 @@ struct unspool_sample {
 	uint64_t time;	       /**< In nanoseconds; 0 if unknown. */
 	uint64_t weight;       /**< Its period, which is in nanoseconds for a clock; or else 1. */
 	int32_t pid, tid, cpu; /**< -1 if unknown. */
+	/**
+	 * Samples with the same id have the same frames, but for `address`. It is also an index
+	 * into the `nodes` of a profile from the same read.
+	 */
+	uint32_t stack_id;
+	uint64_t count; /**< How many samples it stands for, which `weight` already allows for. */
+	const struct unspool_label *labels; /**< Their strings live until the callback returns. */
+	size_t label_count;
 };
 
 /** Later releases may add kinds. */

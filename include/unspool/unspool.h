@@ -17,7 +17,9 @@
 #include <unspool/live.h>
 #include <unspool/output.h>
 #include <unspool/pack.h>
+#include <unspool/profile.h>
 #include <unspool/recording.h>
+#include <unspool/samples.h>
 #include <unspool/script.h>
 #include <unspool/stacktrace.h>
 #include <unspool/symbolize.h>

@@ -5,9 +5,8 @@
 
 void unspool_stop(struct unspool_recording *recording)
 {
-	const struct input *input = recording->engine.inputs.at[0];
-	if (input_is_live(input))
-		live_stop(input);
+	if (recording->live)
+		live_stop(recording->live);
 }
 
 struct unspool_error *unspool_watch(struct unspool_recording *recording,
@@ -16,10 +15,12 @@ struct unspool_error *unspool_watch(struct unspool_recording *recording,
 	const struct engine *engine = &recording->engine;
 	struct unspool_watch_opts options;
 	TRY(COPY_OPTIONS(&options, opts));
-	if (!options.update || engine->inputs.count != 1 || !input_is_live(engine->inputs.at[0]))
+	if (!options.update || engine->inputs.count != 1 || !recording->live)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "a watch takes one live recording, and a callback");
-	struct sink *sink;
-	TRY(error_for_caller(window_sink_new(&options, &sink)));
-	return recording_feed(recording, sink, false); // The doctor would need a file.
+	struct output *output;
+	TRY(check_not_gathering(recording, "a watch"));
+	TRY(output_new(NULL, &output));
+	output->points_to_doctor = false; // The doctor would need a file.
+	return output_submit(recording, output, window_sink_new(&options, &output->sink));
 }

@@ -21,13 +21,6 @@ static struct unspool_error *finish_output(struct text *out, struct unspool_erro
 	return error;
 }
 
-// Ends a call that has made a sink, or has failed to with `error`.
-static struct unspool_error *feed_output(struct unspool_recording *recording, struct sink **sink,
-					 struct text *out, struct unspool_error *error)
-{
-	return finish_output(out, error ? error : recording_feed(recording, *sink, true));
-}
-
 // The flags that every output takes, and its own up to `last`.
 #define OUTPUT_FLAGS_UP_TO(last) \
 	(UNSPOOL_OUTPUT_JSON | UNSPOOL_OUTPUT_COLOR | (FLAGS_UP_TO(last) & ~UINT64_C(0xff)))
@@ -36,10 +29,11 @@ struct unspool_error *unspool_report(struct unspool_recording *recording,
 				     const struct unspool_report_opts *opts, FILE *out)
 {
 	struct unspool_report_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_REPORT_IBS)));
-	return feed_output(recording, &sink, &text, report_sink_new(&options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     report_sink_new(&options, &output->text, &output->sink));
 }
 
 struct unspool_error *unspool_window_report(struct unspool_window *window,
@@ -55,53 +49,57 @@ struct unspool_error *unspool_export(struct unspool_recording *recording,
 				     const struct unspool_export_opts *opts, FILE *out)
 {
 	struct unspool_export_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_OPTIONS(&options, opts));
-	return feed_output(recording, &sink, &text, export_sink_new(&options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     export_sink_new(&options, &output->text, &output->sink));
 }
 
 struct unspool_error *unspool_info(struct unspool_recording *recording,
 				   const struct unspool_info_opts *opts, FILE *out)
 {
 	struct unspool_info_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_INFO_ENVIRONMENT)));
-	return feed_output(recording, &sink, &text, info_sink_new(&options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     info_sink_new(&options, &output->text, &output->sink));
 }
 
 struct unspool_error *unspool_script(struct unspool_recording *recording,
 				     const struct unspool_script_opts *opts, FILE *out)
 {
 	struct unspool_script_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_SCRIPT_HEADER)));
-	return feed_output(recording, &sink, &text, script_sink_new(&options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     script_sink_new(&options, &output->text, &output->sink));
 }
 
 struct unspool_error *unspool_doctor(struct unspool_recording *recording,
 				     const struct unspool_doctor_opts *opts, FILE *out)
 {
 	struct unspool_doctor_opts options;
-	struct text text = { .sink = out };
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_OUTPUT_COLOR)));
-	struct sink *sink;
-	TRY(error_for_caller(doctor_sink_new(&options, &text, &sink)));
-	return finish_output(&text, recording_feed(recording, sink, false));
+	TRY(output_new(out, &output));
+	output->points_to_doctor = false;
+	return output_submit(recording, output,
+			     doctor_sink_new(&options, &output->text, &output->sink));
 }
 
 struct unspool_error *unspool_annotate(struct unspool_recording *recording, const char *function,
 				       const struct unspool_annotate_opts *opts, FILE *out)
 {
 	struct unspool_annotate_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts,
 				 OUTPUT_FLAGS_UP_TO(UNSPOOL_ANNOTATE_ONLY_SAMPLED)));
-	return feed_output(recording, &sink, &text,
-			   annotate_sink_new(function, &options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     annotate_sink_new(function, &options, &output->text, &output->sink));
 }
 
 static struct unspool_error *read_side(struct unspool_recording *recording,
@@ -123,6 +121,7 @@ struct unspool_error *unspool_diff(struct unspool_recording *before,
 	*regressions = 0;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_HAS_DRIFT)));
 	TRY(diff_check_options(&options));
+	TRY(check_not_gathering(before, "a diff") ?: check_not_gathering(after, "a diff"));
 	CLEANUP(keep_sink_free)
 	struct keep_sink old = keep_sink(NEED_TIMELINE), new = keep_sink(NEED_TIMELINE);
 	TRY(read_side(before, &old));
@@ -135,8 +134,9 @@ struct unspool_error *unspool_trace(struct unspool_recording *recording,
 				    const struct unspool_trace_opts *opts, FILE *out)
 {
 	struct unspool_trace_opts options;
-	struct text text = { .sink = out };
-	struct sink *sink;
+	struct output *output;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_TRACE_BY_CPU)));
-	return feed_output(recording, &sink, &text, trace_sink_new(&options, &text, &sink));
+	TRY(output_new(out, &output));
+	return output_submit(recording, output,
+			     trace_sink_new(&options, &output->text, &output->sink));
 }

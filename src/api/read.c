@@ -4,9 +4,11 @@
 
 struct reader {
 	struct sink sink;
+	struct unspool_recording *recording;
 	struct unspool_read_opts options;
 	VEC(struct unspool_frame) frames;
 	VEC(const struct unspool_frame *) pointers;
+	VEC(struct unspool_label) labels;
 };
 
 static void release(struct sink *sink)
@@ -14,30 +16,12 @@ static void release(struct sink *sink)
 	struct reader *reader = container_of(sink, struct reader, sink);
 	vec_free(&reader->frames);
 	vec_free(&reader->pointers);
+	vec_free(&reader->labels);
 }
 
 static struct unspool_error *stop_if(int result)
 {
 	return result ? error_new(UNSPOOL_ERROR_STOPPED, "a callback stopped the reading") : NULL;
-}
-
-static struct unspool_frame public_frame(const struct names *names, const struct location *location,
-					 const struct frame *frame)
-{
-	uint32_t flags = names->functions.at[location->function].flags;
-	return (struct unspool_frame){
-		.name = function_bare_name(names, location->function),
-		.module = function_path(names, location->function),
-		.file = location->file,
-		.address = frame->address,
-		.offset = frame->flags & FRAME_SYMBOLIC ? 0 : frame->offset,
-		.line = location->line,
-		.flags = (location->is_inlined ? UNSPOOL_FRAME_INLINED : 0) |
-			 (flags & FUNCTION_KERNEL ? UNSPOOL_FRAME_KERNEL : 0) |
-			 (flags & FUNCTION_JIT ? UNSPOOL_FRAME_JIT : 0) |
-			 (flags & FUNCTION_UNNAMED ? UNSPOOL_FRAME_UNNAMED : 0) |
-			 (flags & FUNCTION_MARKER ? UNSPOOL_FRAME_MARKER : 0),
-	};
 }
 
 static bool list_frames(struct reader *reader, const struct profile *profile,
@@ -49,10 +33,16 @@ static bool list_frames(struct reader *reader, const struct profile *profile,
 	for (size_t i = 0; i < sample->frame_count;
 	     i++, stack = profile->stacks.nodes.at[stack].parent) {
 		struct frame_names named = profile_names_of(profile, stack);
-		for (uint32_t j = named.first; j < named.first + named.count; j++)
-			if (!vec_push(&reader->frames, public_frame(names, &names->locations.at[j],
-								    &sample->frames[i])))
+		for (uint32_t j = named.first; j < named.first + named.count; j++) {
+			struct location location = names->locations.at[j];
+			if (!(reader->sink.needs & NEED_LINES)) { // Another output may want them.
+				location.file = NULL;
+				location.line = 0;
+			}
+			if (!vec_push(&reader->frames, public_frame(reader->recording, profile,
+								    &location, &sample->frames[i])))
 				return false;
+		}
 	}
 	vec_for_each(frame, &reader->frames)
 		if (!vec_push(&reader->pointers, frame))
@@ -60,11 +50,14 @@ static bool list_frames(struct reader *reader, const struct profile *profile,
 	return true;
 }
 
-static const char *why_truncated(const struct observed_sample *sample)
+static bool list_labels(struct reader *reader, const struct sample_detail *detail)
 {
-	if (sample->end == END_GAP)
-		return "records_lost";
-	return stack_end_is_truncated(sample->end) ? stack_end_name(sample->end) : NULL;
+	reader->labels.count = 0;
+	for (size_t i = 0; detail && i < detail->label_count; i++)
+		if (!vec_push(&reader->labels, (struct unspool_label){ detail->labels[i].key,
+								       detail->labels[i].value }))
+			return false;
+	return true;
 }
 
 static struct unspool_error *pass_sample(struct sink *sink, const struct profile *profile,
@@ -72,11 +65,14 @@ static struct unspool_error *pass_sample(struct sink *sink, const struct profile
 {
 	struct reader *reader = container_of(sink, struct reader, sink);
 	const struct event *event = observed->event;
-	TRY_ALLOC(list_frames(reader, profile, observed));
+	TRY(engine_check_cancelled(&reader->recording->engine));
+	TRY_ALLOC(recording_hold(reader->recording, profile) &&
+		  list_frames(reader, profile, observed) &&
+		  list_labels(reader, event->sample.detail));
 	struct unspool_sample sample = {
 		.event = profile->event_types.at[observed->key.event_type].name,
 		.comm = profile_string(profile, profile->tasks.at[observed->key.task].comm),
-		.truncated = why_truncated(observed),
+		.truncated = public_truncation(observed->end),
 		.frames = reader->pointers.at,
 		.frame_count = reader->pointers.count,
 		.time = event->time,
@@ -84,6 +80,10 @@ static struct unspool_error *pass_sample(struct sink *sink, const struct profile
 		.pid = event->pid,
 		.tid = event->tid,
 		.cpu = event->cpu,
+		.stack_id = observed->key.stack,
+		.count = observed->count,
+		.labels = reader->labels.at,
+		.label_count = reader->labels.count,
 	};
 	return stop_if(reader->options.sample(reader->options.context, &sample));
 }
@@ -133,13 +133,14 @@ static struct unspool_error *pass_event(struct sink *sink, const struct profile 
 struct unspool_error *unspool_read(struct unspool_recording *recording,
 				   const struct unspool_read_opts *opts)
 {
-	struct reader reader = { .sink.release = release };
+	struct reader reader = { .sink.release = release, .recording = recording };
 	TRY(COPY_FLAGGED_OPTIONS(&reader.options, opts, UNSPOOL_READ_LINES));
 	reader.sink.needs = NEEDS_OF_A_PROFILE | NEED_NAMED_SAMPLES |
 			    (reader.options.flags & UNSPOOL_READ_LINES ? NEED_LINES : 0);
 	reader.sink.sample = reader.options.sample ? pass_sample : NULL;
 	reader.sink.event = reader.options.process ? pass_event : NULL;
-	struct sink *sink;
-	TRY(error_for_caller(sink_copy(&reader.sink, sizeof reader, &sink)));
-	return recording_feed(recording, sink, true);
+	struct output *output;
+	TRY(output_new(NULL, &output));
+	return output_submit(recording, output,
+			     sink_copy(&reader.sink, sizeof reader, &output->sink));
 }

@@ -4,7 +4,6 @@
 #include "api/api.h"
 #include "pt/bundle/bundle.h"
 #include "record/live.h"
-#include "sink/doctor.h"
 #include "source/formats.h"
 
 // One thread unwinds the samples of this many busy CPUs. More would only disturb the program.
@@ -32,10 +31,15 @@ static struct unspool_error *hand_over(struct unspool_error *error, struct unspo
 	return error;
 }
 
+static struct unspool_error *check_can_add(const struct engine *engine)
+{
+	return engine_check_unused(engine) ?: engine_check_cancelled(engine);
+}
+
 static struct unspool_error *add_file(struct engine *engine, const char *path)
 {
 	struct input *input;
-	TRY(engine_check_unused(engine));
+	TRY(check_can_add(engine));
 	TRY(input_open(path, &engine->notifier, &input));
 	return engine_add_input(engine, input);
 }
@@ -44,6 +48,12 @@ struct unspool_error *unspool_open(const char *path, const struct unspool_open_o
 				   struct unspool_recording **out)
 {
 	return hand_over(start(opts, 0, out) ?: add_file(&(*out)->engine, path), out);
+}
+
+struct unspool_error *unspool_create(const struct unspool_open_opts *opts,
+				     struct unspool_recording **out)
+{
+	return hand_over(start(opts, 0, out), out);
 }
 
 static struct unspool_error *add_bundle(struct engine *engine,
@@ -63,15 +73,16 @@ struct unspool_error *unspool_open_trace(const struct unspool_trace_files *files
 	return hand_over(start(opts, 0, out) ?: add_bundle(&(*out)->engine, files), out);
 }
 
-static struct unspool_error *add_live_input(struct engine *engine,
+static struct unspool_error *add_live_input(struct unspool_recording *recording,
 					    const struct unspool_live_opts *opts)
 {
 	struct unspool_live_opts options;
 	struct input *input;
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_RUNTIMES)));
-	TRY(live_open(&options, &engine->notifier, &input));
+	TRY(live_open(&options, &recording->engine.notifier, &input));
 	input->reads_runtimes = !(options.flags & UNSPOOL_LIVE_NO_RUNTIMES);
-	return engine_add_input(engine, input);
+	recording->live = input;
+	return engine_add_input(&recording->engine, input);
 }
 
 struct unspool_error *unspool_open_live(const struct unspool_live_opts *opts,
@@ -79,29 +90,58 @@ struct unspool_error *unspool_open_live(const struct unspool_live_opts *opts,
 					struct unspool_recording **out)
 {
 	uint64_t threads = 1 + MAX(sysconf(_SC_NPROCESSORS_ONLN), 0) / CPUS_PER_THREAD;
-	return hand_over(start(open_opts, threads, out) ?: add_live_input(&(*out)->engine, opts),
-			 out);
+	return hand_over(start(open_opts, threads, out) ?: add_live_input(*out, opts), out);
 }
 
 struct unspool_error *unspool_add(struct unspool_recording *recording, const char *path)
 {
-	return error_for_caller(add_file(&recording->engine, path));
+	struct engine *engine = &recording->engine;
+	struct ticker before = engine_enter(engine);
+	return engine_leave(engine, before, add_file(engine, path));
 }
 
-struct unspool_error *recording_feed(struct unspool_recording *recording, struct sink *sink,
-				     bool points_to_doctor)
+struct unspool_error *unspool_add_fd(struct unspool_recording *recording, int fd, const char *name)
 {
-	struct sink hint = doctor_hint_sink, *sinks[] = { &hint, sink };
+	struct engine *engine = &recording->engine;
+	struct input *input = NULL;
+	struct ticker before = engine_enter(engine);
 	struct unspool_error *error =
-		engine_run(&recording->engine, sinks + !points_to_doctor, 1 + points_to_doctor);
-	sink_free(sink);
-	return error;
+		check_can_add(engine)
+			?: input_open_descriptor(fd, name ? name : "the descriptor",
+						 &engine->notifier, &input);
+	return engine_leave(engine, before, error ?: engine_add_input(engine, input));
+}
+
+struct unspool_error *unspool_add_memory(struct unspool_recording *recording, const void *data,
+					 size_t size, const char *name)
+{
+	struct engine *engine = &recording->engine;
+	struct input *input = NULL;
+	struct ticker before = engine_enter(engine);
+	struct unspool_error *error =
+		check_can_add(engine)
+			?: input_open_memory((struct bytes){ data, size },
+					     name ? name : "the buffer", &engine->notifier, &input);
+	return engine_leave(engine, before, error ?: engine_add_input(engine, input));
+}
+
+void unspool_cancel(struct unspool_recording *recording)
+{
+	recording->engine.is_cancelled = true;
+	unspool_stop(recording);
 }
 
 void unspool_close(struct unspool_recording *recording)
 {
-	if (recording)
-		engine_free(&recording->engine);
+	if (!recording)
+		return;
+	outputs_free(recording);
+	vec_for_each(profile, &recording->profiles)
+		profile_release(*profile);
+	vec_free(&recording->profiles);
+	vec_free(&recording->build_ids);
+	arena_free(&recording->arena);
+	engine_free(&recording->engine);
 	free(recording);
 	memory_take_failure(); // It is no concern of the next call.
 }

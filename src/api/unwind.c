@@ -94,8 +94,8 @@ static struct unspool_error *publish_stack(struct unspool_unwinder *unwinder, en
 	return NULL;
 }
 
-static struct unspool_error *unwind(const struct unspool_maps *maps,
-				    const struct unspool_snapshot *given)
+struct unspool_error *unwind_snapshot(const struct unspool_maps *maps,
+				      const struct unspool_snapshot *given, enum stack_end *end)
 {
 	struct unspool_unwinder *unwinder = maps->unwinder;
 	struct unspool_snapshot snapshot;
@@ -110,22 +110,24 @@ static struct unspool_error *unwind(const struct unspool_maps *maps,
 	};
 	struct stack_request request = { .sample = &sample, .user = maps->space };
 	unwinder->frames.count = 0;
-	enum stack_end end = unwind_sample(unwinder->caches, &request, &unwinder->frames);
-	if (end == END_UNSUPPORTED_ARCH)
+	*end = unwind_sample(unwinder->caches, &request, &unwinder->frames);
+	if (*end == END_UNSUPPORTED_ARCH)
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 				 "32-bit programs of %s cannot be unwound",
 				 arch_name(unwinder->origin.arch));
 	if (!unwinder->frames.count)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "the snapshot lacks the program counter or the stack pointer");
-	return publish_stack(unwinder, end);
+	return NULL;
 }
 
 struct unspool_error *unspool_unwind(const struct unspool_maps *maps,
 				     const struct unspool_snapshot *snapshot,
 				     const struct unspool_stack **out)
 {
-	struct unspool_error *error = error_for_caller(unwind(maps, snapshot));
+	enum stack_end end = END_ENTRY;
+	struct unspool_error *error = error_for_caller(
+		unwind_snapshot(maps, snapshot, &end) ?: publish_stack(maps->unwinder, end));
 	*out = error ? NULL : &maps->unwinder->stack;
 	return error;
 }

@@ -25,3 +25,8 @@ struct unspool_maps {
 	int32_t pid;
 	struct space space;
 };
+
+// Leaves the frames in the `frames` of the maps' unwinder.
+struct unspool_error *unwind_snapshot(const struct unspool_maps *maps,
+				      const struct unspool_snapshot *snapshot, enum stack_end *end)
+	MUST_CHECK;

@@ -7,16 +7,17 @@
 struct unspool_error {
 	enum unspool_error_code code;
 	char *message;
+	int number; // This is an errno value, or 0.
 };
 
-static const struct unspool_error no_memory = { UNSPOOL_ERROR_MEMORY, "out of memory" };
+static const struct unspool_error no_memory = { UNSPOOL_ERROR_MEMORY, "out of memory", ENOMEM };
 
 struct unspool_error *error_no_memory(void)
 {
 	return (struct unspool_error *)&no_memory;
 }
 
-static struct unspool_error *make_error(enum unspool_error_code code, const char *cause,
+static struct unspool_error *make_error(enum unspool_error_code code, int number, const char *cause,
 					const char *format, va_list arguments)
 {
 	struct text message = { 0 };
@@ -28,7 +29,7 @@ static struct unspool_error *make_error(enum unspool_error_code code, const char
 		text_free(&message);
 		return error_no_memory();
 	}
-	*error = (struct unspool_error){ code, message.at };
+	*error = (struct unspool_error){ code, message.at, number };
 	return error;
 }
 
@@ -36,23 +37,29 @@ struct unspool_error *error_new(enum unspool_error_code code, const char *format
 {
 	va_list arguments;
 	va_start(arguments, format);
-	struct unspool_error *error = make_error(code, NULL, format, arguments);
+	struct unspool_error *error = make_error(code, 0, NULL, format, arguments);
 	va_end(arguments);
 	return error;
 }
 
 struct unspool_error *error_system(int number, const char *format, ...)
 {
-	enum unspool_error_code code = number == EPIPE	  ? UNSPOOL_ERROR_STOPPED
+	enum unspool_error_code code = number == EPIPE || number == ECANCELED
+					       ? UNSPOOL_ERROR_STOPPED
 				       : number == ENOMEM ? UNSPOOL_ERROR_MEMORY
 							  : UNSPOOL_ERROR_SYSTEM;
 	char buffer[128];
 	const char *cause = strerror_r(number, buffer, sizeof buffer);
 	va_list arguments;
 	va_start(arguments, format);
-	struct unspool_error *error = make_error(code, cause, format, arguments);
+	struct unspool_error *error = make_error(code, number, cause, format, arguments);
 	va_end(arguments);
 	return error;
+}
+
+struct unspool_error *error_cancelled(void)
+{
+	return error_system(ECANCELED, "the reading has stopped");
 }
 
 struct unspool_error *error_for_caller(struct unspool_error *error)
@@ -68,6 +75,11 @@ struct unspool_error *error_for_caller(struct unspool_error *error)
 enum unspool_error_code unspool_error_code(const struct unspool_error *error)
 {
 	return error->code;
+}
+
+int unspool_error_errno(const struct unspool_error *error)
+{
+	return error->number;
 }
 
 const char *unspool_error_message(const struct unspool_error *error)

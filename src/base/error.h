@@ -12,6 +12,7 @@ struct unspool_error *error_new(enum unspool_error_code code, const char *format
 struct unspool_error *error_system(int number, const char *format, ...) PRINTF_LIKE(2, 3) MUST_CHECK
 	__attribute__((returns_nonnull));
 struct unspool_error *error_no_memory(void) MUST_CHECK __attribute__((returns_nonnull));
+struct unspool_error *error_cancelled(void) MUST_CHECK __attribute__((returns_nonnull));
 
 // What a public call returns: `error`, unless memory ran out somewhere along the way.
 struct unspool_error *error_for_caller(struct unspool_error *error) MUST_CHECK;

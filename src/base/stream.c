@@ -6,6 +6,7 @@
 
 #include "base/decoder.h"
 #include "base/limits.h"
+#include "base/waiting.h"
 
 // Large enough that giving pages back costs few system calls.
 #define MAPPED_PIECE_SIZE (4 * MIB)
@@ -226,6 +227,11 @@ static void expand_more(struct stream *stream, size_t wanted)
 		finish_expansion(stream, DECODER_NO_MEMORY);
 		return;
 	}
+	if (waiting_is_cancelled()) {
+		stream->failure = ECANCELED;
+		end_expansion(stream);
+		return;
+	}
 	enum decoder_status status = decoder_run(stream->expansion->decoder, &in, at, &size);
 	stream_advance(compressed, compressed->unread.size - in.size);
 	stream_filled(stream, size);
@@ -243,11 +249,12 @@ static void read_more(struct stream *stream, size_t wanted)
 {
 	size_t room;
 	uint8_t *at = room_towards(stream, wanted, &room);
-	ssize_t size = at ? read(stream->fd, at, room) : 0;
+	bool is_ready = at && waiting_for_input(stream->fd);
+	ssize_t size = is_ready ? read(stream->fd, at, room) : 0;
 	if (size > 0) {
 		stream_filled(stream, size);
-	} else if (size == 0 || errno != EINTR) {
-		stream->failure = !at ? ENOMEM : size ? errno : 0;
+	} else if (size == 0 || (errno != EINTR && errno != EAGAIN)) {
+		stream->failure = !at ? ENOMEM : !is_ready ? ECANCELED : size ? errno : 0;
 		close(stream->fd);
 		stream->fd = -1;
 	}

@@ -1,6 +1,7 @@
 #include "base/waiting.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <time.h>
 
 #include "base/util.h"
@@ -20,6 +21,24 @@ void waiting_tick(void)
 {
 	if (current.tick)
 		current.tick(current.context);
+}
+
+bool waiting_is_cancelled(void)
+{
+	return current.is_cancelled &&
+	       atomic_load_explicit(current.is_cancelled, memory_order_relaxed);
+}
+
+bool waiting_for_input(int fd)
+{
+	struct pollfd wanted = { fd, POLLIN };
+	const struct timespec tick = { 0, TICK_NANOSECONDS };
+	while (!waiting_is_cancelled()) {
+		int ready = ppoll(&wanted, 1, current.is_cancelled ? &tick : NULL, NULL);
+		if (ready > 0 || (ready < 0 && errno != EINTR))
+			return true;
+	}
+	return false;
 }
 
 static struct timespec next_tick(void)

@@ -24,6 +24,8 @@ static bool keep_options(struct engine *engine, const struct unspool_open_opts *
 static void pass_warning(void *context, const char *message)
 {
 	struct engine *engine = context;
+	if (engine->is_cancelled)
+		return; // What a cancel cut short is not damaged.
 	for_each_sink(sink, engine, pause) sink->pause(sink);
 	if (engine->options.warning)
 		engine->options.warning(engine->options.context, message);
@@ -70,19 +72,26 @@ struct unspool_error *engine_add_input(struct engine *engine, struct input *inpu
 	return error_no_memory();
 }
 
-static struct unspool_error *start_profile(struct engine *engine)
+struct profile *engine_new_profile(const struct engine *engine, unsigned needs)
 {
-	unsigned needs = engine->read.needs;
 	uint64_t flags = needs & NEED_SHOWN_NAMES ? engine->options.flags
 						  : UNSPOOL_NO_INLINE | UNSPOOL_NO_DEMANGLE;
 	unsigned detail = (flags & UNSPOOL_NO_INLINE ? 0 : DETAIL_INLINES) |
 			  (needs & NEED_LINES ? DETAIL_LINES : 0);
-	engine->modules.detail = needs & NEED_FULL_SYMBOLS ? DETAIL_INLINES | DETAIL_LINES : detail;
-	engine->profile =
+	struct profile *profile =
 		profile_new(&engine->modules,
 			    flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT, detail);
-	TRY_ALLOC(engine->profile);
-	engine->profile->modes = filter_modes(&engine->filter);
+	if (profile)
+		profile->modes = filter_modes(&engine->filter);
+	return profile;
+}
+
+static struct unspool_error *start_profile(struct engine *engine)
+{
+	unsigned needs = engine->read.needs;
+	TRY_ALLOC(engine->profile = engine_new_profile(engine, needs));
+	engine->modules.detail = needs & NEED_FULL_SYMBOLS ? DETAIL_INLINES | DETAIL_LINES
+							   : engine->profile->names.detail;
 	return NULL;
 }
 
@@ -102,6 +111,11 @@ static struct unspool_error *start(struct engine *engine)
 		engine->sinks[i]->read = &engine->read;
 	for_each_sink(sink, engine, start) TRY(sink->start(sink));
 	for_each_sink(sink, engine, needs) engine->read.needs |= sink->needs;
+	for (size_t i = 0; i < engine->sink_count; i++) {
+		const struct sink *sink = engine->sinks[i];
+		if ((sink->needs || sink->peek) && sink->needs != engine->read.needs)
+			engine->read.has_mixed_needs = true;
+	}
 	return start_profile(engine);
 }
 
@@ -120,15 +134,32 @@ static void show_downloads(void *context)
 	finder_show_progress(engine->modules.finder, &engine->notifier);
 }
 
+struct ticker engine_enter(struct engine *engine)
+{
+	return waiting_set_ticker((struct ticker){ show_downloads, engine, &engine->is_cancelled });
+}
+
+struct unspool_error *engine_leave(struct engine *engine, struct ticker before,
+				   struct unspool_error *error)
+{
+	waiting_set_ticker(before);
+	error = error_for_caller(error);
+	if (!error || !engine->is_cancelled)
+		return error;
+	unspool_error_free(error);
+	return error_cancelled();
+}
+
 struct unspool_error *engine_run(struct engine *engine, struct sink *const *sinks, size_t count)
 {
 	TRY(engine_check_unused(engine));
+	if (!engine->inputs.count)
+		return error_new(UNSPOOL_ERROR_USAGE, "nothing has been added to the recording");
 	engine->is_used = true;
 	engine->sinks = sinks;
 	engine->sink_count = count;
-	struct ticker before = waiting_set_ticker((struct ticker){ show_downloads, engine });
-	struct unspool_error *error = error_for_caller(run(engine));
-	waiting_set_ticker(before);
+	struct ticker before = engine_enter(engine);
+	struct unspool_error *error = engine_leave(engine, before, run(engine));
 	notify_progress(&engine->notifier, NULL, 0, 0);
 	profile_release(engine->profile);
 	engine->profile = NULL;

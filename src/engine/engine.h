@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "base/waiting.h"
 #include "model/sink.h"
 #include "model/transform.h"
 #include "profile/build.h"
@@ -46,6 +47,18 @@ struct unspool_error *engine_add_input(struct engine *engine, struct input *inpu
 struct unspool_error *engine_run(struct engine *engine, struct sink *const *sinks, size_t count)
 	MUST_CHECK;
 
+// From here to engine_leave(), the calling thread's long work shows progress and can be cancelled.
+struct ticker engine_enter(struct engine *engine);
+// Gives the error for the caller, which says so if the work failed because it was cancelled.
+struct unspool_error *engine_leave(struct engine *engine, struct ticker before,
+				   struct unspool_error *error) MUST_CHECK;
+
+static inline MUST_CHECK struct unspool_error *engine_check_cancelled(const struct engine *engine)
+{
+	return atomic_load_explicit(&engine->is_cancelled, memory_order_relaxed) ? error_cancelled()
+										 : NULL;
+}
+
 // The rest is for the engine's own files.
 
 // `sink` goes over those that have the call.
@@ -54,6 +67,9 @@ struct unspool_error *engine_run(struct engine *engine, struct sink *const *sink
 	     sink##_at < (engine)->sinks + (engine)->sink_count && (sink = *sink##_at); \
 	     sink##_at++)                                                               \
 		if (sink->call)
+
+// Makes an empty profile that is named as these `enum needs` ask. NULL if memory ran out.
+struct profile *engine_new_profile(const struct engine *engine, unsigned needs);
 
 // flush.c
 

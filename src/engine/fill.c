@@ -226,6 +226,7 @@ static struct unspool_error *transform_event(struct pipeline *pipeline, struct e
 	uint64_t submitted = pipeline->submitted;
 	size_t events_read = pipeline->filling.events_read;
 	pipeline->is_read = event.kind == EVENT_END;
+	TRY(engine_check_cancelled(pipeline->engine)); // A cancelled pipe looks as if it had ended.
 	TRY(transform_pass(&pipeline->head, &event));
 	if (pipeline->submitted == submitted && pipeline->filling.events_read == events_read)
 		count_event(pipeline); // It was dropped, but it has taken room in the arena.

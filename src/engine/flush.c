@@ -1,6 +1,7 @@
 // Sealing a profile: it gets its names, and a description of what it was made from.
 #include "engine/engine.h"
 #include "profile/functions.h"
+#include "profile/narrow.h"
 #include "profile/privacy.h"
 
 static bool describe_source(struct engine *engine, const struct input *input)
@@ -64,6 +65,23 @@ static struct unspool_error *seal(struct engine *engine)
 	return NULL;
 }
 
+// A sink writes the same beside others as alone, so it must not see what only they asked for. One
+// that took samples knows the shared profile's numbers, and keeps to that.
+static struct unspool_error *flush_to(struct engine *engine, struct sink *sink, bool is_last)
+{
+	TRY(engine_check_cancelled(engine));
+	if (sink->sample || !(sink->needs & NEED_STACKS) ||
+	    !((sink->needs ^ engine->read.needs) & NEEDS_THAT_SHAPE))
+		return sink->flush(sink, engine->profile, is_last);
+	struct profile *own = engine_new_profile(engine, sink->needs);
+	struct unspool_error *error =
+		own && profile_narrow(own, engine->profile, sink->needs, engine->pool)
+			? sink->flush(sink, own, is_last)
+			: error_no_memory();
+	profile_release(own);
+	return error;
+}
+
 struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is_last)
 {
 	struct profile *sealed = engine->profile;
@@ -75,7 +93,7 @@ struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is
 		notify_progress(&engine->notifier, NULL, 0, 0);
 		engine_warn(engine);
 	}
-	for_each_sink(sink, engine, flush) TRY(sink->flush(sink, sealed, is_last));
+	for_each_sink(sink, engine, flush) TRY(flush_to(engine, sink, is_last));
 	engine->profile = is_last ? NULL : profile_new_like(sealed);
 	profile_release(sealed);
 	TRY_ALLOC(is_last || engine->profile);

@@ -69,8 +69,7 @@ struct unspool_error *pipeline_next_batch(struct pipeline *pipeline)
 	struct engine *engine = pipeline->engine;
 	if (pipeline->filling.batch)
 		submit(pipeline);
-	if (atomic_load_explicit(&engine->is_cancelled, memory_order_relaxed))
-		return error_new(UNSPOOL_ERROR_STOPPED, "the reading was cancelled");
+	TRY(engine_check_cancelled(engine));
 	if (pipeline->has_ticked)
 		TRY(handle_tick(pipeline));
 	if (pipeline->submitted - pipeline->committed == pipeline->batch_count)

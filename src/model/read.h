@@ -29,6 +29,9 @@ enum needs {
 	NEED_NO_PROGRESS = 1 << 13, // It writes while the input is read, perhaps to the terminal.
 
 	NEEDS_OF_A_PROFILE = NEED_STACKS | NEED_SHOWN_NAMES | NEED_DECODED_TRACES,
+	// These change what a profile holds or how it is numbered.
+	NEEDS_THAT_SHAPE = NEED_THREADS | NEED_CPUS | NEED_DATA | NEED_LABELS | NEED_TIMELINE |
+			   NEED_LINES | NEED_SHOWN_NAMES | NEED_NAMED_SAMPLES,
 };
 
 struct time_span {
@@ -50,6 +53,7 @@ struct read {
 	const struct input *const *inputs;
 	size_t input_count;
 	const struct time_span *span; // This covers the samples since the last flush.
+	bool has_mixed_needs;	      // Some output needs less than all of them together.
 };
 
 static inline bool read_keeps_private(const struct read *read)

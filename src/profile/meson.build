@@ -4,6 +4,7 @@ library_sources += files(
   'merge.c',
   'names.c',
   'namesakes.c',
+  'narrow.c',
   'privacy.c',
   'profile.c',
   'stacks.c',

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/sorted.h"
+#include "base/waiting.h"
 #include "profile/functions.h"
 #include "symbolize/symbolize.h"
 
@@ -40,7 +41,8 @@ struct update {
 	struct lookup_job *jobs;
 	size_t job_count;
 	size_t first_mangled_name;
-	struct text *demangled; // for each job, its names with a NUL after each
+	atomic_bool is_cancelled; // Only the calling thread can tell, and it tells the others.
+	struct text *demangled;	  // for each job, its names with a NUL after each
 };
 
 // A kernel's list does not say which symbols are static.
@@ -132,8 +134,10 @@ static void run_lookup_job(void *context, size_t job, unsigned thread)
 {
 	(void)thread;
 	struct update *update = context;
+	if (waiting_is_cancelled())
+		update->is_cancelled = true;
 	size_t end = MIN((job + 1) * FRAMES_PER_JOB, update->wanted.count);
-	for (size_t i = job * FRAMES_PER_JOB; i < end; i++)
+	for (size_t i = job * FRAMES_PER_JOB; i < end && !update->is_cancelled; i++)
 		update->wanted.at[i].location_count =
 			look_up(update, update->wanted.at[i].frame, &update->jobs[job]);
 }
@@ -307,7 +311,7 @@ bool names_update(struct names *names, const struct stacks *stacks, const struct
 	if (!list_new_frames(&update))
 		return false;
 	pool_for_each(pool, update.job_count, run_lookup_job, &update);
-	if (memory_failure() || !add_locations(&update) ||
+	if (memory_failure() || update.is_cancelled || !add_locations(&update) ||
 	    !demangle_new_mangled_names(&update, pool))
 		return false;
 	for (size_t i = first_location; i < names->locations.count; i++) {

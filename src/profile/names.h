@@ -67,7 +67,8 @@ struct names {
 	struct table mangled_name_table;
 };
 
-// Names the frames that are new since the last call. False if memory ran out.
+// Names the frames that are new since the last call. False if memory ran out, or the read was
+// cancelled.
 bool names_update(struct names *names, const struct stacks *stacks, const struct modules *modules,
 		  struct pool *pool) MUST_CHECK;
 // Gives the next frame the names that a frame has in another set. False if memory ran out.

@@ -1,5 +1,7 @@
 #include "pt/replay.h"
 
+#include "base/waiting.h"
+
 #define PACE_ONE (UINT64_C(1) << 16)
 // A chunk starts from an exact time, which the estimates of the chunk before may have passed.
 #define MAX_OVERSHOOT_TICKS 100000
@@ -184,6 +186,8 @@ static const struct step *play_blocks(struct replay *replay, const struct step *
 
 static bool refill(struct replay *replay, struct trace_stream_cursor *stream_cursor)
 {
+	if (!replay->error && waiting_is_cancelled())
+		replay->error = error_cancelled();
 	if (memory_failure() || replay->error || (replay->out && replay->out->failure))
 		return (stream_cursor->next = NULL);
 	uint64_t offset = stream_cursor->feed.cutter.offset;

@@ -1,7 +1,10 @@
 #include "source/formats.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const struct input_format *const formats[] = {
 	&packed_format, // a kind of perf.data, so it goes first
@@ -9,12 +12,10 @@ static const struct input_format *const formats[] = {
 	&json_format,	&perf_script_format, &folded_format,
 };
 
-static void note_file_times(struct origin *origin, const char *path)
+static void note_file_times(struct origin *origin, int fd, const char *path)
 {
 	struct statx status;
-	bool is_input = same_string(path, "-");
-	if (statx(is_input ? 0 : AT_FDCWD, is_input ? "" : path, AT_EMPTY_PATH,
-		  STATX_TYPE | STATX_BTIME | STATX_MTIME, &status) != 0 ||
+	if (statx(fd, path, AT_EMPTY_PATH, STATX_TYPE | STATX_BTIME | STATX_MTIME, &status) != 0 ||
 	    !S_ISREG(status.stx_mode))
 		return;
 	origin->finished = status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec;
@@ -44,7 +45,8 @@ static struct unspool_error *open_stream(struct input *input, const char *path)
 	}
 	TRY(stream_open(&input->stream, path));
 	input->name = input->stream.name;
-	note_file_times(&input->origin, path);
+	bool is_stdin = same_string(path, "-");
+	note_file_times(&input->origin, is_stdin ? STDIN_FILENO : AT_FDCWD, is_stdin ? "" : path);
 	return NULL;
 }
 
@@ -80,13 +82,32 @@ static struct unspool_error *open_reader(struct input *input)
 	return input_error(input, 0, "not a recording in any format that unspool reads");
 }
 
-struct unspool_error *input_open(const char *path, const struct notifier *notifier,
-				 struct input **out)
+static struct unspool_error *open_descriptor(struct input *input, int fd, const char *name)
 {
-	struct input *input = NEW(struct input);
-	TRY_ALLOC(input);
+	TRY_ALLOC(input->name = strings_intern(&input->strings, name));
+	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (own < 0)
+		return error_system(errno, "%s", name);
+	stream_open_descriptor(&input->stream, input->name, own);
+	return NULL;
+}
+
+// Readers give back the pages behind them, which would wipe the caller's own memory.
+static struct unspool_error *open_copy(struct input *input, struct bytes bytes, const char *name)
+{
+	CLEANUP(file_close) int copy = memfd_create("recording", MFD_CLOEXEC);
+	int failure = copy < 0 ? errno : file_write_all(copy, bytes.at, bytes.size);
+	if (failure)
+		return error_system(failure, "%s: cannot keep a copy", name);
+	lseek(copy, 0, SEEK_SET);
+	return open_descriptor(input, copy, name);
+}
+
+// Goes on from a stream that is open, or has failed to be with `error`.
+static struct unspool_error *finish_opening(struct input *input, struct unspool_error *error,
+					    const struct notifier *notifier, struct input **out)
+{
 	input->notifier = notifier;
-	struct unspool_error *error = open_stream(input, path);
 	if (!error)
 		error = open_reader(input);
 	if (error)
@@ -94,4 +115,29 @@ struct unspool_error *input_open(const char *path, const struct notifier *notifi
 	else
 		*out = input;
 	return error;
+}
+
+struct unspool_error *input_open(const char *path, const struct notifier *notifier,
+				 struct input **out)
+{
+	struct input *input = NEW(struct input);
+	TRY_ALLOC(input);
+	return finish_opening(input, open_stream(input, path), notifier, out);
+}
+
+struct unspool_error *input_open_descriptor(int fd, const char *name,
+					    const struct notifier *notifier, struct input **out)
+{
+	struct input *input = NEW(struct input);
+	TRY_ALLOC(input);
+	note_file_times(&input->origin, fd, "");
+	return finish_opening(input, open_descriptor(input, fd, name), notifier, out);
+}
+
+struct unspool_error *input_open_memory(struct bytes bytes, const char *name,
+					const struct notifier *notifier, struct input **out)
+{
+	struct input *input = NEW(struct input);
+	TRY_ALLOC(input);
+	return finish_opening(input, open_copy(input, bytes, name), notifier, out);
 }

@@ -10,3 +10,11 @@ extern const struct input_format perf_format, packed_format, sysprof_format, pmc
 // the input.
 struct unspool_error *input_open(const char *path, const struct notifier *notifier,
 				 struct input **out) MUST_CHECK;
+// The same for a descriptor, which stays the caller's. Messages call the input `name`.
+struct unspool_error *input_open_descriptor(int fd, const char *name,
+					    const struct notifier *notifier, struct input **out)
+	MUST_CHECK;
+// The same for bytes, which are copied.
+struct unspool_error *input_open_memory(struct bytes bytes, const char *name,
+					const struct notifier *notifier, struct input **out)
+	MUST_CHECK;

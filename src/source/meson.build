@@ -1,6 +1,7 @@
 library_sources += files(
   'formats.c',
   'ibs.c',
+  'own.c',
   'folded/line.c',
   'folded/reader.c',
   'json/cpuprofile.c',

@@ -295,6 +295,8 @@ void debuginfod_show_progress(struct debuginfod *debuginfod, const struct notifi
 {
 	char stage[64];
 	pthread_mutex_lock(&debuginfod->lock);
+	if (waiting_is_cancelled())
+		debuginfod->given_up = "the reading was cancelled";
 	struct download download =
 		debuginfod->reported ? *debuginfod->reported : (struct download){ 0 };
 	snprintf(stage, sizeof stage, "downloading %s", download.name ? download.name : "");

@@ -70,6 +70,12 @@ static struct unspool_error *apply(struct transform *transform, struct event *ev
 {
 	struct trace_decoder *decoder = container_of(transform, struct trace_decoder, transform);
 	struct transform_host *host = transform->host;
+	// How a trace is cut into samples depends on the needs, and cannot be undone afterwards.
+	if (decoder->trace && host->read->has_mixed_needs)
+		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
+				 "%s: its hardware trace is decoded differently for these outputs; "
+				 "open it once for each",
+				 host->input->name);
 	if (event->kind == EVENT_END && decoder->trace)
 		TRY(finish(decoder));
 	TRY(transform_pass(transform, event));
