@@ -2,6 +2,7 @@
 unit_tests = [
   'base',
   'cfi',
+  'cgroup',
   'decimal',
   'disassembly',
   'engine',

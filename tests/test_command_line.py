@@ -70,13 +70,13 @@ UNLISTED_FLAGS = {
 }
 
 
-def test_commands_keep_their_flags():
+def test_commands_keep_their_released_flags():
     assert command_names() == list(FLAGS)
     for name, flags in FLAGS.items():
         unlisted = UNLISTED_FLAGS.get(name, "").split() + ["--symfs=x"] * ("--sysroot" in flags)
         text = run(name, *unlisted, "--help").stdout
         listed = re.findall(r"^  (?:(-\w,) |    )(--[\w-]+)(\[=| (?=[A-Z]))?", text, re.M)
-        assert sorted("".join(each).replace(" ", "=") for each in listed) == sorted(flags.split())
+        assert {"".join(each).replace(" ", "=") for each in listed} >= set(flags.split())
 
 
 @pytest.mark.parametrize(

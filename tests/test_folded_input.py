@@ -158,3 +158,7 @@ def test_export_of_a_recording_reads_back(chain_recording, tmp_path):
     read_back, original = totals(tmp_path / "chain.folded"), totals(chain_recording)
     assert read_back.keys() - original.keys() == {"chain"}
     assert all(read_back[name] == original[name] for name in ["main", "leaf", "step"])
+
+
+def test_annotate_invents_no_addresses_for_bare_names():
+    assert run_json("annotate", "leaf", "-", input="main;leaf 3\n")["code"] == []

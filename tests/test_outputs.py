@@ -1,5 +1,6 @@
 """Where results go: closed and named descriptors, and files that must not be overwritten."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -335,3 +336,11 @@ def test_only_our_own_mappings_survive_a_bus_error(chain, tmp_path):
 
 def test_the_events_of_a_bare_trace_can_be_renamed():
     assert run("report", *BARE, "--event-name=instructions=steps").stdout.startswith("steps: ")
+
+
+def test_a_bare_trace_may_be_compressed(tmp_path):
+    plain = run("report", *BARE).stdout
+    (tmp_path / "trace.pt").write_bytes(gzip.compress(TRACE))
+    assert run("report", *BARE).stdout == plain
+    (tmp_path / "trace.pt").write_bytes(gzip.compress(TRACE)[:-12])
+    assert "trace.pt: offset" in run("report", *BARE, status=1).stderr

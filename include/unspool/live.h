@@ -11,6 +11,7 @@ enum unspool_live_flags {
 	UNSPOOL_LIVE_OFF_CPU = 1 << 3,	   /**< Also what the events "off-cpu" and "wall" need. */
 	UNSPOOL_LIVE_NO_BPF = 1 << 4,	   /**< Use plain perf events, even where BPF would load. */
 	UNSPOOL_LIVE_NO_RUNTIMES = 1 << 5, /**< Leave Python, Java and Node their native frames. */
+	UNSPOOL_LIVE_CHILDREN = 1 << 6,	   /**< Also the descendants that `pids` have already. */
 };
 
 struct unspool_live_opts {
@@ -23,6 +24,7 @@ struct unspool_live_opts {
 	uint64_t stack_size; /**< Bytes in a dump; by default as many as the buffers allow. */
 	uint64_t duration;   /**< In nanoseconds; 0 for no limit. */
 	const char *command; /**< A note of what is being recorded. */
+	const char *cgroup;  /**< In place of `pids`: its path, or a container's id. */
 };
 
 /**

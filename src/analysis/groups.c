@@ -6,6 +6,7 @@
 
 #define FIRST_KEY_OF_SAMPLE SORT_COMM
 #define LABEL_PREFIX "label:"
+#define FIELD_PREFIX "field:"
 
 const char *sort_key_name(const struct sort_keys *keys, enum sort_key key)
 {
@@ -20,7 +21,38 @@ const char *sort_key_name(const struct sort_keys *keys, enum sort_key key)
 
 const char *sort_key_label(const struct sort_keys *keys, enum sort_key key)
 {
-	return sort_key_name(keys, key) + strlen(LABEL_PREFIX);
+	const char *name = sort_key_name(keys, key);
+	bool has_prefix = starts_with(name, LABEL_PREFIX) || starts_with(name, FIELD_PREFIX);
+	return has_prefix ? strchr(name, ':') + 1 : name;
+}
+
+static struct unspool_error *refuse_key(const char *name)
+{
+	return error_new(
+		UNSPOOL_ERROR_USAGE,
+		"cannot sort by '%s'; choose from symbol, dso, comm, pid, tid, cpu, srcline, "
+		"symbol_daddr, label:KEY and the fields of tracepoints",
+		name);
+}
+
+// A key that is nothing else is taken for a field, until the recording shows that it is none.
+static bool is_field(const struct sort_keys *keys, enum sort_key key)
+{
+	return key >= SORT_LABEL && !starts_with(sort_key_name(keys, key), LABEL_PREFIX);
+}
+
+struct unspool_error *sort_keys_check_fields(const struct sort_keys *keys,
+					     const struct profile *profile)
+{
+	for (size_t i = 0; i < keys->count; i++) {
+		bool is_found = !is_field(keys, keys->at[i]);
+		for (size_t j = 0; !is_found && profile && j < profile->labels.count; j++)
+			is_found = same_string(profile_string(profile, profile->labels.at[j].key),
+					       sort_key_label(keys, keys->at[i]));
+		if (!is_found)
+			return refuse_key(sort_key_name(keys, keys->at[i]));
+	}
+	return NULL;
 }
 
 static bool has_key(const struct sort_keys *keys, enum sort_key key)
@@ -37,11 +69,8 @@ static struct unspool_error *find_key(struct sort_keys *keys, const char *name, 
 	for (*key = 0; *key < SORT_LABEL + keys->label_count; ++*key)
 		if (same_string(sort_key_name(keys, *key), name))
 			return NULL;
-	if (!starts_with(name, LABEL_PREFIX) || same_string(name, LABEL_PREFIX))
-		return error_new(UNSPOOL_ERROR_USAGE,
-				 "cannot sort by '%s'; choose from symbol, dso, comm, pid, "
-				 "tid, cpu, srcline, symbol_daddr and label:KEY",
-				 name);
+	if (same_string(name, LABEL_PREFIX))
+		return refuse_key(name);
 	if (keys->label_count == MAX_SORT_LABELS || strlen(name) > MAX_SORT_KEY_LENGTH)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "cannot sort by more than %d labels, or by a key of over %d bytes",
@@ -68,7 +97,10 @@ struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list)
 
 unsigned sort_keys_needs(const struct sort_keys *keys)
 {
-	return (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? NEED_THREADS : 0) |
+	unsigned fields = 0;
+	for (size_t i = 0; i < keys->count; i++)
+		fields |= is_field(keys, keys->at[i]) ? NEED_FIELDS : 0;
+	return fields | (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? NEED_THREADS : 0) |
 	       (has_key(keys, SORT_CPU) ? NEED_CPUS : 0) |
 	       (has_key(keys, SORT_SYMBOL_DADDR) ? NEED_DATA : 0) |
 	       (has_key(keys, SORT_SRCLINE) ? NEED_LINES : 0) |

@@ -25,13 +25,16 @@ enum sort_key {
 struct sort_keys {
 	enum sort_key at[SORT_KEY_COUNT];
 	size_t count, label_count;
-	char labels[MAX_SORT_LABELS][MAX_SORT_KEY_LENGTH + 1]; // Each is "label:KEY".
+	char labels[MAX_SORT_LABELS][MAX_SORT_KEY_LENGTH + 1]; // Each is as it was given.
 };
 
 // `list` has commas; NULL means by symbol.
 struct unspool_error *sort_keys_parse(struct sort_keys *keys, const char *list) MUST_CHECK;
 const char *sort_key_name(const struct sort_keys *keys, enum sort_key key);
-// The KEY of "label:KEY".
+// Fails if a key was taken for a tracepoint's field, and no sample has it. `profile` may be NULL.
+struct unspool_error *sort_keys_check_fields(const struct sort_keys *keys,
+					     const struct profile *profile) MUST_CHECK;
+// Gives the KEY of "label:KEY" or "field:KEY".
 const char *sort_key_label(const struct sort_keys *keys, enum sort_key key);
 // Gives the `enum needs` of a profile that is to be grouped by these keys.
 unsigned sort_keys_needs(const struct sort_keys *keys);

@@ -78,7 +78,7 @@ static struct unspool_error *add_live_input(struct unspool_recording *recording,
 {
 	struct unspool_live_opts options;
 	struct input *input;
-	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_NO_RUNTIMES)));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_CHILDREN)));
 	TRY(live_open(&options, &recording->engine.notifier, &input));
 	input->reads_runtimes = !(options.flags & UNSPOOL_LIVE_NO_RUNTIMES);
 	recording->live = input;

@@ -59,6 +59,7 @@ static void catch_signals(void)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGCHLD, &action, NULL);
+	signal(SIGUSR2, SIG_IGN);		// Scripts that were written for perf send it.
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) // else we are under nohup
 		sigaction(SIGHUP, &action, NULL);
 }
@@ -147,10 +148,12 @@ static struct unspool_live_opts live_options(const struct arguments *arguments)
 	struct unspool_live_opts options = {
 		.size = sizeof options,
 		.flags = (argument(arguments, "all-cpus") ? UNSPOOL_LIVE_ALL_CPUS : 0) |
+			 (argument(arguments, "children") ? UNSPOOL_LIVE_CHILDREN : 0) |
 			 (argument(arguments, "no-bpf") ? UNSPOOL_LIVE_NO_BPF : 0) |
 			 (argument(arguments, "no-runtimes") ? UNSPOOL_LIVE_NO_RUNTIMES : 0) |
 			 (argument(arguments, "off-cpu") ? UNSPOOL_LIVE_OFF_CPU : 0),
 		.pids = argument_list(arguments, "pid"),
+		.cgroup = argument(arguments, "cgroup"),
 		.events = argument_list(arguments, "event"),
 		.frequency = positive_count(arguments, "freq"),
 		.period = positive_count(arguments, "count"),
@@ -158,10 +161,13 @@ static struct unspool_live_opts live_options(const struct arguments *arguments)
 	};
 	if (argument(arguments, "duration") && seconds < 1e-3)
 		exit_with_usage(arguments->command, "--duration is a millisecond or more");
-	if (options.pids && options.flags & UNSPOOL_LIVE_ALL_CPUS)
-		exit_with_usage(arguments->command, "choose one of -p and -a");
+	int targets = !!options.pids + !!options.cgroup + !!(options.flags & UNSPOOL_LIVE_ALL_CPUS);
+	if (targets > 1)
+		exit_with_usage(arguments->command, "choose one of -p, -a and --cgroup");
+	if (options.flags & UNSPOOL_LIVE_CHILDREN && !options.pids)
+		exit_with_usage(arguments->command, "--children goes with -p");
 	parse_call_graph(arguments, &options);
-	if (!options.pids && !(options.flags & UNSPOOL_LIVE_ALL_CPUS))
+	if (!targets)
 		options.flags |=
 			arguments->operand_count ? UNSPOOL_LIVE_FROM_EXEC : UNSPOOL_LIVE_ALL_CPUS;
 	return options;

@@ -11,6 +11,8 @@
 // clang-format off
 #define SAMPLING_OPTIONS \
 	{ "pid", 'p', "LIST", "these running processes, with all their threads" }, \
+	{ "children", 0, NULL, "with -p, also their descendants that already run" }, \
+	{ "cgroup", 0, "PATH", "the processes of a cgroup, or of a container by its id" }, \
 	{ "all-cpus", 'a', NULL, "everything that runs" }, \
 	{ "event", 'e', "LIST", "what to sample (default: cycles, or else cpu-clock)", \
 	  .choices = "cycles instructions cache-misses branch-misses cpu-clock task-clock " \

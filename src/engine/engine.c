@@ -26,7 +26,8 @@ static void pass_warning(void *context, const char *message)
 	struct engine *engine = context;
 	if (engine->is_cancelled)
 		return; // What a cancel cut short is not damaged.
-	for_each_sink(sink, engine, pause) sink->pause(sink);
+	for_each_sink(sink, engine, pause)
+		sink->pause(sink);
 	if (engine->options.warning)
 		engine->options.warning(engine->options.context, message);
 }
@@ -109,8 +110,10 @@ static struct unspool_error *start(struct engine *engine)
 	};
 	for (size_t i = 0; i < engine->sink_count; i++)
 		engine->sinks[i]->read = &engine->read;
-	for_each_sink(sink, engine, start) TRY(sink->start(sink));
-	for_each_sink(sink, engine, needs) engine->read.needs |= sink->needs;
+	for_each_sink(sink, engine, start)
+		TRY(sink->start(sink));
+	for_each_sink(sink, engine, needs)
+		engine->read.needs |= sink->needs;
 	for (size_t i = 0; i < engine->sink_count; i++) {
 		const struct sink *sink = engine->sinks[i];
 		if ((sink->needs || sink->peek) && sink->needs != engine->read.needs)

@@ -93,7 +93,8 @@ struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is
 		notify_progress(&engine->notifier, NULL, 0, 0);
 		engine_warn(engine);
 	}
-	for_each_sink(sink, engine, flush) TRY(flush_to(engine, sink, is_last));
+	for_each_sink(sink, engine, flush)
+		TRY(flush_to(engine, sink, is_last));
 	engine->profile = is_last ? NULL : profile_new_like(sealed);
 	profile_release(sealed);
 	TRY_ALLOC(is_last || engine->profile);

@@ -42,12 +42,14 @@ static void forget_stacks_if_many(struct pipeline *pipeline)
 {
 	struct engine *engine = pipeline->engine;
 	size_t willing = 0;
-	for_each_sink(sink, engine, forget) willing++;
+	for_each_sink(sink, engine, forget)
+		willing++;
 	if (engine->profile->stacks.nodes.count < MAX_REMEMBERED_STACKS ||
 	    willing < engine->sink_count)
 		return;
 	repeats_settle(&pipeline->repeats);
-	for_each_sink(sink, engine, forget) sink->forget(sink);
+	for_each_sink(sink, engine, forget)
+		sink->forget(sink);
 	profile_forget_stacks(engine->profile);
 }
 
@@ -96,10 +98,16 @@ static struct unspool_error *make_room(struct transform_host *host, struct arena
 	return NULL;
 }
 
+static struct arena *arena_of_event(struct transform_host *host)
+{
+	return &container_of(host, struct pipeline, host)->filling.batch->arena;
+}
+
 static struct unspool_error *offer_trace(struct transform_host *host, struct trace *trace)
 {
 	struct engine *engine = container_of(host, struct pipeline, host)->engine;
-	for_each_sink(sink, engine, trace) TRY(sink->trace(sink, trace));
+	for_each_sink(sink, engine, trace)
+		TRY(sink->trace(sink, trace));
 	return NULL;
 }
 
@@ -127,13 +135,18 @@ static struct unspool_error *chain_transforms(struct pipeline *pipeline)
 static void look_at_sinks(struct pipeline *pipeline)
 {
 	struct engine *engine = pipeline->engine;
-	for_each_sink(sink, engine, sample) pipeline->has_sample_sinks = true;
+	for_each_sink(sink, engine, sample)
+		pipeline->has_sample_sinks = true;
 	pipeline->repeats.is_allowed =
 		!pipeline->has_sample_sinks && !(pipeline->needs & (NEED_DATA | NEED_TIMELINE));
-	for_each_sink(sink, engine, peek) pipeline->has_peeking_sinks = true;
-	for_each_sink(sink, engine, event) pipeline->has_event_sinks = true;
-	for_each_sink(sink, engine, trace) pipeline->host.has_trace_sinks = true;
-	for_each_sink(sink, engine, kept_pid) pipeline->system->kept_pid = sink->kept_pid;
+	for_each_sink(sink, engine, peek)
+		pipeline->has_peeking_sinks = true;
+	for_each_sink(sink, engine, event)
+		pipeline->has_event_sinks = true;
+	for_each_sink(sink, engine, trace)
+		pipeline->host.has_trace_sinks = true;
+	for_each_sink(sink, engine, kept_pid)
+		pipeline->system->kept_pid = sink->kept_pid;
 }
 
 static struct unspool_error *set_up(struct pipeline *pipeline)
@@ -149,10 +162,13 @@ static struct unspool_error *set_up(struct pipeline *pipeline)
 		TRY_ALLOC(pipeline->unwinders[i] = unwinder_new(&input->origin));
 	for (size_t i = 0; engine->inputs.at[i] != input; i++)
 		pipeline->first_counter += engine->inputs.at[i]->counters.count;
-	pipeline->host =
-		(struct transform_host){ &engine->read,		 input,
-					 pipeline->system,	 &engine->span,
-					 .make_room = make_room, .offer_trace = offer_trace };
+	pipeline->host = (struct transform_host){ &engine->read,
+						  input,
+						  pipeline->system,
+						  &engine->span,
+						  .make_room = make_room,
+						  .arena_of_event = arena_of_event,
+						  .offer_trace = offer_trace };
 	look_at_sinks(pipeline);
 	return chain_transforms(pipeline);
 }

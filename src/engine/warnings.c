@@ -71,7 +71,8 @@ void engine_warn(const struct engine *engine)
 {
 	unsigned needs = engine->read.needs;
 	bool is_examined = needs & NEED_STACKS, has_undecoded_trace = false;
-	for_each_sink(sink, engine, trace) is_examined = true;
+	for_each_sink(sink, engine, trace)
+		is_examined = true;
 	if (!is_examined)
 		return;
 	modules_warn(&engine->modules, &engine->notifier);

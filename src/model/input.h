@@ -99,7 +99,8 @@ struct origin {
 	enum arch arch;
 	bool big_endian;
 	bool is_freebsd;
-	bool has_no_commands; // The names of its processes are not those of programs.
+	bool is_of_some_processes; // Those were asked for, and a copy must not name any others.
+	bool has_no_commands;	   // The names of its processes are not those of programs.
 	const char *hostname, *kernel_release; // Each may be NULL.
 	struct bytes kallsyms;		       // This is a copy that came with the recording.
 	struct kallsyms *live_kallsyms;	       // A live recording has this instead, and owns it.

@@ -27,6 +27,7 @@ enum needs {
 	NEED_DECODED_TRACES = 1 << 11,
 	NEED_FLUSH_AT_TICKS = 1 << 12,
 	NEED_NO_PROGRESS = 1 << 13, // It writes while the input is read, perhaps to the terminal.
+	NEED_FIELDS = 1 << 14,	    // The fields of tracepoints become labels.
 
 	NEEDS_OF_A_PROFILE = NEED_STACKS | NEED_SHOWN_NAMES | NEED_DECODED_TRACES,
 	// These change what a profile holds or how it is numbered.

@@ -19,6 +19,8 @@ struct transform_host {
 	// Gives an arena for the pointers of the next event that is passed on. What earlier events
 	// point to may be gone afterwards.
 	struct unspool_error *(*make_room)(struct transform_host *host, struct arena **arena);
+	// Gives the arena of the event that is being applied, for more that it is to point to.
+	struct arena *(*arena_of_event)(struct transform_host *host);
 	struct unspool_error *(*offer_trace)(struct transform_host *host, struct trace *trace);
 };
 

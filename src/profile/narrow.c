@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "model/read.h"
 #include "profile/build.h"
+#include "profile/functions.h"
 
 struct narrower {
 	struct profile *to;
@@ -155,5 +156,6 @@ bool profile_narrow(struct profile *to, const struct profile *from, unsigned nee
 	return narrower.tasks && narrower.aggregates && add_description(to, from) &&
 	       add_tasks(&narrower) && add_stacks(&narrower) && add_aggregates(&narrower) &&
 	       (!(needs & NEED_TIMELINE) || add_timeline(&narrower)) &&
-	       names_update(&to->names, &to->stacks, to->modules, pool) && !memory_failure();
+	       names_update(&to->names, &to->stacks, to->modules, pool) &&
+	       functions_tell_apart(&to->names) && !memory_failure();
 }

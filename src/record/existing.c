@@ -64,11 +64,11 @@ static bool add_thread(struct recorder *recorder, int32_t pid, int32_t tid, stru
 	return true;
 }
 
-static bool add_process(struct recorder *recorder, int32_t pid)
+bool add_existing_process(struct recorder *recorder, int32_t pid)
 {
 	CLEANUP(text_free) struct text text = { 0 };
 	AUTO_VEC struct id_list tids = { 0 };
-	if (!list_threads(pid, &tids))
+	if (!members_add(&recorder->members, &recorder->input, pid) || !list_threads(pid, &tids))
 		return false;
 	vec_for_each(tid, &tids)
 		if (!add_thread(recorder, pid, *tid, &text))
@@ -88,10 +88,10 @@ static bool add_process(struct recorder *recorder, int32_t pid)
 bool add_existing_processes(struct recorder *recorder)
 {
 	AUTO_VEC struct id_list all = { 0 };
-	if (recorder->request.flags & UNSPOOL_LIVE_ALL_CPUS && !list_processes(&all))
+	if (!request_list_processes(&recorder->request, &all))
 		return false;
-	vec_for_each(pid, all.count ? &all : &recorder->request.pids)
-		if (!add_process(recorder, *pid))
+	vec_for_each(pid, &all)
+		if (!add_existing_process(recorder, *pid))
 			return false;
 	return true;
 }

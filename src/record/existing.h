@@ -13,6 +13,7 @@ struct existing {
 };
 
 // These add to the recorder's existing events, and return false if memory ran out.
+bool add_existing_process(struct recorder *recorder, int32_t pid) MUST_CHECK;
 bool add_existing_processes(struct recorder *recorder) MUST_CHECK;
 bool add_existing_kernel(struct recorder *recorder) MUST_CHECK;
 void existing_free(struct existing *existing);

@@ -118,6 +118,20 @@ static bool concluding_event(struct recorder *recorder, struct arena *arena, str
 	return false;
 }
 
+// The kernel tells nothing of a process that is moved into the cgroup, so its first sample waits
+// until its maps have been read from /proc.
+static bool introduce_stranger(struct recorder *recorder, struct event *event)
+{
+	struct existing *existing = &recorder->existing;
+	if (event->kind != EVENT_SAMPLE || members_know(&recorder->members, event->pid))
+		return true;
+	existing->events.count = existing->read = 0;
+	if (!add_existing_process(recorder, event->pid) || !vec_push(&existing->events, *event))
+		return false;
+	existing_event(recorder, event);
+	return true;
+}
+
 static struct unspool_error *next_event(struct input *input, struct arena *arena,
 					struct event *event)
 {
@@ -132,11 +146,15 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 	}
 	if (unlikely(existing->read < existing->events.count)) {
 		existing_event(recorder, event);
-	} else if (unlikely(!queued_event(recorder, arena, event))) {
+	} else if (likely(queued_event(recorder, arena, event))) {
+		TRY_ALLOC(!recorder->request.cgroup || introduce_stranger(recorder, event));
+	} else {
 		TRY_ALLOC(!recorder->drain.has_failed);
+		unfollowed_finish(&recorder->unfollowed, &recorder->request, input->notifier);
 		if (!concluding_event(recorder, arena, event))
 			event_start(event, EVENT_END);
 	}
+	TRY_ALLOC(members_follow(&recorder->members, input, event));
 	add_to_totals(input, event);
 	return NULL;
 }
@@ -159,6 +177,8 @@ static void close_recorder(struct input *input)
 	vec_free(&recorder->samplers);
 	drain_free(&recorder->drain);
 	existing_free(&recorder->existing);
+	members_free(&recorder->members);
+	unfollowed_free(&recorder->unfollowed);
 	request_free(&recorder->request);
 }
 
@@ -230,6 +250,8 @@ static struct unspool_error *start(struct recorder *recorder,
 	TRY(drain_start(recorder));
 	describe_machine(&recorder->input, options->command);
 	TRY(request_parse(&recorder->request, options, recorder->input.notifier));
+	recorder->input.tracing_data = text_bytes(&recorder->request.tracing_data);
+	recorder->input.origin.is_of_some_processes = !(options->flags & UNSPOOL_LIVE_ALL_CPUS);
 	for (; *types; types++)
 		TRY(open_sampler(recorder, *types));
 	vec_for_each(sampler, &recorder->samplers)
@@ -237,7 +259,8 @@ static struct unspool_error *start(struct recorder *recorder,
 			(*sampler)->type->start(*sampler);
 	drain_begin(&recorder->drain, request_bytes_per_second(&recorder->request));
 	// Only now, so that no change falls between this look and the first record.
-	TRY_ALLOC(add_existing_processes(recorder));
+	TRY_ALLOC(add_existing_processes(recorder) &&
+		  unfollowed_start(&recorder->unfollowed, &recorder->request));
 	return NULL;
 }
 

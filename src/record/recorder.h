@@ -4,6 +4,8 @@
 //	sampler.h	the interface of a sampler, and samplers.c the list of them
 //	drain.c		a thread that only empties their buffers, so that slow steps lose nothing
 //	existing.c	what was there before the recording: threads, maps and the kernel
+//	members.c	which processes have been met, and their containers
+//	unfollowed.c	notices busy children that were not asked for
 //	held_files.c	opens binaries while they exist
 //	live.c		all of that as an input's events
 //
@@ -13,7 +15,9 @@
 
 #include "record/drain.h"
 #include "record/existing.h"
+#include "record/members.h"
 #include "record/request.h"
+#include "record/unfollowed.h"
 
 struct recorder {
 	// The reader's thread owns the input. It comes first, since closing it frees the recorder.
@@ -31,6 +35,8 @@ struct recorder {
 
 	// The reader's thread owns the rest.
 	struct existing existing;
+	struct members members;
+	struct unfollowed unfollowed;
 	struct chunk *chunk; // This is the one that is being read, or NULL.
 	size_t records_read; // This counts within that chunk.
 	size_t concluded;    // This many samplers have yielded their last events.

@@ -1,8 +1,13 @@
-// What the options ask for, with events as the attrs that the kernel takes.
+// What the options ask for:
+//
+//	request.c	rates and sizes
+//	events.c	events, as the attrs that the kernel takes; tracepoints.c has their
+//descriptions 	targets.c	which processes
 #pragma once
 
 #include <unspool/live.h>
 
+#include "base/arena.h"
 #include "base/notify.h"
 #include "record/process.h"
 #include "source/perf/layout.h"
@@ -12,9 +17,21 @@
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_CPU)
 
+struct requested_tracepoint {
+	uint64_t id;
+	const char *name;   // This is SUBSYSTEM:NAME.
+	const char *folder; // This is where tracefs describes it.
+};
+
 struct request {
 	VEC(struct perf_event_attr) attrs;
+	VEC(struct requested_tracepoint) tracepoints;
+	struct text tracing_data;
+	// With no pids, whole CPUs are watched, though only while the cgroup runs if there is one.
 	struct id_list pids;
+	const char *cgroup; // This is its folder, or NULL.
+	int cgroup_fd;
+	struct arena arena;
 	uint64_t flags, frequency, duration;
 	uint32_t stack_size;   // This is 0 until it is chosen, and with frame pointers.
 	bool is_default_event; // The event may give way to one that this machine has.
@@ -36,3 +53,29 @@ struct unspool_error *request_check_clock(struct perf_event_attr *attr,
 // Returns an event that never counts, laid out like the others.
 struct perf_event_attr request_dummy_attr(void);
 bool attr_is_clock(const struct perf_event_attr *attr);
+bool attr_is_software(const struct perf_event_attr *attr, uint64_t config);
+
+// events.c
+
+struct unspool_error *request_add_events(struct request *request,
+					 const struct unspool_live_opts *options) MUST_CHECK;
+
+// tracepoints.c
+
+// Appends those that SUBSYSTEM:NAME matches, as a shell's pattern, and are not there yet.
+struct unspool_error *request_find_tracepoints(struct request *request, const char *pattern)
+	MUST_CHECK;
+// Fills in `tracing_data`, in perf's layout. False if memory ran out.
+bool request_describe_tracepoints(struct request *request) MUST_CHECK;
+// NULL unless the event is a tracepoint.
+const char *request_tracepoint_name(const struct request *request,
+				    const struct perf_event_attr *attr);
+
+// targets.c; the last two return false if memory ran out
+
+struct unspool_error *request_add_targets(struct request *request,
+					  const struct unspool_live_opts *options) MUST_CHECK;
+// Appends the processes that are recorded and run now.
+bool request_list_processes(const struct request *request, struct id_list *pids) MUST_CHECK;
+// Appends the running descendants of `pids` that it lacks, but not this process and its own.
+bool add_descendants(struct id_list *pids) MUST_CHECK;

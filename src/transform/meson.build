@@ -1,4 +1,5 @@
 library_sources += files(
+  'fields.c',
   'ibs_filter.c',
   'rename.c',
   'runtimes.c',

@@ -37,8 +37,9 @@ static int run(const struct arguments *arguments)
 	struct record_file output = { .path = argument(arguments, "output") };
 	output.path = output.path ? output.path : "perf.data";
 	if (!arguments->operand_count && !argument(arguments, "pid") &&
-	    !argument(arguments, "all-cpus"))
-		exit_with_usage(arguments->command, "say what to record: a command, -p PID or -a");
+	    !argument(arguments, "all-cpus") && !argument(arguments, "cgroup"))
+		exit_with_usage(arguments->command,
+				"say what to record: a command, -p PID, --cgroup PATH or -a");
 	refuse_terminal(arguments, output.path, "a recording");
 	// A command with no slash is looked for in $PATH, and may well give its name to the output.
 	const char *program = arguments->operands[0];
@@ -76,12 +77,12 @@ static const struct cli_option options[] = {
 const struct command record_command = {
 	.name = "record",
 	.summary = "sample a program, and write a packed recording",
-	.usage = "[OPTION]... [-p PID | -a] [--] [COMMAND [ARGUMENT]...]",
+	.usage = "[OPTION]... [-p PID | --cgroup PATH | -a] [--] [COMMAND [ARGUMENT]...]",
 	.description =
 		"Samples COMMAND and its children, running processes, or the whole machine.\n"
 		"Stacks are unwound and named as they come, so the file is small and opens\n"
 		"anywhere, and no stack memory reaches the disk. Ctrl-C finishes the file.\n"
-		"With -p or -a, a COMMAND only says for how long. Its exit status is passed on.\n",
+		"With another target, a COMMAND only says for how long. Its status is passed on.\n",
 	.examples = "unspool record -- make -j8\n"
 		    "unspool record -p 1234 --duration 10 -o server.data\n"
 		    "unspool record -F 4000 --off-cpu ./app\n",

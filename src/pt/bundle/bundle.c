@@ -6,12 +6,31 @@
 
 #include "base/lines.h"
 
-// A pipe is read to its end first.
+struct damage_note {
+	const char *path;
+	struct unspool_error *error;
+};
+
+static void note_damage(void *context, uint64_t offset, const char *method, const char *fault)
+{
+	struct damage_note *note = context;
+	if (!note->error)
+		note->error =
+			error_new(UNSPOOL_ERROR_INPUT, "%s: offset %" PRIu64 ": the %s data %s",
+				  note->path, offset, method, fault);
+}
+
+// A pipe or a compressed file is read to its end first.
 static struct unspool_error *map_any(const char *path, struct mapped_file *file)
 {
 	CLEANUP(stream_close) struct stream stream = { .fd = -1 };
 	TRY(stream_open(&stream, path));
-	TRY(stream_map_whole(&stream));
+	struct damage_note note = { path };
+	stream_expand(&stream, note_damage, &note);
+	struct unspool_error *error = stream_map_whole(&stream);
+	if (note.error)
+		unspool_error_free(error);
+	TRY(note.error ? note.error : error);
 	stream_seek(&stream, (struct bytes){ 0 });
 	*file = stream.file;
 	stream.file = (struct mapped_file){ 0 };

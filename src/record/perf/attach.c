@@ -14,10 +14,16 @@
 // inherit.
 #define MAX_TRIES 256
 
+static int open_with_flags(struct perf_event_attr *attr, int32_t target, int cpu,
+			   unsigned long flags)
+{
+	long fd = syscall(SYS_perf_event_open, attr, target, cpu, -1, PERF_FLAG_FD_CLOEXEC | flags);
+	return fd < 0 ? -errno : (int)fd;
+}
+
 int event_open(struct perf_event_attr *attr, int32_t tid, int cpu)
 {
-	long fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : (int)fd;
+	return open_with_flags(attr, tid, cpu, 0);
 }
 
 // Tries the event on ourselves. 0 or an errno value.
@@ -78,6 +84,10 @@ static struct unspool_error *add_event_type(struct perf_sampler *perf,
 		perf_add_attr(perf->reader, cursor_over(bytes, false), (struct cursor){ 0 });
 	if (fault)
 		return error_new(UNSPOOL_ERROR_USAGE, "%s", fault);
+	const char *name = request_tracepoint_name(perf->request, attr);
+	if (name)
+		perf_name_attr(perf->reader, perf->reader->attrs.count - 1,
+			       (struct bytes){ (const uint8_t *)name, strlen(name) });
 	if (is_filtered(perf, attr))
 		vec_last(&perf->reader->input->event_types)->stack_dump_size =
 			perf->filter->max_stack_size;
@@ -103,7 +113,9 @@ static int open_on_cpu(struct perf_sampler *perf, uint32_t event_type, int32_t t
 	attr.exclude_idle = tid == -1 && perf->request->pids.count && attr_is_clock(&attr);
 	if (!vec_reserve(&perf->events, 1))
 		return ENOMEM;
-	int fd = event_open(&attr, tid, cpu);
+	int fd = perf->request->cgroup ? open_with_flags(&attr, perf->request->cgroup_fd, cpu,
+							 PERF_FLAG_PID_CGROUP)
+				       : event_open(&attr, tid, cpu);
 	if (fd < 0)
 		return -fd;
 	// An event without its filter must never be started, so it is not kept.
@@ -226,6 +238,24 @@ static struct unspool_error *attach_process(struct perf_sampler *perf, int32_t p
 					  : explain_refusal(perf, &perf->tracking, pid, ESRCH);
 }
 
+// A child that is born before its parent has been attached to inherits nothing, so we look again.
+static struct unspool_error *attach_descendants(struct perf_sampler *perf)
+{
+	struct id_list *pids = &perf->request->pids;
+	for (size_t round = 0, done = 0; round < MAX_ROUNDS && done < pids->count; round++) {
+		done = pids->count;
+		TRY_ALLOC(add_descendants(pids));
+		for (size_t i = done; i < pids->count; i++) {
+			struct unspool_error *error = attach_process(perf, pids->at[i]);
+			if (error && !process_has_exited(pids->at[i]))
+				return error;
+			unspool_error_free(error);
+			perf->may_watch_twice = true;
+		}
+	}
+	return NULL;
+}
+
 struct unspool_error *attach_events(struct perf_sampler *perf)
 {
 	struct request *request = perf->request;
@@ -243,7 +273,7 @@ struct unspool_error *attach_events(struct perf_sampler *perf)
 	perf->may_watch_twice = request->pids.count > 1;
 	vec_for_each(pid, &request->pids)
 		TRY(attach_process(perf, *pid));
-	return NULL;
+	return request->flags & UNSPOOL_LIVE_CHILDREN ? attach_descendants(perf) : NULL;
 }
 
 void start_events(const struct perf_sampler *perf)

@@ -40,9 +40,9 @@ static struct unspool_error *explain_denial(const struct perf_event_attr *attr, 
 	if (pid == -1 && paranoia > PARANOIA_FOR_CPUS)
 		return too_paranoid("all CPUs", paranoia, PARANOIA_FOR_CPUS);
 	if (!attr->exclude_kernel && paranoia > PARANOIA_FOR_KERNEL)
-		return too_paranoid(
-			"in the kernel, as --off-cpu, the scheduler's events and :k need,",
-			paranoia, PARANOIA_FOR_KERNEL);
+		return too_paranoid("in the kernel, as --off-cpu, the scheduler's events, "
+				    "tracepoints and :k need,",
+				    paranoia, PARANOIA_FOR_KERNEL);
 	if (paranoia > PARANOIA_FOR_USER)
 		return too_paranoid("anything", paranoia, PARANOIA_FOR_USER);
 	return error_new(
@@ -54,9 +54,11 @@ static struct unspool_error *explain_denial(const struct perf_event_attr *attr, 
 struct unspool_error *explain_refusal(struct perf_sampler *perf, const struct perf_event_attr *attr,
 				      int32_t pid, int number)
 {
-	const char *name = perf_default_name(
-		perf->reader->input,
-		&(struct perf_attr){ .type = attr->type, .config = attr->config });
+	const char *name =
+		request_tracepoint_name(perf->request, attr)
+			?: perf_default_name(perf->reader->input,
+					     &(struct perf_attr){ .type = attr->type,
+								  .config = attr->config });
 	if (number == EACCES || number == EPERM)
 		return explain_denial(attr, pid, number);
 	if (number == ESRCH)
@@ -70,7 +72,13 @@ struct unspool_error *explain_refusal(struct perf_sampler *perf, const struct pe
 				 "cannot record: each event needs an open file for each thread and "
 				 "CPU, and %zu were all we got; raise `ulimit -n`, or use -a",
 				 perf->events.count);
-	if (attr->type == PERF_TYPE_HARDWARE &&
+	if (perf->request->cgroup && pid == -1 &&
+	    (number == ENOENT || number == EBADF || number == EINVAL))
+		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
+				 "cannot record %s: it is gone, or its hierarchy lacks the "
+				 "controller perf_event",
+				 perf->request->cgroup);
+	if ((attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW) &&
 	    (number == ENOENT || number == EOPNOTSUPP || number == ENODEV))
 		return error_new(UNSPOOL_ERROR_UNSUPPORTED,
 				 "cannot record %s: this CPU has no counter that samples it, as is "

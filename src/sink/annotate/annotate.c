@@ -2,6 +2,7 @@
 #include "sink/annotate/annotate.h"
 
 #include "binary/disasm/disassembly.h"
+#include "sink/code.h"
 
 // Enough to bring in a function's head and the comments between its statements.
 #define USUAL_CONTEXT 3
@@ -128,6 +129,16 @@ static struct unspool_error *check_options(const struct unspool_annotate_opts *o
 	return NULL;
 }
 
+// A runtime's frames and those of other tools' profiles come as bare names and lines.
+static bool has_addresses(const struct annotation *annotation)
+{
+	vec_for_each(listing, &annotation->listings)
+		vec_for_each(instruction, &listing->instructions)
+			if (frame_has_address(annotation->profile, instruction->frame))
+				return true;
+	return false;
+}
+
 struct annotate_sink {
 	struct sink sink;
 	const char *function;
@@ -140,7 +151,7 @@ static struct unspool_error *write_annotation(struct sink *sink, const struct pr
 {
 	(void)is_last;
 	const struct annotate_sink *wanted = container_of(sink, struct annotate_sink, sink);
-	const struct unspool_annotate_opts *options = &wanted->options;
+	struct unspool_annotate_opts shown = wanted->options, *options = &shown;
 	CLEANUP(annotator_free)
 	struct annotator annotator = {
 		.options = options,
@@ -150,6 +161,8 @@ static struct unspool_error *write_annotation(struct sink *sink, const struct pr
 	bool is_intel = options->flags & UNSPOOL_ANNOTATE_INTEL_SYNTAX;
 	TRY(annotation_build(&annotator.annotation, profile, sink->read, wanted->function,
 			     is_intel ? DISASSEMBLE_INTEL_SYNTAX : 0));
+	if (!has_addresses(&annotator.annotation))
+		options->flags |= UNSPOOL_ANNOTATE_NO_INSTRUCTIONS;
 	if (!(options->flags & UNSPOOL_ANNOTATE_NO_INSTRUCTIONS))
 		vec_for_each(gap, &annotator.annotation.gaps.all)
 			notify_warning(sink->read->notifier, "%s; only sampled places are listed",

@@ -33,15 +33,21 @@ static void add_sample(struct packed_writer *writer, const struct observed_sampl
 	writer->sample_count++;
 }
 
-static bool add_selected_sample(struct packed_writer *writer, struct observed_sample sample)
+static bool add_private_sample(struct packed_writer *writer, struct observed_sample sample)
 {
 	struct event event = *sample.event;
 	sample.event = &event;
-	if (!packed_introduce(writer, &sample) ||
+	if ((writer->selection.is_active && !packed_introduce(writer, &sample)) ||
 	    !packed_blank_other_names(writer, event.sample.event_type, &event.sample.raw))
 		return false;
 	add_sample(writer, &sample);
 	return true;
+}
+
+// Tracepoints' fields name other processes than the one that is sampled.
+static bool blanks_names(const struct packed_writer *writer)
+{
+	return writer->input->origin.is_of_some_processes && writer->input->tracing_data.size;
 }
 
 static struct unspool_error *pack_sample(struct sink *sink, const struct profile *profile,
@@ -49,8 +55,8 @@ static struct unspool_error *pack_sample(struct sink *sink, const struct profile
 {
 	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
 	TRY(begin(writer, profile));
-	if (writer->selection.is_active)
-		TRY_ALLOC(add_selected_sample(writer, *sample));
+	if (writer->selection.is_active || blanks_names(writer))
+		TRY_ALLOC(add_private_sample(writer, *sample));
 	else
 		add_sample(writer, sample);
 	return flush_if_full(writer);
@@ -77,6 +83,9 @@ static struct unspool_error *pack_event(struct sink *sink, const struct profile 
 	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
 	if (!packed_word(WORDS_OF_EVENTS, event->kind))
 		return NULL; // it matters only to a hardware trace, or to finding files
+	if (blanks_names(writer) && !writer->selection.is_active &&
+	    (event->kind == EVENT_NAME || event->kind == EVENT_EXEC))
+		TRY_ALLOC(strings_add(&writer->selection.names, event->name.name) != NONE);
 	if (writer->selection.is_active)
 		TRY_ALLOC(packed_select_event(writer, event));
 	else

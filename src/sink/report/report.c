@@ -106,6 +106,7 @@ static struct unspool_error *write_report(struct sink *sink, const struct profil
 	const struct unspool_report_opts *options = &wanted->options;
 	const char *focus_name = options->callers ? options->callers : options->callees;
 	AUTO_FREE bool *focus = NULL;
+	TRY(sort_keys_check_fields(&wanted->keys, profile));
 	if (focus_name)
 		TRY(profile_find_functions(profile, focus_name, &focus));
 	struct json json = { .out = wanted->out };
@@ -126,6 +127,16 @@ static struct unspool_error *write_report(struct sink *sink, const struct profil
 	return NULL;
 }
 
+// A slip in a sort key should not cost a whole read. A pipe has told of no events yet.
+static struct unspool_error *check_inputs(struct sink *sink)
+{
+	for (size_t i = 0; i < sink->read->input_count; i++)
+		if (sink->read->inputs[i]->tracing_data.size ||
+		    !sink->read->inputs[i]->event_types.count)
+			return NULL;
+	return sort_keys_check_fields(&container_of(sink, struct report_sink, sink)->keys, NULL);
+}
+
 static struct unspool_error *check_views(int views, const struct sort_keys *keys)
 {
 	if (views > 1)
@@ -142,7 +153,9 @@ struct unspool_error *report_sink_new(const struct unspool_report_opts *options,
 {
 	if (options->flags & UNSPOOL_REPORT_IBS)
 		return ibs_sink_new(options, out, sink);
-	struct report_sink report = { { .flush = write_report }, *options, out };
+	struct report_sink report = { { .start = check_inputs, .flush = write_report },
+				      *options,
+				      out };
 	TRY(sort_keys_parse(&report.keys, options->sort));
 	TRY(check_views(count_views(options), &report.keys));
 	report.sink.needs = NEEDS_OF_A_PROFILE | sort_keys_needs(&report.keys);

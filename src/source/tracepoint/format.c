@@ -118,8 +118,10 @@ bool tracepoint_format_fits(const struct tracepoint_format *format, struct bytes
 	return true;
 }
 
-static void print_value(const struct tracepoint_field *field, struct cursor c, struct text *out)
+void tracepoint_field_print(const struct tracepoint_field *field, struct bytes raw, bool swap,
+			    struct text *out)
 {
+	struct cursor c = tracepoint_field_contents(field, raw, swap);
 	unsigned size = c.left;
 	if (field->is_text) {
 		text_add(out, c.at, strnlen((const char *)c.at, size));
@@ -142,6 +144,6 @@ void tracepoint_format_print(const struct tracepoint_format *format, struct byte
 	for (size_t i = format->common_count; i < format->fields.count; i++) {
 		const struct tracepoint_field *field = &format->fields.at[i];
 		text_format(out, "%s%s=", i > format->common_count ? " " : "", field->name);
-		print_value(field, tracepoint_field_contents(field, raw, swap), out);
+		tracepoint_field_print(field, raw, swap, out);
 	}
 }

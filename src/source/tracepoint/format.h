@@ -37,6 +37,9 @@ struct cursor tracepoint_field_contents(const struct tracepoint_field *field, st
 					bool swap);
 // Whether all that the fields point to is within `raw`.
 bool tracepoint_format_fits(const struct tracepoint_format *format, struct bytes raw, bool swap);
+// Adds one value, for a record that fits.
+void tracepoint_field_print(const struct tracepoint_field *field, struct bytes raw, bool swap,
+			    struct text *out);
 // As NAME=VALUE, for a record that fits.
 void tracepoint_format_print(const struct tracepoint_format *format, struct bytes raw, bool swap,
 			     struct text *out);

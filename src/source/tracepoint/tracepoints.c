@@ -102,15 +102,40 @@ static void parse(struct tracepoints *tracepoints, struct tracepoint *tracepoint
 							&tracepoints->arena);
 }
 
+static struct tracepoint *find_fitting(struct tracepoints *tracepoints, uint64_t id,
+				       struct bytes raw)
+{
+	struct tracepoint *tracepoint = find(tracepoints, id);
+	if (tracepoint && !tracepoint->is_parsed)
+		parse(tracepoints, tracepoint);
+	bool fits = tracepoint && tracepoint->is_usable &&
+		    tracepoint_format_fits(&tracepoint->format, raw, tracepoints->swap);
+	return fits ? tracepoint : NULL;
+}
+
+bool tracepoints_label(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
+		       struct strings *values, struct label_list *labels)
+{
+	const struct tracepoint *tracepoint = find_fitting(tracepoints, id, raw);
+	const struct tracepoint_format *format = tracepoint ? &tracepoint->format : NULL;
+	struct text *line = &tracepoints->line;
+	for (size_t i = format ? format->common_count : 0; format && i < format->fields.count;
+	     i++) {
+		line->size = 0;
+		tracepoint_field_print(&format->fields.at[i], raw, tracepoints->swap, line);
+		const char *value = text_string(line) ? strings_intern(values, line->at) : NULL;
+		if (!value || !vec_push(labels, (struct label){ format->fields.at[i].name, value }))
+			return false;
+	}
+	return true;
+}
+
 bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
 		       struct text *out)
 {
-	struct tracepoint *tracepoint = find(tracepoints, id);
+	struct tracepoint *tracepoint = find_fitting(tracepoints, id, raw);
 	struct text *line = &tracepoints->line;
-	if (tracepoint && !tracepoint->is_parsed)
-		parse(tracepoints, tracepoint);
-	if (!tracepoint || !tracepoint->is_usable ||
-	    !tracepoint_format_fits(&tracepoint->format, raw, tracepoints->swap))
+	if (!tracepoint)
 		return false;
 	line->size = 0;
 	struct c_record record = { raw, tracepoints->swap, tracepoints->long_size };

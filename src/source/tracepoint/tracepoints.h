@@ -3,7 +3,9 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/strings.h"
 #include "base/text.h"
+#include "model/event.h"
 
 // Names the kernel function at `*address`, which it moves to the function's start. NULL if unknown.
 typedef const char *kernel_namer(void *context, uint64_t *address);
@@ -21,3 +23,12 @@ void tracepoints_free(struct tracepoints *tracepoints);
 // is beyond us, NAME=VALUE for each field. False if `id` has no description that fits `raw`.
 bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
 		       struct text *out);
+
+struct label_list {
+	VEC(struct label);
+};
+
+// Appends a label for each field, if `id` has a description that fits. Their values are kept in
+// `values`. False if memory ran out.
+bool tracepoints_label(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
+		       struct strings *values, struct label_list *labels) MUST_CHECK;
