@@ -123,7 +123,7 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 	if (unlikely(role == ROLE_CALLS))
 		return vec_push(&profile->calls, (struct aggregate){ *key, sums.count });
 	if (unlikely(role == ROLE_MOMENT)) {
-		pipeline->has_moments = true;
+		pipeline->has_late_samples = true;
 		if (!(pipeline->needs & NEED_TIMELINE))
 			return true;
 		sums = (struct sums){ 0 };

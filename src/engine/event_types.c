@@ -104,6 +104,7 @@ bool pipeline_map_event_types(struct pipeline *pipeline)
 			return false;
 		struct profile_event_type *sum = &pipeline->engine->profile->event_types.at[index];
 		sum->has_stacks |= event_type->has_stacks;
+		sum->sampling_bytes = MAX(sum->sampling_bytes, event_type->sampling_bytes);
 		sum->is_per_cpu |= event_type->is_per_cpu;
 		sum->modes &= event_type->modes;
 	}

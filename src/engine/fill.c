@@ -33,6 +33,17 @@ static bool passes_sample_filter(const struct pipeline *pipeline, struct event *
 	return filter_takes_sample(filter, event, pipeline->first_time);
 }
 
+static bool place_late_sample(struct pipeline *pipeline, struct batch_entry *entry)
+{
+	const struct machine *machine = system_machine(pipeline->system, entry->event.machine);
+	if (!machine)
+		return false;
+	pipeline->has_late_samples = true;
+	entry->request.user = space_keep(*entry->event.sample.detail->space);
+	entry->request.kernel = space_keep(machine->kernel_space);
+	return true;
+}
+
 // Finds the sample's task and its address spaces. False if it is filtered out, or memory ran out.
 static inline bool place_sample(struct pipeline *pipeline, struct batch_entry *entry)
 {
@@ -42,7 +53,9 @@ static inline bool place_sample(struct pipeline *pipeline, struct batch_entry *e
 	if (unlikely(event->sample.detail) && event->sample.detail->names.comm) {
 		*request = (struct stack_request){ &event->sample, .time = event->time };
 		entry->task = pipeline_named_task(pipeline, event);
-		return entry->task != NONE && !profile->tasks.at[entry->task].is_filtered_out;
+		if (entry->task == NONE || profile->tasks.at[entry->task].is_filtered_out)
+			return false;
+		return !event->sample.detail->space || place_late_sample(pipeline, entry);
 	}
 	struct machine *machine = system_machine(pipeline->system, event->machine);
 	struct thread *thread =

@@ -82,8 +82,8 @@ struct pipeline {
 	uint64_t first_time; // This is of the input's own samples.
 	uint64_t tick_time;
 	bool has_ticked;
-	bool is_read;	  // The input has ended, though transforms may still add events.
-	bool has_moments; // They do not come in time order.
+	bool is_read;	       // The input has ended, though transforms may still add events.
+	bool has_late_samples; // Moments and leaks do not come in time order.
 };
 
 struct unspool_error *pipeline_run(struct engine *engine, struct input *input) MUST_CHECK;

@@ -10,6 +10,7 @@
 #include "model/frame.h"
 
 struct lease;
+struct space;
 
 // Guests are numbered by their hypervisor's pid.
 #define MACHINE_HOST (-1)
@@ -85,6 +86,8 @@ struct sample_detail {
 	// With a `comm`, these name the sample's thread in the place of any events. Equal pointers
 	// have to mean equal names for as long as the input is read.
 	struct task_names names;
+	// With those names, a sample that comes after its time brings its address space of then.
+	const struct space *space;
 	// These three go with a resolved stack. They are the frame of the data address, and the
 	// stack pointers of the sample and of its outermost frame.
 	const struct resolved_frame *data;
@@ -109,7 +112,7 @@ struct sample {
 	uint64_t register_mask;
 	struct bytes stack; // The dump starts at the user stack pointer.
 	struct bytes raw; // These are a tracepoint's fields or the like. The event type says which.
-	// Both may be NULL. An input that has context switches keeps them for as long as itself.
+	// Both may be NULL. An input with context switches or frees keeps them as long as itself.
 	const struct resolved_frame *resolved; // This is the innermost frame.
 	const struct sample_detail *detail;
 };
@@ -201,6 +204,7 @@ enum event_kind {
 	EVENT_SWITCH,	   // A thread left a CPU, or came back to one.
 	EVENT_LOSS,	   // The recorder dropped `lost` records.
 	EVENT_MARK,	   //
+	EVENT_FREE,	   // The process freed a block of its heap.
 	EVENT_COUNTER,	   // One of the input's counters has a new reading.
 	EVENT_TRACE_START, // This thread runs as the hardware trace begins.
 	EVENT_TRACE_DATA,  //
@@ -209,6 +213,9 @@ enum event_kind {
 	EVENT_TICK, // It comes regularly while recording. All before it has to reach the sinks.
 	EVENT_NEW_TYPES, // A transform has added event types to the input.
 };
+
+// A process that starts another program gives up all of its blocks.
+#define WHOLE_HEAP 0
 
 enum name_scope {
 	NAME_COMM,    // It is the thread's own command name, as on Linux.
@@ -241,6 +248,7 @@ struct event {
 			int32_t other_pid, other_tid; // It runs next or ran before. Unknown is -1.
 		} context_switch;
 		uint64_t lost;
+		uint64_t freed; // This is the block's address, or WHOLE_HEAP.
 		struct mark mark;
 		struct {
 			uint32_t index;

@@ -187,6 +187,12 @@ static uint64_t time_of(struct time_bound bound, uint64_t first_time)
 	return saturating_add(bound.nanoseconds, bound.is_relative ? first_time : 0);
 }
 
+struct time_range filter_range(const struct filter *filter, uint64_t first_time)
+{
+	return (struct time_range){ time_of(filter->from, first_time),
+				    time_of(filter->to, first_time) };
+}
+
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time)
 {
 	// Among samples that have times, one that has none is in no range.

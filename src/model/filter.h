@@ -55,6 +55,12 @@ static inline unsigned filter_modes(const struct filter *filter)
 
 // Cuts a wait down to its part inside the time range. False if nothing is left of it.
 bool filter_cut_wait(const struct filter *filter, struct event *event, uint64_t first_time);
+// Both ends are inside it.
+struct time_range {
+	uint64_t from, to;
+};
+
+struct time_range filter_range(const struct filter *filter, uint64_t first_time);
 bool filter_takes_time(const struct filter *filter, uint64_t time, uint64_t first_time);
 bool filter_takes_ids(const struct filter *filter, int32_t pid, int32_t tid);
 // `detail` may be NULL.

@@ -24,6 +24,12 @@ enum raw_kind {
 	RAW_IBS_OP,	//
 };
 
+enum heap_role {
+	HEAP_NONE,
+	HEAP_ALLOCATED,
+	HEAP_LEAKED, // Its samples are those allocations that were not freed, once more.
+};
+
 // Something that was sampled. The command line and perf call it an event.
 struct event_type {
 	const char *name;
@@ -40,6 +46,13 @@ struct event_type {
 	const char *noun; // This is what it counts, such as "instruction". NULL means "sample".
 	// It only weighs another type's samples in another way, so it is left out unless asked for.
 	bool is_redundant;
+	uint8_t heap_role; // This is an `enum heap_role`.
+	// Each sample's `data_address` is a block that an EVENT_FREE may end. The input then leaves
+	// its type of leaks empty, for a transform to fill.
+	bool has_frees;
+	// Unless this is 0, allocations were sampled once in so many bytes, on average. Above 1,
+	// their counts and weights are estimates.
+	uint64_t sampling_bytes;
 	// The recording has weights and does not say how many samples they stand for.
 	bool has_no_counts;
 	// A weight of 1 stands for ten to this power, so that fractions keep their exact shares.

@@ -20,6 +20,7 @@ struct profile_event_type {
 	int exponent;  // A weight of 1 stands for ten to this power.
 	uint8_t modes; // These are the `enum sampled_modes` that all of its inputs sampled.
 	struct throttling throttling;
+	uint64_t sampling_bytes; // This is the largest among its inputs.
 };
 
 static inline struct decimal event_type_amount(const struct profile_event_type *event_type,

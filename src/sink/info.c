@@ -31,7 +31,7 @@ struct info_sink {
 static bool has_leaks_twice(const struct input *input)
 {
 	vec_for_each(event_type, &input->event_types)
-		if (event_type->samples && same_string(event_type->name, "allocated"))
+		if (event_type->samples && event_type->heap_role == HEAP_ALLOCATED)
 			return true;
 	return false;
 }
@@ -42,7 +42,7 @@ static struct event_type sum_of_event_types(const struct input *input)
 	bool skips_leaks = has_leaks_twice(input);
 	vec_for_each(event_type, &input->event_types) {
 		if (event_type->is_redundant ||
-		    (skips_leaks && same_string(event_type->name, "leaked")))
+		    (skips_leaks && event_type->heap_role == HEAP_LEAKED))
 			continue;
 		sum.samples = saturating_add(sum.samples, event_type->samples);
 		sum.period = saturating_add(sum.period, event_type->period);

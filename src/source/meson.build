@@ -48,7 +48,6 @@ library_sources += files(
   'pprof/reader.c',
   'pprof/samples.c',
   'pprof/types.c',
-  'sysprof/allocations.c',
   'sysprof/files.c',
   'sysprof/frames.c',
   'sysprof/metadata.c',

@@ -3,8 +3,8 @@
 
 #include "model/transform.h"
 
-transform_maker ibs_filter_new, waits_new, field_labeler_new, trace_decoder_new, renamer_new,
-	runtime_reader_new, stitcher_new;
+transform_maker ibs_filter_new, waits_new, leaks_new, field_labeler_new, trace_decoder_new,
+	renamer_new, runtime_reader_new, stitcher_new;
 
 // They are in the order of the chain, and end with NULL.
 extern transform_maker *const transform_makers[];

@@ -82,6 +82,9 @@ static void put_body(struct packed_writer *writer, const struct event *event)
 		put_signed(writer, event->context_switch.other_pid);
 		put_signed(writer, event->context_switch.other_tid);
 		break;
+	case EVENT_FREE:
+		put_number(writer, event->freed);
+		break;
 	case EVENT_LOSS:
 		put_number(writer, event->lost);
 		break;

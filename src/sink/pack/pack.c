@@ -55,6 +55,9 @@ static struct unspool_error *pack_sample(struct sink *sink, const struct profile
 {
 	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
 	TRY(begin(writer, profile));
+	const struct event_type *types = writer->input->event_types.at;
+	if (writer->keeps_frees && types[sample->event->sample.event_type].heap_role == HEAP_LEAKED)
+		return NULL;
 	if (writer->selection.is_active || blanks_names(writer))
 		TRY_ALLOC(add_private_sample(writer, *sample));
 	else
@@ -81,6 +84,8 @@ static struct unspool_error *pack_event(struct sink *sink, const struct profile 
 		return packed_flush_file(writer);
 	}
 	writer->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
+	if (event->kind == EVENT_FREE && !writer->keeps_frees)
+		return NULL;
 	if (!packed_word(WORDS_OF_EVENTS, event->kind))
 		return NULL; // it matters only to a hardware trace, or to finding files
 	if (blanks_names(writer) && !writer->selection.is_active &&
@@ -223,6 +228,11 @@ static struct unspool_error *start(struct sink *sink)
 		return error_new(UNSPOOL_ERROR_USAGE, "recordings are packed one at a time");
 	writer->input = sink->read->inputs[0];
 	writer->selection.is_active = filter_is_set(sink->read->filter);
+	// Leaks can be made again from a file only if no filter takes their allocations away.
+	const struct filter *filter = sink->read->filter;
+	vec_for_each(event_type, &writer->input->event_types)
+		writer->keeps_frees |=
+			event_type->has_frees && !filter->picks_times && !filter->events.count;
 	sink->needs |= writer->selection.is_active ? NEED_THREADS : 0;
 	// What a filtered file says of processes depends on all of the profile.
 	sink->forget = writer->selection.is_active ? NULL : forget;

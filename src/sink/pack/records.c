@@ -157,6 +157,12 @@ static void add_chain(struct packed_writer *writer, const struct observed_sample
 		memcpy(out->at + length_at, &length, sizeof length);
 }
 
+static bool has_address(const struct packed_writer *writer, const struct sample *sample)
+{
+	return sample->flags & SAMPLE_HAS_DATA_ADDRESS ||
+	       (writer->keeps_frees && writer->input->event_types.at[sample->event_type].has_frees);
+}
+
 void packed_add_sample(struct packed_writer *writer, const struct observed_sample *observed,
 		       uint64_t stream_id)
 {
@@ -170,7 +176,7 @@ void packed_add_sample(struct packed_writer *writer, const struct observed_sampl
 	add_task(out, event);
 	add_u64(out, event->time);
 	if (fields & PERF_SAMPLE_ADDR)
-		add_u64(out, sample->flags & SAMPLE_HAS_DATA_ADDRESS ? sample->data_address : 0);
+		add_u64(out, has_address(writer, sample) ? sample->data_address : 0);
 	add_u64(out, stream_id);
 	add_cpu(writer, out, event);
 	add_u64(out, sample->weight);
@@ -322,6 +328,11 @@ static bool add_body(struct text *out, const struct event *event)
 		return add_fork_or_exit(out, event);
 	case EVENT_SWITCH:
 		return add_switch(out, event);
+	case EVENT_FREE: // perf has no record for it, and shows nothing for this one.
+		packed_start_record(out, PERF_RECORD_READ, 0);
+		add_task(out, event);
+		add_u64(out, event->freed);
+		return true;
 	case EVENT_LOSS:
 		packed_start_record(out, PERF_RECORD_LOST, 0);
 		add_u64(out, 1); // the id

@@ -42,11 +42,20 @@ static void add_fact(struct packed_writer *writer, const struct fact *fact)
 	end_entry(writer, ENTRY_FACT);
 }
 
+static uint64_t heap_flags_of(const struct packed_writer *writer,
+			      const struct event_type *event_type)
+{
+	return (event_type->heap_role == HEAP_ALLOCATED ? PACKED_EVENT_TYPE_ALLOCATED : 0) |
+	       (event_type->heap_role == HEAP_LEAKED ? PACKED_EVENT_TYPE_LEAKED : 0) |
+	       (event_type->has_frees && writer->keeps_frees ? PACKED_EVENT_TYPE_HAS_FREES : 0);
+}
+
 static void add_event_type(struct packed_writer *writer, const struct event_type *event_type)
 {
 	put_number(writer, event_type - writer->input->event_types.at);
 	put_number(writer,
-		   (event_type->has_stacks ? PACKED_EVENT_TYPE_HAS_STACKS : 0) |
+		   heap_flags_of(writer, event_type) |
+			   (event_type->has_stacks ? PACKED_EVENT_TYPE_HAS_STACKS : 0) |
 			   (event_type->counts_switches ? PACKED_EVENT_TYPE_COUNTS_SWITCHES : 0) |
 			   (event_type->is_per_cpu ? PACKED_EVENT_TYPE_PER_CPU : 0) |
 			   (event_type->has_no_counts ? PACKED_EVENT_TYPE_NO_COUNTS : 0) |
@@ -62,6 +71,7 @@ static void add_event_type(struct packed_writer *writer, const struct event_type
 	put_number(writer, event_type->throttling.pauses);
 	put_number(writer, event_type->throttling.nanoseconds);
 	put_number(writer, event_type->throttling.missed_samples);
+	put_number(writer, event_type->sampling_bytes);
 	end_entry(writer, ENTRY_EVENT_TYPE);
 }
 

@@ -198,6 +198,13 @@ static void write_without_thread(struct packed_writer *writer, struct event even
 	packed_write_event(writer, &event);
 }
 
+// Its thread may be one that the filter leaves out.
+static void write_for_process(struct packed_writer *writer, struct event event)
+{
+	event.tid = event.pid;
+	packed_write_event(writer, &event);
+}
+
 bool packed_select_event(struct packed_writer *writer, const struct event *event)
 {
 	writer->last_tick = MAX(writer->last_tick, event->time);
@@ -209,6 +216,10 @@ bool packed_select_event(struct packed_writer *writer, const struct event *event
 		return true;
 	case EVENT_LOSS:
 		write_without_thread(writer, *event);
+		return true;
+	case EVENT_FREE:
+		if (find_thread(&writer->selection, event->machine, event->pid))
+			write_for_process(writer, *event);
 		return true;
 	case EVENT_FORK:
 	case EVENT_EXEC:

@@ -86,6 +86,7 @@ struct packed_writer {
 	const struct profile *profile;
 	const struct input *input;
 	bool is_live, has_begun;
+	bool keeps_frees;	// The file then has no leaks, which its reader makes from them.
 	uint64_t common_fields; // of all samples
 	uint64_t record_count, sample_count;
 	uint64_t last_tick;		      // its time; 0 if there was none

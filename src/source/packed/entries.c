@@ -86,6 +86,13 @@ static bool read_event_type_evidence(struct cursor *c, uint64_t flags,
 	event_type->throttling.pauses = take_uleb(c);
 	event_type->throttling.nanoseconds = take_uleb(c);
 	event_type->throttling.missed_samples = take_uleb(c);
+	event_type->heap_role = flags & PACKED_EVENT_TYPE_ALLOCATED ? HEAP_ALLOCATED
+				: flags & PACKED_EVENT_TYPE_LEAKED  ? HEAP_LEAKED
+								    : HEAP_NONE;
+	event_type->has_frees = flags & PACKED_EVENT_TYPE_HAS_FREES;
+	event_type->sampling_bytes = c->left ? take_uleb(c) : 0;
+	if (event_type->sampling_bytes)
+		event_type->noun = "allocation";
 	return event_type->weight_exponent == exponent;
 }
 

@@ -73,6 +73,9 @@ static bool read_body(struct packed_reader *reader, struct cursor *c, uint64_t f
 	case EVENT_LOSS:
 		event->lost = take_uleb(c);
 		return true;
+	case EVENT_FREE:
+		event->freed = take_uleb(c);
+		return true;
 	case EVENT_MARK:
 		read_mark(reader, c, &event->mark);
 		event->mark.has_private_message = flags & PACKED_EVENT_PRIVATE_MESSAGE;

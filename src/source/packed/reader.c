@@ -212,9 +212,27 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 	event_type_add(event_type,
 		       event_type->has_no_counts ? sample->weight : sample_count(sample),
 		       sample->weight);
+	if (event_type->has_frees) // The address only tells the block from others.
+		sample->flags &= ~SAMPLE_HAS_DATA_ADDRESS;
 	if (sample->raw.size <= sizeof(uint32_t)) // only padding
 		sample->raw = (struct bytes){ 0 };
 	return true;
+}
+
+static bool free_event(struct packed_reader *reader, const struct perf_record *record,
+		       struct event *event)
+{
+	struct cursor c = record->body;
+	event_start(event, EVENT_FREE);
+	event->pid = (int32_t)take_u32(&c);
+	event->tid = (int32_t)take_u32(&c);
+	event->freed = take_u64(&c);
+	cursor_skip(&c, 2 * sizeof(int32_t)); // The trailer repeats the pid and the tid.
+	event->time = take_u64(&c);
+	if (c.failed)
+		input_damaged(reader->perf.input, record->file, record->offset,
+			      "the record of a free is shorter than its fields");
+	return !c.failed;
 }
 
 static bool record_event(struct packed_reader *reader, const struct perf_record *record,
@@ -230,6 +248,8 @@ static bool record_event(struct packed_reader *reader, const struct perf_record 
 	}
 	if (likely(record->type == PERF_RECORD_SAMPLE))
 		return sample_event(reader, record, arena, event);
+	if (record->type == PERF_RECORD_READ)
+		return free_event(reader, record, event);
 	return perf_kernel_record_event(&reader->perf, record, arena, event);
 }
 

@@ -16,6 +16,14 @@ static uint8_t modes_of(const struct perf_attr *attr)
 	       (attr_flag(attr, ATTR_EXCLUDE_KERNEL) ? 0 : SAMPLED_KERNEL);
 }
 
+// It has leaks ready-made, and no frees.
+static enum heap_role heap_role_of(const char *name)
+{
+	return same_string(name, "allocated") ? HEAP_ALLOCATED
+	       : same_string(name, "leaked")  ? HEAP_LEAKED
+					      : HEAP_NONE;
+}
+
 // A message from Sysprof's log became a mark that is named for its level.
 static bool is_log_message(const struct mark *mark)
 {
@@ -32,6 +40,7 @@ void packed_upgrade_version_1(struct packed_reader *reader)
 	struct input *input = reader->perf.input;
 	for (size_t i = 0; i < MIN(input->event_types.count, reader->perf.attrs.count); i++) {
 		input->event_types.at[i].modes = modes_of(&reader->perf.attrs.at[i]);
+		input->event_types.at[i].heap_role = heap_role_of(input->event_types.at[i].name);
 		input->event_types.at[i].has_no_counts = reader->is_from_folded;
 	}
 	vec_for_each(stored, &reader->events)

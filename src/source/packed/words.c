@@ -12,6 +12,7 @@ static const char *const words[][MAX_WORDS] = {
 		[EVENT_EXIT] = "exit",
 		[EVENT_SWITCH] = "switch",
 		[EVENT_LOSS] = "loss",
+		[EVENT_FREE] = "free",
 		[EVENT_MARK] = "mark",
 		[EVENT_COUNTER] = "gauge",
 		[EVENT_TICK] = "end",

@@ -71,7 +71,7 @@ static struct unspool_error *open_reader(struct input *input)
 	TRY_ALLOC(runs_rewind(&reader->runs) && sysprof_sort_tasks(reader));
 	sysprof_describe_machine(reader);
 	TRY_ALLOC(sysprof_translate_paths(reader) && sysprof_carry_symbols(reader) &&
-		  sysprof_find_leaks(reader) && sysprof_make_event_types(reader));
+		  sysprof_make_event_types(reader));
 	queue_kernel(reader);
 	return NULL;
 }
@@ -150,7 +150,6 @@ static void close_reader(struct input *input)
 	vec_free(&reader->pending);
 	table_free(&reader->jit_table);
 	table_free(&reader->counter_table);
-	free(reader->never_freed);
 	free(reader);
 }
 

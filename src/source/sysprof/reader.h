@@ -2,9 +2,8 @@
 //
 // Nothing in a capture has to come before its use, so opening scans all of it (scan.c) and then
 // works out what the frames depend on: embedded files (files.c), the machine (metadata.c), who is
-// who (tasks.c), containers' paths (mounts.c), names (symbols.c) and what was never freed
-// (allocations.c). Reading merges the frames into time order, and turns each into events
-// (samples.c, tasks.c, timeline.c).
+// who (tasks.c), containers' paths (mounts.c) and names (symbols.c). Reading merges the frames
+// into time order, and turns each into events (samples.c, tasks.c, timeline.c).
 #pragma once
 
 #include "source/merge/runs.h"
@@ -82,12 +81,11 @@ struct sysprof_reader {
 	struct runs runs;
 	uint32_t event_types[SYSPROF_EVENT_TYPES]; // of the input; NONE if the capture has no such
 						   // frame
-	bool has_version;			   // as Sysprof 45 and later record it
+	bool has_version; // as Sysprof 45 and later record it
 	bool has_old_metadata;
 	enum arch arch_of_registers;
-	uint32_t stack_dump_size;  // the largest
-	uint64_t may_expand;	   // bytes, of the embedded files that are still to be read
-	uint64_t allocation_count; // of frames, frees included
+	uint32_t stack_dump_size; // the largest
+	uint64_t may_expand;	  // bytes, of the embedded files that are still to be read
 
 	VEC(struct sysprof_task) tasks;
 	VEC(struct sysprof_file) files;
@@ -95,14 +93,11 @@ struct sysprof_reader {
 	VEC(struct sysprof_counter) counters; // as the input numbers them
 	struct table task_table, file_table, jit_table, counter_table;
 
-	uint64_t allocations_passed;
-	uint8_t *never_freed; // a bit for each ALLOCATION frame, in time order
-
 	// One frame can make several events. Samples are never queued, since they point into the
 	// arena of the call that yields them: their frame is read once more instead.
 	struct sysprof_frame frame;
 	uint64_t frame_offset;
-	bool repeats_frame, repeats_as_leak;
+	bool repeats_frame;
 	VEC(struct event) pending;
 	size_t pending_taken;
 };
@@ -201,23 +196,11 @@ uint64_t sysprof_jit_address(const struct sysprof_reader *reader, uint64_t entry
 // Hands the bundled and the JIT names to the input's origin. False if memory ran out.
 bool sysprof_carry_symbols(struct sysprof_reader *reader) MUST_CHECK;
 
-// allocations.c
-
-struct sysprof_allocation {
-	uint64_t pointer, size; // the size of a free is 0
-	int32_t tid;
-	struct bytes chain;
-};
-
-struct sysprof_allocation sysprof_take_allocation(struct cursor *body);
-// Goes over all frames, and leaves the merge at their start. False if memory ran out.
-bool sysprof_find_leaks(struct sysprof_reader *reader) MUST_CHECK;
-
 // samples.c
 
 // Takes a SAMPLE, TRACE, ALLOCATION or STACK_USER.
 void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *frame);
-// False if it makes no sample.
+// False if it makes neither a sample nor a free.
 bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *frame,
 			  struct arena *arena, struct event *event);
 // Makes the input's event types, of the kinds of samples that were noted. False if memory ran out.

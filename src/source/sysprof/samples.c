@@ -16,7 +16,22 @@ struct parsed_sample {
 	uint64_t weight;
 	struct bytes chain;
 	struct sysprof_stack stack;
+	uint64_t address; // This is the block that was allocated or freed.
 };
+
+// A free is an allocation of no size.
+static struct parsed_sample take_allocation(struct cursor *body)
+{
+	struct parsed_sample parsed = { .address = take_u64(body) };
+	int64_t size = (int64_t)take_u64(body);
+	parsed.weight = MAX(size, 0);
+	parsed.event_type = size > 0 && parsed.address ? EVENT_TYPE_ALLOCATED : SYSPROF_EVENT_TYPES;
+	parsed.tid = (int32_t)take_u32(body);
+	uint16_t count = take_u16(body);
+	cursor_skip(body, 2);
+	parsed.chain = take_array(body, count, sizeof(uint64_t));
+	return parsed;
+}
 
 static inline struct parsed_sample parse(const struct sysprof_reader *reader,
 					 struct sysprof_frame *frame)
@@ -27,10 +42,7 @@ static inline struct parsed_sample parse(const struct sysprof_reader *reader,
 		parsed.stack = sysprof_take_stack(c);
 		parsed.tid = parsed.stack.tid;
 	} else if (frame->type == SYSPROF_ALLOCATION) {
-		struct sysprof_allocation block = sysprof_take_allocation(c);
-		parsed = (struct parsed_sample){ block.size && block.pointer ? EVENT_TYPE_ALLOCATED
-									     : SYSPROF_EVENT_TYPES,
-						 block.tid, block.size, block.chain };
+		parsed = take_allocation(c);
 	} else {
 		uint16_t count = take_u16(c);
 		bool is_entering = take_u8(c) & (reader->input->origin.big_endian ? 0x80 : 0x01);
@@ -62,7 +74,6 @@ static void note_depth(struct sysprof_reader *reader, int32_t pid,
 static uint16_t depth_limit_of(const struct sysprof_task *process,
 			       enum sysprof_event_type event_type)
 {
-	event_type = event_type == EVENT_TYPE_LEAKED ? EVENT_TYPE_ALLOCATED : event_type;
 	uint16_t deepest = process->deepest[event_type];
 	bool is_limit = deepest == PRELOAD_LIMIT || deepest == COLLECTOR_LIMIT ||
 			(deepest == WRITER_LIMIT && event_type == EVENT_TYPE_ALLOCATED);
@@ -75,7 +86,6 @@ void sysprof_note_sample(struct sysprof_reader *reader, struct sysprof_frame *fr
 	if (unlikely(frame->body.failed))
 		return;
 	sysprof_note_thread(reader, frame->pid, parsed.tid);
-	reader->allocation_count += frame->type == SYSPROF_ALLOCATION;
 	if (parsed.event_type != SYSPROF_EVENT_TYPES) {
 		reader->event_types[parsed.event_type] = 0;
 		note_depth(reader, frame->pid, &parsed);
@@ -91,8 +101,9 @@ bool sysprof_make_event_types(struct sysprof_reader *reader)
 {
 	static const struct event_type event_types[SYSPROF_EVENT_TYPES] = {
 		[EVENT_TYPE_SAMPLES] = { "cpu" },
-		[EVENT_TYPE_ALLOCATED] = { "allocated", UNIT_BYTES },
-		[EVENT_TYPE_LEAKED] = { "leaked", UNIT_BYTES },
+		[EVENT_TYPE_ALLOCATED] = { "allocated", UNIT_BYTES, .heap_role = HEAP_ALLOCATED,
+					   .has_frees = true },
+		[EVENT_TYPE_LEAKED] = { "leaked", UNIT_BYTES, .heap_role = HEAP_LEAKED },
 		[EVENT_TYPE_ENTERED] = { "trace-enter" },
 		[EVENT_TYPE_LEFT] = { "trace-leave" },
 	};
@@ -203,21 +214,6 @@ static inline void set_chain(const struct sysprof_reader *reader,
 	sample->flags |= sample->ip ? SAMPLE_HAS_IP : 0;
 }
 
-// An allocation that was never freed makes two samples, so its frame is read twice.
-static enum sysprof_event_type next_use_of_allocation(struct sysprof_reader *reader,
-						      enum sysprof_event_type event_type)
-{
-	if (reader->repeats_as_leak) {
-		reader->repeats_as_leak = false;
-		return EVENT_TYPE_LEAKED;
-	}
-	uint64_t number = reader->allocations_passed++;
-	reader->repeats_frame = reader->repeats_as_leak =
-		number < reader->allocation_count &&
-		reader->never_freed[number / 8] >> number % 8 & 1;
-	return event_type;
-}
-
 bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *frame,
 			  struct arena *arena, struct event *event)
 {
@@ -230,8 +226,12 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 		return false;
 	}
 	struct parsed_sample parsed = parse(reader, frame);
-	if (frame->type == SYSPROF_ALLOCATION)
-		parsed.event_type = next_use_of_allocation(reader, parsed.event_type);
+	if (parsed.event_type == SYSPROF_EVENT_TYPES && parsed.address) {
+		sysprof_start_event(event, EVENT_FREE, frame);
+		event->tid = parsed.tid;
+		event->freed = parsed.address;
+		return true;
+	}
 	if (parsed.event_type == SYSPROF_EVENT_TYPES ||
 	    reader->event_types[parsed.event_type] == NONE)
 		return false;
@@ -239,7 +239,8 @@ bool sysprof_sample_event(struct sysprof_reader *reader, struct sysprof_frame *f
 	event->tid = parsed.tid;
 	struct sample *sample = &event->sample;
 	*sample = (struct sample){ .event_type = reader->event_types[parsed.event_type],
-				   .weight = parsed.weight };
+				   .weight = parsed.weight,
+				   .data_address = parsed.address };
 	if (unlikely(frame->type == SYSPROF_STACK_USER))
 		sysprof_set_stack(sample, &parsed.stack, reader->input->origin.arch, reader->swap,
 				  arena);
