@@ -94,8 +94,8 @@ def test_binary_overwritten_in_place_while_recording(chain, impostor, tmp_path):
     """It keeps its inode, and perf notes the new id."""
     program = place(chain, tmp_path / "prog")
     script = f"./prog 30; sleep 1.5; cp {impostor} prog; sleep 0.1"
-    _, (warning,) = stacks_and_warnings(record(tmp_path, "sh", "-c", script))
-    assert f"{program} was written to during the recording" in warning
+    stacks, (warning,) = stacks_and_warnings(record(tmp_path, "sh", "-c", script))
+    assert f"{program} has changed" in warning and share(stacks, "impostor") == 0
 
 
 def test_binary_written_while_recording_but_before_it_ran(chain, impostor, tmp_path):

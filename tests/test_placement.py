@@ -79,6 +79,28 @@ def test_generated_code_where_a_library_was_is_not_named_after_it(library, tmp_p
     assert leaf_after(library, tmp_path, whole, ("//anon", 0, 64 * MIB)).startswith("[anon]+")
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("case", ["whole", "linked", "listed", "unloaded"])
+def test_a_librarys_text_at_any_alignment(tmp_path, linker, case):
+    programs.need("ld." + linker)
+    flags = ["-O2", "-shared", "-fPIC", "-Dmain=unused", "-falign-functions=8192"]
+    library = build(tmp_path, "chain.c", *flags, f"-fuse-ld={linker}", name="libchain.so")
+    data, bias = PerfData(), 0x7F0000003000
+    if case == "linked":
+        data.map_program(build(tmp_path, "resident.c", library), 7)
+    (code,) = [segment for segment in programs.segments(library) if segment.is_code]
+    start, end = bias + code.address & -4096, bias + code.address + code.size + 4095 & -4096
+    leaf = bias + programs.symbols(library)["leaf"].address
+    copy = (start, end - start) if case == "whole" else (leaf & -4096, 4096)
+    when = {"time": 0} if case == "listed" else {}
+    size = copy[0] - start if case == "listed" else end - start
+    data.map(7, library, start, size, code.offset & -4096, **when)
+    data.map(7, "//anon", *copy, **when)
+    data.sample(7, chain=[USER, leaf])
+    (stack,) = folded(data.write(tmp_path / "perf.data"))
+    assert stack.split(";")[-1].startswith("[anon]+" if case == "unloaded" else "leaf")
+
+
 @pytest.mark.parametrize(
     "flags",
     ["-pie", "-no-pie", "-fuse-ld=lld", "-fuse-ld=gold", "-fuse-ld=mold", "-mcmodel=medium"],

@@ -34,7 +34,7 @@ static struct unspool_error *add(struct unspool_maps *maps, struct map map)
 	struct unspool_unwinder *unwinder = maps->unwinder;
 	struct event event = { .kind = EVENT_MAP, .pid = maps->pid, .map = map };
 	struct module *module =
-		modules_for_map(&unwinder->engine.modules, unwinder->kernel, maps->pid, &map);
+		modules_for_map(&unwinder->engine.modules, unwinder->kernel, maps->pid, 0, &map);
 	TRY_ALLOC(module);
 	uint64_t offset = module->kind == MODULE_ANONYMOUS ? map.start
 			  : module->kind == MODULE_VDSO	   ? 0

@@ -80,6 +80,7 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	if (unlikely(!pipeline->first_time || !engine->span.first)) {
 		pipeline->first_time = pipeline->first_time ? pipeline->first_time : event->time;
 		time_span_add(&engine->span, event->time);
+		system_note_sample_time(pipeline->system, event->time);
 	}
 	engine->span.last = MAX(engine->span.last, event->time);
 	if (unlikely(event->sample.event_type >= pipeline->event_types.count) &&

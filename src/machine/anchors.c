@@ -19,7 +19,7 @@ struct placing {
 static bool open_file(struct placing *placing)
 {
 	placing->module = modules_for_map(placing->system->modules, placing->kernel, placing->pid,
-					  &placing->map);
+					  0, &placing->map);
 	struct binary *binary = placing->module ? module_binary(placing->module) : NULL;
 	placing->elf = binary ? binary_elf(binary) : NULL;
 	return placing->module;

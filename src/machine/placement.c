@@ -1,11 +1,15 @@
 #include "machine/placement.h"
 
+#include "binary/elf/needed.h"
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
 
 #define HUGE_PAGE (2 * MIB)
 // A binary's variables are no more than this many mappings past its code.
 #define MAX_DATA_MAPPINGS 8
+// These bound the search for what keeps a library loaded.
+#define MAX_MAPPINGS_SEARCHED 1024
+#define MAX_DEPENDENCY_DEPTH 8
 // Of generations that inherit generated code from one another.
 #define LONGEST_ANCESTRY 16
 
@@ -27,20 +31,53 @@ static bool is_blank_memory(const struct module *module)
 		       : module->kind == MODULE_FILE && strstr(module->path, "/libhugetlbfs.tmp.");
 }
 
+// A file of the process that is linked to `library`, at best one that stays; NULL if none is.
+static const struct elf *dependent_of(struct space space, const struct elf *library)
+{
+	const struct elf *found = NULL;
+	const struct mapping *next = space_find_from(space, 0);
+	for (int i = 0; next && i < MAX_MAPPINGS_SEARCHED;
+	     i++, next = space_find_from(space, next->end)) {
+		struct binary *binary = is_file_code(next) ? module_binary(next->module) : NULL;
+		if (!binary || !elf_needs(binary_elf(binary), library))
+			continue;
+		found = binary_elf(binary);
+		if (elf_is_never_unloaded(found))
+			break;
+	}
+	return found;
+}
+
+static bool stays_loaded(struct space space, const struct elf *elf)
+{
+	for (int depth = 0; elf && depth < MAX_DEPENDENCY_DEPTH; depth++) {
+		if (elf_is_never_unloaded(elf))
+			return true;
+		elf = dependent_of(space, elf);
+	}
+	return false;
+}
+
 // Nothing records that a library was unloaded, and a JIT may get its addresses next. So it takes
-// the marks of huge pages, or a file that is never unloaded.
-static bool may_be_copy_of(const struct mapping *copy, const struct elf *elf)
+// the marks of huge pages, the very bounds of the code, or a file that is never unloaded.
+// `is_listed` says that the two are from one list of maps, so the file was still there.
+static bool may_be_copy_of(struct space space, const struct mapping *copy, const struct elf *elf,
+			   uint64_t start, uint64_t end, bool is_listed)
 {
 	return (copy->start % HUGE_PAGE == 0 && copy->end % HUGE_PAGE == 0) ||
-	       elf->type == ET_EXEC || elf_find_segment(elf, PT_INTERP);
+	       (copy->start == start && copy->end == end) || elf->type == ET_EXEC ||
+	       elf_find_segment(elf, PT_INTERP) ||
+	       (copy->start >= start && copy->end <= end &&
+		(is_listed || stays_loaded(space, elf)));
 }
 
 // The part of `copy` that has the addresses of a segment of code of the file that `neighbour` maps,
 // as a mapping of that file. It has no module if there is none.
-static struct mapping as_code_of(const struct mapping *neighbour, const struct mapping *copy)
+static struct mapping as_code_of(struct space space, const struct mapping *neighbour,
+				 const struct mapping *copy, bool is_listed)
 {
 	struct binary *binary = module_binary(neighbour->module);
-	if (!binary || !may_be_copy_of(copy, binary_elf(binary)))
+	if (!binary)
 		return (struct mapping){ 0 };
 	uint64_t file_start = neighbour->start - neighbour->offset;
 	vec_for_each(segment, &binary_elf(binary)->segments) {
@@ -50,7 +87,8 @@ static struct mapping as_code_of(const struct mapping *neighbour, const struct m
 		bool is_within = copy->start >= (first & ~(HUGE_PAGE - 1)) &&
 				 copy->end <= align_up(last, HUGE_PAGE);
 		if (segment->type != PT_LOAD || !(segment->flags & PF_X) || !is_within ||
-		    copy->start >= end || copy->end <= start)
+		    copy->start >= end || copy->end <= start ||
+		    !may_be_copy_of(space, copy, binary_elf(binary), start, end, is_listed))
 			continue;
 		start = MAX(start, copy->start);
 		return (struct mapping){ start, MIN(end, copy->end), start - file_start,
@@ -61,26 +99,28 @@ static struct mapping as_code_of(const struct mapping *neighbour, const struct m
 
 // The copy either replaces the file's code, or is listed after what is left of it. While it is
 // being filled it need not be executable.
-static struct mapping code_copied_to(struct space space, const struct mapping *copy)
+static struct mapping code_copied_to(struct space space, const struct mapping *copy, bool is_listed)
 {
 	const struct mapping *covered = space_find_from(space, copy->start);
 	if (is_file_code(covered) && covered->start < copy->end)
-		return as_code_of(covered, copy);
+		return as_code_of(space, covered, copy, false);
 	if (copy->is_data)
 		return (struct mapping){ 0 };
 	const struct mapping *last = space_find(space, copy->end - 1);
 	const struct mapping *neighbour =
 		is_of_file(last) ? last : space_find(space, copy->start - 1);
-	return is_of_file(neighbour) ? as_code_of(neighbour, copy) : (struct mapping){ 0 };
+	return is_of_file(neighbour) ? as_code_of(space, neighbour, copy, is_listed)
+				     : (struct mapping){ 0 };
 }
 
 // In the maps of a process that was running already, the copy can come before what is left.
-static struct mapping code_copied_before(struct space space, const struct mapping *rest)
+static struct mapping code_copied_before(struct space space, const struct mapping *rest,
+					 bool is_listed)
 {
 	const struct mapping *copy = space_find(space, rest->start - 1);
 	if (!copy || copy->is_data || copy->end != rest->start || !is_blank_memory(copy->module))
 		return (struct mapping){ 0 };
-	return as_code_of(rest, copy);
+	return as_code_of(space, rest, copy, is_listed);
 }
 
 bool placement_map(struct space_pool *pool, struct space *space, const struct event *event,
@@ -88,6 +128,7 @@ bool placement_map(struct space_pool *pool, struct space *space, const struct ev
 {
 	struct module *module = mapping.module;
 	struct mapping copied = { 0 };
+	bool is_listed = !event->time || event->map.was_there;
 	if (!module)
 		return space_map(pool, space, mapping);
 	if (unlikely(!module->kernel->first_map_time))
@@ -99,9 +140,9 @@ bool placement_map(struct space_pool *pool, struct space *space, const struct ev
 		if (!jit_announce_dump(module, event->time))
 			return false;
 	} else if (is_blank_memory(module)) {
-		copied = code_copied_to(*space, &mapping);
+		copied = code_copied_to(*space, &mapping, is_listed);
 	} else if (is_file_code(&mapping) && mapping.offset) {
-		copied = code_copied_before(*space, &mapping);
+		copied = code_copied_before(*space, &mapping, is_listed);
 	}
 	return space_map(pool, space, mapping) &&
 	       (!copied.module || space_map(pool, space, copied));

@@ -259,7 +259,8 @@ static bool apply_map(struct system *system, const struct event *event)
 			return true;
 	}
 	if (event->kind == EVENT_MAP) {
-		mapping.module = modules_for_map(system->modules, machine->kernel, event->pid, map);
+		mapping.module = modules_for_map(system->modules, machine->kernel, event->pid,
+						 event->time, map);
 		if (!mapping.module)
 			return false;
 		if (mapping.module->kind == MODULE_ANONYMOUS)
@@ -279,6 +280,13 @@ static void note_time(struct kernel *host, uint64_t time)
 {
 	host->earliest_time = host->earliest_time ? host->earliest_time : time;
 	host->latest_time = MAX(host->latest_time, time);
+}
+
+void system_note_sample_time(struct system *system, uint64_t time)
+{
+	struct kernel *host = system->machines.at[0].kernel;
+	if (!host->first_sample_time)
+		host->first_sample_time = time;
 }
 
 bool system_apply(struct system *system, const struct event *event)

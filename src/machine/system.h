@@ -57,6 +57,9 @@ void system_free(struct system *system);
 // Takes any event; most kinds change nothing. False if memory ran out.
 bool system_apply(struct system *system, const struct event *event) MUST_CHECK;
 
+// The first sample dates the maps that were there before the recording, which have no time.
+void system_note_sample_time(struct system *system, uint64_t time);
+
 // Pointers to machines and threads hold until the next call that changes the system.
 
 // A guest that the recording never described is the default guest. NULL if memory ran out.

@@ -4,6 +4,7 @@
 #include "base/sorted.h"
 #include "base/waiting.h"
 #include "profile/functions.h"
+#include "symbolize/returns.h"
 #include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
@@ -150,6 +151,7 @@ static bool list_new_frames(struct update *update)
 		return false;
 	for (; count; count--) {
 		const struct stack_frame *frame = &update->stacks->frames.at[names->frames.count];
+		returns_weigh(update->modules->all.at[frame->module], frame->offset, frame->flags);
 		uint64_t symbolized =
 			(uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
 		update->wanted.at[update->wanted.count++] =

@@ -4,6 +4,7 @@ library_sources += files(
   'jit.c',
   'kernel.c',
   'providers.c',
+  'returns.c',
   'symbolize.c',
   'table.c',
 )

@@ -66,6 +66,8 @@ void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
 		     struct symbolized *symbolized)
 {
 	*symbolized = (struct symbolized){ .frames = symbolized->frames };
+	if (unlikely(module->is_refuted))
+		return;
 	if (flags & FRAME_SYMBOLIC)
 		table_symbolize_key(module, offset, flags, symbolized);
 	else if (unlikely(module->held))

@@ -34,13 +34,14 @@ bool table_symbolize_key(const struct module *module, uint64_t offset, unsigned 
 }
 
 // A file that was stripped where the table was made is looked for again only if the user says
-// where. Otherwise each machine's own build of it would get a warning.
+// where, so that reading a packed file otherwise opens no binaries.
 static bool may_get_name(const struct module *module)
 {
 	const struct unspool_open_opts *options = module->modules->options;
+	bool has_places = (options->search && options->search[0]) || options->sysroot ||
+			  finder_can_download(module->modules->finder);
 	return table_module_awaits_file(module->table) ||
-	       (module->kind == MODULE_FILE && module->identity.build_id.size && options->search &&
-		options->search[0]);
+	       (module->kind == MODULE_FILE && module->identity.build_id.size && has_places);
 }
 
 static void symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,

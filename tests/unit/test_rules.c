@@ -40,7 +40,7 @@ static struct step_rule rule_at(unsigned byte, bool is_return)
 	assert_null(modules_init(&modules, &options));
 	char *path = realpath("/proc/self/exe", NULL);
 	struct module *module =
-		modules_for_map(&modules, kernel_new(&modules, &origin, MACHINE_HOST), 1,
+		modules_for_map(&modules, kernel_new(&modules, &origin, MACHINE_HOST), 1, 0,
 				&(struct map){ .path = path });
 	struct pc_key key = { .module = module->id, .arch = ARCH_X86_64, .is_return = is_return };
 	dl_iterate_phdr(find_offset, &key.offset);

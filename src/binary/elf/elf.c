@@ -136,7 +136,22 @@ static bool read_headers(struct elf *elf)
 	return is_elf;
 }
 
+// Maps tell of offsets in the larger file, so ours count from there too.
+static void count_from_outer_file(struct elf *elf)
+{
+	elf->bytes = elf->file.bytes;
+	vec_for_each(segment, &elf->segments)
+		segment->offset += elf->start;
+	vec_for_each(section, &elf->sections)
+		section->offset += elf->start;
+}
+
 struct elf *elf_open(const char *path, int *failure)
+{
+	return elf_open_at(path, 0, failure);
+}
+
+struct elf *elf_open_at(const char *path, uint64_t start, int *failure)
 {
 	struct mapped_file file;
 	if ((*failure = memory_note_if_exhausted(file_map(path, &file))))
@@ -149,10 +164,14 @@ struct elf *elf_open(const char *path, int *failure)
 	}
 	*elf = (struct elf){ .path = memory_copy_string(path),
 			     .file = file,
-			     .bytes = file.bytes,
+			     .bytes = bytes_from(file.bytes, start),
+			     .start = start,
 			     .stored_size = file.bytes.size };
-	if (read_headers(elf))
+	if (read_headers(elf)) {
+		if (start)
+			count_from_outer_file(elf);
 		return elf;
+	}
 	elf_close(elf);
 	*failure = ENOEXEC;
 	return NULL;

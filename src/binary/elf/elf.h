@@ -32,6 +32,7 @@ struct elf {
 	char *path;
 	struct mapped_file file; // unless it was opened from memory
 	struct bytes bytes;
+	uint64_t start; // of its header in `bytes`, from whose own start all offsets count
 	uint8_t *owned_bytes;
 	uint64_t stored_size; // of the file that it came from, which bounds what may be expanded
 	_Atomic uint64_t expanded_size; // of its compressed sections, so far
@@ -48,6 +49,8 @@ struct elf {
 
 // NULL with `*failure` set to an errno value, which is ENOEXEC for a file that is not ELF.
 struct elf *elf_open(const char *path, int *failure);
+// The same for one that starts at `start` in a larger file.
+struct elf *elf_open_at(const char *path, uint64_t start, int *failure);
 // Takes over `bytes`, which came from the heap, even on failure. `name` stands in for a path.
 struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size);
 // An ELF file that is compressed as a whole, and is all or part of a file of `stored_size` bytes.

@@ -32,8 +32,8 @@ static enum likeness judge_at_recorded_path(const struct hunt *hunt, const struc
 	const struct wanted_file *wanted = hunt->wanted;
 	if (wanted->build_id.size)
 		return finder_judge_copy(wanted, elf);
-	if (*hunt->root) // the user vouches for it
-		return FILE_SAME;
+	if (*hunt->root)
+		return finder_judge_under_root(wanted, elf);
 	if (hunt->path != wanted->path) // it was deleted, so this is its successor
 		return FILE_DIFFERS;
 	return wanted->inode ? finder_judge_in_place(wanted, elf) : FILE_UNCHECKED;
@@ -43,11 +43,17 @@ static bool try_recorded_path(struct hunt *hunt)
 {
 	const struct wanted_file *wanted = hunt->wanted;
 	const char *slash = *hunt->root && hunt->path[0] != '/' ? "/" : "";
-	struct elf *elf = finder_open(hunt->finder, "%s%s%s", hunt->root, slash, hunt->path);
+	AUTO_FREE char *path = memory_format("%s%s%s", hunt->root, slash, hunt->path);
+	struct elf *elf = path ? finder_open_mapped(hunt->finder, path, wanted->map_offset) : NULL;
+	int failure;
+	// A root may be made of links to this machine's files, which only an id makes safe.
+	if (!elf && path && *hunt->root && wanted->build_id.size)
+		elf = with_build_id(elf_open(path, &failure), &wanted->build_id);
 	if (!elf)
 		return false;
 	enum likeness likeness = judge_at_recorded_path(hunt, elf);
-	if (likeness == FILE_UNCHECKED && wanted->is_from_elsewhere && wanted->inode)
+	if (likeness == FILE_UNCHECKED && !*hunt->root && wanted->is_from_elsewhere &&
+	    wanted->inode)
 		finder_note(hunt->finder,
 			    "%s was recorded on another machine with no build id; this machine's "
 			    "file is used, and may not be the same",
@@ -76,8 +82,9 @@ static bool try_process(struct hunt *hunt)
 	int32_t pid = wanted->pid;
 	if (pid <= 0 || (wanted->is_from_elsewhere && !wanted->build_id.size))
 		return false;
-	return take_from_process(hunt, finder_open(hunt->finder, "/proc/%" PRId32 "/root%s", pid,
-						   hunt->path)) ||
+	AUTO_FREE char *inside = memory_format("/proc/%" PRId32 "/root%s", pid, hunt->path);
+	return (inside && take_from_process(hunt, finder_open_mapped(hunt->finder, inside,
+								     wanted->map_offset))) ||
 	       take_from_process(hunt, finder_open(hunt->finder, "/proc/%" PRId32 "/exe", pid)) ||
 	       take_from_process(
 		       hunt,
@@ -90,7 +97,7 @@ static bool try_search_by_name(struct hunt *hunt)
 {
 	AUTO_VEC struct found_paths paths = search_by_name(hunt->finder->search, hunt->path);
 	vec_for_each(path, &paths) {
-		struct elf *elf = finder_open(hunt->finder, "%s", *path);
+		struct elf *elf = finder_open_mapped(hunt->finder, *path, hunt->wanted->map_offset);
 		if (elf && !elf_is_file(elf, &hunt->refused) && !finder_is_debug_only(elf) &&
 		    finder_judge_copy(hunt->wanted, elf) != FILE_DIFFERS)
 			return (hunt->found = elf);
@@ -146,6 +153,7 @@ enum find_result finder_find(struct finder *finder, const struct wanted_file *wa
 	}
 	if (!hunt.path || (wanted->needs_build_id && !wanted->build_id.size))
 		return FIND_MISSING;
+	finder_add_root(finder, hunt.root);
 	struct wanted_file without_id = *wanted;
 	without_id.build_id = (struct build_id){ 0 };
 	if (try_recorded_path(&hunt) && !*hunt.root && !is_id_trusted(&hunt, &without_id)) {

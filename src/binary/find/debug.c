@@ -1,6 +1,7 @@
 // Finding debug files.
 #include <errno.h>
 #include <libdeflate.h>
+#include <unistd.h>
 
 #include "binary/find/internal.h"
 
@@ -263,7 +264,8 @@ static struct elf *open_mini_debug_info(struct finder *finder, const struct elf 
 static char *root_of(const struct finder *finder, const struct elf *elf, const char *path)
 {
 	size_t length = strlen(elf->path) - strlen(path);
-	if (path[0] == '/' && ends_with(elf->path, path) && length)
+	bool is_gone = process_root_length(elf->path) && access(elf->path, F_OK) != 0;
+	if (path[0] == '/' && ends_with(elf->path, path) && length && !is_gone)
 		return memory_format("%.*s", (int)length, elf->path);
 	return memory_copy_string(finder->sysroot);
 }

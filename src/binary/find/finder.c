@@ -1,8 +1,11 @@
 // The finder itself, and its ways to open a file.
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "binary/elf/zip.h"
 #include "binary/find/internal.h"
 
 // A mistyped one would otherwise show only as missing names.
@@ -13,12 +16,57 @@ static void check_folder(struct finder *finder, const char *folder)
 		finder_note(finder, "%s: %s", folder, strerror(errno));
 }
 
+static bool is_same_place(const char *a, const char *b)
+{
+	struct stat x, y;
+	return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+// However it is spelled, this machine's root vouches for nothing.
+static bool is_own_root(const char *root)
+{
+	AUTO_FREE char *real = realpath(root, NULL);
+	return same_string(real, "/") && is_same_place(root, "/");
+}
+
+void finder_add_root(struct finder *finder, const char *root)
+{
+	pthread_mutex_lock(&finder->lock);
+	if (*root)
+		strings_add(&finder->roots, root);
+	pthread_mutex_unlock(&finder->lock);
+}
+
+// 0 if `path` is below no root but this machine's.
+static size_t root_length(struct finder *finder, const char *path)
+{
+	size_t longest = process_root_length(path);
+	pthread_mutex_lock(&finder->lock);
+	for (size_t i = 0; i < finder->roots.all.count; i++) {
+		const char *root = strings_at(&finder->roots, i);
+		size_t length = strlen(root);
+		if (length && starts_with(path, root) &&
+		    (path[length] == '/' || root[length - 1] == '/'))
+			longest = MAX(longest, length);
+	}
+	pthread_mutex_unlock(&finder->lock);
+	return longest;
+}
+
+char *finder_resolve(struct finder *finder, const char *path)
+{
+	size_t length = root_length(finder, path);
+	return length ? resolve_in_root(path, length) : realpath(path, NULL);
+}
+
 struct finder *finder_new(const struct finder_options *options)
 {
 	struct finder *finder = NEW(struct finder);
 	if (!finder)
 		return NULL;
-	finder->sysroot = options->sysroot ? options->sysroot : "";
+	finder->sysroot =
+		options->sysroot && !is_own_root(options->sysroot) ? options->sysroot : "";
+	finder_add_root(finder, finder->sysroot);
 	if (options->sysroot)
 		check_folder(finder, options->sysroot);
 	for (const char *const *folder = options->search; folder && *folder; folder++)
@@ -40,10 +88,16 @@ void finder_free(struct finder *finder)
 	vec_free(&finder->binaries);
 	table_free(&finder->by_inode);
 	strings_free(&finder->debug_folders);
+	strings_free(&finder->roots);
 	strings_free(&finder->notes);
 	search_index_free(finder->search);
 	debuginfod_free(finder->debuginfod);
 	free(finder);
+}
+
+bool finder_can_download(const struct finder *finder)
+{
+	return finder->debuginfod;
 }
 
 void finder_show_progress(struct finder *finder, const struct notifier *notifier)
@@ -57,7 +111,8 @@ static struct binary *find_or_add(struct finder *finder, struct elf *elf, const 
 	const struct mapped_file *file = &elf->file;
 	uint64_t hash = hash_mix(hash_u64(file->device), file->inode);
 	table_for_each_match(index, &finder->by_inode, hash) {
-		if (elf_is_file(binary_elf(finder->binaries.at[index]), file)) {
+		const struct elf *known = binary_elf(finder->binaries.at[index]);
+		if (elf_is_file(known, file) && known->start == elf->start) {
 			elf_close(elf);
 			return finder->binaries.at[index];
 		}
@@ -108,6 +163,35 @@ static struct elf *open_maybe_compressed(struct finder *finder, const char *path
 	return elf;
 }
 
+// Passes `elf` on, which may be NULL, as if it had been opened by `path`.
+static struct elf *with_path(struct elf *elf, const char *path)
+{
+	char *copy = elf ? memory_copy_string(path) : NULL;
+	if (!copy) {
+		elf_close(elf);
+		return NULL;
+	}
+	free(elf->path);
+	elf->path = copy;
+	return elf;
+}
+
+static struct elf *open_resolved(struct finder *finder, const char *path, uint64_t offset)
+{
+	int failure;
+	struct elf *elf = open_maybe_compressed(finder, path, &failure);
+	return !elf && failure == ENOEXEC && offset ? elf_open_in_zip(path, offset) : elf;
+}
+
+struct elf *finder_open_mapped(struct finder *finder, const char *path, uint64_t offset)
+{
+	size_t length = root_length(finder, path);
+	if (!length)
+		return open_resolved(finder, path, offset);
+	AUTO_FREE char *real = resolve_in_root(path, length);
+	return real ? with_path(open_resolved(finder, real, offset), path) : NULL;
+}
+
 struct elf *finder_open(struct finder *finder, const char *format, ...)
 {
 	CLEANUP(text_free) struct text path = { 0 };
@@ -115,8 +199,7 @@ struct elf *finder_open(struct finder *finder, const char *format, ...)
 	va_start(arguments, format);
 	text_format_list(&path, format, arguments);
 	va_end(arguments);
-	int failure;
-	return text_string(&path) ? open_maybe_compressed(finder, path.at, &failure) : NULL;
+	return text_string(&path) ? finder_open_mapped(finder, path.at, 0) : NULL;
 }
 
 struct elf *finder_open_system_link(struct finder *finder, const char *root,
@@ -176,7 +259,13 @@ char *finder_locate(struct finder *finder, const char *root, const char *path)
 	if (found.count)
 		return memory_copy_string(found.at[0]);
 	struct stat status;
+	finder_add_root(finder, root ? root : "");
 	char *rooted = memory_format("%s%s", root ? root : finder->sysroot, path);
+	size_t length = rooted ? root_length(finder, rooted) : 0;
+	if (length) {
+		AUTO_FREE char *unresolved = rooted;
+		rooted = resolve_in_root(unresolved, length);
+	}
 	if (!rooted || (stat(rooted, &status) == 0 && S_ISREG(status.st_mode)))
 		return rooted;
 	free(rooted);
@@ -202,19 +291,29 @@ struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 	return NULL;
 }
 
-struct binary *finder_open_held(struct finder *finder, int fd, const char *path,
-				const struct build_id *build_id)
+// The path by which we reach a process's file: through its root, if it is in a container.
+static char *path_from_here(const struct wanted_file *wanted)
 {
-	struct elf *elf = finder_open(finder, "/proc/self/fd/%d", fd);
-	elf = build_id->size ? with_build_id(elf, build_id) : elf;
-	char *lasting_path = elf ? memory_copy_string(path) : NULL;
-	if (!lasting_path) {
-		elf_close(elf);
-		return NULL;
-	}
-	free(elf->path);
-	elf->path = lasting_path; // related files are looked for beside it
-	return binary_new(elf, path, finder);
+	char root[32], mounts[32];
+	snprintf(root, sizeof root, "/proc/%" PRId32 "/root", wanted->pid);
+	snprintf(mounts, sizeof mounts, "/proc/%" PRId32 "/ns/mnt", wanted->pid);
+	AUTO_FREE char *inside = memory_format("%s%s", root, wanted->path);
+	bool is_contained =
+		inside && access(inside, F_OK) == 0 &&
+		!(is_same_place(root, "/") && is_same_place(mounts, "/proc/self/ns/mnt"));
+	return memory_copy_string(is_contained ? inside : wanted->path);
+}
+
+struct binary *finder_open_held(struct finder *finder, int fd, const struct wanted_file *wanted)
+{
+	char link[32];
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+	struct elf *elf = finder_open_mapped(finder, link, wanted->map_offset);
+	elf = wanted->build_id.size ? with_build_id(elf, &wanted->build_id) : elf;
+	// Debug files are looked for beside this path, and under its root.
+	AUTO_FREE char *path = path_from_here(wanted);
+	elf = with_path(elf, path ? path : wanted->path);
+	return elf ? binary_new(elf, wanted->path, finder) : NULL;
 }
 
 static struct elf *open_own_vdso(void)

@@ -23,6 +23,7 @@ struct wanted_file {
 	int32_t pid;				  // of a process that mapped it
 	uint64_t map_start, map_size, map_offset; // where that process had its code
 	uint64_t began, finished;		  // the recording, in nanoseconds since 1970
+	uint64_t mapped_by; // by then it had been mapped, if that was on this machine
 	bool is_from_this_machine, is_from_elsewhere;
 	bool needs_build_id; // the path alone says too little, as of a kernel
 	bool is_local_only;  // not worth a download
@@ -45,10 +46,9 @@ struct binary *finder_find_by_build_id(struct finder *finder, const struct build
 // A file that the user named, so neither checked nor under the sysroot.
 struct unspool_error *finder_open_path(struct finder *finder, const char *path,
 				       struct binary **binary) MUST_CHECK;
-// A file that a recorder holds open as `fd`, and that was mapped as `path`. NULL if it is no
-// binary, or lacks the build id, if one is given. Unlike the others, the caller frees it.
-struct binary *finder_open_held(struct finder *finder, int fd, const char *path,
-				const struct build_id *build_id);
+// A file that a recorder holds open as `fd`. NULL if it is no binary, or lacks the build id, if one
+// is wanted. Unlike the others, the caller frees it.
+struct binary *finder_open_held(struct finder *finder, int fd, const struct wanted_file *wanted);
 // `is_running_kernel` lets our own vDSO stand in if the recording has no build id to check it by.
 enum find_result finder_find_vdso(struct finder *finder, const struct build_id *build_id,
 				  bool is_running_kernel, struct binary **binary);
@@ -56,6 +56,9 @@ enum find_result finder_find_vdso(struct finder *finder, const struct build_id *
 // Whether the very file that ran was written to after `time`, but before the recording was over.
 bool finder_was_written_since(const struct wanted_file *wanted, const struct elf *elf,
 			      uint64_t time);
+
+// Whether nothing proves `elf` to be the file that ran, although nothing spoke against it.
+bool finder_is_unproven(const struct wanted_file *wanted, const struct elf *elf);
 
 // Whether a file has the symbols of some code but not its bytes. Its file offsets mean nothing.
 bool finder_is_debug_only(const struct elf *elf);
@@ -68,6 +71,7 @@ char *finder_locate(struct finder *finder, const char *root, const char *path);
 // caller frees it. NULL if there is no cache or no id.
 char *finder_cache_path(const struct build_id *build_id, const char *file);
 
+bool finder_can_download(const struct finder *finder);
 // Reports on any download in progress.
 void finder_show_progress(struct finder *finder, const struct notifier *notifier);
 

@@ -47,12 +47,25 @@ static bool is_same_inode(const struct wanted_file *wanted, const struct elf *el
 }
 
 // A time in the future says only that some clock is wrong.
+static bool is_after_mapping(const struct wanted_file *wanted, struct timespec when)
+{
+	uint64_t time = nanoseconds(when);
+	return ((wanted->finished && time > wanted->finished) ||
+		(wanted->mapped_by && time > wanted->mapped_by)) &&
+	       time <= time_by(CLOCK_REALTIME);
+}
+
 static bool was_overwritten(const struct wanted_file *wanted, const struct elf *elf)
 {
 	struct stat status;
-	return wanted->finished && stat(elf->path, &status) == 0 &&
-	       nanoseconds(status.st_mtim) > wanted->finished &&
-	       nanoseconds(status.st_mtim) <= time_by(CLOCK_REALTIME);
+	return stat(elf->path, &status) == 0 && is_after_mapping(wanted, status.st_mtim);
+}
+
+// `cp -p` hides its write but for this time, which a rename or a chmod sets as well.
+static bool may_be_overwritten(const struct wanted_file *wanted, const struct elf *elf)
+{
+	struct stat status;
+	return stat(elf->path, &status) == 0 && is_after_mapping(wanted, status.st_ctim);
 }
 
 bool finder_was_written_since(const struct wanted_file *wanted, const struct elf *elf,
@@ -80,7 +93,7 @@ static bool fits_map_with_pages(const struct wanted_file *wanted, const struct e
 		lowest = MIN(lowest, segment->address & ~(page - 1));
 		highest = MAX(highest, align_up(segment->address + segment->memory_size, page));
 	}
-	return !wanted->map_offset && size == highest - lowest;
+	return wanted->map_offset == elf->start && size == highest - lowest;
 }
 
 static bool fits_map(const struct wanted_file *wanted, const struct elf *elf)
@@ -112,8 +125,28 @@ enum likeness finder_judge_in_place(const struct wanted_file *wanted, const stru
 {
 	if (wanted->build_id.size || !wanted->inode || !is_this_machine(wanted, elf))
 		return finder_judge_copy(wanted, elf);
-	return is_same_inode(wanted, elf) && !was_overwritten(wanted, elf) ? FILE_SAME
-									   : FILE_DIFFERS;
+	if (!is_same_inode(wanted, elf) || was_overwritten(wanted, elf))
+		return FILE_DIFFERS;
+	return may_be_overwritten(wanted, elf) && wanted->map_size && !fits_map(wanted, elf)
+		       ? FILE_DIFFERS
+		       : FILE_SAME;
+}
+
+static bool is_original(const struct wanted_file *wanted, const struct elf *elf)
+{
+	return wanted->inode && is_this_machine(wanted, elf) && is_same_inode(wanted, elf);
+}
+
+enum likeness finder_judge_under_root(const struct wanted_file *wanted, const struct elf *elf)
+{
+	return is_original(wanted, elf) ? finder_judge_in_place(wanted, elf)
+					: finder_judge_copy(wanted, elf);
+}
+
+bool finder_is_unproven(const struct wanted_file *wanted, const struct elf *elf)
+{
+	return !wanted->build_id.size &&
+	       (!is_original(wanted, elf) || may_be_overwritten(wanted, elf));
 }
 
 // A map has an inode or a build id. With both, the id is one that perf read from the path when the
@@ -122,9 +155,12 @@ enum id_source finder_source_of_id(const struct wanted_file *wanted, const struc
 {
 	struct stat status;
 	if (!wanted->build_id.size || !wanted->inode || !wanted->device || !wanted->began ||
-	    !wanted->is_from_this_machine || is_same_inode(wanted, elf) ||
-	    stat(elf->path, &status) != 0)
+	    !wanted->is_from_this_machine || stat(elf->path, &status) != 0)
 		return ID_OF_MAPPED_FILE;
+	if (is_same_inode(wanted, elf))
+		return wanted->mapped_by && finder_was_written_since(wanted, elf, wanted->mapped_by)
+			       ? ID_OF_OTHER_FILE
+			       : ID_OF_MAPPED_FILE;
 	uint64_t span = wanted->finished - wanted->began;
 	bool came_meanwhile = nanoseconds(status.st_mtim) - wanted->began <= span ||
 			      nanoseconds(status.st_ctim) - wanted->began <= span;

@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "binary/find/debuginfod.h"
 #include "binary/find/finder.h"
+#include "binary/find/roots.h"
 #include "binary/find/search_index.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -17,6 +18,7 @@ struct finder {
 	VEC(struct binary *) binaries;
 	struct table by_inode;
 	struct strings debug_folders;
+	struct strings roots; // the sysroot and those of guests
 	struct strings notes;
 	size_t notes_told;
 };
@@ -24,8 +26,15 @@ struct finder {
 // Takes over `elf`, and gives the one binary for its file. `path` is the recorded one.
 enum find_result finder_adopt(struct finder *finder, struct elf *elf, const char *path,
 			      struct binary **binary);
+// Has the links below `root` resolve inside it from now on.
+void finder_add_root(struct finder *finder, const char *root);
+// As realpath(), but a path below a root stays inside it.
+char *finder_resolve(struct finder *finder, const char *path);
 // Opens the ELF file whose path the arguments make; it may be compressed as a whole.
 struct elf *finder_open(struct finder *finder, const char *format, ...) PRINTF_LIKE(2, 3);
+// Opens the file at `path` that has the code which is mapped from `offset`: itself, or a library
+// that it stores, if it is a zip.
+struct elf *finder_open_mapped(struct finder *finder, const char *path, uint64_t offset);
 // Opens what a system's .build-id folder, under `root`, has for an id. `suffix` is "" or ".debug".
 struct elf *finder_open_system_link(struct finder *finder, const char *root,
 				    const struct build_id *id, const char *suffix);
@@ -64,6 +73,9 @@ enum likeness {
 enum likeness finder_judge_in_place(const struct wanted_file *wanted, const struct elf *elf);
 // Judges a copy, which has lost its inode and its times.
 enum likeness finder_judge_copy(const struct wanted_file *wanted, const struct elf *elf);
+
+// Judges the file below a sysroot, which is a copy unless it has the inode.
+enum likeness finder_judge_under_root(const struct wanted_file *wanted, const struct elf *elf);
 
 enum id_source {
 	ID_OF_MAPPED_FILE,

@@ -15,7 +15,7 @@ static struct elf *if_related(const struct related_file *related, struct elf *el
 // A relative name counts from where the file really is, and not from a .build-id link to it.
 static struct elf *open_beside(struct finder *finder, const struct related_file *related)
 {
-	AUTO_FREE char *real = realpath(related->beside->path, NULL);
+	AUTO_FREE char *real = finder_resolve(finder, related->beside->path);
 	const char *paths[] = { real ? real : "", related->beside->path };
 	const char *names[] = { related->name, base_name(related->name) };
 	struct elf *elf = NULL;
@@ -37,11 +37,20 @@ static struct elf *open_as_named(struct finder *finder, const struct related_fil
 				      related->folder, related->name));
 }
 
+static struct elf *open_in_container(struct finder *finder, const struct related_file *related)
+{
+	const char *path = related->beside ? related->beside->path : "";
+	AUTO_FREE char *root = memory_format("%.*s", (int)process_root_length(path), path);
+	return root && *root ? open_as_named(finder, related, root) : NULL;
+}
+
 struct elf *finder_open_related(struct finder *finder, const struct related_file *related)
 {
 	if (!finder)
 		return NULL;
-	struct elf *elf = open_as_named(finder, related, finder->sysroot);
+	struct elf *elf = open_in_container(finder, related);
+	if (!elf)
+		elf = open_as_named(finder, related, finder->sysroot);
 	if (!elf && *finder->sysroot) // a cross build leaves its files on this machine
 		elf = open_as_named(finder, related, "");
 	if (!elf && related->beside)

@@ -1,5 +1,7 @@
 #include "binary/find/sources.h"
 
+#include "binary/find/roots.h"
+
 #define MAX_FILE_SIZE (256 * MIB)
 #define MAX_LINE_SIZE 1000
 #define TAB_WIDTH 8
@@ -62,8 +64,9 @@ static bool open_source(const struct sources *sources, const char *path, struct 
 	for (const char *const *folder = sources->folders; folder && *folder; folder++)
 		if (try_folder(source, *folder, path))
 			return true;
-	return (sources->sysroot &&
-		try_path(source, memory_format("%s/%s", sources->sysroot, path))) ||
+	AUTO_FREE char *rooted =
+		sources->sysroot ? memory_format("%s/%s", sources->sysroot, path) : NULL;
+	return (rooted && try_path(source, resolve_in_root(rooted, strlen(sources->sysroot)))) ||
 	       try_path(source, memory_copy_string(path));
 }
 

@@ -36,6 +36,7 @@ struct kernel {
 	// If addresses are hidden from perf, it records no such map. This stands in for the image.
 	struct module unmapped;
 	_Atomic uint64_t first_map_time;     // 0 if none has a time
+	_Atomic uint64_t first_sample_time;  // 0 until there is one
 	uint64_t earliest_time, latest_time; // of the host's maps and exits
 
 	struct once running_once;

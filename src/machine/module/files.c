@@ -2,6 +2,27 @@
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
 #include "machine/module/foreign.h"
+#include "os/proc.h"
+
+// How far perf's clock may be behind the system's.
+#define MAX_CLOCK_LAG (NS_PER_SECOND / 2)
+
+// The events' clock starts at boot, so unlike the times of the recording's file it survives a copy
+// or a pipe. If they are of an earlier boot, or the machine has slept since, the result is merely
+// later than it need be. 0 if nothing is known.
+static uint64_t mapped_by(const struct module *module)
+{
+	uint64_t time = module->first_map_time > 1 ? module->first_map_time
+						   : module->kernel->first_sample_time;
+	if (!time || module->kernel->machine != MACHINE_HOST)
+		return 0;
+	// perf's own clock runs like the raw one, but -k may have chosen the other.
+	uint64_t uptime = MIN(kernel_time_by(CLOCK_MONOTONIC), kernel_time_by(CLOCK_MONOTONIC_RAW));
+	if (time > uptime)
+		return 0;
+	uint64_t age = uptime - time;
+	return time_by(CLOCK_REALTIME) - age + age / CLOCK_DRIFT_DIVISOR + MAX_CLOCK_LAG;
+}
 
 static struct wanted_file wanted_for(const struct module *module)
 {
@@ -19,9 +40,12 @@ static struct wanted_file wanted_for(const struct module *module)
 		.pid = is_guest ? 0 : module->pid,
 		.map_start = module->code_start,
 		.map_size = module->code_size,
-		.map_offset = module->code_offset,
+		.map_offset = module->table && module->table->segment_count
+				      ? module->table->segments[0].offset
+				      : module->code_offset,
 		.began = kernel->origin->began,
 		.finished = kernel->origin->finished,
+		.mapped_by = identity->inode ? mapped_by(module) : 0,
 		.is_from_this_machine = is_here,
 		.is_from_elsewhere = !is_here && (is_guest || kernel->origin->hostname),
 		.needs_build_id = (is_guest && !kernel->root) ||
@@ -63,8 +87,19 @@ struct binary *module_binary(struct module *module)
 	return module->binary;
 }
 
+bool module_is_unproven(struct module *module)
+{
+	if (module->kind != MODULE_FILE || module->identity.build_id.size || module->table ||
+	    module->held || !module_binary(module))
+		return false;
+	struct wanted_file wanted = wanted_for(module);
+	return finder_is_unproven(&wanted, binary_elf(module->binary));
+}
+
 enum find_result module_find_result(struct module *module)
 {
+	if (module->is_refuted)
+		return FIND_CHANGED;
 	const struct table_module *table = module->table;
 	enum table_outcome outcome = table ? table->outcome : OUTCOME_UNKNOWN;
 	if ((outcome == OUTCOME_UNKNOWN || table_module_awaits_file(table)) &&
@@ -113,8 +148,9 @@ struct binary *module_address_of(struct module *module, uint64_t offset, uint64_
 		*address = first ? first->address + offset : 0;
 		return first ? binary : NULL;
 	}
-	if (elf_address_of_offset(elf, offset, address) ||
-	    (module->table && table_module_address_of(module->table, offset, address)) ||
+	// The table goes first, since its offsets may be those of a zip that held the file.
+	if ((module->table && table_module_address_of(module->table, offset, address)) ||
+	    elf_address_of_offset(elf, offset, address) ||
 	    address_by_code_map(module, elf, offset, address))
 		return binary;
 	*address = offset - ZERO_FILLED_OFFSET;
@@ -144,7 +180,10 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 		if (!module->is_sampled || !once_is_done(&module->binary_once))
 			continue;
 		note_if_written_while_recording(module);
-		if (module->found != FIND_CHANGED || module->kind == MODULE_KERNEL_IMAGE ||
+		// A table that has its names only looked for more.
+		bool is_named = module->table && module->table->outcome == OUTCOME_FOUND;
+		if ((module->found != FIND_CHANGED && !module->is_refuted) || is_named ||
+		    module->kind == MODULE_KERNEL_IMAGE ||
 		    strings_find(&told, module->path) != NONE)
 			continue;
 		strings_add(&told, module->path);

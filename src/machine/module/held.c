@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "binary/elf/copy.h"
+#include "os/proc.h"
 
 #define MAX_COPY_BYTES (64 * MIB)
 #define MAX_TOTAL_COPY_BYTES (128 * MIB)
@@ -12,11 +13,15 @@
 #define IDLE_TICKS_OF_COPY 2
 #define IDLE_TICKS_OF_INSTALLED 25
 
+// This stands for any version that was written over before we could read it.
+#define LOST_VERSION 1
+
 struct held_file {
 	pthread_rwlock_t lock;	 // It is read-locked to look into the binary.
 	struct binary *binary;	 // It is unloaded unless `is_loaded`.
 	struct binary *previous; // An unwinder may still look at this one until the next tick.
 	bool is_loaded, is_installed, is_leaving;
+	bool is_torn; // It was written to while we copied it.
 	uint64_t copied_bytes, last_used, version;
 };
 
@@ -41,10 +46,15 @@ static uint64_t version_of(const struct stat *status)
 	return hash_mix(hash_u64(nanoseconds(status->st_mtim)), status->st_size);
 }
 
-uint64_t held_version(int fd)
+uint64_t held_version_at(int fd, uint64_t time)
 {
 	struct stat status;
-	return fstat(fd, &status) == 0 ? version_of(&status) : 0;
+	if (fstat(fd, &status) != 0)
+		return 0;
+	// In this order, a delay between the two readings errs towards trusting the file.
+	uint64_t age = kernel_time_by(CLOCK_MONOTONIC) - time, now = time_by(CLOCK_REALTIME);
+	uint64_t written = nanoseconds(status.st_mtim);
+	return time && written > now - age && written <= now ? LOST_VERSION : version_of(&status);
 }
 
 static bool is_at_its_path(const struct module *module, const struct binary *binary,
@@ -85,10 +95,14 @@ static uint64_t copy_file(struct holdings *holdings, struct elf *elf, int fd, bo
 	return size;
 }
 
-static void load(struct module *module, int fd, bool is_early)
+static void load(struct module *module, int32_t pid, const struct map *map)
 {
-	struct binary *binary = finder_open_held(module->modules->finder, fd, module->path,
-						 &module->identity.build_id);
+	int fd = map->file;
+	struct wanted_file wanted = { .path = module->path,
+				      .build_id = module->identity.build_id,
+				      .pid = pid,
+				      .map_offset = map->offset };
+	struct binary *binary = finder_open_held(module->modules->finder, fd, &wanted);
 	if (!binary || !add_held_file(module)) {
 		binary_free(binary);
 		return;
@@ -96,11 +110,12 @@ static void load(struct module *module, int fd, bool is_early)
 	struct holdings *holdings = module->modules->holdings;
 	struct held_file *held = module->held;
 	pthread_rwlock_wrlock(&held->lock);
-	held->version = held_version(fd);
+	held->version = module->version ? module->version : held_version_at(fd, 0);
 	held->is_installed = is_installed(module, binary);
 	if (!held->is_installed)
 		held->copied_bytes =
-			copy_file(holdings, (struct elf *)binary_elf(binary), fd, is_early);
+			copy_file(holdings, (struct elf *)binary_elf(binary), fd, map->was_there);
+	held->is_torn = module->version && held_version_at(fd, 0) != module->version;
 	held->previous = held->binary;
 	held->binary = module->binary = binary;
 	held->is_loaded = true;
@@ -110,14 +125,19 @@ static void load(struct module *module, int fd, bool is_early)
 	holdings->loaded.at[holdings->loaded.count++] = module;
 }
 
-void held_take(struct module *module, int fd, bool is_early)
+void held_take(struct module *module, int32_t pid, const struct map *map)
 {
-	if (module->held && module->held->is_loaded) {
+	if (module->version == LOST_VERSION) {
+		if (once_begin(&module->binary_once)) {
+			module->found = FIND_CHANGED;
+			once_end(&module->binary_once);
+		}
+	} else if (module->held && module->held->is_loaded) {
 		module->held->last_used = module->modules->holdings->tick;
 	} else if (module->held) {
-		load(module, fd, is_early);
+		load(module, pid, map);
 	} else if (!module->is_sampled && once_begin(&module->binary_once)) {
-		load(module, fd, is_early);
+		load(module, pid, map);
 		if (module->held)
 			once_end(&module->binary_once);
 		else // The finder may yet find it elsewhere.
@@ -234,7 +254,7 @@ void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
 	pthread_rwlock_rdlock(&module->held->lock);
 	if (!recall(holdings, &frame, symbolized)) {
 		*symbolized = (struct symbolized){ .frames = symbolized->frames };
-		if (module->held->is_loaded && is_intact(module)) {
+		if (module->held->is_loaded && !module->held->is_torn && is_intact(module)) {
 			look_up(module, offset, flags, symbolized);
 			keep(holdings, &frame, symbolized);
 		}

@@ -11,11 +11,11 @@
 typedef void frame_lookup(struct module *module, uint64_t offset, unsigned flags,
 			  struct symbolized *symbolized);
 
-// Takes the file that a recorder has open as `fd`, unless the module has its file already.
-// `is_early` says that it was mapped before the recording began.
-void held_take(struct module *module, int fd, bool is_early);
-// Tells versions of a file apart that have no build id and the same inode; 0 if it is gone.
-uint64_t held_version(int fd);
+// Takes the file that a recorder has open for `map`, unless the module has its file already.
+void held_take(struct module *module, int32_t pid, const struct map *map);
+// Tells versions of a file apart that have no build id and the same inode: gives that which was
+// mapped at `time`, or the present one if that is 0.
+uint64_t held_version_at(int fd, uint64_t time);
 void held_free(struct modules *modules);
 
 // For a module with `held`. The strings last as long as the modules do.

@@ -1,5 +1,6 @@
 #include "machine/module/module.h"
 
+#include "binary/elf/zip.h"
 #include "machine/guests.h"
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
@@ -98,7 +99,7 @@ static bool is_same_module(const struct module *a, const struct module *b)
 	return a->path == b->path && a->kind == b->kind && a->kernel == b->kernel &&
 	       a->table == b->table && a->inherited == b->inherited &&
 	       a->load_address == b->load_address && a->version == b->version &&
-	       same_string(a->reference, b->reference) &&
+	       a->zip_offset == b->zip_offset && same_string(a->reference, b->reference) &&
 	       (a->kind != MODULE_ANONYMOUS || a->pid == b->pid) && x->inode == y->inode &&
 	       x->host_paths == y->host_paths && x->device == y->device &&
 	       x->generation == y->generation &&
@@ -109,7 +110,8 @@ static uint64_t hash_of(const struct module *module)
 {
 	uint64_t hash = hash_bytes(&module->identity.build_id, sizeof module->identity.build_id);
 	hash = hash_mix(hash_mix(hash, (uintptr_t)module->path), module->identity.inode);
-	hash = hash_mix(hash_mix(hash, module->identity.generation), module->load_address);
+	hash = hash_mix(hash_mix(hash, module->identity.generation),
+			module->load_address + module->zip_offset);
 	return hash_mix(hash,
 			module->kind == MODULE_ANONYMOUS ? (uint64_t)module->pid : module->version);
 }
@@ -146,7 +148,7 @@ static void note_code_map(struct module *module, int32_t pid, const struct map *
 }
 
 struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
-			       const struct map *map)
+			       uint64_t time, const struct map *map)
 {
 	struct module wanted = {
 		.kind = kind_of(map),
@@ -163,11 +165,13 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 	else if (map->identity)
 		wanted.identity = *map->identity;
 	if (map->has_file && wanted.kind == MODULE_FILE && !wanted.identity.build_id.size)
-		wanted.version = held_version(map->file);
+		wanted.version = held_version_at(map->file, map->was_there ? 0 : time);
+	if (wanted.kind == MODULE_FILE && is_zip_path(map->path))
+		wanted.zip_offset = map->offset;
 	struct module *module = find_module(modules, &wanted);
 	module = module ? module : make_module(modules, &wanted);
 	if (module && map->has_file && (module->kind == MODULE_FILE || module->kind == MODULE_VDSO))
-		held_take(module, map->file, map->was_there);
+		held_take(module, pid, map);
 	if (module && module->kind == MODULE_FILE && !module->code_size && !map->is_data &&
 	    !map->anchor)
 		note_code_map(module, pid, map);

@@ -29,6 +29,7 @@ struct module {
 	const struct table_module *table; // Its names came with the input, unless this is NULL.
 	// These are the first map of a file's code. The size is 0 until there is one.
 	uint64_t code_start, code_size, code_offset;
+	uint64_t zip_offset;	 // This tells apart the libraries in one zip.
 	uint64_t first_map_time; // This is 1 if that was before the recording.
 
 	// These are for a kernel's image or module.
@@ -48,6 +49,9 @@ struct module {
 	struct once binary_once, embedded_once;
 	struct binary *binary;
 	enum find_result found;
+	// These say how its return addresses fit its binary: see symbolize/returns.h.
+	uint8_t returns_seen, returns_after_calls, returns_astray;
+	_Atomic bool is_refuted;
 	struct symbols embedded;
 	bool trusts_embedded;
 };
@@ -86,9 +90,10 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 	MUST_CHECK;
 void modules_free(struct modules *modules);
 
-// The module that `map` puts in process `pid`, made if it is new; NULL if memory ran out.
+// The module that `map` puts in process `pid` at `time`, which may be 0. It is made if it is new;
+// NULL if memory ran out.
 struct module *modules_for_map(struct modules *modules, struct kernel *kernel, int32_t pid,
-			       const struct map *map);
+			       uint64_t time, const struct map *map);
 // The module for one of an input's name table; NULL if memory ran out.
 struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
 				 const struct table_module *table);
@@ -106,6 +111,8 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 
 // NULL if it has none, or none that can be trusted; `found` then says which.
 struct binary *module_binary(struct module *module);
+// Whether its binary is used for want of evidence against it.
+bool module_is_unproven(struct module *module);
 // Whether its names come from the right file. Those from a name table can do so without it.
 enum find_result module_find_result(struct module *module);
 // The binary and its own address for an offset; NULL if there is none.

@@ -73,8 +73,8 @@ static bool add_image(struct trace *trace, const struct image *image)
 			   .size = image->size,
 			   .offset = image->offset,
 			   .path = image->path };
-	struct module *module =
-		modules_for_map(system->modules, system->machines.at[0].kernel, IMAGES_PID, &map);
+	struct module *module = modules_for_map(system->modules, system->machines.at[0].kernel,
+						IMAGES_PID, 0, &map);
 	struct mapping mapping = { map.start, saturating_add(map.start, map.size), map.offset,
 				   module };
 	if (!module ||

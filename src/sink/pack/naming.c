@@ -2,6 +2,7 @@
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "sink/pack/writer.h"
+#include "symbolize/returns.h"
 #include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
@@ -73,6 +74,8 @@ static bool submit_new_frames(struct packed_writer *writer, struct pool *pool)
 					  ? naming->frames_listed++
 					  : naming->postponed.at[--naming->postponed.count];
 		const struct stack_frame *frame = &stacks->frames.at[number];
+		returns_weigh(profile_module(writer->profile, frame->module), frame->offset,
+			      frame->flags);
 		uint64_t symbolized =
 			(uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
 		if (frame->module != MODULE_ID_MARKER &&
