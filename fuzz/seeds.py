@@ -112,6 +112,7 @@ MAKERS: dict[str, Maker] = {
     "binary": files_like((b"\x7fELF",)),
     "dwarf": dwarf_parts,
     "unwind": files_like((b"\x7fELF",)),
+    "jvm": files_like(endings=(".class",)),
     "names": files_like(endings=(".map", ".dump", "kallsyms")),
 }
 

@@ -1,5 +1,6 @@
 """Java's frames, judged by what the JVM itself says. $JAVA chooses another JVM than Debian's."""
 
+import math
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from support.command import ROOT, folded, run, run_json, share
 JAVA = os.environ.get("JAVA", "java")
 SOURCES = ROOT / "tests/programs/jvm"
 QUIET = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Held::spin"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 TIERS = {
     "interpreted": ["-Xint"],
     "c1": ["-XX:TieredStopAtLevel=1"],
@@ -36,34 +38,41 @@ def classes(tmp_path_factory):
 
 
 def samples_of(recording, *options):
-    """The time of each sample in nanoseconds, and its frames as names and lines, innermost first."""
-    text = run("script", "--ns", "-F", "time,ip,sym,srcline", *options, recording).stdout
-    for sample in text.strip().split("\n\n"):
-        time, *lines = sample.splitlines()
+    """Each sample's time in nanoseconds, and its frames as names and lines, innermost first."""
+    text = run(
+        "script", "--ns", "-F", "time,ip,sym,srcline", *options, recording, status=None
+    ).stdout
+    for sample in filter(None, text.strip().split("\n\n")):
+        at, *lines = sample.splitlines()
         frames = []
         for line in lines:
             if line.startswith("\t"):
                 frames.append([line.split(None, 1)[1].removesuffix(" (inlined)"), None])
             elif found := re.search(r"\.java:(\d+)", line):
                 frames[-1][1] = int(found[1]) or None
-        yield int(re.sub(r"\D", "", time)), frames
+        yield int(re.sub(r"\D", "", at)), frames
 
 
-def held_command(classes, mode, tier, milliseconds=300):
-    arguments = [mode, milliseconds, classes / "through.so"]
-    return [JAVA, *QUIET, *TIERS[tier], "-cp", classes, "Held", *arguments]
+def held_command(classes, mode, tier):
+    return [JAVA, *QUIET, *TIERS[tier], "-cp", classes, "Held", mode, classes / "through.so"]
 
 
-def check_held(recording, lines):
+def read_truth(output):
+    """The held thread's frames, and since when it has had them."""
+    frames = []
+    while len(words := output.readline().split()) == 2:
+        frames.append([words[0], int(words[1]) if int(words[1]) > 0 else None])
+    assert frames[0][0] == "Held.spin" and len(frames) >= 8
+    return frames, int(words[0])
+
+
+def held_stacks(recording, since, until=math.inf):
+    return [frames for at, frames in samples_of(recording, "--comm", "held") if since < at <= until]
+
+
+def check_held(recording, truth, since, until=math.inf):
     """Gives the stacks that were sampled while the thread was held."""
-    *frames, since = lines
-    truth = [[name, int(line) if int(line) > 0 else None] for name, line in map(str.split, frames)]
-    assert truth[0][0] == "Held.spin" and len(truth) >= 8
-    stacks = [
-        frames
-        for time, frames in samples_of(recording, "--comm", "held", "--user")
-        if time > int(since) and any(name == "Held.spin" for name, _ in frames)
-    ]
+    stacks = held_stacks(recording, since, until)
     assert len(stacks) >= 5
     for stack in stacks:
         assert [frame for frame in stack if frame[0].startswith("Held.")] == truth
@@ -72,9 +81,15 @@ def check_held(recording, lines):
 
 
 def record_held(classes, folder, mode, tier, *options):
-    command = held_command(classes, mode, tier)
-    said = run("record", *options, "-e", "cpu-clock:u", "--", *command, cwd=folder).stdout
-    return check_held(folder / "perf.data", said.splitlines())
+    """The JVM lives until some of its samples are in the file, however busy the machine is."""
+    words = ["record", *options, "-e", "cpu-clock:u", "--", *held_command(classes, mode, tier)]
+    recording = folder / "perf.data"
+    with recorder.start(*words, cwd=folder, **PIPES) as process:
+        truth, since = read_truth(process.stdout)
+        recorder.wait_until(lambda: len(held_stacks(recording, since)) >= 5)
+        until = max(at for at, _ in samples_of(recording))
+        process.communicate("")
+    return check_held(recording, truth, since, until)
 
 
 @pytest.mark.parametrize("tier", TIERS)
@@ -82,7 +97,7 @@ def test_a_held_thread_has_the_frames_and_lines_that_java_gives(classes, tmp_pat
     record_held(classes, tmp_path, "plain", tier)
     physical = folded("--no-inline", "--comm", "held", tmp_path / "perf.data")
     spinning = [stack for stack in physical if stack.endswith("Held.spin")]
-    assert ("Held.inner" in max(spinning, key=physical.get)) == (tier == "interpreted")
+    assert (max(spinning, key=physical.get).count("Held.") == 8) == (tier == "interpreted")
 
 
 def test_a_deoptimized_frame_keeps_its_inlined_calls(classes, tmp_path):
@@ -98,17 +113,21 @@ def test_c_stands_between_the_methods_that_call_it_and_that_it_calls(classes, tm
 
 
 def test_a_running_jvm(classes, tmp_path, sampler):
-    command = held_command(classes, "plain", "c2", 600_000)
-    with recorder.started(*command, stdout=subprocess.PIPE, text=True) as java:
-        lines = [java.stdout.readline().strip()]
-        while not lines[-1].isdigit():
-            assert lines[-1]
-            lines.append(java.stdout.readline().strip())
+    with recorder.started(*held_command(classes, "plain", "c2"), text=True, **PIPES) as java:
+        truth, since = read_truth(java.stdout)
         options = [*sampler, "-e", "cpu-clock:u", "-p", java.pid, "-d", 0.4]
         run("record", *options, cwd=tmp_path)
         run("record", *options, "--no-runtimes", "-o", "native.data", cwd=tmp_path)
-    check_held(tmp_path / "perf.data", lines)
+    check_held(tmp_path / "perf.data", truth, since)
     assert share(folded(tmp_path / "native.data"), "Held.") == 0
+
+
+def test_the_viewer_tells_java_from_other_code(classes, tmp_path, browser):
+    record_held(classes, tmp_path, "plain", "c1")
+    run("export", "-o", tmp_path / "page.html", tmp_path / "perf.data")
+    browser.open(tmp_path / "page.html")
+    keys = browser.texts("#legend > span")
+    assert "Java" in keys and "Python" not in keys
 
 
 def test_a_class_is_never_taken_for_one_that_had_its_addresses(classes, tmp_path):
@@ -116,9 +135,9 @@ def test_a_class_is_never_taken_for_one_that_had_its_addresses(classes, tmp_path
     said = run("record", "-e", "cpu-clock:u", "--", *command, cwd=tmp_path).stdout
     spans = {name: (int(a), int(b)) for name, a, b in map(str.split, said.splitlines())}
     seen = set()
-    for time, frames in samples_of(tmp_path / "perf.data"):
+    for at, frames in samples_of(tmp_path / "perf.data"):
         for name in (name[:8] for name, _ in frames if name.startswith("Work")):
-            assert spans[name][0] <= time <= spans[name][1], frames
+            assert spans[name][0] <= at <= spans[name][1], frames
             seen.add(name)
     assert seen
 

@@ -9,6 +9,8 @@ const HUES = [
   [0, 0, 85, 24],
   [220, 0, 16, 6],
 ];
+/** The same by language, which overrules the kind. */
+const LANGUAGE_HUES = [null, [50, 8, 80, 24], [140, 16, 52, 24], [300, 20, 52, 20]];
 const INLINED_STRENGTH = 7;
 
 /**
@@ -43,9 +45,10 @@ export class Palette {
    * @param {boolean} isInlined
    * @param {number} hueShift from 0 to 1
    * @param {number} shade from 0 to 1
+   * @param {number} language
    */
-  ofKind(kind, isInlined = false, hueShift = 0.3, shade = 0.5) {
-    const [hue, spread, saturation, usual] = HUES[kind];
+  ofKind(kind, isInlined = false, hueShift = 0.3, shade = 0.5, language = 0) {
+    const [hue, spread, saturation, usual] = LANGUAGE_HUES[language] || HUES[kind];
     const strength = (isInlined ? INLINED_STRENGTH : usual) + 6 * shade;
     const lightness = this.isDark ? 13 + strength : 99 - strength;
     return `hsl(${hue + spread * hueShift}, ${
@@ -61,7 +64,7 @@ export class Palette {
     const known = this.known[Number(isInlined)];
     const color =
       known.get(func) ||
-      this.ofKind(func.kind, isInlined, scatter(func.module), scatter(func.name));
+      this.ofKind(func.kind, isInlined, scatter(func.module), scatter(func.name), func.language);
     known.set(func, color);
     return color;
   }

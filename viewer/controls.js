@@ -13,7 +13,7 @@ import {
 } from "./format.js";
 import { swatch } from "./labels.js";
 import { shortName } from "./names.js";
-import { Kind } from "./profile.js";
+import { Kind, LANGUAGES } from "./profile.js";
 import { change, state } from "./state.js";
 import { matchedWeight } from "./sums.js";
 
@@ -229,11 +229,15 @@ export class Controls {
 
   /** @param {import("./colors.js").Palette} palette */
   renderLegend(palette) {
+    const used = new Set(this.view.profile.functions.map(({ language }) => language));
     const keys = [
       ["user", palette.ofKind(Kind.USER)],
       ["inlined", palette.ofKind(Kind.USER, true)],
       ["kernel", palette.ofKind(Kind.KERNEL)],
       ["JIT", palette.ofKind(Kind.JIT)],
+      ...LANGUAGES.flatMap((name, language) =>
+        name && used.has(language) ? [[name, palette.ofKind(Kind.JIT, false, 0.3, 0.5, language)]] : []
+      ),
       ["no name", palette.ofKind(Kind.UNNAMED)],
       ["truncated", palette.ofKind(Kind.MARKER)],
     ];

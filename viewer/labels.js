@@ -2,7 +2,7 @@
 import { element, meter } from "./dom.js";
 import { countedSamples, formatShare, formatWeight } from "./format.js";
 import { shortName, splitName } from "./names.js";
-import { Kind } from "./profile.js";
+import { Kind, LANGUAGES } from "./profile.js";
 import { state } from "./state.js";
 
 const KIND_TAGS = ["", "kernel", "JIT", "no name", "", ""];
@@ -45,7 +45,8 @@ export function functionLabel({ profile, palette, matches }, number, isInlined =
  * @param {import("./profile.js").Func} func
  */
 export function functionHeading(func, isInlined = false) {
-  const tags = [KIND_TAGS[func.kind], isInlined ? "inlined" : ""].filter(Boolean);
+  const kind = LANGUAGES[func.language] || KIND_TAGS[func.kind];
+  const tags = [kind, isInlined ? "inlined" : ""].filter(Boolean);
   const pieces = splitName(func.name).map((piece, i) => element(i % 2 ? "span" : "b", "", piece));
   const origin = (func.kind === Kind.MARKER && MARKER_MEANINGS.get(func.name)) || func.path;
   return [

@@ -4,6 +4,8 @@ import { baseName } from "./format.js";
 
 /** As in src/sink/export/frame_kind.h. */
 export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING: 5 };
+/** As `enum language` in src/model/frame.h. */
+export const LANGUAGES = ["", "Python", "Java", "JavaScript"];
 
 /**
  * Times are nanoseconds from the first sample.
@@ -13,7 +15,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @typedef {{tid: number, name: string, process: string}} Thread
  * @typedef {{time: number, duration: number, group: string, name: string, message: string}} Mark
  * @typedef {{category: string, name: string, description: string}} Gauge
- * @typedef {{name: string, path: string, module: string, kind: number}} Func
+ * @typedef {{name: string, path: string, module: string, kind: number, language: number}} Func
  * @typedef {[from: number, to: number]} Span
  *
  * @typedef {object} Finding
@@ -31,7 +33,7 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING
  * @property {ProfileEvent[]} events
  * @property {number} mainEvent
  * @property {Thread[]} threads
- * @property {[name: string, module: number, kind: number][]} functions
+ * @property {[name: string, module: number, kind: number, language?: number][]} functions
  * @property {string[]} modules
  * @property {string[]} files
  * @property {Mark[]} marks
@@ -98,9 +100,9 @@ function wholeSpan({ marks, readings }, sampleTimes) {
 function unfold(data, columns) {
   const samples = { ...columns.samples, ...countSamples(data, columns) };
   /** @type {Func[]} */
-  const functions = data.functions.map(([name, module, kind]) => {
+  const functions = data.functions.map(([name, module, kind, language = 0]) => {
     const path = data.modules[module];
-    return { name, path, module: baseName(path), kind };
+    return { name, path, module: baseName(path), kind, language };
   });
   const span = wholeSpan(data, samples.time);
   return { ...data, ...columns, functions, samples, span, nodes: unfoldTree(columns) };

@@ -10,11 +10,25 @@ void runtime_shared_free(struct runtime_shared *shared)
 	table_free(&shared->entries);
 }
 
+static bool find_exported(const struct elf *elf, const char *name, uint64_t *address)
+{
+	struct elf_symbol_table table = elf_symbol_table(elf, SHT_DYNSYM);
+	struct elf_symbol symbol;
+	for (size_t i = 0; elf_symbol_at(&table, i, &symbol); i++) {
+		*address = symbol.value;
+		if (symbol.is_in_file && same_string(symbol.name, name))
+			return true;
+	}
+	return false;
+}
+
+// An index of all names takes so long to build that a short-lived process would be gone.
 bool runtime_find_symbol(struct runtime_process *process, const char *name, uint64_t *address)
 {
 	struct binary *binary = module_binary(process->module);
 	struct symbol symbol;
-	if (!binary || !binary_find_symbol(binary, name, &symbol))
+	if (!binary || !(find_exported(binary_elf(binary), name, &symbol.start) ||
+			 binary_find_symbol(binary, name, &symbol)))
 		return false;
 	*address = symbol.start + process->bias;
 	return true;

@@ -43,7 +43,8 @@ static const struct {
 		"no_unwind_rules", "no unwind rules",
 		"The code has neither unwind tables nor a frame pointer that leads to its caller.",
 		"Rebuild it with unwind tables, and give assembly .cfi directives. A JIT has to keep "
-		"frame pointers, as the JVM does with -XX:+PreserveFramePointer.",
+		"frame pointers, as the JVM does with -XX:+PreserveFramePointer; `unspool record` "
+		"needs none, and loses only a few samples in the JVM's stubs.",
 		"cc -fasynchronous-unwind-tables",
 	},
 	[CAUSE_BAD_RULES] = {

@@ -50,7 +50,7 @@ static enum blob_kind kind_named(const char *name)
 		return BLOB_ADAPTERS;
 	if (same_string(name, "DeoptimizationBlob") || same_string(name, "UncommonTrapBlob"))
 		return BLOB_DEOPTIMIZER;
-	return BLOB_STUB;
+	return strstr(name, "unwind_exception") ? BLOB_UNWINDER : BLOB_STUB;
 }
 
 // Up to version 22, a compiled method has all of its tables within itself.

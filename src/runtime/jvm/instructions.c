@@ -1,7 +1,6 @@
 // What the instructions around an address say. A blob tells the size of its frame, but not where
 // that is being made or undone, and many stubs tell nothing.
 #include "runtime/jvm/jvm.h"
-#include "unwind/cpu/path.h"
 
 #define LONGEST_INSTRUCTION 15
 #define MAX_PROLOGUE_SIZE 48
@@ -15,6 +14,7 @@ struct trail {
 	struct path path;
 	uint64_t branches[MAX_BRANCHES];
 	size_t branch_count;
+	bool is_eager;	 // It takes forward branches the first time, and not the second.
 	uint64_t target; // The last instruction's, if it has one.
 };
 
@@ -22,6 +22,7 @@ static void trail_start(struct trail *trail, struct jvm *jvm, uint64_t pc)
 {
 	trail->jvm = jvm;
 	trail->branch_count = 0;
+	trail->is_eager = false;
 	path_start(&trail->path, &cpu_x86_64, pc, false);
 }
 
@@ -39,15 +40,16 @@ static enum flow trail_run(struct trail *trail)
 
 static bool takes_branch(struct trail *trail)
 {
+	bool takes_first = trail->is_eager && trail->target > trail->path.address;
 	for (size_t i = 0; i < trail->branch_count; i++) {
 		if (trail->branches[i] == trail->path.address) {
 			trail->branches[i] = trail->branches[--trail->branch_count];
-			return true;
+			return !takes_first;
 		}
 	}
 	if (trail->branch_count < MAX_BRANCHES)
 		trail->branches[trail->branch_count++] = trail->path.address;
-	return false;
+	return takes_first;
 }
 
 static bool is_inside(const struct blob *blob, uint64_t address)
@@ -86,14 +88,14 @@ uint32_t jvm_scope_ahead(struct jvm *jvm, const struct blob *blob, uint64_t pc)
 	return 0;
 }
 
-static struct recipe recipe_of(struct value value)
+static struct value value_is(uint8_t base, int32_t offset)
 {
-	bool is_plain = !value.adds_sp && !value.is_loaded;
-	if (is_plain && value.kind == VALUE_IS)
-		return (struct recipe){ RECIPE_IS, value.base, value.offset };
-	if (is_plain && value.kind == VALUE_AT && !value.addend)
-		return (struct recipe){ RECIPE_AT, value.base, value.offset };
-	return (struct recipe){ RECIPE_UNKNOWN };
+	return (struct value){ offset, .kind = VALUE_IS, .base = base };
+}
+
+static struct value value_at(uint8_t base, int32_t offset)
+{
+	return (struct value){ offset, .kind = VALUE_AT, .base = base };
 }
 
 // For a path that has just left its blob. A jump leaves the return address on the stack.
@@ -101,20 +103,15 @@ static struct caller_recipe recipe_at_exit(struct path *path, enum flow flow)
 {
 	if (flow != FLOW_RETURN)
 		path_return(path);
-	return (struct caller_recipe){ recipe_of(path->registers[cpu_x86_64.pc]),
-				       recipe_of(path->registers[RSP]),
-				       recipe_of(path->registers[RBP]) };
+	return (struct caller_recipe){ path->registers[cpu_x86_64.pc], path->registers[RSP],
+				       path->registers[RBP] };
 }
 
 // The size is with the return address. Below that is the caller's frame pointer, once it is saved.
 static struct caller_recipe recipe_for_size(int32_t size, bool has_saved_fp)
 {
-	return (struct caller_recipe){
-		{ RECIPE_AT, RSP, size - 8 },
-		{ RECIPE_IS, RSP, size },
-		has_saved_fp ? (struct recipe){ RECIPE_AT, RSP, size - 16 }
-			     : (struct recipe){ RECIPE_IS, RBP },
-	};
+	return (struct caller_recipe){ value_at(RSP, size - 8), value_is(RSP, size),
+				       has_saved_fp ? value_at(RSP, size - 16) : value_is(RBP, 0) };
 }
 
 // False unless `pc` is among the instructions from `entry` on that make the frame.
@@ -166,23 +163,38 @@ static struct caller_recipe recipe_in_method(struct jvm *jvm, const struct blob 
 	return recipe_for_size((int32_t)blob->frame_size, true);
 }
 
-// An adapter to the interpreter hands over its caller's stack pointer in r13. One from the
-// interpreter has a caller that goes by the frame pointer. Both take the return address into rax.
+// Gives the flow by which the trail leaves the blob, or FLOW_NOWHERE.
+static enum flow trail_to_exit(struct trail *trail, const struct blob *blob)
+{
+	for (int i = 0; i < MAX_STEPS; i++) {
+		enum flow flow = trail_run(trail);
+		if (!trail_follow(trail, blob, flow))
+			return flow;
+	}
+	return FLOW_NOWHERE;
+}
+
+// A stub may jump to another with its frame still there, so a way to a return is preferred.
 static struct caller_recipe recipe_in_stub(struct jvm *jvm, const struct blob *blob, uint64_t pc)
 {
-	struct trail trail;
+	struct trail trail, other;
 	trail_start(&trail, jvm, pc);
-	enum flow flow = FLOW_NOWHERE;
-	for (int i = 0; i < MAX_STEPS; i++)
-		if (!trail_follow(&trail, blob, flow = trail_run(&trail)))
-			break;
-	bool is_jump_out = (flow == FLOW_JUMP && !is_inside(blob, trail.target)) ||
-			   (flow == FLOW_INDIRECT_JUMP && blob->kind != BLOB_ROUTINES);
-	if (flow != FLOW_RETURN && !is_jump_out)
+	trail_start(&other, jvm, pc);
+	other.is_eager = true;
+	enum flow flow = trail_to_exit(&trail, blob);
+	const struct value *registers = trail.path.registers;
+	if (blob->kind == BLOB_UNWINDER && flow == FLOW_INDIRECT_JUMP)
+		return (struct caller_recipe){ registers[RDX], registers[RSP], registers[RBP] };
+	if (flow != FLOW_RETURN && trail_to_exit(&other, blob) == FLOW_RETURN)
+		return recipe_at_exit(&other.path, FLOW_RETURN);
+	// Routines have jump tables, and what handles an exception jumps to no caller.
+	bool may_jump = blob->kind != BLOB_ROUTINES && !strstr(blob->name, "xception");
+	if (flow != FLOW_RETURN && !(may_jump && (flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP)))
 		return (struct caller_recipe){ 0 };
 	struct caller_recipe recipe = recipe_at_exit(&trail.path, flow);
+	// An adapter to the interpreter hands over its caller's stack pointer in r13.
 	if (blob->kind == BLOB_ADAPTERS && flow == FLOW_INDIRECT_JUMP)
-		recipe.sp = recipe_of(trail.path.registers[R13]);
+		recipe.sp = registers[R13];
 	return recipe;
 }
 
@@ -190,9 +202,8 @@ struct caller_recipe jvm_caller_recipe(struct jvm *jvm, const struct blob *blob,
 				       bool is_return)
 {
 	if (pc == jvm->call_stub_return)
-		return (struct caller_recipe){ { RECIPE_AT, RBP, 8 },
-					       { RECIPE_IS, RBP, 16 },
-					       { RECIPE_AT, RBP } };
+		return (struct caller_recipe){ value_at(RBP, 8), value_is(RBP, 16),
+					       value_at(RBP, 0) };
 	if (is_return && blob->frame_size)
 		return recipe_for_size((int32_t)blob->frame_size, true);
 	if (blob->kind == BLOB_INTERPRETER)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "runtime/jvm/layout.h"
+#include "unwind/cpu/path.h"
 
 #define MAX_CODE_HEAPS 8
 // Past this many places or methods, all are forgotten and read anew.
@@ -17,6 +18,7 @@
 // Registers, by their DWARF numbers.
 enum {
 	RAX = 0,
+	RDX = 1,
 	RBX = 3,
 	RBP = 6,
 	RSP = 7,
@@ -43,6 +45,7 @@ enum blob_kind {
 	BLOB_ROUTINES, // These are called like functions, also by native code.
 	BLOB_ADAPTERS, // These move the arguments between interpreted and compiled code.
 	BLOB_DEOPTIMIZER,
+	BLOB_UNWINDER, // It takes an exception to the caller, whose address it pops into rdx.
 	BLOB_STUB,
 };
 
@@ -60,19 +63,9 @@ struct blob {
 	uint64_t pcs, pc_count, scopes, metadata;
 };
 
-// How to get a value from the registers of a frame.
-struct recipe {
-	enum {
-		RECIPE_UNKNOWN,
-		RECIPE_IS, // It is the register plus the offset.
-		RECIPE_AT, // It is the word of the stack at that address.
-	} kind : 8;
-	uint8_t base;
-	int32_t offset;
-};
-
+// How to get a caller's registers from those of a frame. A zeroed one knows none.
 struct caller_recipe {
-	struct recipe pc, sp, fp;
+	struct value pc, sp, fp;
 };
 
 // What a part of the interpreter says of the frame pointer.

@@ -14,7 +14,7 @@ bool jvm_register(const struct runtime_sample *sample, const struct foreign_step
 	return false;
 }
 
-// A frame that goes by its frame pointer needs no true stack pointer, only one within the dump.
+// Only the sampled frame can be empty, so every walk ends.
 static bool move_to(struct foreign_step *step, uint64_t pc, uint64_t sp, uint64_t fp)
 {
 	if (sp < step->sp + step->is_return)
@@ -37,15 +37,21 @@ bool jvm_return_to(struct jvm *jvm, struct foreign_step *step, uint64_t pc, uint
 	return is_resumable && move_to(step, pc, sp, fp);
 }
 
-static bool cook(const struct runtime_sample *sample, struct foreign_step *step,
-		 struct recipe recipe, uint64_t *value)
+static bool evaluate(const struct runtime_sample *sample, struct foreign_step *step,
+		     struct value value, uint64_t *result)
 {
-	*value = recipe.base == RSP ? step->sp : step->fp;
-	if (recipe.kind == RECIPE_UNKNOWN || (recipe.base != RSP && recipe.base != RBP &&
-					      !jvm_register(sample, step, recipe.base, value)))
+	*result = value.base == RSP ? step->sp : step->fp;
+	if ((value.kind != VALUE_IS && value.kind != VALUE_AT) || value.adds_sp ||
+	    (value.base != RSP && value.base != RBP &&
+	     !jvm_register(sample, step, value.base, result)))
 		return false;
-	*value += recipe.offset;
-	return recipe.kind == RECIPE_IS || foreign_step_read(step, *value, value);
+	*result += value.offset;
+	if (value.kind == VALUE_IS)
+		return true;
+	if (!foreign_step_read(step, *result, result))
+		return false;
+	*result += value.addend;
+	return !value.is_loaded || foreign_step_read(step, *result, result);
 }
 
 static bool is_native_code(const struct runtime_sample *sample, uint64_t pc)
@@ -81,11 +87,13 @@ static bool step_from_place(struct jvm *jvm, const struct runtime_sample *sample
 	if (kind == BLOB_METHOD && !undo_deoptimization(jvm, step, &place))
 		return false;
 	step->frame = place.frame;
-	if (!cook(sample, step, place.caller.pc, &pc) || !cook(sample, step, place.caller.fp, &fp))
+	if (!evaluate(sample, step, place.caller.pc, &pc) ||
+	    !evaluate(sample, step, place.caller.fp, &fp))
 		return false;
+	// These callers go by their frame pointers.
 	if (kind == BLOB_ADAPTERS && (jvm_codelet_at(jvm, pc) || pc == jvm->call_stub_return))
 		sp = step->sp + step->is_return;
-	else if (!cook(sample, step, place.caller.sp, &sp))
+	else if (!evaluate(sample, step, place.caller.sp, &sp))
 		return false;
 	// While a compiled frame is turned into interpreted ones, those have stale contents.
 	if (kind == BLOB_DEOPTIMIZER && !is_compiled(jvm, pc))

@@ -1,4 +1,4 @@
-// Holds a thread in a known stack, prints that stack as the JVM sees it, and spins on.
+// Holds a thread in a known stack, prints that stack as the JVM sees it, and spins until its input ends.
 public class Held extends Thread {
     static volatile boolean holding, held;
     static volatile int sink;
@@ -48,7 +48,7 @@ public class Held extends Thread {
 
     public static void main(String[] arguments) throws Exception {
         mode = arguments[0];
-        if (mode.equals("jni")) System.load(arguments[2]);
+        if (mode.equals("jni")) System.load(arguments[1]);
         Held thread = new Held();
         thread.setName("held");
         thread.setDaemon(true);
@@ -59,6 +59,6 @@ public class Held extends Thread {
             out.append(frame.getClassName()).append('.').append(frame.getMethodName()).append(' ')
                 .append(frame.getLineNumber()).append('\n');
         System.out.println(out.append(System.nanoTime()));
-        Thread.sleep(Long.parseLong(arguments[1]));
+        System.in.read();
     }
 }

@@ -114,12 +114,14 @@ static bool add_threads(struct writer *writer)
 }
 
 static void add_function(struct writer *writer, const char *name, const char *module,
-			 enum frame_kind kind)
+			 enum frame_kind kind, enum language language)
 {
 	json_open_array(&writer->json, NULL);
 	json_printable(&writer->json, NULL, *name ? name : "[unnamed]");
 	json_unsigned(&writer->json, NULL, strings_add(&writer->modules, module));
 	json_unsigned(&writer->json, NULL, kind);
+	if (language)
+		json_unsigned(&writer->json, NULL, language);
 	json_close_array(&writer->json);
 }
 
@@ -131,11 +133,15 @@ static void add_functions(struct writer *writer)
 		enum frame_kind kind = frame_kind_of(function);
 		add_function(writer, profile_string(profile, function->name),
 			     kind == KIND_MARKER ? "" : profile_string(profile, function->path),
-			     kind);
+			     kind,
+			     kind == KIND_JIT
+				     ? module_language(profile_module(profile, function->module))
+				     : LANGUAGE_NATIVE);
 	}
-	add_function(writer, "all", "", KIND_HEADING);
+	add_function(writer, "all", "", KIND_HEADING, LANGUAGE_NATIVE);
 	vec_for_each(command, &writer->tree.commands)
-		add_function(writer, profile_string(profile, *command), "", KIND_HEADING);
+		add_function(writer, profile_string(profile, *command), "", KIND_HEADING,
+			     LANGUAGE_NATIVE);
 	json_close_array(&writer->json);
 	add_texts(writer, "modules", &writer->modules);
 }
