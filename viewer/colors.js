@@ -56,6 +56,11 @@ export class Palette {
     }%, ${lightness}%)`;
   }
 
+  /** @param {number} language */
+  ofLanguage(language) {
+    return this.ofKind(0, false, 0.3, 0.5, language);
+  }
+
   /**
    * @param {import("./profile.js").Func} func
    * @param {boolean} isInlined

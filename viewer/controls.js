@@ -230,14 +230,13 @@ export class Controls {
   /** @param {import("./colors.js").Palette} palette */
   renderLegend(palette) {
     const used = new Set(this.view.profile.functions.map(({ language }) => language));
+    const languages = [...used].filter(Boolean).sort();
     const keys = [
       ["user", palette.ofKind(Kind.USER)],
       ["inlined", palette.ofKind(Kind.USER, true)],
       ["kernel", palette.ofKind(Kind.KERNEL)],
       ["JIT", palette.ofKind(Kind.JIT)],
-      ...LANGUAGES.flatMap((name, language) =>
-        name && used.has(language) ? [[name, palette.ofKind(Kind.JIT, false, 0.3, 0.5, language)]] : []
-      ),
+      ...languages.map((each) => [LANGUAGES[each], palette.ofLanguage(each)]),
       ["no name", palette.ofKind(Kind.UNNAMED)],
       ["truncated", palette.ofKind(Kind.MARKER)],
     ];
