@@ -157,5 +157,5 @@ bool profile_narrow(struct profile *to, const struct profile *from, unsigned nee
 	       add_tasks(&narrower) && add_stacks(&narrower) && add_aggregates(&narrower) &&
 	       (!(needs & NEED_TIMELINE) || add_timeline(&narrower)) &&
 	       names_update(&to->names, &to->stacks, to->modules, pool) &&
-	       functions_tell_apart(&to->names) && !memory_failure();
+	       functions_tell_apart(to) && !memory_failure();
 }
