@@ -8,7 +8,10 @@ bool is_zip_path(const char *path)
 {
 	static const char *const suffixes[] = { ".apk", ".zip", ".jar", ".aar", ".apex" };
 	const char *suffix = strrchr(path, '.');
-	for (size_t i = 0; suffix && i < ARRAY_SIZE(suffixes); i++)
+	// This runs for every map, and nearly all of those end in ".so" or a version.
+	if (!suffix || strnlen(suffix, sizeof ".so") < sizeof ".so")
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
 		if (strcasecmp(suffix, suffixes[i]) == 0)
 			return true;
 	return false;
