@@ -2,7 +2,6 @@
 
 import os
 import struct
-from pathlib import Path
 
 import pytest
 
@@ -79,12 +78,9 @@ def test_generated_function_without_a_frame(tmp_path):
         (middle + 0x40, middle + 8),
     ]:
         add_sample(data, cpu, record, pid, pc=pc, x29=STACK, x30=link)
-    names = Path(f"/tmp/perf-{pid}.map")
+    names = tmp_path / f"perf-{pid}.map"
     names.write_text(f"{outer:x} 100 outer\n{middle:x} 100 middle\n{leaf:x} 100 leaf\n")
-    try:
-        stacks = command.folded(data.write(tmp_path / "perf.data"))
-    finally:
-        names.unlink()
+    stacks = command.folded(data.write(tmp_path / "perf.data"), "--search", tmp_path)
     cut = "prog;[truncated];"
     assert set(stacks) == {cut + "outer;middle;leaf", cut + "leaf", cut + "outer;middle"}
 

@@ -115,12 +115,12 @@ def test_perf_map_of_an_earlier_process_with_the_same_number(tmp_path, case):
     assert names_at(data, tmp_path, 0, warns=warning) == [None if warning else "named"]
 
 
-def test_the_last_line_for_an_address_counts(tmp_path):
+def test_an_address_with_two_names_gets_neither(tmp_path):
     (tmp_path / "perf-7.map").write_text(
         f"{CODE + 0x10:x} 10 old\n{CODE:x} 40 newer\n{CODE + 0x30:x} 20 newest\n"
     )
     names = names_at(process(PerfData()), tmp_path, 0, 0x18, 0x38, warns="several names")
-    assert names == ["newer", "newer", "newest"]
+    assert names == ["newer", None, None]
     assert names_at(process(PerfData()), tmp_path, 0, 0x48) == ["newer", "newest"]
 
 

@@ -1,6 +1,7 @@
 #include "engine/pipeline.h"
 
 #include "base/sorted.h"
+#include "machine/jit/jit.h"
 #include "transform/transforms.h"
 
 #define MAX_REMEMBERED_STACKS 100000 // Callers count as stacks too.
@@ -58,6 +59,7 @@ static struct unspool_error *handle_tick(struct pipeline *pipeline)
 	pipeline->has_ticked = false;
 	TRY(drain(pipeline));
 	pipeline_release_binaries(pipeline);
+	jit_follow_files(&pipeline->engine->modules);
 	forget_stacks_if_many(pipeline);
 	if (!(pipeline->needs & NEED_FLUSH_AT_TICKS))
 		return NULL;

@@ -221,6 +221,9 @@ static void apply_exit(struct system *system, const struct event *event)
 					    event->exit.whole_process ? event->pid : event->tid);
 	if (!thread || thread->exit_number)
 		return;
+	const struct machine *machine = find_machine(system, event->machine);
+	if (machine && thread->tid == thread->process->pid)
+		jit_note_exit(jit_find(system->modules, machine->kernel, thread->tid));
 	thread->exit_number = ++system->exit_count;
 	uint32_t *oldest = &system->exited[system->exit_count % EXITED_THREADS_KEPT];
 	if (system->exit_count > EXITED_THREADS_KEPT)

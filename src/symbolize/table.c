@@ -40,7 +40,7 @@ static bool may_get_name(const struct module *module)
 	const struct unspool_open_opts *options = module->modules->options;
 	bool has_places = (options->search && options->search[0]) || options->sysroot ||
 			  finder_can_download(module->modules->finder);
-	return table_module_awaits_file(module->table) ||
+	return module->jit || table_module_awaits_file(module->table) ||
 	       (module->kind == MODULE_FILE && module->identity.build_id.size && has_places);
 }
 

@@ -6,9 +6,9 @@ LOAD, MOVE, LINES, CLOSE, RULES = range(5)
 
 
 class JitDump:
-    def __init__(self, opened=0, flags=0, order="<", padding=0):
+    def __init__(self, opened=0, flags=0, order="<", padding=0, machine=62):
         self.order = order
-        self.parts = [self.pack("6IQQ", 0x4A695444, 1, 40, 62, padding, 7, opened, flags)]
+        self.parts = [self.pack("6IQQ", 0x4A695444, 1, 40, machine, padding, 7, opened, flags)]
         self.count = 0
 
     def pack(self, layout, *values):

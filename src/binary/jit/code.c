@@ -6,8 +6,6 @@
 #define RECORD_HEADER_SIZE 16
 #define SHORTEST_LINE_ENTRY 17
 #define SAME_FILE_AS_BEFORE "\xff"
-// V8 adds this to the address of each line, for where `perf inject` once put the code in its files.
-#define V8_LINE_SHIFT 0x40
 #define V8_GARBLED_BYTES 16
 
 struct jit_line {
@@ -77,11 +75,24 @@ static void copy_script(char *script, const char *name, size_t length)
 	}
 }
 
+static bool is_32_bit(uint32_t machine)
+{
+	return machine == EM_386 || machine == EM_ARM || machine == EM_PPC;
+}
+
+// V8 adds the size of an ELF header to the address of each line, since `perf inject` once put the
+// code right behind that in its files.
+static uint64_t line_shift_of(const struct jitdump *dump)
+{
+	if (!dump->is_from_v8)
+		return 0;
+	return is_32_bit(dump->machine) ? sizeof(Elf32_Ehdr) : sizeof(Elf64_Ehdr);
+}
+
 static struct jit_lines *parse_lines(const struct jitdump *dump, const struct jit_code *code)
 {
 	struct cursor c = body_at(dump, code->lines_at);
-	uint64_t start = take_u64(&c) + (dump->is_from_v8 ? V8_LINE_SHIFT : 0),
-		 count = take_u64(&c);
+	uint64_t start = take_u64(&c) + line_shift_of(dump), count = take_u64(&c);
 	count = MIN(count, c.left / SHORTEST_LINE_ENTRY);
 	size_t name_length = strlen(jitdump_name_of(dump, code));
 	struct jit_lines *lines =
@@ -142,11 +153,6 @@ static struct bytes rules_of(const struct jitdump *dump, const struct jit_code *
 	uint64_t size = take_u64(&c), header_size = take_u64(&c);
 	cursor_skip(&c, 8); // how much of it the process had in memory
 	return take_bytes(&c, size - header_size);
-}
-
-static bool is_32_bit(uint32_t machine)
-{
-	return machine == EM_386 || machine == EM_ARM || machine == EM_PPC;
 }
 
 static bool add_section(struct elf *elf, const char *name, uint64_t flags, uint64_t address,

@@ -47,6 +47,7 @@ static void read_header(struct jitdump *dump)
 	dump->is_from_v8 = take_u32(&c) == V8_PADDING;
 	cursor_skip(&c, 4); // pid
 	dump->opened = take_u64(&c);
+	dump->unix_time = dump->is_from_v8 ? dump->opened * 1000 : 0;
 	dump->counts_cycles = take_u64(&c) & FLAG_COUNTS_CYCLES;
 	if (c.failed)
 		return; // the runtime has yet to flush it
@@ -83,6 +84,7 @@ static const char *read_load(struct parser *parser, struct cursor c, uint64_t ti
 		.size = size,
 	};
 	parser->lines_at = parser->rules_at = 0;
+	dump->last_offset = code.offset;
 	dump->end_offset += align_up(size + 1, CODE_ALIGNMENT);
 	if (!vec_push(&dump->codes, code) || !vec_push(&parser->numbers, number))
 		return "out of memory";
@@ -120,6 +122,17 @@ static const char *read_move(struct parser *parser, struct cursor c, uint64_t ti
 	return place(parser, (struct jit_placement){ time, address, code->offset, code->size });
 }
 
+// Lines come before their code, and tell only where it starts.
+static void note_unfinished_code(struct jitdump *dump, uint32_t type, uint64_t time,
+				 struct cursor c)
+{
+	if (type == RECORD_LOAD)
+		cursor_skip(&c, 16);
+	uint64_t address = take_u64(&c), size = type == RECORD_LOAD ? take_u64(&c) : 1;
+	if (!c.failed && (type == RECORD_LOAD || type == RECORD_LINES))
+		dump->cut_off = (struct jit_placement){ time, address, .size = size };
+}
+
 // A last record that is not all there is no damage: the runtime is still at work, or was killed.
 static void read_records(struct parser *parser)
 {
@@ -129,6 +142,7 @@ static void read_records(struct parser *parser)
 		uint64_t record_at = position_of(dump, rest.at);
 		uint32_t type = take_u32(&rest), size = take_u32(&rest);
 		uint64_t time = take_u64(&rest);
+		note_unfinished_code(dump, type, time, rest);
 		struct cursor body = take_cursor(&rest, (uint64_t)size - RECORD_HEADER_SIZE);
 		if (size < RECORD_HEADER_SIZE)
 			dump->damage = "a record is shorter than its header";
@@ -149,6 +163,8 @@ static void read_records(struct parser *parser)
 			parser->rules_at = record_at;
 		} else {
 			dump->end = record_at + size;
+			dump->last_time = MAX(dump->last_time, time);
+			dump->cut_off.size = 0;
 		}
 	}
 }
@@ -221,6 +237,8 @@ void jitdump_parse(struct jitdump *dump, struct bytes file, const struct jitdump
 	if (earlier && earlier->end) {
 		dump->end = earlier->end;
 		dump->end_offset = earlier->end_offset;
+		dump->last_offset = earlier->last_offset;
+		dump->last_time = earlier->last_time;
 	}
 	struct parser parser = { dump, .most_blocks = MIN(MIB + file.size / 32, INT32_MAX) };
 	read_records(&parser);

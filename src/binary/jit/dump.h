@@ -42,9 +42,17 @@ struct jitdump {
 	uint64_t opened;	 // about when the file was; 0 if unknown
 	const char *damage;	 // what ended the reading early, at `end`; NULL if nothing did
 
+	uint64_t unix_time; // It was opened then. Only V8 tells, so this may be 0.
+	// A runtime buffers its records, so the file tells of nothing later than this.
+	uint64_t last_time;
+	// If the file stops within a record, this is what that shows of new code. The size may be
+	// 0.
+	struct jit_placement cut_off;
+
 	// Where the records that are not in this one start, in the file and among the offsets.
 	uint64_t end, end_offset;
-	VEC(struct jit_code) codes;	      // by offset
+	uint64_t last_offset;	    // The newest code has this, and may be in an earlier part.
+	VEC(struct jit_code) codes; // by offset
 	VEC(struct jit_placement) placements; // block after block, and in each by time
 	VEC(struct jit_block) blocks;
 	struct table block_table;
@@ -55,6 +63,12 @@ struct jitdump {
 void jitdump_parse(struct jitdump *dump, struct bytes file, const struct jitdump *earlier);
 void jitdump_free(struct jitdump *dump);
 
+// Whether the file stops short of what its runtime had to say.
+static inline bool jitdump_is_cut(const struct jitdump *dump)
+{
+	return dump->end < dump->file.size;
+}
+
 // A search for what was at an address at some moment from `earliest` to `latest`.
 struct jit_search {
 	uint64_t address, earliest, latest;
@@ -62,6 +76,7 @@ struct jit_search {
 	struct jit_placement found; // its size is 0 if nothing is
 	const struct jitdump *found_in;
 	bool is_settled, is_contested;
+	bool may_be_behind; // The caller sets this if records that are yet to come could matter.
 };
 
 void jitdump_search(const struct jitdump *dump, struct jit_search *search);

@@ -15,7 +15,7 @@ struct perf_map {
 void perf_map_parse(struct perf_map *map, struct text *text);
 void perf_map_free(struct perf_map *map);
 
-// A map has no times, so of the lines that cover an address the last counts. `*is_contested` is set
-// if an earlier one gives another name.
+// Gives the last of the lines that cover an address, which says what is there now. `*is_contested`
+// is set if an earlier one gives another name.
 bool perf_map_find(const struct perf_map *map, uint64_t address, struct symbol *symbol,
 		   bool *is_contested);

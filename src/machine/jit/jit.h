@@ -12,15 +12,19 @@ struct jit {
 	// When the first process of that number that had such code began; 0 if that is unknown.
 	_Atomic uint64_t started;
 	bool is_dated;
+	atomic_bool has_exited; // The recording says so.
+	atomic_bool
+		is_finished; // It went while we followed its files, and they have been read since.
 	_Atomic(struct jit_dump_file *) dumps; // the one announced last
 
 	struct once map_once;
 	pthread_mutex_t map_lock;
+	struct jit_map_file *map_file; // The lock guards it. It is NULL until a map is found.
+	atomic_bool is_map_found;
 	_Atomic(struct jit_map_part *) map; // the part read last
-	bool is_map_cut;		    // at its limit
 };
 
-// These four are for the thread that adds modules.
+// These five are for the thread that adds modules.
 
 // NULL if the process has mapped no generated code.
 struct jit *jit_find(const struct modules *modules, const struct kernel *kernel, int32_t pid);
@@ -28,6 +32,7 @@ struct jit *jit_find(const struct modules *modules, const struct kernel *kernel,
 struct jit *jit_for_process(struct modules *modules, struct kernel *kernel, int32_t pid);
 // Tells when the process began, before any sample of its code. Only the first call counts.
 void jit_note_start(struct jit *jit, uint64_t time);
+void jit_note_exit(struct jit *jit);
 // A runtime announces its jitdump by mapping it. False if memory ran out.
 bool jit_announce_dump(struct module *module, uint64_t time) MUST_CHECK;
 
@@ -43,23 +48,26 @@ static inline bool jit_is_timed(const struct module *module)
 	return false;
 }
 
-// The piece of a jitdump that was at an address of `module` at that time, as if it were mapped.
-bool jit_mapping_at(struct module *module, uint64_t address, uint64_t time, struct mapping *found);
+// The piece of a jitdump that was at an address of `memory` at that time, as if it were mapped.
+bool jit_mapping_at(struct module *memory, uint64_t address, uint64_t time, struct mapping *found);
 
 // As their namesakes in module.h, for anonymous modules.
 void jit_prepare(struct module *module);
 void jit_symbolize(struct module *module, uint64_t offset, struct symbolized *symbolized);
 struct binary *jit_address_of(struct module *module, uint64_t offset, uint64_t *address);
 
-// files.c. The caller frees these paths, which are NULL if there is no such file.
+// Reads what the runtimes of a live recording have written since, and lets go of the files of those
+// that are gone. It is for the thread that adds modules.
+void jit_follow_files(const struct modules *modules);
+// False if what a runtime has yet to write could change the name of a place. Any thread may ask.
+bool jit_name_is_final(const struct module *module, uint64_t offset);
 
-char *jit_locate_map(const struct jit *jit);
-char *jit_locate_dump(const struct jit *jit, const char *recorded_path);
-// As proc_clock_offset(). False if the process no longer lives.
-bool jit_clock_offset(const struct jit *jit, int64_t *offset);
+// files.c
+
+// Whether a file that a process maps as code is a runtime's own, which only its perf map can name.
+bool jit_is_runtime_file(struct kernel *kernel, int32_t pid, const struct map *map);
 
 // map.c
 
-void jit_read_map(struct jit *jit);
+// The bounds of the function at an address, by the last line of the perf map that covers it.
 bool jit_find_in_map(struct jit *jit, uint64_t address, struct symbol *symbol);
-void jit_free_map(struct jit *jit);

@@ -159,6 +159,8 @@ struct module *modules_for_map(struct modules *modules, struct kernel *kernel, i
 		.load_address = map->kind == MAP_KERNEL_MODULE ? map->start : 0,
 		.kernel = kernel,
 	};
+	if (wanted.kind == MODULE_FILE && jit_is_runtime_file(kernel, pid, map))
+		wanted.kind = MODULE_ANONYMOUS;
 	// Generated code is each process's own; nameless data is all alike.
 	if (wanted.kind == MODULE_ANONYMOUS)
 		wanted.pid = map->is_data && !jit_is_dump_path(map->path) ? -1 : pid;
@@ -194,6 +196,10 @@ struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
 		.kernel = kernel,
 		.table = table,
 	};
+	// A perf map that came too late for the table may name the rest of its generated code.
+	if (wanted.kind == MODULE_ANONYMOUS && wanted.pid > 0 && !jit_is_dump_path(table->path) &&
+	    !(wanted.jit = jit_for_process(modules, kernel, wanted.pid)))
+		return NULL;
 	if (!wanted.path || !add_module(modules, &wanted, hash_u64((uintptr_t)table)))
 		return NULL;
 	struct module *module = *vec_last(&modules->all);

@@ -1,11 +1,14 @@
 // Looks up the names of frames in jobs, whose results go into the section in a fixed order.
 #include "base/limits.h"
 #include "base/sorted.h"
+#include "machine/jit/jit.h"
 #include "sink/pack/writer.h"
 #include "symbolize/returns.h"
 #include "symbolize/symbolize.h"
 
 #define FRAMES_PER_JOB 128
+// So many of the frames that were put off are looked at again at each tick.
+#define MAX_RETRIES_AT_ONCE 4096
 
 // Sorting by place keeps each job within few units of debug information.
 struct wanted_frame {
@@ -13,16 +16,22 @@ struct wanted_frame {
 	uint32_t number;
 };
 
+struct wanted_frames {
+	VEC(struct wanted_frame);
+};
+
 struct named_frame {
 	uint32_t number;
 	struct module *module;
 	struct stack_frame frame;
+	bool is_final; // Nothing that a runtime has yet to write can change its name.
 	struct symbolized symbolized; // its frames are among the job's sources
 };
 
 // It has copies of what it needs, since the profile's arrays move while it runs.
 struct naming_job {
 	struct job job;
+	bool is_last; // The recording is over.
 	size_t count;
 	struct named_frame frames[FRAMES_PER_JOB];
 	VEC(struct source_frame) sources; // of its frames, one after another
@@ -35,6 +44,12 @@ static void run_job(struct job *pending, unsigned thread)
 	for (struct named_frame *named = job->frames; named < job->frames + job->count; named++) {
 		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
 			return;
+		named->is_final =
+			job->is_last || jit_name_is_final(named->module, named->frame.offset);
+		// A perf map is looked at all the same, since it has to be found while its process
+		// lives.
+		if (!named->is_final && named->module->dump)
+			continue;
 		named->symbolized.frames = job->sources.at + job->sources.count;
 		symbolize_frame(named->module, named->frame.offset, named->frame.flags,
 				&named->symbolized);
@@ -51,6 +66,7 @@ static bool submit_job(struct packed_writer *writer, struct pool *pool,
 	if (!job)
 		return false;
 	job->job.run = run_job;
+	job->is_last = writer->naming.is_ending;
 	for (; job->count < count; job->count++, wanted++) {
 		struct stack_frame frame = profile->stacks.frames.at[wanted->number];
 		job->frames[job->count] =
@@ -62,26 +78,47 @@ static bool submit_job(struct packed_writer *writer, struct pool *pool,
 	return true;
 }
 
-// Takes the frames that are new, and at the end those that were left for then.
+static bool want_frame(const struct packed_writer *writer, struct wanted_frames *wanted,
+		       uint32_t number)
+{
+	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
+	returns_weigh(profile_module(writer->profile, frame->module), frame->offset, frame->flags);
+	uint64_t symbolized = (uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
+	return frame->module == MODULE_ID_MARKER ||
+	       vec_push(wanted, (struct wanted_frame){ symbolized, number });
+}
+
+// Names are written as soon as they are final, in case the recorder does not get to finish.
+static bool want_postponed_frames(struct packed_writer *writer, struct wanted_frames *wanted)
+{
+	struct packed_naming *naming = &writer->naming;
+	size_t left =
+		MIN(naming->postponed.count, naming->is_ending ? SIZE_MAX : MAX_RETRIES_AT_ONCE);
+	for (; left; left--) {
+		naming->next_retry %= naming->postponed.count;
+		uint32_t *number = &naming->postponed.at[naming->next_retry];
+		const struct stack_frame *frame = &writer->profile->stacks.frames.at[*number];
+		if (!naming->is_ending &&
+		    !jit_name_is_final(profile_module(writer->profile, frame->module),
+				       frame->offset))
+			naming->next_retry++;
+		else if (want_frame(writer, wanted, *number))
+			*number = naming->postponed.at[--naming->postponed.count];
+		else
+			return false;
+	}
+	return true;
+}
+
 static bool submit_new_frames(struct packed_writer *writer, struct pool *pool)
 {
 	struct packed_naming *naming = &writer->naming;
-	const struct stacks *stacks = &writer->profile->stacks;
-	AUTO_VEC VEC(struct wanted_frame) wanted = { 0 };
-	while (naming->frames_listed < writer->section.frames ||
-	       (naming->is_ending && naming->postponed.count)) {
-		uint32_t number = naming->frames_listed < writer->section.frames
-					  ? naming->frames_listed++
-					  : naming->postponed.at[--naming->postponed.count];
-		const struct stack_frame *frame = &stacks->frames.at[number];
-		returns_weigh(profile_module(writer->profile, frame->module), frame->offset,
-			      frame->flags);
-		uint64_t symbolized =
-			(uint64_t)frame->module << 32 | (uint32_t)(frame->offset >> 8);
-		if (frame->module != MODULE_ID_MARKER &&
-		    !vec_push(&wanted, (struct wanted_frame){ symbolized, number }))
+	AUTO_VEC struct wanted_frames wanted = { 0 };
+	while (naming->frames_listed < writer->section.frames)
+		if (!want_frame(writer, &wanted, naming->frames_listed++))
 			return false;
-	}
+	if (!want_postponed_frames(writer, &wanted))
+		return false;
 	if (!vec_sort_by_key(&wanted))
 		return false;
 	for (size_t i = 0; i < wanted.count; i += FRAMES_PER_JOB)
@@ -98,10 +135,8 @@ static void add_results(struct packed_writer *writer, struct naming_job *job)
 		struct named_frame *named = &job->frames[i];
 		named->symbolized.frames = job->sources.at + first; // they have moved since
 		first += named->symbolized.frame_count;
-		// Some runtimes list their generated code late, or only as they exit.
-		bool is_early = !naming->is_ending && named->module->kind == MODULE_ANONYMOUS &&
-				!named->symbolized.symbol.name;
-		if (!is_early || !vec_push(&naming->postponed, named->number))
+		// Runtimes list their generated code late, and use its addresses again.
+		if (named->is_final || !vec_push(&naming->postponed, named->number))
 			packed_add_names(writer, named->number, &named->symbolized);
 	}
 }

@@ -74,6 +74,7 @@ struct packed_naming {
 	struct pool *helper; // keeps slow debug files from holding up a live recording
 	size_t frames_listed;
 	VEC(uint32_t) postponed; // frames to try again at the end
+	size_t next_retry;	 // This is an index into those.
 	bool is_ending;
 	VEC(struct naming_job *) jobs;
 };

@@ -1,4 +1,5 @@
 // The records that put code at an address.
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -109,6 +110,10 @@ bool perf_map_event(struct perf_reader *reader, const struct perf_record *record
 	if (same_string(map->path, "[vdso]") && map->start <= UINT32_MAX && arch != ARCH_UNKNOWN &&
 	    arch_32_bit(arch) != arch)
 		map->path = "[vdso32]";
+	// `perf inject --jit` makes up these maps and their files after the recording, so neither
+	// the generation nor the times and sizes of the file would fit.
+	if (identity.generation == 1 && fnmatch("*/jitted-*.so", map->path, 0) == 0)
+		identity = (struct file_identity){ 0 };
 	const struct build_id *listed = perf_find_build_id(reader, event->machine, map->path);
 	if (listed && !identity.build_id.size)
 		identity.build_id = *listed;
