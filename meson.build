@@ -57,10 +57,12 @@ add_project_arguments('-DHAVE_DEBUGINFOD=@0@'.format(has_debuginfod.to_int()), l
 
 subdir('viewer')
 subdir('src')
+subdir('preload')
 
 unspool = executable('unspool', command_sources,
   include_directories: private_includes,
   link_with: libunspool,
+  link_depends: heap_preload,
   install: true,
 )
 

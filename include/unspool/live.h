@@ -25,6 +25,13 @@ struct unspool_live_opts {
 	uint64_t duration;   /**< In nanoseconds; 0 for no limit. */
 	const char *command; /**< A note of what is being recorded. */
 	const char *cgroup;  /**< In place of `pids`: its path, or a container's id. */
+	/**
+	 * Unless this is 0, allocations are sampled in place of `events`, once in so many bytes on
+	 * average; 1 takes every call. It needs UNSPOOL_LIVE_FROM_EXEC, and the program has to be
+	 * started with unspool_live_environment().
+	 */
+	uint64_t heap;
+	const char *program; /**< With `heap`: what execvp() will get, to refuse an unfit one. */
 };
 
 /**
@@ -36,6 +43,12 @@ struct unspool_live_opts {
 UNSPOOL_API struct unspool_error *unspool_open_live(const struct unspool_live_opts *opts,
 						    const struct unspool_open_opts *open_opts,
 						    struct unspool_recording **out);
+
+/**
+ * The variables that the recorded program has to get, each as NAME=VALUE. The list ends with NULL,
+ * and lives as long as the recording. It is empty unless the heap is sampled.
+ */
+UNSPOOL_API const char *const *unspool_live_environment(const struct unspool_recording *recording);
 
 /**
  * Ends a live recording; what was sampled until now is still read. It does nothing to any other

@@ -9,6 +9,14 @@ void unspool_stop(struct unspool_recording *recording)
 		live_stop(recording->live);
 }
 
+const char *const *unspool_live_environment(const struct unspool_recording *recording)
+{
+	static const char *const none[] = { NULL };
+	const struct engine *engine = &recording->engine;
+	bool is_live = engine->inputs.count && input_is_live(engine->inputs.at[0]);
+	return (is_live ? live_environment(engine->inputs.at[0]) : NULL) ?: none;
+}
+
 struct unspool_error *unspool_watch(struct unspool_recording *recording,
 				    const struct unspool_watch_opts *opts)
 {

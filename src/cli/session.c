@@ -14,6 +14,7 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_OF_SIGNAL 128
 
+#define DEFAULT_HEAP_SAMPLING (UINT64_C(512) << 10) // bytes
 #define PATIENCE_SECONDS 1
 #define LONGEST_DURATION 1e9 // seconds
 
@@ -74,15 +75,37 @@ static void redirect(enum command_streams streams)
 			dup2(nowhere, fd);
 }
 
+// The gate opens with variables for the command. Each ends with a NUL, and an empty one ends them.
+static bool wait_at_gate(int gate)
+{
+	FILE *in = fdopen(gate, "r");
+	size_t size;
+	for (char *variable = NULL; in && getdelim(&variable, &size, '\0', in) > 0;
+	     variable = NULL) {
+		if (!*variable)
+			return true;
+		if (putenv(variable) != 0)
+			return false;
+	}
+	return false;
+}
+
+static bool open_gate(const struct session *session)
+{
+	for (const char *const *each = unspool_live_environment(session->recording); *each; each++)
+		if (send(session->gate, *each, strlen(*each) + 1, MSG_NOSIGNAL) < 0)
+			return false;
+	return send(session->gate, "", 1, MSG_NOSIGNAL) == 1;
+}
+
 // The gate closes by itself if exec works, and otherwise carries back why not.
 static _Noreturn void be_the_command(char **command, int gate, enum command_streams streams)
 {
-	char go;
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
 	signal(SIGINT, SIG_DFL); // or it could not be stopped when we run in a script's background
 	redirect(streams);
-	if (read(gate, &go, 1) != 1)
+	if (!wait_at_gate(gate))
 		_exit(STATUS_FAILED);
 	execvp(command[0], command);
 	int number = errno;
@@ -167,6 +190,9 @@ static struct unspool_live_opts live_options(const struct arguments *arguments)
 	if (options.flags & UNSPOOL_LIVE_CHILDREN && !options.pids)
 		exit_with_usage(arguments->command, "--children goes with -p");
 	parse_call_graph(arguments, &options);
+	const char *heap = argument(arguments, "heap");
+	if (heap)
+		options.heap = *heap ? positive_count(arguments, "heap") : DEFAULT_HEAP_SAMPLING;
 	if (!targets)
 		options.flags |=
 			arguments->operand_count ? UNSPOOL_LIVE_FROM_EXEC : UNSPOOL_LIVE_ALL_CPUS;
@@ -199,6 +225,7 @@ static int open_live(struct session *session, const struct arguments *arguments,
 	snprintf(child, sizeof child, "%d", session->child);
 	options.pids = options.flags & UNSPOOL_LIVE_FROM_EXEC ? child : options.pids;
 	options.command = line;
+	options.program = session->command ? session->command[0] : NULL;
 	common.pids = common.events = NULL; // here these say what to record, and filter nothing
 	common.sysroot = NULL;		    // $SYSROOT is of some other machine
 	common.progress = NULL;
@@ -239,7 +266,7 @@ int start_command(struct session *session)
 	int number = 0;
 	if (!session->command)
 		return STATUS_DONE;
-	bool has_failed = send(session->gate, "", 1, MSG_NOSIGNAL) == 1 &&
+	bool has_failed = open_gate(session) &&
 			  recv(session->gate, &number, sizeof number, MSG_WAITALL) == sizeof number;
 	close_gate(session);
 	if (!has_failed)

@@ -198,6 +198,11 @@ void live_stop(const struct input *input)
 	drain_stop(&recorder_of(input)->drain);
 }
 
+const char *const *live_environment(const struct input *input)
+{
+	return recorder_of(input)->environment;
+}
+
 static void add_cpu_model(struct input *input)
 {
 	char line[256];
@@ -287,5 +292,6 @@ struct unspool_error *recorder_open(const struct sampler_type *const *types,
 struct unspool_error *live_open(const struct unspool_live_opts *options,
 				const struct notifier *notifier, struct input **out)
 {
-	return recorder_open(sampler_types, options, notifier, out);
+	return recorder_open(options->heap ? heap_sampler_types : sampler_types, options, notifier,
+			     out);
 }

@@ -11,3 +11,5 @@ struct unspool_error *live_open(const struct unspool_live_opts *options,
 bool input_is_live(const struct input *input);
 // Safe on any thread, and in a signal handler.
 void live_stop(const struct input *input);
+// The variables that the recorded program has to get, or NULL.
+const char *const *live_environment(const struct input *input);

@@ -15,6 +15,11 @@ library_sources += files(
   'bpf/load.c',
   'bpf/ring.c',
   'bpf/sampler.c',
+  'heap/decode.c',
+  'heap/launch.c',
+  'heap/listing.c',
+  'heap/sampler.c',
+  'heap/unseen.c',
   'perf/attach.c',
   'perf/cpus.c',
   'perf/decode.c',
@@ -43,3 +48,10 @@ if libbpf.found()
     command: [find_program('python3', native: true), '@INPUT@', '@OUTPUT@'],
   )
 endif
+
+# Where the library of `record --heap` is installed.
+heap_folder = get_option('prefix') / get_option('libdir') / 'unspool'
+heap_paths = configuration_data()
+heap_paths.set_quoted('HEAP_FOLDER', heap_folder)
+heap_paths.set_quoted('HEAP_FOLDER_FROM_COMMAND', '..' / get_option('libdir') / 'unspool')
+configure_file(output: 'heap_paths.h', configuration: heap_paths)

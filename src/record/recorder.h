@@ -28,6 +28,7 @@ struct recorder {
 	struct request request;
 	VEC(struct sampler *) samplers;
 	struct perf_filter *perf_filter; // One sampler may offer it to the perf sampler.
+	const char *const *environment;	 // Some sampler needs the program to get these variables.
 	bool sees_kernel;		 // Some sampler takes kernel stacks.
 
 	// This is where the threads meet. It says itself which of them owns each of its fields.

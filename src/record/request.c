@@ -13,6 +13,7 @@
 #define GUESSED_FREQUENCY 8000
 // The kernel's timer waits at least these nanoseconds, whatever period the samples then claim.
 #define SHORTEST_CLOCK_PERIOD 10000
+#define MAX_HEAP_SAMPLING (UINT64_C(1) << 40)
 #define USUAL_STACK_SIZE (16 * KIB)
 #define MIN_DEFAULT_DUMP (16 * KIB)
 #define SAMPLE_SIZE_WITHOUT_DUMP 512
@@ -71,8 +72,29 @@ struct unspool_error *request_check_clock(struct perf_event_attr *attr,
 	return NULL;
 }
 
+static struct unspool_error *check_heap_options(const struct unspool_live_opts *options)
+{
+	if (!(options->flags & UNSPOOL_LIVE_FROM_EXEC))
+		return error_new(
+			UNSPOOL_ERROR_USAGE,
+			"--heap has to start the program, to preload a library into it; for "
+			"one that runs already, -e page-faults shows where its memory grows");
+	if (options->events || options->frequency || options->period ||
+	    options->flags & (UNSPOOL_LIVE_OFF_CPU | UNSPOOL_LIVE_FRAME_POINTERS))
+		return error_new(
+			UNSPOOL_ERROR_USAGE,
+			"--heap samples allocations alone, and does not go with -e, -F, -c, "
+			"--off-cpu or --call-graph fp; its rate is --heap=BYTES");
+	if (options->heap > MAX_HEAP_SAMPLING)
+		return error_new(UNSPOOL_ERROR_USAGE, "--heap takes at most %" PRIu64 " bytes",
+				 MAX_HEAP_SAMPLING);
+	return NULL;
+}
+
 static struct unspool_error *check_options(const struct unspool_live_opts *options)
 {
+	if (options->heap)
+		TRY(check_heap_options(options));
 	if (options->frequency && options->period)
 		return error_new(UNSPOOL_ERROR_USAGE, "give a frequency or a period, not both");
 	if (options->stack_size > UINT16_MAX + 1)
@@ -101,11 +123,14 @@ struct unspool_error *request_parse(struct request *request,
 	request->flags = options->flags;
 	request->duration = options->duration;
 	request->is_default_event = !options->events;
-	if (!options->period)
+	request->heap = options->heap;
+	request->program = options->program;
+	if (!options->period && !options->heap)
 		request->frequency = allowed_frequency(
 			options->frequency ? options->frequency : DEFAULT_FREQUENCY, notifier);
 	request->stack_size = MIN(align_up(options->stack_size, 8), LARGEST_RECORD);
-	TRY(request_add_events(request, options));
+	if (!options->heap)
+		TRY(request_add_events(request, options));
 	return request_add_targets(request, options);
 }
 

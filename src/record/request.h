@@ -2,7 +2,7 @@
 //
 //	request.c	rates and sizes
 //	events.c	events, as the attrs that the kernel takes; tracepoints.c has their
-//descriptions 	targets.c	which processes
+// descriptions 	targets.c	which processes
 #pragma once
 
 #include <unspool/live.h>
@@ -33,7 +33,9 @@ struct request {
 	int cgroup_fd;
 	struct arena arena;
 	uint64_t flags, frequency, duration;
-	uint32_t stack_size;   // This is 0 until it is chosen, and with frame pointers.
+	uint64_t heap;	     // Unless this is 0, it is the mean bytes between sampled allocations.
+	const char *program; // This may be NULL, and holds only while the recording is opened.
+	uint32_t stack_size; // This is 0 until it is chosen, and with frame pointers.
 	bool is_default_event; // The event may give way to one that this machine has.
 	bool needs_kernel;
 };

@@ -83,5 +83,6 @@ struct sampler_type {
 	void (*close)(struct sampler *sampler);
 };
 
-// These are all of them, in the order in which they are opened. NULL ends the list.
-extern const struct sampler_type *const sampler_types[];
+// These are in the order in which they are opened, and NULL ends each list. A recording of the heap
+// has the second, and any other the first.
+extern const struct sampler_type *const sampler_types[], *const heap_sampler_types[];

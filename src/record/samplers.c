@@ -1,5 +1,6 @@
 // The list of samplers.
 #include "record/bpf/sampler.h"
+#include "record/heap/sampler.h"
 #include "record/perf/sampler.h"
 
 const struct sampler_type *const sampler_types[] = {
@@ -8,3 +9,5 @@ const struct sampler_type *const sampler_types[] = {
 	&shortfall_sampler_type,
 	NULL,
 };
+
+const struct sampler_type *const heap_sampler_types[] = { &heap_sampler_type, NULL };

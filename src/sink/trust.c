@@ -29,12 +29,42 @@ void json_modes(struct json *json, unsigned modes)
 	json_close_array(json);
 }
 
+// With a sample every R bytes, an estimate of B bytes has a variance of at most B times R. This is
+// how far off `share` of the total can be, in percent of itself and with 95% confidence.
+static double margin_percent(const struct profile_event_type *event_type, double share)
+{
+	return 100 * 1.96 *
+	       sqrt((double)event_type->sampling_bytes / (share * (double)event_type->weight));
+}
+
+static bool has_margin(const struct profile_event_type *event_type)
+{
+	return event_type->sampling_bytes > 1 && event_type->unit == UNIT_BYTES &&
+	       event_type->weight;
+}
+
+void add_precision(struct text *out, const struct profile_event_type *event_type)
+{
+	if (event_type->sampling_bytes > 1)
+		text_format(out, "Estimated from a sample every %s on average.\n",
+			    weight_text(event_type->sampling_bytes, UNIT_BYTES).text);
+	if (has_margin(event_type))
+		text_format(out,
+			    "With 95%% confidence the bytes are within %.1f%%, and a tenth of them "
+			    "within %.1f%%.\n",
+			    margin_percent(event_type, 1), margin_percent(event_type, 0.1));
+}
+
 void json_event_type_totals(struct json *json, const struct profile_event_type *event_type)
 {
 	json_decimal(json, "samples", event_type_amount(event_type, event_type->samples));
 	json_decimal(json, "weight", event_type_amount(event_type, event_type->weight));
 	json_bool(json, "counts_samples", !event_type->has_no_counts);
 	json_modes(json, event_type->modes);
+	if (event_type->sampling_bytes)
+		json_unsigned(json, "sampling_bytes", event_type->sampling_bytes);
+	if (has_margin(event_type))
+		json_percent(json, "margin_percent", margin_percent(event_type, 1));
 }
 
 static PRINTF_LIKE(3, 4) void add_line(struct trust_lines *lines, const char *key,

@@ -11,6 +11,9 @@ void json_modes(struct json *json, unsigned modes);
 // Adds an event's "samples" and "weight", its "modes", and whether it "counts_samples".
 void json_event_type_totals(struct json *json, const struct profile_event_type *event_type);
 
+// For allocations that were sampled, adds lines that say how precise their figures are.
+void add_precision(struct text *out, const struct profile_event_type *event_type);
+
 // The same for people: a line for each limit that there is.
 struct trust_lines {
 	struct {

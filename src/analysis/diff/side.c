@@ -30,6 +30,9 @@ static bool add_aggregates(struct diff_side *side)
 			seen[i] = (struct cost){ aggregate->weight, aggregate->samples,
 						 weight * weight /
 							 (double)MAX(aggregate->samples, 1) };
+		// The counts are estimates too. The noise is that of the samples behind them.
+		if (event_type->sampling_bytes > 1 && event_type->unit == UNIT_BYTES)
+			seen[i].squares = weight * (double)event_type->sampling_bytes;
 		if (event_type->has_no_counts)
 			seen[i].weight = seen[i].samples = decimal_in_units(
 				event_type_amount(event_type, aggregate->weight), side->exponent);

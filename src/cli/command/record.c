@@ -66,6 +66,8 @@ static int run(const struct arguments *arguments)
 static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
 	{ "off-cpu", 0, NULL, "also where threads wait, for --event off-cpu or wall" },
+	{ "heap", 0, "BYTES", "allocations instead, one each BYTES (512 KiB); 1 is all",
+	  VALUE_COUNT, .is_value_optional = true },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
 	NO_COMPRESS_OPTION,
 	KEEP_PRIVATE_OPTION,
@@ -85,7 +87,8 @@ const struct command record_command = {
 		"With another target, a COMMAND only says for how long. Its status is passed on.\n",
 	.examples = "unspool record -- make -j8\n"
 		    "unspool record -p 1234 --duration 10 -o server.data\n"
-		    "unspool record -F 4000 --off-cpu ./app\n",
+		    "unspool record -F 4000 --off-cpu ./app\n"
+		    "unspool record --heap ./app && unspool report --event leaked\n",
 	.options = options,
 	.stops_at_operand = true,
 	.runs_long = true,

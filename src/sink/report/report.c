@@ -61,7 +61,9 @@ static void write_heading(const struct report *report)
 	terminal_style(terminal, STYLE_BOLD);
 	terminal_add_fitted(terminal, event_type->name, terminal_room(terminal, sums.size, 8));
 	terminal_style(terminal, STYLE_PLAIN);
-	text_format(terminal->out, "%s\n\n", text_string(&sums) ? sums.at : "");
+	text_format(terminal->out, "%s\n", text_string(&sums) ? sums.at : "");
+	add_precision(terminal->out, event_type);
+	text_add_char(terminal->out, '\n');
 }
 
 static struct unspool_error *write_event_types(struct report *report, bool is_tree,
