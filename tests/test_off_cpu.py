@@ -20,18 +20,18 @@ class Story:
         self.come(0)
 
     def time(self, milliseconds):
-        return 2000 * MS + milliseconds * MS
+        return 2000 * MS + int(milliseconds * MS)
 
     def come(self, when, tid=7):
         self.data.switch(7, out=False, tid=tid, time=self.time(when))
 
-    def leave(self, when, place, tid=7):
+    def leave(self, when, place, tid=7, preempted=False):
         if place:
             self.data.sample(7, self.at[place], tid=tid, event=1, time=self.time(when))
-        self.data.switch(7, out=True, tid=tid, time=self.time(when))
+        self.data.switch(7, out=True, tid=tid, preempted=preempted, time=self.time(when))
 
-    def run(self, when, place, period):
-        self.data.sample(7, self.at[place], period=period, time=self.time(when))
+    def run(self, when, place, period, tid=7):
+        self.data.sample(7, self.at[place], tid=tid, period=period, time=self.time(when))
 
     def weights(self, folder, event):
         path = self.data.write(folder / "perf.data")
@@ -72,6 +72,39 @@ def test_switch_with_no_sample_does_not_borrow_an_older_stack(chain, tmp_path):
     assert "75% of the time off the CPU has no stack" in warning
 
 
+def test_a_preempted_thread_is_runnable_and_any_other_blocked(chain, tmp_path):
+    story = Story(chain)
+    story.leave(1, "leaf")
+    story.come(11)
+    story.leave(12, "middle", preempted=True)
+    story.come(15)
+    assert story.weights(tmp_path, "blocked") == {"leaf": 10}
+    assert story.weights(tmp_path, "runnable") == {"middle": 3}
+
+
+def test_lost_records_do_not_stretch_a_wait_over_time_on_the_cpu(chain, tmp_path):
+    story = Story(chain)
+    story.leave(1, "leaf")
+    story.data.lost(3, time=story.time(2))
+    for when in range(3, 10):
+        story.run(when, "main", period=MS)
+    story.come(10)
+    story.leave(11, "middle")
+    story.come(12)
+    assert story.weights(tmp_path, "wall") == {"main": 7, "middle": 1}
+
+
+def test_wall_time_never_exceeds_the_run(chain, tmp_path):
+    story = Story(chain)
+    story.data.fork(7, 7, tid=8, time=story.time(0))
+    for when in range(0, 200, 2):
+        story.run(when + 0.25, "main", period=MS, tid=8)
+        story.leave(when + 0.5, "leaf", tid=8)
+        story.come(when + 2, tid=8)
+    assert story.weights(tmp_path, "off-cpu") == {"leaf": 150}
+    assert 200 <= sum(story.weights(tmp_path, "wall").values()) <= 204
+
+
 def test_cycles_become_time(chain, tmp_path):
     story = Story(chain, Event("cycles", type=0))
     story.run(4, "main", period=123456)
@@ -79,6 +112,17 @@ def test_cycles_become_time(chain, tmp_path):
     story.come(25)
     story.run(27, "outer", period=123456)
     assert story.weights(tmp_path, "wall") == {"main": 4, "leaf": 20, "outer": 3}
+
+
+def test_a_sample_that_comes_after_its_wait_has_ended(chain, tmp_path):
+    """A deferred chain holds its samples back until the thread leaves the kernel."""
+    story = Story(chain)
+    for start, end, place in [(1, 9, "leaf"), (10, 12, "middle")]:
+        story.leave(start, None)
+        story.come(end)
+        story.data.finish_round(), story.data.finish_round()
+        story.data.sample(7, story.at[place], event=1, time=story.time(start) - 1)
+    assert story.weights(tmp_path, "off-cpu") == {"leaf": 8, "middle": 2}
 
 
 def test_recording_without_switches_says_how_to_make_one(chain_recording):

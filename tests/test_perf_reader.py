@@ -293,7 +293,9 @@ def test_off_cpu_totals_have_no_time(chain, tmp_path):
     exported = json.loads(run("export", "-f", "firefox", "--event", "offcpu-time", path).stdout)
     assert exported["threads"][0]["samples"]["time"] == [0, 0]
     assert not folded(path, "--event", "offcpu-time", "--time", ",3", may_be_empty=True)
-    assert "--event offcpu-time" in run("report", "--event", "off-cpu", path, status=1).stderr
+    for event, weight in {"off-cpu": 5070, "blocked": 5070, "wall": 5072}.items():
+        assert sum(folded(path, "--event", event, weight="period").values()) == weight
+    assert "does not measure" in run("report", "--event", "runnable", path, status=1).stderr
 
 
 @pytest.mark.parametrize("big_endian", [False, True])

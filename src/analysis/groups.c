@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "model/event_name.h"
 #include "profile/labels.h"
+#include "symbolize/kernel_roles.h"
 
 #define FIRST_KEY_OF_SAMPLE SORT_COMM
 #define LABEL_PREFIX "label:"
@@ -15,6 +17,7 @@ const char *sort_key_name(const struct sort_keys *keys, enum sort_key key)
 		[SORT_SRCLINE] = "srcline", [SORT_COMM] = "comm",
 		[SORT_PID] = "pid",	    [SORT_TID] = "tid",
 		[SORT_CPU] = "cpu",	    [SORT_SYMBOL_DADDR] = "symbol_daddr",
+		[SORT_SYSCALL] = "syscall", [SORT_WAKER] = WAKER_LABEL,
 	};
 	return key < SORT_LABEL ? names[key] : keys->labels[key - SORT_LABEL];
 }
@@ -31,7 +34,7 @@ static struct unspool_error *refuse_key(const char *name)
 	return error_new(
 		UNSPOOL_ERROR_USAGE,
 		"cannot sort by '%s'; choose from symbol, dso, comm, pid, tid, cpu, srcline, "
-		"symbol_daddr, label:KEY and the fields of tracepoints",
+		"symbol_daddr, syscall, waker, label:KEY and the fields of tracepoints",
 		name);
 }
 
@@ -101,6 +104,7 @@ unsigned sort_keys_needs(const struct sort_keys *keys)
 	for (size_t i = 0; i < keys->count; i++)
 		fields |= is_field(keys, keys->at[i]) ? NEED_FIELDS : 0;
 	return fields | (has_key(keys, SORT_PID) || has_key(keys, SORT_TID) ? NEED_THREADS : 0) |
+	       (has_key(keys, SORT_WAKER) ? NEED_WAKERS | NEED_LABELS : 0) |
 	       (has_key(keys, SORT_CPU) ? NEED_CPUS : 0) |
 	       (has_key(keys, SORT_SYMBOL_DADDR) ? NEED_DATA : 0) |
 	       (has_key(keys, SORT_SRCLINE) ? NEED_LINES : 0) |
@@ -142,6 +146,33 @@ static uint32_t label_of(struct builder *builder, uint32_t set, enum sort_key ke
 	return value ? strings_add(&builder->groups->texts, value) : NONE;
 }
 
+// The outermost function that tells of a call is the one that the program made. NONE if the stack
+// cannot say whether there is one, or which.
+static uint32_t syscall_of(struct builder *builder, const struct aggregate_key *aggregate)
+{
+	const struct profile *profile = builder->profile;
+	const struct names *names = &profile->names;
+	const struct profile_event_type *event_type =
+		&profile->event_types.at[aggregate->event_type];
+	bool is_unknown =
+		!(profile->modes & SAMPLED_KERNEL) && event_name_is_of_waits(event_type->name);
+	const char *call = NULL;
+	for (struct location_walk walk = walk_locations(aggregate->stack);
+	     next_location(profile, &walk);) {
+		uint32_t function = names->locations.at[walk.location].function;
+		uint32_t flags = names->functions.at[function].flags;
+		const char *name = function_bare_name(names, function);
+		is_unknown |= flags & FUNCTION_MARKER && walk.stack == aggregate->stack;
+		if (!(flags & FUNCTION_KERNEL))
+			break;
+		if (kernel_enters_syscall(name))
+			return call ? strings_add(&builder->groups->texts, call) : NONE;
+		call = kernel_syscall_of(name) ?: call;
+		is_unknown |= flags & FUNCTION_UNNAMED || !event_type->has_stacks;
+	}
+	return is_unknown ? NONE : strings_add(&builder->groups->texts, "[none]");
+}
+
 static uint32_t value_of_sample(struct builder *builder, const struct aggregate_key *aggregate,
 				enum sort_key key)
 {
@@ -162,8 +193,10 @@ static uint32_t value_of_sample(struct builder *builder, const struct aggregate_
 			       ? NONE
 			       : names->locations.at[names->frames.at[aggregate->data].first]
 					 .function;
+	case SORT_SYSCALL:
+		return syscall_of(builder, aggregate);
 	default:
-		return key >= SORT_LABEL ? label_of(builder, aggregate->labels, key) : 0;
+		return key >= SORT_WAKER ? label_of(builder, aggregate->labels, key) : 0;
 	}
 }
 
@@ -286,12 +319,12 @@ void group_add_value(const struct groups *groups, const struct group *group,
 {
 	uint32_t value = group->values[key];
 	if (value == NONE)
-		text_add_string(out, key >= SORT_LABEL ? "[none]" : "[unknown]");
+		text_add_string(out, key >= SORT_WAKER ? "[none]" : "[unknown]");
 	else if (key == SORT_SYMBOL || key == SORT_SYMBOL_DADDR)
 		text_add_string(out, function_name(&profile->names, value));
 	else if (key == SORT_DSO || key == SORT_COMM)
 		text_add_string(out, profile_string(profile, value));
-	else if (key == SORT_SRCLINE || key >= SORT_LABEL)
+	else if (key == SORT_SRCLINE || key >= SORT_SYSCALL)
 		text_add_string(out, strings_at(&groups->texts, value));
 	else
 		text_format(out, "%" PRId32, (int32_t)value);

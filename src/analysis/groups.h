@@ -18,6 +18,8 @@ enum sort_key {
 	SORT_TID,
 	SORT_CPU,
 	SORT_SYMBOL_DADDR,
+	SORT_SYSCALL,
+	SORT_WAKER,
 	SORT_LABEL, // This is the first label that is sorted by, and the others follow it.
 	SORT_KEY_COUNT = SORT_LABEL + MAX_SORT_LABELS,
 };

@@ -82,6 +82,7 @@ static uint32_t place_event_type(struct pipeline *pipeline)
 								       : event_type->unit,
 		.is_filtered_out = !filter_takes_event_type(&engine->filter, event_type->name) ||
 				   (event_type->is_redundant && !engine->filter.events.count),
+		.is_derived = event_type->is_derived,
 		.has_no_counts = event_type->has_no_counts,
 		.exponent = common_exponent(engine, event_type),
 		.modes = event_type->modes,

@@ -77,9 +77,13 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 {
 	struct engine *engine = pipeline->engine;
 	struct event *event = &entry->event;
-	if (unlikely(!pipeline->first_time || !engine->span.first)) {
-		pipeline->first_time = pipeline->first_time ? pipeline->first_time : event->time;
-		time_span_add(&engine->span, event->time);
+	bool is_wait = unlikely(event->sample.detail) && event->sample.detail->is_wait;
+	if (unlikely(!pipeline->first_time || !engine->span.first || is_wait)) {
+		uint64_t start =
+			event->time - (is_wait ? MIN(event->sample.weight, event->time) : 0);
+		pipeline->first_time = pipeline->first_time ? pipeline->first_time : start;
+		pipeline->has_late_samples |= is_wait;
+		time_span_add(&engine->span, start);
 		system_note_sample_time(pipeline->system, event->time);
 	}
 	engine->span.last = MAX(engine->span.last, event->time);

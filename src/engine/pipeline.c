@@ -170,6 +170,7 @@ static struct unspool_error *set_up(struct pipeline *pipeline)
 						  &engine->span,
 						  .make_room = make_room,
 						  .arena_of_event = arena_of_event,
+						  .list_frames = unwind_for_transform,
 						  .offer_trace = offer_trace };
 	look_at_sinks(pipeline);
 	return chain_transforms(pipeline);
@@ -198,6 +199,7 @@ static void pipeline_free(struct pipeline *pipeline)
 	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->engine->pool); i++)
 		unwinder_free(pipeline->unwinders[i]);
 	free(pipeline->unwinders);
+	unwinder_free(pipeline->own_unwinder);
 	for (struct transform *each = pipeline->head.next, *next; each && each->next; each = next) {
 		next = each->next;
 		if (each->release)

@@ -83,7 +83,8 @@ struct pipeline {
 	uint64_t tick_time;
 	bool has_ticked;
 	bool is_read;	       // The input has ended, though transforms may still add events.
-	bool has_late_samples; // Moments and leaks do not come in time order.
+	bool has_late_samples; // Moments, leaks and waits do not come in time order.
+	struct unwinder *own_unwinder; // Transforms use this one. It is made on first use.
 };
 
 struct unspool_error *pipeline_run(struct engine *engine, struct input *input) MUST_CHECK;
@@ -101,6 +102,9 @@ void empty_batch(struct batch *batch);
 // unwind.c
 
 void unwind_batch(struct job *job, unsigned thread);
+// This is the host's `list_frames`.
+bool unwind_for_transform(struct transform_host *host, const struct event *event,
+			  struct frame_list *frames);
 
 // commit.c
 

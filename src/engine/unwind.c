@@ -27,9 +27,9 @@ static inline void prefetch_later_chain(const struct batch *batch, const struct 
 		prefetch_range(later->sample.chain, later->sample.chain_length * sizeof(uint64_t));
 }
 
-static inline struct frame frame_of(const struct batch *batch, const struct resolved_frame *frame)
+static inline struct frame frame_of(const uint32_t *module_ids, const struct resolved_frame *frame)
 {
-	uint32_t module = frame->is_in_table ? batch->module_ids[frame->module] : frame->module;
+	uint32_t module = frame->is_in_table ? module_ids[frame->module] : frame->module;
 	return (struct frame){ .offset = frame->offset, .module = module, .flags = frame->flags };
 }
 
@@ -45,14 +45,14 @@ static inline uint64_t next_address(const struct sample *sample, size_t *positio
 }
 
 // An outermost frame that is a marker says why the stack ends.
-static enum stack_end list_resolved(struct batch *batch, const struct sample *sample)
+static enum stack_end list_resolved(const uint32_t *module_ids, const struct sample *sample,
+				    struct frame_list *frames)
 {
-	struct frame_list *frames = &batch->frames;
 	size_t position = 0, room = MIN((size_t)sample->resolved->depth, LIMIT_RESOLVED_DEPTH);
 	if (!vec_reserve(frames, room))
 		return END_DEPTH_LIMIT;
 	for (const struct resolved_frame *each = sample->resolved; each; each = each->caller) {
-		struct frame frame = frame_of(batch, each);
+		struct frame frame = frame_of(module_ids, each);
 		if (likely(frame.module != MODULE_ID_MARKER))
 			frame.address = next_address(sample, &position);
 		else if (!each->caller && frame.offset != MARKER_STITCHED)
@@ -72,7 +72,7 @@ static struct frame data_frame_of(struct unwinder *unwinder, const struct batch 
 		return unwind_data_address(unwinder, &entry->request);
 	struct frame data = { .offset = sample->data_address, MODULE_ID_UNKNOWN, FRAME_DATA };
 	if (sample->detail && sample->detail->data)
-		data = frame_of(batch, sample->detail->data);
+		data = frame_of(batch->module_ids, sample->detail->data);
 	data.address = sample->data_address;
 	return data;
 }
@@ -88,7 +88,7 @@ static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 		return;
 	size_t first = frames->count;
 	prefetch_later_chain(batch, entry);
-	enum stack_end end = sample->resolved ? list_resolved(batch, sample)
+	enum stack_end end = sample->resolved ? list_resolved(batch->module_ids, sample, frames)
 					      : unwind_sample(unwinder, &entry->request, frames);
 	if (!vec_reserve(frames, 2))
 		return;
@@ -110,4 +110,29 @@ void unwind_batch(struct job *job, unsigned thread)
 		     entry++)
 			if (entry->event.kind == EVENT_SAMPLE)
 				unwind_entry(unwinder, batch, entry);
+}
+
+bool unwind_for_transform(struct transform_host *host, const struct event *event,
+			  struct frame_list *frames)
+{
+	struct pipeline *pipeline = container_of(host, struct pipeline, host);
+	frames->count = 0;
+	if (event->sample.resolved) {
+		if (!pipeline_add_table_modules(pipeline))
+			return false;
+		list_resolved(pipeline->module_ids, &event->sample, frames);
+		return true;
+	}
+	if (!pipeline->own_unwinder)
+		pipeline->own_unwinder = unwinder_new(&pipeline->input->origin);
+	const struct machine *machine = system_machine(pipeline->system, event->machine);
+	const struct thread *thread =
+		machine ? system_thread(pipeline->system, machine->id, event->pid, event->tid)
+			: NULL;
+	if (!thread || !pipeline->own_unwinder)
+		return false;
+	struct stack_request request = { &event->sample, thread->process->space,
+					 machine->kernel_space, .time = event->time };
+	unwind_sample(pipeline->own_unwinder, &request, frames);
+	return true;
 }

@@ -130,3 +130,9 @@ unsigned event_name_modes(const char *name)
 			 (has_modifier(&parts, 'k') ? SAMPLED_KERNEL : 0);
 	return modes ? modes : SAMPLED_USER | SAMPLED_KERNEL;
 }
+
+bool event_name_is_of_waits(const char *name)
+{
+	return same_string(name, OFF_CPU_EVENT) || same_string(name, WALL_EVENT) ||
+	       same_string(name, BLOCKED_EVENT) || same_string(name, RUNNABLE_EVENT);
+}

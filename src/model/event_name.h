@@ -3,14 +3,21 @@
 
 #include "base/arena.h"
 
-// These two are made from context switches.
+// These are the events of waits. The last two are the parts of the first.
 #define OFF_CPU_EVENT "off-cpu"
 #define WALL_EVENT "wall"
+#define BLOCKED_EVENT "blocked"
+#define RUNNABLE_EVENT "runnable"
+// This has the stacks that woke threads, and weighs each by the wait that it ended.
+#define WAKERS_EVENT "wakers"
+#define WAKER_LABEL "waker"
 // This is the event of `perf record --off-cpu`, which comes ready-made.
 #define PERF_OFF_CPU_EVENT "offcpu-time"
 
 // Whether `wanted` is the event's name, or is that without its modifiers or its PMU.
 bool event_name_matches(const char *name, const char *wanted);
+// Whether it is one of the four events of waits.
+bool event_name_is_of_waits(const char *name);
 // Whether both measure the same. How precisely they ask for it is up to the recorder.
 bool event_names_agree(const char *a, const char *b);
 

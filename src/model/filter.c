@@ -250,7 +250,9 @@ bool filter_takes_sample(const struct filter *filter, const struct event *event,
 			 uint64_t first_time)
 {
 	bool is_user = event->sample.mode == MODE_USER || event->sample.mode == MODE_GUEST_USER;
-	return !(is_user ? filter->only_kernel : filter->only_user) &&
+	// A wait is in the kernel, but it is the user side that asked for it.
+	bool is_wait = event->sample.detail && event->sample.detail->is_wait;
+	return !(is_user ? filter->only_kernel : filter->only_user && !is_wait) &&
 	       filter_takes_ids(filter, event->pid, event->tid) &&
 	       has_number(&filter->cpus, event->cpu) &&
 	       filter_takes_labels(filter, event->sample.detail) &&

@@ -46,7 +46,9 @@ struct event_type {
 	const char *noun; // This is what it counts, such as "instruction". NULL means "sample".
 	// It only weighs another type's samples in another way, so it is left out unless asked for.
 	bool is_redundant;
-	uint8_t heap_role; // This is an `enum heap_role`.
+	bool is_derived;	 // A transform makes it from the recorded ones.
+	bool has_switch_records; // It also tells when each thread leaves and enters a CPU.
+	uint8_t heap_role;	 // This is an `enum heap_role`.
 	// Each sample's `data_address` is a block that an EVENT_FREE may end. The input then leaves
 	// its type of leaks empty, for a transform to fill.
 	bool has_frees;

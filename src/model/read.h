@@ -28,6 +28,8 @@ enum needs {
 	NEED_FLUSH_AT_TICKS = 1 << 12,
 	NEED_NO_PROGRESS = 1 << 13, // It writes while the input is read, perhaps to the terminal.
 	NEED_FIELDS = 1 << 14,	    // The fields of tracepoints become labels.
+	NEED_WAITS = 1 << 20,	    // The events of waits are made without being asked for.
+	NEED_WAKERS = 1 << 21,	    // Waits are labeled with what ended them.
 
 	NEEDS_OF_A_PROFILE = NEED_STACKS | NEED_SHOWN_NAMES | NEED_DECODED_TRACES,
 	// These change what a profile holds or how it is numbered.

@@ -21,6 +21,10 @@ struct transform_host {
 	struct unspool_error *(*make_room)(struct transform_host *host, struct arena **arena);
 	// Gives the arena of the event that is being applied, for more that it is to point to.
 	struct arena *(*arena_of_event)(struct transform_host *host);
+	// Unwinds a sample at once, whatever the filters say, in the place of what `frames` has.
+	// False if memory ran out.
+	bool (*list_frames)(struct transform_host *host, const struct event *event,
+			    struct frame_list *frames);
 	struct unspool_error *(*offer_trace)(struct transform_host *host, struct trace *trace);
 };
 

@@ -7,7 +7,8 @@ static uint64_t most_samples(const struct profile *profile)
 {
 	uint64_t most = 0;
 	vec_for_each(event_type, &profile->event_types)
-		most = MAX(most, event_type->has_no_counts ? 0 : event_type->samples);
+		if (!event_type->has_no_counts && !event_type->is_derived)
+			most = MAX(most, event_type->samples);
 	return most;
 }
 

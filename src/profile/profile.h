@@ -13,7 +13,7 @@ struct profile_event_type {
 	const char *noun; // This is what one of its `samples` is, as in "sample" or "instruction".
 	enum weight_unit unit;
 	bool has_stacks, is_per_cpu;
-	bool is_filtered_out;
+	bool is_filtered_out, is_derived;
 	uint64_t samples, weight; // These add up what the filters let through.
 	// Without counts, each sum of samples is the same as its sum of weights.
 	bool has_no_counts;

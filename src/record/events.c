@@ -137,6 +137,7 @@ static struct unspool_error *add_switches(struct request *request)
 	vec_for_each(attr, &request->attrs)
 		if (!attr_is_software(attr, PERF_COUNT_SW_CONTEXT_SWITCHES))
 			request->attrs.at[kept++] = *attr;
+	request->wants_every_switch = kept < request->attrs.count;
 	request->attrs.count = kept;
 	TRY(add_event(request, "context-switches", 1));
 	vec_last(&request->attrs)->context_switch = 1;

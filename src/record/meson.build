@@ -28,6 +28,9 @@ library_sources += files(
   'perf/rings.c',
   'perf/sampler.c',
   'perf/shortfall.c',
+  'waits/proc.c',
+  'waits/sampler.c',
+  'waits/timer.c',
 )
 
 if libbpf.found()

@@ -38,6 +38,7 @@ struct request {
 	uint32_t stack_size; // This is 0 until it is chosen, and with frame pointers.
 	bool is_default_event; // The event may give way to one that this machine has.
 	bool needs_kernel;
+	bool wants_every_switch; // Context switches were named beside --off-cpu.
 };
 
 struct unspool_error *request_parse(struct request *request,

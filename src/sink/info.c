@@ -41,7 +41,7 @@ static struct event_type sum_of_event_types(const struct input *input)
 	struct event_type sum = { 0 };
 	bool skips_leaks = has_leaks_twice(input);
 	vec_for_each(event_type, &input->event_types) {
-		if (event_type->is_redundant ||
+		if (event_type->is_redundant || event_type->is_derived ||
 		    (skips_leaks && event_type->heap_role == HEAP_LEAKED))
 			continue;
 		sum.samples = saturating_add(sum.samples, event_type->samples);
@@ -308,7 +308,8 @@ static struct unspool_error *count_event(struct sink *sink, const struct input *
 	struct summary *summary = &info->summary;
 	summary->marks += event->kind == EVENT_MARK;
 	summary->trace_bytes += event->kind == EVENT_TRACE_DATA ? event->trace.bytes.size : 0;
-	if (event->kind == EVENT_SAMPLE) {
+	if (event->kind == EVENT_SAMPLE &&
+	    !input->event_types.at[event->sample.event_type].is_derived) {
 		time_span_add(&summary->span, event->time);
 		TRY_ALLOC(id_set_add(&summary->processes, event->pid) &&
 			  id_set_add(&summary->threads, event->tid));
@@ -322,7 +323,7 @@ static struct unspool_error *count_event(struct sink *sink, const struct input *
 struct unspool_error *info_sink_new(const struct unspool_info_opts *options, struct text *out,
 				    struct sink **sink)
 {
-	struct info_sink info = { { .peek = count_event, .release = clear_summary },
+	struct info_sink info = { { NEED_WAITS, .peek = count_event, .release = clear_summary },
 				  *options,
 				  out };
 	info.sink.kept_pid = options->flags & UNSPOOL_INFO_MAPS ? (int32_t)options->pid : 0;

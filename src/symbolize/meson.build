@@ -3,6 +3,7 @@ library_sources += files(
   'embedded.c',
   'jit.c',
   'kernel.c',
+  'kernel_roles.c',
   'providers.c',
   'returns.c',
   'symbolize.c',

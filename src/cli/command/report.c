@@ -34,8 +34,9 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct cli_option options[] = {
-	{ "sort", 's', "KEYS", "symbol dso comm pid tid cpu srcline symbol_daddr label:KEY",
-	  .choices = "symbol dso comm pid tid cpu srcline symbol_daddr" },
+	{ "sort", 's', "KEYS",
+	  "symbol dso comm pid tid cpu srcline symbol_daddr syscall waker label:KEY",
+	  .choices = "symbol dso comm pid tid cpu srcline symbol_daddr syscall waker" },
 	TREE_OPTION,
 	{ "callers", 0, "FUNCTION", "show the calls that lead to FUNCTION" },
 	{ "callees", 0, "FUNCTION", "show the calls that FUNCTION makes" },

@@ -198,3 +198,5 @@ int unspool_sample(struct sample_context *context)
 	bpf_ringbuf_submit(sample, wake_flags());
 	return WRITE_NOTHING;
 }
+
+#include "record/waits/waits.bpf.h"

@@ -7,6 +7,7 @@
 #include "record/bpf/load.h"
 #include "record/bpf/ring.h"
 #include "record/perf/sampler.h"
+#include "record/waits/sampler.h"
 
 #define MAX_STACK_SIZE ((MAX_PIECES - 1) * PIECE_SIZE)
 // The ring should hold the samples of this long. The ordinary ones take over while it is full.
@@ -28,6 +29,7 @@ struct bpf_sampler {
 	// These are settled while the recording is opened.
 	struct perf_filter filter;
 	struct loaded_program program;
+	struct program_settings settings;
 	// The draining thread owns this.
 	struct bpf_ring ring;
 };
@@ -41,6 +43,17 @@ struct queued_sample {
 static struct bpf_sampler *bpf_of(struct sampler *sampler)
 {
 	return container_of(sampler, struct bpf_sampler, sampler);
+}
+
+const struct loaded_program *bpf_program_in(const struct recorder *recorder,
+					    const struct program_settings **settings)
+{
+	if (!recorder->perf_filter)
+		return NULL;
+	const struct bpf_sampler *bpf =
+		container_of(recorder->perf_filter, struct bpf_sampler, filter);
+	*settings = &bpf->settings;
+	return &bpf->program;
 }
 
 static size_t ring_size_for(const struct request *request)
@@ -89,6 +102,7 @@ static const char *prepare(struct bpf_sampler *bpf, const struct request *reques
 		.pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino,
 		.is_selective = request->pids.count > 0,
 	};
+	bpf->settings = settings;
 	const char *refusal = program_load(&bpf->program, &settings, ring_size);
 	if (refusal)
 		return refusal;
@@ -188,8 +202,8 @@ static void release(struct sampler *sampler)
 	bpf_ring_release(&bpf_of(sampler)->ring);
 }
 
-// Puts ptrace's registers in perf's order, in place. On AArch64 the two are the same.
-static void reorder_registers(__u64 *registers)
+// On AArch64 the two orders are the same.
+void bpf_reorder_registers(__u64 *registers)
 {
 	// These are AX, BX, CX, DX, SI, DI, BP, SP, IP, FLAGS, CS, SS and R8 to R15.
 	static const uint8_t x86_64_order[] = { 10, 5,	11, 12, 13, 14, 4, 19, 16, 18,
@@ -211,7 +225,7 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 	size_t depth = chain_size_of(sample) / sizeof(uint64_t);
 	// Some kernels start the chain with the marker themselves.
 	bool needs_marker = depth && queued->chain[1] != CHAIN_KERNEL;
-	reorder_registers(sample->registers);
+	bpf_reorder_registers(sample->registers);
 	event_start(event, EVENT_SAMPLE);
 	event->time = sample->time;
 	event->pid = (int32_t)sample->pid;
@@ -228,6 +242,10 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 		.registers = (const unaligned_u64 *)sample->registers,
 		.stack = { (const uint8_t *)(queued->chain + 1 + depth), sample->stack_size },
 	};
+	if (sample->event_id & WAIT_RECORD_MARK) {
+		waits_adopt_sample(sampler->recorder, sample, event);
+		return true;
+	}
 	return perf_adopt_sample(perf_sampler_in(sampler->recorder), sample->event_id, event);
 }
 

@@ -8,7 +8,14 @@
 //	sampler.c	the interface of a sampler
 #pragma once
 
+#include "record/bpf/load.h"
 #include "record/sampler.h"
 
 // It has to be opened before the perf sampler, which attaches the program to its events.
 extern const struct sampler_type bpf_sampler_type;
+
+// Returns what this sampler has loaded, and with which settings; or NULL if it is not in use.
+const struct loaded_program *bpf_program_in(const struct recorder *recorder,
+					    const struct program_settings **settings);
+// Puts ptrace's registers in perf's order, in place.
+void bpf_reorder_registers(__u64 *registers);

@@ -101,6 +101,8 @@ static const char *title_of(const struct table_writer *writer, size_t column)
 		[SORT_TID] = "TID",
 		[SORT_CPU] = "CPU",
 		[SORT_SYMBOL_DADDR] = "Data",
+		[SORT_SYSCALL] = "System call",
+		[SORT_WAKER] = "Waker",
 	};
 	const struct sort_keys *keys = &writer->report->keys;
 	if (column < keys->count)

@@ -100,6 +100,7 @@ static struct event_type event_type_for(struct input *input, const struct perf_a
 			attr->sample_type & PERF_SAMPLE_STACK_USER ? attr->stack_dump_size : 0,
 		.has_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
 		.counts_switches = is_software && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES,
+		.has_switch_records = attr_flag(attr, ATTR_CONTEXT_SWITCH),
 		.modes = (attr_flag(attr, ATTR_EXCLUDE_USER) ? 0 : SAMPLED_USER) |
 			 (attr_flag(attr, ATTR_EXCLUDE_KERNEL) ? 0 : SAMPLED_KERNEL),
 	};

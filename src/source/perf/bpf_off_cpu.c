@@ -76,6 +76,7 @@ static bool read_raw(const struct perf_reader *reader, struct arena *arena, stru
 
 bool perf_mend_off_cpu_sample(struct perf_reader *reader, struct arena *arena, struct event *event)
 {
+	static const struct sample_detail wait = { .is_wait = true };
 	struct sample *sample = &event->sample;
 	const struct perf_attr *attr = &reader->attrs.at[sample->event_type];
 	if (event->time >= OFF_CPU_TOTALS_TIME) {
@@ -89,5 +90,6 @@ bool perf_mend_off_cpu_sample(struct perf_reader *reader, struct arena *arena, s
 		return true;
 	bool is_whole = sample->raw.size <= sizeof(uint32_t) || read_raw(reader, arena, event);
 	sample->depth_limit = BPF_STACK_DEPTH;
+	sample->detail = &wait;
 	return is_whole;
 }

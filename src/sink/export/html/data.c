@@ -80,8 +80,7 @@ static void add_events(struct writer *writer)
 		json_string(json, "modes", modes_text(event_type->modes));
 		json_bool(json, "hasWaits",
 			  event_type->unit == UNIT_NANOSECONDS &&
-				  (same_string(event_type->name, OFF_CPU_EVENT) ||
-				   same_string(event_type->name, WALL_EVENT)));
+				  event_name_is_of_waits(event_type->name));
 		json_close_object(json);
 	}
 	json_close_array(json);

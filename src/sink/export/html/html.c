@@ -44,6 +44,6 @@ static struct unspool_error *write_html(const struct profile *profile, const str
 const struct export_format html_export = {
 	.name = "html",
 	.endings = { ".html", ".htm" },
-	.needs = NEED_THREADS | NEED_TIMELINE | NEED_LINES,
+	.needs = NEED_THREADS | NEED_TIMELINE | NEED_LINES | NEED_WAITS,
 	.write = write_html,
 };
