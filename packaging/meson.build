@@ -19,6 +19,13 @@ foreach shell, path : {
   install_data('completions/unspool.' + shell, rename: path, install_dir: data_folder)
 endforeach
 
+configure_file(
+  input: 'unspool.service.in',
+  output: 'unspool.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+
 if not meson.is_cross_build()
   custom_target(
     input: ['manual.py', 'unspool.1.in'],

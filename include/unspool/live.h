@@ -32,6 +32,11 @@ struct unspool_live_opts {
 	 */
 	uint64_t heap;
 	const char *program; /**< With `heap`: what execvp() will get, to refuse an unfit one. */
+	/**
+	 * KEY=VALUE for every sample, ending with NULL. Unless the list itself is NULL, samples
+	 * also get the labels "host" and "process".
+	 */
+	const char *const *labels;
 };
 
 /**

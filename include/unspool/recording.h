@@ -36,7 +36,10 @@ struct unspool_open_opts {
 	const char *pids, *tids, *cpus; /**< Numbers, or ranges such as "0-3". */
 	const char *comms, *thread_names, *events;
 	const char *dsos; /**< Paths or file names, of the sampled instruction. */
-	/** "A,B" in seconds of the recording's clock; "+A" counts from the first sample. */
+	/**
+	 * "A,B" in seconds of the recording's clock; "+A" counts from the first sample. "15:05" and
+	 * "2027-01-04T15:05:00" are local times.
+	 */
 	const char *time;
 	/** Only AMD IBS samples that took at least this many cycles to load, or to retire. */
 	uint64_t load_latency, op_latency;

@@ -21,6 +21,7 @@
 #include <unspool/recording.h>
 #include <unspool/samples.h>
 #include <unspool/script.h>
+#include <unspool/segments.h>
 #include <unspool/stacktrace.h>
 #include <unspool/symbolize.h>
 #include <unspool/trace.h>

@@ -12,6 +12,7 @@ library_sources += files(
   'read.c',
   'recording.c',
   'samples.c',
+  'segments.c',
   'stacktrace.c',
   'symbolize.c',
   'symbolizer.c',

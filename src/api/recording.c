@@ -5,6 +5,7 @@
 #include "pt/bundle/bundle.h"
 #include "record/live.h"
 #include "source/formats.h"
+#include "source/segments/reader.h"
 
 // One thread unwinds the samples of this many busy CPUs. More would only disturb the program.
 #define CPUS_PER_THREAD 16
@@ -40,7 +41,9 @@ static struct unspool_error *add_file(struct engine *engine, const char *path)
 {
 	struct input *input;
 	TRY(check_can_add(engine));
-	TRY(input_open(path, &engine->notifier, &input));
+	TRY(segments_open(path, &engine->filter.wall, &engine->notifier, &input));
+	if (!input)
+		TRY(input_open(path, &engine->notifier, &input));
 	return engine_add_input(engine, input);
 }
 

@@ -9,6 +9,7 @@ command_sources = files(
   'messages.c',
   'options.c',
   'record_file.c',
+  'record_segments.c',
   'refusals.c',
   'rotation.c',
   'session.c',

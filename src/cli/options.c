@@ -22,7 +22,7 @@ static const struct cli_option filter_options[] = {
 	{ "event", 0, "LIST", "only these events" },
 	{ "dso", 0, "LIST", "only samples taken in these binaries" },
 	{ "label", 0, "KEY=VALUE", "only samples with this label" },
-	{ "time", 0, "A,B", "only this span, in seconds; +A counts from the start" },
+	{ "time", 0, "A,B", "only this span: seconds, +SECONDS, HH:MM or a date" },
 	{ "kernel", 0, "FILE", "only samples taken in the kernel; with FILE, as --vmlinux",
 	  .same_as = "vmlinux", .is_value_optional = true },
 	{ "user", 0, NULL, "only samples taken in user space" },

@@ -15,6 +15,7 @@
 #define STATUS_OF_SIGNAL 128
 
 #define DEFAULT_HEAP_SAMPLING (UINT64_C(512) << 10) // bytes
+#define ALWAYS_ON_FREQUENCY 19
 #define PATIENCE_SECONDS 1
 #define LONGEST_DURATION 1e9 // seconds
 
@@ -193,6 +194,11 @@ static struct unspool_live_opts live_options(const struct arguments *arguments)
 	const char *heap = argument(arguments, "heap");
 	if (heap)
 		options.heap = *heap ? positive_count(arguments, "heap") : DEFAULT_HEAP_SAMPLING;
+	if (argument(arguments, "every") || argument(arguments, "label"))
+		options.labels = argument_values(arguments, "label");
+	if (argument(arguments, "every") && !arguments->operand_count && !options.frequency &&
+	    !options.period)
+		options.frequency = ALWAYS_ON_FREQUENCY;
 	if (!targets)
 		options.flags |=
 			arguments->operand_count ? UNSPOOL_LIVE_FROM_EXEC : UNSPOOL_LIVE_ALL_CPUS;
@@ -227,7 +233,8 @@ static int open_live(struct session *session, const struct arguments *arguments,
 	options.command = line;
 	options.program = session->command ? session->command[0] : NULL;
 	common.pids = common.events = NULL; // here these say what to record, and filter nothing
-	common.sysroot = NULL;		    // $SYSROOT is of some other machine
+	common.labels = NULL;
+	common.sysroot = NULL; // $SYSROOT is of some other machine
 	common.progress = NULL;
 	allow_all_descriptors();
 	int status = status_of(unspool_open_live(&options, &common, &session->recording));

@@ -251,15 +251,38 @@ static struct unspool_error *transform_event(struct pipeline *pipeline, struct e
 	return NULL;
 }
 
+// An input has told its clock by its first event that has a time.
+static struct unspool_error *set_clock(struct pipeline *pipeline, const struct event *event)
+{
+	const struct origin *origin = &pipeline->input->origin;
+	if (!event->time && event->kind != EVENT_SAMPLE && event->kind != EVENT_END)
+		return NULL;
+	uint64_t now = event->time ? clock_unix_time(&origin->clock, event->time) : 0;
+	if (!now && (event->kind != EVENT_END || !origin->clock.has_unix_offset))
+		return error_new(
+			UNSPOOL_ERROR_NOT_FOUND,
+			"%s: does not say at what time of day its samples were taken; give "
+			"--time in seconds, or record with unspool or `perf record -k mono`",
+			pipeline->input->name);
+	uint64_t first = origin->recorded.first ? origin->recorded.first : now;
+	filter_set_clock(&pipeline->engine->filter, &origin->clock,
+			 (struct unix_span){ first, MAX(first, origin->recorded.last) });
+	pipeline->awaits_clock = false;
+	return NULL;
+}
+
 // Most samples are read straight into their batch.
 struct unspool_error *fill_from_input(struct pipeline *pipeline)
 {
+	pipeline->awaits_clock = wall_range_is_set(&pipeline->engine->filter.wall);
 	while (!pipeline->is_read) {
 		if (unlikely(pipeline->filling.is_full))
 			TRY(pipeline_next_batch(pipeline));
 		struct batch *batch = pipeline->filling.batch;
 		struct batch_entry *entry = &batch->entries[batch->count];
 		TRY(input_next(pipeline->input, &batch->arena, &entry->event));
+		if (unlikely(pipeline->awaits_clock))
+			TRY(set_clock(pipeline, &entry->event));
 		if (likely(entry->event.kind == EVENT_SAMPLE && !pipeline->transforms_see_samples))
 			TRY(accept_entry(pipeline, batch, entry));
 		else

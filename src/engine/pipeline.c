@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "machine/jit/jit.h"
+#include "machine/module/held.h"
 #include "transform/transforms.h"
 
 #define MAX_REMEMBERED_STACKS 100000 // Callers count as stacks too.
@@ -38,15 +39,28 @@ static struct unspool_error *drain(struct pipeline *pipeline)
 	return NULL;
 }
 
+static bool all_forget(const struct engine *engine)
+{
+	size_t willing = 0;
+	for_each_sink(sink, engine, forget)
+		willing++;
+	return willing == engine->sink_count;
+}
+
+// A sink may have this need for just the present tick.
+static bool is_flush_due(const struct engine *engine)
+{
+	unsigned needs = 0;
+	for_each_sink(sink, engine, needs)
+		needs |= sink->needs;
+	return needs & NEED_FLUSH_AT_TICKS;
+}
+
 // A parallel build has a new stack in every second sample, and would fill memory with them.
 static void forget_stacks_if_many(struct pipeline *pipeline)
 {
 	struct engine *engine = pipeline->engine;
-	size_t willing = 0;
-	for_each_sink(sink, engine, forget)
-		willing++;
-	if (engine->profile->stacks.nodes.count < MAX_REMEMBERED_STACKS ||
-	    willing < engine->sink_count)
+	if (engine->profile->stacks.nodes.count < MAX_REMEMBERED_STACKS || !all_forget(engine))
 		return;
 	repeats_settle(&pipeline->repeats);
 	for_each_sink(sink, engine, forget)
@@ -61,11 +75,14 @@ static struct unspool_error *handle_tick(struct pipeline *pipeline)
 	pipeline_release_binaries(pipeline);
 	jit_follow_files(&pipeline->engine->modules);
 	forget_stacks_if_many(pipeline);
-	if (!(pipeline->needs & NEED_FLUSH_AT_TICKS))
+	if (!is_flush_due(pipeline->engine))
 		return NULL;
 	repeats_settle(&pipeline->repeats);
 	pipeline_forget_tasks(pipeline);
-	return engine_flush(pipeline->engine, pipeline->tick_time, false);
+	TRY(engine_flush(pipeline->engine, pipeline->tick_time, false));
+	if (all_forget(pipeline->engine))
+		held_forget_names(&pipeline->engine->modules);
+	return NULL;
 }
 
 struct unspool_error *pipeline_next_batch(struct pipeline *pipeline)

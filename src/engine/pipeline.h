@@ -82,8 +82,9 @@ struct pipeline {
 	uint64_t first_time; // This is of the input's own samples.
 	uint64_t tick_time;
 	bool has_ticked;
-	bool is_read;	       // The input has ended, though transforms may still add events.
-	bool has_late_samples; // Moments, leaks and waits do not come in time order.
+	bool awaits_clock; // The filter has wall-clock times that are not yet on the input's clock.
+	bool is_read;	   // The input has ended, though transforms may still add events.
+	bool has_late_samples;	       // Moments, leaks and waits do not come in time order.
 	struct unwinder *own_unwinder; // Transforms use this one. It is made on first use.
 };
 

@@ -33,8 +33,15 @@ static void explain_emptiness(const struct engine *engine)
 		vec_for_each(event_type, &(*input)->event_types)
 			recorded += event_type->samples;
 	const char *name = engine->inputs.at[0]->name;
+	const struct recording_clock *clock = &engine->inputs.at[0]->origin.clock;
 	if (!recorded)
 		notify_warning(&engine->notifier, "%s: has no samples", name);
+	else if (wall_range_is_set(&engine->filter.wall))
+		notify_warning(
+			&engine->notifier,
+			"%s: no sample passes the filters; those that were read are from %s to %s",
+			name, wall_time_text(clock_unix_time(clock, profile->first_time)).text,
+			wall_time_text(clock_unix_time(clock, profile->last_time)).text);
 	else if (engine->options.time)
 		notify_warning(
 			&engine->notifier,

@@ -50,21 +50,17 @@ static struct unspool_error *parse_numbers(struct filter *filter, struct number_
 }
 
 // Leaves `bound` as it is if no time is next.
-static void take_time(struct cursor *c, struct time_bound *bound)
+static void take_time(struct cursor *c, struct time_bound *bound, struct wall_time *wall)
 {
 	while (take_if_next(c, " "))
 		;
-	if (!c->left || *c->at == ',')
+	if (!c->left || *c->at == ',' || (*wall = take_wall_time(c)).kind)
 		return;
 	bound->is_relative = take_if_next(c, "+");
 	uint64_t seconds = c->left && *c->at == '.' ? 0 : take_decimal(c);
 	if (seconds >= UINT64_MAX / NS_PER_SECOND)
 		cursor_fail(c);
-	bound->nanoseconds = seconds * NS_PER_SECOND;
-	if (take_if_next(c, "."))
-		for (uint64_t unit = NS_PER_SECOND / 10; c->left && *c->at >= '0' && *c->at <= '9';
-		     unit /= 10)
-			bound->nanoseconds += (take_u8(c) - '0') * unit;
+	bound->nanoseconds = seconds * NS_PER_SECOND + take_fraction(c);
 }
 
 static struct unspool_error *parse_time(struct filter *filter, const char *range)
@@ -73,19 +69,39 @@ static struct unspool_error *parse_time(struct filter *filter, const char *range
 	if (!range)
 		return NULL;
 	struct cursor c = cursor_over_string(range);
-	take_time(&c, &filter->from);
+	take_time(&c, &filter->from, &filter->wall.from);
 	if (take_if_next(&c, ","))
-		take_time(&c, &filter->to);
+		take_time(&c, &filter->to, &filter->wall.to);
 	if (c.failed || c.left || !*range)
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "'%s' is not a time range: give START,END in seconds, as in "
-				 "1042.5,1043 or +0.5,+2",
+				 "1042.5,1043 or +0.5,+2, or by the clock, as in 15:05,15:06 or "
+				 "2027-01-04T15:05:00,",
 				 range);
-	if (filter->from.is_relative == filter->to.is_relative &&
-	    filter->from.nanoseconds > filter->to.nanoseconds)
+	const struct wall_range *wall = &filter->wall;
+	if (wall->from.kind && filter->to.is_relative)
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "in '%s', +SECONDS would count from the first sample; give the "
+				 "end by the clock too",
+				 range);
+	if ((filter->from.is_relative == filter->to.is_relative &&
+	     filter->from.nanoseconds > filter->to.nanoseconds) ||
+	    (wall->from.kind == WALL_DATE && wall->to.kind == WALL_DATE &&
+	     wall->from.nanoseconds > wall->to.nanoseconds))
 		return error_new(UNSPOOL_ERROR_USAGE, "the time range '%s' ends before it starts",
 				 range);
 	return NULL;
+}
+
+void filter_set_clock(struct filter *filter, const struct recording_clock *clock,
+		      struct unix_span recorded)
+{
+	uint64_t from, to;
+	clock_times_of(clock, wall_range_settle(&filter->wall, recorded), &from, &to);
+	if (filter->wall.from.kind)
+		filter->from.nanoseconds = from;
+	if (filter->wall.to.kind)
+		filter->to.nanoseconds = to;
 }
 
 static struct unspool_error *parse_renames(struct filter *filter, const char *list)

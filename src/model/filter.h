@@ -8,6 +8,7 @@
 #include "base/vec.h"
 #include "model/event.h"
 #include "model/evidence.h"
+#include "model/wall_time.h"
 
 struct number_range {
 	int32_t first, last;
@@ -32,6 +33,7 @@ struct filter {
 	struct name_list comms, thread_names, events, dsos;
 	VEC(struct label) labels; // Those of one key are next to each other.
 	struct time_bound from, to;
+	struct wall_range wall; // filter_set_clock() turns these into those two, for each input.
 	bool only_kernel, only_user;
 	bool looks_at_samples; // Without this, filter_takes_sample() takes them all.
 	// Some filters pick tasks. Others look at what a sample is, and so say nothing of a mark.
@@ -44,6 +46,9 @@ struct filter {
 struct unspool_error *filter_parse(struct filter *filter, const struct unspool_open_opts *options)
 	MUST_CHECK;
 void filter_free(struct filter *filter);
+// Puts a range of wall-clock times on the clock of the input that is read next.
+void filter_set_clock(struct filter *filter, const struct recording_clock *clock,
+		      struct unix_span recorded);
 // Splits a list with commas, leaving out empty items and blanks around items.
 bool name_list_parse(struct name_list *names, const char *list, struct arena *arena) MUST_CHECK;
 

@@ -1,9 +1,9 @@
 #include "model/input.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "model/private.h"
+#include "model/wall_time.h"
 
 #define MAX_DAMAGE_REPORTS 5
 #define MAX_BLIND_SPOTS 16
@@ -22,6 +22,7 @@ void input_close(struct input *input)
 	vec_free(&input->counters);
 	vec_free(&input->facts);
 	vec_free(&input->environment);
+	vec_free(&input->labels);
 	vec_free(&input->blind_spots);
 	name_table_free(&input->names);
 	strings_free(&input->strings);
@@ -118,11 +119,8 @@ void input_add_fact(struct input *input, const char *key, const char *value)
 
 void input_add_date(struct input *input, uint64_t seconds)
 {
-	time_t time = (time_t)seconds;
-	struct tm parts;
-	char date[64];
-	if (seconds && gmtime_r(&time, &parts) && strftime(date, sizeof date, "%FT%TZ", &parts))
-		input_add_fact(input, "date", date);
+	if (seconds)
+		input_add_fact(input, "date", utc_time_text(seconds).text);
 }
 
 const unaligned_u64 *swapped_words(struct bytes words, struct arena *arena)

@@ -123,6 +123,7 @@ struct origin {
 	uint64_t began, finished;
 	bool has_own_clock; // Its times are not CLOCK_MONOTONIC's.
 	struct recording_clock clock;
+	struct unix_span recorded; // Each end is 0 unless it is known before the samples are read.
 	struct cycle_scale cycles;
 	const char *kcore_folder; // `perf record --kcore` makes this. It may be NULL.
 	VEC(struct embedded_symbols) embedded;
@@ -160,6 +161,8 @@ struct input {
 	VEC(struct counter) counters;
 	VEC(struct fact) facts;
 	VEC(const char *) environment; // Each is NAME=VALUE, and may hold a secret.
+	// While recording, every sample is to get these, and then also its process's name.
+	VEC(struct label) labels;
 	// An input that is made of perf's records has this. A packed file repeats its description.
 	const struct perf_reader *perf;
 	struct bytes tracing_data; // These are Linux's descriptions of tracepoints.

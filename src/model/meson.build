@@ -1,8 +1,10 @@
 library_sources += files(
+  'clock.c',
   'event_name.c',
   'filter.c',
   'frame.c',
   'input.c',
   'name_table.c',
   'private.c',
+  'wall_time.c',
 )

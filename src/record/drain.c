@@ -14,6 +14,7 @@
 #include "base/sorted.h"
 #include "os/proc.h"
 #include "record/recorder.h"
+#include "record/wall_clock.h"
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
@@ -122,6 +123,7 @@ static struct chunk *copy_to_chunk(struct recorder *recorder, const struct liste
 static void add_tick(struct drain *drain, struct chunk *chunk)
 {
 	chunk->tick = kernel_time_by(CLOCK_MONOTONIC);
+	chunk->unix_offset = wall_clock_offset();
 	hash_set_free(&drain->held); // The reader may let go of any file at a tick.
 	if (drain->blind_spots.size && text_string(&drain->blind_spots)) {
 		chunk->blind_spots = drain->blind_spots.at;

@@ -13,8 +13,9 @@ struct chunk {
 	struct lease lease; // This comes first, since ending the lease frees the chunk.
 	// If this is not 0, the records are followed by a tick at that time.
 	uint64_t tick;
-	char *blind_spots; // This is NULL, or has a line for each. Whoever takes the chunk frees
-			   // it.
+	int64_t unix_offset; // This is as the clocks stood at the tick.
+	char *blind_spots;   // This is NULL, or has a line for each. Whoever takes the chunk frees
+			     // it.
 	size_t count;
 	struct queued_record records[];
 };

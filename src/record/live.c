@@ -5,7 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "record/labels.h"
 #include "record/recorder.h"
+#include "record/wall_clock.h"
 
 static struct recorder *recorder_of(const struct input *input)
 {
@@ -98,6 +100,8 @@ static bool queued_event(struct recorder *recorder, struct arena *arena, struct 
 		if (chunk && chunk->tick) {
 			event_start(event, EVENT_TICK);
 			event->time = chunk->tick;
+			wall_clock_follow(&recorder->input,
+					  (struct clock_step){ chunk->tick, chunk->unix_offset });
 			chunk->tick = 0;
 			return true;
 		}
@@ -227,6 +231,7 @@ static void describe_machine(struct input *input, const char *command)
 		input->origin.kernel_release = strings_intern(&input->strings, host.release);
 	}
 	input->origin.recorder = RECORDER_UNSPOOL;
+	input->origin.clock = (struct recording_clock){ true, wall_clock_offset() };
 	input_add_fact(input, "recorder_version", "unspool " UNSPOOL_VERSION);
 	snprintf(text, sizeof text, "%ld", sysconf(_SC_NPROCESSORS_CONF));
 	input_add_fact(input, "cpus", text);
@@ -254,6 +259,8 @@ static struct unspool_error *start(struct recorder *recorder,
 {
 	TRY(drain_start(recorder));
 	describe_machine(&recorder->input, options->command);
+	if (options->labels)
+		TRY(labels_add(&recorder->input, options->labels));
 	TRY(request_parse(&recorder->request, options, recorder->input.notifier));
 	recorder->input.tracing_data = text_bytes(&recorder->request.tracing_data);
 	recorder->input.origin.is_of_some_processes = !(options->flags & UNSPOOL_LIVE_ALL_CPUS);

@@ -1,6 +1,7 @@
 library_sources += files(
   'fields.c',
   'ibs_filter.c',
+  'labels.c',
   'leaks.c',
   'rename.c',
   'runtimes.c',

@@ -2,6 +2,7 @@
 
 // Renaming comes after all that add event types.
 transform_maker *const transform_makers[] = {
-	ibs_filter_new, waits_new,	    leaks_new,	  field_labeler_new, trace_decoder_new,
-	renamer_new,	runtime_reader_new, stitcher_new, wait_trimmer_new,  NULL,
+	ibs_filter_new,	   waits_new,	     leaks_new,	  field_labeler_new,
+	trace_decoder_new, renamer_new,	     labeler_new, runtime_reader_new,
+	stitcher_new,	   wait_trimmer_new, NULL,
 };

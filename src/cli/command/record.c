@@ -2,7 +2,7 @@
 #include <unspool/pack.h>
 
 #include "cli/record_file.h"
-#include "cli/session.h"
+#include "cli/record_segments.h"
 
 static int write_recording(const struct arguments *arguments, struct unspool_recording *recording,
 			   struct record_file *output, struct unspool_pack_result *result)
@@ -32,6 +32,19 @@ static void print_result(const char *path, const struct unspool_pack_result *res
 		      result->bytes < 1000000 ? "kB" : "MB");
 }
 
+static int run_in_segments(const struct arguments *arguments, const char *path)
+{
+	struct unspool_segments_opts options = segments_options(arguments);
+	struct unspool_pack_result result = { .size = sizeof result };
+	struct session session;
+	int status = open_session(&session, arguments, open_options(arguments), STREAMS_ALL);
+	if (status == STATUS_DONE)
+		status = record_segments(&session, path, &options, &result);
+	if (status == STATUS_DONE && !argument(arguments, "quiet"))
+		print_result(path, &result);
+	return end_session(&session, status);
+}
+
 static int run(const struct arguments *arguments)
 {
 	struct record_file output = { .path = argument(arguments, "output") };
@@ -40,6 +53,10 @@ static int run(const struct arguments *arguments)
 	    !argument(arguments, "all-cpus") && !argument(arguments, "cgroup"))
 		exit_with_usage(arguments->command,
 				"say what to record: a command, -p PID, --cgroup PATH or -a");
+	if (argument(arguments, "every"))
+		return run_in_segments(arguments, output.path);
+	if (argument(arguments, "keep"))
+		exit_with_usage(arguments->command, "--keep goes with --every");
 	refuse_terminal(arguments, output.path, "a recording");
 	// A command with no slash is looked for in $PATH, and may well give its name to the output.
 	const char *program = arguments->operands[0];
@@ -69,6 +86,10 @@ static const struct cli_option options[] = {
 	{ "heap", 0, "BYTES", "allocations instead, one each BYTES (512 KiB); 1 is all",
 	  VALUE_COUNT, .is_value_optional = true },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
+	{ "every", 0, "SECONDS", "write a file for each period, into the folder -o",
+	  VALUE_SECONDS },
+	{ "keep", 0, "SIZE", "with --every, delete the oldest past SIZE, as in 1G" },
+	{ "label", 0, "KEY=VALUE", "give this to every sample, with its host and process" },
 	NO_COMPRESS_OPTION,
 	KEEP_PRIVATE_OPTION,
 	{ "quiet", 'q', NULL, "do not say what was written" },
@@ -79,7 +100,7 @@ static const struct cli_option options[] = {
 const struct command record_command = {
 	.name = "record",
 	.summary = "sample a program, and write a packed recording",
-	.usage = "[OPTION]... [-p PID | --cgroup PATH | -a] [--] [COMMAND [ARGUMENT]...]",
+	.usage = "[OPTION]... [-p PID | --cgroup PATH | -a] [--] [COMMAND]",
 	.description =
 		"Samples COMMAND and its children, running processes, or the whole machine.\n"
 		"Stacks are unwound and named as they come, so the file is small and opens\n"
@@ -88,7 +109,8 @@ const struct command record_command = {
 	.examples = "unspool record -- make -j8\n"
 		    "unspool record -p 1234 --duration 10 -o server.data\n"
 		    "unspool record -F 4000 --off-cpu ./app\n"
-		    "unspool record --heap ./app && unspool report --event leaked\n",
+		    "unspool record --heap ./app && unspool report --event leaked\n"
+		    "unspool record -a --every 60 --keep 1G -o /var/lib/unspool\n",
 	.options = options,
 	.stops_at_operand = true,
 	.runs_long = true,

@@ -145,6 +145,17 @@ void held_take(struct module *module, int32_t pid, const struct map *map)
 	}
 }
 
+void held_forget_names(struct modules *modules)
+{
+	struct holdings *holdings = modules->holdings;
+	if (!holdings)
+		return;
+	vec_free(&holdings->frames);
+	table_free(&holdings->frame_table);
+	strings_free(&holdings->strings);
+	holdings->strings = (struct strings){ 0 };
+}
+
 void held_free(struct modules *modules)
 {
 	struct holdings *holdings = modules->holdings;
@@ -157,9 +168,7 @@ void held_free(struct modules *modules)
 		binary_free((*module)->held->previous);
 	}
 	vec_free(&holdings->loaded);
-	vec_free(&holdings->frames);
-	table_free(&holdings->frame_table);
-	strings_free(&holdings->strings);
+	held_forget_names(modules);
 	free(holdings);
 }
 

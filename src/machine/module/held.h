@@ -18,7 +18,10 @@ void held_take(struct module *module, int32_t pid, const struct map *map);
 uint64_t held_version_at(int fd, uint64_t time);
 void held_free(struct modules *modules);
 
-// For a module with `held`. The strings last as long as the modules do.
+// Frees the names that were kept. Nothing may refer to them, and none may be being looked up.
+void held_forget_names(struct modules *modules);
+
+// For a module with `held`. The strings last until they are forgotten.
 void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
 		    struct symbolized *symbolized, frame_lookup *look_up);
 void held_prepare(struct module *module);

@@ -33,21 +33,22 @@ static void add_sample(struct packed_writer *writer, const struct observed_sampl
 	writer->sample_count++;
 }
 
+// Tracepoints' fields name other processes than the one that is sampled.
+static bool blanks_names(const struct packed_writer *writer)
+{
+	return writer->input->origin.is_of_some_processes && writer->input->tracing_data.size;
+}
+
 static bool add_private_sample(struct packed_writer *writer, struct observed_sample sample)
 {
 	struct event event = *sample.event;
 	sample.event = &event;
 	if ((writer->selection.is_active && !packed_introduce(writer, &sample)) ||
-	    !packed_blank_other_names(writer, event.sample.event_type, &event.sample.raw))
+	    ((!writer->earlier || blanks_names(writer)) &&
+	     !packed_blank_other_names(writer, event.sample.event_type, &event.sample.raw)))
 		return false;
 	add_sample(writer, &sample);
 	return true;
-}
-
-// Tracepoints' fields name other processes than the one that is sampled.
-static bool blanks_names(const struct packed_writer *writer)
-{
-	return writer->input->origin.is_of_some_processes && writer->input->tracing_data.size;
 }
 
 static struct unspool_error *pack_sample(struct sink *sink, const struct profile *profile,
@@ -80,6 +81,7 @@ static struct unspool_error *pack_event(struct sink *sink, const struct profile 
 	TRY(begin(writer, profile));
 	if (event->kind == EVENT_TICK) {
 		writer->last_tick = event->time;
+		packed_add_clock_steps(writer);
 		TRY_ALLOC(!writer->is_live || packed_name_in_background(writer));
 		return packed_flush_file(writer);
 	}
@@ -227,7 +229,9 @@ static struct unspool_error *start(struct sink *sink)
 	if (sink->read->input_count != 1)
 		return error_new(UNSPOOL_ERROR_USAGE, "recordings are packed one at a time");
 	writer->input = sink->read->inputs[0];
-	writer->selection.is_active = filter_is_set(sink->read->filter);
+	// A segment begins among running processes, so it too introduces those that it has.
+	bool is_filtered = filter_is_set(sink->read->filter);
+	writer->selection.is_active = is_filtered || writer->earlier;
 	// Leaks can be made again from a file only if no filter takes their allocations away.
 	const struct filter *filter = sink->read->filter;
 	vec_for_each(event_type, &writer->input->event_types)
@@ -235,7 +239,7 @@ static struct unspool_error *start(struct sink *sink)
 			event_type->has_frees && !filter->picks_times && !filter->events.count;
 	sink->needs |= writer->selection.is_active ? NEED_THREADS : 0;
 	// What a filtered file says of processes depends on all of the profile.
-	sink->forget = writer->selection.is_active ? NULL : forget;
+	sink->forget = is_filtered ? NULL : forget;
 	int failure = can_seek_in(writer->out) ? 0 : file_make_temporary(&writer->temporary);
 	if (failure)
 		return error_system(failure, "cannot make a temporary file");
@@ -258,8 +262,8 @@ struct unspool_error *pack_sink_new(uint64_t flags, bool is_live, FILE *out,
 				    struct unspool_pack_result *result, struct sink **sink)
 {
 	struct packed_writer writer = {
-		{ NEED_STACKS | NEED_FULL_SYMBOLS | NEED_DATA | NEED_LABELS, .start = start,
-		  .sample = pack_sample, .event = pack_event, .flush = finish, .release = release },
+		{ NEEDS_OF_PACKING, .start = start, .sample = pack_sample, .event = pack_event,
+		  .flush = finish, .release = release },
 		out,
 		-1,
 		result,

@@ -50,6 +50,18 @@ static uint64_t heap_flags_of(const struct packed_writer *writer,
 	       (event_type->has_frees && writer->keeps_frees ? PACKED_EVENT_TYPE_HAS_FREES : 0);
 }
 
+static void put_throttling(struct packed_writer *writer, const struct event_type *event_type)
+{
+	size_t index = event_type - writer->input->event_types.at;
+	struct throttling before = writer->earlier && index < writer->earlier->throttling.count
+					   ? writer->earlier->throttling.at[index]
+					   : (struct throttling){ 0 };
+	const struct throttling *now = &event_type->throttling;
+	put_number(writer, now->pauses - before.pauses);
+	put_number(writer, now->nanoseconds - before.nanoseconds);
+	put_number(writer, now->missed_samples - MIN(before.missed_samples, now->missed_samples));
+}
+
 static void add_event_type(struct packed_writer *writer, const struct event_type *event_type)
 {
 	put_number(writer, event_type - writer->input->event_types.at);
@@ -59,6 +71,7 @@ static void add_event_type(struct packed_writer *writer, const struct event_type
 			   (event_type->counts_switches ? PACKED_EVENT_TYPE_COUNTS_SWITCHES : 0) |
 			   (event_type->is_per_cpu ? PACKED_EVENT_TYPE_PER_CPU : 0) |
 			   (event_type->has_no_counts ? PACKED_EVENT_TYPE_NO_COUNTS : 0) |
+			   (event_type->is_redundant ? PACKED_EVENT_TYPE_REDUNDANT : 0) |
 			   (event_type->modes & SAMPLED_USER ? PACKED_EVENT_TYPE_USER : 0) |
 			   (event_type->modes & SAMPLED_KERNEL ? PACKED_EVENT_TYPE_KERNEL : 0));
 	put_string(writer, event_type->name);
@@ -68,11 +81,32 @@ static void add_event_type(struct packed_writer *writer, const struct event_type
 	put_number(writer, event_type->stack_dump_size);
 	put_signed(writer, event_type->weight_exponent);
 	put_number(writer, event_type->declared_weight);
-	put_number(writer, event_type->throttling.pauses);
-	put_number(writer, event_type->throttling.nanoseconds);
-	put_number(writer, event_type->throttling.missed_samples);
+	put_throttling(writer, event_type);
 	put_number(writer, event_type->sampling_bytes);
 	end_entry(writer, ENTRY_EVENT_TYPE);
+}
+
+void packed_add_clock_steps(struct packed_writer *writer)
+{
+	const struct recording_clock *clock = &writer->input->origin.clock;
+	for (size_t *next = &writer->section.clock_steps; *next < clock->step_count; ++*next) {
+		put_number(writer, clock->steps[*next].time);
+		put_signed(writer, clock->steps[*next].unix_offset);
+		end_entry(writer, ENTRY_CLOCK_STEP);
+	}
+}
+
+static void add_clock(struct packed_writer *writer)
+{
+	const struct recording_clock *clock = &writer->input->origin.clock;
+	if (!clock->has_unix_offset && !clock->duration)
+		return;
+	put_number(writer, clock->has_unix_offset ? PACKED_CLOCK_HAS_OFFSET : 0);
+	put_signed(writer, clock->unix_offset);
+	put_number(writer, clock->start);
+	put_number(writer, clock->duration);
+	end_entry(writer, ENTRY_CLOCK);
+	packed_add_clock_steps(writer);
 }
 
 void packed_add_description(struct packed_writer *writer)
@@ -86,8 +120,13 @@ void packed_add_description(struct packed_writer *writer)
 	put_string(writer, origin->hostname);
 	put_string(writer, origin->kernel_release);
 	end_entry(writer, ENTRY_ORIGIN);
+	add_clock(writer);
 	vec_for_each(fact, &input->facts)
 		add_fact(writer, fact);
+	if (writer->earlier) { // This date replaces the recorder's.
+		struct wall_text date = utc_time_text(writer->earlier->date);
+		add_fact(writer, &(struct fact){ "date", date.text, date.text });
+	}
 	if (!writer->input->perf)
 		add_fact(writer,
 			 &(struct fact){ "packed_from", input->format->name, input->format->name });
@@ -147,6 +186,10 @@ static void put_names_and_labels(struct packed_writer *writer, const struct writ
 	for (uint32_t i = set.first; i < set.first + set.count; i++) {
 		put_string(writer, profile_string(profile, profile->labels.at[i].key));
 		put_string(writer, profile_string(profile, profile->labels.at[i].value));
+	}
+	for (uint32_t i = set.first; i < set.first + set.count; i++) {
+		uint32_t unit = profile->labels.at[i].unit;
+		put_string(writer, unit == NONE ? NULL : profile_string(profile, unit));
 	}
 }
 
@@ -246,7 +289,8 @@ void packed_add_totals(struct packed_writer *writer)
 	vec_for_each(event_type, &input->event_types)
 		samples += event_type->samples;
 	bool were_split = writer->sample_count > samples;
-	put_number(writer, input->lost);
+	const struct packed_earlier *earlier = writer->earlier;
+	put_number(writer, input->lost + (earlier ? earlier->unwritten - earlier->lost : 0));
 	put_number(writer, were_split ? input->event_types.count : 0);
 	for (size_t i = 0; were_split && i < input->event_types.count; i++) {
 		put_number(writer, input->event_types.at[i].samples);

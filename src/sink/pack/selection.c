@@ -170,6 +170,12 @@ static void select_thread_event(struct packed_writer *writer, const struct event
 	struct told_thread *thread =
 		find_thread(&writer->selection, event->machine,
 			    is_of_process || event->tid == -1 ? event->pid : event->tid);
+	if (writer->earlier) { // A segment hides nothing, and a wait may go on into the next.
+		packed_write_event(writer, event);
+		if (thread && event->kind != EVENT_SWITCH)
+			start_afresh(&writer->selection, thread);
+		return;
+	}
 	if (!thread)
 		return;
 	if (event->kind == EVENT_SWITCH)
@@ -218,7 +224,7 @@ bool packed_select_event(struct packed_writer *writer, const struct event *event
 		write_without_thread(writer, *event);
 		return true;
 	case EVENT_FREE:
-		if (find_thread(&writer->selection, event->machine, event->pid))
+		if (writer->earlier || find_thread(&writer->selection, event->machine, event->pid))
 			write_for_process(writer, *event);
 		return true;
 	case EVENT_FORK:

@@ -8,7 +8,8 @@
 //	fields.c	the numbers and strings that entries are made of
 //	naming.c	the names of the frames
 //	file.c		the two compressed streams, and the header around them
-//	features.c	the sections that perf itself defines
+//	segments.c	one writer after another, for a recorder that never stops; folder.c has
+//their files 	features.c	the sections that perf itself defines
 //
 // Encoders add to buffers whose failure sticks. It is noticed when the buffers are written.
 #pragma once
@@ -23,6 +24,8 @@
 // What perf's records and feature sections have room for.
 #define LONGEST_PATH 4095
 #define LONGEST_BUILD_ID 20
+
+#define NEEDS_OF_PACKING (NEED_STACKS | NEED_FULL_SYMBOLS | NEED_DATA | NEED_LABELS)
 
 struct packed_file {
 	int fd;
@@ -60,7 +63,7 @@ struct packed_section {
 	struct text entry;		    // the body of the one being made
 	VEC(struct written_module) modules; // by id
 	uint32_t module_count;
-	size_t frames, stacks, counters; // written so far
+	size_t frames, stacks, counters, clock_steps; // written so far
 	VEC(uint32_t)
 	counter_numbers; // By the input's index, each is plus one, or 0 if not written.
 	VEC(struct written_detail) details;
@@ -79,6 +82,15 @@ struct packed_naming {
 	VEC(struct naming_job *) jobs;
 };
 
+// A segment tells only of its own time, and its input counts from the recorder's start.
+struct packed_earlier {
+	uint64_t lost;
+	VEC(struct throttling) throttling; // There is one for each event type, or none.
+	uint64_t
+		unwritten; // These samples did not reach the disk, and count as the segment's loss.
+	uint64_t date;	   // The segment began so many seconds after 1970.
+};
+
 struct packed_writer {
 	struct sink sink;
 	FILE *out;
@@ -86,6 +98,7 @@ struct packed_writer {
 	struct unspool_pack_result *result;
 	const struct profile *profile;
 	const struct input *input;
+	const struct packed_earlier *earlier; // This is NULL unless the file is a segment.
 	bool is_live, has_begun;
 	bool keeps_frees;	// The file then has no leaks, which its reader makes from them.
 	uint64_t common_fields; // of all samples
@@ -155,6 +168,8 @@ bool packed_keeps_arguments(const struct packed_writer *writer);
 void packed_add_environment(struct packed_writer *writer);
 // The origin, the facts and the event types. Later ones replace earlier ones.
 void packed_add_description(struct packed_writer *writer);
+// Those that are new in the input.
+void packed_add_clock_steps(struct packed_writer *writer);
 // The frames and stacks that are new in the profile, under the same numbers.
 void packed_add_stacks(struct packed_writer *writer);
 // The profile is about to number its stacks from 0 again.

@@ -78,6 +78,7 @@ static bool read_event_type_evidence(struct cursor *c, uint64_t flags,
 				     struct event_type *event_type)
 {
 	event_type->has_no_counts = flags & PACKED_EVENT_TYPE_NO_COUNTS;
+	event_type->is_redundant = flags & PACKED_EVENT_TYPE_REDUNDANT;
 	event_type->modes = (flags & PACKED_EVENT_TYPE_USER ? SAMPLED_USER : 0) |
 			    (flags & PACKED_EVENT_TYPE_KERNEL ? SAMPLED_KERNEL : 0);
 	int64_t exponent = take_sleb(c);
@@ -254,6 +255,15 @@ static bool read_stack(struct packed_reader *reader, struct cursor *c)
 	return stack->depth && vec_push(&reader->stacks, stack);
 }
 
+// Outputs write the value of a label that has a unit as a number.
+static const char *take_unit(const struct packed_reader *reader, struct cursor *c,
+			     const char *value)
+{
+	const char *unit = packed_take_string(reader, c), *digits = value + (*value == '-');
+	size_t length = strnlen(digits, sizeof "18446744073709551615");
+	return length && !digits[length] && strspn(digits, "0123456789") == length ? unit : NULL;
+}
+
 // Version 2 added these fields.
 static bool read_names_and_labels(struct packed_reader *reader, struct cursor *c,
 				  struct sample_detail *detail)
@@ -270,6 +280,8 @@ static bool read_names_and_labels(struct packed_reader *reader, struct cursor *c
 		labels[i].key = packed_take_text(reader, c);
 		labels[i].value = packed_take_text(reader, c);
 	}
+	for (uint32_t i = 0; labels && c->left && i < detail->label_count; i++)
+		labels[i].unit = take_unit(reader, c, labels[i].value);
 	return (detail->labels = labels);
 }
 
@@ -332,16 +344,46 @@ static bool read_variable(struct packed_reader *reader, struct cursor *c)
 	return vec_push(&reader->perf.input->environment, packed_take_text(reader, c));
 }
 
+static bool read_clock(struct packed_reader *reader, struct cursor *c)
+{
+	struct recording_clock *clock = &reader->perf.input->origin.clock;
+	clock->has_unix_offset = take_uleb(c) & PACKED_CLOCK_HAS_OFFSET;
+	clock->unix_offset = take_sleb(c);
+	clock->start = take_uleb(c);
+	clock->duration = take_uleb(c);
+	return true;
+}
+
+static bool read_clock_step(struct packed_reader *reader, struct cursor *c)
+{
+	struct input *input = reader->perf.input;
+	struct recording_clock *clock = &input->origin.clock;
+	struct clock_step step = { take_uleb(c) };
+	step.unix_offset = take_sleb(c);
+	return step.time > (clock->step_count ? clock->steps[clock->step_count - 1].time : 0) &&
+	       clock_add_step(clock, step, &input->strings.arena);
+}
+
 static bool (*const entry_readers[])(struct packed_reader *, struct cursor *) = {
-	[ENTRY_STRING] = read_string,	   [ENTRY_ORIGIN] = read_origin,
-	[ENTRY_FACT] = read_fact,	   [ENTRY_EVENT_TYPE] = read_event_type,
-	[ENTRY_COUNTER] = read_counter,	   [ENTRY_MODULE] = read_module,
-	[ENTRY_OUTCOME] = read_outcome,	   [ENTRY_FRAME] = read_frame,
-	[ENTRY_MARKER] = read_marker,	   [ENTRY_NAMES] = read_names,
-	[ENTRY_STACK] = read_stack,	   [ENTRY_DETAIL] = read_detail,
-	[ENTRY_EVENT] = packed_read_event, [ENTRY_TOTALS] = read_totals,
-	[ENTRY_DAMAGE] = read_damage,	   [ENTRY_BLIND_SPOT] = read_blind_spot,
+	[ENTRY_STRING] = read_string,
+	[ENTRY_ORIGIN] = read_origin,
+	[ENTRY_FACT] = read_fact,
+	[ENTRY_EVENT_TYPE] = read_event_type,
+	[ENTRY_COUNTER] = read_counter,
+	[ENTRY_MODULE] = read_module,
+	[ENTRY_OUTCOME] = read_outcome,
+	[ENTRY_FRAME] = read_frame,
+	[ENTRY_MARKER] = read_marker,
+	[ENTRY_NAMES] = read_names,
+	[ENTRY_STACK] = read_stack,
+	[ENTRY_DETAIL] = read_detail,
+	[ENTRY_EVENT] = packed_read_event,
+	[ENTRY_TOTALS] = read_totals,
+	[ENTRY_DAMAGE] = read_damage,
+	[ENTRY_BLIND_SPOT] = read_blind_spot,
 	[ENTRY_VARIABLE] = read_variable,
+	[ENTRY_CLOCK] = read_clock,
+	[ENTRY_CLOCK_STEP] = read_clock_step,
 };
 
 // Unknown entries, and unknown fields at the end of known ones, are safe to leave unread.

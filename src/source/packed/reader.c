@@ -138,6 +138,10 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 	if (reader->version == 1)
 		packed_upgrade_version_1(reader);
 	add_original_damage(reader);
+	vec_for_each(stored, &reader->events)
+		if (stored->event.kind == EVENT_TICK)
+			input->origin.recorded.last =
+				clock_unix_time(&input->origin.clock, stored->event.time);
 	input->origin.has_resolved_stacks = true;
 	char version[16];
 	snprintf(version, sizeof version, "%" PRIu32, reader->version);

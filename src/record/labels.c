@@ -1,0 +1,31 @@
+#include "record/labels.h"
+
+#include "base/limits.h"
+
+#define MAX_GIVEN_LABELS (LIMIT_LABELS / 2) // The rest are left to samplers.
+
+static struct unspool_error *add_pair(struct input *input, const char *pair)
+{
+	size_t length = strcspn(pair, "=");
+	if (!length || !pair[length] || !pair[length + 1])
+		return error_new(UNSPOOL_ERROR_USAGE,
+				 "'%s' is not a label: give KEY=VALUE, as in region=eu", pair);
+	if (input->labels.count == MAX_GIVEN_LABELS)
+		return error_new(UNSPOOL_ERROR_USAGE, "give at most %d labels", MAX_GIVEN_LABELS);
+	char *key = arena_copy_string(&input->strings.arena, pair);
+	TRY_ALLOC(key);
+	key[length] = '\0';
+	vec_for_each(known, &input->labels)
+		if (same_string(known->key, key))
+			return error_new(UNSPOOL_ERROR_USAGE, "the label '%s' is given twice", key);
+	TRY_ALLOC(vec_push(&input->labels, (struct label){ key, key + length + 1 }));
+	return NULL;
+}
+
+struct unspool_error *labels_add(struct input *input, const char *const *pairs)
+{
+	for (; *pairs; pairs++)
+		TRY(add_pair(input, *pairs));
+	TRY_ALLOC(vec_push(&input->labels, (struct label){ "host", input->origin.hostname }));
+	return NULL;
+}
