@@ -74,8 +74,11 @@ def check_held(recording, truth, since, until=math.inf):
     """Gives the stacks that were sampled while the thread was held."""
     stacks = held_stacks(recording, since, until)
     assert len(stacks) >= 5
-    for stack in stacks:
-        assert [frame for frame in stack if frame[0].startswith("Held.")] == truth
+    java = [[frame for frame in stack if frame[0].startswith("Held.")] for stack in stacks]
+    assert java.count(truth) > len(java) / 2
+    for stack, methods in zip(stacks, java):
+        # Not every instruction of the sampled method has a line.
+        assert methods in (truth, [[truth[0][0], None], *truth[1:]])
         assert "clone" in stack[-1][0], stack
     return [";".join(name for name, _ in reversed(stack)) for stack in stacks]
 
