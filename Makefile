@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 # The system's own, since that is where its packages put pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-.PHONY: all demo test-programs test test-runtimes lint bench fuzz install deb clean
+.PHONY: all demo test-programs test test-runtimes test-kernels lint bench fuzz install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -29,6 +29,14 @@ test:
 
 test-runtimes: all
 	UNSPOOL=$(BUILD)/unspool RUNTIMES=$(BUILD)/runtimes PYTEST="$(PYTHON) -m pytest" scripts/test-runtimes $(ONLY)
+
+# Records known stacks under Debian's own kernels, in qemu. It needs an x86-64 Debian machine.
+test-kernels: all
+	@$(SETUP) build cross kernels
+	$(PYTHON) tests/kernels/boot.py amd64 $(BUILD)/unspool / $(BUILD)/kernels/amd64
+	scripts/setup-aarch64 $(CURDIR)/build-aarch64
+	$(MAKE) BUILD=build-aarch64 MESON_OPTIONS="--werror --cross-file build-aarch64/cross.ini"
+	$(PYTHON) tests/kernels/boot.py arm64 build-aarch64/unspool build-aarch64/root $(BUILD)/kernels/arm64
 
 lint:
 	@$(SETUP) build test lint
