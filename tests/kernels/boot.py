@@ -28,7 +28,7 @@ JOBS = {
     "signal": (f"{CLOCK} shapes signal", ";leaf", MAIN + "signalled.*;handler;" + CHAIN),
     "thread": (f"{CLOCK} shapes thread", ";leaf", r"^\w+;(?!\[trunc).*;thread;" + CHAIN),
     "vdso": (f"{CLOCK} shapes vdso", "clock", MAIN + "reading_clock"),
-    "tracepoint": ("-e syscalls:sys_enter_clock_gettime chain 300", ";main;", MAIN + "clock"),
+    "tracepoint": ("-e syscalls:sys_enter_clock_gettime chain 900", ";main;", MAIN + "clock"),
 }
 BPF_JOBS = {
     "deep": ("-e cpu-clock -F 499 large_stack main dense 200", ";spin", MAIN + "(top;)?descend;"),
@@ -87,7 +87,9 @@ def judge(console, name, judged, expected):
     facts = json.loads(info[1])["facts"] if info else {}
     lines = re.findall(rf"^stack {name} (.*) (\d+)$", console, re.M)
     total = sum(int(count) for stack, count in lines if re.search(judged, stack))
-    right = sum(int(n) for stack, n in lines if re.search(judged, stack) and re.search(expected, stack))
+    right = sum(
+        int(n) for stack, n in lines if re.search(judged, stack) and re.search(expected, stack)
+    )
     print(f"{name}: {right} of {total} samples are right; the sampler was {facts.get('sampler')}")
     return facts.get("sampler") == name.split("-")[0] and total >= 10 and right >= 0.95 * total
 
