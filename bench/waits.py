@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
@@ -28,26 +29,43 @@ def recorders(unspool: Path, output: Path) -> dict[str, harness.Command]:
     }
 
 
-def compare(
-    options: argparse.Namespace, title: str, job: harness.Command, rate_in: Callable[[str], float]
-) -> None:
+def cpu_seconds_of_children() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def measure(tool: harness.Command, job: harness.Command, prefix: str) -> tuple[float, float, float]:
+    """The job's rate, its CPU microseconds for each unit of work, and the recorder's CPU seconds."""
+    before = cpu_seconds_of_children()
+    text = harness.run(*tool, "time", "-f", "user %U\nsystem %S", "-a", "-o", "/dev/stdout", *job)
+    used = number_after("user ", text) + number_after("system ", text)
+    work = number_after(prefix, text)
+    return work / SECONDS, used / work * 1e6, cpu_seconds_of_children() - before - used
+
+
+def compare(options: argparse.Namespace, unit: str, job: harness.Command, prefix: str) -> None:
     """The recorders take turns, and so share any drift."""
     output = options.folder / "waits.data"
     tools = recorders(options.unspool, output)
-    rates: dict[str, list[float]] = {name: [] for name in tools}
+    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in tools}
     lost = dict.fromkeys(tools, 0)
     for _ in range(options.runs):
         for name, tool in tools.items():
-            rates[name].append(rate_in(harness.run(*tool, *job)))
+            runs[name].append(measure(tool, job, prefix))
             if tool:
                 info = json.loads(harness.run(options.unspool, "info", "--json", output))
                 lost[name] += info["lost"]
                 output.unlink()
-    harness.print_heading("Recorder", title, "Change", "Lost")
-    plain = statistics.median(rates["none"])
-    for name in tools:
-        rate = statistics.median(rates[name])
-        harness.print_row(name, f"{rate:,.0f}", f"{rate / plain - 1:+.1%}", lost[name])
+    medians = {name: [*map(statistics.median, zip(*each))] for name, each in runs.items()}
+    plain_rate, plain_cost, _ = medians["none"]
+    harness.print_heading("Recorder", f"{unit}s a second", "CPU µs each", "Its own CPU s", "Lost")
+    for name, (rate, cost, own) in medians.items():
+        harness.print_row(
+            name,
+            f"{rate:,.0f} ({rate / plain_rate - 1:+.0%})",
+            f"{cost:.1f} ({cost / plain_cost - 1:+.0%})",
+            f"{own:.2f}",
+            lost[name],
+        )
 
 
 def number_after(prefix: str, text: str) -> float:
@@ -61,7 +79,7 @@ def ping_pong(options: argparse.Namespace) -> None:
     source = harness.ROOT / "tests/programs/waiters.c"
     harness.run("gcc", "-O2", "-g", "-w", "-pthread", source, "-o", program)
     job = [program, "ping-pong", SECONDS * 1000]
-    compare(options, "Rounds a second", job, lambda text: number_after("rounds ", text) / SECONDS)
+    compare(options, "Round", job, "rounds ")
 
 
 @contextlib.contextmanager
@@ -74,10 +92,10 @@ def database(programs: Path) -> Iterator[Callable[[str], harness.Command]]:
         os.chmod(folder, 0o777)
         environment = ["env", "-C", folder, f"PGHOST={folder}", f"PGDATA={folder}/data"]
         prefix = [*as_owner, *environment, f"PATH={programs}:{os.defpath}", "PGDATABASE=postgres"]
-        start = f"pg_ctl -s -l log -o '-k {folder} -h \"\" -F' start"
+        start = f"postgres -k {folder} -h '' -F 2>log & until pg_isready -q; do kill -0 $! && sleep 0.05 || exit; done"
 
         def served(script: str) -> harness.Command:
-            return [*prefix, "sh", "-c", f"{start} && {script}; pg_ctl -s stop"]
+            return [*prefix, "sh", "-c", f"{start}; {script}; kill -INT $!; wait"]
 
         harness.run(*prefix, "initdb", "--no-sync", "--auth=trust")
         harness.run(*served("pgbench -i -q -s 2 2>/dev/null"))
@@ -91,7 +109,7 @@ def pgbench(options: argparse.Namespace) -> None:
         return
     with database(found[-1].parent) as served:
         job = served(f"pgbench -n -S -c {CLIENTS} -j 2 -T {SECONDS}")
-        compare(options, "Transactions a second", job, lambda text: number_after("tps = ", text))
+        compare(options, "Transaction", job, "number of transactions actually processed: ")
 
 
 def main() -> None:
