@@ -94,6 +94,14 @@ def test_lost_records_do_not_stretch_a_wait_over_time_on_the_cpu(chain, tmp_path
     assert story.weights(tmp_path, "wall") == {"main": 7, "middle": 1}
 
 
+def test_a_sample_just_before_the_record_of_a_return_costs_no_wait(chain, tmp_path):
+    story = Story(chain)
+    story.leave(1, "leaf")
+    story.run(50.999, "main", period=MS)
+    story.come(51)
+    assert story.weights(tmp_path, "off-cpu") == {"leaf": 50}
+
+
 def test_wall_time_never_exceeds_the_run(chain, tmp_path):
     story = Story(chain)
     story.data.fork(7, 7, tid=8, time=story.time(0))

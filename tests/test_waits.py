@@ -37,7 +37,7 @@ def rows(event, *options, key="total"):
 
 
 def whole(event, *options):
-    return sum(rows(event, *options, key="self").values())
+    return run_json("report", "--event", event, *options)["events"][0]["weight"]
 
 
 def record_deadlock(program, *options):

@@ -68,8 +68,10 @@ static const struct {
 	[CAUSE_UNSAMPLED] = {
 		"unsampled", "short threads not sampled",
 		"The kernel counted more than it sampled, since a thread or process that ends within "
-		"a sampling period gets no sample. The frame [unsampled] stands for the difference.",
-		"Record with BPF, which takes privileges, or at a higher frequency (-F).",
+		"a sampling period gets no sample. The frame [unsampled] stands for the difference. "
+		"Among waits, it is what was left of a thread's short ones after its last stack.",
+		"For time on the CPU, record with BPF, which takes privileges, or at a higher "
+		"frequency (-F).",
 		"sudo unspool record",
 	},
 	[CAUSE_NO_STACKS] = {

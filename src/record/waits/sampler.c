@@ -42,9 +42,12 @@ struct waits_sampler {
 	struct kernel_names kernel_names;
 };
 
-static const struct resolved_frame unsampled = { .offset = END_UNSAMPLED,
-						 .module = MODULE_ID_MARKER,
-						 .depth = 1 };
+// The marker is the innermost frame and not the end of a stack, so that it has a row of its own.
+static const struct resolved_frame no_stack = { .offset = END_RECORDED,
+						.module = MODULE_ID_MARKER,
+						.depth = 1 };
+static const struct resolved_frame unsampled = { &no_stack, END_UNSAMPLED, MODULE_ID_MARKER,
+						 .depth = 2 };
 
 static struct waits_sampler *waits_of(struct sampler *sampler)
 {

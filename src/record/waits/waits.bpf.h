@@ -11,7 +11,7 @@
 #define PF_EXITING 0x4
 
 #define BUDGET_WINDOW (1 << 24) // This is 17 ms.
-#define RECORDS_PER_WINDOW 24
+#define RECORDS_PER_WINDOW 16
 #define SHORTEST_INTERVAL (1 << 14)
 #define LONGEST_INTERVAL (1 << 30)
 // A young thread's interval is at most this part of its waits so far, or it might get no stacks.
@@ -149,7 +149,7 @@ static __always_inline __u64 weigh(struct timed_thread *thread, enum wait_part p
 		thread->owed[part] -= weight;
 		thread->mark[part] = interval + bpf_get_prandom_u32() % interval;
 	}
-	budget->records += weight > 0;
+	budget->records += !weight ? 0 : part == PART_BLOCKED ? 2 : 1; // One is of the waker.
 	return weight;
 }
 

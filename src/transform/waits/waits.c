@@ -184,6 +184,8 @@ struct unspool_error *waits_add(struct waits *waits, struct watched_thread *thre
 		event.sample = *stack;
 	if (waits->transform.host->read->filter->only_user && is_of_kernel_thread(&event.sample))
 		return NULL;
+	// A filtered file tells of a birth only with the first sample, which ends a wait.
+	thread->born = MIN(thread->born, start);
 	waits->total_time += time;
 	waits->stackless_time += stack ? 0 : time;
 	event.sample.weight = time;
@@ -211,9 +213,13 @@ struct unspool_error *waits_add_open(struct waits *waits, struct watched_thread 
 static struct unspool_error *take_running(struct waits *waits, struct watched_thread *thread,
 					  struct event event)
 {
-	// The record of its return was lost, so nothing says how long it waited.
-	if (thread->open.start && event.time > thread->open.start + LONGEST_SWITCH)
-		close_wait(thread);
+	// A sample can come just before the record of a return. But if that was lost, nothing says
+	// how long the thread waited. A timed wait comes whole in any case.
+	if (thread->open.start && event.time > thread->open.start + LONGEST_SWITCH &&
+	    (waits->is_timed || waits->lost_at >= thread->open.start)) {
+		thread->open.start = 0;
+		thread->has_stack = false;
+	}
 	// A sample of cycles, or the like, stands for the time run since the one before.
 	if (waits->input->event_types.at[event.sample.event_type].unit != UNIT_NANOSECONDS) {
 		uint64_t since = thread->running_since ? thread->running_since : event.time;
@@ -271,13 +277,15 @@ static struct unspool_error *start_afresh(struct waits *waits, struct watched_th
 					  const struct event *event)
 {
 	TRY(waits_give_up_stacks(waits, thread, UINT64_MAX));
+	const char *waker =
+		waits->is_timed && event->kind == EVENT_FORK ? thread->open.waker : NULL;
 	close_wait(thread);
 	if (event->kind == EVENT_EXEC)
 		return NULL;
 	free_thread(thread);
 	thread->has_exited = true;
 	if (event->kind == EVENT_FORK)
-		*thread = (struct watched_thread){ event->pid, event->tid,
+		*thread = (struct watched_thread){ event->pid, event->tid, .open.waker = waker,
 						   .born = event->fork.was_running ? 0
 										   : event->time };
 	return NULL;
@@ -343,6 +351,7 @@ static void note_time(struct waits *waits, const struct event *event)
 		waits->input->event_types.at[event->sample.event_type].unit == UNIT_NANOSECONDS;
 	uint64_t start = event->time - (is_span ? MIN(event->sample.weight, event->time) : 0);
 	waits->now = MAX(waits->now, event->time);
+	waits->lost_at = event->kind == EVENT_LOSS ? waits->now : waits->lost_at;
 	if (start && (!waits->began || (start < waits->began && !waits->is_settled)))
 		waits->began = start;
 	waits->is_settled |= event->kind == EVENT_EXEC && event->time;

@@ -62,7 +62,7 @@ struct waits {
 	VEC(struct watched_thread) threads;
 	struct table table;
 	struct held_sample current; // This is the sample that is being applied, if it is needed.
-	uint64_t began, now;
+	uint64_t began, now, lost_at;
 	bool is_settled; // A program has started, so no later sample can make the run begin
 			 // earlier.
 	uint64_t switches, stacks, total_time, stackless_time;

@@ -1,6 +1,7 @@
 // A wake-up is a sample of the thread that causes it. The wait that it ends gets a label made from
 // that sample, "THREAD: FUNCTION".
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #include "base/limits.h"
 #include "machine/system.h"
@@ -113,8 +114,13 @@ static void add_function(const struct modules *modules, const struct frame *fram
 	const char *name = symbolized.symbol.name   ? symbolized.symbol.name
 			   : symbolized.frame_count ? sources[symbolized.frame_count - 1].name
 						    : NULL;
-	if (!name)
+	if (!module)
 		text_add_string(out, "[unknown]");
+	else if (!name)
+		text_format(out, *module->path == '[' ? "%s+0x%" PRIx64 : "[%s]+0x%" PRIx64,
+			    base_name(module->path),
+			    symbolized.symbol.flags & SYMBOL_NAMELESS ? symbolized.symbol.start
+								      : frame->offset);
 	else if (symbolized.has_plain_names)
 		text_add_string(out, name);
 	else
@@ -138,7 +144,7 @@ static const char *name_waker(struct waits *waits, const struct event *event, bo
 	text_format(&text, "%s: ",
 		    found.is_interrupt ? INTERRUPT
 		    : is_outsider      ? OUTSIDER
-				       : name_or_number(thread->name ? thread->name : thread->comm,
+				       : name_or_number(thread->name ?: thread->comm ?: thread->process->name,
 						   event->tid, &number));
 	add_function(host->system->modules, user && !found.is_interrupt ? user : found.kernel,
 		     &text);
