@@ -16,7 +16,7 @@ static void first_free(void *block);
 void *(*next_malloc)(size_t size);
 static void *(*next_calloc)(size_t count, size_t size);
 static void *(*next_realloc)(void *block, size_t size);
-static void (*next_free)(void *block) = first_free;
+void (*next_free)(void *block) = first_free;
 static int (*next_posix_memalign)(void **block, size_t alignment, size_t size);
 static void *(*next_aligned_alloc)(size_t alignment, size_t size);
 static void *(*next_memalign)(size_t alignment, size_t size);
@@ -56,12 +56,12 @@ static void first_free(void *block)
 }
 
 // A program that is not position-independent may stand in for a function whose address it takes.
-bool has_own_malloc(void)
+bool is_replaced(const char *name)
 {
 	Dl_info first, ours;
 	const ElfW(Sym) *symbol = NULL;
 	return dladdr1 &&
-	       dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &first, (void **)&symbol, RTLD_DL_SYMENT) &&
+	       dladdr1(dlsym(RTLD_DEFAULT, name), &first, (void **)&symbol, RTLD_DL_SYMENT) &&
 	       dladdr((void *)first_free, &ours) && first.dli_fbase != ours.dli_fbase && symbol &&
 	       symbol->st_shndx != SHN_UNDEF;
 }

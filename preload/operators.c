@@ -21,10 +21,11 @@
 	X(new_array_aligned, "_ZnamSt11align_val_t", ONE, SECOND) \
 	X(new_aligned_nothrow, "_ZnwmSt11align_val_tRKSt9nothrow_t", TWO, BOTH) \
 	X(new_array_aligned_nothrow, "_ZnamSt11align_val_tRKSt9nothrow_t", TWO, BOTH)
-#define DELETES(X) \
+#define PLAIN_DELETES(X) \
 	X(delete_one, "_ZdlPv", , ) \
+	X(delete_sized, "_ZdlPvm", ONE, SECOND)
+#define OTHER_DELETES(X) \
 	X(delete_array, "_ZdaPv", , ) \
-	X(delete_sized, "_ZdlPvm", ONE, SECOND) \
 	X(delete_array_sized, "_ZdaPvm", ONE, SECOND) \
 	X(delete_nothrow, "_ZdlPvRKSt9nothrow_t", ONE, SECOND) \
 	X(delete_array_nothrow, "_ZdaPvRKSt9nothrow_t", ONE, SECOND) \
@@ -50,13 +51,17 @@ struct next_operator {
 
 DECLARE(new_one, "_Znwm", )
 OTHER_NEWS(DECLARE)
-DELETES(DECLARE)
+PLAIN_DELETES(DECLARE)
+OTHER_DELETES(DECLARE)
 
-static struct next_operator *const operators[] = { &next_new_one, OTHER_NEWS(LIST) DELETES(LIST) };
+static struct next_operator *const operators[] = { &next_new_one,
+						   OTHER_NEWS(LIST) PLAIN_DELETES(LIST)
+							   OTHER_DELETES(LIST) };
 static const char *const standard_libraries[] = { "libstdc++.so.6", "libc++abi.so.1",
 						  "libc++.so.1" };
-// Calling malloc() in the place of the standard operator keeps that out of every stack.
-static atomic_bool is_new_just_malloc;
+// The commonest operators then call the allocator themselves. That is quicker, and keeps the
+// standard one out of every stack.
+static atomic_bool are_plain;
 
 #define for_each(item, array)                                                                    \
 	for (typeof(*(array)) *item = (array); item < (array) + sizeof(array) / sizeof *(array); \
@@ -105,7 +110,9 @@ __attribute__((cold)) static void *find_operator(struct next_operator *wanted,
 	find_operators_in(RTLD_NEXT);
 	find_private_operators(wanted, return_address);
 	dlerror();
-	is_new_just_malloc = next_new_one.function && next_new_one.is_standard && !has_own_malloc();
+	are_plain = next_new_one.is_standard && next_delete_one.is_standard &&
+		    next_delete_sized.is_standard && !is_replaced("malloc") &&
+		    !is_replaced("free") && !is_replaced(next_delete_one.symbol);
 	self.is_busy = was_busy;
 	return wanted->function;
 }
@@ -125,46 +132,73 @@ static inline void *function_of(struct next_operator *next, const void *return_a
 	return likely(function) ? function : find_operator(next, return_address);
 }
 
-#define NEXT(name) ((typeof(&name))function_of(&next_##name, __builtin_return_address(0)))
+#define NEXT(name, return_address) ((typeof(&name))function_of(&next_##name, return_address))
 
 // If the thread's counts have moved, the operator called malloc() and that has counted the block.
-#define PASS_ON_NEW(name, ...)                                                          \
-	typeof(&name) next = NEXT(name);                                                \
+#define PASS_ON_NEW(name, caller, ...)                                                  \
+	typeof(&name) next = NEXT(name, (void *)caller.ip);                             \
 	if (next_##name.is_standard)                                                    \
 		return next(__VA_ARGS__);                                               \
 	uint64_t countdown = self.countdown, slow_calls = self.slow_calls;              \
 	void *block = next(__VA_ARGS__);                                                \
 	bool is_counted = countdown != self.countdown || slow_calls != self.slow_calls; \
-	return is_counted || passes_unsampled(size) ? block : note_allocation(block, size, CALLER)
+	return is_counted || passes_unsampled(size) ? block : note_allocation(block, size, caller)
 
 #define DEFINE_NEW(name, symbol, parameters, arguments)              \
 	EXPORTED void *name(size_t size parameters) __asm__(symbol); \
 	void *name(size_t size parameters)                           \
 	{                                                            \
-		PASS_ON_NEW(name, size arguments);                   \
+		PASS_ON_NEW(name, CALLER, size arguments);           \
 	}
+
+#define PASS_ON_DELETE(name, ...)            \
+	if (unlikely(may_be_sampled(block))) \
+		note_free(block);            \
+	NEXT(name, __builtin_return_address(0))(__VA_ARGS__)
 
 #define DEFINE_DELETE(name, symbol, parameters, arguments)          \
 	EXPORTED void name(void *block parameters) __asm__(symbol); \
 	void name(void *block parameters)                           \
 	{                                                           \
-		if (unlikely(may_be_sampled(block)))                \
-			note_free(block);                           \
-		NEXT(name)(block arguments);                        \
+		PASS_ON_DELETE(name, block arguments);              \
+	}
+
+#define DEFINE_PLAIN_DELETE(name, symbol, parameters, arguments)                     \
+	EXPORTED void name(void *block parameters) __asm__(symbol);                  \
+	__attribute__((noinline)) static void pass_on_##name(void *block parameters) \
+	{                                                                            \
+		PASS_ON_DELETE(name, block arguments);                               \
+	}                                                                            \
+	void name(void *block parameters)                                            \
+	{                                                                            \
+		if (likely(atomic_load_explicit(&are_plain, memory_order_relaxed) && \
+			   !may_be_sampled(block)))                                  \
+			next_free(block);                                            \
+		else                                                                 \
+			pass_on_##name(block arguments);                             \
 	}
 
 OTHER_NEWS(DEFINE_NEW)
-DELETES(DEFINE_DELETE)
+PLAIN_DELETES(DEFINE_PLAIN_DELETE)
+OTHER_DELETES(DEFINE_DELETE)
 
 EXPORTED void *new_one(size_t size) __asm__("_Znwm");
 
+__attribute__((noinline)) static void *pass_on_new(size_t size, uint64_t ip, uint64_t sp,
+						   uint64_t fp)
+{
+	struct heap_caller caller = { ip, sp, fp };
+	PASS_ON_NEW(new_one, caller, size);
+}
+
+// After a failure, the standard operator calls the program's handler or throws.
 void *new_one(size_t size)
 {
-	if (likely(size && atomic_load_explicit(&is_new_just_malloc, memory_order_relaxed))) {
-		void *first_try =
+	if (likely(size && atomic_load_explicit(&are_plain, memory_order_relaxed))) {
+		void *block =
 			passes_unsampled(size) ? next_malloc(size) : allocate_slowly(size, CALLER);
-		if (likely(first_try))
-			return first_try;
+		if (likely(block))
+			return block;
 	}
-	PASS_ON_NEW(new_one, size);
+	return pass_on_new(size, CALLER.ip, CALLER.sp, CALLER.fp);
 }

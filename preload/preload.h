@@ -100,11 +100,12 @@ static inline bool passes_unsampled(size_t size)
 
 // malloc.c
 
-// Whether the program has a malloc() of its own, which comes before ours.
-bool has_own_malloc(void);
+// Whether the program has a function of its own that comes before ours.
+bool is_replaced(const char *name);
 // This is malloc(), for another caller than its own.
 void *allocate_slowly(size_t size, struct heap_caller caller);
 extern void *(*next_malloc)(size_t size);
+extern void (*next_free)(void *block);
 
 // sample.c
 

@@ -172,7 +172,7 @@ __attribute__((constructor)) static void announce(void)
 {
 	int saved = errno;
 	self.is_busy = true;
-	bool is_bypassed = has_own_malloc();
+	bool is_bypassed = is_replaced("malloc");
 	start();
 	if (ring && __register_atfork)
 		__register_atfork(NULL, NULL, forget_countdown, NULL);

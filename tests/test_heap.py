@@ -74,6 +74,18 @@ def test_cxx_operators(tmp_path, record, allocator):
     assert total(path, "allocated", IN_OPERATORS) == 199 + 1088
 
 
+def test_operators_that_the_program_replaces_stay_its_own(tmp_path, record):
+    source = tmp_path / "own.cc"
+    source.write_text(
+        """#include <new>
+        static char pool[64], calls;
+        void *operator new(std::size_t) { return calls++, pool; }
+        void operator delete(void *) noexcept { calls++; }
+        int main() { operator delete(operator new(1), 1); delete[] new char[2]; return calls; }"""
+    )
+    record(programs.build(tmp_path, source, "-w", "-Wl,--no-as-needed"), status=4)
+
+
 def test_cxx_that_a_c_program_loads_for_itself(heap, tmp_path, record):
     plugin = programs.build(tmp_path, "heap_operators.cc", "-std=c++17", *FLAGS, "-shared", "-fPIC")
     assert total(record(heap, "plugin", plugin), "leaked", IN_OPERATORS) == 199

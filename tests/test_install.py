@@ -44,6 +44,11 @@ def test_command_does_the_main_job(prefix, chain_recording):
     assert parse_folded(output) == folded(chain_recording, weight="period")
 
 
+def test_command_finds_the_library_that_it_preloads(prefix, tmp_path):
+    record = [prefix / "bin/unspool", "record", "--heap", "printenv", "LD_PRELOAD"]
+    assert tool(*record, cwd=tmp_path).strip() == str(installed(prefix, "libunspool-heap.so"))
+
+
 @pytest.mark.parametrize("library, option", [("libunspool.so.1", "-D"), ("libunspool.a", "-g")])
 def test_libraries_export_the_headers_and_no_more(prefix, library, option):
     listing = tool("nm", option, "--defined-only", installed(prefix, library))
