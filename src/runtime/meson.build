@@ -11,4 +11,13 @@ library_sources += files(
   'jvm/places.c',
   'jvm/scopes.c',
   'jvm/step.c',
+  'v8/code.c',
+  'v8/functions.c',
+  'v8/heap.c',
+  'v8/index.c',
+  'v8/instructions.c',
+  'v8/layout.c',
+  'v8/places.c',
+  'v8/step.c',
+  'v8/v8.c',
 )

@@ -1,0 +1,41 @@
+#include "runtime/v8/v8.h"
+
+// Distributions keep V8 in libnode, and then the program itself turns out to have none.
+static bool recognises(const char *path)
+{
+	const char *name = base_name(path);
+	if (starts_with(name, "libnode.so") || starts_with(name, "nodejs"))
+		return true;
+	return starts_with(name, "node") && strchr("0123456789-. ", name[strlen("node")]);
+}
+
+static enum attachment attach(struct runtime_process *process)
+{
+	if (!process->state && !(process->state = NEW(struct v8)))
+		return ATTACH_NEVER;
+	struct v8 *v8 = process->state;
+	if (!v8->symbols && !(v8->symbols = v8_find_symbols(process)))
+		return ATTACH_NEVER;
+	v8->places.heap.process = process;
+	return v8_read_layout(process, v8->symbols, &v8->places.heap.layout);
+}
+
+static void detach(struct runtime_process *process)
+{
+	struct v8 *v8 = process->state;
+	free(v8->symbols);
+	v8_places_clear(&v8->places);
+	vec_free(&v8->pending);
+	vec_free(&v8->amended);
+	free(v8);
+}
+
+const struct runtime v8_runtime = {
+	.name = "Node",
+	.language = LANGUAGE_JAVASCRIPT,
+	.recognises = recognises,
+	.attach = attach,
+	.detach = detach,
+	.step = v8_step,
+	.amend = v8_amend,
+};

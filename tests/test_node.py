@@ -1,0 +1,128 @@
+"""JavaScript's frames, judged by Error.stack. $NODE chooses another Node than the one on the path."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import programs, recorder
+from support.command import ROOT, folded, run, run_json, share
+
+NODE = os.environ.get("NODE", "node")
+SOURCES = ROOT / "tests/programs/node"
+TIERS = {"interpreted": ["--no-sparkplug"], "baseline": ["--sparkplug"], "optimized": []}
+CLOCK = ["-e", "cpu-clock:u"]
+
+
+@pytest.fixture(autouse=True)
+def need_node():
+    programs.need(NODE)
+    recorder.need_events()
+    if os.uname().machine != "x86_64":
+        pytest.skip("Node is read only on x86-64")
+
+
+def samples_of(recording):
+    """Each sample's time in nanoseconds, and its frames' names, modules and lines, innermost first."""
+    text = run("script", "--ns", "-F", "time,ip,sym,dso,srcline", recording).stdout
+    for sample in text.strip().split("\n\n"):
+        time, *lines = sample.splitlines()
+        frames = []
+        for line in lines:
+            if found := re.fullmatch(r"\t *\w+ (.*) \((.*)\)", line):
+                frames.append([found[1], found[2], None])
+            elif found := re.search(r":(\d+)$", line):
+                frames[-1][2] = int(found[1]) or None
+        yield int(re.sub(r"\D", "", time)), frames
+
+
+def held_command(tier, milliseconds=400):
+    flags = ["--allow-natives-syntax", "--expose-gc", *TIERS[tier]]
+    return [NODE, *flags, SOURCES / "held.js", tier, milliseconds]
+
+
+def check_held(recording, said):
+    """Gives the stacks that were sampled while the program was held."""
+    sites, since = json.loads(said)
+    truth = [site for site in sites if site[1]]
+    assert truth[0][0] == "spin" and len(truth) >= 14
+    stacks = [
+        frames
+        for time, frames in samples_of(recording)
+        if time > int(since)
+        and any(name == "spin" for name, _, _ in frames)
+        and not any(name in ("announce", "leave") for name, _, _ in frames)
+    ]
+    assert len(stacks) >= 10
+    for stack in stacks:
+        ours = [frame for frame in stack if re.search(r"\.js$|^node:", frame[1])]
+        assert [frame[1] for frame in ours] == [site[1] for site in truth]
+        for (name, script, line), (true_name, _, true_line) in zip(ours, truth):
+            if script.startswith("node:"):  # Some of these are loaded without their positions.
+                assert line in (true_line, None)
+            else:
+                # Between two bytecodes, the innermost frame may not say where it is.
+                assert line == true_line or (name == "spin" and line is None), name
+                assert name == true_name or (not true_name and name.startswith("<anonymous:"))
+        assert stack[-1][0] == "_start" or "node" in stack[-1][1], stack
+    return [";".join(name for name, _, _ in reversed(stack)) for stack in stacks]
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_held_program_has_the_frames_and_lines_that_v8_gives(tmp_path, tier):
+    said = run("record", *CLOCK, "--", *held_command(tier), cwd=tmp_path).stdout
+    for stack in check_held(tmp_path / "perf.data", said):
+        assert re.search(r"node::Start.*;runInThisContext;.*ContextifyScript.*;outer;", stack)
+    assert os.listdir(tmp_path) == ["perf.data"]
+
+
+def test_a_running_node(tmp_path, sampler):
+    command = held_command("optimized", 600_000)
+    with recorder.started(*command, stdout=subprocess.PIPE, text=True) as node:
+        said = node.stdout.readline()
+        options = [*sampler, *CLOCK, "-p", node.pid, "-d", 0.4]
+        run("record", *options, cwd=tmp_path)
+        run("record", *options, "--no-runtimes", "-o", "native.data", cwd=tmp_path)
+    check_held(tmp_path / "perf.data", said)
+    assert share(folded(tmp_path / "native.data"), "outer") == 0
+
+
+def test_a_function_is_never_taken_for_one_that_had_its_addresses(tmp_path):
+    script = shutil.copy(SOURCES / "churn.mjs", tmp_path / "a b.mjs")
+    command = ["sh", "-c", '"$@"; true', "sh", NODE, "--expose-gc", script]
+    spans = json.loads(run("record", *CLOCK, "--", *command, cwd=tmp_path).stdout)
+    seen, scripts = set(), set()
+    for time, frames in samples_of(tmp_path / "perf.data"):
+        scripts.update(module for _, module, _ in frames)
+        for name in (name for name, _, _ in frames if name in spans):
+            assert int(spans[name][0]) <= time <= int(spans[name][1]), frames
+            seen.add(name)
+    assert seen and str(script) in scripts
+
+
+def test_a_function_is_one_row_in_all_its_tiers(tmp_path):
+    (tmp_path / "p.js").write_text(
+        """function sum(n) { let x = 1; while (n--) x = (x * 3 + n) | 0; return x; }
+        function match() { return /(a|b)*c/.test("ab".repeat(300)); }
+        for (const end = Date.now() + 600; Date.now() < end; ) sum(2e5), match();
+        setTimeout(() => {}, 400);"""
+    )
+    run("record", *CLOCK, "--", NODE, "p.js", cwd=tmp_path)
+    stacks = folded(tmp_path / "perf.data")
+    assert {name for stack in stacks for name in stack.split(";") if "sum" == name[:3]} == {"sum"}
+    assert any(re.search(r";match;.*<regular expression>$", stack) for stack in stacks)
+
+
+def test_an_unknown_node_keeps_its_native_frames_and_doctor_gives_the_flags(tmp_path):
+    source = tmp_path / "spin.c"
+    source.write_text(
+        "int v8dbg_Other; int main(void) { for (volatile int i = 0; i < 300000000; i++); }"
+    )
+    programs.tool("cc", source, "-o", tmp_path / "node")
+    run("record", *CLOCK, "--", tmp_path / "node", cwd=tmp_path)
+    assert share(folded(tmp_path / "perf.data"), ";main") > 0.5
+    causes = {each["cause"]: each for each in run_json("doctor", tmp_path / "perf.data")["causes"]}
+    assert "--perf-prof" in causes["runtime_not_read"]["meaning"]
