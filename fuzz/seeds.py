@@ -114,6 +114,7 @@ MAKERS: dict[str, Maker] = {
     "unwind": files_like((b"\x7fELF",)),
     "jvm": files_like(endings=(".class",)),
     "names": files_like(endings=(".map", ".dump", "kallsyms")),
+    "v8": files_like(endings=(".js", ".data")),
 }
 
 

@@ -114,6 +114,8 @@ def test_a_function_is_one_row_in_all_its_tiers(tmp_path):
     stacks = folded(tmp_path / "perf.data")
     assert {name for stack in stacks for name in stack.split(";") if "sum" == name[:3]} == {"sum"}
     assert any(re.search(r";match;.*<regular expression>$", stack) for stack in stacks)
+    graph = run("export", "-f", "svg", tmp_path / "perf.data").stdout
+    assert ">JavaScript<" in graph and ">Python<" not in graph
 
 
 def test_an_unknown_node_keeps_its_native_frames_and_doctor_gives_the_flags(tmp_path):
