@@ -1,4 +1,4 @@
-"""JavaScript's frames, judged by Error.stack. $NODE chooses another Node than the one on the path."""
+"""JavaScript's frames, judged by Error.stack. $NODE chooses another Node."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def need_node():
 
 
 def samples_of(recording):
-    """Each sample's time in nanoseconds, and its frames' names, modules and lines, innermost first."""
+    """Each sample's nanoseconds, and the names, modules and lines of its frames from the leaf."""
     text = run("script", "--ns", "-F", "time,ip,sym,dso,srcline", recording).stdout
     for sample in text.strip().split("\n\n"):
         time, *lines = sample.splitlines()

@@ -148,7 +148,7 @@ def test_generated_code_keeps_its_names_without_the_map():
     programs.need("node")
     script = """function generated() { let s = 0; for (let i = 0; i < 1e6; i++) s += i; return s }
         while (process.cpuUsage().user < 4e5) generated(); console.log(process.pid)"""
-    pid = int(record("node", "--perf-basic-prof", "-e", script).stdout)
+    pid = int(record("--no-runtimes", "node", "--perf-basic-prof", "-e", script).stdout)
     os.unlink(f"/tmp/perf-{pid}.map")
     assert share(folded(), "generated") > 0.3
 

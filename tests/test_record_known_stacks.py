@@ -25,6 +25,7 @@ def delete_all_but(kept, folder):
 def record_with_unspool(sampler, folder, words, dump_size, with_kernel):
     recorder.need_events(kernel=with_kernel)
     options = ["-e", "cpu-clock" if with_kernel else "cpu-clock:u", "-F", 3000]
+    options += ["--no-runtimes"]  # Node's names are to come from its perf map.
     options += [*sampler, "--call-graph", f"dwarf,{dump_size}"] if sampler else []
     run("record", *options, "--", *words, cwd=folder)
     return delete_all_but(folder / "perf.data", folder)

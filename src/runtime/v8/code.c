@@ -42,7 +42,8 @@ static void read_optimized(struct v8_heap *heap, uint64_t data, struct v8_code *
 {
 	const struct v8_types *types = &heap->layout.types;
 	uint32_t inlinings = heap->layout.release.deopt_inlinings;
-	if (!v8_as(heap, data, types->fixed_array) && !v8_as(heap, data, types->trusted_fixed_array) &&
+	if (!v8_as(heap, data, types->fixed_array) &&
+	    !v8_as(heap, data, types->trusted_fixed_array) &&
 	    !v8_as(heap, data, types->protected_fixed_array))
 		return;
 	uint64_t function = v8_element(heap, data, inlinings - 1);
@@ -182,7 +183,8 @@ size_t v8_calls_at(struct v8_heap *heap, const struct v8_code *code, int64_t off
 		calls[count] = (struct v8_call){ code->function, script_offset_of(position) };
 		if (inlining_of(position) < 0)
 			return count + 1;
-		struct cursor c = cursor_at(inlinings, inlining_of(position) * INLINING_SIZE, false);
+		struct cursor c =
+			cursor_at(inlinings, inlining_of(position) * INLINING_SIZE, false);
 		position = take_u64(&c);
 		int32_t literal = take_u32(&c);
 		// A function that is inlined in itself has no literal.

@@ -59,7 +59,8 @@ static void read_lines(struct v8_heap *heap, struct v8_script *script)
 		uint64_t source = v8_field(heap, script->object, V8_SCRIPT_SOURCE);
 		if (!vec_push(&script->line_starts, 0) ||
 		    !v8_scan_string(heap, source, MAX_SOURCE_LENGTH, count_lines, &counter) ||
-		    counter.has_failed || v8_field(heap, script->object, V8_SCRIPT_SOURCE) != source)
+		    counter.has_failed ||
+		    v8_field(heap, script->object, V8_SCRIPT_SOURCE) != source)
 			vec_free(&script->line_starts);
 	}
 }
@@ -113,7 +114,8 @@ static const struct v8_script *find_script(struct v8_heap *heap, struct v8_scrip
 	if (script.id >= 0 && (script.name = read_script_name(heap, object)))
 		read_lines(heap, &script);
 	heap->reads_afresh = false;
-	if (!script.name || table_push(&scripts->table, hash_u64(object), scripts, script) == NONE) {
+	if (!script.name ||
+	    table_push(&scripts->table, hash_u64(object), scripts, script) == NONE) {
 		free_script(&script);
 		return NULL;
 	}
@@ -193,9 +195,7 @@ bool v8_function_frame(struct v8_heap *heap, struct v8_scripts *scripts, uint64_
 	if (!script || !read_declaration(heap, function, &declaration) ||
 	    !add_name(heap, script, &declaration, &name))
 		return false;
-	struct source_frame start = { 0 }, place = { .name = name.at, .file = script->name };
-	locate(script, declaration.start, &start);
-	place.definition = (struct definition){ .file = script->name, .line = start.line, .column = MIN(start.column, UINT16_MAX) };
+	struct source_frame place = { .name = name.at, .file = script->name };
 	if (position >= 0 && position <= declaration.end)
 		locate(script, position, &place);
 	place.column = 0; // It would only multiply the frames.

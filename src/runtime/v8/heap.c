@@ -107,8 +107,8 @@ static uint64_t string_length(struct v8_heap *heap, uint64_t string)
 }
 
 // Were it inlined, its chunk would be in each frame of the recursion.
-__attribute__((noinline)) static bool scan_characters(struct scan *scan, uint64_t address, uint32_t type, uint64_t from,
-			    uint64_t to)
+__attribute__((noinline)) static bool scan_characters(struct scan *scan, uint64_t address,
+						      uint32_t type, uint64_t from, uint64_t to)
 {
 	unsigned width = type & ONE_BYTE ? 1 : 2;
 	uint8_t chunk[16 * KIB];
@@ -148,7 +148,8 @@ static bool scan_part(struct scan *scan, uint64_t string, uint64_t from, uint64_
 	case CONCATENATED:
 		middle = string_length(heap, first);
 		return scan_part(scan, first, from, MIN(to, middle)) &&
-		       scan_part(scan, second, MAX(from, middle) - middle, MAX(to, middle) - middle);
+		       scan_part(scan, second, MAX(from, middle) - middle,
+				 MAX(to, middle) - middle);
 	default:
 		return false;
 	}

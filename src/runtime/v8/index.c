@@ -41,7 +41,8 @@ static uint64_t find_script_list(struct v8_index *index, struct v8_heap *heap)
 		    (listed_script(heap, list, 0) || listed_script(heap, list, length - 1)))
 			index->list_offset = i * V8_WORD;
 	}
-	return index->list_offset ? v8_field_as(heap, index->root + 1, index->list_offset, type) : 0;
+	return index->list_offset ? v8_field_as(heap, index->root + 1, index->list_offset, type)
+				  : 0;
 }
 
 static void add_script(struct v8_index *index, struct v8_heap *heap, uint64_t script, size_t *count)
@@ -49,16 +50,18 @@ static void add_script(struct v8_index *index, struct v8_heap *heap, uint64_t sc
 	const struct v8_types *types = &heap->layout.types;
 	uint64_t list = v8_field_as(heap, script, V8_SCRIPT_FUNCTIONS, types->weak_fixed_array);
 	for (size_t i = v8_length(heap, list); ++*count < MAX_INDEXED && i--;) {
-		uint64_t function = v8_as(heap, v8_strong(v8_element(heap, list, i)), types->shared);
+		uint64_t function =
+			v8_as(heap, v8_strong(v8_element(heap, list, i)), types->shared);
 		uint64_t bytecode = v8_bytecode_of(heap, function);
-		if (bytecode &&
-		    table_push(&index->table, hash_u64(bytecode), &index->functions, function) == NONE)
+		if (bytecode && table_push(&index->table, hash_u64(bytecode), &index->functions,
+					   function) == NONE)
 			return;
 	}
 }
 
 // Gives the number of objects that it looked at. The newest scripts come first.
-static size_t rebuild(struct v8_index *index, struct v8_heap *heap, const struct v8_scripts *scripts)
+static size_t rebuild(struct v8_index *index, struct v8_heap *heap,
+		      const struct v8_scripts *scripts)
 {
 	size_t count = 0;
 	uint64_t list = find_script_list(index, heap);
@@ -66,8 +69,8 @@ static size_t rebuild(struct v8_index *index, struct v8_heap *heap, const struct
 	for (int32_t i = list_length(heap, list); i > 0 && count < MAX_INDEXED; i--)
 		add_script(index, heap, listed_script(heap, list, i - 1), &count);
 	for (size_t i = scripts->count; !list && i-- && count < MAX_INDEXED;)
-		add_script(index, heap, v8_as(heap, scripts->at[i].object, heap->layout.types.script),
-			   &count);
+		add_script(index, heap,
+			   v8_as(heap, scripts->at[i].object, heap->layout.types.script), &count);
 	return count;
 }
 

@@ -5,15 +5,15 @@
 #include "binary/binary.h"
 #include "runtime/v8/instructions.h"
 
-#define ADVICE                                                                               \
+#define ADVICE                                                                                 \
 	"Start Node with --perf-prof --interpreted-frames-native-stack to have its functions " \
 	"named."
 
 const struct v8_release v8_releases[] = {
-	{ 10, 2, 16, 24, 0, 48, 40, 32, 2, 7, 3 },	  // Node 18
-	{ 11, 3, 16, 24, 40, 48, 56, 32, 2, 7, 3 },	  // Node 20
-	{ 12, 4, 8, 16, 40, 48, 52, 24, 2, 7, 3 },	  // Node 22
-	{ 13, 6, 8, 16, 40, 52, 56, 24, 3, 8, 3 },	  // Node 24
+	{ 10, 2, 16, 24, 0, 48, 40, 32, 2, 7, 3 },	 // Node 18
+	{ 11, 3, 16, 24, 40, 48, 56, 32, 2, 7, 3 },	 // Node 20
+	{ 12, 4, 8, 16, 40, 48, 52, 24, 2, 7, 3 },	 // Node 22
+	{ 13, 6, 8, 16, 40, 52, 56, 24, 3, 8, 3 },	 // Node 24
 	{ 14, 1, 8, 16, 40, 52, 56, 24, 3, 8, 3, true }, // Node 25
 	{ 14, 6, 8, 16, 40, 52, 56, 24, 3, 8, 4, true }, // Node 26
 	{ 0 },
@@ -149,8 +149,8 @@ enum attachment v8_read_layout(struct runtime_process *process, const struct v8_
 	if (process->input->origin.arch != ARCH_X86_64)
 		return runtime_decline(process, "Node is read only on x86-64. " ADVICE);
 	if (!has_all(symbols))
-		return runtime_decline(process,
-				       "A build of Node lacks the symbols that describe V8. " ADVICE);
+		return runtime_decline(
+			process, "A build of Node lacks the symbols that describe V8. " ADVICE);
 	bool failed = false;
 	uint32_t major = runtime_read_uint(process, symbols->internals[MAJOR], 4, &failed);
 	uint32_t minor = runtime_read_uint(process, symbols->internals[MINOR], 4, &failed);

@@ -108,7 +108,8 @@ uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t cl
 		return places->codes.at[index].code.tier == V8_TIER_BYTECODE ? index : NONE;
 	struct v8_code code = v8_read_bytecode(heap, v8_function_of_closure(heap, closure));
 	if (code.object != bytecode && is_certain)
-		code = v8_read_bytecode(heap, v8_index_find(&places->index, heap, &places->scripts, this_round(places), bytecode));
+		code = v8_read_bytecode(heap, v8_index_find(&places->index, heap, &places->scripts,
+							    this_round(places), bytecode));
 	return code.object == bytecode ? remember(places, code) : NONE;
 }
 
@@ -119,9 +120,10 @@ bool v8_was_there(struct v8_places *places, uint32_t code, uint64_t closure)
 	if (known->is_confirmed || known->first_round + 2 <= this_round(places))
 		return true;
 	uint64_t function = v8_function_of_closure(&places->heap, closure);
-	return known->is_confirmed = known->code.tier == V8_TIER_BASELINE
-		? v8_bytecode_of(&places->heap, function) == known->code.data
-		: function == known->code.function;
+	return known->is_confirmed =
+		       known->code.tier == V8_TIER_BASELINE
+			       ? v8_bytecode_of(&places->heap, function) == known->code.data
+			       : function == known->code.function;
 }
 
 static bool add_frames(struct v8_places *places, const struct v8_code *code, int64_t offset)

@@ -60,7 +60,8 @@ static void show_native(struct stepper *s)
 static void show_named(struct stepper *s, const char *name)
 {
 	struct frame frame;
-	if (runtime_frame(s->process, UNNAMED_MODULE, &(struct source_frame){ name }, !!name, &frame))
+	if (runtime_frame(s->process, UNNAMED_MODULE, &(struct source_frame){ name }, !!name,
+			  &frame))
 		show(s, frame);
 	else
 		s->v8->is_short_of_memory = true;
@@ -92,8 +93,8 @@ static int64_t bytecode_offset(const struct stepper *s, const struct v8_code *by
 {
 	const struct sample *sample = &s->sample->event->sample;
 	uint64_t first = s->v8->places.heap.layout.bytecode_data - 1, array, offset;
-	if (is_innermost(s) &&
-	    sampled_register(sample, BYTECODE_REGISTER, &array) && array == bytecode->object &&
+	if (is_innermost(s) && sampled_register(sample, BYTECODE_REGISTER, &array) &&
+	    array == bytecode->object &&
 	    sampled_register(sample, BYTECODE_OFFSET_REGISTER, &offset) &&
 	    offset - first < bytecode->size)
 		return offset - first;
@@ -125,7 +126,8 @@ static bool is_interpreter_return(const struct v8 *v8, uint64_t pc)
 static bool is_being_deoptimized(struct stepper *s)
 {
 	struct v8_heap *heap = &s->v8->places.heap;
-	return s->step->fp - s->step->sp >= MIN_DEOPTIMIZER_FRAME && v8_script_of(heap, v8_function_of_closure(heap, slot(s, V8_FRAME_FUNCTION)));
+	return s->step->fp - s->step->sp >= MIN_DEOPTIMIZER_FRAME &&
+	       v8_script_of(heap, v8_function_of_closure(heap, slot(s, V8_FRAME_FUNCTION)));
 }
 
 // The interpreter's frame gives way to the function that it runs.
@@ -171,7 +173,12 @@ static void show_generated(struct stepper *s, bool has_frame)
 	} else {
 		is_proven = v8_was_there(places, s->code, closure);
 	}
-	show_place(s, is_proven ? v8_place_at(places, s->code, offset, bytecode) : NULL);
+	const struct v8_place *place =
+		is_proven ? v8_place_at(places, s->code, offset, bytecode) : NULL;
+	if (place)
+		show_place(s, place);
+	else
+		show_native(s); // A jitdump may yet name it.
 }
 
 static void show_code(struct stepper *s, bool has_frame)
@@ -236,7 +243,8 @@ static enum foreign_outcome step_from_innermost(struct stepper *s)
 	}
 	show_code(s, false);
 	int64_t offset = has_return_address(s, outlook.return_offset) ? outlook.return_offset : 0;
-	if (has_return_address(s, offset) && foreign_step_read(step, step->sp + offset, &step->pc)) {
+	if (has_return_address(s, offset) &&
+	    foreign_step_read(step, step->sp + offset, &step->pc)) {
 		step->sp += offset + V8_WORD;
 		return FOREIGN_STEPPED;
 	}
@@ -245,6 +253,24 @@ static enum foreign_outcome step_from_innermost(struct stepper *s)
 	if (step->fp - step->sp >= V8_FRAME_BYTECODE && !show_interpreted(s, false))
 		show_named(s, NULL);
 	return leave_frame(step);
+}
+
+static enum foreign_outcome step_from_code(struct stepper *s)
+{
+	if (!s->step->is_return)
+		return step_from_innermost(s);
+	show_code(s, true);
+	return leave_frame(s->step);
+}
+
+// Baseline code that has moved or died since has left its bytecode in the frame.
+static enum foreign_outcome step_from_generated(struct stepper *s, uint64_t pc)
+{
+	if ((s->code = v8_code_at(&s->v8->places, pc)) != NONE)
+		return step_from_code(s);
+	return s->step->is_return && is_function_frame(s) && show_interpreted(s, false)
+		       ? leave_frame(s->step)
+		       : FOREIGN_UNKNOWN;
 }
 
 // V8 may map its builtins a second time, near the code that calls them.
@@ -265,17 +291,12 @@ enum foreign_outcome v8_step(struct runtime_process *process, const struct runti
 	struct stepper s = { v8, process, sample, step, space_find(sample->space, pc), NONE };
 	if (!s.mapping || s.mapping->is_data)
 		return FOREIGN_UNKNOWN;
-	if (!is_builtin(&s, pc) && (s.mapping->module->kind != MODULE_ANONYMOUS ||
-				    (s.code = v8_code_at(&v8->places, pc)) == NONE))
-		return FOREIGN_UNKNOWN;
 	size_t first = v8->pending.count;
-	enum foreign_outcome outcome;
-	if (step->is_return) {
-		show_code(&s, true);
-		outcome = leave_frame(step);
-	} else {
-		outcome = step_from_innermost(&s);
-	}
+	enum foreign_outcome outcome = FOREIGN_UNKNOWN;
+	if (is_builtin(&s, pc))
+		outcome = step_from_code(&s);
+	else if (s.mapping->module->kind == MODULE_ANONYMOUS)
+		outcome = step_from_generated(&s, pc);
 	step->frame = (struct frame){ .offset = (uint64_t)first << 32 | v8->pending.count,
 				      .module = NONE,
 				      .flags = FRAME_SYMBOLIC };

@@ -110,7 +110,8 @@ static struct unspool_error *add_boxes(struct painter *painter, uint32_t event_t
 	TRY_ALLOC(painter->node_paints = NEW_ARRAY(uint8_t, tree->count));
 	TRY_ALLOC(painter->name_paints = NEW_ARRAY(uint16_t, profile->names.strings.all.count));
 	vec_for_each(function, &profile->names.functions)
-		painter->name_paints[function->graph_name] |= 1u << paint_of_function(profile, function);
+		painter->name_paints[function->graph_name] |=
+			1u << paint_of_function(profile, function);
 	for (uint32_t index = 0; index != NONE;) {
 		double width = percent_of(tree->at[index].total, tree->at[0].total) / 100;
 		bool has_room = flame_has_room(&painter->flame, width);
@@ -125,7 +126,8 @@ static const struct flame_key *make_legend(struct painter *painter)
 {
 	struct flame_key *key = painter->legend;
 	for (unsigned paint = 0; paint < PAINT_COUNT; paint++)
-		if (paints[paint].label && (paint < KIND_HEADING || painter->used_paints & 1u << paint))
+		if (paints[paint].label &&
+		    (paint < KIND_HEADING || painter->used_paints & 1u << paint))
 			*key++ = paints[paint];
 	*key = (struct flame_key){ "inlined", paints[KIND_USER].color };
 	key->color.lightness = INLINED_LIGHTNESS;
