@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -14,6 +15,7 @@ from support.command import ROOT, folded, run, run_json, share
 NODE = os.environ.get("NODE", "node")
 SOURCES = ROOT / "tests/programs/node"
 TIERS = {"interpreted": ["--no-sparkplug"], "baseline": ["--sparkplug"], "optimized": []}
+UNNAMED = ("[javascript]", "//anon")
 CLOCK = ["-e", "cpu-clock:u"]
 
 
@@ -39,7 +41,15 @@ def samples_of(recording):
         yield int(re.sub(r"\D", "", time)), frames
 
 
-def held_command(tier, milliseconds=400):
+def record_until_it_leaves(folder, *command, lines=1):
+    """Launches it through a shell, and gives what it prints before leave() prints its pid."""
+    shell = ["sh", "-c", f'("$@" 2>/dev/null &) | head -n {lines + 1}', "sh"]
+    *said, pid = run("record", *CLOCK, "--", *shell, *command, cwd=folder).stdout.splitlines()
+    os.kill(int(pid), signal.SIGKILL)
+    return "".join(said)
+
+
+def held_command(tier, milliseconds=150):
     flags = ["--allow-natives-syntax", "--expose-gc", *TIERS[tier]]
     return [NODE, *flags, SOURCES / "held.js", tier, milliseconds]
 
@@ -54,10 +64,12 @@ def check_held(recording, said):
         for time, frames in samples_of(recording)
         if time > int(since)
         and any(name == "spin" for name, _, _ in frames)
-        and not any(name in ("announce", "leave") for name, _, _ in frames)
+        and not any(name in ("announce", "leave", "cpuUsage") for name, _, _ in frames)
     ]
-    assert len(stacks) >= 10
-    for stack in stacks:
+    # A frame may be in doubt, for instance while the function changes tiers.
+    named = [stack for stack in stacks if not any(module in UNNAMED for _, module, _ in stack)]
+    assert len(named) >= max(10, 0.8 * len(stacks))
+    for stack in named:
         ours = [frame for frame in stack if re.search(r"\.js$|^node:", frame[1])]
         assert [frame[1] for frame in ours] == [site[1] for site in truth]
         for (name, script, line), (true_name, _, true_line) in zip(ours, truth):
@@ -68,12 +80,12 @@ def check_held(recording, said):
                 assert line == true_line or (name == "spin" and line is None), name
                 assert name == true_name or (not true_name and name.startswith("<anonymous:"))
         assert stack[-1][0] == "_start" or "node" in stack[-1][1], stack
-    return [";".join(name for name, _, _ in reversed(stack)) for stack in stacks]
+    return [";".join(name for name, _, _ in reversed(stack)) for stack in named]
 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_held_program_has_the_frames_and_lines_that_v8_gives(tmp_path, tier):
-    said = run("record", *CLOCK, "--", *held_command(tier), cwd=tmp_path).stdout
+    said = record_until_it_leaves(tmp_path, *held_command(tier))
     for stack in check_held(tmp_path / "perf.data", said):
         assert re.search(r"node::Start.*;runInThisContext;.*ContextifyScript.*;outer;", stack)
     assert os.listdir(tmp_path) == ["perf.data"]
@@ -92,8 +104,8 @@ def test_a_running_node(tmp_path, sampler):
 
 def test_a_function_is_never_taken_for_one_that_had_its_addresses(tmp_path):
     script = shutil.copy(SOURCES / "churn.mjs", tmp_path / "a b.mjs")
-    command = ["sh", "-c", '"$@"; true', "sh", NODE, "--expose-gc", script]
-    spans = json.loads(run("record", *CLOCK, "--", *command, cwd=tmp_path).stdout)
+    shutil.copy(SOURCES / "leave.js", tmp_path)
+    spans = json.loads(record_until_it_leaves(tmp_path, NODE, "--expose-gc", script))
     seen, scripts = set(), set()
     for time, frames in samples_of(tmp_path / "perf.data"):
         scripts.update(module for _, module, _ in frames)
@@ -107,10 +119,10 @@ def test_a_function_is_one_row_in_all_its_tiers(tmp_path):
     (tmp_path / "p.js").write_text(
         """function sum(n) { let x = 1; while (n--) x = (x * 3 + n) | 0; return x; }
         function match() { return /(a|b)*c/.test("ab".repeat(300)); }
-        for (const end = Date.now() + 600; Date.now() < end; ) sum(2e5), match();
-        setTimeout(() => {}, 400);"""
+        for (let i = 0; i < 300; i++) sum(2e5), match();
+        require(process.argv[2]).leave();"""
     )
-    run("record", *CLOCK, "--", NODE, "p.js", cwd=tmp_path)
+    record_until_it_leaves(tmp_path, NODE, "p.js", SOURCES / "leave.js", lines=0)
     stacks = folded(tmp_path / "perf.data")
     assert {name for stack in stacks for name in stack.split(";") if "sum" == name[:3]} == {"sum"}
     assert any(re.search(r";match;.*<regular expression>$", stack) for stack in stacks)

@@ -145,9 +145,17 @@ struct declaration {
 	int32_t start, end; // These are positions in the script.
 };
 
-// No symbol describes a ScopeInfo. Its locals are followed by the function's name, a slot's number,
-// and, except at a script's top level, the name that was inferred from an assignment. The positions
-// come last in older versions, and before the locals in newer ones.
+// A script lists its top level first.
+static bool is_top_level(struct v8_heap *heap, const struct v8_script *script, uint64_t function)
+{
+	uint64_t list = v8_field_as(heap, script->object, V8_SCRIPT_FUNCTIONS,
+				    heap->layout.types.weak_fixed_array);
+	return v8_strong(v8_element(heap, list, 0)) == function;
+}
+
+// No symbol describes a ScopeInfo. A function's has its locals, then its name, a slot's number, and
+// the name that was inferred from an assignment. The positions come last in older versions, and
+// before the locals in newer ones.
 static bool read_declaration(struct v8_heap *heap, uint64_t function, struct declaration *found)
 {
 	const struct v8_layout *layout = &heap->layout;
@@ -157,12 +165,9 @@ static bool read_declaration(struct v8_heap *heap, uint64_t function, struct dec
 		return false;
 	uint64_t first = (1 + (uint64_t)layout->scope_first_local) * V8_WORD;
 	uint64_t at = first + (locals + (locals < MIN_HASHED_LOCALS ? locals : 1)) * V8_WORD;
-	// Newer versions count a module's variables there.
-	bool is_module = locals && v8_is_smi(v8_field(heap, scope, first));
-	found->name = is_module ? 0 : v8_field(heap, scope, at);
-	found->inferred_name = is_module ? 0 : v8_field(heap, scope, at + 2 * V8_WORD);
-	at = first > V8_SCOPE_REST ? V8_SCOPE_REST
-				   : at + (v8_is_smi(found->inferred_name) ? 2 : 3) * V8_WORD;
+	found->name = v8_field(heap, scope, at);
+	found->inferred_name = v8_field(heap, scope, at + 2 * (uint64_t)V8_WORD);
+	at = first > V8_SCOPE_REST ? V8_SCOPE_REST : at + 3 * (uint64_t)V8_WORD;
 	found->start = v8_smi(v8_field(heap, scope, at));
 	found->end = v8_smi(v8_field(heap, scope, at + V8_WORD));
 	return found->start >= 0 && found->end >= found->start;
@@ -173,8 +178,7 @@ static bool add_name(struct v8_heap *heap, const struct v8_script *script,
 {
 	if (!v8_is_smi(declaration->name) && !v8_add_string(heap, declaration->name, name))
 		return false;
-	// What starts a script has no inferred name, and that word may be another object's.
-	if (!name->size && declaration->start && v8_is_string(heap, declaration->inferred_name) &&
+	if (!name->size && v8_is_string(heap, declaration->inferred_name) &&
 	    !v8_add_string(heap, declaration->inferred_name, name))
 		return false;
 	struct source_frame start = { 0 };
@@ -190,9 +194,11 @@ bool v8_function_frame(struct v8_heap *heap, struct v8_scripts *scripts, uint64_
 		       int64_t position, struct frame *frame)
 {
 	CLEANUP(text_free) struct text name = { 0 };
-	struct declaration declaration;
+	struct declaration declaration = { .end = INT32_MAX };
 	const struct v8_script *script = find_script(heap, scripts, v8_script_of(heap, function));
-	if (!script || !read_declaration(heap, function, &declaration) ||
+	if (!script ||
+	    !(is_top_level(heap, script, function) ||
+	      read_declaration(heap, function, &declaration)) ||
 	    !add_name(heap, script, &declaration, &name))
 		return false;
 	struct source_frame place = { .name = name.at, .file = script->name };

@@ -1,5 +1,7 @@
 #include "runtime/v8/v8.h"
 
+#include <elf.h>
+
 // Distributions keep V8 in libnode, and then the program itself turns out to have none.
 static bool recognises(const char *path)
 {
@@ -9,9 +11,19 @@ static bool recognises(const char *path)
 	return starts_with(name, "node") && strchr("0123456789-. ", name[strlen("node")]);
 }
 
+// V8 may map the file's builtins a second time, and a running process may list that map first.
+static bool is_loaded_here(struct runtime_process *process)
+{
+	uint64_t header;
+	char magic[SELFMAG];
+	return module_address_of(process->module, 0, &header) &&
+	       runtime_read(process, header + process->bias, magic, sizeof magic) &&
+	       memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 static enum attachment attach(struct runtime_process *process)
 {
-	if (!process->state && !(process->state = NEW(struct v8)))
+	if (!is_loaded_here(process) || (!process->state && !(process->state = NEW(struct v8))))
 		return ATTACH_NEVER;
 	struct v8 *v8 = process->state;
 	if (!v8->symbols && !(v8->symbols = v8_find_symbols(process)))

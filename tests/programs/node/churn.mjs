@@ -1,6 +1,7 @@
 // Makes functions that are optimized, run for a while and are collected, so that later ones get
 // their addresses. Each is reached through closures that die young. It prints when each one ran.
 import vm from "vm";
+import { leave } from "./leave.js";
 
 const spans = {};
 for (let round = 0; round < 30; round++) {
@@ -13,4 +14,5 @@ for (let round = 0; round < 30; round++) {
   spans[name] = [String(start), String(process.hrtime.bigint())];
   globalThis.gc();
 }
-setTimeout(() => console.log(JSON.stringify(spans)), 400);
+console.log(JSON.stringify(spans));
+leave();

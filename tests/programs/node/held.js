@@ -4,6 +4,7 @@
 "use strict";
 const fs = require("fs");
 const vm = require("vm");
+const { leave } = require("./leave.js");
 const { elsewhere } = require("./elsewhere.js");
 const [tier, milliseconds] = process.argv.slice(2);
 const natives = (call) => new Function("f", `return %${call}(f)`);
@@ -14,18 +15,12 @@ function announce() {
     sites.slice(1).map((site) => [site.getFunctionName(), site.getFileName(), site.getLineNumber()]);
   const { stack } = new Error();
   fs.writeSync(1, JSON.stringify([stack, String(process.hrtime.bigint())]) + "\n");
-  return Date.now() + Number(milliseconds);
-}
-
-// The recorder gets time to read the last samples, however busy the machine is.
-function leave() {
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
-  process.reallyExit(0);
+  return process.cpuUsage().user + 1000 * Number(milliseconds);
 }
 
 // It is all on one line, so that every sample has the line of the call to announce().
 // prettier-ignore
-function spin(isReal) { let x = 1; for (const end = isReal ? announce() : 0; Date.now() < end; ) for (let i = 0; i < 1e4; i++) x = (x * 3 + i) | 0; if (isReal) leave(); return x; }
+function spin(isReal) { let x = 1; for (const end = isReal ? announce() : 0; isReal && process.cpuUsage().user < end; ) for (let i = 0; i < 1e6; i++) x = (x * 3 + i) | 0; if (isReal) leave(); return x; }
 
 class Shape {
   constructor(isReal) {
