@@ -85,7 +85,7 @@ def test_node_functions_that_take_turns_at_an_address():
             for (const end = used() + 100000; used() < end;) job(300000);
             job = null; gc(); gc();
         }"""
-    record("node", "--expose-gc", "--perf-prof", "-e", script)
+    record("--no-runtimes", "node", "--expose-gc", "--perf-prof", "-e", script)
     assert_jobs_are_alike(folded(), 8)
 
 
