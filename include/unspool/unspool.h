@@ -18,6 +18,7 @@
 #include <unspool/output.h>
 #include <unspool/pack.h>
 #include <unspool/profile.h>
+#include <unspool/push.h>
 #include <unspool/recording.h>
 #include <unspool/samples.h>
 #include <unspool/script.h>

@@ -9,6 +9,7 @@ library_sources += files(
   'outputs.c',
   'pack.c',
   'profile.c',
+  'push.c',
   'read.c',
   'recording.c',
   'samples.c',

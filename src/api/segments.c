@@ -1,6 +1,7 @@
 #include "sink/pack/segments.h"
 
 #include "api/api.h"
+#include "sink/push/pusher.h"
 
 #define DEFAULT_PERIOD (60 * NS_PER_SECOND)
 #define LONGEST_PERIOD (366 * 24 * 3600 * NS_PER_SECOND)
@@ -12,7 +13,9 @@ static struct unspool_error *open_folder(const char *path, struct unspool_segmen
 	segments->fd = -1;
 	segments->next_number = 1;
 	TRY_ALLOC(segments->path = memory_copy_string(path));
-	return folder_open(segments);
+	TRY(folder_open(segments));
+	segments->finished = segments->next_number - 1;
+	return NULL;
 }
 
 struct unspool_error *unspool_segments_open(const char *path,
@@ -56,7 +59,9 @@ void unspool_segments_cut(struct unspool_segments *segments)
 
 void unspool_segments_close(struct unspool_segments *segments)
 {
-	if (segments)
-		folder_close(segments);
+	if (!segments)
+		return;
+	pusher_stop(segments->pusher);
+	folder_close(segments);
 	free(segments);
 }

@@ -8,6 +8,7 @@ command_sources = files(
   'main.c',
   'messages.c',
   'options.c',
+  'push.c',
   'record_file.c',
   'record_segments.c',
   'refusals.c',

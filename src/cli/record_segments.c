@@ -36,6 +36,8 @@ struct unspool_segments_opts segments_options(const struct arguments *arguments)
 	double seconds = argument_real(arguments, "every", 0);
 	if (!path || is_standard_output(path))
 		exit_with_usage(arguments->command, "--every needs a folder, with -o");
+	if (!argument(arguments, "push") != !argument(arguments, "format"))
+		exit_with_usage(arguments->command, "--push and -f go together");
 	if (seconds < SHORTEST_PERIOD || seconds > LONGEST_PERIOD)
 		exit_with_usage(arguments->command, "--every is from %g to %.0f seconds",
 				SHORTEST_PERIOD, LONGEST_PERIOD);
@@ -48,13 +50,16 @@ struct unspool_segments_opts segments_options(const struct arguments *arguments)
 }
 
 int record_segments(struct session *session, const char *path,
-		    const struct unspool_segments_opts *options, struct unspool_pack_result *result)
+		    const struct unspool_segments_opts *options,
+		    const struct unspool_push_opts *push, struct unspool_pack_result *result)
 {
 	struct unspool_segments *segments;
 	int status = status_of(unspool_segments_open(path, options, &segments));
 	writing = segments;
 	sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = cut_segment, .sa_flags = SA_RESTART },
 		  NULL);
+	if (status == STATUS_DONE && push->url)
+		status = status_of(unspool_segments_push(segments, push));
 	if (status == STATUS_DONE)
 		status = start_command(session);
 	if (status == STATUS_DONE)

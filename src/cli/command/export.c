@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/push.h"
 
 static const char *format_of(const struct arguments *arguments)
 {
@@ -23,8 +23,25 @@ static struct unspool_error *write_export(const struct arguments *arguments,
 	return unspool_export(recording, &options, destination->file);
 }
 
+static int push_export(const struct arguments *arguments)
+{
+	if (argument(arguments, "output"))
+		exit_with_usage(arguments->command, "choose one of -o and --push");
+	warn_if_given(arguments, "title", "--push");
+	struct unspool_push_opts options = push_options(arguments);
+	struct unspool_recording *recording;
+	int status = status_of(open_recordings(arguments, 0, &recording));
+	if (status == STATUS_DONE)
+		status = status_of(unspool_push(recording, &options));
+	unspool_close(recording);
+	free((char *)options.headers);
+	return status;
+}
+
 static int run(const struct arguments *arguments)
 {
+	if (argument(arguments, "push"))
+		return push_export(arguments);
 	const char *format = format_of(arguments), *path = argument(arguments, "output");
 	if (is_one_of(format, "pprof perfetto"))
 		refuse_terminal(arguments, path, format);
@@ -37,6 +54,7 @@ static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
 	  "folded svg html pprof firefox perfetto callgrind pmcstat jsonl" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
+	{ "push", 0, "URL", "POST pprof or jsonl there, in the place of -o" },
 	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <unspool/pack.h>
 
+#include "cli/push.h"
 #include "cli/record_file.h"
 #include "cli/record_segments.h"
 
@@ -35,11 +36,15 @@ static void print_result(const char *path, const struct unspool_pack_result *res
 static int run_in_segments(const struct arguments *arguments, const char *path)
 {
 	struct unspool_segments_opts options = segments_options(arguments);
+	struct unspool_push_opts push = { 0 };
+	if (argument(arguments, "push"))
+		push = push_options(arguments);
 	struct unspool_pack_result result = { .size = sizeof result };
 	struct session session;
 	int status = open_session(&session, arguments, open_options(arguments), STREAMS_ALL);
 	if (status == STATUS_DONE)
-		status = record_segments(&session, path, &options, &result);
+		status = record_segments(&session, path, &options, &push, &result);
+	free((char *)push.headers);
 	if (status == STATUS_DONE && !argument(arguments, "quiet"))
 		print_result(path, &result);
 	return end_session(&session, status);
@@ -55,8 +60,9 @@ static int run(const struct arguments *arguments)
 				"say what to record: a command, -p PID, --cgroup PATH or -a");
 	if (argument(arguments, "every"))
 		return run_in_segments(arguments, output.path);
-	if (argument(arguments, "keep"))
-		exit_with_usage(arguments->command, "--keep goes with --every");
+	if (argument(arguments, "keep") || argument(arguments, "push") ||
+	    argument(arguments, "format"))
+		exit_with_usage(arguments->command, "--keep, --push and -f go with --every");
 	refuse_terminal(arguments, output.path, "a recording");
 	// A command with no slash is looked for in $PATH, and may well give its name to the output.
 	const char *program = arguments->operands[0];
@@ -89,6 +95,8 @@ static const struct cli_option options[] = {
 	{ "every", 0, "SECONDS", "write a file for each period, into the folder -o",
 	  VALUE_SECONDS },
 	{ "keep", 0, "SIZE", "with --every, delete the oldest past SIZE, as in 1G" },
+	{ "push", 0, "URL", "with --every, POST each segment there" },
+	{ "format", 'f', "FORMAT", "what to push: pprof or jsonl", VALUE_CHOICE, "pprof jsonl" },
 	{ "label", 0, "KEY=VALUE", "give this to every sample, with its host and process" },
 	NO_COMPRESS_OPTION,
 	KEEP_PRIVATE_OPTION,

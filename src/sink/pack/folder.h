@@ -13,7 +13,9 @@ struct unspool_segments {
 	char *path;
 	int fd; // This is locked against other recorders.
 	uint64_t next_number;
-	atomic_bool is_cut; // Any thread may set this, to end the present segment.
+	_Atomic uint64_t finished; // No segment up to this number will change any more.
+	struct pusher *pusher;	   // This is NULL unless they are sent somewhere.
+	atomic_bool is_cut;	   // Any thread may set this, to end the present segment.
 };
 
 // Makes the folder if it is not there, and takes it. Close it even after a failure.

@@ -220,6 +220,7 @@ static struct unspool_error *flush(struct sink *sink, const struct profile *prof
 		TRY_ALLOC(note_earlier(segments));
 		trim(segments);
 	}
+	segments->folder->finished = segments->folder->next_number - 1;
 	sink->needs &= ~NEED_FLUSH_AT_TICKS;
 	segments->is_abandoned = false;
 	segments->start = profile->flush_time;

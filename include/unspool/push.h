@@ -1,0 +1,29 @@
+// Sending profiles to a store, as HTTP POST requests. It takes libcurl, which is loaded on first
+// use.
+#ifndef UNSPOOL_PUSH_H
+#define UNSPOOL_PUSH_H
+
+#include <unspool/segments.h>
+
+struct unspool_push_opts {
+	size_t size;
+	const char *url;     /**< http or https, with no user or password. No message shows it. */
+	const char *format;  /**< "pprof" or "jsonl". */
+	const char *headers; /**< Lines of "Name: value", as for credentials; or NULL. */
+	/** For segments: hears of what was not sent, on the thread that sends. May be NULL. */
+	void (*warning)(void *context, const char *message);
+	void *context;
+};
+
+/** Sends what unspool_export() would write. A busy or absent server is tried for ten seconds. */
+UNSPOOL_API struct unspool_error *unspool_push(struct unspool_recording *recording,
+					       const struct unspool_push_opts *opts);
+
+/**
+ * Has a thread send each segment once it is finished, after those that an earlier push left unsent.
+ * Call it before unspool_segments_write(). Closing the folder waits up to ten seconds for the rest.
+ */
+UNSPOOL_API struct unspool_error *unspool_segments_push(struct unspool_segments *segments,
+							const struct unspool_push_opts *opts);
+
+#endif

@@ -1,0 +1,27 @@
+// Getting an export to a store, by OTLP's rules for when to try again.
+#pragma once
+
+#include <unspool/push.h>
+
+#include "base/notify.h"
+#include "sink/push/http.h"
+
+#define PUSH_PATIENCE (10 * NS_PER_SECOND)
+
+struct sender {
+	const struct push_format *format;
+	struct http_client *client;
+	struct notifier notifier;  // It hears when a server starts to put us off.
+	_Atomic uint64_t deadline; // This is by CLOCK_MONOTONIC. Any thread may move it.
+	bool is_put_off;
+	bool has_run_out; // The last error came of the deadline, and was no refusal.
+};
+
+// Free it even after a failure.
+struct unspool_error *sender_init(struct sender *sender, const struct unspool_push_opts *options)
+	MUST_CHECK;
+void sender_free(struct sender *sender);
+// This is the name of its export format.
+const char *sender_format(const struct sender *sender);
+// Tries until the server takes the export or refuses it for good, or until the deadline.
+struct unspool_error *sender_send(struct sender *sender, const struct text *export) MUST_CHECK;
