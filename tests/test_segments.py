@@ -80,6 +80,12 @@ def test_each_segment_opens_alone_and_the_folder_is_their_sum(recorded):
     assert {path.stat().st_mode & 0o777 for path in files(recorded.folder)} == {0o600}
 
 
+def test_a_name_has_the_time_at_which_its_segment_began(recorded):
+    starts = [path.name.split("-")[1] for path in files(recorded.folder)]
+    first = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(times(recorded.folder)[0] // 10**9))
+    assert starts == sorted(starts) and starts[0] <= first
+
+
 def test_a_folder_packs_into_one_file(recorded):
     run("pack", recorded.folder, "-o", "one.data")
     assert lines("one.data") == lines(recorded.folder) != []

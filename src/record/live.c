@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "record/labels.h"
 #include "record/recorder.h"
 #include "record/wall_clock.h"
@@ -232,6 +233,7 @@ static void describe_machine(struct input *input, const char *command)
 	}
 	input->origin.recorder = RECORDER_UNSPOOL;
 	input->origin.clock = (struct recording_clock){ true, wall_clock_offset() };
+	input->origin.recorded.first = time_by(CLOCK_REALTIME);
 	input_add_fact(input, "recorder_version", "unspool " UNSPOOL_VERSION);
 	snprintf(text, sizeof text, "%ld", sysconf(_SC_NPROCESSORS_CONF));
 	input_add_fact(input, "cpus", text);

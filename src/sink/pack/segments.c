@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "sink/pack/writer.h"
 
 struct segments_sink {
@@ -81,7 +80,7 @@ static struct unspool_error *open_segment(struct segments_sink *segments,
 	const struct unspool_segments_opts *options = &segments->folder->options;
 	uint64_t start = segments->start
 				 ? clock_unix_time(&segments->input->origin.clock, segments->start)
-				 : time_by(CLOCK_REALTIME);
+				 : segments->input->origin.recorded.first;
 	segments->segment = (struct segment){
 		.start = segments->earlier.date = start / NS_PER_SECOND,
 		.seconds = (options->period - 1) / NS_PER_SECOND + 1,
