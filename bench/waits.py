@@ -34,7 +34,7 @@ def cpu_seconds_of_children() -> float:
 
 
 def measure(tool: harness.Command, job: harness.Command, prefix: str) -> tuple[float, float, float]:
-    """The job's rate, its CPU microseconds for each unit of work, and the recorder's CPU seconds."""
+    """The job's rate, its CPU microseconds for each unit, and the recorder's CPU seconds."""
     before = cpu_seconds_of_children()
     text = harness.run(*tool, "time", "-f", "user %U\nsystem %S", "-a", "-o", "/dev/stdout", *job)
     used = number_after("user ", text) + number_after("system ", text)
@@ -92,7 +92,8 @@ def database(programs: Path) -> Iterator[Callable[[str], harness.Command]]:
         os.chmod(folder, 0o777)
         environment = ["env", "-C", folder, f"PGHOST={folder}", f"PGDATA={folder}/data"]
         prefix = [*as_owner, *environment, f"PATH={programs}:{os.defpath}", "PGDATABASE=postgres"]
-        start = f"postgres -k {folder} -h '' -F 2>log & until pg_isready -q; do kill -0 $! && sleep 0.05 || exit; done"
+        server = f"postgres -k {folder} -h '' -F 2>log"
+        start = f"{server} & until pg_isready -q; do kill -0 $! && sleep 0.05 || exit; done"
 
         def served(script: str) -> harness.Command:
             return [*prefix, "sh", "-c", f"{start}; {script}; kill -INT $!; wait"]
