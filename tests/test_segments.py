@@ -224,6 +224,7 @@ def test_a_wait_goes_on_from_one_segment_to_the_next():
         ("--keep", "1G"),
         ("--every", 1, "-o", "out", "--keep", "1X"),
         ("--label", "a"),
+        ("--label", "a=" + "b" * 5000),
         ("--label", "a=1", "--label", "a=2"),
     ],
 )

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 
 #define MAX_GIVEN_LABELS (LIMIT_LABELS / 2) // The rest are left to samplers.
+#define MAX_LABEL_LENGTH (4 * KIB)
 
 static struct unspool_error *add_pair(struct input *input, const char *pair)
 {
@@ -10,6 +11,8 @@ static struct unspool_error *add_pair(struct input *input, const char *pair)
 	if (!length || !pair[length] || !pair[length + 1])
 		return error_new(UNSPOOL_ERROR_USAGE,
 				 "'%s' is not a label: give KEY=VALUE, as in region=eu", pair);
+	if (MAX(length, strlen(pair + length + 1)) > MAX_LABEL_LENGTH)
+		return error_new(UNSPOOL_ERROR_USAGE, "a label's key or value is over 4 KiB");
 	if (input->labels.count == MAX_GIVEN_LABELS)
 		return error_new(UNSPOOL_ERROR_USAGE, "give at most %d labels", MAX_GIVEN_LABELS);
 	char *key = arena_copy_string(&input->strings.arena, pair);
