@@ -55,7 +55,9 @@ def compare(options: argparse.Namespace, unit: str, job: harness.Command, prefix
                 info = json.loads(harness.run(options.unspool, "info", "--json", output))
                 lost[name] += info["lost"]
                 output.unlink()
-    medians = {name: [*map(statistics.median, zip(*each))] for name, each in runs.items()}
+    medians: dict[str, list[float]] = {
+        name: [statistics.median(column) for column in zip(*each)] for name, each in runs.items()
+    }
     plain_rate, plain_cost, _ = medians["none"]
     harness.print_heading("Recorder", f"{unit}s a second", "CPU µs each", "Its own CPU s", "Lost")
     for name, (rate, cost, own) in medians.items():
