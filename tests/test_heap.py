@@ -187,6 +187,7 @@ def test_a_static_program_is_refused(program, tmp_path):
     [
         (["--heap", "-p", os.getpid()], "page-faults"),
         (["--heap", "-F", "99", "true"], "--heap=BYTES"),
+        (["--heap", "--every", "1", "-o", "a", "true"], "leave out --every"),
         (["--heap=0", "true"], "cannot be 0"),
     ],
 )

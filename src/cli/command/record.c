@@ -58,6 +58,9 @@ static int run(const struct arguments *arguments)
 	    !argument(arguments, "all-cpus") && !argument(arguments, "cgroup"))
 		exit_with_usage(arguments->command,
 				"say what to record: a command, -p PID, --cgroup PATH or -a");
+	// Each segment would take the blocks that a later one frees for leaks.
+	if (argument(arguments, "heap") && argument(arguments, "every"))
+		exit_with_usage(arguments->command, "--heap writes one file, so leave out --every");
 	if (argument(arguments, "every"))
 		return run_in_segments(arguments, output.path);
 	if (argument(arguments, "keep") || argument(arguments, "push") ||

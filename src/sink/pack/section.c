@@ -64,6 +64,8 @@ static void put_throttling(struct packed_writer *writer, const struct event_type
 
 static void add_event_type(struct packed_writer *writer, const struct event_type *event_type)
 {
+	// Leaks are costly to make while recording, but not from the file.
+	bool is_redundant = event_type->is_redundant && event_type->heap_role != HEAP_LEAKED;
 	put_number(writer, event_type - writer->input->event_types.at);
 	put_number(writer,
 		   heap_flags_of(writer, event_type) |
@@ -71,7 +73,7 @@ static void add_event_type(struct packed_writer *writer, const struct event_type
 			   (event_type->counts_switches ? PACKED_EVENT_TYPE_COUNTS_SWITCHES : 0) |
 			   (event_type->is_per_cpu ? PACKED_EVENT_TYPE_PER_CPU : 0) |
 			   (event_type->has_no_counts ? PACKED_EVENT_TYPE_NO_COUNTS : 0) |
-			   (event_type->is_redundant ? PACKED_EVENT_TYPE_REDUNDANT : 0) |
+			   (is_redundant ? PACKED_EVENT_TYPE_REDUNDANT : 0) |
 			   (event_type->modes & SAMPLED_USER ? PACKED_EVENT_TYPE_USER : 0) |
 			   (event_type->modes & SAMPLED_KERNEL ? PACKED_EVENT_TYPE_KERNEL : 0));
 	put_string(writer, event_type->name);
