@@ -82,6 +82,16 @@ def tracepoint_description(_: Path, data: bytes) -> bytes:
     return found[0] + bytes(257) if found else b""
 
 
+def python_memory(_: Path, data: bytes) -> bytes:
+    """One frame of CPython 3.11 and its code object, with some of the file for a table of lines."""
+    frame = struct.pack("<BBHBHBB", 2, 1, 512, 8, 190, 0, 0) + struct.pack("<6xB", 16)
+    code = struct.pack("<72xQ32xQ8xQQ", 1, 768, 768, 1024)
+    name = struct.pack("<16xQ8xQ8x4s", 4, 0x64, b"main")
+    lines = struct.pack("<16xQ8x64s", 64, data[:64])
+    seed = frame.ljust(512, b"\0") + b"".join(x.ljust(256, b"\0") for x in (code, name, lines))
+    return seed if len(data) < 4096 else b""
+
+
 # Gives a target's seed for a file and its contents, or nothing.
 Maker = Callable[[Path, bytes], bytes]
 
@@ -108,6 +118,7 @@ MAKERS: dict[str, Maker] = {
     "speedscope": json_with(b"profiles"),
     "cpuprofile": json_with(b"callFrame"),
     "trace": files_like(endings=(".pt", ".ktrace", "log.txt", "ids.txt")),
+    "python": python_memory,
     "tracepoint": tracepoint_description,
     "binary": files_like((b"\x7fELF",)),
     "dwarf": dwarf_parts,

@@ -51,7 +51,8 @@ UNSPOOL_API struct unspool_error *unspool_open_live(const struct unspool_live_op
 
 /**
  * The variables that the recorded program has to get, each as NAME=VALUE. The list ends with NULL,
- * and lives as long as the recording. It is empty unless the heap is sampled.
+ * and lives as long as the recording. It is empty unless the heap is sampled, or there is no
+ * BPF to read Python's frames with.
  */
 UNSPOOL_API const char *const *unspool_live_environment(const struct unspool_recording *recording);
 

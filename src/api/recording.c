@@ -4,6 +4,7 @@
 #include "api/api.h"
 #include "pt/bundle/bundle.h"
 #include "record/live.h"
+#include "runtime/runtime.h"
 #include "source/formats.h"
 #include "source/segments/reader.h"
 
@@ -84,6 +85,9 @@ static struct unspool_error *add_live_input(struct unspool_recording *recording,
 	TRY(COPY_FLAGGED_OPTIONS(&options, opts, FLAGS_UP_TO(UNSPOOL_LIVE_CHILDREN)));
 	TRY(live_open(&options, &recording->engine.notifier, &input));
 	input->reads_runtimes = !(options.flags & UNSPOOL_LIVE_NO_RUNTIMES);
+	const char *const *variables =
+		input->reads_runtimes ? runtimes_launch_variables(input) : NULL;
+	input->has_launch_variables = variables && live_offer_environment(input, variables);
 	recording->live = input;
 	return engine_add_input(&recording->engine, input);
 }

@@ -1,5 +1,6 @@
 library_sources += files(
   'binary.c',
+  'cpython.c',
   'demangle.c',
   'demangle_more.c',
   'folding.c',

@@ -112,6 +112,8 @@ struct sample {
 	uint64_t register_mask;
 	struct bytes stack; // The dump starts at the user stack pointer.
 	struct bytes raw; // These are a tracepoint's fields or the like. The event type says which.
+	// These are a runtime's own frames, which the recorder listed along with the dump.
+	struct bytes runtime_frames;
 	// Both may be NULL. An input with context switches or frees keeps them as long as itself.
 	const struct resolved_frame *resolved; // This is the innermost frame.
 	const struct sample_detail *detail;

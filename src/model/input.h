@@ -173,7 +173,9 @@ struct input {
 	struct damage damage;
 	// Each names a part of the run that the recorder could not see, and whose size is unknown.
 	VEC(const char *) blind_spots;
-	bool reads_runtimes; // Its processes still run, and their runtimes are to be read.
+	bool reads_runtimes;	   // Its processes still run, and their runtimes are to be read.
+	bool has_launch_variables; // Its processes were started with those that runtimes ask for.
+	bool lists_python_frames;  // Its samples have them: see python_frames.h.
 };
 
 // Accepts NULL. All leases must have been released.

@@ -36,6 +36,8 @@ static bool add_map(struct recorder *recorder, int32_t pid, struct map map,
 		(struct file_identity *)arena_copy(&strings->arena, &identity, sizeof identity);
 	if (event)
 		event->map = map;
+	if (map.kind == MAP_USER && map.path && map.identity)
+		recorder_show_map(recorder, pid, &map);
 	return event && map.path && map.identity;
 }
 

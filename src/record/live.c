@@ -26,6 +26,13 @@ void recorder_add_blind_spot(struct recorder *recorder, const char *format, ...)
 		input_add_blind_spot(&recorder->input, text.at);
 }
 
+void recorder_show_map(struct recorder *recorder, int32_t pid, const struct map *map)
+{
+	vec_for_each(sampler, &recorder->samplers)
+		if ((*sampler)->type->see_map)
+			(*sampler)->type->see_map(*sampler, pid, map);
+}
+
 // Takes over `fd`, which may be -1, and keeps it open until the next event is read.
 static void offer_file(struct recorder *recorder, int fd, struct map *map)
 {
@@ -196,6 +203,18 @@ static const struct input_format live_format = {
 bool input_is_live(const struct input *input)
 {
 	return input->format == &live_format;
+}
+
+bool live_offer_environment(struct input *input, const char *const *variables)
+{
+	struct recorder *recorder = recorder_of(input);
+	const struct request *request = &recorder->request;
+	if (recorder->environment || !request->pids.count ||
+	    !(request->flags & UNSPOOL_LIVE_FROM_EXEC) ||
+	    request->flags & UNSPOOL_LIVE_FRAME_POINTERS)
+		return false;
+	recorder->environment = variables;
+	return true;
 }
 
 void live_stop(const struct input *input)

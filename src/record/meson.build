@@ -15,6 +15,7 @@ library_sources += files(
   'unfollowed.c',
   'wall_clock.c',
   'bpf/load.c',
+  'bpf/python.c',
   'bpf/ring.c',
   'bpf/sampler.c',
   'heap/decode.c',

@@ -48,6 +48,8 @@ struct recorder {
 struct unspool_error *recorder_open(const struct sampler_type *const *types,
 				    const struct unspool_live_opts *options,
 				    const struct notifier *notifier, struct input **out) MUST_CHECK;
+// Shows the samplers a map of code. Either thread may call it.
+void recorder_show_map(struct recorder *recorder, int32_t pid, const struct map *map);
 // Warns of a part of the run that was not seen, and keeps the text with the recording. It is for
 // the reader's thread; the other has drain_add_blind_spot().
 void recorder_add_blind_spot(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2, 3);

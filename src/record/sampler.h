@@ -57,6 +57,9 @@ struct sampler_type {
 	// Starts sampling. All samplers are open by now.
 	void (*start)(struct sampler *sampler);
 
+	// Either thread calls this, as soon as it knows that a process has mapped code.
+	void (*see_map)(struct sampler *sampler, int32_t pid, const struct map *map);
+
 	// The draining thread calls these. Those that return false do so if memory ran out.
 
 	// Appends the records that it has not listed yet. It leaves off in each buffer at the first

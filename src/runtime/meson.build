@@ -20,4 +20,10 @@ library_sources += files(
   'v8/places.c',
   'v8/step.c',
   'v8/v8.c',
+  'python/code.c',
+  'python/evaluator.c',
+  'python/lines.c',
+  'python/python.c',
+  'python/stack.c',
+  'python/trampolines.c',
 )

@@ -93,7 +93,9 @@ static enum attachment attach(struct runtime_process *process)
 			"The memory of a %s process may not be read. Record as root, "
 			"or with the right to trace it (CAP_SYS_PTRACE).",
 			process->runtime->name);
-	return failure ? ATTACH_NEVER : process->runtime->attach(process);
+	return failure && !process->runtime->attaches_after_exit
+		       ? ATTACH_NEVER
+		       : process->runtime->attach(process);
 }
 
 static void try_to_attach(struct runtime_processes *all, struct followed *followed)

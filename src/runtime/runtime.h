@@ -70,10 +70,18 @@ struct runtime {
 	// Replaces, inserts or removes frames once the stack is unwound, or listed from a recorded
 	// chain. False if memory ran out.
 	bool (*amend)(struct runtime_process *process, struct runtime_sample *sample);
+
+	// Gives NAME=VALUE for the environment of a command that is about to be launched, or NULL.
+	// The input's `has_launch_variables` then says that the command got it.
+	const char *(*launch_variable)(const struct input *input);
+	bool attaches_after_exit; // It is asked even if the process is gone, and `memory` is -1.
 };
 
 // These are all of them. NULL ends the list.
 extern const struct runtime *const runtimes[];
+// Lists each `launch_variable`, and then NULL, for as long as the input lives. NULL if memory ran
+// out.
+const char *const *runtimes_launch_variables(struct input *input);
 
 // The rest is what runtimes may call.
 

@@ -100,7 +100,7 @@ static struct site *copy_site(const struct site *model)
 	site->sample.chain = append(&to, sample->chain, chain_bytes);
 	site->sample.registers = append(&to, sample->registers, register_bytes(sample));
 	site->sample.stack.at = append(&to, sample->stack.at, sample->stack.size);
-	site->sample.raw = (struct bytes){ 0 };
+	site->sample.raw = site->sample.runtime_frames = (struct bytes){ 0 };
 	site->detail.space = &site->space;
 	return site;
 }

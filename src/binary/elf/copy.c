@@ -14,7 +14,7 @@ struct parts {
 	VEC(struct part);
 };
 
-static bool is_needed(const struct elf_section *section, bool is_go)
+static bool is_needed(const struct elf_section *section, bool keeps_data)
 {
 	static const char *const unread[] = { ".debug_loc", ".debug_mac", ".debug_pub",
 					      ".debug_gnu_pub", ".gdb_index" };
@@ -23,22 +23,22 @@ static bool is_needed(const struct elf_section *section, bool is_go)
 			return false;
 	if (section->type == SHT_NOBITS)
 		return false;
-	// Go keeps its tables among the data.
-	return is_go || section->type != SHT_PROGBITS || section->flags & SHF_EXECINSTR ||
+	return keeps_data || section->type != SHT_PROGBITS || section->flags & SHF_EXECINSTR ||
 	       section->size <= LARGEST_COPIED_DATA || strstr(section->name, "debug") ||
 	       starts_with(section->name, ".eh_frame") || starts_with(section->name, ".got") ||
 	       starts_with(section->name, ".ARM.");
 }
 
-static bool list_parts(const struct elf *elf, struct parts *parts)
+static bool list_parts(const struct elf *elf, bool keeps_data, struct parts *parts)
 {
+	// Go keeps its tables among the data.
 	bool is_go = elf_find_section(elf, ".go.buildinfo") ||
 		     elf_find_section(elf, ".note.go.buildid") ||
 		     elf_find_section(elf, ".gopclntab");
 	if (!vec_reserve(parts, elf->sections.count + elf->segments.count))
 		return false;
 	vec_for_each(section, &elf->sections)
-		if (is_needed(section, is_go))
+		if (is_needed(section, keeps_data || is_go))
 			parts->at[parts->count++] = (struct part){ section->offset, section->size };
 	vec_for_each(segment, &elf->segments)
 		if (segment->type == PT_LOAD && !elf->has_section_headers)
@@ -51,12 +51,12 @@ static bool list_parts(const struct elf *elf, struct parts *parts)
 
 // The copy takes the place of the file's mapping, so all pointers into that hold. It is a shared
 // mapping since a private one would lose the pages that file_drop_pages() gives back.
-uint64_t elf_copy_to_memory(struct elf *elf, int fd, uint64_t limit)
+uint64_t elf_copy_to_memory(struct elf *elf, int fd, uint64_t limit, bool keeps_data)
 {
 	AUTO_VEC struct parts parts = { 0 };
 	uint64_t total = SMALLEST_PAGE;
 	size_t size = elf->file.bytes.size;
-	if (!list_parts(elf, &parts))
+	if (!list_parts(elf, keeps_data, &parts))
 		return 0;
 	vec_for_each(part, &parts)
 		total += part->size;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "binary/cpython.h"
 #include "binary/elf/copy.h"
 #include "os/proc.h"
 
@@ -86,11 +87,12 @@ static bool add_held_file(struct module *module)
 }
 
 // What ran before the recording tends to stay, so it leaves half of the room to what comes later.
-static uint64_t copy_file(struct holdings *holdings, struct elf *elf, int fd, bool is_early)
+static uint64_t copy_file(struct holdings *holdings, struct elf *elf, int fd, const struct map *map)
 {
-	uint64_t room = MAX_TOTAL_COPY_BYTES / (is_early ? 2 : 1);
+	uint64_t room = MAX_TOTAL_COPY_BYTES / (map->was_there ? 2 : 1);
 	room -= MIN(room, holdings->copied_bytes);
-	uint64_t size = elf_copy_to_memory(elf, fd, MIN(room, MAX_COPY_BYTES));
+	uint64_t size = elf_copy_to_memory(elf, fd, MIN(room, MAX_COPY_BYTES),
+					   cpython_may_be_at(map->path));
 	holdings->copied_bytes += size;
 	return size;
 }
@@ -113,8 +115,7 @@ static void load(struct module *module, int32_t pid, const struct map *map)
 	held->version = module->version ? module->version : held_version_at(fd, 0);
 	held->is_installed = is_installed(module, binary);
 	if (!held->is_installed)
-		held->copied_bytes =
-			copy_file(holdings, (struct elf *)binary_elf(binary), fd, map->was_there);
+		held->copied_bytes = copy_file(holdings, (struct elf *)binary_elf(binary), fd, map);
 	held->is_torn = module->version && held_version_at(fd, 0) != module->version;
 	held->previous = held->binary;
 	held->binary = module->binary = binary;

@@ -47,12 +47,21 @@ struct thread_struct {
 #endif
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live; // This many threads have not exited.
+};
+
 struct task_struct {
 	unsigned int flags;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
+	struct signal_struct *signal;
 	void *perf_event_ctxp;
 	struct thread_struct thread;
 };

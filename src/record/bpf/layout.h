@@ -1,7 +1,7 @@
 // What the program in the kernel and the recorder agree on. Both compilers read this file.
 #pragma once
 
-#include <linux/types.h>
+#include "model/python_frames.h"
 
 // Registers are laid out as ptrace has them, which is the same in every kernel.
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -26,7 +26,7 @@ enum {
 #define MAX_PIECES 140
 #define MAX_KERNEL_CHAIN 128
 // With the ring's header of 8 bytes, this makes each record and each piece start a cache line.
-#define PADDING_SIZE (64 - (8 + 200 + 8 * REGISTER_COUNT) % 64)
+#define PADDING_SIZE (64 - (8 + 208 + 8 * REGISTER_COUNT) % 64)
 
 // The kernel gives out no higher process id than this.
 #define MAX_PIDS (1 << 22)
@@ -49,7 +49,16 @@ struct program_settings {
 	__u32 max_stack_size; // A larger stack is left to the ordinary sample.
 	__u32 pid_namespace;  // This is the inode of the recorder's, or 0 for the first one.
 	__u32 is_selective;   // Only processes that are followed are sampled.
-	__u32 padding;
+	__u32 reads_python;
+};
+
+// A value of the map of processes that run CPython.
+struct python_process {
+	struct python_layout layout;
+	// An exec ends only after it has mapped the new program, by when the recorder may have put
+	// in the value for that. So the end of an exec removes only a value that is known to be
+	// older.
+	__u64 has_run;
 };
 
 // A record of the ring.
@@ -59,7 +68,8 @@ struct stack_sample {
 	__u32 pid, tid, cpu;
 	__u32 stack_size;
 	__u32 is_in_kernel;
-	__s32 chain_size;		 // This is in bytes, or is minus an errno value.
+	__s32 chain_size;  // This is in bytes, or is minus an errno value.
+	__u64 python_size; // So many bytes of frames start in the piece after the stack's last.
 	__u64 registers[REGISTER_COUNT]; // These are of the user side.
 	__u8 is_unread[(MAX_PIECES + 7) & ~7];
 	__u64 chain[MAX_KERNEL_CHAIN];
@@ -67,5 +77,10 @@ struct stack_sample {
 	// The first piece has the stack from its pointer to the next boundary, and so may be short.
 	__u8 pieces[][PIECE_SIZE];
 };
+
+static inline __attribute__((always_inline)) __u64 pieces_for(__u64 start, __u64 size)
+{
+	return (start % PIECE_SIZE + size + PIECE_SIZE - 1) / PIECE_SIZE;
+}
 
 _Static_assert((8 + sizeof(struct stack_sample)) % 64 == 0, "pieces are copied to whole lines");

@@ -32,9 +32,11 @@ void program_unload(struct loaded_program *loaded)
 {
 	file_close(&loaded->fork_link);
 	file_close(&loaded->exec_link);
+	file_close(&loaded->exit_link);
 	file_close(&loaded->sample_program);
 	file_close(&loaded->samples);
 	file_close(&loaded->processes);
+	file_close(&loaded->pythons);
 }
 
 #if HAVE_BPF
@@ -63,6 +65,13 @@ static bool attach(const char *tracepoint, int program, int *link)
 	return (*link = bpf_raw_tracepoint_open(tracepoint, program)) >= 0;
 }
 
+bool program_size_python_maps(struct bpf_object *object, const struct program_settings *settings)
+{
+	int cpus = settings->reads_python ? libbpf_num_possible_cpus() : 1;
+	return cpus > 0 && !bpf_map__set_max_entries(
+				   bpf_object__find_map_by_name(object, "python_samples"), cpus);
+}
+
 // Returns 0 or an errno value.
 static int load(struct loaded_program *loaded, const struct program_settings *settings,
 		size_t ring_size)
@@ -79,15 +88,19 @@ static int load(struct loaded_program *loaded, const struct program_settings *se
 				       sizeof *settings) ||
 	    bpf_map__set_max_entries(samples, ring_size) ||
 	    (!settings->is_selective && bpf_map__set_max_entries(processes, 1)) ||
-	    bpf_object__load(object) ||
+	    !program_size_python_maps(object, settings) || bpf_object__load(object) ||
 	    !keep(program_in(object, "unspool_sample"), &loaded->sample_program) ||
 	    !keep(bpf_map__fd(samples), &loaded->samples) ||
-	    !keep(bpf_map__fd(processes), &loaded->processes))
+	    !keep(bpf_map__fd(processes), &loaded->processes) ||
+	    !keep(bpf_object__find_map_fd_by_name(object, "pythons"), &loaded->pythons))
 		return errno;
-	if (settings->is_selective &&
+	if ((settings->is_selective || settings->reads_python) &&
 	    (!attach("sched_process_fork", program_in(object, "unspool_fork"),
 		     &loaded->fork_link) ||
 	     !attach("sched_process_exec", program_in(object, "unspool_exec"), &loaded->exec_link)))
+		return errno;
+	if (settings->reads_python &&
+	    !attach("sched_process_exit", program_in(object, "unspool_exit"), &loaded->exit_link))
 		return errno;
 	return 0;
 }
@@ -111,7 +124,19 @@ const char *program_load(struct loaded_program *loaded, const struct program_set
 	return number ? "the kernel refused the BPF program; UNSPOOL_BPF_LOG=1 shows why" : NULL;
 }
 
+void program_watch_python(const struct loaded_program *loaded, uint32_t pid,
+			  const struct python_layout *layout)
+{
+	bpf_map_update_elem(loaded->pythons, &pid, &(struct python_process){ *layout }, BPF_ANY);
+}
+
 #else
+
+void program_watch_python(const struct loaded_program *loaded, uint32_t pid,
+			  const struct python_layout *layout)
+{
+	(void)loaded, (void)pid, (void)layout;
+}
 
 const char *program_load(struct loaded_program *loaded, const struct program_settings *settings,
 			 size_t ring_size)

@@ -2,6 +2,7 @@
 // asked for, and sends the others to the recorder with just the live part of their stacks. Whenever
 // it is unsure, it has the kernel write its ordinary sample instead.
 #include "record/bpf/kernel.bpf.h"
+#include "record/bpf/python.bpf.h"
 
 // What the program returns for a sample.
 enum {
@@ -62,18 +63,34 @@ int unspool_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *child = (void *)context->args[1];
 	__u32 parent_pid = process_id_of((void *)context->args[0]), pid = process_id_of(child);
+	if (!pid || pid == parent_pid)
+		return 0;
 	__u8 *from = following_of(parent_pid), *to = following_of(pid);
-	if (from && to && pid && pid != parent_pid)
+	if (from && to)
 		*to = *from;
+	if (settings.reads_python)
+		python_fork(parent_pid, pid);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
 int unspool_exec(struct bpf_raw_tracepoint_args *context)
 {
-	__u8 *following = following_of(process_id_of((void *)context->args[0]));
+	__u32 pid = process_id_of((void *)context->args[0]);
+	if (settings.reads_python)
+		python_exec(pid);
+	__u8 *following = following_of(pid);
 	if (following && *following == FOLLOW_FROM_EXEC)
 		*following = FOLLOW_NOW;
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int unspool_exit(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (void *)context->args[0];
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		python_exit(process_id_of(task));
 	return 0;
 }
 
@@ -132,6 +149,31 @@ static __always_inline int copy_stack(struct stack_sample *sample, __u64 room, _
 	return !failure;
 }
 
+// Lists the Python frames, and returns how many bytes of them go into the record. It is not static,
+// so that the verifier takes one path out of it.
+__noinline int python_size_beside(__u32 stack_pieces, __u32 pid, __u32 tid)
+{
+	if (!settings.reads_python || stack_pieces >= MAX_PIECES)
+		return 0;
+	__u32 size = python_list_frames(pid, tid);
+	return stack_pieces + pieces_for(0, size) <= MAX_PIECES ? size : 0;
+}
+
+static __always_inline void copy_python_frames(struct stack_sample *sample, __u64 room, __u64 first)
+{
+	const struct python_frames *frames = the_python_frames();
+	for (__u64 at = 0; frames && at < sizeof *frames && at < sample->python_size;
+	     at += PIECE_SIZE) {
+		__u64 piece = first + at / PIECE_SIZE, size = sample->python_size - at;
+		barrier_var(piece);
+		barrier_var(size);
+		if (piece >= room)
+			return;
+		bpf_probe_read_kernel(sample->pieces[piece], size < PIECE_SIZE ? size : PIECE_SIZE,
+				      (void *)frames + at);
+	}
+}
+
 // An inherited event goes by the id of the one that the recorder opened.
 static __always_inline __u64 event_id_of(struct sample_context *context)
 {
@@ -180,7 +222,9 @@ int unspool_sample(struct sample_context *context)
 
 	// The time is taken first, so that no record is later than what follows from the next one.
 	__u64 time = bpf_ktime_get_ns();
-	__u64 room = room_for((sp % PIECE_SIZE + size + PIECE_SIZE - 1) / PIECE_SIZE);
+	__u64 stack_pieces = pieces_for(sp, size);
+	__u64 python_size = (__u32)python_size_beside(stack_pieces, pid, tid);
+	__u64 room = room_for(stack_pieces + pieces_for(0, python_size));
 	struct stack_sample *sample =
 		bpf_ringbuf_reserve(&samples, sizeof *sample + room * PIECE_SIZE, 0);
 	if (!sample)
@@ -189,6 +233,8 @@ int unspool_sample(struct sample_context *context)
 		bpf_ringbuf_discard(sample, wake_flags());
 		return WRITE_ORDINARY_SAMPLE;
 	}
+	sample->python_size = python_size;
+	copy_python_frames(sample, room, stack_pieces);
 	sample->time = time;
 	sample->pid = pid;
 	sample->tid = tid;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "record/bpf/load.h"
+#include "record/bpf/python.h"
 #include "record/bpf/ring.h"
 #include "record/perf/sampler.h"
 #include "record/waits/sampler.h"
@@ -34,7 +35,8 @@ struct bpf_sampler {
 	struct bpf_ring ring;
 };
 
-// A queued record is the head of the sample, a marker and the chain, and then the stack.
+// A queued record is the head of the sample, a marker and the chain, any Python frames, and then
+// the stack.
 struct queued_sample {
 	uint8_t head[HEAD_SIZE];
 	uint64_t chain[];
@@ -88,6 +90,12 @@ static bool follow(struct perf_filter *filter, int32_t pid)
 	return true;
 }
 
+// Frames are placed by the native stack's addresses, which only a dump gives.
+static bool reads_python(const struct request *request)
+{
+	return !(request->flags & UNSPOOL_LIVE_NO_RUNTIMES) && max_stack_size_for(request);
+}
+
 // Returns NULL, or why this recording has to do without BPF.
 static const char *prepare(struct bpf_sampler *bpf, const struct request *request)
 {
@@ -101,6 +109,7 @@ static const char *prepare(struct bpf_sampler *bpf, const struct request *reques
 		.max_stack_size = max_stack_size_for(request),
 		.pid_namespace = namespace.st_ino == FIRST_PID_NAMESPACE ? 0 : namespace.st_ino,
 		.is_selective = request->pids.count > 0,
+		.reads_python = reads_python(request),
 	};
 	bpf->settings = settings;
 	const char *refusal = program_load(&bpf->program, &settings, ring_size);
@@ -137,7 +146,23 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 	}
 	*out = &bpf->sampler;
 	recorder->perf_filter = &bpf->filter;
+	recorder->input.lists_python_frames = reads_python(&recorder->request);
 	return drain_watch(&recorder->drain, bpf->program.samples);
+}
+
+// The processes that were asked for by number have their frames from the very first sample.
+static void start(struct sampler *sampler)
+{
+	const struct request *request = &sampler->recorder->request;
+	vec_for_each(pid, &request->pids)
+		if (reads_python(request))
+			watch_if_running_python(&bpf_of(sampler)->program, *pid);
+}
+
+static void see_map(struct sampler *sampler, int32_t pid, const struct map *map)
+{
+	if (reads_python(&sampler->recorder->request))
+		watch_if_python(&bpf_of(sampler)->program, pid, map);
 }
 
 static size_t chain_size_of(const struct stack_sample *sample)
@@ -154,8 +179,8 @@ static bool list(struct sampler *sampler, uint64_t latest, struct listed_records
 		bpf_ring_copy(ring, start, &sample, offsetof(struct stack_sample, registers));
 		if (sample.time > latest)
 			break;
-		size_t size =
-			HEAD_SIZE + sizeof(uint64_t) + chain_size_of(&sample) + sample.stack_size;
+		size_t size = HEAD_SIZE + sizeof(uint64_t) + chain_size_of(&sample) +
+			      sample.python_size + sample.stack_size;
 		if (!vec_push(records,
 			      (struct listed_record){ sample.time, size, .position = start }))
 			return false;
@@ -193,8 +218,11 @@ static void copy(struct sampler *sampler, const struct listed_record *listed,
 	bpf_ring_copy(ring, listed->position, to->head, HEAD_SIZE);
 	to->chain[0] = CHAIN_KERNEL;
 	bpf_ring_copy(ring, listed->position + HEAD_SIZE, to->chain + 1, chain_size_of(sample));
-	copy_stack(ring, listed->position + sizeof *sample, sample,
-		   (uint8_t *)(to->chain + 1) + chain_size_of(sample));
+	uint8_t *python = (uint8_t *)(to->chain + 1) + chain_size_of(sample);
+	uint64_t pieces = listed->position + sizeof *sample;
+	uint64_t stack_pieces = pieces_for(sample->registers[REGISTER_SP], sample->stack_size);
+	bpf_ring_copy(ring, pieces + stack_pieces * PIECE_SIZE, python, sample->python_size);
+	copy_stack(ring, pieces, sample, python + sample->python_size);
 }
 
 static void release(struct sampler *sampler)
@@ -225,6 +253,7 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 	size_t depth = chain_size_of(sample) / sizeof(uint64_t);
 	// Some kernels start the chain with the marker themselves.
 	bool needs_marker = depth && queued->chain[1] != CHAIN_KERNEL;
+	const uint8_t *python = (const uint8_t *)(queued->chain + 1 + depth);
 	bpf_reorder_registers(sample->registers);
 	event_start(event, EVENT_SAMPLE);
 	event->time = sample->time;
@@ -240,7 +269,8 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 		.chain = queued->chain + !needs_marker,
 		.chain_length = depth + needs_marker,
 		.registers = (const unaligned_u64 *)sample->registers,
-		.stack = { (const uint8_t *)(queued->chain + 1 + depth), sample->stack_size },
+		.stack = { python + sample->python_size, sample->stack_size },
+		.runtime_frames = { python, sample->python_size },
 	};
 	if (sample->event_id & WAIT_RECORD_MARK) {
 		waits_adopt_sample(sampler->recorder, sample, event);
@@ -251,6 +281,8 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 
 const struct sampler_type bpf_sampler_type = {
 	.open = open_sampler,
+	.start = start,
+	.see_map = see_map,
 	.list = list,
 	.copy = copy,
 	.release = release,

@@ -3,6 +3,7 @@
 // into the kernel. And since the program can tell processes apart, the events can watch whole CPUs.
 //
 //	program.bpf.c	the program, with kernel.bpf.h; layout.h is what it shares with the rest
+//	python.bpf.h	its part that lists Python frames, in the processes that python.c finds
 //	load.c		puts it into the kernel
 //	ring.c		the buffer that it writes to
 //	sampler.c	the interface of a sampler

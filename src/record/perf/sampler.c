@@ -74,7 +74,7 @@ static bool list(struct sampler *sampler, uint64_t latest, struct listed_records
 	return rings_list(perf_of(sampler), latest, records);
 }
 
-static int hold_file_of(struct drain *drain, const struct map_record *record)
+static int hold_file_of(struct recorder *recorder, const struct map_record *record)
 {
 	struct file_identity identity = { 0 };
 	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
@@ -86,9 +86,11 @@ static int hold_file_of(struct drain *drain, const struct map_record *record)
 	}
 	struct map map = { .start = record->start,
 			   .size = record->size,
+			   .offset = record->offset,
 			   .path = record->path,
 			   .identity = &identity };
-	return drain_hold_file(drain, record->pid, &map);
+	recorder_show_map(recorder, record->pid, &map);
+	return drain_hold_file(&recorder->drain, record->pid, &map);
 }
 
 static void copy(struct sampler *sampler, const struct listed_record *listed,
@@ -97,7 +99,7 @@ static void copy(struct sampler *sampler, const struct listed_record *listed,
 	rings_copy(perf_of(sampler), listed, queued->at);
 	const struct map_record *map = (const struct map_record *)queued->at;
 	if (map->header.type == PERF_RECORD_MMAP2)
-		queued->file = hold_file_of(&sampler->recorder->drain, map);
+		queued->file = hold_file_of(sampler->recorder, map);
 }
 
 static void release(struct sampler *sampler)

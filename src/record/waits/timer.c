@@ -43,7 +43,10 @@ static bool prepare(struct bpf_object *object, const struct loaded_program *load
 	       !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "samples"),
 				  loaded->samples) &&
 	       !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "processes"),
-				  loaded->processes);
+				  loaded->processes) &&
+	       !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "pythons"),
+				  loaded->pythons) &&
+	       program_size_python_maps(object, settings);
 }
 
 static bool attach_look(const struct bpf_object *object, const char *name, int *link)

@@ -215,13 +215,19 @@ __noinline int send_wait(__u64 record, __u64 ids, __u64 weight, __u64 other)
 		record |= RECORD_STACK_FULL;
 	}
 	barrier_var(size);
-	__u64 room = room_for((sp % PIECE_SIZE + size + PIECE_SIZE - 1) / PIECE_SIZE);
+	// A wake-up can interrupt a return, and there is room for only one walk at a time.
+	__u64 stack_pieces = pieces_for(sp, size);
+	__u64 python_size = (__u32)python_size_beside(
+		use == CHAIN_OF_RETURN && size ? stack_pieces : MAX_PIECES, ids >> 32, ids);
+	__u64 room = room_for(stack_pieces + pieces_for(0, python_size));
 	struct stack_sample *sample =
 		bpf_ringbuf_reserve(&samples, sizeof *sample + room * PIECE_SIZE, 0);
 	if (!sample)
 		return 0;
 	describe_wait(sample, record, ids, weight, other);
 	sample->stack_size = copy_stack(sample, room, sp, sp + size) ? size : 0;
+	sample->python_size = sample->stack_size ? python_size : 0;
+	copy_python_frames(sample, room, stack_pieces);
 	__builtin_memcpy(sample->registers, registers, sizeof registers);
 	sample->chain_size = chain->size;
 	bpf_probe_read_kernel(sample->chain, sizeof sample->chain, chain->at);

@@ -171,7 +171,7 @@ bool perf_parse_sample(struct perf_reader *reader, const struct perf_record *rec
 	sample->depth_limit = attr->max_stack ? attr->max_stack : DEFAULT_MAX_STACK;
 	sample->register_mask = sample->chain_length = 0;
 	sample->registers = sample->chain = NULL;
-	sample->stack = sample->raw = (struct bytes){ 0 };
+	sample->stack = sample->raw = sample->runtime_frames = (struct bytes){ 0 };
 	uint64_t id = take_fixed_fields(&c, attr, event);
 	*values = has & PERF_SAMPLE_READ ? take_values(&c, attr) : (struct cursor){ 0 };
 	if (has & PERF_SAMPLE_CALLCHAIN) {

@@ -14,7 +14,7 @@ static size_t size_of_copy(const struct sample *sample)
 {
 	return sizeof *sample->detail + label_bytes(sample) +
 	       sample->chain_length * sizeof(uint64_t) + register_bytes(sample) +
-	       sample->stack.size;
+	       sample->runtime_frames.size + sample->stack.size;
 }
 
 static void *move_bytes(uint8_t **to, const void *from, size_t size)
@@ -35,6 +35,8 @@ static struct sample copy_of(struct sample sample, uint8_t *to)
 	}
 	sample.chain = move_bytes(&to, sample.chain, sample.chain_length * sizeof(uint64_t));
 	sample.registers = move_bytes(&to, sample.registers, register_bytes(&sample));
+	sample.runtime_frames.at =
+		move_bytes(&to, sample.runtime_frames.at, sample.runtime_frames.size);
 	sample.stack.at = move_bytes(&to, sample.stack.at, sample.stack.size);
 	sample.raw = (struct bytes){ 0 };
 	return sample;
