@@ -51,9 +51,11 @@ foreach name, dep : optional_deps
   add_project_arguments('-DHAVE_@0@=@1@'.format(name, dep.found().to_int()), language: 'c')
   library_deps += dep
 endforeach
-# This one is loaded on demand, since it pulls in some thirty libraries. Only its header is needed.
+# These two are loaded on demand, since they pull in some thirty libraries. Only their headers are needed.
 has_debuginfod = cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
 add_project_arguments('-DHAVE_DEBUGINFOD=@0@'.format(has_debuginfod.to_int()), language: 'c')
+has_curl = cc.has_header('curl/curl.h', required: get_option('push'))
+add_project_arguments('-DHAVE_CURL=@0@'.format(has_curl.to_int()), language: 'c')
 
 subdir('viewer')
 subdir('src')

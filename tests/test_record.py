@@ -308,7 +308,7 @@ def test_the_command_does_not_run_if_its_recording_cannot_be_written():
     "arguments, status, message",
     [
         ([], 2, "say what to record"),
-        (["-a", "-p", os.getpid()], 2, "one of -p and -a"),
+        (["-a", "-p", os.getpid()], 2, "one of -p, -a and --cgroup"),
         (["-p", "12x"], 2, "no list of process ids"),
         (["-p", 2**31 - 1], 1, "there is no process 2147483647"),
         (["-F", 0, "true"], 2, "cannot be 0"),

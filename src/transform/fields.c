@@ -7,7 +7,7 @@
 struct field_labeler {
 	struct transform transform;
 	struct tracepoints *tracepoints; // This is NULL until the first such sample.
-	struct label_list labels;
+	struct field_labels labels;
 	struct strings values;
 };
 

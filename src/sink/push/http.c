@@ -1,6 +1,6 @@
 #include "sink/push/http.h"
 
-#if __has_include(<curl/curl.h>)
+#if HAVE_CURL
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

@@ -114,7 +114,7 @@ static struct tracepoint *find_fitting(struct tracepoints *tracepoints, uint64_t
 }
 
 bool tracepoints_label(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
-		       struct strings *values, struct label_list *labels)
+		       struct strings *values, struct field_labels *labels)
 {
 	const struct tracepoint *tracepoint = find_fitting(tracepoints, id, raw);
 	const struct tracepoint_format *format = tracepoint ? &tracepoint->format : NULL;

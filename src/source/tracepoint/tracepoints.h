@@ -24,11 +24,11 @@ void tracepoints_free(struct tracepoints *tracepoints);
 bool tracepoints_print(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
 		       struct text *out);
 
-struct label_list {
+struct field_labels {
 	VEC(struct label);
 };
 
 // Appends a label for each field, if `id` has a description that fits. Their values are kept in
 // `values`. False if memory ran out.
 bool tracepoints_label(struct tracepoints *tracepoints, uint64_t id, struct bytes raw,
-		       struct strings *values, struct label_list *labels) MUST_CHECK;
+		       struct strings *values, struct field_labels *labels) MUST_CHECK;

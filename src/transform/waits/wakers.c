@@ -30,7 +30,7 @@ void waits_free_wakers(struct waits *waits)
 static struct unspool_error *read_tracepoint(struct waits *waits, uint64_t id, struct bytes raw,
 					     int32_t *tid)
 {
-	AUTO_VEC struct label_list fields = { 0 };
+	AUTO_VEC struct field_labels fields = { 0 };
 	if (!waits->tracepoints)
 		TRY(tracepoints_new(waits->input->tracing_data, NULL, NULL, &waits->tracepoints));
 	TRY_ALLOC(tracepoints_label(waits->tracepoints, id, raw, &waits->strings, &fields));
