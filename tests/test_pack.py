@@ -253,8 +253,7 @@ def test_other_formats(tmp_path, chain, make, name):
     program.unlink()
     assert (answers(result, QUESTIONS), firefox(result), summary(result)) == before
     assert run_json("info", result)["facts"]["packed_from"] == name
-    events = run_json("info", original)["events"]
-    assert samples_in_perf(result) == sum(event["samples"] for event in events)
+    assert samples_in_perf(result) == before[2]["samples"]
 
 
 def test_ibs_samples_can_still_be_filtered(tmp_path):

@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 import struct
+import time
 
 import pytest
 
@@ -200,6 +201,7 @@ def test_build_id_of_a_map_is_checked(capture, chain, stacks):
 
 def test_capture_from_this_machine_is_checked_by_inode(chain, stacks):
     capture = Capture()
+    capture.now = time.monotonic_ns()  # The program was built before it ran.
     capture.metadata("hostname", programs.tool("uname", "-n").strip())
     for pid, inode in [(7, chain.stat().st_ino), (8, chain.stat().st_ino + 1)]:
         capture.sample(pid, [USER, capture.map_program(chain, pid, inode=inode)["leaf"]])

@@ -114,6 +114,7 @@ struct origin {
 	enum arch arch;
 	bool big_endian;
 	bool is_freebsd;
+	bool lists_data_as_code;   // Its maps do not say which of them are executable.
 	bool is_of_some_processes; // Those were asked for, and a copy must not name any others.
 	bool has_no_commands;	   // The names of its processes are not those of programs.
 	const char *hostname, *kernel_release; // Each may be NULL.

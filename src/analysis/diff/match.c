@@ -60,7 +60,8 @@ static uint64_t key_for(const struct candidate *candidate, unsigned likeness, st
 	const struct function *function = function_of(candidate);
 	const struct names *names = candidate->names;
 	uint32_t name = likeness & BY_SOURCE_NAME ? function->source_name : function->bare_name;
-	uint64_t key = hash_string(strings_at(&names->strings, name));
+	// Equal hashes would cancel out, as for a function that has the name of its module.
+	uint64_t key = hash_u64(hash_string(strings_at(&names->strings, name)));
 	text->size = 0;
 	if (likeness & SAME_SIGNATURE && function_add_signature(function, text) &&
 	    text_string(text))

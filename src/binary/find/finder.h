@@ -22,8 +22,9 @@ struct wanted_file {
 	uint64_t device, inode, generation;
 	int32_t pid;				  // of a process that mapped it
 	uint64_t map_start, map_size, map_offset; // where that process had its code
-	uint64_t began, finished;		  // the recording, in nanoseconds since 1970
-	uint64_t mapped_by; // by then it had been mapped, if that was on this machine
+	bool map_may_be_data;
+	uint64_t began, finished; // the recording, in nanoseconds since 1970
+	uint64_t mapped_by;	  // by then it had been mapped, if that was on this machine
 	bool is_from_this_machine, is_from_elsewhere;
 	bool needs_build_id; // the path alone says too little, as of a kernel
 	bool is_local_only;  // not worth a download

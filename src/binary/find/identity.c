@@ -86,7 +86,7 @@ static bool fits_map_with_pages(const struct wanted_file *wanted, const struct e
 	vec_for_each(segment, &elf->segments) {
 		if (segment->type != PT_LOAD)
 			continue;
-		if (segment->flags & PF_X &&
+		if ((segment->flags & PF_X || wanted->map_may_be_data) &&
 		    wanted->map_offset + size ==
 			    align_up(segment->offset + segment->file_size, page))
 			return true;

@@ -40,6 +40,7 @@ static struct wanted_file wanted_for(const struct module *module)
 		.pid = is_guest ? 0 : module->pid,
 		.map_start = module->code_start,
 		.map_size = module->code_size,
+		.map_may_be_data = kernel->origin->lists_data_as_code,
 		.map_offset = module->table && module->table->segment_count
 				      ? module->table->segments[0].offset
 				      : module->code_offset,

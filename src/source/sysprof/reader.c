@@ -61,6 +61,7 @@ static struct unspool_error *open_reader(struct input *input)
 	TRY(stream_map_whole(&input->stream));
 	reader->input = input;
 	input->origin.recorder = RECORDER_SYSPROF;
+	input->origin.lists_data_as_code = true;
 	reader->file = reader->runs.file = input->stream.file.bytes;
 	input->bytes_total = reader->file.size;
 	reader->may_expand = decompress_allowance(reader->file.size);
