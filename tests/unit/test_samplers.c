@@ -112,7 +112,15 @@ static void close_script(struct sampler *sampler)
 }
 
 static const struct sampler_type full_type = {
-	open_first, start, list, copy, release, NULL, stop, decode, conclude, close_script,
+	.open = open_first,
+	.start = start,
+	.list = list,
+	.copy = copy,
+	.release = release,
+	.stop = stop,
+	.decode = decode,
+	.conclude = conclude,
+	.close = close_script,
 };
 static const struct sampler_type least_type = {
 	open_second,	    .list = list,     .copy = copy,
