@@ -140,3 +140,12 @@ def test_an_unknown_node_keeps_its_native_frames_and_doctor_gives_the_flags(tmp_
     assert share(folded(tmp_path / "perf.data"), ";main") > 0.5
     causes = {each["cause"]: each for each in run_json("doctor", tmp_path / "perf.data")["causes"]}
     assert "--perf-prof" in causes["runtime_not_read"]["meaning"]
+
+
+def test_namesakes_in_one_script_have_a_row_each(tmp_path):
+    spin = "{ work() { for (const end = Date.now() + 250; Date.now() < end; ); } }"
+    (tmp_path / "twins.js").write_text(f"const a = {spin};\nconst b = {spin};\na.work(); b.work();")
+    run("record", *CLOCK, "--", NODE, "twins.js", cwd=tmp_path)
+    names = {row["name"] for row in run_json("report", cwd=tmp_path)["rows"]}
+    assert {"work (twins.js:1)", "work (twins.js:2)"} <= names
+    assert any(";work;" in f"{stack};" for stack in folded(tmp_path / "perf.data"))

@@ -304,7 +304,8 @@ def test_instruction_lengths_and_kinds_are_those_of_objdump(tmp_path, library, b
     known = dict(re.findall(r"^ *\w+:\t((?:\w\w )+) *\t(?!\(bad|\.byte)(.*)$", listing, re.M))
     # objdump takes a wait and the x87 instruction after it for one.
     known = {code: text for code, text in known.items() if not code.startswith("9b ")}
-    checker = programs.build(tmp_path, "pt_lengths.c", f"-I{ROOT}/src", ROOT / "src/pt/decode/x86.c")
+    decoder = ROOT / "src/pt/decode/x86.c"
+    checker = programs.build(tmp_path, "pt_lengths.c", f"-I{ROOT}/src", decoder)
     found = programs.tool(checker, bits, input="".join(f"{code}\n" for code in known)).splitlines()
     kinds = r"^(?:(?:bnd|notrack|repz|addr32|data16|rex\.W|ds|cs) +)*"
     kinds += r"(?:(call)|(ret)|(jmp)|(j|loop)|(syscall|int\b|int3))?"

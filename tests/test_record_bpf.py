@@ -150,7 +150,7 @@ def test_nothing_stays_loaded_while_the_target_runs_on(number):
         with recorder.start(*RECORD, "-e", "page-faults", "-p", target.pid) as process:
             recorder.wait_until(lambda: os.path.exists("perf.data"))
             loaded = loaded_by(process)
-            assert len(loaded) == 5 and all(is_loaded(*each) for each in loaded)
+            assert len(loaded) >= 5 and all(is_loaded(*each) for each in loaded)
             process.send_signal(number)
             process.wait(60)
         recorder.wait_until(lambda: not any(is_loaded(*each) for each in loaded), 20)

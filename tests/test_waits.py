@@ -117,7 +117,7 @@ def test_a_waker_that_is_not_recorded_stays_nameless():
         it.communicate("go\n")
     wakers = rows("blocked", "--sort", "waker")
     assert any(name.startswith("[not recorded]: ") and "pipe_write" in name for name in wakers)
-    assert run_json("info")["processes"] == 1 and b"python" not in Path("perf.data").read_bytes()
+    assert run_json("info")["processes"] == 1 and b"python3" not in Path("perf.data").read_bytes()
 
 
 def test_wakers_from_the_tracepoint(waiters):

@@ -18,6 +18,10 @@
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
+// A runtime's frames can be named only while it lives, and a script may be done within a tick. So
+// for a while after code is generated, samples are passed on more often.
+#define PROMPT_INTERVAL (10 * NS_PER_MILLISECOND)
+#define PROMPT_SPAN NS_PER_SECOND
 // The queue holds a second of samples of the usual size from every CPU, within these limits. Past
 // that the buffers are left to overflow, which is counted.
 #define SMALLEST_QUEUE (32 * MIB)
@@ -55,6 +59,8 @@ static void ask_to_run_promptly(void)
 
 int drain_hold_file(struct drain *drain, int32_t pid, const struct map *map)
 {
+	if (starts_with(map->path, "//anon"))
+		drain->prompt_until = time_by(CLOCK_MONOTONIC) + PROMPT_SPAN;
 	if (drain->queued_files >= MAX_QUEUED_FILES)
 		return -1;
 	int fd = hold_file(&drain->held, pid, map);
@@ -178,6 +184,8 @@ static bool wait_for_records(struct drain *drain, uint64_t time)
 			 BACKLOG_PAUSE_MILLISECONDS) > 0)
 			return false;
 	uint64_t now = time_by(CLOCK_MONOTONIC);
+	if (now < drain->prompt_until)
+		time = MIN(time, now + PROMPT_INTERVAL);
 	int timeout = time > now ? (int)((time - now) / NS_PER_MILLISECOND) + 1 : 0;
 	struct epoll_event ready[64];
 	for (int i = epoll_wait(drain->epoll_fd, ready, ARRAY_SIZE(ready), timeout); i > 0; i--)

@@ -39,6 +39,7 @@ struct drain {
 
 	// The draining thread owns these, until it has ended.
 	bool has_failed;	 // Memory ran out.
+	uint64_t prompt_until;	 // Until then, it does not wait for a tick to pass samples on.
 	struct hash_set held;	 // It has the files that were opened since the last tick.
 	struct text blind_spots; // They wait for the next tick.
 };

@@ -49,7 +49,7 @@ if libbpf.found()
               '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   )
   library_sources += custom_target(
-    input: ['bpf/embed.py', bpf_program],
+    input: ['bpf/embed_object.py', bpf_program],
     output: 'program_object.c',
     command: [find_program('python3', native: true), '@INPUT@', '@OUTPUT@'],
   )

@@ -109,7 +109,8 @@ static bool are_same_entries(const struct table_entry *a, const struct table_ent
 		if (a->frames[i].name != b->frames[i].name ||
 		    a->frames[i].file != b->frames[i].file ||
 		    a->frames[i].line != b->frames[i].line ||
-		    a->frames[i].column != b->frames[i].column)
+		    a->frames[i].column != b->frames[i].column ||
+		    a->frames[i].definition.line != b->frames[i].definition.line)
 			return false;
 	return true;
 }
@@ -145,6 +146,10 @@ bool runtime_frame(struct runtime_process *process, const char *module,
 		if (!intern(process->input, &kept[i].name) ||
 		    !intern(process->input, &kept[i].file))
 			return false;
+		if (functions[i].definition.line)
+			kept[i].definition =
+				(struct definition){ .file = kept[i].file,
+						     .line = functions[i].definition.line };
 	}
 	struct table_entry entry = {
 		.module = module_named(process, module),

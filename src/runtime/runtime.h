@@ -98,8 +98,8 @@ uint64_t runtime_read_uint(struct runtime_process *process, uint64_t address, un
 
 // Makes the frame for a function and the calls that are inlined in it, innermost first. The strings
 // are copied, and the same arguments give the same frame in every process. Functions are told apart
-// by their name and `module`, which is a path or a word such as "[java]". With a `count` of 0 the
-// frame is unnamed. False if memory ran out.
+// by their name, the line of their definition if it is given, and `module`, which is a path or a
+// word such as "[java]". With a `count` of 0 the frame is unnamed. False if memory ran out.
 bool runtime_frame(struct runtime_process *process, const char *module,
 		   const struct source_frame *functions, size_t count, struct frame *frame)
 	MUST_CHECK;

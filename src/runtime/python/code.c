@@ -189,7 +189,8 @@ bool python_add_frame(struct runtime_process *process, const struct python_frame
 	if (is_hidden(code))
 		return true;
 	struct source_frame function = { code->name, .file = code->file,
-					 .line = line_of(&python->layout, code, place.position) };
+					 .line = line_of(&python->layout, code, place.position),
+					 .definition.line = code->first_line };
 	codes->size += sizeof place;
 	return runtime_frame(process, code->file, &function, 1, &place.frame) &&
 	       table_push(&codes->place_table, hash, &codes->places, place) != NONE &&

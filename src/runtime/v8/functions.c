@@ -202,6 +202,9 @@ bool v8_function_frame(struct v8_heap *heap, struct v8_scripts *scripts, uint64_
 	    !add_name(heap, script, &declaration, &name))
 		return false;
 	struct source_frame place = { .name = name.at, .file = script->name };
+	struct source_frame head = { 0 };
+	locate(script, MAX(declaration.start, 0), &head);
+	place.definition.line = head.line;
 	if (position >= 0 && position <= declaration.end)
 		locate(script, position, &place);
 	place.column = 0; // It would only multiply the frames.

@@ -8,8 +8,9 @@
 //	fields.c	the numbers and strings that entries are made of
 //	naming.c	the names of the frames
 //	file.c		the two compressed streams, and the header around them
-//	segments.c	one writer after another, for a recorder that never stops; folder.c has
-//their files 	features.c	the sections that perf itself defines
+//	features.c	the sections that perf itself defines
+//	segments.c	one writer after another, for a recorder that never stops
+//	folder.c	the files of those segments
 //
 // Encoders add to buffers whose failure sticks. It is noticed when the buffers are written.
 #pragma once

@@ -1,7 +1,7 @@
 // Java calls C, which calls Java.
 #include <jni.h>
 
-__attribute__((noipa)) static jint call_back(JNIEnv *env, jclass class, jint depth)
+__attribute__((noinline)) static jint call_back(JNIEnv *env, jclass class, jint depth)
 {
 	jmethodID outer = (*env)->GetStaticMethodID(env, class, "outer", "(I)I");
 	return (*env)->CallStaticIntMethod(env, class, outer, depth) + 1;
