@@ -202,3 +202,9 @@ def test_other_commands(tmp_path):
     assert "schedule" in run("diff", path, tmp_path / "packed").stdout
     for kind in ("pprof", "firefox", "perfetto", "callgrind", "svg", "html"):
         assert run("export", "-f", kind, path, text=False).stdout
+
+
+@pytest.mark.parametrize("time", ["  123.000001", "12345.000001"])
+def test_a_number_stays_in_the_command_however_long_the_machine_was_up(tmp_path, time):
+    path = written(tmp_path, f"worker 12 {time}: \n\t            11d0 leaf (/app)\n\n")
+    assert own(path, "--sort", "comm", key="self_samples") == {"worker 12": 1}

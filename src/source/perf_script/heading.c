@@ -6,6 +6,7 @@
 
 #define ID_WIDTH 5
 #define PERIOD_WIDTH 10
+#define MIN_UNPADDED_TIME (10000 * NS_PER_SECOND)
 #define MAX_COMM_LENGTH 15
 // A command name and all fields up to the event have fewer words than this.
 #define MAX_WORDS 24
@@ -224,7 +225,9 @@ bool script_parse_heading(struct cursor line, size_t indent, struct script_headi
 	} else if (ends_in_period(at, before)) {
 		heading->has_period = parse_number(at[--before].text, &heading->period);
 	}
-	bool is_padded = !heading->has_time;
+	// Seconds that fill their column show nothing either way.
+	bool is_padded = !heading->has_time ||
+			 (heading->time >= MIN_UNPADDED_TIME && !heading->has_period);
 	for (size_t i = before; i < next; i++)
 		is_padded |= at[i].width > at[i].text.size;
 	if (!parse_task(at, before, is_padded, heading))
