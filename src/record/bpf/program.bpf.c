@@ -202,6 +202,22 @@ static __always_inline __u64 wake_flags(void)
 		       : BPF_RB_NO_WAKEUP;
 }
 
+static __always_inline long copy_own_registers(__u64 *registers)
+{
+	return bpf_probe_read_kernel(registers, REGISTER_COUNT * sizeof *registers,
+				     (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+}
+
+// Returns 0 unless the thread runs a 64-bit program. Nested calls share 512 bytes of stack, so the
+// registers are in a frame that is gone before Python's frames are listed.
+__noinline __u64 user_stack_pointer(void)
+{
+	__u64 registers[REGISTER_COUNT];
+	return copy_own_registers(registers) || !is_64_bit_user_mode(registers)
+		       ? 0
+		       : registers[REGISTER_SP];
+}
+
 SEC("perf_event")
 int unspool_sample(struct sample_context *context)
 {
@@ -210,13 +226,10 @@ int unspool_sample(struct sample_context *context)
 	if (!is_wanted(task, pid))
 		return WRITE_NOTHING;
 	__u32 tid = id_of(task);
-	__u64 registers[REGISTER_COUNT];
 	if (!settings.max_stack_size || !pid || !tid || task->flags & (PF_KTHREAD | PF_VCPU) ||
-	    !task->mm ||
-	    bpf_probe_read_kernel(registers, sizeof registers, (void *)bpf_task_pt_regs(task)) ||
-	    !is_64_bit_user_mode(registers))
+	    !task->mm)
 		return WRITE_ORDINARY_SAMPLE;
-	__u64 sp = registers[REGISTER_SP], size = live_size(task, sp);
+	__u64 sp = user_stack_pointer(), size = sp ? live_size(task, sp) : 0;
 	if (!size)
 		return WRITE_ORDINARY_SAMPLE;
 
@@ -239,7 +252,7 @@ int unspool_sample(struct sample_context *context)
 	sample->pid = pid;
 	sample->tid = tid;
 	sample->stack_size = size;
-	__builtin_memcpy(sample->registers, registers, sizeof registers);
+	copy_own_registers(sample->registers);
 	describe(sample, context);
 	bpf_ringbuf_submit(sample, wake_flags());
 	return WRITE_NOTHING;
