@@ -226,8 +226,8 @@ bool script_parse_heading(struct cursor line, size_t indent, struct script_headi
 		heading->has_period = parse_number(at[--before].text, &heading->period);
 	}
 	// Seconds that fill their column show nothing either way.
-	bool is_padded = !heading->has_time ||
-			 (heading->time >= MIN_UNPADDED_TIME && !heading->has_period);
+	bool is_padded =
+		!heading->has_time || (heading->time >= MIN_UNPADDED_TIME && !heading->has_period);
 	for (size_t i = before; i < next; i++)
 		is_padded |= at[i].width > at[i].text.size;
 	if (!parse_task(at, before, is_padded, heading))
