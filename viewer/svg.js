@@ -1,5 +1,5 @@
-// Zoom and search for the flame graphs of src/sink/export/flame.c. All that it knows, it reads from the
-// picture.
+// Zoom and search for the flame graphs of src/sink/export/flame.c. All that it knows, it reads from
+// the picture.
 import { fitName, nameMatcher } from "./names.js";
 
 const SVG = "http://www.w3.org/2000/svg";
