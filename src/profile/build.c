@@ -1,6 +1,7 @@
 #include "profile/build.h"
 
 #include "base/limits.h"
+#include "profile/labels.h"
 
 struct profile *profile_new(const struct modules *modules, enum demangle_style style,
 			    unsigned detail)
@@ -74,6 +75,19 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 	}
 	profile->labels.count += set.count;
 	return table_push(&profile->label_table, hash, &profile->label_sets, set);
+}
+
+uint32_t profile_copy_labels(struct profile *profile, const struct profile *from, uint32_t set)
+{
+	struct label labels[LIMIT_LABELS];
+	struct label_list list = profile_labels(from, set);
+	for (size_t i = 0; i < list.count; i++) {
+		labels[i] = (struct label){ profile_string(from, list.at[i].key),
+					    profile_string(from, list.at[i].value) };
+		if (list.at[i].unit != NONE)
+			labels[i].unit = profile_string(from, list.at[i].unit);
+	}
+	return profile_add_labels(profile, labels, list.count);
 }
 
 bool profile_add_source(struct profile *profile, struct profile_source source)

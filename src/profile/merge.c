@@ -1,5 +1,4 @@
 // Adding one sealed profile to another.
-#include "base/limits.h"
 #include "profile/build.h"
 #include "profile/functions.h"
 
@@ -38,19 +37,6 @@ static bool merge_stacks(struct merger *merger)
 	return true;
 }
 
-static uint32_t merge_labels(const struct merger *merger, struct label_set set)
-{
-	struct label labels[LIMIT_LABELS];
-	for (uint32_t i = 0; i < set.count; i++) {
-		struct profile_label label = merger->from->labels.at[set.first + i];
-		labels[i] = (struct label){ profile_string(merger->from, label.key),
-					    profile_string(merger->from, label.value) };
-		if (label.unit != NONE)
-			labels[i].unit = profile_string(merger->from, label.unit);
-	}
-	return profile_add_labels(merger->to, labels, set.count);
-}
-
 // Gives the key its numbers in the other profile. False if memory ran out.
 static bool merge_key(const struct merger *merger, struct aggregate_key *key)
 {
@@ -64,7 +50,7 @@ static bool merge_key(const struct merger *merger, struct aggregate_key *key)
 	key->data = key->data == NONE ? NONE : merger->frames[key->data];
 	return key->task != NONE &&
 	       (key->labels == NONE ||
-		(key->labels = merge_labels(merger, from->label_sets.at[key->labels])) != NONE);
+		(key->labels = profile_copy_labels(merger->to, from, key->labels)) != NONE);
 }
 
 static bool merge_sums(const struct merger *merger)

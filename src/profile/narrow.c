@@ -2,7 +2,6 @@
 // would have had.
 #include "profile/narrow.h"
 
-#include "base/limits.h"
 #include "model/read.h"
 #include "profile/build.h"
 #include "profile/functions.h"
@@ -73,17 +72,6 @@ static bool add_stacks(const struct narrower *narrower)
 	return true;
 }
 
-static uint32_t add_labels(const struct narrower *narrower, struct label_set set)
-{
-	struct label labels[LIMIT_LABELS];
-	for (uint32_t i = 0; i < set.count; i++) {
-		struct profile_label label = narrower->from->labels.at[set.first + i];
-		labels[i] = (struct label){ profile_string(narrower->from, label.key),
-					    profile_string(narrower->from, label.value) };
-	}
-	return profile_add_labels(narrower->to, labels, set.count);
-}
-
 static struct aggregate_key narrow_key(const struct narrower *narrower,
 				       const struct aggregate_key *old)
 {
@@ -99,7 +87,7 @@ static struct aggregate_key narrow_key(const struct narrower *narrower,
 		key.data = stacks_add_frame(&narrower->to->stacks, &data);
 	}
 	if (narrower->needs & NEED_LABELS && old->labels != NONE)
-		key.labels = add_labels(narrower, from->label_sets.at[old->labels]);
+		key.labels = profile_copy_labels(narrower->to, from, old->labels);
 	return key;
 }
 

@@ -53,21 +53,6 @@ static void write_json_finding(struct json *json, const struct finding *finding,
 	json_close_object(json);
 }
 
-static void write_json_events(struct json *json, const struct profile *profile)
-{
-	json_open_array(json, "events");
-	vec_for_each(event_type, &profile->event_types) {
-		if (!event_type->samples)
-			continue;
-		json_open_object(json, NULL);
-		json_string(json, "name", event_type->name);
-		json_event_type_totals(json, event_type);
-		json_string(json, "unit", unit_name(event_type->unit));
-		json_close_object(json);
-	}
-	json_close_array(json);
-}
-
 static void write_json(struct text *out, const struct profile *profile,
 		       const struct diagnosis *diagnosis)
 {
@@ -76,7 +61,7 @@ static void write_json(struct text *out, const struct profile *profile,
 	json_open_object(&json, NULL);
 	json_decimal(&json, "samples", amount_of(all, all->samples));
 	json_trust(&json, &diagnosis->trust);
-	write_json_events(&json, profile);
+	json_event_types(&json, profile);
 	write_json_share(&json, "whole", "whole_percent", diagnosis->whole, all);
 	write_json_share(&json, "stitched", "stitched_percent", diagnosis->stitched, all);
 	write_json_share(&json, "named", "named_percent", diagnosis->named, all);

@@ -67,6 +67,21 @@ void json_event_type_totals(struct json *json, const struct profile_event_type *
 		json_percent(json, "margin_percent", margin_percent(event_type, 1));
 }
 
+void json_event_types(struct json *json, const struct profile *profile)
+{
+	json_open_array(json, "events");
+	vec_for_each(event_type, &profile->event_types) {
+		if (!event_type->samples)
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "name", event_type->name);
+		json_event_type_totals(json, event_type);
+		json_string(json, "unit", unit_name(event_type->unit));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static PRINTF_LIKE(3, 4) void add_line(struct trust_lines *lines, const char *key,
 				       const char *format, ...)
 {

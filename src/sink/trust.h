@@ -13,6 +13,8 @@ void json_event_type_totals(struct json *json, const struct profile_event_type *
 
 // For allocations that were sampled, adds lines that say how precise their figures are.
 void add_precision(struct text *out, const struct profile_event_type *event_type);
+// Adds the key "events", with the name, totals and unit of each that has samples.
+void json_event_types(struct json *json, const struct profile *profile);
 
 // The same for people: a line for each limit that there is.
 struct trust_lines {

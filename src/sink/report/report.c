@@ -27,17 +27,7 @@ void report_open_json_row(const struct report *report, const char *name, struct 
 void report_open_json(struct json *json, const struct profile *profile)
 {
 	json_open_object(json, NULL);
-	json_open_array(json, "events");
-	vec_for_each(event_type, &profile->event_types) {
-		if (!event_type->samples)
-			continue;
-		json_open_object(json, NULL);
-		json_string(json, "name", event_type->name);
-		json_event_type_totals(json, event_type);
-		json_string(json, "unit", unit_name(event_type->unit));
-		json_close_object(json);
-	}
-	json_close_array(json);
+	json_event_types(json, profile);
 	struct trust trust = profile_trust(profile);
 	json_trust(json, &trust);
 	json_open_array(json, "rows");
