@@ -271,7 +271,7 @@ def test_fuchsias_layouts(tmp_path):
         (["--pt", "-", "--ids", "{}", "--output-file", "{}"], 2, "would be overwritten"),
         (["--pt", "{}", "--summary", "--pc"], 0, "--pc makes no difference"),
         (["--pt", "{}", "--packets", "--cpu", "1"], 0, "--cpu makes no difference"),
-        (["--pt", "{}", "--format", "chrome", "--user"], 0, "whatever --dso, --kernel or --user"),
+        (["--pt", "{}", "--format", "chrome", "--user"], 0, "whatever --dso, --kernel, --user"),
         (["--pt-list", "{}"], 1, "lists no trace"),
         (["--pt", "{}"], 0, "has no sync point"),
     ],

@@ -60,6 +60,13 @@ struct unspool_open_opts {
 
 	/** Filters, each KEY=VALUE; NULL-terminated. A sample needs one given value of each key. */
 	const char *const *labels;
+
+	/**
+	 * POSIX extended regular expressions for the names of frames; each list is NULL-terminated.
+	 * A stack stays if a frame matches one of `focus`, and none matches one of `ignore`. It
+	 * then loses the frames that match one of `hide`.
+	 */
+	const char *const *focus, *const *ignore, *const *hide;
 };
 
 /**

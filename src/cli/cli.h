@@ -49,6 +49,10 @@ struct cli_option {
 #define NAME_OPTIONS \
 	{ "no-inline", 0, NULL, "leave out inlined calls" }, \
 	{ "no-demangle", 0, NULL, "keep the linker's names" }
+#define PATTERN_OPTIONS \
+	{ "focus", 0, "RE", "only stacks with a frame whose name matches" }, \
+	{ "ignore", 0, "RE", "no stacks with such a frame" }, \
+	{ "hide", 0, "RE", "take such frames out; their callers get their cost" }
 #define SYSROOT_OPTIONS \
 	{ "sysroot", 0, "DIR", "the recorded machine's root (also --symfs, $SYSROOT)", VALUE_ANY }, \
 	{ "symfs", 0, "DIR", .same_as = "sysroot" }

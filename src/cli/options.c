@@ -21,6 +21,7 @@ static const struct cli_option filter_options[] = {
 	{ "cpu", 0, "LIST", "only these CPUs, as in 0,4-7" },
 	{ "event", 0, "LIST", "only these events" },
 	{ "dso", 0, "LIST", "only samples taken in these binaries" },
+	PATTERN_OPTIONS,
 	{ "label", 0, "KEY=VALUE", "only samples with this label" },
 	{ "time", 0, "A,B", "only this span: seconds, +SECONDS, HH:MM or a date" },
 	{ "kernel", 0, "FILE", "only samples taken in the kernel; with FILE, as --vmlinux",
@@ -114,6 +115,9 @@ struct unspool_open_opts open_options(const struct arguments *arguments)
 		.load_latency = argument_count(arguments, "ldlat", 0),
 		.op_latency = argument_count(arguments, "oplat", 0),
 		.labels = argument_values(arguments, "label"),
+		.focus = argument_values(arguments, "focus"),
+		.ignore = argument_values(arguments, "ignore"),
+		.hide = argument_values(arguments, "hide"),
 	};
 }
 

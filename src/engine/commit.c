@@ -6,12 +6,6 @@ struct sums {
 	uint64_t count, weight;
 };
 
-static inline bool is_module_wanted(const struct engine *engine, uint32_t module)
-{
-	return likely(!engine->filter.dsos.count) ||
-	       filter_takes_module(&engine->filter, engine->modules.all.at[module]->path);
-}
-
 static inline struct sums sums_of(const struct pipeline *pipeline, const struct batch_entry *entry)
 {
 	const struct engine *engine = pipeline->engine;
@@ -65,8 +59,7 @@ static inline struct aggregate_key key_of(struct profile *profile, const struct 
 				     NONE,
 				     needs & NEED_CPUS ? entry->event.cpu : -1,
 				     NONE };
-	if (likely(!(needs & (NEED_DATA | NEED_LABELS))) ||
-	    !is_module_wanted(batch->pipeline->engine, frames->module))
+	if (likely(!(needs & (NEED_DATA | NEED_LABELS))) || entry->is_filtered_out)
 		return key;
 	if (needs & NEED_DATA && sample->flags & SAMPLE_HAS_DATA_ADDRESS)
 		key.data = stacks_add_frame(&profile->stacks, frames - 1);
@@ -109,14 +102,14 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 {
 	struct pipeline *pipeline = batch->pipeline;
 	const struct frame *frames = batch->frames.at + entry->first_frame;
+	if (unlikely(entry->is_filtered_out))
+		return true;
 	enum sample_role role = sample_role(&entry->event.sample);
 	struct sums sums = sums_of(pipeline, entry);
 	struct timed_sample timed = { entry->event.time, sums.weight,
 				      profile_find_aggregate(profile, hash) };
 	if (likely(timed.aggregate != NONE))
 		key->stack = profile->aggregates.at[timed.aggregate].key.stack;
-	else if (!is_module_wanted(pipeline->engine, frames[0].module))
-		return true;
 	else if ((key->stack = stacks_add(&profile->stacks, frames, entry->frame_count,
 					  entry->stack_hash)) == NONE)
 		return false;
@@ -214,6 +207,7 @@ struct unspool_error *commit_batch(struct batch *batch)
 	for (size_t i = 0; pipeline->amends_stacks && i < batch->count; i++)
 		if (batch->entries[i].event.kind == EVENT_SAMPLE)
 			TRY_ALLOC(amend_stack(batch, &batch->entries[i]));
+	TRY_ALLOC(!filter_looks_at_stacks(&pipeline->engine->filter) || filter_stacks(batch));
 	prefetch_aggregates(profile, batch, keys, hashes);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];

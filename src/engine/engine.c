@@ -17,8 +17,12 @@ static bool keep_options(struct engine *engine, const struct unspool_open_opts *
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		if (!arena_keep_string(&engine->arena, strings[i]))
 			return false;
-	return arena_keep_strings(&engine->arena, &options->search) &&
-	       arena_keep_strings(&engine->arena, &options->labels);
+	const char *const **lists[] = { &options->search, &options->labels, &options->focus,
+					&options->ignore, &options->hide };
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		if (!arena_keep_strings(&engine->arena, lists[i]))
+			return false;
+	return true;
 }
 
 static void pass_warning(void *context, const char *message)
@@ -50,6 +54,7 @@ struct unspool_error *engine_init(struct engine *engine, const struct unspool_op
 void engine_free(struct engine *engine)
 {
 	pool_free(engine->pool);
+	matcher_clear(&engine->matcher);
 	modules_free(&engine->modules);
 	vec_for_each(input, &engine->inputs)
 		input_close(*input);
@@ -73,17 +78,25 @@ struct unspool_error *engine_add_input(struct engine *engine, struct input *inpu
 	return error_no_memory();
 }
 
-struct profile *engine_new_profile(const struct engine *engine, unsigned needs)
+static struct names naming_for(const struct engine *engine, unsigned needs)
 {
 	uint64_t flags = needs & NEED_SHOWN_NAMES ? engine->options.flags
 						  : UNSPOOL_NO_INLINE | UNSPOOL_NO_DEMANGLE;
 	unsigned detail = (flags & UNSPOOL_NO_INLINE ? 0 : DETAIL_INLINES) |
 			  (needs & NEED_LINES ? DETAIL_LINES : 0);
-	struct profile *profile =
-		profile_new(&engine->modules,
-			    flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT, detail);
-	if (profile)
-		profile->modes = filter_modes(&engine->filter);
+	return (struct names){ flags & UNSPOOL_NO_DEMANGLE ? DEMANGLE_NOT : DEMANGLE_SHORT,
+			       detail };
+}
+
+struct profile *engine_new_profile(const struct engine *engine, unsigned needs)
+{
+	struct names naming = naming_for(engine, needs);
+	struct profile *profile = profile_new(&engine->modules, naming.style, naming.detail);
+	if (!profile)
+		return NULL;
+	profile->modes = filter_modes(&engine->filter);
+	if (engine->filter.patterns.kinds & PATTERN_HIDE)
+		profile->names.matcher = &engine->matcher;
 	return profile;
 }
 
@@ -93,6 +106,10 @@ static struct unspool_error *start_profile(struct engine *engine)
 	TRY_ALLOC(engine->profile = engine_new_profile(engine, needs));
 	engine->modules.detail = needs & NEED_FULL_SYMBOLS ? DETAIL_INLINES | DETAIL_LINES
 							   : engine->profile->names.detail;
+	// Patterns are matched with the names that the user knows, whatever the sinks need.
+	engine->matcher = (struct frame_matcher){ &engine->filter.patterns, &engine->modules,
+						  .names = naming_for(engine, NEED_SHOWN_NAMES) };
+	engine->modules.detail |= engine->filter.patterns.count ? engine->matcher.names.detail : 0;
 	return NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "model/sink.h"
 #include "model/transform.h"
 #include "profile/build.h"
+#include "profile/matcher.h"
 
 // It must not move once it has been set up.
 struct engine {
@@ -28,9 +29,10 @@ struct engine {
 	struct read read;
 	struct sink *const *sinks;
 	size_t sink_count;
-	struct profile *profile; // This one is being filled.
-	struct time_span span;	 // This is what that profile covers.
-	bool has_samples;	 // Some profile so far has had one.
+	struct profile *profile;      // This one is being filled.
+	struct frame_matcher matcher; // It has the frames since that profile was started.
+	struct time_span span;	      // This is what that profile covers.
+	bool has_samples;	      // Some profile so far has had one.
 };
 
 // `options` is of our own size. Free the engine even after a failure.

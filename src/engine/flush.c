@@ -95,6 +95,7 @@ struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is
 	}
 	for_each_sink(sink, engine, flush)
 		TRY(flush_to(engine, sink, is_last));
+	matcher_clear(&engine->matcher);
 	engine->profile = is_last ? NULL : profile_new_like(sealed);
 	profile_release(sealed);
 	TRY_ALLOC(is_last || engine->profile);

@@ -68,5 +68,6 @@ void pipeline_release_binaries(struct pipeline *pipeline)
 			symbolize_frame(module, frame->offset, frame->flags,
 					&(struct symbolized){ .frames = sources });
 	}
+	matcher_forget_names(&pipeline->engine->matcher);
 	held_let_go(&pipeline->engine->modules);
 }

@@ -156,8 +156,9 @@ static void look_at_sinks(struct pipeline *pipeline)
 	struct engine *engine = pipeline->engine;
 	for_each_sink(sink, engine, sample)
 		pipeline->has_sample_sinks = true;
-	pipeline->repeats.is_allowed =
-		!pipeline->has_sample_sinks && !(pipeline->needs & (NEED_DATA | NEED_TIMELINE));
+	pipeline->repeats.is_allowed = !pipeline->has_sample_sinks &&
+				       !engine->filter.patterns.count &&
+				       !(pipeline->needs & (NEED_DATA | NEED_TIMELINE));
 	for_each_sink(sink, engine, peek)
 		pipeline->has_peeking_sinks = true;
 	for_each_sink(sink, engine, event)

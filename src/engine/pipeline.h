@@ -22,7 +22,8 @@ struct batch_entry {
 	uint32_t event_type, task;	   // These are the profile's numbers.
 	uint32_t first_frame, frame_count; // The marker is included.
 	uint64_t stack_hash;
-	uint64_t repeat_key; // This is 0 if it has none.
+	uint64_t repeat_key;  // This is 0 if it has none.
+	bool is_filtered_out; // Its frames have decided that.
 };
 
 struct batch {
@@ -106,6 +107,12 @@ void unwind_batch(struct job *job, unsigned thread);
 // This is the host's `list_frames`.
 bool unwind_for_transform(struct transform_host *host, const struct event *event,
 			  struct frame_list *frames);
+
+// stack_filter.c
+
+// Marks the samples that their frames rule out, and takes hidden frames from the rest. False if
+// memory ran out, or the read was cancelled.
+bool filter_stacks(struct batch *batch) MUST_CHECK;
 
 // commit.c
 

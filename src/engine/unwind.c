@@ -55,7 +55,7 @@ static enum stack_end list_resolved(const uint32_t *module_ids, const struct sam
 		struct frame frame = frame_of(module_ids, each);
 		if (likely(frame.module != MODULE_ID_MARKER))
 			frame.address = next_address(sample, &position);
-		else if (!each->caller && frame.offset != MARKER_STITCHED)
+		else if (!each->caller && frame.offset < MARKER_STITCHED)
 			return frame.offset;
 		if (!room--)
 			return END_DEPTH_LIMIT;
@@ -83,6 +83,7 @@ static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 	const struct sample *sample = &entry->event.sample;
 	struct frame_list *frames = &batch->frames;
 	entry->first_frame = entry->frame_count = 0;
+	entry->is_filtered_out = false;
 	if (batch->pipeline->needs & NEED_DATA &&
 	    !vec_push(frames, data_frame_of(unwinder, batch, entry)))
 		return;

@@ -5,6 +5,8 @@
 #include "model/event_name.h"
 #include "pt/trace.h"
 
+#define MAX_UNTOLD_DOUBT 0.05
+
 struct unspool_error *engine_check_wanted_events(const struct engine *engine)
 {
 	const struct profile *profile = engine->profile;
@@ -74,6 +76,20 @@ static void warn_of_losses(const struct engine *engine)
 	}
 }
 
+// The profile itself cannot show this, since --focus has dropped those stacks.
+static void warn_of_doubtful_matches(const struct engine *engine)
+{
+	vec_for_each(event_type, &engine->profile->event_types) {
+		const struct matched_samples *matched = &event_type->matched;
+		if (matched->doubtful > MAX_UNTOLD_DOUBT * matched->all)
+			notify_warning(
+				&engine->notifier,
+				"%.1f%% of %s lacks callers or names that --focus or --ignore "
+				"might match; `unspool doctor` says why",
+				100 * matched->doubtful / matched->all, event_type->name);
+	}
+}
+
 void engine_warn(const struct engine *engine)
 {
 	unsigned needs = engine->read.needs;
@@ -84,6 +100,7 @@ void engine_warn(const struct engine *engine)
 		return;
 	modules_warn(&engine->modules, &engine->notifier);
 	warn_of_losses(engine);
+	warn_of_doubtful_matches(engine);
 	vec_for_each(input, &engine->inputs)
 		has_undecoded_trace |= input_has_trace(*input) && !(needs & NEED_DECODED_TRACES);
 	if (needs & NEED_STACKS && !engine->has_samples && !has_undecoded_trace)

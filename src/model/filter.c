@@ -148,6 +148,7 @@ struct unspool_error *filter_parse(struct filter *filter, const struct unspool_o
 	TRY(parse_numbers(filter, &filter->cpus, "CPU", options->cpus));
 	TRY(parse_time(filter, options->time));
 	TRY(parse_labels(filter, options->labels));
+	TRY(patterns_compile(&filter->patterns, options));
 	TRY_ALLOC(name_list_parse(&filter->comms, options->comms, &filter->arena) &&
 		  name_list_parse(&filter->thread_names, options->thread_names, &filter->arena) &&
 		  name_list_parse(&filter->events, options->events, &filter->arena) &&
@@ -162,7 +163,8 @@ struct unspool_error *filter_parse(struct filter *filter, const struct unspool_o
 			      filter->thread_names.count;
 	filter->picks_samples = filter->cpus.count || filter->events.count || filter->dsos.count ||
 				filter->labels.count || kernel != user || options->load_latency ||
-				options->op_latency || options->flags & UNSPOOL_ONLY_MMIO;
+				options->op_latency || options->flags & UNSPOOL_ONLY_MMIO ||
+				filter->patterns.kinds & ~PATTERN_HIDE;
 	filter->picks_times = options->time;
 	return parse_renames(filter, options->event_names);
 }
@@ -177,6 +179,7 @@ void filter_free(struct filter *filter)
 	vec_free(&filter->events);
 	vec_free(&filter->dsos);
 	vec_free(&filter->labels);
+	patterns_free(&filter->patterns);
 	vec_free(&filter->renames);
 	arena_free(&filter->arena);
 }

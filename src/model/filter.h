@@ -8,6 +8,7 @@
 #include "base/vec.h"
 #include "model/event.h"
 #include "model/evidence.h"
+#include "model/patterns.h"
 #include "model/wall_time.h"
 
 struct number_range {
@@ -32,6 +33,7 @@ struct filter {
 	struct number_list pids, tids, cpus;
 	struct name_list comms, thread_names, events, dsos;
 	VEC(struct label) labels; // Those of one key are next to each other.
+	struct patterns patterns;
 	struct time_bound from, to;
 	struct wall_range wall; // filter_set_clock() turns these into those two, for each input.
 	bool only_kernel, only_user;
@@ -56,6 +58,12 @@ bool name_list_parse(struct name_list *names, const char *list, struct arena *ar
 static inline unsigned filter_modes(const struct filter *filter)
 {
 	return (filter->only_kernel ? 0 : SAMPLED_USER) | (filter->only_user ? 0 : SAMPLED_KERNEL);
+}
+
+// Whether a sample's frames have a say in it.
+static inline bool filter_looks_at_stacks(const struct filter *filter)
+{
+	return filter->dsos.count || filter->patterns.count;
 }
 
 // Cuts a wait down to its part inside the time range. False if nothing is left of it.

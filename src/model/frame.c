@@ -23,6 +23,7 @@ const char *stack_end_name(enum stack_end end)
 		[END_UNSAMPLED] = "unsampled",
 		[END_GAP] = "gap",
 		[MARKER_STITCHED] = "stitched",
+		[MARKER_HIDDEN] = "hidden",
 	};
 	return names[end];
 }
@@ -39,6 +40,8 @@ const char *marker_label(enum stack_end marker)
 {
 	if (marker == MARKER_STITCHED)
 		return "[stitched]";
+	if (marker == MARKER_HIDDEN)
+		return "[hidden]";
 	if (marker == END_UNSAMPLED)
 		return "[unsampled]";
 	if (marker == END_GAP)

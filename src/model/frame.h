@@ -99,8 +99,9 @@ enum stack_end {
 	END_UNEXPLAINED, // It came marked as truncated, and nothing says why.
 	END_UNSAMPLED,	 // There is no stack: the kernel counted this much more than it sampled.
 	END_GAP,	 // A hardware trace has lost the calls above.
-	// This one is no end. The callers above it were taken from another sample.
-	MARKER_STITCHED,
+	// These two are no ends.
+	MARKER_STITCHED, // The callers above it were taken from another sample.
+	MARKER_HIDDEN,	 // It stands for a stack of which --hide has left nothing.
 	MARKER_COUNT,
 };
 

@@ -5,6 +5,7 @@ library_sources += files(
   'frame.c',
   'input.c',
   'name_table.c',
+  'patterns.c',
   'private.c',
   'wall_time.c',
 )

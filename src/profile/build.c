@@ -25,8 +25,10 @@ struct profile *profile_new_like(const struct profile *model)
 			&profile->event_types.at[profile->event_types.count++];
 		*copy = *each;
 		copy->samples = copy->weight = 0;
+		copy->matched = (struct matched_samples){ 0 };
 	}
 	profile->modes = model->modes;
+	profile->names.matcher = model->names.matcher;
 	return profile;
 }
 

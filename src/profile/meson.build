@@ -1,6 +1,7 @@
 library_sources += files(
   'build.c',
   'functions.c',
+  'matcher.c',
   'merge.c',
   'names.c',
   'namesakes.c',

@@ -4,6 +4,7 @@
 #include "base/sorted.h"
 #include "base/waiting.h"
 #include "profile/functions.h"
+#include "profile/matcher.h"
 #include "symbolize/returns.h"
 #include "symbolize/symbolize.h"
 
@@ -111,6 +112,8 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	struct symbolized symbolized = { .frames = sources };
 	struct module *module = update->modules->all.at[frame->module];
 	symbolize_frame(module, frame->offset, frame->flags, &symbolized);
+	struct frame_match match = matcher_find(update->names->matcher, frame);
+	frame_match_hide(&match, &symbolized);
 	symbolized_reduce(&symbolized, update->names->detail);
 	if (!symbolized.frame_count)
 		sources[symbolized.frame_count++] = (struct source_frame){ 0 };

@@ -54,9 +54,12 @@ struct frame_names {
 				// known.
 };
 
+struct frame_matcher;
+
 struct names {
 	enum demangle_style style;
-	unsigned detail; // This is an `enum detail`.
+	unsigned detail;		     // This is an `enum detail`.
+	const struct frame_matcher *matcher; // It says which names to leave out. It may be NULL.
 	struct strings strings;
 	VEC(struct function) functions;
 	VEC(struct location) locations;

@@ -6,7 +6,8 @@
 
 static inline bool filter_is_set(const struct filter *filter)
 {
-	return filter->picks_tasks || filter->picks_samples || filter->picks_times;
+	return filter->picks_tasks || filter->picks_samples || filter->picks_times ||
+	       filter->patterns.count;
 }
 
 // Whether a mark or a reading stays although its process has no samples. A mark has passed the

@@ -7,6 +7,13 @@
 #include "profile/names.h"
 #include "profile/trust.h"
 
+// The weights of the samples whose frames were matched with --focus, --ignore or --hide.
+struct matched_samples {
+	double all, taken;
+	double doubtful; // With the callers or names that these lack, they might have gone the
+			 // other way.
+};
+
 // Event types of merged recordings are one if they have the same name.
 struct profile_event_type {
 	const char *name;
@@ -21,6 +28,7 @@ struct profile_event_type {
 	uint8_t modes; // These are the `enum sampled_modes` that all of its inputs sampled.
 	struct throttling throttling;
 	uint64_t sampling_bytes; // This is the largest among its inputs.
+	struct matched_samples matched;
 };
 
 static inline struct decimal event_type_amount(const struct profile_event_type *event_type,

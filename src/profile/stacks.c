@@ -13,12 +13,27 @@ static inline bool is_frame(const struct stack_frame *known, const struct frame 
 	       known->flags == frame->flags;
 }
 
-uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame)
+static inline uint32_t find_frame(const struct stacks *stacks, const struct frame *frame,
+				  uint64_t hash)
 {
-	uint64_t hash = hash_u64(frame_key(frame));
 	table_for_each_match(index, &stacks->frame_table, hash)
 		if (is_frame(&stacks->frames.at[index], frame))
 			return index;
+	return NONE;
+}
+
+uint32_t stacks_find_frame(const struct stacks *stacks, const struct stack_frame *frame)
+{
+	struct frame wanted = { 0, frame->offset, frame->module, frame->flags };
+	return find_frame(stacks, &wanted, hash_u64(frame_key(&wanted)));
+}
+
+uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame)
+{
+	uint64_t hash = hash_u64(frame_key(frame));
+	uint32_t known = find_frame(stacks, frame, hash);
+	if (known != NONE)
+		return known;
 	return table_push(&stacks->frame_table, hash, &stacks->frames,
 			  (struct stack_frame){ frame->offset, frame->module, frame->flags });
 }

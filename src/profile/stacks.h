@@ -54,6 +54,9 @@ uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t co
 uint32_t stacks_add_call(struct stacks *stacks, uint32_t parent, const struct frame *frame);
 uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame);
 
+// NONE if the frame was never added.
+uint32_t stacks_find_frame(const struct stacks *stacks, const struct stack_frame *frame);
+
 // Hides some cache misses of adding a stack that may be new.
 void stacks_prefetch(const struct stacks *stacks, const struct frame *frames, size_t count);
 void stacks_free(struct stacks *stacks);

@@ -5,8 +5,6 @@
 #include "model/event_name.h"
 
 #define TRUNCATED_NAME "[truncated]"
-// Totals are not compared if the truncated shares really differ, by more than this.
-#define MAX_TRUNCATION_GAP 0.01
 
 static bool has_cost(const struct profile_event_type *event_type)
 {

@@ -5,6 +5,9 @@
 #include "analysis/diff/significance.h"
 #include "analysis/linetree.h"
 
+// Two sides' stacks go equally far if their truncated shares differ by less than this.
+#define MAX_TRUNCATION_GAP 0.01
+
 struct diff_side {
 	const struct profile *profile;
 	uint32_t event_type;

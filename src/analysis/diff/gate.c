@@ -141,6 +141,33 @@ static void compare_modes(struct gate *gate, enum side side)
 			  own == SAMPLED_USER ? "user" : "kernel", modes_text(others));
 }
 
+static double doubtful_share(const struct diff *diff, enum side side)
+{
+	const struct matched_samples *matched = &diff_event_type(diff, side)->matched;
+	return matched->all ? matched->doubtful / matched->all : 0;
+}
+
+// The share is of all that there was before the patterns were matched.
+static double samples_in_share(const struct diff *diff, enum side side, double share)
+{
+	const struct matched_samples *matched = &diff_event_type(diff, side)->matched;
+	return share * matched->all / matched->taken * (double)diff->whole.costs[side].samples;
+}
+
+// --focus drops a stack that is cut short of the wanted frame, and --ignore keeps one. That evens
+// out only if both sides have as many of those.
+static void compare_doubts(struct gate *gate, enum side side)
+{
+	double gap = doubtful_share(gate->diff, side) - doubtful_share(gate->diff, !side);
+	if (gap < MAX_TRUNCATION_GAP)
+		return;
+	gate->missing[!side] += samples_in_share(gate->diff, !side, gap);
+	add_cause(gate, side, samples_in_share(gate->diff, side, gap),
+		  "lacks callers or names for --focus or --ignore to match in %.1f%% more of its "
+		  "stacks",
+		  100 * gap);
+}
+
 // A rise of everything by the same factor leaves all shares as they were. With a side that does not
 // say what it measures, though, shares are all that can be meant.
 static struct unspool_error *check_measures(const struct diff *diff)
@@ -166,6 +193,7 @@ struct unspool_error *gate_check_evidence(const struct diff *diff, double limit)
 	for (enum side side = 0; side < SIDES; side++) {
 		list_what_is_missing(&gate, side);
 		compare_modes(&gate, side);
+		compare_doubts(&gate, side);
 	}
 	weigh(&gate, &diff->whole, &verdicts);
 	vec_for_each(function, &diff->functions) {

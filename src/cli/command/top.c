@@ -222,6 +222,7 @@ static const struct cli_option options[] = {
 	{ "limit", 'n', "N", "rows to show; 0 is all (default: as many as fit)", VALUE_COUNT },
 	{ "delay", 0, "SECONDS", "between updates (default: 1)", VALUE_SECONDS },
 	{ "window", 0, "SECONDS", "how far back to look (default: 5)", VALUE_SECONDS },
+	PATTERN_OPTIONS,
 	NAME_OPTIONS,
 	SEARCH_OPTIONS,
 	{ 0 },

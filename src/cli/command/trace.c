@@ -32,7 +32,7 @@ static void warn_of_unused_options(const struct arguments *arguments, const char
 		{ "report-lost", "raw calls" },
 		{ "view", "chrome perfetto" },
 		{ "no-demangle", "tree instructions raw calls chrome perfetto" },
-		{ "pid tid comm thread cpu time dso kernel user",
+		{ "pid tid comm thread cpu time dso kernel user focus ignore hide",
 		  "tree instructions summary raw calls chrome perfetto" },
 	};
 	for (size_t i = 0; i < sizeof uses / sizeof *uses; i++)

@@ -178,7 +178,8 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 	CLEANUP(strings_free) struct strings told = { 0 };
 	vec_for_each(each, &modules->all) {
 		struct module *module = *each;
-		if (!module->is_sampled || !once_is_done(&module->binary_once))
+		if (!(module->is_sampled || module->is_matched) ||
+		    !once_is_done(&module->binary_once))
 			continue;
 		note_if_written_while_recording(module);
 		// A table that has its names only looked for more.

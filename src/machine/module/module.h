@@ -26,6 +26,7 @@ struct module {
 	struct kernel *kernel; // It ran under this kernel.
 	struct modules *modules;
 	bool is_sampled;		  // It has had a frame in a profile.
+	bool is_matched;		  // A filter has looked at the name of a frame of it.
 	const struct table_module *table; // Its names came with the input, unless this is NULL.
 	// These are the first map of a file's code. The size is 0 until there is one.
 	uint64_t code_start, code_size, code_offset;

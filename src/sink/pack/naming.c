@@ -2,6 +2,7 @@
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "machine/jit/jit.h"
+#include "profile/matcher.h"
 #include "sink/pack/writer.h"
 #include "symbolize/returns.h"
 #include "symbolize/symbolize.h"
@@ -24,6 +25,7 @@ struct named_frame {
 	uint32_t number;
 	struct module *module;
 	struct stack_frame frame;
+	struct frame_match match;
 	bool is_final; // Nothing that a runtime has yet to write can change its name.
 	struct symbolized symbolized; // its frames are among the job's sources
 };
@@ -53,6 +55,7 @@ static void run_job(struct job *pending, unsigned thread)
 		named->symbolized.frames = job->sources.at + job->sources.count;
 		symbolize_frame(named->module, named->frame.offset, named->frame.flags,
 				&named->symbolized);
+		frame_match_hide(&named->match, &named->symbolized);
 		job->sources.count += named->symbolized.frame_count;
 	}
 }
@@ -71,7 +74,7 @@ static bool submit_job(struct packed_writer *writer, struct pool *pool,
 		struct stack_frame frame = profile->stacks.frames.at[wanted->number];
 		job->frames[job->count] =
 			(struct named_frame){ wanted->number, profile_module(profile, frame.module),
-					      frame };
+					      frame, matcher_find(profile->names.matcher, &frame) };
 	}
 	writer->naming.jobs.at[writer->naming.jobs.count++] = job;
 	pool_submit(pool, &job->job);

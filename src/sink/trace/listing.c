@@ -117,7 +117,7 @@ static void write_call(struct replay *replay, enum move move, const struct step 
 	struct listing *listing = WRITER_OF(struct listing, replay);
 	struct trace_writer *writer = &listing->writer;
 	size_t depth = replay->stream_cursor->thread_track->stack.frames.count;
-	if (move == MOVE_RETURN || !trace_selection_takes(&writer->selection, step->block->routine))
+	if (move == MOVE_RETURN || !trace_writer_takes(writer, step->block))
 		return;
 	start_line(listing);
 	text_add_repeated(writer->out, ' ', 2 * MIN(depth, MAX_INDENTED));
@@ -184,7 +184,7 @@ static void write_block(struct listing *listing, const struct step *step)
 static void write_steps(struct replay *replay, const struct step *steps, size_t count)
 {
 	struct listing *listing = WRITER_OF(struct listing, replay);
-	if (trace_selection_takes(&listing->writer.selection, steps->block->routine))
+	if (trace_writer_takes(&listing->writer, steps->block))
 		for (size_t i = 0; i < count; i++)
 			write_block(listing, &steps[i]);
 }

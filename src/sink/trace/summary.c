@@ -23,7 +23,7 @@ static void summary_free(struct trace_summary *summary)
 static void ran(struct replay *replay, const struct step *steps, size_t count)
 {
 	struct trace_summary *summary = WRITER_OF(struct trace_summary, replay);
-	if (trace_selection_takes(&summary->writer.selection, steps->block->routine))
+	if (trace_writer_takes(&summary->writer, steps->block))
 		for (size_t i = 0; i < count; i++)
 			summary->instructions += steps[i].block->count;
 }
@@ -31,8 +31,7 @@ static void ran(struct replay *replay, const struct step *steps, size_t count)
 static void moved(struct replay *replay, enum move move, const struct step *step)
 {
 	struct trace_summary *summary = WRITER_OF(struct trace_summary, replay);
-	summary->calls += move_is_call(move) &&
-			  trace_selection_takes(&summary->writer.selection, step->block->routine);
+	summary->calls += move_is_call(move) && trace_writer_takes(&summary->writer, step->block);
 }
 
 static void noted(struct replay *replay, const struct step *note, const struct gap *gap)

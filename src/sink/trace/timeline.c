@@ -328,10 +328,11 @@ static struct unspool_error *write_slices(struct call_timeline *timeline)
 	static const struct listener listener = { ran, moved, noted, .finished = finished,
 						  .wants_fine_time = true };
 	size_t streams = timeline->writer.replay.trace->streams.count;
-	if (timeline->writer.selection.looks_at_code)
+	if (timeline->writer.selection.looks_at_code ||
+	    timeline->writer.selection.filter->patterns.count)
 		notify_warning(timeline->writer.notifier,
-			       "a timeline of calls has all of them, whatever --dso, --kernel or "
-			       "--user say");
+			       "a timeline of calls has all of them, whatever --dso, --kernel, "
+			       "--user, --focus, --ignore or --hide say");
 	TRY_ALLOC(timeline->on_streams = NEW_ARRAY(struct open_calls *, streams + 1));
 	TRY(trace_writer_run(&timeline->writer, &listener));
 	if (timeline->has_cut_slices)

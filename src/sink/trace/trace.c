@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#define NOT_MATCHED_YET UINT8_MAX
+
 struct trace_sink {
 	struct sink sink;
 	trace_format *write;
@@ -24,6 +26,7 @@ void trace_writer_free(struct trace_writer *writer)
 {
 	replay_free(&writer->replay);
 	vec_free(&writer->names);
+	vec_free(&writer->matches);
 	arena_free(&writer->arena);
 	text_free(&writer->scratch);
 }
@@ -57,6 +60,33 @@ const char *trace_writer_name(struct trace_writer *writer, const struct routine 
 	if (unlikely(!*name))
 		*name = arena_copy_string(&writer->arena, make_name(writer, routine, offset));
 	return *name ? *name : "";
+}
+
+static unsigned match_routine(struct trace_writer *writer, const struct routine *routine,
+			      uint64_t offset)
+{
+	const struct patterns *patterns = &writer->selection.filter->patterns;
+	if (!routine->end)
+		return patterns_match(patterns, make_name(writer, routine, offset));
+	while (writer->matches.count <= routine->number)
+		if (!vec_push(&writer->matches, NOT_MATCHED_YET))
+			return 0;
+	uint8_t *kinds = &writer->matches.at[routine->number];
+	if (*kinds == NOT_MATCHED_YET)
+		*kinds = patterns_match(patterns, make_name(writer, routine, offset));
+	return *kinds;
+}
+
+bool trace_writer_passes_patterns(struct trace_writer *writer, const struct block *block)
+{
+	const struct patterns *patterns = &writer->selection.filter->patterns;
+	unsigned kinds = match_routine(writer, block->routine, block->offset);
+	if (kinds & PATTERN_HIDE)
+		return false;
+	if (patterns->kinds & ~PATTERN_HIDE)
+		vec_for_each(caller, &writer->replay.stream_cursor->thread_track->stack.frames)
+			kinds |= match_routine(writer, caller->routine, caller->offset);
+	return patterns_take(patterns, kinds);
 }
 
 void trace_add_time(struct text *out, const struct trace_setup *setup, uint64_t time)

@@ -24,6 +24,7 @@ struct trace_writer {
 	struct trace_selection selection;
 	enum demangle_style style;
 	VEC(const char *) names; // by routine; NULL until needed
+	VEC(uint8_t) matches;	 // by routine, the `enum pattern_kind` that its name matches
 	struct arena arena;
 	struct text scratch;
 };
@@ -37,6 +38,16 @@ void trace_writer_free(struct trace_writer *writer);
 // Printable. For a routine with no bounds it is that of `offset`, and holds until the next call.
 const char *trace_writer_name(struct trace_writer *writer, const struct routine *routine,
 			      uint64_t offset);
+// Whether --focus, --ignore and --hide let the block through, below the present callers.
+bool trace_writer_passes_patterns(struct trace_writer *writer, const struct block *block);
+
+static inline bool trace_writer_takes(struct trace_writer *writer, const struct block *block)
+{
+	return trace_selection_takes(&writer->selection, block->routine) &&
+	       (likely(!writer->selection.filter->patterns.count) ||
+		trace_writer_passes_patterns(writer, block));
+}
+
 // Seconds if the trace can tell them, else ticks.
 void trace_add_time(struct text *out, const struct trace_setup *setup, uint64_t time);
 // Each byte in hexadecimal, with a space before it.

@@ -180,7 +180,7 @@ static void write_calls(struct replay *replay, const struct step *steps, size_t 
 {
 	struct printer *printer = WRITER_OF(struct printer, replay);
 	struct said *said = &printer->said;
-	bool is_shown = trace_selection_takes(&printer->writer.selection, steps->block->routine);
+	bool is_shown = trace_writer_takes(&printer->writer, steps->block);
 	end_call_row(printer, steps);
 	if (said->is_resyncing && is_shown)
 		write_remark(printer, "resynced", steps, 0);

@@ -61,8 +61,7 @@ static void write_raw(struct replay *replay, const struct step *steps, size_t co
 {
 	struct printer *printer = WRITER_OF(struct printer, replay);
 	struct text *out = printer->writer.out;
-	if (!steps->block->count ||
-	    !trace_selection_takes(&printer->writer.selection, steps->block->routine))
+	if (!steps->block->count || !trace_writer_takes(&printer->writer, steps->block))
 		return;
 	write_changes(printer, steps->block);
 	for (const struct step *step = steps; step < steps + count; step++) {
