@@ -77,6 +77,7 @@ static struct unspool_error *handle_tick(struct pipeline *pipeline)
 	forget_stacks_if_many(pipeline);
 	if (!is_flush_due(pipeline->engine))
 		return NULL;
+	pipeline->host.flush_time = pipeline->tick_time;
 	repeats_settle(&pipeline->repeats);
 	pipeline_forget_tasks(pipeline);
 	TRY(engine_flush(pipeline->engine, pipeline->tick_time, false));

@@ -30,6 +30,8 @@ enum needs {
 	NEED_FIELDS = 1 << 14,	    // The fields of tracepoints become labels.
 	NEED_WAITS = 1 << 20,	    // The events of waits are made without being asked for.
 	NEED_WAKERS = 1 << 21,	    // Waits are labeled with what ended them.
+	NEED_PARTS_OF_WAITS = 1 << 22, // As NEED_WAITS, but for `blocked` and `runnable` alone.
+	NEED_OPEN_WAITS = 1 << 23,     // After a flush, the waits that go on are told of anew.
 
 	NEEDS_OF_A_PROFILE = NEED_STACKS | NEED_SHOWN_NAMES | NEED_DECODED_TRACES,
 	// These change what a profile holds or how it is numbered.

@@ -16,6 +16,7 @@ struct transform_host {
 	struct system *system;	// It has every event that was passed on so far.
 	struct time_span *span; // This is what the profile covers. Samples widen it by themselves.
 	bool has_trace_sinks;
+	uint64_t flush_time; // This is of the last tick with a flush, which comes with `make_room`.
 	// Gives an arena for the pointers of the next event that is passed on. What earlier events
 	// point to may be gone afterwards.
 	struct unspool_error *(*make_room)(struct transform_host *host, struct arena **arena);

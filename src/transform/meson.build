@@ -12,6 +12,7 @@ library_sources += files(
   'trace/selection.c',
   'trace/spread.c',
   'waits/held.c',
+  'waits/segments.c',
   'waits/switches.c',
   'waits/timed.c',
   'waits/trim.c',

@@ -9,7 +9,9 @@
 #include "base/sorted.h"
 
 #define DATE_FORMAT "%Y%m%dT%H%M%SZ"
-#define SLACK_SECONDS 2 // A name's time is rounded down, and a segment ends only at a tick.
+// A name's time is rounded down, a segment ends only at a tick, and the recorder may take a little
+// over a second to learn of a wait.
+#define SLACK_SECONDS 2
 
 struct segment_name segment_name(struct segment segment)
 {
@@ -56,6 +58,7 @@ struct unix_span segment_span(const struct segment_list *list, const struct segm
 	uint64_t end = segment->start + segment->seconds;
 	if (segment + 1 < list->at + list->count)
 		end = MAX(end, segment[1].start);
-	return (struct unix_span){ (segment->start - MIN(segment->start, 1)) * NS_PER_SECOND,
+	return (struct unix_span){ (segment->start - MIN(segment->start, SLACK_SECONDS)) *
+					   NS_PER_SECOND,
 				   (end + SLACK_SECONDS) * NS_PER_SECOND };
 }

@@ -22,6 +22,7 @@ struct folder_reader {
 	// The rest is of the segment that is being read.
 	struct input *segment; // This is NULL at the end.
 	struct text path;
+	uint64_t last_time;
 	bool is_growing, has_same_tracepoints;
 	VEC(uint32_t) event_types; // These are the folder's numbers.
 };
@@ -179,8 +180,10 @@ static bool translate(struct folder_reader *reader, struct event *event)
 {
 	struct sample *sample = &event->sample;
 	event->time = event->time ? folder_time(reader, event->time) : 0;
+	reader->last_time = MAX(reader->last_time, event->time);
 	if (event->kind != EVENT_SAMPLE)
-		return packed_word(WORDS_OF_EVENTS, event->kind) && event->kind != EVENT_COUNTER;
+		return packed_word(WORDS_OF_EVENTS, event->kind) && event->kind != EVENT_COUNTER &&
+		       event->kind != EVENT_TICK;
 	if (sample->event_type >= reader->event_types.count)
 		return false;
 	sample->event_type = reader->event_types.at[sample->event_type];
@@ -191,16 +194,25 @@ static bool translate(struct folder_reader *reader, struct event *event)
 	return true;
 }
 
+// Each segment ends with a tick, also one that its recorder did not finish.
+static struct unspool_error *end_segment(struct folder_reader *reader, struct event *event)
+{
+	event_start(event, EVENT_TICK);
+	event->time = reader->last_time;
+	reader->last_time = 0;
+	close_segment(reader);
+	return open_next(reader);
+}
+
 static struct unspool_error *next_event(struct input *input, struct arena *arena,
 					struct event *event)
 {
 	struct folder_reader *reader = input->reader;
 	while (reader->segment) {
 		TRY(input_next(reader->segment, arena, event));
-		if (event->kind == EVENT_END) {
-			close_segment(reader);
-			TRY(open_next(reader));
-		} else if (translate(reader, event)) {
+		if (event->kind == EVENT_END)
+			return end_segment(reader, event);
+		if (translate(reader, event)) {
 			TRY_ALLOC(adopt_event(&reader->adopted, event, arena));
 			return NULL;
 		}

@@ -32,11 +32,15 @@ struct unspool_error *waits_take_timed(struct waits *waits, struct watched_threa
 		thread->running_since += event->sample.weight;
 	else
 		thread->running_since = event->time;
+	// Flushes have counted only the part of the wait that was told of.
+	uint64_t counted_until = thread->counted_until;
+	if (event->time <= thread->open.start)
+		thread->counted_until = 0;
 	if (event->time)
 		TRY(waits_add(waits, thread, &event->sample, wait));
 	thread->last_waker = is_runnable ? NULL : wait.waker;
 	thread->came_at = MAX(thread->came_at, event->time);
-	thread->counted_until = 0;
+	thread->counted_until = event->time < counted_until ? counted_until : 0;
 	close_wait(thread);
 	return NULL;
 }

@@ -104,7 +104,8 @@ static bool may_have_waits(const struct transform_host *host)
 			return true;
 	vec_for_each(event_type, &host->input->event_types)
 		if (event_name_is_of_waits(event_type->name) ||
-		    (event_type->counts_switches && host->read->needs & NEED_WAITS))
+		    (event_type->counts_switches &&
+		     host->read->needs & (NEED_WAITS | NEED_PARTS_OF_WAITS)))
 			return true;
 	return false;
 }

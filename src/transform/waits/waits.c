@@ -231,6 +231,12 @@ static struct unspool_error *take_running(struct waits *waits, struct watched_th
 	return pass_sample(waits, event, WAIT_WALL, false, NULL);
 }
 
+static void uncount(struct event_type *event_type, const struct sample *sample)
+{
+	event_type->samples -= MIN(event_type->samples, sample_count(sample));
+	event_type->period -= MIN(event_type->period, sample->weight);
+}
+
 static struct unspool_error *take_sample(struct waits *waits, struct watched_thread *thread,
 					 struct event *event)
 {
@@ -256,13 +262,16 @@ static struct unspool_error *take_sample(struct waits *waits, struct watched_thr
 	if (is_timed) {
 		uint64_t since = timed_wait_open_since(waits, &event->sample);
 		// Only a recording that is being made needs to keep that a wait is going on.
-		if (since && !waits->input->origin.has_resolved_stacks) {
+		if (since && !waits->input->origin.has_resolved_stacks)
 			TRY(transform_pass(&waits->transform, event));
-		} else { // It counts as it is passed on.
-			event_type->samples -= MIN(event_type->samples, sample_count(&held.sample));
-			event_type->period -= MIN(event_type->period, held.sample.weight);
-		}
+		else // It counts as it is passed on.
+			uncount(event_type, &held.sample);
 		return waits_take_timed(waits, thread, &held, since);
+	}
+	if (is_switch && !held.sample.weight && waits->input->origin.has_resolved_stacks) {
+		uncount(event_type, &held.sample);
+		TRY(waits_take_carried(waits, thread, held.time));
+		return waits_take_switch_sample(waits, thread, &held);
 	}
 	TRY(transform_pass(&waits->transform, event));
 	if (is_perfs)
@@ -291,8 +300,7 @@ static struct unspool_error *start_afresh(struct waits *waits, struct watched_th
 	return NULL;
 }
 
-// Threads that are still off the CPU count up to now.
-static struct unspool_error *add_unfinished(struct waits *waits)
+struct unspool_error *waits_add_unfinished(struct waits *waits)
 {
 	vec_for_each(thread, &waits->threads) {
 		TRY(waits_give_up_stacks(waits, thread, UINT64_MAX));
@@ -335,7 +343,7 @@ static struct unspool_error *finish(struct waits *waits)
 {
 	struct input *input = waits->input;
 	TRY_ALLOC(waits->has_event_types || !waits->is_timed || add_event_types(waits));
-	TRY(add_unfinished(waits));
+	TRY(waits_add_unfinished(waits));
 	if (waits->event_types[WAIT_WALL] != NONE && waits->running_event_type != NONE) {
 		struct event_type *wall = &input->event_types.at[waits->event_types[WAIT_WALL]];
 		wall->modes = input->event_types.at[waits->running_event_type].modes;
@@ -357,16 +365,28 @@ static void note_time(struct waits *waits, const struct event *event)
 	waits->is_settled |= event->kind == EVENT_EXEC && event->time;
 }
 
+// A packed file has just one, at its end.
+static struct unspool_error *take_tick(struct waits *waits, struct event *event)
+{
+	unsigned needs = waits->transform.host->read->needs;
+	if (waits->input->origin.has_resolved_stacks)
+		TRY(waits_end_segment(waits));
+	else if (needs & NEED_FLUSH_AT_TICKS)
+		TRY(waits_add_unfinished(waits));
+	TRY(transform_pass(&waits->transform, event));
+	return needs & NEED_OPEN_WAITS ? waits_begin_segment(waits, event->time) : NULL;
+}
+
 static struct unspool_error *apply(struct transform *transform, struct event *event)
 {
 	struct waits *waits = container_of(transform, struct waits, transform);
 	enum event_kind kind = event->kind;
 	bool is_of_cpu = kind == EVENT_SAMPLE || kind == EVENT_SWITCH;
 	note_time(waits, event);
+	if (kind == EVENT_TICK)
+		return take_tick(waits, event);
 	if (kind == EVENT_END)
 		TRY(finish(waits));
-	else if (kind == EVENT_TICK && transform->host->read->needs & NEED_FLUSH_AT_TICKS)
-		TRY(add_unfinished(waits));
 	TRY_ALLOC(!is_of_cpu || waits->has_event_types || add_event_types(waits));
 	// Thread 0 is a CPU with nothing to do, on which an interrupt can still wake another.
 	if (kind == EVENT_SAMPLE && event->tid <= 0)
@@ -418,18 +438,20 @@ struct unspool_error *waits_new(const struct transform_host *host, struct transf
 			 waits.event_types[WAIT_BLOCKED] != NONE &&
 			 waits.event_types[WAIT_RUNNABLE] != NONE;
 	// The outputs of one read share its samples, and the others are to stay as they are alone.
-	bool is_offered = read->needs & NEED_WAITS && !read->has_mixed_needs &&
-			  !read->filter->events.count &&
+	bool is_offered = read->needs & (NEED_WAITS | NEED_PARTS_OF_WAITS | NEED_OPEN_WAITS) &&
+			  !read->has_mixed_needs && !read->filter->events.count &&
 			  (waits.is_timed || was_recorded_for_waits(input));
 	for (size_t i = 0; i < WAIT_EVENT_COUNT; i++) {
-		bool is_recorded = waits.is_timed && (i == WAIT_BLOCKED || i == WAIT_RUNNABLE);
+		bool is_part = i == WAIT_BLOCKED || i == WAIT_RUNNABLE;
+		bool is_recorded = waits.is_timed && is_part;
+		bool is_needed = read->needs & (NEED_WAITS | (is_part ? NEED_PARTS_OF_WAITS : 0));
 		bool is_named = read->filter->events.count &&
 				filter_takes_event_type(read->filter, event_names[i]);
 		// An input can have these events itself, as after `unspool pack --event off-cpu`.
 		if (waits.event_types[i] != NONE && !is_recorded)
 			return NULL;
 		waits.is_asked_for |= is_named;
-		waits.is_wanted[i] = is_recorded || is_named || is_offered;
+		waits.is_wanted[i] = is_recorded || is_named || (is_offered && is_needed);
 	}
 	if (!waits.is_asked_for && !waits.is_timed && !is_offered)
 		return NULL;

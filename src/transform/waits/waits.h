@@ -5,6 +5,7 @@
 //	switches.c	waits from context switch records, and the samples taken at those
 //	timed.c		waits that their recorder has timed
 //	wakers.c	who ended a wait
+//	segments.c	waits that go on from one segment into the next
 //	held.c		copies of samples
 //	trim.c		a second transform, which takes the scheduler's frames off their stacks
 #pragma once
@@ -84,6 +85,8 @@ struct unspool_error *waits_add(struct waits *waits, struct watched_thread *thre
 // The same for the open wait as far as `end`. The wait stays open.
 struct unspool_error *waits_add_open(struct waits *waits, struct watched_thread *thread,
 				     uint64_t end, int32_t cpu) MUST_CHECK;
+// Threads that are still off the CPU count up to now.
+struct unspool_error *waits_add_unfinished(struct waits *waits) MUST_CHECK;
 
 static inline void close_wait(struct watched_thread *thread)
 {
@@ -112,6 +115,15 @@ uint64_t timed_wait_open_since(const struct waits *waits, const struct sample *s
 // This is for the event of `perf record --off-cpu`.
 struct unspool_error *waits_take_perfs(struct waits *waits, struct watched_thread *thread,
 				       const struct event *event) MUST_CHECK;
+
+// segments.c
+
+// Follows a tick of a live recording that has been passed on, in case it has ended a segment.
+struct unspool_error *waits_begin_segment(struct waits *waits, uint64_t tick) MUST_CHECK;
+// These two are for reading. The second is for a switch's sample that the first has made.
+struct unspool_error *waits_end_segment(struct waits *waits) MUST_CHECK;
+struct unspool_error *waits_take_carried(struct waits *waits, struct watched_thread *thread,
+					 uint64_t time) MUST_CHECK;
 
 // wakers.c
 
