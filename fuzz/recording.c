@@ -6,8 +6,9 @@
 
 static struct unspool_error *write_something(struct unspool_recording *recording, size_t choice)
 {
-	static const char *const formats[] = { "folded",    "pprof", "firefox", "perfetto",
-					       "callgrind", "svg",   "html",	"jsonl" };
+	static const char *const formats[] = { "folded",   "pprof",	"firefox",
+					       "perfetto", "callgrind", "svg",
+					       "html",	   "jsonl",	"otlp" };
 	struct unspool_info_opts info = { sizeof info, UNSPOOL_OUTPUT_JSON };
 	struct unspool_report_opts report = { sizeof report,
 					      .sort = "tid,cpu,symbol_daddr,label:bytes" };

@@ -1,51 +1,25 @@
 """--push, against servers that the tests start on loopback."""
 
-import contextlib
+import collections
+import email.utils
 import gzip
-import http.server
 import json
+import os
 import signal
 import ssl
-import subprocess
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from support import recorder
+from support import consumers, recorder
 from support.command import folded, run
+from support.pprof import field, message
+from support.programs import tool
+from support.store import serving
 
 FOR_EVER = 600_000
 RECORD = ("record", "-e", "cpu-clock:u", "--every", 0.2, "-o", "out")
-
-
-class Store(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
-        server.asked.append((time.monotonic(), self.path, self.headers))
-        status, headers = server.answers.pop(0) if server.answers else server.otherwise
-        if status == 200:
-            server.taken.append(body)
-        self.send_response(status)
-        for name, value in {"Content-Length": 0, **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
-
-
-@contextlib.contextmanager
-def serving(tls=None):
-    with http.server.HTTPServer(("127.0.0.1", 0), Store) as server:
-        server.asked, server.answers, server.taken, server.otherwise = [], [], [], (200, {})
-        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/in?a=b"
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -61,8 +35,8 @@ def in_own_folder(tmp_path, monkeypatch):
     Path("a.folded").write_text("main;f 3\nmain;g 4\n")
 
 
-def export(url, **options):
-    return run("export", "-f", "jsonl", "--push", url, "a.folded", **options)
+def export(url, format="jsonl", **options):
+    return run("export", "-f", format, "--push", url, "a.folded", **options)
 
 
 def lines_in(store):
@@ -132,27 +106,145 @@ def test_credentials_are_sent_and_never_shown_or_inherited(store):
         export(store.url, env={"UNSPOOL_PUSH_HEADERS": "secret"}, status=2),
         export(store.url.replace("//", "//me:secret@"), status=2),
         export(store.url + "&password=secret", status=2),
+        export(store.url + "&Access_Token=secret", status=2),
     ]
     assert "PATH=" in results[0].stdout
     assert [each for each in results if "secret" in each.stdout + each.stderr] == []
 
 
-def test_an_unknown_certificate_gets_nothing():
-    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
-    command = ["openssl", "req", *options.split(), "-keyout", "key", "-out", "certificate"]
-    subprocess.run(command, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("certificate", "key")
+def test_the_recorder_shows_no_credentials_to_ps(store, chain):
     recorder.need_events()
-    with serving(tls) as store:
-        push = ("--push", store.url, "-f", "jsonl")
-        with recorder.start(*RECORD, *push, "sh", "-c", "while :; do :; done") as process:
+    env = os.environ | {"UNSPOOL_PUSH_HEADERS": "X-Key: s3cret"}
+    push = ("--push", store.url, "-f", "otlp")
+    with recorder.start(*RECORD, *push, chain, FOR_EVER, env=env) as process:
+        recorder.wait_until(lambda: store.taken)
+        shown = Path(f"/proc/{process.pid}/environ").read_bytes()
+    assert store.asked[0][2]["X-Key"] == "s3cret"
+    assert b"PATH=" in shown and b"s3cret" not in shown
+
+
+def test_a_reason_is_shown_unless_it_could_repeat_credentials(store):
+    store.otherwise = (401, {}, b"who is \x1bsecret?\nmore")
+    assert export(store.url, status=1).stderr.endswith("401 (who is \\x1bsecret?)\n")
+    env = {"UNSPOOL_PUSH_HEADERS": "X-Key: secret"}
+    assert export(store.url, env=env, status=1).stderr.endswith("answered 401\n")
+    store.otherwise = (400, {}, message(3, b"too old"))
+    assert export(store.url, "otlp", status=1).stderr.endswith("400 (too old)\n")
+
+
+def test_a_partial_success_is_told_and_not_retried(store):
+    store.answers = [(200, {}, field(1, message(count, b"so so"))) for count in (2, 0)]
+    assert "rejected 2 of the profiles (so so)" in export(store.url, "otlp", status=1).stderr
+    assert "with a warning (so so)" in export(store.url, "otlp").stderr
+    store.answers = [(200, {}, field(1, b"")), (200, {}, b"\n\xffnot protobuf")]
+    assert export(store.url, "otlp").stderr == export(store.url, "otlp").stderr == ""
+    assert len(store.asked) == 4
+
+
+@pytest.mark.parametrize("status", [None, 502, 504])
+def test_a_failure_on_the_way_is_retried(store, status):
+    store.answers = [(status, {})]
+    assert "cannot push for now" in export(store.url).stderr
+    assert len(store.asked) == 2 and len(lines_in(store).splitlines()) == 2
+
+
+def test_a_date_to_come_back_at_is_obeyed(store):
+    later = email.utils.formatdate(time.time() + 600, usegmt=True)
+    store.answers = [(503, {"Retry-After": later})]
+    assert "answered 503" in export(store.url, status=1).stderr and len(store.asked) == 1
+
+
+def write_many_stacks(count, width):
+    stacks = {f"app;main;{'f' * width}{i % 4000};g{i // 4000}": 1 + i % 7 for i in range(count)}
+    Path("a.folded").write_text("".join(f"{stack} {n}\n" for stack, n in stacks.items()))
+    return stacks
+
+
+@pytest.mark.parametrize("count, width", [(20_000, 1), (4000, 600)])
+def test_pprof_is_split_to_fit_pyroscope(store, count, width):
+    stacks = write_many_stacks(count, width)
+    export(store.url, "pprof")
+    parts = [Path(f"{number}.pb.gz") for number in range(len(store.taken))]
+    for path, body in zip(parts, store.taken):
+        path.write_bytes(body)
+        assert len(gzip.decompress(body)) < 10**6 and len(folded(path)) <= 16_000
+    assert 1 < len(parts) < 10 and folded(*parts) == stacks
+    assert f"of {sum(stacks.values())} total" in consumers.pprof(
+        parts[0], "-top", "-nodecount=1", "-sample_index=1", *parts[1:]
+    )
+
+
+def test_lines_are_split_and_a_refusal_says_what_was_taken(store):
+    write_many_stacks(5000, 2000)
+    export(store.url)
+    assert len(store.taken) == 3
+    assert lines_in(store) == run("export", "-f", "jsonl", "a.folded").stdout
+    store.answers = [(200, {}), (413, {})]
+    assert "413; earlier requests were taken: 1" in export(store.url, status=1).stderr
+
+
+def test_a_restart_goes_on_within_a_segment_and_every_event_arrives(store, chain):
+    recorder.need_events()
+    record = ("record", "-e", "cpu-clock:u", "-e", "page-faults:u", "--every", 600, "-o", "out")
+    record += ("--push", store.url, "-f", "pprof", chain, 100)
+    store.answers = [(200, {}), (503, {"Retry-After": 600})]
+    assert "segments 1 to 1 wait" in run(*record).stderr
+    run(*record)
+    arrived = collections.Counter()
+    for body in store.taken:
+        Path("part.pb.gz").write_bytes(body)
+        arrived += folded("part.pb.gz")
+    events = [folded("--event", event, "out") for event in ("cpu-clock", "page-faults")]
+    assert len(store.taken) == 4 and sum(arrived.values()) == sum(
+        sum(events[1:], events[0]).values()
+    )
+
+
+def test_segments_that_are_deleted_unsent_are_named_and_sampling_goes_on(store, chain):
+    recorder.need_events()
+    store.otherwise = (503, {"Retry-After": 1})
+    push = ("--keep", 1, "--push", store.url, "-f", "otlp")
+    with recorder.start(*RECORD, *push, chain, FOR_EVER) as process:
+        recorder.wait_until(lambda: store.asked)
+        newest = max(Path("out").glob("*.data")).name
+        recorder.wait_until(lambda: int(max(os.listdir("out"))[:8]) > int(newest[:8]) + 3)
+        store.otherwise = (200, {})
+        assert any("were deleted before they were pushed" in line for line in process.stderr)
+
+
+def certify(name, *options):
+    key = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+    files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    tool("openssl", "req", *key, *files, *options)
+
+
+def tls_for(name):
+    """A server's side of TLS under that name, as the authority in "ca.pem" attests."""
+    certify("ca")
+    certify("server", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", f"subjectAltName={name}")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("server.pem", "server.key")
+    return tls
+
+
+def test_a_verified_server_gets_the_samples():
+    with serving(tls_for("IP:127.0.0.1")) as store:
+        export(store.url, env={"SSL_CERT_FILE": "ca.pem"})
+    assert lines_in(store) == run("export", "-f", "jsonl", "a.folded").stdout
+
+
+@pytest.mark.parametrize("name, authority", [("IP:127.0.0.1", ""), ("DNS:other.test", "ca.pem")])
+def test_an_unknown_authority_or_another_name_gets_nothing(name, authority):
+    with serving(tls_for(name)) as store:
+        push = ("export", "--push", store.url, "-f", "jsonl", "a.folded")
+        with recorder.start(*push, env=os.environ | {"SSL_CERT_FILE": authority}) as process:
             assert any("certificate" in line for line in process.stderr)
         assert store.asked == []
 
 
 def test_wrong_usage_sends_and_runs_nothing(store):
     export("file:///a", status=2)
+    export(store.url + " c", status=2)
     run("export", "-f", "svg", "--push", store.url, "a.folded", status=2)
     run("export", "-f", "jsonl", "--push", store.url, "-o", "b", "a.folded", status=2)
     run("record", "--push", store.url, "-f", "jsonl", "touch", "ran", status=2)

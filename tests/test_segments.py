@@ -209,11 +209,60 @@ def test_recording_goes_on_when_there_is_room_again(chain):
     assert info["lost"] > 0 and f"{info['samples']} samples, {info['lost']} lost" in said
 
 
-def test_a_wait_goes_on_from_one_segment_to_the_next():
+def waited(*arguments, **options):
+    stacks = folded("--event", "off-cpu", *arguments, weight="period", **options)
+    return sum(weight for stack, weight in stacks.items() if "nanosleep" in stack)
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_each_segment_has_its_own_part_of_a_wait(sampler):
     recorder.need_events(kernel=True)
-    run("record", "--off-cpu", "--every", 0.2, "-o", "out", "sleep", 1)
-    waits = folded("--event", "off-cpu", "out", weight="period")
-    assert len(files()) >= 3 and 0.95e9 < max(waits.values()) < 10e9
+    record = ("record", *recorder.options_for(sampler), "--off-cpu", "--every", 0.2, "-o", "out")
+    began = time.time_ns()
+    run(*record, "sleep", 2)
+    whole, took = waited("out"), time.time_ns() - began
+    parts = [waited(path, may_be_empty=True, status=None) for path in files()]
+    assert 1.95e9 < whole < took and sum(parts) == whole
+    assert sum(part > 0 for part in parts) >= 3
+    blocked = [line["weight"] for line in lines("out") if line["event"] == "blocked"]
+    assert sum(blocked) == sum(folded("--event", "blocked", "out", weight="period").values())
+    run("pack", "out", "-o", "one.data")
+    assert waited("one.data") == whole
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_a_long_wait_is_in_any_range_but_not_in_the_gap_before_a_restart(sampler):
+    recorder.need_events(kernel=True)
+    with recorder.started("sleep", 600) as program:
+        record = ("record", *recorder.options_for(sampler), "--off-cpu", "--every", 0.2)
+        record += ("-o", "out", "-p", program.pid)
+        with recorder.start(*record) as process:
+            recorder.wait_until(lambda: len(files()) > 1 and waited("out", may_be_empty=True))
+            start, known = time.time_ns(), len(files())
+            recorder.wait_until(
+                lambda: len(files()) > known + 3 and time.time_ns() > start + 10**9
+            )
+            process.kill()
+            process.wait()
+        for path in files()[: known - 2]:
+            path.unlink()
+        before = waited("out")
+        last = files()[-1]
+        run(*record, "-d", 0.5)
+    span = ",".join(in_india(start + delay, "%FT%T.%N") for delay in (10**8, 3 * 10**8))
+    assert waited("--time", span, "out", env=INDIA) == 2 * 10**8
+    after = [waited(path, may_be_empty=True, status=None) for path in files() if path > last]
+    assert waited("out") == before + sum(after) > before
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["report", "info", "script", "doctor", "annotate leaf", "view -o a.html", "diff FOLDER"]
+    + [f"export -f {name} -o a" for name in "svg otlp firefox perfetto callgrind pmcstat".split()],
+)
+def test_every_reading_command_takes_the_folder(recorded, command):
+    words = [recorded.folder if word == "FOLDER" else word for word in command.split()]
+    assert run(*words, recorded.folder).stdout or Path(words[-1]).stat().st_size
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from support.perf_data import PerfData
 from support.programs import build
 
 
-FORMATS = "folded svg html pprof firefox perfetto callgrind pmcstat".split()
+FORMATS = "folded svg html pprof firefox perfetto callgrind pmcstat otlp".split()
 WRITERS = [["report"], ["script"], *(["export", "-f", name] for name in FORMATS)]
 
 

@@ -8,14 +8,18 @@
 struct unspool_push_opts {
 	size_t size;
 	const char *url;     /**< http or https, with no user or password. No message shows it. */
-	const char *format;  /**< "pprof" or "jsonl". */
+	const char *format;  /**< "otlp", "pprof" or "jsonl". */
 	const char *headers; /**< Lines of "Name: value", as for credentials; or NULL. */
-	/** For segments: hears of what was not sent, on the thread that sends. May be NULL. */
+	/** Hears of delays, and of segments that were not sent, on the thread that sends. May be
+	 * NULL. */
 	void (*warning)(void *context, const char *message);
 	void *context;
 };
 
-/** Sends what unspool_export() would write. A busy or absent server is tried for ten seconds. */
+/**
+ * Sends all events, in as many requests as a store's limits call for. A busy or absent server is
+ * tried for ten seconds. After an error, the requests before it stay sent.
+ */
 UNSPOOL_API struct unspool_error *unspool_push(struct unspool_recording *recording,
 					       const struct unspool_push_opts *opts);
 

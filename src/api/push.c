@@ -1,29 +1,31 @@
 #include "api/api.h"
-#include "base/clock.h"
 #include "sink/push/pusher.h"
 
-// `out` has to be empty.
-static struct unspool_error *export_to_memory(struct unspool_recording *recording,
-					      const char *format, struct text *out)
+// Takes over the sink.
+static struct unspool_error *read_into(struct unspool_recording *recording, struct sink *sink)
 {
-	struct unspool_export_opts options = { .size = sizeof options, .format = format };
-	FILE *memory = open_memstream(&out->at, &out->size);
-	TRY_ALLOC(memory);
-	struct unspool_error *error = unspool_export(recording, &options, memory);
-	bool is_whole = fclose(memory) == 0;
-	out->capacity = out->size;
-	out->size = recording->engine.has_samples ? out->size : 0;
-	return error || is_whole ? error : error_no_memory();
+	struct output *output;
+	struct unspool_error *error = output_new(NULL, &output);
+	if (error) {
+		sink_free(sink);
+		return error;
+	}
+	output->sink = sink;
+	return output_submit(recording, output, NULL);
 }
 
-static struct unspool_error *export_segment(const char *path, const char *format, struct text *out)
+static struct unspool_error *read_segment(const char *path, struct sink *sink)
 {
 	struct unspool_open_opts options = { .size = sizeof options,
 					     .flags = UNSPOOL_NO_DEBUGINFOD,
 					     .threads = 1 };
 	struct unspool_recording *recording;
-	TRY(unspool_open(path, &options, &recording));
-	struct unspool_error *error = export_to_memory(recording, format, out);
+	struct unspool_error *error = unspool_open(path, &options, &recording);
+	if (error) {
+		sink_free(sink);
+		return error;
+	}
+	error = read_into(recording, sink);
 	unspool_close(recording);
 	return error;
 }
@@ -31,15 +33,13 @@ static struct unspool_error *export_segment(const char *path, const char *format
 static struct unspool_error *push(struct unspool_recording *recording,
 				  const struct unspool_push_opts *options)
 {
-	CLEANUP(text_free) struct text export = { 0 };
 	CLEANUP(sender_free) struct sender sender = { 0 };
+	struct push_progress progress = { 0 };
+	struct sink *sink;
 	TRY(sender_init(&sender, options));
-	TRY(export_to_memory(recording, sender_format(&sender), &export));
-	// A large body may take longer than our patience, so that has a second for each 100 KiB
-	// too.
-	sender.deadline = time_by(CLOCK_MONOTONIC) + PUSH_PATIENCE +
-			  export.size / (100 * KIB) * NS_PER_SECOND;
-	return sender_send(&sender, &export);
+	sender.renews_deadline = true;
+	TRY(parts_sink_new(&sender, &progress, &sink));
+	return read_into(recording, sink);
 }
 
 struct unspool_error *unspool_push(struct unspool_recording *recording,
@@ -59,7 +59,7 @@ struct unspool_error *unspool_segments_push(struct unspool_segments *segments,
 	if (segments->pusher)
 		return error_new(UNSPOOL_ERROR_USAGE, "segments are pushed to one place");
 	struct unspool_error *error =
-		pusher_start(segments, &options, export_segment, &segments->pusher);
+		pusher_start(segments, &options, read_segment, &segments->pusher);
 	if (error) {
 		pusher_stop(segments->pusher);
 		segments->pusher = NULL;

@@ -24,7 +24,7 @@ static char *read_headers(const char *path)
 
 struct unspool_push_opts push_options(const struct arguments *arguments)
 {
-	const char *given = getenv(HEADERS), *path = getenv(HEADERS_FILE);
+	char *given = getenv(HEADERS), *path = getenv(HEADERS_FILE);
 	char *from_file = path && *path ? read_headers(path) : NULL;
 	struct unspool_push_opts options = {
 		.size = sizeof options,
@@ -35,6 +35,8 @@ struct unspool_push_opts push_options(const struct arguments *arguments)
 		.warning = print_warning,
 	};
 	free(from_file);
+	if (given) // `ps e` shows the environment where it first was, whatever is unset.
+		explicit_bzero(given, strlen(given));
 	unsetenv(HEADERS);
 	return options;
 }

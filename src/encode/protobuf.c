@@ -17,13 +17,18 @@ void protobuf_number(struct text *out, unsigned field, uint64_t value)
 	protobuf_varint(out, value);
 }
 
+void protobuf_fixed64(struct text *out, unsigned field, uint64_t value)
+{
+	value = htole64(value);
+	protobuf_varint(out, PROTOBUF_TAG(field, WIRE_64_BITS));
+	text_add(out, &value, sizeof value);
+}
+
 void protobuf_double(struct text *out, unsigned field, double value)
 {
 	uint64_t bits;
 	memcpy(&bits, &value, sizeof bits);
-	bits = htole64(bits);
-	protobuf_varint(out, PROTOBUF_TAG(field, WIRE_64_BITS));
-	text_add(out, &bits, sizeof bits);
+	protobuf_fixed64(out, field, bits);
 }
 
 void protobuf_bytes(struct text *out, unsigned field, const void *data, size_t size)

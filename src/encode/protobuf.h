@@ -27,6 +27,7 @@ void protobuf_varint(struct text *out, uint64_t value);
 
 // For bool, enum, and the int and uint types.
 void protobuf_number(struct text *out, unsigned field, uint64_t value);
+void protobuf_fixed64(struct text *out, unsigned field, uint64_t value);
 void protobuf_double(struct text *out, unsigned field, double value);
 void protobuf_bytes(struct text *out, unsigned field, const void *data, size_t size);
 // Untrusted text, made printable, which also makes it the UTF-8 that a string field has to be.

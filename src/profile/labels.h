@@ -27,6 +27,16 @@ static inline const struct profile_label *label_list_find(struct label_list labe
 	return NULL;
 }
 
+// The first value of that key, or NULL.
+static inline const char *profile_label_value(const struct profile *profile,
+					      struct label_list labels, const char *key)
+{
+	for (size_t i = 0; i < labels.count; i++)
+		if (same_string(profile_string(profile, labels.at[i].key), key))
+			return profile_string(profile, labels.at[i].value);
+	return NULL;
+}
+
 // A key may have several values, which are shown as one with commas between them.
 static inline void profile_add_label_value(const struct profile *profile, struct label_list labels,
 					   uint32_t key, struct text *out)

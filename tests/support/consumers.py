@@ -17,13 +17,17 @@ from support.browser import PATIENCE, Browser, find_chromium
 from support.command import ROOT
 from support.programs import need, tool
 
-PACKAGES = ROOT / "build/consumers/node_modules"
+CONSUMERS = ROOT / "build/consumers"
+
+
+def installed(path):
+    if not (CONSUMERS / path).exists():
+        pytest.skip(f"{path} is not installed; scripts/setup-consumers does that")
+    return CONSUMERS / path
 
 
 def package(path):
-    if not (PACKAGES / path).exists():
-        pytest.skip(f"{path} is not installed; scripts/setup-consumers does that")
-    return PACKAGES / path
+    return installed(f"node_modules/{path}")
 
 
 def _outcome(*command, **options):

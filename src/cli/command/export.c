@@ -43,7 +43,7 @@ static int run(const struct arguments *arguments)
 	if (argument(arguments, "push"))
 		return push_export(arguments);
 	const char *format = format_of(arguments), *path = argument(arguments, "output");
-	if (is_one_of(format, "pprof perfetto"))
+	if (is_one_of(format, "pprof otlp perfetto"))
 		refuse_terminal(arguments, path, format);
 	if (is_one_of(format, "folded perfetto pmcstat jsonl"))
 		warn_if_given(arguments, "title", format);
@@ -52,9 +52,9 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
-	  "folded svg html pprof firefox perfetto callgrind pmcstat jsonl" },
+	  "folded svg html pprof firefox perfetto callgrind pmcstat jsonl otlp" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
-	{ "push", 0, "URL", "POST pprof or jsonl there, in the place of -o" },
+	{ "push", 0, "URL", "POST otlp, pprof or jsonl there, in the place of -o" },
 	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };
@@ -74,7 +74,8 @@ const struct command export_command = {
 		       "  perfetto   .pftrace   a timeline for Perfetto\n"
 		       "  callgrind  .callgrind for KCachegrind and callgrind_annotate\n"
 		       "  pmcstat    .graph     a call graph, as FreeBSD's pmcstat -G writes it\n"
-		       "  jsonl      .jsonl     a line of JSON for each sample\n",
+		       "  jsonl      .jsonl     a line of JSON for each sample\n"
+		       "  otlp       .otlp      a request of OpenTelemetry's profiles protocol\n",
 	.examples = "unspool export -f folded perf.data\n"
 		    "unspool export --user -o app.folded\n",
 	.options = options,

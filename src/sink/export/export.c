@@ -7,7 +7,7 @@
 // Where endings overlap, the longer comes first.
 static const struct export_format *const formats[] = {
 	&folded_export,	  &svg_export,	     &html_export,    &pprof_export, &firefox_export,
-	&perfetto_export, &callgrind_export, &pmcstat_export, &jsonl_export,
+	&perfetto_export, &callgrind_export, &pmcstat_export, &jsonl_export, &otlp_export,
 };
 
 static bool has_ending(const char *path, const char *ending)

@@ -5,6 +5,7 @@
 
 #include "model/sink.h"
 #include "profile/observed.h"
+#include "sink/export/message.h"
 
 // Where an export goes, and how.
 struct export
@@ -26,10 +27,13 @@ struct export_format {
 	// If this is set and there is a hardware trace, it is written in the place of the profile.
 	struct unspool_error *(*write_trace)(const struct read *read, struct trace *trace,
 					     struct text *out);
+	// A format that stores take has this beside `write`, unless it streams.
+	message_encoder *encode;
 };
 
 extern const struct export_format folded_export, svg_export, html_export, pprof_export,
-	firefox_export, perfetto_export, callgrind_export, pmcstat_export, jsonl_export;
+	firefox_export, perfetto_export, callgrind_export, pmcstat_export, jsonl_export,
+	otlp_export;
 
 struct unspool_error *export_sink_new(const struct unspool_export_opts *options, struct text *out,
 				      struct sink **sink) MUST_CHECK;

@@ -74,6 +74,7 @@ static struct unspool_error *write_line(const struct profile *profile,
 const struct export_format jsonl_export = {
 	.name = "jsonl",
 	.endings = { ".jsonl", ".ndjson" },
-	.needs = NEED_THREADS | NEED_LABELS | NEED_NAMED_SAMPLES | NEED_NO_PROGRESS,
+	.needs = NEED_THREADS | NEED_LABELS | NEED_NAMED_SAMPLES | NEED_NO_PROGRESS |
+		 NEED_PARTS_OF_WAITS,
 	.write_sample = write_line,
 };

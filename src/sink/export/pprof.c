@@ -1,20 +1,14 @@
 // pprof's profile.proto, in gzip. A frame is a Location, and its inlined calls are that one's
 // Lines.
-#include <ctype.h>
-
 #include "encode/gzip.h"
 #include "encode/protobuf.h"
-#include "encode/terminal.h"
 #include "profile/labels.h"
 #include "sink/code.h"
 #include "sink/export/export.h"
-#include "sink/trust.h"
 #include "source/pprof/layout.h"
 
 // Stacks repeat each other so much that higher levels gain little, and take several times as long.
 #define GZIP_LEVEL 1
-// Each sample spells out its whole stack, so a small recording can ask for any size.
-#define MAX_MESSAGE_SIZE GIB
 // Processes map a relocatable file at different addresses, so it gets a made-up range of this size.
 #define FILE_RANGE (UINT64_C(1) << 32)
 
@@ -31,8 +25,8 @@ struct module_range {
 
 struct pprof {
 	const struct profile *profile;
-	uint32_t event_type;
-	struct text message;
+	const struct message_part *part;
+	struct text *message;
 	struct strings strings;
 	bool *is_used;		       // by frame
 	struct module_range *mappings; // by module
@@ -45,7 +39,6 @@ static void pprof_free(struct pprof *pprof)
 {
 	for (size_t i = 0; pprof->labels && i < pprof->profile->tasks.count; i++)
 		text_free(&pprof->labels[i]);
-	text_free(&pprof->message);
 	strings_free(&pprof->strings);
 	vec_free(&pprof->functions);
 	table_free(&pprof->function_table);
@@ -62,76 +55,31 @@ static void add_string_field(struct pprof *pprof, struct text *to, unsigned fiel
 
 static void add_type(struct pprof *pprof, unsigned field, const char *name, const char *unit)
 {
-	size_t type = protobuf_open(&pprof->message, field);
-	add_string_field(pprof, &pprof->message, TYPE_NAME, name);
-	add_string_field(pprof, &pprof->message, TYPE_UNIT, unit);
-	protobuf_close(&pprof->message, type);
+	size_t type = protobuf_open(pprof->message, field);
+	add_string_field(pprof, pprof->message, TYPE_NAME, name);
+	add_string_field(pprof, pprof->message, TYPE_UNIT, unit);
+	protobuf_close(pprof->message, type);
 }
 
-// Pyroscope and Parca know CPU time as "cpu", and join type names with colons.
-static const char *weight_type(const struct profile_event_type *event_type, struct text *name)
+static void add_description(struct pprof *pprof)
 {
-	if (event_type->unit == UNIT_NANOSECONDS && (starts_with(event_type->name, "cpu-clock") ||
-						     starts_with(event_type->name, "task-clock")))
-		return "cpu";
-	for (const char *at = event_type->name; *at; at++)
-		text_add_char(name, isascii(*at) && isalnum(*at) ? *at : '_');
-	return name->size && text_string(name) && !same_string(name->at, "samples") ? name->at
-										    : "weight";
-}
-
-// 0 unless all sources tell the time of day, and their times are on one clock.
-static uint64_t time_of_first_sample(const struct profile *profile)
-{
-	uint64_t first = clock_unix_time(&profile->sources.at->clock, profile->first_time);
-	vec_for_each(source, &profile->sources) {
-		uint64_t time = clock_unix_time(&source->clock, profile->first_time);
-		if (MAX(time, first) - MIN(time, first) > NS_PER_SECOND)
-			return 0;
-	}
-	return first;
-}
-
-// Profiles of sums say what they cover. As when pprof merges them, their durations add up.
-static void add_times(struct pprof *pprof)
-{
-	const struct profile *profile = pprof->profile;
-	uint64_t start = UINT64_MAX, duration = profile->last_time - profile->first_time;
-	vec_for_each(source, &profile->sources) {
-		start = MIN(start, clock_unix_time(&source->clock, 0));
-		duration = saturating_add(duration, source->clock.duration);
-	}
-	start = profile->first_time ? time_of_first_sample(profile) : start;
-	if (start && start <= INT64_MAX)
-		protobuf_number(&pprof->message, PROFILE_TIME, start);
-	protobuf_number(&pprof->message, PROFILE_DURATION, MIN(duration, INT64_MAX));
-}
-
-static void add_description(struct pprof *pprof, const char *title)
-{
-	const struct profile *profile = pprof->profile;
-	const struct profile_event_type *event_type =
-		pprof->event_type == NONE ? &(struct profile_event_type){ .name = "" }
-					  : &profile->event_types.at[pprof->event_type];
-	CLEANUP(text_free) struct text scratch = { 0 };
-	const char *type = weight_type(event_type, &scratch), *unit = unit_name(event_type->unit);
-	// pprof has only integers, so the unit says what one stands for.
-	char scaled_unit[16];
-	snprintf(scaled_unit, sizeof scaled_unit, "1e%d", event_type->exponent);
-	unit = event_type->exponent ? scaled_unit : unit;
-	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", event_type->exponent ? unit : "count");
-	add_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
-	add_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
-	if (event_type->samples && !event_type->has_no_counts)
-		protobuf_number(&pprof->message, PROFILE_PERIOD,
-				event_type->weight / event_type->samples);
-	add_times(pprof);
-	if (title)
-		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, title);
-	CLEANUP(text_free) struct text limits = { 0 };
-	add_trust_summary(&limits, profile, event_type);
-	if (limits.size && text_string(&limits))
-		add_string_field(pprof, &pprof->message, PROFILE_COMMENT, limits.at + strlen("; "));
+	const struct message_part *part = pprof->part;
+	struct text *out = pprof->message;
+	CLEANUP(heading_free) struct heading heading;
+	if (!heading_init(&heading, pprof->profile, part->event_type, part->delay))
+		return;
+	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", heading.count_unit);
+	add_type(pprof, PROFILE_SAMPLE_TYPE, heading.type.at, heading.unit);
+	add_type(pprof, PROFILE_PERIOD_TYPE, heading.type.at, heading.unit);
+	if (heading.period)
+		protobuf_number(out, PROFILE_PERIOD, heading.period);
+	if (heading.time)
+		protobuf_number(out, PROFILE_TIME, heading.time);
+	protobuf_number(out, PROFILE_DURATION, heading.duration);
+	if (part->title)
+		add_string_field(pprof, out, PROFILE_COMMENT, part->title);
+	if (heading.limits.size)
+		add_string_field(pprof, out, PROFILE_COMMENT, heading.limits.at);
 }
 
 static void add_label(struct pprof *pprof, struct text *to, const char *key, unsigned field,
@@ -150,8 +98,6 @@ static const struct text *labels_of(struct pprof *pprof, uint32_t index)
 	struct text *labels = &pprof->labels[index];
 	if (labels->size)
 		return labels;
-	add_label(pprof, labels, "process", LABEL_STRING,
-		  strings_add(&pprof->strings, profile_string(profile, task->process_name)));
 	add_label(pprof, labels, "thread", LABEL_STRING,
 		  strings_add(&pprof->strings, profile_string(profile, task->thread_name)));
 	if (task->pid >= 0)
@@ -165,7 +111,7 @@ static void add_own_label(struct pprof *pprof, const struct profile_label *label
 {
 	const struct profile *profile = pprof->profile;
 	const char *value = profile_string(profile, label->value);
-	struct text *out = &pprof->message;
+	struct text *out = pprof->message;
 	size_t start = protobuf_open(out, SAMPLE_LABEL);
 	add_string_field(pprof, out, LABEL_KEY, profile_string(profile, label->key));
 	if (label->unit == NONE) {
@@ -181,12 +127,10 @@ static void add_sample(struct pprof *pprof, const struct aggregate *aggregate)
 {
 	const struct profile *profile = pprof->profile;
 	const struct stack_node *nodes = profile->stacks.nodes.at;
-	struct text *out = &pprof->message;
+	struct text *out = pprof->message;
 	size_t sample = protobuf_open(out, PROFILE_SAMPLE);
 	size_t locations = protobuf_open(out, SAMPLE_LOCATIONS);
-	for (uint32_t at = aggregate->key.stack; at != NONE; at = nodes[at].parent) {
-		if (nodes[at].parent == NONE && !profile_names_of(profile, at).count)
-			break;
+	for (uint32_t at = aggregate->key.stack; !is_bare_end(profile, at); at = nodes[at].parent) {
 		pprof->is_used[nodes[at].frame] = true;
 		protobuf_varint(out, nodes[at].frame + 1);
 	}
@@ -195,10 +139,14 @@ static void add_sample(struct pprof *pprof, const struct aggregate *aggregate)
 	protobuf_varint(out, MIN(aggregate->samples, INT64_MAX));
 	protobuf_varint(out, MIN(aggregate->weight, INT64_MAX));
 	protobuf_close(out, values);
+	struct label_list own = profile_labels(profile, aggregate->key.labels);
+	uint32_t process = profile->tasks.at[aggregate->key.task].process_name;
+	if (!profile_label_value(profile, own, "process"))
+		add_label(pprof, out, "process", LABEL_STRING,
+			  strings_add(&pprof->strings, profile_string(profile, process)));
 	const struct text *labels = labels_of(pprof, aggregate->key.task);
 	if (labels->size)
 		text_add(out, labels->at, labels->size);
-	struct label_list own = profile_labels(profile, aggregate->key.labels);
 	for (size_t i = 0; i < own.count; i++)
 		add_own_label(pprof, &own.at[i]);
 	protobuf_close(out, sample);
@@ -239,7 +187,7 @@ static uint64_t base_of(struct module *module, const struct module_range *mappin
 static void add_mapping(struct pprof *pprof, struct module *module)
 {
 	const struct module_range *mapping = &pprof->mappings[module->id];
-	struct text *out = &pprof->message;
+	struct text *out = pprof->message;
 	uint64_t base = base_of(module, mapping);
 	size_t start = protobuf_open(out, PROFILE_MAPPING);
 	protobuf_number(out, MAPPING_ID, mapping->id);
@@ -297,7 +245,7 @@ static void add_location(struct pprof *pprof, uint32_t frame)
 	struct module *module = module_of_frame(profile, frame);
 	const struct module_range *mapping = &pprof->mappings[module->id];
 	struct frame_names names = profile->names.frames.at[frame];
-	struct text *out = &pprof->message;
+	struct text *out = pprof->message;
 	size_t start = protobuf_open(out, PROFILE_LOCATION);
 	protobuf_number(out, LOCATION_ID, frame + 1);
 	if (mapping->id) {
@@ -322,7 +270,7 @@ static void add_function(struct pprof *pprof, size_t index)
 	struct function_in_file key = pprof->functions.at[index];
 	const char *name = function_name(names, key.function);
 	const char *symbol = names->functions.at[key.function].symbol;
-	struct text *out = &pprof->message;
+	struct text *out = pprof->message;
 	size_t start = protobuf_open(out, PROFILE_FUNCTION);
 	protobuf_number(out, FUNCTION_ID, index + 1);
 	add_string_field(pprof, out, FUNCTION_NAME, name);
@@ -333,47 +281,54 @@ static void add_function(struct pprof *pprof, size_t index)
 	protobuf_close(out, start);
 }
 
-static struct unspool_error *make_message(struct pprof *pprof, const char *title)
+static void add_tables(struct pprof *pprof)
 {
-	const struct profile *profile = pprof->profile;
-	add_description(pprof, title);
-	vec_for_each(aggregate, &profile->aggregates) {
-		if (aggregate->key.event_type == pprof->event_type)
-			add_sample(pprof, aggregate);
-		if (pprof->message.size > MAX_MESSAGE_SIZE)
-			return error_new(UNSPOOL_ERROR_UNSUPPORTED,
-					 "%s: its stacks are too large for pprof; choose fewer "
-					 "with a filter",
-					 profile->sources.at->name);
-	}
 	measure_mappings(pprof);
 	add_mappings(pprof);
-	for (uint32_t frame = 0; frame < profile->stacks.frames.count; frame++)
+	for (uint32_t frame = 0; frame < pprof->profile->stacks.frames.count; frame++)
 		if (pprof->is_used[frame])
 			add_location(pprof, frame);
 	for (size_t i = 0; i < pprof->functions.count; i++)
 		add_function(pprof, i);
 	vec_for_each(string, &pprof->strings.all)
-		protobuf_string(&pprof->message, PROFILE_STRING, *string);
-	return NULL;
+		protobuf_string(pprof->message, PROFILE_STRING, *string);
 }
 
-static struct unspool_error *write_pprof(const struct profile *profile, const struct export *export)
+static bool encode_pprof(const struct profile *profile, const struct message_part *part,
+			 struct text *message)
 {
 	CLEANUP(pprof_free)
 	struct pprof pprof = {
-		.profile = profile,
-		.event_type = profile_only_event_type(profile, export->notifier),
+		profile,
+		part,
+		message,
 		.is_used = NEW_ARRAY(bool, profile->stacks.frames.count),
 		.mappings = NEW_ARRAY(struct module_range, profile->modules->all.count),
 		.labels = NEW_ARRAY(struct text, profile->tasks.count),
 	};
 	// The first string has to be the empty one.
-	TRY_ALLOC(pprof.is_used && pprof.mappings && pprof.labels &&
-		  strings_add(&pprof.strings, "") == 0);
-	TRY(make_message(&pprof, export->options.title));
-	TRY_ALLOC(!memory_failure());
-	return add_gzipped(export->out, &pprof.message, GZIP_LEVEL);
+	if (!pprof.is_used || !pprof.mappings || !pprof.labels ||
+	    strings_add(&pprof.strings, "") != 0)
+		return false;
+	add_description(&pprof);
+	for (size_t i = part->first; i < part->end; i++) {
+		if (profile->aggregates.at[i].key.event_type == part->event_type)
+			add_sample(&pprof, &profile->aggregates.at[i]);
+		if (message->size > part->max_size)
+			return false;
+	}
+	add_tables(&pprof);
+	return message->size <= part->max_size;
+}
+
+static struct unspool_error *write_pprof(const struct profile *profile, const struct export *export)
+{
+	CLEANUP(text_free) struct text message = { 0 };
+	struct message_part part = { .event_type =
+					     profile_only_event_type(profile, export->notifier),
+				     .title = export->options.title };
+	TRY(encode_whole(encode_pprof, profile, part, &message));
+	return add_gzipped(export->out, &message, GZIP_LEVEL);
 }
 
 const struct export_format pprof_export = {
@@ -381,4 +336,5 @@ const struct export_format pprof_export = {
 	.endings = { ".pprof", ".pb.gz", ".pprof.gz" },
 	.needs = NEED_THREADS | NEED_LINES | NEED_LABELS,
 	.write = write_pprof,
+	.encode = encode_pprof,
 };

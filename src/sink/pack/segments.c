@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "sink/pack/sync.h"
 #include "sink/pack/writer.h"
 
 struct segments_sink {
@@ -22,6 +23,7 @@ struct segments_sink {
 	size_t clock_steps;
 	uint64_t unwritten; // So many samples were lost since the last segment that says so.
 	bool is_failing, has_failed_to_trim;
+	struct syncer syncer;
 
 	// These are of the present segment. Its first event makes the file.
 	struct segment segment;
@@ -206,6 +208,15 @@ static bool note_earlier(struct segments_sink *segments)
 	return true;
 }
 
+static void finish_syncing(struct segments_sink *segments)
+{
+	int failure = syncer_finish(&segments->syncer);
+	if (failure)
+		notify_warning(segments->sink.read->notifier,
+			       "%s: a segment may not have reached the disk: %s",
+			       segments->folder->path, strerror(failure));
+}
+
 static struct unspool_error *flush(struct sink *sink, const struct profile *profile, bool is_last)
 {
 	struct segments_sink *segments = segments_of(sink);
@@ -215,6 +226,8 @@ static struct unspool_error *flush(struct sink *sink, const struct profile *prof
 		note_sound(segments);
 		segments->total->samples += segments->result.samples;
 		segments->total->bytes += segments->result.bytes;
+		finish_syncing(segments);
+		TRY(syncer_start(&segments->syncer, fileno(segments->file), segments->folder->fd));
 		close_segment(segments);
 		TRY_ALLOC(note_earlier(segments));
 		trim(segments);
@@ -223,6 +236,8 @@ static struct unspool_error *flush(struct sink *sink, const struct profile *prof
 	sink->needs &= ~NEED_FLUSH_AT_TICKS;
 	segments->is_abandoned = false;
 	segments->start = profile->flush_time;
+	if (is_last)
+		finish_syncing(segments);
 	if (!is_last || !segments->is_failing)
 		return NULL;
 	return error_new(UNSPOOL_ERROR_SYSTEM, "%s: the last %" PRIu64 " samples were not written",
@@ -250,6 +265,7 @@ static void release(struct sink *sink)
 {
 	struct segments_sink *segments = segments_of(sink);
 	close_segment(segments);
+	syncer_free(&segments->syncer);
 	vec_free(&segments->kernel_maps);
 	vec_free(&segments->earlier.throttling);
 	arena_free(&segments->arena);
@@ -259,8 +275,9 @@ struct unspool_error *segments_sink_new(struct unspool_segments *folder,
 					struct unspool_pack_result *result, struct sink **sink)
 {
 	struct segments_sink segments = {
-		{ NEEDS_OF_PACKING | NEED_THREADS, .start = start, .sample = take_sample,
-		  .event = take_event, .forget = forget, .flush = flush, .release = release },
+		{ NEEDS_OF_PACKING | NEED_THREADS | NEED_OPEN_WAITS, .start = start,
+		  .sample = take_sample, .event = take_event, .forget = forget, .flush = flush,
+		  .release = release },
 		folder,
 		result,
 	};

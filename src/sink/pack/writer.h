@@ -10,7 +10,7 @@
 //	file.c		the two compressed streams, and the header around them
 //	features.c	the sections that perf itself defines
 //	segments.c	one writer after another, for a recorder that never stops
-//	folder.c	the files of those segments
+//	folder.c	the files of those segments; sync.c puts them on the disk
 //
 // Encoders add to buffers whose failure sticks. It is noticed when the buffers are written.
 #pragma once

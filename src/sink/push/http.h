@@ -1,4 +1,5 @@
 // One POST request at a time, by libcurl. TLS is verified, and redirects are not followed.
+// $SSL_CERT_FILE names other authorities than the system's.
 #pragma once
 
 #include <stdatomic.h>
@@ -11,6 +12,7 @@ struct http_answer {
 	long status;	      // This is 0 if none came.
 	uint64_t retry_after; // The server asked for so many seconds of peace, or 0.
 	const char *failure;  // Without a status, this says why. It has no part of the request.
+	struct bytes body;    // This is its start, and holds until the next request.
 };
 
 // `headers` are lines of "Name: value". Free the client even after a failure.

@@ -11,35 +11,62 @@
 #include "base/clock.h"
 
 #define NAP_MILLISECONDS 200
-#define MARK_SIZE 21 // It never changes, so that writing it takes no room on a full disk.
+// The mark has the last segment that is done with, and how many parts of the next one are, in which
+// format. Its size never changes, so that writing it takes no room on a full disk.
+#define MARK_FORMAT "%020" PRIu64 " %020" PRIu64 " %-7s\n"
+#define MARK_SIZE 50
 
 struct pusher {
 	const struct unspool_segments *folder;
-	segment_exporter *exporter;
+	segment_reader *read;
 	struct sender sender;
 	int mark;
 	uint64_t done; // This is the number of the last segment that was sent or given up on.
+	struct push_progress next;
 	pthread_t thread;
 	bool is_running;
 };
 
-static int note_done(struct pusher *pusher, uint64_t number)
+// A power cut must not bring back an older mark, or a store would count samples twice.
+static int write_mark(const struct pusher *pusher)
 {
 	char mark[MARK_SIZE + 1];
-	snprintf(mark, sizeof mark, "%020" PRIu64 "\n", pusher->done = number);
-	return pwrite(pusher->mark, mark, MARK_SIZE, 0) < 0 ? errno : 0;
+	snprintf(mark, sizeof mark, MARK_FORMAT, pusher->done, pusher->next.parts,
+		 sender_format(&pusher->sender)->name);
+	return pwrite(pusher->mark, mark, MARK_SIZE, 0) < 0 || fdatasync(pusher->mark) ? errno : 0;
+}
+
+static void note_part(struct push_progress *progress)
+{
+	write_mark(container_of(progress, struct pusher, next));
+}
+
+static void note_done(struct pusher *pusher, uint64_t number)
+{
+	pusher->done = number;
+	pusher->next.parts = 0;
+	write_mark(pusher);
 }
 
 // A folder that was never pushed has nothing that waits: its segments were not meant to be sent.
+static void parse_mark(struct pusher *pusher, char *mark)
+{
+	uint64_t newest = pusher->folder->finished;
+	uint64_t done = *mark ? strtoull(mark, &mark, 10) : newest;
+	uint64_t parts = strtoull(mark, &mark, 10);
+	pusher->done = MIN(done, newest);
+	if (done < newest && strstr(mark, sender_format(&pusher->sender)->name))
+		pusher->next.parts = parts;
+}
+
 static struct unspool_error *open_mark(struct pusher *pusher)
 {
 	char mark[MARK_SIZE + 1] = "";
-	uint64_t newest = pusher->folder->finished;
 	pusher->mark = openat(pusher->folder->fd, ".pushed",
 			      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
-	ssize_t size = pusher->mark < 0 ? -1 : pread(pusher->mark, mark, MARK_SIZE, 0);
-	uint64_t done = size == MARK_SIZE ? strtoull(mark, NULL, 10) : newest;
-	int failure = size < 0 ? errno : note_done(pusher, MIN(done, newest));
+	int failure = pusher->mark < 0 || pread(pusher->mark, mark, MARK_SIZE, 0) < 0 ? errno : 0;
+	parse_mark(pusher, mark);
+	failure = failure ?: write_mark(pusher);
 	return failure ? error_system(failure, "cannot write %s/.pushed", pusher->folder->path)
 		       : NULL;
 }
@@ -48,9 +75,9 @@ static struct unspool_error *open_mark(struct pusher *pusher)
 static bool send_segment(struct pusher *pusher, const char *path)
 {
 	struct sender *sender = &pusher->sender;
-	CLEANUP(text_free) struct text export = { 0 };
-	struct unspool_error *error = pusher->exporter(path, sender_format(sender), &export)
-					      ?: sender_send(sender, &export);
+	struct sink *sink;
+	struct unspool_error *error =
+		parts_sink_new(sender, &pusher->next, &sink) ?: pusher->read(path, sink);
 	if (error && !sender->has_run_out)
 		notify_warning(&sender->notifier, "%s is not pushed, now or later: %s", path,
 			       unspool_error_message(error));
@@ -112,14 +139,13 @@ static void *pusher_main(void *argument)
 }
 
 struct unspool_error *pusher_start(const struct unspool_segments *folder,
-				   const struct unspool_push_opts *options,
-				   segment_exporter *exporter, struct pusher **out)
+				   const struct unspool_push_opts *options, segment_reader *read,
+				   struct pusher **out)
 {
 	struct pusher *pusher = *out = NEW(struct pusher);
 	TRY_ALLOC(pusher);
-	*pusher = (struct pusher){ folder, exporter, .mark = -1 };
+	*pusher = (struct pusher){ folder, read, .mark = -1, .next.note = note_part };
 	TRY(sender_init(&pusher->sender, options));
-	pusher->sender.notifier = (struct notifier){ options->warning, NULL, options->context };
 	TRY(open_mark(pusher));
 	sigset_t blocked, previous; // The program's signal handlers belong on its own threads.
 	sigfillset(&blocked);

@@ -1,0 +1,90 @@
+// The field numbers of OTLP's profiles, by message. Those of a sample differ before version 1.10.
+#pragma once
+
+enum {
+	REQUEST_RESOURCES = 1,
+	REQUEST_DICTIONARY = 2,
+};
+enum {
+	RESPONSE_PARTIAL_SUCCESS = 1,
+	PARTIAL_SUCCESS_REJECTED = 1,
+	PARTIAL_SUCCESS_MESSAGE = 2,
+	STATUS_MESSAGE = 2, // A refusal comes as a google.rpc.Status.
+};
+enum {
+	RESOURCE_ITSELF = 1,
+	RESOURCE_SCOPES = 2,
+	RESOURCE_ATTRIBUTES = 1, // This is within the resource itself.
+};
+enum {
+	SCOPE_ITSELF = 1,
+	SCOPE_PROFILES = 2,
+	SCOPE_NAME = 1, // These two are within the scope itself.
+	SCOPE_VERSION = 2,
+};
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLES = 2,
+	PROFILE_TIME = 3,
+	PROFILE_DURATION = 4,
+	PROFILE_PERIOD_TYPE = 5,
+	PROFILE_PERIOD = 6,
+	PROFILE_ATTRIBUTES = 11,
+};
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2,
+};
+enum {
+	SAMPLE_STACK = 1,
+	SAMPLE_ATTRIBUTES = 2,
+	SAMPLE_VALUES = 4,
+};
+enum {
+	DICTIONARY_MAPPINGS = 1,
+	DICTIONARY_LOCATIONS = 2,
+	DICTIONARY_FUNCTIONS = 3,
+	DICTIONARY_LINKS = 4,
+	DICTIONARY_STRINGS = 5,
+	DICTIONARY_ATTRIBUTES = 6,
+	DICTIONARY_STACKS = 7,
+};
+enum {
+	MAPPING_LIMIT = 2,
+	MAPPING_FILE = 4,
+	MAPPING_ATTRIBUTES = 5,
+};
+enum {
+	LOCATION_MAPPING = 1,
+	LOCATION_ADDRESS = 2,
+	LOCATION_LINES = 3,
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
+};
+enum {
+	FUNCTION_NAME = 1,
+	FUNCTION_SYMBOL = 2,
+	FUNCTION_FILE = 3,
+};
+enum {
+	LINK_TRACE = 1,
+	LINK_SPAN = 2,
+};
+enum {
+	STACK_LOCATIONS = 1,
+};
+enum {
+	ATTRIBUTE_KEY = 1,
+	ATTRIBUTE_VALUE = 2,
+	ATTRIBUTE_UNIT = 3,
+};
+enum {
+	PAIR_KEY = 1,
+	PAIR_VALUE = 2,
+};
+enum {
+	ANY_STRING = 1,
+	ANY_INTEGER = 3,
+	ANY_ARRAY = 5,
+	ARRAY_VALUES = 1,
+};
