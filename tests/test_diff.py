@@ -71,11 +71,13 @@ def test_the_table_and_its_explanation(pair):
         "   2,000    1,000   -50.0%*    8.6%   -50.0%*  checksum\n"
         "   4,000    4,000    +0.0%     7.0%    +0.0%   compress\n"
         "(2 more; see --limit)\n\n"
-        "* A real change: one beyond sampling noise\n"
-        "  (3.1 standard deviations, for 99% confidence over 6 tests)\n"
+        "* A change beyond sampling noise (3.1 standard deviations, for 6 tests)\n"
         "  that a machine up to 10% faster or slower does not explain.\n"
-        "! A regression: a real rise of over 10%, and at least 1% of the whole.\n"
+        "! A regression: such a rise of over 10%, and at least 1% of the whole.\n"
+        "One run a side cannot show how far runs of one build differ. To allow for\n"
+        "  that, compare several: `unspool diff A... --vs B...`\n"
     )
+    assert "compare several with --vs" in result.stderr
     assert "regression in render: self 6,000 to 7,200 (+20.0%)" in result.stderr
 
 
@@ -101,7 +103,7 @@ def test_exit_status(pair, after, options, status):
 
 def test_a_short_recording_cannot_show_a_change(pair):
     result = run("diff", *pair(scaled(USUAL, 0.01), scaled(USUAL, 0.01, render=1.2)))
-    assert "No change is real" in result.stdout and "+20.0%    60.2%" in result.stdout
+    assert "No change is beyond" in result.stdout and "+20.0%    60.2%" in result.stdout
 
 
 def test_a_function_that_is_most_of_the_program(pair):

@@ -108,7 +108,7 @@ def test_differences_have_colour_only_where_real(tmp_path):
         > tints["main;gone"]
     )
     assert (boxes["main;up"]["width"], boxes["main;gone"]["width"]) == (25, 9.5)
-    assert boxes["main;up"]["note"] == "1,000 to 1,500: +50.0%, real"
+    assert boxes["main;up"]["note"] == "1,000 to 1,500: +50.0%, beyond sampling noise"
 
 
 @pytest.mark.parametrize("command", ["export", "diff"])

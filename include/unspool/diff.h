@@ -1,4 +1,5 @@
-// Comparing two recordings, and telling real changes from noise. docs/diff.md has the method.
+// Comparing two recordings or sets of runs, and telling real changes from noise. docs/diff.md has
+// the method.
 #ifndef UNSPOOL_DIFF_H
 #define UNSPOOL_DIFF_H
 
@@ -10,6 +11,9 @@ enum unspool_diff_flags {
 	UNSPOOL_DIFF_SHARES = 1 << 9,	  /**< Compare shares of each whole, not costs. */
 	UNSPOOL_DIFF_HAS_LIMIT = 1 << 10, /**< `fail_above` is set. */
 	UNSPOOL_DIFF_HAS_DRIFT = 1 << 11, /**< `drift` is set; else it is 10. */
+	/** Each file that was added to a recording is a run, and their spread is the noise. */
+	UNSPOOL_DIFF_RUNS = 1 << 12,
+	UNSPOOL_DIFF_MARKDOWN = 1 << 13, /**< Write the table in GitHub's Markdown. */
 };
 
 struct unspool_diff_opts {
@@ -30,7 +34,8 @@ struct unspool_diff_opts {
  * whole counting as one; it is set even if writing fails.
  *
  * With a limit, the call writes its output and then fails with UNSPOOL_ERROR_INCONCLUSIVE if loss,
- * throttling, damage or unlike sampling could hide a regression, or explain all that it found.
+ * throttling, damage, unlike sampling or too few runs could hide a regression, or explain all that
+ * it found.
  */
 UNSPOOL_API struct unspool_error *unspool_diff(struct unspool_recording *before,
 					       struct unspool_recording *after,

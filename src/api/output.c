@@ -119,11 +119,11 @@ struct unspool_error *unspool_diff(struct unspool_recording *before,
 	uint64_t unwanted;
 	regressions = regressions ? regressions : &unwanted;
 	*regressions = 0;
-	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_HAS_DRIFT)));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_MARKDOWN)));
 	TRY(diff_check_options(&options));
 	TRY(check_not_gathering(before, "a diff") ?: check_not_gathering(after, "a diff"));
-	CLEANUP(keep_sink_free)
-	struct keep_sink old = keep_sink(NEED_TIMELINE), new = keep_sink(NEED_TIMELINE);
+	unsigned needs = diff_needs(&options);
+	CLEANUP(keep_sink_free) struct keep_sink old = keep_sink(needs), new = keep_sink(needs);
 	TRY(read_side(before, &old));
 	TRY(read_side(after, &new));
 	return finish_output(&text, diff_write(old.profile, new.profile, &options,

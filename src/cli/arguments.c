@@ -49,7 +49,7 @@ static void add_option(struct parser *parser, const struct cli_option *option, c
 	if (value)
 		check_value(arguments->command, option, value);
 	arguments->given[arguments->given_count++] =
-		(struct given_option){ option, value ? value : "" };
+		(struct given_option){ option, value ? value : "", arguments->operand_count };
 }
 
 static _Noreturn void exit_with_help(const struct command *command)

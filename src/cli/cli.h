@@ -106,6 +106,7 @@ const struct command *command_named(const char *name);
 struct given_option {
 	const struct cli_option *option;
 	const char *value; // "" if it has none
+	size_t operands_before;
 	// Of all the times that the option was given. Made on first use, and only for the last.
 	const char **values;
 	char *list;

@@ -55,6 +55,7 @@ void engine_free(struct engine *engine)
 {
 	pool_free(engine->pool);
 	matcher_clear(&engine->matcher);
+	vec_free(&engine->weights_of_runs);
 	modules_free(&engine->modules);
 	vec_for_each(input, &engine->inputs)
 		input_close(*input);

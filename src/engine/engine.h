@@ -29,10 +29,11 @@ struct engine {
 	struct read read;
 	struct sink *const *sinks;
 	size_t sink_count;
-	struct profile *profile;      // This one is being filled.
-	struct frame_matcher matcher; // It has the frames since that profile was started.
-	struct time_span span;	      // This is what that profile covers.
-	bool has_samples;	      // Some profile so far has had one.
+	struct profile *profile;       // This one is being filled.
+	struct frame_matcher matcher;  // It has the frames since that profile was started.
+	struct time_span span;	       // This is what that profile covers.
+	VEC(uint64_t) weights_of_runs; // So much of each aggregate is in the profile's runs.
+	bool has_samples;	       // Some profile so far has had one.
 };
 
 // `options` is of our own size. Free the engine even after a failure.

@@ -7,6 +7,7 @@ library_sources += files(
   'modules.c',
   'pipeline.c',
   'repeats.c',
+  'runs.c',
   'stack_filter.c',
   'tasks.c',
   'unwind.c',

@@ -242,6 +242,7 @@ struct unspool_error *pipeline_run(struct engine *engine, struct input *input)
 	TRY(drain(&pipeline));
 	repeats_settle(&pipeline.repeats);
 	TRY_ALLOC(pipeline_finish_event_types(&pipeline));
+	TRY_ALLOC(!(pipeline.needs & NEED_RUNS) || pipeline_add_run(&pipeline));
 	TRY_ALLOC(!pipeline.has_late_samples || vec_sort_by_key(&engine->profile->timeline));
 	return NULL;
 }

@@ -125,6 +125,11 @@ bool pipeline_map_event_types(struct pipeline *pipeline) MUST_CHECK;
 // Also takes over what is known of them only at the input's end.
 bool pipeline_finish_event_types(struct pipeline *pipeline) MUST_CHECK;
 
+// runs.c
+
+// Notes what the input, which has ended, added to the profile. False if memory ran out.
+bool pipeline_add_run(struct pipeline *pipeline) MUST_CHECK;
+
 // tasks.c. The calls that give a task give NONE if memory ran out.
 
 uint32_t pipeline_add_task(struct pipeline *pipeline, struct thread *thread);

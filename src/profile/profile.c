@@ -79,6 +79,11 @@ void profile_release(const struct profile *held)
 	names_free(&profile->names);
 	stacks_free(&profile->stacks);
 	vec_free(&profile->sources);
+	vec_for_each(run, &profile->runs) {
+		vec_free(&run->sums);
+		vec_free(&run->event_types);
+	}
+	vec_free(&profile->runs);
 	vec_free(&profile->event_types);
 	vec_free(&profile->tasks);
 	vec_free(&profile->labels);

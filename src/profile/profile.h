@@ -110,11 +110,26 @@ struct counter_reading {
 	double value;
 };
 
+// What one source added to a profile.
+struct profile_run {
+	VEC(struct run_sum {
+		uint64_t weight;
+		uint32_t aggregate;
+	}) sums;
+	// These have the profile's numbers, as far as it had event types by then.
+	VEC(struct run_event_type {
+		uint8_t modes;
+		bool has_stacks;
+		struct throttling throttling;
+	}) event_types;
+};
+
 struct profile {
 	const struct modules *modules; // Frames refer to these by id. They outlive the profile.
 	struct stacks stacks;
 	struct names names;
 	VEC(struct profile_source) sources;
+	VEC(struct profile_run) runs; // With NEED_RUNS, there is one for each source.
 	VEC(struct profile_event_type) event_types;
 	VEC(struct task) tasks;
 	VEC(struct profile_label) labels;

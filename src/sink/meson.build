@@ -8,6 +8,8 @@ library_sources += files(
   'annotate/text.c',
   'diff/diff.c',
   'diff/json.c',
+  'diff/markdown.c',
+  'diff/notes.c',
   'diff/svg.c',
   'diff/table.c',
   'export/callgrind.c',

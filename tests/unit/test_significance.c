@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/diff/significance.h"
+#include "analysis/diff/student.h"
 #include "unit.h"
 
 static struct cost counted(uint64_t samples, uint64_t period)
@@ -67,6 +68,25 @@ TEST(extreme_costs_have_finite_scores)
 	assert_true(fabs(plain_score(many, many)) < 1);
 }
 
+// The chances are those of SciPy 1.10's `2 * t.sf(t, freedom)`.
+static void student_agrees_with_scipy(void **state)
+{
+	(void)state;
+	static const struct {
+		double t, freedom, chance;
+	} known[] = {
+		{ 0.1, 1, 0.936548965139 },	  { 12.706, 1, 0.0500008023581 },
+		{ 300, 1.3, 0.000417666449244 },  { 2, 2.5, 0.157391495758 },
+		{ 4.1, 13.37, 0.00118505703919 }, { 1, 30, 0.325308615426 },
+		{ 6, 200, 9.11512034881e-09 },	  { 3, 5000, 0.00271310902429 },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		double t = known[i].t, freedom = known[i].freedom, chance = known[i].chance;
+		assert_true(fabs(student_tails(-t, freedom) / chance - 1) < 1e-8);
+		assert_true(fabs(student_critical(chance, freedom) / t - 1) < 1e-6);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +94,7 @@ int main(void)
 		cmocka_unit_test(false_alarms_are_as_rare_as_promised),
 		cmocka_unit_test(large_counts_score_as_normal_ones),
 		cmocka_unit_test(extreme_costs_have_finite_scores),
+		cmocka_unit_test(student_agrees_with_scipy),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

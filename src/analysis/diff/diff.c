@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/sorted.h"
 #include "model/event_name.h"
 
 #define TRUNCATED_NAME "[truncated]"
@@ -75,7 +76,11 @@ static void choose_measure(struct diff *diff)
 {
 	const struct profile_event_type *a = diff_event_type(diff, BEFORE),
 					*b = diff_event_type(diff, AFTER);
-	diff->comparison.is_plain = a->has_no_counts || b->has_no_counts;
+	for (enum side side = 0; side < SIDES; side++)
+		diff->comparison.runs[side] = diff->sides[side].profile->runs.count;
+	diff->comparison.has_counts = !a->has_no_counts && !b->has_no_counts;
+	diff->comparison.is_plain =
+		!diff->comparison.has_counts && !comparison_is_of_runs(&diff->comparison);
 	if (diff->comparison.is_of_shares || is_same_measure(a, b) ||
 	    (is_cpu_time(a) && is_cpu_time(b)))
 		return;
@@ -144,13 +149,18 @@ static bool has_like_stacks(const struct diff *diff)
 {
 	if (diff_event_type(diff, BEFORE)->has_stacks != diff_event_type(diff, AFTER)->has_stacks)
 		return false;
+	for (enum side side = 0; side < SIDES; side++)
+		for (size_t run = 0; run < diff->comparison.runs[side]; run++)
+			if (diff_run_event_type(diff, side, run)->has_stacks !=
+			    diff_event_type(diff, side)->has_stacks)
+				return false;
 	uint32_t name = strings_find(&diff->names, TRUNCATED_NAME);
 	if (name == NONE)
 		return true;
 	const struct change *cut = &diff->functions.at[name].total;
 	struct comparison of_shares = diff->comparison;
 	of_shares.is_of_shares = true;
-	return (!of_shares.is_plain && fabs(change_score(cut, &of_shares)) < critical_score(1)) ||
+	return (of_shares.has_counts && fabs(change_score(cut, &of_shares)) < critical_score(1)) ||
 	       fabs(share_of(diff, cut, AFTER) - share_of(diff, cut, BEFORE)) < MAX_TRUNCATION_GAP;
 }
 
@@ -181,6 +191,34 @@ static size_t count_tests(const struct diff *diff)
 	return tests;
 }
 
+struct tests {
+	VEC(struct test { uint64_t hash; });
+};
+
+static bool add_test(struct tests *tests, const struct change *change)
+{
+	uint64_t hash = hash_bytes(change->spreads, sizeof change->spreads);
+	hash = hash_mix(hash_mix(hash, change->costs[BEFORE].weight), change->costs[AFTER].weight);
+	return !change_is_testable(change) || vec_push(tests, (struct test){ hash });
+}
+
+// A cost that was the same as another in every run, as along a chain of calls, is no further test.
+static bool count_tests_of_runs(struct diff *diff)
+{
+	AUTO_VEC struct tests tests = { 0 };
+	if (!add_test(&tests, &diff->whole))
+		return false;
+	vec_for_each(function, &diff->functions)
+		if (!add_test(&tests, &function->self) ||
+		    (diff->compares_totals && !add_test(&tests, &function->total)))
+			return false;
+	if (!vec_sort_by_key(&tests))
+		return false;
+	for (size_t i = 0; i < tests.count; i++)
+		diff->tests += !i || tests.at[i].hash != tests.at[i - 1].hash;
+	return true;
+}
+
 static void judge(const struct diff *diff, struct change *change)
 {
 	change_judge(change, &diff->comparison, diff->critical_score);
@@ -198,7 +236,7 @@ static int compare_functions(const void *left, const void *right, void *context)
 	return a_size != b_size ? COMPARE(b_size, a_size) : strcmp(a->name, b->name);
 }
 
-static void judge_all(struct diff *diff)
+static bool judge_all(struct diff *diff)
 {
 	diff->compares_totals = has_like_stacks(diff);
 	if (!diff->compares_totals)
@@ -206,8 +244,13 @@ static void judge_all(struct diff *diff)
 			       "one recording has more of its stacks than the other, so only self "
 			       "costs are judged; `unspool doctor` says why");
 	drop_small_functions(diff);
-	diff->tests = diff->comparison.is_plain ? 0 : count_tests(diff);
-	diff->critical_score = diff->comparison.is_plain ? NAN : critical_score(diff->tests);
+	if (!comparison_is_of_runs(&diff->comparison))
+		diff->tests = diff->comparison.is_plain ? 0 : count_tests(diff);
+	else if (!count_tests_of_runs(diff))
+		return false;
+	diff->critical_score = diff->comparison.is_plain
+				       ? NAN
+				       : comparison_critical_score(&diff->comparison, diff->tests);
 	judge(diff, &diff->whole);
 	vec_for_each(function, &diff->functions) {
 		judge(diff, &function->self);
@@ -217,6 +260,7 @@ static void judge_all(struct diff *diff)
 	if (diff->functions.count)
 		qsort_r(diff->functions.at, diff->functions.count, sizeof *diff->functions.at,
 			compare_functions, &diff->comparison);
+	return true;
 }
 
 struct unspool_error *diff_build(struct diff *diff)
@@ -229,7 +273,8 @@ struct unspool_error *diff_build(struct diff *diff)
 	for (enum side side = 0; side < SIDES; side++)
 		TRY_ALLOC(diff_side_build(&diff->sides[side], diff->sides[!side].profile));
 	TRY_ALLOC(diff_match_functions(diff) && list_functions(diff));
-	judge_all(diff);
+	TRY(diff_add_runs(diff));
+	TRY_ALLOC(judge_all(diff));
 	return NULL;
 }
 

@@ -26,7 +26,8 @@ struct diff_function {
 };
 
 struct diff {
-	// The caller sets the profiles, the comparison's drift and kind, and the next two.
+	// The caller sets the profiles, the comparison's drift and kind, and the next two. If the
+	// profiles have runs, those are compared.
 	struct diff_side sides[SIDES];
 	struct comparison comparison;
 	double min_percent;
@@ -56,6 +57,19 @@ static inline const char *diff_file(const struct diff *diff, enum side side)
 	return diff->sides[side].profile->sources.at->name;
 }
 
+static inline const char *diff_run_file(const struct diff *diff, enum side side, size_t run)
+{
+	return diff->sides[side].profile->sources.at[run].name;
+}
+
+// What one run says of the event that is compared.
+static inline const struct run_event_type *diff_run_event_type(const struct diff *diff,
+							       enum side side, size_t run)
+{
+	const struct diff_side *own = &diff->sides[side];
+	return &own->profile->runs.at[run].event_types.at[own->event_type];
+}
+
 // The name of a node of one side's tree.
 static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 {
@@ -68,6 +82,21 @@ static inline uint32_t diff_name_at(const struct diff_side *side, uint32_t node)
 
 // Fills in the names of the diff and of both sides. False if memory ran out.
 bool diff_match_functions(struct diff *diff) MUST_CHECK;
+
+// runs.c
+
+// What each node of a side's tree weighed in one run.
+struct run_weights {
+	uint64_t *self, *total;
+};
+
+// `weights` is zeroed, or is of an earlier run. False if memory ran out.
+bool run_weights_find(struct run_weights *weights, const struct diff_side *side, size_t run)
+	MUST_CHECK;
+void run_weights_free(struct run_weights *weights);
+// Gives each function its spread, while they are still in the order of their names' numbers. Fails
+// if a run has no samples.
+struct unspool_error *diff_add_runs(struct diff *diff) MUST_CHECK;
 
 // side.c
 

@@ -3,28 +3,45 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/diff/spread.h"
 #include "base/text.h"
 #include "model/event_name.h"
 #include "profile/trust.h"
+
+#define MAX_NAMED_CAUSES 8
 
 struct gate {
 	const struct diff *diff;
 	double limit;
 	double missing[SIDES]; // These count samples, and are infinite where nothing says how many.
+	bool has_useless_run;
 	struct text causes;
+	size_t cause_count;
 };
 
 // A rise that is small beside the whole does not count, however large it is in itself: the time
 // spent in interrupts, for one, really does double from run to run.
-static bool is_regression(const struct diff *diff, double limit, const struct change *change,
+static bool is_past_limit(const struct diff *diff, double limit, const struct change *change,
 			  const struct comparison *comparison)
 {
 	double least = (double)diff->whole.costs[BEFORE].weight * diff->min_percent / 100;
 	// Dividing sums can leave a share that has not changed a last digit above itself.
 	double rounding = 1e-9;
-	return (comparison->is_plain || (change->is_real && change->score > 0)) &&
-	       change_percent(change, comparison) > limit + rounding &&
+	return change_percent(change, comparison) > limit + rounding &&
 	       change_amount(change, comparison) >= least;
+}
+
+static bool is_regression(const struct diff *diff, double limit, const struct change *change,
+			  const struct comparison *comparison)
+{
+	return (comparison->is_plain || (change->is_real && change->score > 0)) &&
+	       is_past_limit(diff, limit, change, comparison);
+}
+
+bool gate_is_suspect(const struct diff *diff, double limit, const struct change *change)
+{
+	return comparison_is_of_runs(&diff->comparison) && change->is_judged && !change->is_real &&
+	       change_is_testable(change) && is_past_limit(diff, limit, change, &diff->comparison);
 }
 
 bool gate_is_regression(const struct diff *diff, double limit, const struct change *change)
@@ -76,69 +93,120 @@ static bool is_large(const struct diff *diff, const struct change *change)
 
 struct verdicts {
 	bool has_certain, has_possible;
+	const char *unproven; // It rose past the limit in all runs, which were too few to prove it.
 };
 
-static void weigh(const struct gate *gate, const struct change *change, struct verdicts *verdicts)
+static void weigh(const struct gate *gate, const char *name, const struct change *change,
+		  struct verdicts *verdicts)
 {
 	if (!change->is_judged ||
 	    (change == &gate->diff->whole && gate->diff->comparison.is_of_shares))
 		return;
+	if (!verdicts->unproven && gate_is_suspect(gate->diff, gate->limit, change) &&
+	    change_least_rise(change, &gate->diff->comparison) > gate->limit)
+		verdicts->unproven = name;
 	bool is_seen = gate_is_regression(gate->diff, gate->limit, change);
 	verdicts->has_certain |= is_seen && is_regression_with_missing(gate, change, BEFORE);
 	verdicts->has_possible |= is_seen || (is_large(gate->diff, change) &&
 					      is_regression_with_missing(gate, change, AFTER));
 }
 
-static PRINTF_LIKE(4, 5) void add_cause(struct gate *gate, enum side side, double samples,
+// One of the recordings of a side.
+struct run {
+	enum side side;
+	const char *file;
+	struct trust trust; // Its throttling is that of the event that is compared.
+	unsigned modes;	    // Of those that the filters let through; 0 if unknown.
+};
+
+static size_t count_runs(const struct diff *diff, enum side side)
+{
+	return MAX(diff->comparison.runs[side], 1);
+}
+
+static struct run run_at(const struct diff *diff, enum side side, size_t number)
+{
+	const struct profile *profile = diff->sides[side].profile;
+	const struct profile_event_type *event_type = diff_event_type(diff, side);
+	struct run run = { side, diff_run_file(diff, side, number), .modes = event_type->modes };
+	if (comparison_is_of_runs(&diff->comparison)) {
+		run.trust = profile->sources.at[number].trust;
+		run.trust.throttling = diff_run_event_type(diff, side, number)->throttling;
+		run.modes = diff_run_event_type(diff, side, number)->modes;
+	} else {
+		run.trust = profile_trust(profile);
+		run.trust.throttling = event_type->throttling;
+	}
+	if (!run.modes && !event_type->has_no_counts)
+		run.modes = event_name_modes(event_type->name);
+	run.modes &= profile->modes;
+	return run;
+}
+
+static PRINTF_LIKE(4, 5) void add_cause(struct gate *gate, const struct run *run, double samples,
 					const char *format, ...)
 {
+	gate->missing[run->side] += samples;
+	if (++gate->cause_count > MAX_NAMED_CAUSES)
+		return;
 	va_list arguments;
 	va_start(arguments, format);
-	gate->missing[side] += samples;
-	text_format(&gate->causes, "%s%s ", gate->causes.size ? "; " : "",
-		    diff_file(gate->diff, side));
+	text_format(&gate->causes, "%s%s ", gate->causes.size ? "; " : "", run->file);
 	text_format_list(&gate->causes, format, arguments);
 	va_end(arguments);
 }
 
 // A lost record does not say which event it was of, so all may have been of this one.
-static void list_what_is_missing(struct gate *gate, enum side side)
+static void list_what_is_missing(struct gate *gate, const struct run *run)
 {
-	struct trust trust = profile_trust(gate->diff->sides[side].profile);
-	double lost = (double)trust.lost;
-	double throttled = (double)diff_event_type(gate->diff, side)->throttling.missed_samples;
+	const struct trust *trust = &run->trust;
+	double lost = (double)trust->lost, throttled = (double)trust->throttling.missed_samples;
 	if (lost)
-		add_cause(gate, side, lost, "lost %" PRIu64 " records (%.1f%%)", trust.lost,
-			  trust_percent(&trust, lost));
+		add_cause(gate, run, lost, "lost %" PRIu64 " records (%.1f%%)", trust->lost,
+			  trust_percent(trust, lost));
 	if (throttled)
-		add_cause(gate, side, throttled, "was throttled, and missed %.1f%% of its samples",
-			  trust_percent(&trust, throttled));
-	if (isinf(trust.damaged_samples))
-		add_cause(gate, side, INFINITY, "is cut or damaged, and lacks an unknown amount");
-	else if (trust.damaged_samples)
-		add_cause(gate, side, trust.damaged_samples,
+		add_cause(gate, run, throttled, "was throttled, and missed %.1f%% of its samples",
+			  trust_percent(trust, throttled));
+	if (isinf(trust->damaged_samples))
+		add_cause(gate, run, INFINITY, "is cut or damaged, and lacks an unknown amount");
+	else if (trust->damaged_samples)
+		add_cause(gate, run, trust->damaged_samples,
 			  "is cut or damaged, and lacks about %.1f%%",
-			  trust_percent(&trust, trust.damaged_samples));
-	if (trust.blind_spot)
-		add_cause(gate, side, INFINITY, "has a blind spot (%s)", trust.blind_spot);
+			  trust_percent(trust, trust->damaged_samples));
+	if (trust->blind_spot)
+		add_cause(gate, run, INFINITY, "has a blind spot (%s)", trust->blind_spot);
 }
 
-// Of those that the filters let through; 0 if unknown.
-static unsigned modes_of(const struct diff *diff, enum side side)
+static unsigned modes_of_any_run(const struct diff *diff)
 {
-	const struct profile_event_type *event_type = diff_event_type(diff, side);
-	unsigned modes = event_type->modes	     ? event_type->modes
-			 : event_type->has_no_counts ? 0
-						     : event_name_modes(event_type->name);
-	return modes & diff->sides[side].profile->modes;
+	unsigned modes = 0;
+	for (enum side side = 0; side < SIDES; side++)
+		for (size_t i = 0; i < count_runs(diff, side); i++)
+			modes |= run_at(diff, side, i).modes;
+	return modes;
 }
 
-static void compare_modes(struct gate *gate, enum side side)
+// A baseline that lacks more than the limit is no measure of anything, though it can only
+// overstate. Nor is such a run among others, since it widens their spread.
+static void examine_runs(struct gate *gate, enum side side)
 {
-	unsigned own = modes_of(gate->diff, side), others = modes_of(gate->diff, !side);
-	if (own && others & ~own)
-		add_cause(gate, side, INFINITY, "sampled %s mode only, and the other side %s",
-			  own == SAMPLED_USER ? "user" : "kernel", modes_text(others));
+	const struct diff *diff = gate->diff;
+	bool is_of_runs = comparison_is_of_runs(&diff->comparison);
+	unsigned modes = modes_of_any_run(diff);
+	double usual = (double)diff->whole.costs[side].samples / (double)count_runs(diff, side);
+	for (size_t i = 0; i < count_runs(diff, side); i++) {
+		struct run run = run_at(diff, side, i);
+		double missing_before = gate->missing[side];
+		list_what_is_missing(gate, &run);
+		if (run.modes && modes & ~run.modes)
+			add_cause(gate, &run, INFINITY, "sampled %s mode only, and %s %s",
+				  run.modes == SAMPLED_USER ? "user" : "kernel",
+				  is_of_runs ? "other runs" : "the other side",
+				  modes_text(is_of_runs ? modes : run_at(diff, !side, 0).modes));
+		if (side == BEFORE || is_of_runs)
+			gate->has_useless_run |=
+				100 * (gate->missing[side] - missing_before) > gate->limit * usual;
+	}
 }
 
 static double doubtful_share(const struct diff *diff, enum side side)
@@ -161,8 +229,9 @@ static void compare_doubts(struct gate *gate, enum side side)
 	double gap = doubtful_share(gate->diff, side) - doubtful_share(gate->diff, !side);
 	if (gap < MAX_TRUNCATION_GAP)
 		return;
+	struct run first = run_at(gate->diff, side, 0);
 	gate->missing[!side] += samples_in_share(gate->diff, !side, gap);
-	add_cause(gate, side, samples_in_share(gate->diff, side, gap),
+	add_cause(gate, &first, samples_in_share(gate->diff, side, gap),
 		  "lacks callers or names for --focus or --ignore to match in %.1f%% more of its "
 		  "stacks",
 		  100 * gap);
@@ -172,13 +241,31 @@ static void compare_doubts(struct gate *gate, enum side side)
 // say what it measures, though, shares are all that can be meant.
 static struct unspool_error *check_measures(const struct diff *diff)
 {
-	if (!diff->has_unlike_measures || diff->comparison.is_plain)
+	if (!diff->has_unlike_measures || !diff->comparison.has_counts)
 		return NULL;
 	return error_new(UNSPOOL_ERROR_INCONCLUSIVE,
 			 "no verdict: %s measures %s and %s measures %s, which could hide a rise; "
 			 "record both alike, or ask for --shares",
 			 diff_file(diff, BEFORE), diff_event_type(diff, BEFORE)->name,
 			 diff_file(diff, AFTER), diff_event_type(diff, AFTER)->name);
+}
+
+static struct unspool_error *check_number_of_runs(const struct diff *diff, double limit,
+						  const char *unproven)
+{
+	const size_t *runs = diff->comparison.runs;
+	if (comparison_has_too_few_runs(&diff->comparison))
+		return error_new(UNSPOOL_ERROR_INCONCLUSIVE,
+				 "no verdict: too few runs, %zu before and %zu after; a side needs "
+				 "%d, and 8 are better",
+				 runs[BEFORE], runs[AFTER], MIN_RUNS);
+	if (unproven)
+		return error_new(
+			UNSPOOL_ERROR_INCONCLUSIVE,
+			"no verdict: %s cost over %g%% more in every run after than in any "
+			"before, but there are too few runs to rule out chance",
+			unproven, limit);
+	return NULL;
 }
 
 static void gate_free(struct gate *gate)
@@ -191,21 +278,20 @@ struct unspool_error *gate_check_evidence(const struct diff *diff, double limit)
 	CLEANUP(gate_free) struct gate gate = { diff, limit };
 	struct verdicts verdicts = { 0 };
 	for (enum side side = 0; side < SIDES; side++) {
-		list_what_is_missing(&gate, side);
-		compare_modes(&gate, side);
+		examine_runs(&gate, side);
 		compare_doubts(&gate, side);
 	}
-	weigh(&gate, &diff->whole, &verdicts);
+	weigh(&gate, "the whole program", &diff->whole, &verdicts);
 	vec_for_each(function, &diff->functions) {
-		weigh(&gate, &function->self, &verdicts);
-		weigh(&gate, &function->total, &verdicts);
+		weigh(&gate, function->name, &function->self, &verdicts);
+		weigh(&gate, function->name, &function->total, &verdicts);
 	}
 	if (verdicts.has_certain)
 		return NULL;
-	// A baseline that lacks so much is no measure of anything, though it can only overstate.
-	double baseline = (double)diff->whole.costs[BEFORE].samples;
-	if (!verdicts.has_possible && 100 * gate.missing[BEFORE] <= limit * baseline)
-		return check_measures(diff);
+	if (!verdicts.has_possible && !gate.has_useless_run)
+		return check_measures(diff) ?: check_number_of_runs(diff, limit, verdicts.unproven);
+	if (gate.cause_count > MAX_NAMED_CAUSES)
+		text_format(&gate.causes, "; and %zu more", gate.cause_count - MAX_NAMED_CAUSES);
 	TRY_ALLOC(text_string(&gate.causes));
 	return error_new(UNSPOOL_ERROR_INCONCLUSIVE,
 			 "no verdict: %s; that could hide or fake a rise of %g%%", gate.causes.at,

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/diff/spread.h"
+
 // With fewer, not even all on one side is as rare as FALSE_ALARM_RATE.
 #define MIN_SAMPLES 8
 
@@ -97,30 +99,54 @@ double change_score(const struct change *change, const struct comparison *compar
 void change_judge(struct change *change, const struct comparison *comparison, double critical)
 {
 	change->is_judged = true;
+	if (comparison_is_of_runs(comparison)) {
+		change->is_real = spread_judge(change, comparison, chance_of_score(critical)) &&
+				  change_is_testable(change);
+		return;
+	}
 	change->score = comparison->is_plain ? NAN : change_score(change, comparison);
 	change->is_real = change_is_testable(change) && fabs(change->score) >= critical;
 }
 
-// Bonferroni's correction, on both tails of the normal distribution.
-double critical_score(size_t tests)
+double chance_of_score(double score)
 {
-	double chance = FALSE_ALARM_RATE / (double)MAX(tests, 1), low = 0, high = 16;
+	return erfc(score / M_SQRT2);
+}
+
+// Bonferroni's correction, on both tails of the normal distribution.
+static double corrected_score(double rate, size_t tests)
+{
+	double chance = rate / (double)MAX(tests, 1), low = 0, high = 16;
 	while (high - low > 1e-6) {
 		double middle = (low + high) / 2;
-		*(erfc(middle / M_SQRT2) > chance ? &low : &high) = middle;
+		*(chance_of_score(middle) > chance ? &low : &high) = middle;
 	}
 	return high;
 }
 
-// What the weight after is divided by.
-static double scale_of(const struct comparison *comparison)
+double critical_score(size_t tests)
 {
-	return comparison->is_of_shares ? ratio_of_wholes(comparison) : 1;
+	return corrected_score(FALSE_ALARM_RATE, tests);
+}
+
+double comparison_critical_score(const struct comparison *comparison, size_t tests)
+{
+	return comparison_is_of_runs(comparison) ? corrected_score(FALSE_ALARM_RATE_OF_RUNS, tests)
+						 : critical_score(tests);
+}
+
+double comparison_scale(const struct comparison *comparison)
+{
+	if (comparison->is_of_shares)
+		return ratio_of_wholes(comparison);
+	return comparison_is_of_runs(comparison)
+		       ? (double)comparison->runs[AFTER] / (double)comparison->runs[BEFORE]
+		       : 1;
 }
 
 double change_amount(const struct change *change, const struct comparison *comparison)
 {
-	return scaled_rise(change, scale_of(comparison));
+	return scaled_rise(change, comparison_scale(comparison));
 }
 
 static double percent_of_before(const struct change *change, double amount)
@@ -137,13 +163,13 @@ double change_percent(const struct change *change, const struct comparison *comp
 double change_noise(const struct change *change, const struct comparison *comparison,
 		    double critical)
 {
-	if (comparison->is_plain)
+	if (comparison->is_plain || comparison_is_of_runs(comparison))
 		return NAN;
 	double variance = 0;
 	for (enum side side = 0; side < SIDES; side++) {
 		const struct cost *cost = &change->costs[side], *whole = &comparison->whole[side];
 		struct poisson poisson = as_poisson(cost, whole);
-		double grain = poisson.grain / (side == AFTER ? scale_of(comparison) : 1);
+		double grain = poisson.grain / (side == AFTER ? comparison_scale(comparison) : 1);
 		// A share cannot vary in what it has in common with its whole.
 		double common =
 			comparison->is_of_shares ? (double)cost->weight / (double)whole->weight : 0;

@@ -3,6 +3,7 @@
 // unless nothing is known of the noise.
 #include <math.h>
 
+#include "analysis/diff/spread.h"
 #include "sink/diff/diff.h"
 #include "sink/export/flame.h"
 
@@ -21,7 +22,7 @@ enum {
 static const struct flame_key legend[] = {
 	[KEY_MORE] = { "costs more", { 4, 88, 72 } },
 	[KEY_LESS] = { "costs less", { 214, 85, 72 } },
-	[KEY_NOISE] = { "no real change", { 220, 8, 87 } },
+	[KEY_NOISE] = { "may be noise", { 220, 8, 87 } },
 	{ 0 },
 };
 
@@ -76,7 +77,8 @@ static uint32_t child_of(struct painter *painter, uint32_t parent, uint32_t name
 }
 
 // Commands are left out, as a rebuilt program may go by another name.
-static bool merge_side(struct painter *painter, enum side which)
+// For each node of the side, `merged` gets the number of the one that it is part of.
+static bool merge_nodes(struct painter *painter, enum side which, uint32_t *merged)
 {
 	const struct diff_side *side = &painter->diff->sides[which];
 	AUTO_VEC VEC(struct open_node) path = { 0 };
@@ -92,9 +94,41 @@ static bool merge_side(struct painter *painter, enum side which)
 		};
 		if (open.merged == NONE || !vec_push(&path, open))
 			return false;
+		merged[i] = open.merged;
 		cost_add(&painter->nodes.at[open.merged].change.costs[which], &side->total[i]);
 	}
 	return true;
+}
+
+static bool add_run(struct painter *painter, enum side which, size_t run, const uint32_t *merged)
+{
+	const struct diff_side *side = &painter->diff->sides[which];
+	CLEANUP(run_weights_free) struct run_weights weights = { 0 };
+	AUTO_FREE uint64_t *sums = NEW_ARRAY(uint64_t, painter->nodes.count);
+	if (!sums || !run_weights_find(&weights, side, run))
+		return false;
+	for (size_t i = 0; i < side->tree.nodes.count; i++)
+		sums[merged[i]] += weights.total[i];
+	for (size_t i = 1; i < painter->nodes.count; i++)
+		change_add_run(&painter->nodes.at[i].change, &painter->diff->comparison, which,
+			       sums[i], weights.total[0]);
+	return true;
+}
+
+static bool merge_side(struct painter *painter, enum side which)
+{
+	const struct diff *diff = painter->diff;
+	AUTO_FREE uint32_t *merged = NEW_ARRAY(uint32_t, diff->sides[which].tree.nodes.count);
+	bool is_merged = merged && merge_nodes(painter, which, merged);
+	for (size_t run = 0; is_merged && run < diff->comparison.runs[which]; run++)
+		is_merged = add_run(painter, which, run, merged);
+	return is_merged;
+}
+
+// What sets a change apart from noise. With one run a side, that cannot be said to make it real.
+static const char *mark_of(const struct comparison *comparison)
+{
+	return comparison_is_of_runs(comparison) ? "real" : "beyond sampling noise";
 }
 
 static double width_of(const struct diff *diff, const struct change *change)
@@ -129,12 +163,13 @@ static bool add_box(struct painter *painter, const struct merged_node *node, dou
 		.width = width,
 		.color = color_of(diff, &change),
 	};
-	snprintf(box.note, sizeof box.note, "%s to %s: %s%s",
+	snprintf(box.note, sizeof box.note, "%s to %s: %s%s%s",
 		 diff_cost_text(diff, &change, BEFORE).text,
 		 diff_cost_text(diff, &change, AFTER).text, diff_change_text(diff, &change).text,
+		 diff->comparison.is_plain ? "" : ", ",
 		 diff->comparison.is_plain ? ""
-		 : change.is_real	   ? ", real"
-					   : ", may be noise");
+		 : change.is_real	   ? mark_of(&diff->comparison)
+					   : "may be noise");
 	return flame_add(&painter->flame, &box);
 }
 
@@ -176,10 +211,11 @@ static bool add_heading(struct painter *painter, const char *title)
 	text_format(&painter->title, "From %s to %s", base_name(diff_file(diff, BEFORE)),
 		    base_name(diff_file(diff, AFTER)));
 	text_format(&painter->subtitle,
-		    "%s of %s. Width is before and after together; colour is %s.",
+		    "%s of %s. Width is before and after together; colour is %s%s.",
 		    diff->comparison.is_of_shares ? "Shares" : "Costs",
 		    diff_event_type(diff, AFTER)->name,
-		    diff->comparison.is_plain ? "any change, noise included" : "a real change");
+		    diff->comparison.is_plain ? "any change, " : "a change that is ",
+		    diff->comparison.is_plain ? "noise included" : mark_of(&diff->comparison));
 	painter->flame.title = title ? title : text_string(&painter->title);
 	painter->flame.subtitle = text_string(&painter->subtitle);
 	return painter->flame.title && painter->flame.subtitle;
@@ -197,7 +233,7 @@ struct unspool_error *diff_write_svg(const struct diff *diff,
 	size_t tests = 0;
 	vec_for_each(node, &painter.nodes)
 		tests += change_is_testable(&node->change);
-	painter.critical_score = critical_score(tests);
+	painter.critical_score = comparison_critical_score(&diff->comparison, tests);
 	TRY_ALLOC(add_boxes(&painter) && add_heading(&painter, options->title));
 	flame_write(&painter.flame, out);
 	return NULL;

@@ -2,11 +2,10 @@
 #include <math.h>
 
 #include "sink/diff/diff.h"
-#include "sink/totals.h"
-#include "sink/trust.h"
 
 #define MIN_COST_WIDTH 8
 #define CHANGE_WIDTH 8
+#define INTERVAL_WIDTH 19
 #define MIN_NAME_WIDTH 12
 #define LABEL_WIDTH 8
 
@@ -14,20 +13,14 @@ struct table_writer {
 	const struct diff *diff;
 	const struct unspool_diff_opts *options;
 	struct terminal terminal;
-	int cost_width;
+	int cost_width, noise_width;
 };
 
 static void write_side(const struct table_writer *writer, enum side side)
 {
-	const struct profile_event_type *event_type = diff_event_type(writer->diff, side);
 	struct text *out = writer->terminal.out;
 	text_format(out, "%-*s", LABEL_WIDTH, side == BEFORE ? "Before" : "After");
-	text_add_printable(out, diff_file(writer->diff, side));
-	text_add_string(out, ": ");
-	text_add_printable(out, event_type->name);
-	text_add_string(out, ", ");
-	add_event_type_totals(out, event_type);
-	add_trust_summary(out, writer->diff->sides[side].profile, event_type);
+	diff_add_side_summary(out, writer->diff, side);
 	text_add_char(out, '\n');
 }
 
@@ -49,9 +42,11 @@ static void write_change(const struct table_writer *writer, const struct change 
 	terminal_style(&writer->terminal, STYLE_PLAIN);
 }
 
-static struct number_text noise_text(const struct diff *diff, const struct change *change)
+static struct phrase_text noise_text(const struct diff *diff, const struct change *change)
 {
-	struct number_text result = { "" };
+	if (comparison_is_of_runs(&diff->comparison))
+		return diff_interval_text(diff, change);
+	struct phrase_text result = { "" };
 	double noise = change_noise(change, &diff->comparison, diff->critical_score);
 	if (change->costs[BEFORE].weight && noise < 999.95)
 		snprintf(result.text, sizeof result.text, "%.1f%%", noise);
@@ -66,11 +61,13 @@ static void write_row(const struct table_writer *writer, const struct diff_funct
 		text_format(terminal->out, "%*s ", writer->cost_width,
 			    diff_cost_text(diff, &function->self, side).text);
 	write_change(writer, &function->self, CHANGE_WIDTH);
-	text_format(terminal->out, "%*s ", CHANGE_WIDTH, noise_text(diff, &function->self).text);
+	text_format(terminal->out, "%*s ", writer->noise_width,
+		    noise_text(diff, &function->self).text);
 	write_change(writer, diff->compares_totals ? &function->total : &(struct change){ 0 },
 		     CHANGE_WIDTH);
 	text_add_string(terminal->out, "  ");
-	size_t used = 2 * ((size_t)writer->cost_width + 1) + 3 * ((size_t)CHANGE_WIDTH + 1) + 2;
+	size_t used = 2 * ((size_t)writer->cost_width + 1) + 2 * ((size_t)CHANGE_WIDTH + 1) +
+		      (size_t)writer->noise_width + 3;
 	terminal_add_fitted(terminal, function->name,
 			    terminal_room(terminal, used, MIN_NAME_WIDTH));
 	text_add_char(terminal->out, '\n');
@@ -87,8 +84,9 @@ static void write_rows(struct table_writer *writer)
 	}
 	terminal_style(&writer->terminal, STYLE_DIM);
 	text_format(out, "\n%*s %*s %*s %*s %*s   Function", writer->cost_width, "Before",
-		    writer->cost_width, "After", CHANGE_WIDTH, "Self", CHANGE_WIDTH, "Noise",
-		    CHANGE_WIDTH, "Total");
+		    writer->cost_width, "After", CHANGE_WIDTH, "Self", writer->noise_width,
+		    comparison_is_of_runs(&diff->comparison) ? "Interval" : "Noise", CHANGE_WIDTH,
+		    "Total");
 	terminal_style(&writer->terminal, STYLE_PLAIN);
 	text_add_char(out, '\n');
 	for (size_t i = 0; i < shown; i++)
@@ -96,40 +94,12 @@ static void write_rows(struct table_writer *writer)
 	add_rows_left_out(out, diff->functions.count - shown);
 }
 
-static void write_plain_method(const struct table_writer *writer)
+static void write_whole(const struct table_writer *writer)
 {
-	struct text *out = writer->terminal.out;
-	text_add_string(out,
-			"\nThe weights are not known to count samples, so noise is not judged.\n");
-	if (writer->options->flags & UNSPOOL_DIFF_HAS_LIMIT)
-		text_format(
-			out,
-			"! A regression: a rise of over %g%%, and at least %g%% of the whole.\n",
-			writer->options->fail_above, writer->options->min_percent);
-}
-
-static void write_method(const struct table_writer *writer)
-{
-	const struct diff *diff = writer->diff;
-	struct text *out = writer->terminal.out;
-	bool has_real = diff->whole.is_real;
-	vec_for_each(function, &diff->functions)
-		has_real |= function->self.is_real || function->total.is_real;
-	text_format(out,
-		    "\n%s beyond sampling noise\n"
-		    "  (%.1f standard deviations, for %.0f%% confidence over %s)",
-		    has_real ? "* A real change: one" : "No change is real. A real one is",
-		    diff->critical_score, 100 * (1 - FALSE_ALARM_RATE),
-		    counted_text(diff->tests, "test").text);
-	if (!diff->comparison.is_of_shares && diff->comparison.drift > 0)
-		text_format(out, "\n  that a machine up to %g%% faster or slower does not explain",
-			    100 * diff->comparison.drift);
-	text_add_string(out, ".\n");
-	if (has_real && writer->options->flags & UNSPOOL_DIFF_HAS_LIMIT)
-		text_format(out,
-			    "! A regression: a real rise of over %g%%, and at least %g%% of the "
-			    "whole.\n",
-			    writer->options->fail_above, writer->options->min_percent);
+	struct phrase_text interval = diff_interval_text(writer->diff, &writer->diff->whole);
+	write_change(writer, &writer->diff->whole, 0);
+	if (*interval.text)
+		text_format(writer->terminal.out, " (%s)", interval.text);
 }
 
 void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *options,
@@ -140,6 +110,8 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 		.options = options,
 		.terminal = { out, options->columns, options->flags & UNSPOOL_OUTPUT_COLOR },
 		.cost_width = MIN_COST_WIDTH,
+		.noise_width =
+			comparison_is_of_runs(&diff->comparison) ? INTERVAL_WIDTH : CHANGE_WIDTH,
 	};
 	write_side(&writer, BEFORE);
 	write_side(&writer, AFTER);
@@ -147,8 +119,9 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 	if (diff->comparison.is_of_shares)
 		text_add_string(out, "in each function's share of the whole");
 	else
-		write_change(&writer, &diff->whole, 0);
+		write_whole(&writer);
 	text_add_char(out, '\n');
 	write_rows(&writer);
-	(diff->comparison.is_plain ? write_plain_method : write_method)(&writer);
+	text_add_char(out, '\n');
+	diff_add_notes(out, diff, options);
 }
