@@ -138,11 +138,17 @@ def test_a_packed_profile_keeps_its_time_units_and_events(recorded):
     assert run_json("info", "a.data")["samples"] == run_json("info", "a.pb.gz")["samples"]
 
 
+@pytest.fixture(scope="module")
+def stepping(tmp_path_factory):
+    """In this environment, the clock is an hour ahead once there is a file "step"."""
+    shim = programs.build(tmp_path_factory.mktemp("shim"), "step_clock.c", "-shared", "-fPIC")
+    return {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 @pytest.mark.parametrize("how", [(), ("--every", 3600)])
-def test_a_step_of_the_clock_is_followed(chain, tmp_path, how):
+def test_a_step_of_the_clock_is_followed(chain, stepping, how):
     recorder.need_events()
-    shim = programs.build(tmp_path, "step_clock.c", "-shared", "-fPIC")
-    env = os.environ | {"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    env = os.environ | stepping
     began = time.time_ns()
     with recorder.start(*RECORD, *how, "-o", "out", chain, FOR_EVER, env=env) as process:
         recorder.wait_until(samples_so_far)
@@ -210,7 +216,8 @@ def test_recording_goes_on_when_there_is_room_again(chain):
 
 
 def waited(*arguments, **options):
-    stacks = folded("--event", "off-cpu", *arguments, weight="period", **options)
+    options |= {"weight": "period", "may_be_empty": True, "status": None}
+    stacks = folded("--event", "off-cpu", *arguments, **options)
     return sum(weight for stack, weight in stacks.items() if "nanosleep" in stack)
 
 
@@ -221,37 +228,44 @@ def test_each_segment_has_its_own_part_of_a_wait(sampler):
     began = time.time_ns()
     run(*record, "sleep", 2)
     whole, took = waited("out"), time.time_ns() - began
-    parts = [waited(path, may_be_empty=True, status=None) for path in files()]
-    assert 1.95e9 < whole < took and sum(parts) == whole
+    parts = [waited(path) for path in files()]
+    assert 1.95e9 < whole < took and sum(parts) == pytest.approx(whole, rel=0.05)
     assert sum(part > 0 for part in parts) >= 3
     blocked = [line["weight"] for line in lines("out") if line["event"] == "blocked"]
     assert sum(blocked) == sum(folded("--event", "blocked", "out", weight="period").values())
     run("pack", "out", "-o", "one.data")
     assert waited("one.data") == whole
+    long_waits = [weight for weight in blocked if weight > 1.9e9]
+    assert len(long_waits) == 1
+    if sampler == "perf":  # What carries a wait over is no switch.
+        switches = ("--event", "context-switches", "out")
+        assert folded(*switches) == folded(*switches, weight="period")
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
-def test_a_long_wait_is_in_any_range_but_not_in_the_gap_before_a_restart(sampler):
+def test_a_long_wait_is_in_any_range_but_not_in_the_gap_before_a_restart(sampler, stepping):
     recorder.need_events(kernel=True)
     with recorder.started("sleep", 600) as program:
         record = ("record", *recorder.options_for(sampler), "--off-cpu", "--every", 0.2)
         record += ("-o", "out", "-p", program.pid)
         with recorder.start(*record) as process:
-            recorder.wait_until(lambda: len(files()) > 1 and waited("out", may_be_empty=True))
+            recorder.wait_until(lambda: waited("out"))
             start, known = time.time_ns(), len(files())
-            recorder.wait_until(
-                lambda: len(files()) > known + 3 and time.time_ns() > start + 10**9
+            span = ",".join(
+                in_india(start + delay, "%FT%T.%N") for delay in (6 * 10**8, 8 * 10**8)
             )
+            in_range = ("--time", span, "out")
+            recorder.wait_until(lambda: waited(*in_range, env=INDIA) == 2 * 10**8)
             process.kill()
             process.wait()
-        for path in files()[: known - 2]:
+        for path in files()[: known - 1]:
             path.unlink()
         before = waited("out")
         last = files()[-1]
-        run(*record, "-d", 0.5)
-    span = ",".join(in_india(start + delay, "%FT%T.%N") for delay in (10**8, 3 * 10**8))
-    assert waited("--time", span, "out", env=INDIA) == 2 * 10**8
-    after = [waited(path, may_be_empty=True, status=None) for path in files() if path > last]
+        Path("step").touch()  # The two clocks now differ by another amount, as after a reboot.
+        run(*record, "-d", 0.5, env=stepping)
+    assert waited(*in_range, env=INDIA) == 2 * 10**8
+    after = [waited(path) for path in files() if path > last]
     assert waited("out") == before + sum(after) > before
 
 

@@ -238,6 +238,7 @@ static struct unspool_error *start(struct sink *sink)
 		writer->keeps_frees |=
 			event_type->has_frees && !filter->picks_times && !filter->events.count;
 	sink->needs |= writer->selection.is_active ? NEED_THREADS : 0;
+	sink->needs |= writer->input->origin.has_resolved_stacks ? NEED_OPEN_WAITS : 0;
 	// What a filtered file says of processes depends on all of the profile.
 	sink->forget = is_filtered ? NULL : forget;
 	int failure = can_seek_in(writer->out) ? 0 : file_make_temporary(&writer->temporary);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "model/event_name.h"
 #include "source/formats.h"
 #include "source/segments/adopt.h"
 #include "source/segments/list.h"
@@ -194,6 +195,20 @@ static bool translate(struct folder_reader *reader, struct event *event)
 	return true;
 }
 
+// The sample of a wait that is going on has the time of its start in its raw bytes, which by now
+// are our own copy.
+static void translate_open_wait(const struct folder_reader *reader, const struct sample *sample)
+{
+	if (sample->weight || sample->raw.size < sizeof(uint64_t) ||
+	    !event_name_is_of_waits(reader->input->event_types.at[sample->event_type].name))
+		return;
+	bool swaps = reader->input->origin.big_endian != HOST_IS_BIG_ENDIAN;
+	struct cursor c = cursor_over(sample->raw, swaps);
+	uint64_t since = folder_time(reader, take_u64(&c));
+	since = swaps ? __builtin_bswap64(since) : since;
+	memcpy((uint8_t *)sample->raw.at, &since, sizeof since);
+}
+
 // Each segment ends with a tick, also one that its recorder did not finish.
 static struct unspool_error *end_segment(struct folder_reader *reader, struct event *event)
 {
@@ -214,6 +229,8 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 			return end_segment(reader, event);
 		if (translate(reader, event)) {
 			TRY_ALLOC(adopt_event(&reader->adopted, event, arena));
+			if (event->kind == EVENT_SAMPLE)
+				translate_open_wait(reader, &event->sample);
 			return NULL;
 		}
 	}

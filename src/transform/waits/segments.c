@@ -1,6 +1,9 @@
 // Each segment of a recording has just its own part of a wait. It begins as a recording does, with
 // a sample that weighs nothing for each thread that is waiting already, and those that are still
 // waiting at its end have waited until then.
+//
+// A reader of several segments joins the parts again, since the last has the best stack, and the
+// waker.
 #include "transform/waits/waits.h"
 
 static struct unspool_error *tell_of_stack(struct waits *waits, const struct watched_thread *thread,
@@ -49,23 +52,52 @@ struct unspool_error *waits_begin_segment(struct waits *waits, uint64_t tick)
 	return NULL;
 }
 
-// The next one may be from after a restart, or after the clock was set back.
-struct unspool_error *waits_end_segment(struct waits *waits)
+void waits_join_earlier(struct watched_thread *thread, struct wait *wait)
 {
-	TRY(waits_add_unfinished(waits));
-	vec_for_each(thread, &waits->threads) {
-		close_wait(thread);
-		thread->came_at = thread->counted_until = 0;
+	struct wait *earlier = &thread->earlier;
+	if (earlier->end != wait->start || !earlier->woken == (wait->woken == wait->start))
+		return;
+	wait->start = earlier->start;
+	wait->woken = earlier->woken ?: wait->woken;
+	wait->waker = wait->waker ?: earlier->waker;
+	*earlier = (struct wait){ 0 };
+}
+
+struct unspool_error *waits_add_earlier(struct waits *waits, struct watched_thread *thread)
+{
+	struct wait earlier = thread->earlier;
+	const struct sample *stack =
+		thread->has_earlier_stack ? &thread->earlier_stack.sample : NULL;
+	thread->earlier = (struct wait){ 0 };
+	return earlier.end ? waits_add(waits, thread, stack, earlier) : NULL;
+}
+
+struct unspool_error *waits_suspend(struct waits *waits, struct watched_thread *thread,
+				    uint64_t time)
+{
+	struct wait open = thread->open;
+	if (open.start)
+		waits_join_earlier(thread, &open);
+	TRY(waits_add_earlier(waits, thread));
+	if (open.start) {
+		struct held_sample spare = thread->earlier_stack;
+		thread->earlier = (struct wait){ open.start, open.woken, time, -1, open.waker };
+		thread->earlier_stack = thread->leaving;
+		thread->has_earlier_stack = thread->has_stack;
+		thread->leaving = spare;
 	}
-	waits->now = 0;
+	close_wait(thread);
 	return NULL;
 }
 
-// A folder that was packed into one file no longer says where its segments end.
-struct unspool_error *waits_take_carried(struct waits *waits, struct watched_thread *thread,
-					 uint64_t time)
+// The next one may be from after a restart, or after the clock was set back.
+struct unspool_error *waits_end_segment(struct waits *waits)
 {
-	TRY(waits_add_open(waits, thread, time, -1));
-	close_wait(thread);
+	vec_for_each(thread, &waits->threads) {
+		TRY(waits_give_up_stacks(waits, thread, UINT64_MAX));
+		TRY(waits_suspend(waits, thread, waits->now));
+		thread->came_at = 0;
+	}
+	waits->now = 0;
 	return NULL;
 }

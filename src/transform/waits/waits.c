@@ -19,6 +19,7 @@ static const char *const event_names[WAIT_EVENT_COUNT] = {
 static void free_thread(struct watched_thread *thread)
 {
 	vec_free(&thread->leaving.bytes);
+	vec_free(&thread->earlier_stack.bytes);
 	vec_free(&thread->stackless);
 }
 
@@ -175,6 +176,8 @@ static bool is_of_kernel_thread(const struct sample *sample)
 struct unspool_error *waits_add(struct waits *waits, struct watched_thread *thread,
 				const struct sample *stack, struct wait wait)
 {
+	if (thread->earlier.end)
+		waits_join_earlier(thread, &wait);
 	uint64_t start = MAX(wait.start, thread->counted_until);
 	uint64_t time = !wait.end ? wait.start : wait.end - MIN(start, wait.end);
 	uint64_t runnable = wait.woken ? MIN(time, wait.end - MIN(wait.woken, wait.end)) : 0;
@@ -269,8 +272,11 @@ static struct unspool_error *take_sample(struct waits *waits, struct watched_thr
 		return waits_take_timed(waits, thread, &held, since);
 	}
 	if (is_switch && !held.sample.weight && waits->input->origin.has_resolved_stacks) {
+		// This is no switch, but carries a wait into a segment. Once a folder is packed
+		// into one file, nothing else shows where that began.
 		uncount(event_type, &held.sample);
-		TRY(waits_take_carried(waits, thread, held.time));
+		if (thread->open.start)
+			TRY(waits_suspend(waits, thread, held.time));
 		return waits_take_switch_sample(waits, thread, &held);
 	}
 	TRY(transform_pass(&waits->transform, event));
@@ -286,6 +292,7 @@ static struct unspool_error *start_afresh(struct waits *waits, struct watched_th
 					  const struct event *event)
 {
 	TRY(waits_give_up_stacks(waits, thread, UINT64_MAX));
+	TRY(waits_add_earlier(waits, thread));
 	const char *waker =
 		waits->is_timed && event->kind == EVENT_FORK ? thread->open.waker : NULL;
 	close_wait(thread);
@@ -300,11 +307,13 @@ static struct unspool_error *start_afresh(struct waits *waits, struct watched_th
 	return NULL;
 }
 
-struct unspool_error *waits_add_unfinished(struct waits *waits)
+// Threads that are still off the CPU count up to now.
+static struct unspool_error *add_unfinished(struct waits *waits)
 {
 	vec_for_each(thread, &waits->threads) {
 		TRY(waits_give_up_stacks(waits, thread, UINT64_MAX));
 		TRY(waits_add_open(waits, thread, waits->now, -1));
+		TRY(waits_add_earlier(waits, thread));
 		if (thread->open.start)
 			thread->counted_until = waits->now;
 	}
@@ -343,7 +352,7 @@ static struct unspool_error *finish(struct waits *waits)
 {
 	struct input *input = waits->input;
 	TRY_ALLOC(waits->has_event_types || !waits->is_timed || add_event_types(waits));
-	TRY(waits_add_unfinished(waits));
+	TRY(add_unfinished(waits));
 	if (waits->event_types[WAIT_WALL] != NONE && waits->running_event_type != NONE) {
 		struct event_type *wall = &input->event_types.at[waits->event_types[WAIT_WALL]];
 		wall->modes = input->event_types.at[waits->running_event_type].modes;
@@ -372,7 +381,7 @@ static struct unspool_error *take_tick(struct waits *waits, struct event *event)
 	if (waits->input->origin.has_resolved_stacks)
 		TRY(waits_end_segment(waits));
 	else if (needs & NEED_FLUSH_AT_TICKS)
-		TRY(waits_add_unfinished(waits));
+		TRY(add_unfinished(waits));
 	TRY(transform_pass(&waits->transform, event));
 	return needs & NEED_OPEN_WAITS ? waits_begin_segment(waits, event->time) : NULL;
 }
@@ -437,10 +446,14 @@ struct unspool_error *waits_new(const struct transform_host *host, struct transf
 	waits.is_timed = waits.waker_event_type != NONE &&
 			 waits.event_types[WAIT_BLOCKED] != NONE &&
 			 waits.event_types[WAIT_RUNNABLE] != NONE;
+	bool has_waits = waits.is_timed || was_recorded_for_waits(input);
 	// The outputs of one read share its samples, and the others are to stay as they are alone.
-	bool is_offered = read->needs & (NEED_WAITS | NEED_PARTS_OF_WAITS | NEED_OPEN_WAITS) &&
-			  !read->has_mixed_needs && !read->filter->events.count &&
-			  (waits.is_timed || was_recorded_for_waits(input));
+	bool is_offered = has_waits && read->needs & (NEED_WAITS | NEED_PARTS_OF_WAITS) &&
+			  !read->has_mixed_needs && !read->filter->events.count;
+	// What carries a wait into a segment is made for a recorder, and left out for most readers.
+	bool needs_open_waits = read->needs & NEED_OPEN_WAITS;
+	bool may_carry = has_waits &&
+			 (input->origin.has_resolved_stacks ? !needs_open_waits : needs_open_waits);
 	for (size_t i = 0; i < WAIT_EVENT_COUNT; i++) {
 		bool is_part = i == WAIT_BLOCKED || i == WAIT_RUNNABLE;
 		bool is_recorded = waits.is_timed && is_part;
@@ -453,7 +466,7 @@ struct unspool_error *waits_new(const struct transform_host *host, struct transf
 		waits.is_asked_for |= is_named;
 		waits.is_wanted[i] = is_recorded || is_named || (is_offered && is_needed);
 	}
-	if (!waits.is_asked_for && !waits.is_timed && !is_offered)
+	if (!waits.is_asked_for && !waits.is_timed && !is_offered && !may_carry)
 		return NULL;
 	TRY_ALLOC(*out = memory_alloc(sizeof waits));
 	memcpy(*out, &waits, sizeof waits);

@@ -38,11 +38,14 @@ struct stackless_wait {
 
 struct watched_thread {
 	int32_t pid, tid;
-	bool has_exited, has_stack;
+	bool has_exited, has_stack, has_earlier_stack;
 	struct wait open;	    // Its start is 0 unless the thread is off the CPU.
 	struct held_sample leaving; // This is the stack of the open wait, if it has one.
 	uint64_t came_at;	    // It last came back to a CPU then.
 	uint64_t counted_until;	    // A flush has taken its open wait up to then.
+	// This was open at the end of a segment, and may go on in the next. Its end is 0 otherwise.
+	struct wait earlier;
+	struct held_sample earlier_stack;
 	VEC(struct stackless_wait) stackless;
 	size_t first_stackless; // Those before it are done with.
 	// It has run since then, or not at all if that is 0, and for so long since its last sample.
@@ -85,8 +88,6 @@ struct unspool_error *waits_add(struct waits *waits, struct watched_thread *thre
 // The same for the open wait as far as `end`. The wait stays open.
 struct unspool_error *waits_add_open(struct waits *waits, struct watched_thread *thread,
 				     uint64_t end, int32_t cpu) MUST_CHECK;
-// Threads that are still off the CPU count up to now.
-struct unspool_error *waits_add_unfinished(struct waits *waits) MUST_CHECK;
 
 static inline void close_wait(struct watched_thread *thread)
 {
@@ -120,10 +121,16 @@ struct unspool_error *waits_take_perfs(struct waits *waits, struct watched_threa
 
 // Follows a tick of a live recording that has been passed on, in case it has ended a segment.
 struct unspool_error *waits_begin_segment(struct waits *waits, uint64_t tick) MUST_CHECK;
-// These two are for reading. The second is for a switch's sample that the first has made.
+// The rest is for reading. This suspends all open waits.
 struct unspool_error *waits_end_segment(struct waits *waits) MUST_CHECK;
-struct unspool_error *waits_take_carried(struct waits *waits, struct watched_thread *thread,
-					 uint64_t time) MUST_CHECK;
+// Makes the open wait, as far as `time`, the thread's earlier one.
+struct unspool_error *waits_suspend(struct waits *waits, struct watched_thread *thread,
+				    uint64_t time) MUST_CHECK;
+// Adds the earlier wait to this one, if this goes on where that one ends.
+void waits_join_earlier(struct watched_thread *thread, struct wait *wait);
+// Passes on the earlier wait by itself, if there is one.
+struct unspool_error *waits_add_earlier(struct waits *waits, struct watched_thread *thread)
+	MUST_CHECK;
 
 // wakers.c
 
