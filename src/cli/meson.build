@@ -10,6 +10,7 @@ command_sources = files(
   'options.c',
   'push.c',
   'record_file.c',
+  'record_repeat.c',
   'record_segments.c',
   'refusals.c',
   'rotation.c',

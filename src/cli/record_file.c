@@ -72,7 +72,7 @@ int place_record_file(struct record_file *output)
 	if (!output->temporary)
 		return STATUS_DONE;
 	if (!is_being_recorded(output->target) &&
-	    !(rotate_recordings(output->target, &output->displaced) &&
+	    !((output->spares_others || rotate_recordings(output->target, &output->displaced)) &&
 	      rename_if_free(output->temporary, output->target)) &&
 	    errno != EEXIST && errno != ENOENT)
 		return cannot_write(output->path);

@@ -8,6 +8,7 @@
 
 struct record_file {
 	const char *path;
+	bool spares_others; // What has the name by the time that the command runs keeps it.
 	FILE *file;
 	char *target;	 // `path` without links; NULL unless it is a regular file
 	char *temporary; // its name until it is in place

@@ -3,6 +3,7 @@
 
 #include "cli/push.h"
 #include "cli/record_file.h"
+#include "cli/record_repeat.h"
 #include "cli/record_segments.h"
 
 static int write_recording(const struct arguments *arguments, struct unspool_recording *recording,
@@ -50,22 +51,9 @@ static int run_in_segments(const struct arguments *arguments, const char *path)
 	return end_session(&session, status);
 }
 
-static int run(const struct arguments *arguments)
+static int record_to_file(const struct arguments *arguments, const char *path)
 {
-	struct record_file output = { .path = argument(arguments, "output") };
-	output.path = output.path ? output.path : "perf.data";
-	if (!arguments->operand_count && !argument(arguments, "pid") &&
-	    !argument(arguments, "all-cpus") && !argument(arguments, "cgroup"))
-		exit_with_usage(arguments->command,
-				"say what to record: a command, -p PID, --cgroup PATH or -a");
-	// Each segment would take the blocks that a later one frees for leaks.
-	if (argument(arguments, "heap") && argument(arguments, "every"))
-		exit_with_usage(arguments->command, "--heap writes one file, so leave out --every");
-	if (argument(arguments, "every"))
-		return run_in_segments(arguments, output.path);
-	if (argument(arguments, "keep") || argument(arguments, "push") ||
-	    argument(arguments, "format"))
-		exit_with_usage(arguments->command, "--keep, --push and -f go with --every");
+	struct record_file output = { path, .spares_others = argument(arguments, "repeat") };
 	refuse_terminal(arguments, output.path, "a recording");
 	// A command with no slash is looked for in $PATH, and may well give its name to the output.
 	const char *program = arguments->operands[0];
@@ -89,12 +77,34 @@ static int run(const struct arguments *arguments)
 	return end_session(&session, status);
 }
 
+static int run(const struct arguments *arguments)
+{
+	const char *path = argument(arguments, "output") ?: "perf.data";
+	if (!arguments->operand_count && !argument(arguments, "pid") &&
+	    !argument(arguments, "all-cpus") && !argument(arguments, "cgroup"))
+		exit_with_usage(arguments->command,
+				"say what to record: a command, -p PID, --cgroup PATH or -a");
+	// Each segment would take the blocks that a later one frees for leaks.
+	if (argument(arguments, "heap") && argument(arguments, "every"))
+		exit_with_usage(arguments->command, "--heap writes one file, so leave out --every");
+	if (argument(arguments, "repeat") && argument(arguments, "every"))
+		exit_with_usage(arguments->command, "choose one of --repeat and --every");
+	if (argument(arguments, "every"))
+		return run_in_segments(arguments, path);
+	if (argument(arguments, "keep") || argument(arguments, "push") ||
+	    argument(arguments, "format"))
+		exit_with_usage(arguments->command, "--keep, --push and -f go with --every");
+	return argument(arguments, "repeat") ? record_repeatedly(arguments, path, record_to_file)
+					     : record_to_file(arguments, path);
+}
+
 static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
 	{ "off-cpu", 0, NULL, "also where threads wait, for --event off-cpu or wall" },
 	{ "heap", 0, "BYTES", "allocations instead, one each BYTES (512 KiB); 1 is all",
 	  VALUE_COUNT, .is_value_optional = true },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
+	{ "repeat", 0, "N", "run COMMAND N times, into perf-1.data and so on", VALUE_COUNT },
 	{ "every", 0, "SECONDS", "write a file for each period, into the folder -o",
 	  VALUE_SECONDS },
 	{ "keep", 0, "SIZE", "with --every, delete the oldest past SIZE, as in 1G" },
