@@ -52,8 +52,26 @@ export function shortName(name) {
 }
 
 /**
+ * What follows the first scope, or null. What is in parentheses, such as a parameter's type, has
+ * none. Dots part scopes in Java, Python and Go, but not in a file's name or before a number.
+ * @param {string} name
+ * @param {boolean} hasDottedScopes
+ */
+function afterScope(name, hasDottedScopes) {
+  for (let at = 0, depth = 0, takesDots = hasDottedScopes; at < name.length; at++) {
+    if ("([".includes(name[at])) depth++;
+    else if (depth && ")]".includes(name[at])) depth--;
+    if (depth || !at) continue;
+    if (name[at] === " ") takesDots = false;
+    if (name.startsWith("::", at)) return name.slice(at + 2);
+    if (takesDots && /^\.\D/.test(name.slice(at, at + 2))) return name.slice(at + 1);
+  }
+  return null;
+}
+
+/**
  * The most telling form of a name that is no wider than `room`. Arguments go first, then scopes
- * from the left, and at last the end.
+ * from the left, and at last the end. src/encode/short_names.c has the same rule for terminals.
  * @param {string} name
  * @param {number} room
  * @param {(text: string) => number} measure
@@ -64,8 +82,10 @@ export function fitName(name, room, measure) {
   const fits = (text) => text.length <= room && measure(text) <= room;
   if (name.length <= 48 && fits(name)) return name;
   let text = shortName(name);
-  for (let scope; !fits(text) && (scope = text.indexOf("::", 1)) > 0; ) {
-    text = text.slice(scope + 2);
+  if (fits(text)) return text;
+  const hasDottedScopes = !text.includes("::");
+  for (let rest; (rest = afterScope(text, hasDottedScopes)) !== null; ) {
+    text = rest;
     if (fits(`…${text}`)) return `…${text}`;
   }
   const width = measure(text);

@@ -3,5 +3,6 @@ library_sources += files(
   'gzip.c',
   'json.c',
   'protobuf.c',
+  'short_names.c',
   'terminal.c',
 )

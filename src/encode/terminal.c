@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#define ELLIPSIS ".."
 // From here on, a fraction is of no interest to a reader.
 #define MIN_ROUNDED UINT64_C(100000)
 
@@ -28,8 +27,7 @@ static size_t width_of_character(uint32_t c)
 	return is_wide ? 2 : 1;
 }
 
-// Goes over printable text until `*width` columns are used, and leaves there how many were.
-static const char *advance(const char *at, size_t *width)
+const char *printable_advance(const char *at, size_t *width)
 {
 	size_t used = 0;
 	while (*at) {
@@ -44,10 +42,14 @@ static const char *advance(const char *at, size_t *width)
 	return at;
 }
 
-static size_t width_of(const char *printable)
+size_t printable_width(const char *printable, size_t size)
 {
-	size_t width = SIZE_MAX - 2;
-	advance(printable, &width);
+	size_t width = 0;
+	for (size_t at = 0; at < size && printable[at];) {
+		uint32_t c = (uint8_t)printable[at];
+		at += c < 0x80 ? 1 : MAX(utf8_decode(printable + at, &c), 1);
+		width += width_of_character(c);
+	}
 	return width;
 }
 
@@ -60,56 +62,30 @@ static const char *made_printable(const char *string, struct text *scratch)
 size_t printed_width(const char *string)
 {
 	CLEANUP(text_free) struct text scratch = { 0 };
-	return width_of(made_printable(string, &scratch));
-}
-
-// A bracket that starts a name is Rust's "<Type as Trait>", which is the name's main part.
-static bool opens_arguments(const char *name, const char *at)
-{
-	bool is_operator = at - name >= 8 && (starts_with(at - 8, "operator") || at[-1] == '<');
-	return *at == '<' && at > name && !is_operator;
-}
-
-// The name as it is if its brackets do not pair up.
-static const char *without_arguments(const char *name, struct text *scratch)
-{
-	size_t depth = 0;
-	for (const char *at = name; *at; at++) {
-		if (!depth)
-			text_add_char(scratch, *at);
-		if (depth ? *at == '<' : opens_arguments(name, at))
-			depth++;
-		else if (depth && *at == '>' && at[-1] != '-' && --depth == 0)
-			text_add_string(scratch, ELLIPSIS ">");
-	}
-	return !depth && text_string(scratch) ? scratch->at : name;
+	return printable_width(made_printable(string, &scratch), SIZE_MAX);
 }
 
 static size_t add_without_middle(struct text *out, const char *name, size_t full, size_t width)
 {
-	size_t room = width - MIN(width, strlen(ELLIPSIS));
+	size_t room = width - 1;
 	size_t head = room / 3, skipped = full - (room - head);
-	text_add(out, name, advance(name, &head) - name);
-	text_add(out, ELLIPSIS, width - room);
+	text_add(out, name, printable_advance(name, &head) - name);
+	text_add_string(out, ELLIPSIS);
 	size_t wanted = skipped;
-	const char *tail = advance(name, &skipped);
+	const char *tail = printable_advance(name, &skipped);
 	if (skipped < wanted) { // a wide character straddles the cut
 		skipped = wanted + 1;
-		tail = advance(name, &skipped);
+		tail = printable_advance(name, &skipped);
 	}
 	text_add_string(out, tail);
-	return head + (width - room) + (full - skipped);
+	return head + 1 + (full - skipped);
 }
 
 size_t terminal_add_fitted(const struct terminal *terminal, const char *string, size_t width)
 {
-	CLEANUP(text_free) struct text printable = { 0 }, shortened = { 0 };
+	CLEANUP(text_free) struct text printable = { 0 };
 	const char *name = made_printable(string, &printable);
-	size_t full = width_of(name);
-	if (width && full > width) {
-		name = without_arguments(name, &shortened);
-		full = width_of(name);
-	}
+	size_t full = printable_width(name, SIZE_MAX);
 	if (width && full > width)
 		return add_without_middle(terminal->out, name, full, width);
 	text_add_string(terminal->out, name);

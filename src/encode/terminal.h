@@ -24,10 +24,16 @@ enum style {
 // Holds until the next one. Does nothing without colour.
 void terminal_style(const struct terminal *terminal, enum style style);
 
+#define ELLIPSIS "\u2026" // It takes one column.
+
+// The columns that at most `size` bytes of printable text take up.
+size_t printable_width(const char *printable, size_t size);
+// Goes over printable text until `*width` columns are used, and leaves there how many were.
+const char *printable_advance(const char *at, size_t *width);
 // The columns that untrusted text takes up once it is made printable.
 size_t printed_width(const char *string);
-// Adds untrusted text in at most `width` columns, or whole if that is 0. Template arguments go
-// first, and then the middle. Returns the columns used.
+// Adds untrusted text in at most `width` columns, or whole if that is 0. What goes is the middle.
+// Returns the columns used.
 size_t terminal_add_fitted(const struct terminal *terminal, const char *string, size_t width);
 // The same, with spaces after it up to `width`.
 void terminal_add_padded(const struct terminal *terminal, const char *string, size_t width);

@@ -1,7 +1,7 @@
 // An annotation for people to read.
 #include <inttypes.h>
 
-#include "encode/terminal.h"
+#include "encode/short_names.h"
 #include "sink/annotate/annotate.h"
 #include "sink/totals.h"
 
@@ -24,6 +24,12 @@ static void add_name(const struct page *page, const char *name, size_t other_col
 {
 	terminal_add_fitted(&page->terminal, name,
 			    terminal_room(&page->terminal, other_columns, MIN_NAME_WIDTH));
+}
+
+static void add_function_name(const struct page *page, const char *name, size_t other_columns)
+{
+	add_short_name(page->out, name,
+		       terminal_room(&page->terminal, other_columns, MIN_NAME_WIDTH));
 }
 
 static void add_share(const struct page *page, uint64_t weight, uint64_t samples, bool is_self)
@@ -58,7 +64,7 @@ static void write_title(const struct page *page)
 		&annotation->profile->event_types.at[annotation->event_type];
 	const struct spent *spent = &annotation->spent;
 	terminal_style(&page->terminal, STYLE_BOLD);
-	add_name(page, function_name(page->names, annotation->function), 0);
+	add_function_name(page, function_name(page->names, annotation->function), 0);
 	terminal_style(&page->terminal, STYLE_PLAIN);
 	text_add_char(page->out, '\n');
 	text_add_printable(page->out, event_type->name);
@@ -90,8 +96,8 @@ static void write_calls(const struct page *page, const struct annotated_line *li
 		terminal_style(&page->terminal, STYLE_CYAN);
 		text_format(page->out, "-> %.2f%% in ",
 			    percent_of(call->spent.total, page->annotation->spent.total));
-		add_name(page, function_name(page->names, call->function),
-			 indent + strlen("-> 100.00% in  (inlined)"));
+		add_function_name(page, function_name(page->names, call->function),
+				  indent + strlen("-> 100.00% in  (inlined)"));
 		text_add_string(page->out, call->is_inlined ? " (inlined)" : "");
 		terminal_style(&page->terminal, STYLE_PLAIN);
 		text_add_char(page->out, '\n');
@@ -142,8 +148,8 @@ static void write_listing_heading(const struct page *page, const struct listing 
 	text_add_char(page->out, '\n');
 	terminal_style(&page->terminal, STYLE_BOLD);
 	text_add_string(page->out, before);
-	add_name(page, function_name(page->names, listing->function),
-		 strlen(before) + strlen(" in : 100.00%") + printed_width(module));
+	add_function_name(page, function_name(page->names, listing->function),
+			  strlen(before) + strlen(" in : 100.00%") + printed_width(module));
 	terminal_style(&page->terminal, STYLE_PLAIN);
 	text_add_string(page->out, " in ");
 	text_add_printable(page->out, module);
@@ -164,8 +170,8 @@ static void write_origin(const struct page *page, const struct location *locatio
 	text_add_repeated(page->out, ' ', indent);
 	terminal_style(&page->terminal, depth ? STYLE_CYAN : STYLE_GREEN);
 	if (depth) {
-		add_name(page, function_name(page->names, location->function),
-			 indent + page->terminal.columns / 2);
+		add_function_name(page, function_name(page->names, location->function),
+				  indent + page->terminal.columns / 2);
 		text_add_string(page->out, file ? " (inlined) " : " (inlined)");
 	}
 	if (file) {

@@ -1,6 +1,7 @@
 // A comparison for people to read.
 #include <math.h>
 
+#include "encode/short_names.h"
 #include "sink/diff/diff.h"
 
 #define MIN_COST_WIDTH 8
@@ -14,6 +15,7 @@ struct table_writer {
 	const struct unspool_diff_opts *options;
 	struct terminal terminal;
 	int cost_width, noise_width;
+	struct shown_names shown_names;
 };
 
 static void write_side(const struct table_writer *writer, enum side side)
@@ -53,7 +55,7 @@ static struct phrase_text noise_text(const struct diff *diff, const struct chang
 	return result;
 }
 
-static void write_row(const struct table_writer *writer, const struct diff_function *function)
+static void write_row(struct table_writer *writer, const struct diff_function *function)
 {
 	const struct diff *diff = writer->diff;
 	const struct terminal *terminal = &writer->terminal;
@@ -68,8 +70,8 @@ static void write_row(const struct table_writer *writer, const struct diff_funct
 	text_add_string(terminal->out, "  ");
 	size_t used = 2 * ((size_t)writer->cost_width + 1) + 2 * ((size_t)CHANGE_WIDTH + 1) +
 		      (size_t)writer->noise_width + 3;
-	terminal_add_fitted(terminal, function->name,
-			    terminal_room(terminal, used, MIN_NAME_WIDTH));
+	add_distinct_name(&writer->shown_names, terminal->out, function->name,
+			  terminal_room(terminal, used, MIN_NAME_WIDTH));
 	text_add_char(terminal->out, '\n');
 }
 
@@ -122,6 +124,7 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 		write_whole(&writer);
 	text_add_char(out, '\n');
 	write_rows(&writer);
+	shown_names_free(&writer.shown_names);
 	text_add_char(out, '\n');
 	diff_add_notes(out, diff, options);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "encode/json.h"
-#include "encode/terminal.h"
+#include "encode/short_names.h"
 #include "sink/export/assets.h"
 
 // In pixels. Across, all is in percent, so that the script can fit the picture to its window.
@@ -93,7 +93,9 @@ static void write_box(const struct flame_box *box, size_t y, struct text *out)
 		text_add_string(out, "<text");
 		add_percent(out, "x", box->start);
 		text_format(out, " dx=\"%d\" y=\"%zu\">", LABEL_PADDING, y + ROW_HEIGHT - 5);
-		add_xml_text(out, box->name, (size_t)columns);
+		CLEANUP(text_free) struct text label = { 0 };
+		add_short_name(&label, box->name, (size_t)columns);
+		add_xml_text(out, text_string(&label) ? label.at : "", 0);
 		text_add_string(out, "</text>");
 	}
 	text_add_string(out, "</g>\n");

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/ibs_sums.h"
+#include "encode/short_names.h"
 #include "sink/report/report.h"
 
 #define SAMPLES_WIDTH 10
@@ -168,8 +169,10 @@ static void write_names(const struct writer *writer, const char *name, const cha
 {
 	const struct terminal *terminal = &writer->terminal;
 	size_t room = terminal_room(terminal, used, MIN_NAME_WIDTH);
-	if (writer->key == IBS_BY_DSO || (room && room < width + 2 + strlen("Module"))) {
+	if (writer->key == IBS_BY_DSO) {
 		terminal_add_fitted(terminal, name, room);
+	} else if (room && room < width + 2 + strlen("Module")) {
+		add_short_name(terminal->out, name, room);
 	} else {
 		terminal_add_padded(terminal, name, room ? width : MAX(width, printed_width(name)));
 		text_add_string(terminal->out, "  ");

@@ -1,6 +1,7 @@
 // The flat report.
 #include "sink/report/report.h"
 
+#include "encode/short_names.h"
 #include "sink/totals.h"
 
 #define GAP 2
@@ -25,12 +26,15 @@ struct table_writer {
 	size_t calls_width; // with the gap before it; 0 unless calls were counted
 	size_t column_count, samples_width, widths[SORT_KEY_COUNT + 1];
 	struct text cell;
+	struct shown_names shown_names[SORT_KEY_COUNT + 1];
 };
 
 static void table_writer_free(struct table_writer *writer)
 {
 	groups_free(&writer->groups);
 	text_free(&writer->cell);
+	for (size_t i = 0; i < ARRAY_SIZE(writer->shown_names); i++)
+		shown_names_free(&writer->shown_names[i]);
 }
 
 static const char *task_name_of(const struct report *report, const struct group *group)
@@ -162,6 +166,18 @@ static void fit_columns(struct table_writer *writer)
 	}
 }
 
+static size_t write_cell(struct table_writer *writer, const char *cell, size_t column)
+{
+	const struct report *report = writer->report;
+	size_t width = report->terminal.columns ? writer->widths[column] : 0;
+	bool is_name =
+		column < report->keys.count && (report->keys.at[column] == SORT_SYMBOL ||
+						report->keys.at[column] == SORT_SYMBOL_DADDR);
+	return is_name ? add_distinct_name(&writer->shown_names[column], report->terminal.out, cell,
+					   width)
+		       : terminal_add_fitted(&report->terminal, cell, width);
+}
+
 // The titles if there is no group.
 static void write_cells(struct table_writer *writer, const struct group *group)
 {
@@ -171,11 +187,9 @@ static void write_cells(struct table_writer *writer, const struct group *group)
 		text_add_repeated(terminal->out, ' ', GAP);
 		if (i == writer->report->keys.count)
 			terminal_style(terminal, STYLE_DIM);
-		if (i + 1 < writer->column_count)
-			terminal_add_padded(terminal, cell, writer->widths[i]);
-		else
-			terminal_add_fitted(terminal, cell,
-					    terminal->columns ? writer->widths[i] : 0);
+		size_t used = write_cell(writer, cell, i);
+		if (i + 1 < writer->column_count && used < writer->widths[i])
+			text_add_repeated(terminal->out, ' ', writer->widths[i] - used);
 	}
 	terminal_style(terminal, STYLE_PLAIN);
 	text_add_char(terminal->out, '\n');

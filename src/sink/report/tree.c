@@ -1,5 +1,6 @@
 // The report as a tree: all calls from the top down, or those above or below one function.
 #include "analysis/calltree.h"
+#include "encode/short_names.h"
 #include "sink/report/report.h"
 
 #define FIGURES_WIDTH (2 * PERCENT_WIDTH + 4)
@@ -12,6 +13,7 @@ struct tree_writer {
 	// The lines that run down the left, and how much of them each level has.
 	struct text rails;
 	VEC(size_t) rails_by_depth;
+	struct shown_names shown_names;
 };
 
 static void tree_writer_free(struct tree_writer *writer)
@@ -19,6 +21,7 @@ static void tree_writer_free(struct tree_writer *writer)
 	calltree_free(&writer->tree);
 	text_free(&writer->rails);
 	vec_free(&writer->rails_by_depth);
+	shown_names_free(&writer->shown_names);
 }
 
 // Siblings go by falling total, so after one that is too small, all are.
@@ -52,13 +55,14 @@ static size_t write_rails(const struct tree_writer *writer, const char *branch)
 	return shown + strlen(branch);
 }
 
-static void write_name(const struct tree_writer *writer, uint32_t index, size_t used)
+static void write_name(struct tree_writer *writer, uint32_t index, size_t used)
 {
 	const struct terminal *terminal = &writer->report->terminal;
 	size_t room = terminal_room(terminal, used, 8);
 	bool has_note = writer->tree.at[index].is_inlined && (!room || room >= MIN_NAME_WIDTH);
-	terminal_add_fitted(terminal, calltree_name(&writer->tree, writer->report->profile, index),
-			    room && has_note ? room - strlen(INLINED_NOTE) : room);
+	add_distinct_name(&writer->shown_names, terminal->out,
+			  calltree_name(&writer->tree, writer->report->profile, index),
+			  room && has_note ? room - strlen(INLINED_NOTE) : room);
 	if (has_note) {
 		terminal_style(terminal, STYLE_DIM);
 		text_add_string(terminal->out, INLINED_NOTE);
