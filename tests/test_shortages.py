@@ -86,6 +86,15 @@ def test_a_failed_allocation_is_not_damage(chain_recording, failing_allocator, t
     fail_in_turn(failing_allocator, ["export", "-f", "folded", tmp_path / "packed"], 1, 1)
 
 
+def test_a_failed_allocation_changes_no_match_and_no_verdict(failing_allocator, tmp_path):
+    """The patterns have no anchors, for which glibc 2.36 frees twice if an allocation fails."""
+    runs = [tmp_path / str(number) for number in range(6)]
+    for number, path in enumerate(runs):
+        path.write_text(f"main;parse;alloc {100 + number}\nmain;render {50 - number}\nidle 9\n")
+    command = ["diff", "--focus", "ma.n", "--hide", "pars|rend", *runs[:3], "--vs", *runs[3:]]
+    fail_in_turn(failing_allocator, command, 1, 7)
+
+
 def test_out_of_descriptors(chain_recording, tmp_path):
     """The output holds the last descriptor, so the limit is met when a binary is to be opened."""
     need_plain_build()

@@ -31,8 +31,10 @@ struct phrase_text diff_interval_text(const struct diff *diff, const struct chan
 {
 	struct phrase_text result = { "" };
 	struct interval interval = change_interval(change, &diff->comparison, diff->critical_score);
-	if (isinf(interval.high))
-		snprintf(result.text, sizeof result.text, "%.16s or more",
+	if (isinf(interval.high) && interval.low <= -100)
+		snprintf(result.text, sizeof result.text, "any");
+	else if (isinf(interval.high))
+		snprintf(result.text, sizeof result.text, "above %.16s",
 			 percent_text(interval.low).text);
 	else if (!isnan(interval.low))
 		snprintf(result.text, sizeof result.text, "%.16s to %.16s",
