@@ -252,14 +252,15 @@ def test_jitdump_lines_as_v8_writes_them(tmp_path):
 
 def test_damaged_jitdump_keeps_what_came_before(tmp_path):
     dump = JitDump()
-    dump.load(1, CODE, 16, "kept")
-    dump.load(1, CODE + 16, 16, "cut")
+    dump.load(2 * SECOND, CODE, 16, "kept")
+    dump.load(2 * SECOND, CODE + 16, 16, "cut")
     path = dump.write(tmp_path / "jit-7.dump")
     whole, second = path.read_bytes(), 40 + len(dump.parts[1])
 
     def names(content, warns=None):
         path.write_bytes(content)
-        return names_at(process(MonotonicData(), dump=path), tmp_path, 0, 16, warns=warns)
+        data = process(MonotonicData(), dump=path)
+        return names_at(data, tmp_path, (0, 2 * SECOND), (16, 2 * SECOND), warns=warns)
 
     assert names(whole[:-1]) == ["kept", None]
     no_size = whole[: second + 4] + bytes(4) + whole[second + 8 :]

@@ -108,16 +108,38 @@ def test_python_functions_have_names_and_callers():
 @pytest.mark.parametrize("kept", [20, 50])
 def test_a_dump_that_lacks_its_last_records(tmp_path, kept):
     dump = JitDump()
-    for offset, name in [(0, "steady"), (16, "old"), (32, "replaced"), (16, "recycled")]:
+    for offset, name in [(0, "steady"), (16, "py::kept"), (32, "replaced")]:
         dump.load(2 * SECOND + dump.count, CODE + offset, 16, name)
     dump.load(3 * SECOND, CODE + 48, 16, "last")
     dump.load(4 * SECOND, CODE + 32, 16, "lost")
     dump.parts[-1] = dump.parts[-1][:kept]
     data = process(MonotonicData(), dump=dump.write(tmp_path / "jit-7.dump"))
-    samples = [(16, 3 * SECOND), (32, 4 * SECOND - 1), *((at, 5 * SECOND) for at in (0, 16, 32))]
+    samples = [(0, 3 * SECOND), (32, 3 * SECOND), *((at, 5 * SECOND) for at in (0, 16, 32))]
     names = names_at(data, tmp_path, *samples, warns="lacks its last records")
-    assert names[:4] == ["recycled", "replaced", "steady", None]
-    assert kept == 20 or names[4] is None  # Only the longer piece has the address.
+    assert names == ["steady", "replaced", None, "py::kept", None]
+
+
+def test_a_killed_node_keeps_the_names_of_code_that_it_was_seen_to_have():
+    programs.need("node")
+    script = """const used = () => process.cpuUsage().user + process.cpuUsage().system;
+        const make = (name, k) => new Function(`return function ${name}(n) {
+            let s = ${k}; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0; return s; }`)();
+        const spin = (f, time) => { for (const end = used() + time; used() < end;) f(300000); };
+        const size = () => require("fs").statSync(`jit-${process.pid}.dump`).size;
+        const steady = make("steady", 1);
+        let early = make("early", 2);
+        spin(steady, 50000); spin(early, 50000);
+        for (let k = 0, before = size(); size() == before; k++) make("filler" + k, k)(1);
+        early = null; gc(); gc();
+        spin(steady, 400000);
+        for (let k = 0; k < 4; k++) spin(make("late", k + 3), 150000);
+        process.kill(process.pid, "SIGKILL");"""
+    recorder.need_events()
+    node = ["node", "--expose-gc", "--perf-prof", "-e", script]
+    run("record", "-e", "cpu-clock:u", "--no-runtimes", *node, status=None)
+    stacks = folded()
+    early, steady = (share(stacks, re.compile(f"{n}[^;]*$").search) for n in ("early", "steady"))
+    assert steady > 2 * early > 0
 
 
 def test_a_dump_of_a_later_run(tmp_path):

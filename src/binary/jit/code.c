@@ -144,6 +144,15 @@ bool jitdump_line_at(const struct jitdump *dump, struct jit_code *code, uint64_t
 	return true;
 }
 
+// These are V8's built-in code, and CPython's trampolines.
+bool jitdump_is_permanent(const struct jitdump *dump, const struct jit_code *code)
+{
+	const char *name = jitdump_name_of(dump, code);
+	return dump->is_from_v8
+		       ? starts_with(name, "Builtin:") || starts_with(name, "BytecodeHandler:")
+		       : starts_with(name, "py::");
+}
+
 // The .eh_frame, without the header that follows it.
 static struct bytes rules_of(const struct jitdump *dump, const struct jit_code *code)
 {

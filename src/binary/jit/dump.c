@@ -122,17 +122,6 @@ static const char *read_move(struct parser *parser, struct cursor c, uint64_t ti
 	return place(parser, (struct jit_placement){ time, address, code->offset, code->size });
 }
 
-// Lines come before their code, and tell only where it starts.
-static void note_unfinished_code(struct jitdump *dump, uint32_t type, uint64_t time,
-				 struct cursor c)
-{
-	if (type == RECORD_LOAD)
-		cursor_skip(&c, 16);
-	uint64_t address = take_u64(&c), size = type == RECORD_LOAD ? take_u64(&c) : 1;
-	if (!c.failed && (type == RECORD_LOAD || type == RECORD_LINES))
-		dump->cut_off = (struct jit_placement){ time, address, .size = size };
-}
-
 // A last record that is not all there is no damage: the runtime is still at work, or was killed.
 static void read_records(struct parser *parser)
 {
@@ -142,7 +131,6 @@ static void read_records(struct parser *parser)
 		uint64_t record_at = position_of(dump, rest.at);
 		uint32_t type = take_u32(&rest), size = take_u32(&rest);
 		uint64_t time = take_u64(&rest);
-		note_unfinished_code(dump, type, time, rest);
 		struct cursor body = take_cursor(&rest, (uint64_t)size - RECORD_HEADER_SIZE);
 		if (size < RECORD_HEADER_SIZE)
 			dump->damage = "a record is shorter than its header";
@@ -164,7 +152,6 @@ static void read_records(struct parser *parser)
 		} else {
 			dump->end = record_at + size;
 			dump->last_time = MAX(dump->last_time, time);
-			dump->cut_off.size = 0;
 		}
 	}
 }

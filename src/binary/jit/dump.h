@@ -19,6 +19,9 @@ struct jit_code {
 	uint32_t size;
 	_Atomic(struct binary *) binary; // made on first use
 	_Atomic(struct jit_lines *) lines;
+	// These are for whoever compares the code with the living process's.
+	_Atomic uint64_t seen_at; // The process still had it then.
+	atomic_bool is_out_of_sight;
 };
 
 // From `time` on, the code that has `offset` is at `address`.
@@ -45,9 +48,6 @@ struct jitdump {
 	uint64_t unix_time; // It was opened then. Only V8 tells, so this may be 0.
 	// A runtime buffers its records, so the file tells of nothing later than this.
 	uint64_t last_time;
-	// If the file stops within a record, this is what that shows of new code. The size may be
-	// 0.
-	struct jit_placement cut_off;
 
 	// Where the records that are not in this one start, in the file and among the offsets.
 	uint64_t end, end_offset;
@@ -90,6 +90,8 @@ static inline const char *jitdump_name_of(const struct jitdump *dump, const stru
 
 // code.c
 
+// Whether its runtime never frees it.
+bool jitdump_is_permanent(const struct jitdump *dump, const struct jit_code *code);
 // The source line of the instruction at `offset`; false if it has none.
 bool jitdump_line_at(const struct jitdump *dump, struct jit_code *code, uint64_t offset,
 		     struct source_frame *frame);

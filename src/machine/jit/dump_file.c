@@ -3,6 +3,7 @@
 
 #include "machine/jit/internal.h"
 #include "os/proc.h"
+#include "os/process_memory.h"
 
 // How far a time can be off that was carried from one clock to another by their readings when the
 // dump was opened: by the moments between those readings, and by drift.
@@ -226,22 +227,47 @@ struct jit_search dump_file_search_at(struct jit_dump_file *file, uint64_t addre
 	return search;
 }
 
-// The runtime was killed, or still runs, and the end of its buffer is not in the file. To name
-// nothing that ran since would leave most such profiles empty. But code is doubted if the record
-// that was cut overwrites it, or if its address is one that the runtime recycles.
+static bool process_has_code(const struct jit *jit, uint64_t address, struct bytes code)
+{
+	CLEANUP(file_close) int memory = -1;
+	if (!jit_process_lives(jit) || process_memory_open(jit->pid, &memory) != 0)
+		return false;
+	uint8_t bytes[4 * KIB];
+	for (size_t done = 0, size; done < code.size; done += size) {
+		size = MIN(sizeof bytes, code.size - done);
+		if (!process_memory_read(memory, address + done, bytes, size) ||
+		    memcmp(bytes, code.at + done, size) != 0)
+			return false;
+	}
+	return true;
+}
+
+// Samples are read a while after they are taken, so one look at the process serves for many.
+bool dump_file_still_has(const struct jit_dump_file *file, const struct jit_search *search)
+{
+	const struct jitdump *dump;
+	const struct jit *jit = file->module->jit;
+	struct jit_code *code = dump_file_code_at(file, search->found.offset, &dump);
+	if (!code || !code->bytes_at || code->is_out_of_sight || code->seen_at >= search->latest)
+		return code && code->seen_at >= search->latest;
+	uint64_t now = jit_is_live(jit) ? kernel_time_by(CLOCK_MONOTONIC) + file->clock_offset
+					: UINT64_MAX;
+	if (process_has_code(jit, search->found.address,
+			     bytes_slice(dump->file, code->bytes_at, code->size)))
+		code->seen_at = now;
+	else
+		code->is_out_of_sight = true;
+	return code->seen_at >= search->latest;
+}
+
+// The runtime was killed, or still runs, and the end of its buffer is not in the file.
 static bool may_be_replaced(const struct jit_dump_file *file, const struct jit_search *search)
 {
 	const struct jitdump *dump = dump_file_latest(file);
 	if (!search->found.size || !jitdump_is_cut(dump) || search->latest <= dump->last_time)
 		return false;
-	const struct jit_placement *code = &search->found, *next = &dump->cut_off;
-	if (next->size && next->time <= search->latest &&
-	    (next->address - code->address < code->size ||
-	     code->address - next->address < next->size))
-		return true;
-	struct jit_search history = { search->address, 0, search->latest };
-	dump_file_search(file, &history);
-	return history.is_contested;
+	const struct jit_code *code = dump_file_code_at(file, search->found.offset, &dump);
+	return !(code && jitdump_is_permanent(dump, code)) && !dump_file_still_has(file, search);
 }
 
 void dump_file_judge(struct jit_dump_file *file, uint64_t time, struct jit_search *search)
@@ -258,7 +284,7 @@ void dump_file_judge(struct jit_dump_file *file, uint64_t time, struct jit_searc
 				    : "");
 	if (!search->is_contested && may_be_replaced(file, search)) {
 		search->is_contested = true;
-		if (search->earliest && !atomic_exchange(&file->has_noted_cut, true))
+		if (!atomic_exchange(&file->has_noted_cut, true))
 			finder_note(
 				module->modules->finder,
 				"%s lacks its last records, so code that they may have replaced "

@@ -85,6 +85,8 @@ const struct jitdump *dump_file_latest(const struct jit_dump_file *file);
 void dump_file_search(const struct jit_dump_file *file, struct jit_search *search);
 // Searches at a time of the recording, which is 0 if it is unknown.
 struct jit_search dump_file_search_at(struct jit_dump_file *file, uint64_t address, uint64_t time);
+// Whether the process is seen to have the code that was found, at the search's time or later.
+bool dump_file_still_has(const struct jit_dump_file *file, const struct jit_search *search);
 // Drops a result that is in doubt. `time` is the one that was searched at.
 void dump_file_judge(struct jit_dump_file *file, uint64_t time, struct jit_search *search);
 struct jit_code *dump_file_code_at(const struct jit_dump_file *file, uint64_t offset,

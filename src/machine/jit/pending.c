@@ -101,6 +101,9 @@ static uint32_t add_sample(struct jit_dump_file *file, struct module *memory,
 bool pending_mapping(struct jit_dump_file *file, struct module *memory,
 		     const struct jit_search *search, struct mapping *found)
 {
+	// The dump may never catch up, and the process may be gone when the place is named.
+	if (search->found.size)
+		dump_file_still_has(file, search);
 	pthread_mutex_lock(&file->pending_lock);
 	uint64_t index = add_sample(file, memory, search);
 	pthread_mutex_unlock(&file->pending_lock);
