@@ -70,6 +70,15 @@ def test_threads_cpus_and_data_addresses_stay_out_of_other_outputs(driver, tmp_p
         assert outputs(driver, tmp_path, "in", name)[name] == together[name], name
 
 
+def test_a_tracepoint_s_fields_stay_out_of_other_outputs(driver, tmp_path):
+    how = {"event": "syscalls:sys_enter_close", "rate": None, "stacks": "fp", "name": "in"}
+    programs.record(tmp_path, "sh", "-c", "env true", **how)
+    wanted = "report:fd pprof jsonl pack".split()
+    together = outputs(driver, tmp_path, "in", *wanted)
+    for name in wanted:
+        assert outputs(driver, tmp_path, "in", name)[name] == together[name], name
+
+
 def test_profile_has_what_the_commands_say(driver, chain, chain_recording, tmp_path):
     got = outputs(driver, tmp_path, chain_recording, "profile", "samples")
     stacks, sums = rows(got["profile"], "stack"), Counter()

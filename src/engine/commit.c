@@ -171,6 +171,10 @@ static struct unspool_error *pass_sample(const struct batch *batch, const struct
 	struct observed_sample sample = { pipeline->input, &entry->event,	 *key,
 					  sums.count,	   sums.weight,		 frames,
 					  count,	   frames[count].offset, &entry->request };
+	// Only reports ask for fields, and those take no samples.
+	if (unlikely(pipeline->needs & NEED_FIELDS) && key->labels != NONE)
+		sample.key.labels = profile_copy_labels(
+			pipeline->engine->profile, pipeline->engine->profile, key->labels, false);
 	for_each_sink(sink, pipeline->engine, sample)
 		TRY(sink->sample(sink, pipeline->engine->profile, &sample));
 	return NULL;

@@ -68,6 +68,7 @@ enum sample_role {
 struct label {
 	const char *key, *value;
 	const char *unit; // Unless this is NULL, the value is a decimal number. It may be "".
+	bool is_field;	  // It is a tracepoint's field, which only a sink with NEED_FIELDS gets.
 };
 
 struct task_names {

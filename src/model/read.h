@@ -32,12 +32,12 @@ enum needs {
 	NEED_WAKERS = 1 << 21,	    // Waits are labeled with what ended them.
 	NEED_PARTS_OF_WAITS = 1 << 22, // As NEED_WAITS, but for `blocked` and `runnable` alone.
 	NEED_OPEN_WAITS = 1 << 23,     // After a flush, the waits that go on are told of anew.
-	NEED_RUNS = 1 << 28,	    // The profile says what each input added to it.
+	NEED_RUNS = 1 << 28,	       // The profile says what each input added to it.
 
 	NEEDS_OF_A_PROFILE = NEED_STACKS | NEED_SHOWN_NAMES | NEED_DECODED_TRACES,
 	// These change what a profile holds or how it is numbered.
 	NEEDS_THAT_SHAPE = NEED_THREADS | NEED_CPUS | NEED_DATA | NEED_LABELS | NEED_TIMELINE |
-			   NEED_LINES | NEED_SHOWN_NAMES | NEED_NAMED_SAMPLES,
+			   NEED_LINES | NEED_SHOWN_NAMES | NEED_NAMED_SAMPLES | NEED_FIELDS,
 };
 
 struct time_span {

@@ -63,6 +63,7 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 		fresh[i].unit = labels[i].unit
 					? strings_add(&profile->names.strings, labels[i].unit)
 					: NONE;
+		fresh[i].is_field = labels[i].is_field;
 		if (fresh[i].key == NONE || fresh[i].value == NONE ||
 		    (labels[i].unit && fresh[i].unit == NONE))
 			return NONE;
@@ -79,17 +80,20 @@ uint32_t profile_add_labels(struct profile *profile, const struct label *labels,
 	return table_push(&profile->label_table, hash, &profile->label_sets, set);
 }
 
-uint32_t profile_copy_labels(struct profile *profile, const struct profile *from, uint32_t set)
+uint32_t profile_copy_labels(struct profile *profile, const struct profile *from, uint32_t set,
+			     bool with_fields)
 {
 	struct label labels[LIMIT_LABELS];
 	struct label_list list = profile_labels(from, set);
-	for (size_t i = 0; i < list.count; i++) {
-		labels[i] = (struct label){ profile_string(from, list.at[i].key),
-					    profile_string(from, list.at[i].value) };
-		if (list.at[i].unit != NONE)
-			labels[i].unit = profile_string(from, list.at[i].unit);
-	}
-	return profile_add_labels(profile, labels, list.count);
+	size_t count = 0;
+	for (const struct profile_label *each = list.at; each < list.at + list.count; each++)
+		if (with_fields || !each->is_field)
+			labels[count++] = (struct label){
+				profile_string(from, each->key), profile_string(from, each->value),
+				each->unit == NONE ? NULL : profile_string(from, each->unit),
+				each->is_field
+			};
+	return count ? profile_add_labels(profile, labels, count) : NONE;
 }
 
 bool profile_add_source(struct profile *profile, struct profile_source source)

@@ -16,8 +16,9 @@ bool profile_merge(struct profile *profile, const struct profile *more) MUST_CHE
 uint32_t profile_add_task(struct profile *profile, int32_t pid, int32_t tid,
 			  struct task_names names, bool is_filtered_out);
 uint32_t profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
-// Adds a label set of another profile.
-uint32_t profile_copy_labels(struct profile *profile, const struct profile *from, uint32_t set);
+// Adds a label set of a profile, which may be this one. It is NONE too if no label is left.
+uint32_t profile_copy_labels(struct profile *profile, const struct profile *from, uint32_t set,
+			     bool with_fields);
 // The source's list of facts is copied.
 bool profile_add_source(struct profile *profile, struct profile_source source) MUST_CHECK;
 

@@ -50,7 +50,7 @@ static bool merge_key(const struct merger *merger, struct aggregate_key *key)
 	key->data = key->data == NONE ? NONE : merger->frames[key->data];
 	return key->task != NONE &&
 	       (key->labels == NONE ||
-		(key->labels = profile_copy_labels(merger->to, from, key->labels)) != NONE);
+		(key->labels = profile_copy_labels(merger->to, from, key->labels, true)) != NONE);
 }
 
 static bool merge_sums(const struct merger *merger)

@@ -87,7 +87,8 @@ static struct aggregate_key narrow_key(const struct narrower *narrower,
 		key.data = stacks_add_frame(&narrower->to->stacks, &data);
 	}
 	if (narrower->needs & NEED_LABELS && old->labels != NONE)
-		key.labels = profile_copy_labels(narrower->to, from, old->labels);
+		key.labels = profile_copy_labels(narrower->to, from, old->labels,
+						 narrower->needs & NEED_FIELDS);
 	return key;
 }
 

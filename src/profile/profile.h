@@ -62,6 +62,7 @@ struct task {
 struct profile_label {
 	uint32_t key, value; // These are numbers of the profile's strings.
 	uint32_t unit;	     // So is this, but it is NONE unless the value is a number.
+	uint32_t is_field;   // It is as wide as the rest, so that sets can be compared as bytes.
 };
 
 struct label_set {

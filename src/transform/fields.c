@@ -24,6 +24,8 @@ static struct unspool_error *add_labels(struct field_labeler *labeler, uint64_t 
 		TRY_ALLOC(vec_push(&labeler->labels, detail.labels[i]));
 	TRY_ALLOC(tracepoints_label(labeler->tracepoints, id, sample->raw, &labeler->values,
 				    &labeler->labels));
+	for (size_t i = detail.label_count; i < labeler->labels.count; i++)
+		labeler->labels.at[i].is_field = true;
 	detail.label_count = MIN(labeler->labels.count, LIMIT_LABELS);
 	struct arena *arena = host->arena_of_event(host);
 	TRY_ALLOC(detail.labels = (void *)arena_copy(arena, labeler->labels.at,
