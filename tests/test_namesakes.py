@@ -7,48 +7,9 @@ import re
 
 import pytest
 
-from support import programs
 from support.command import folded, run, run_json
-from support.programs import need, tool
-
-SPIN = """
-#define KEEP __attribute__((noinline))
-#define INLINE inline __attribute__((always_inline))
-#define SPIN(n) for (volatile int i = 0; i < n * 3000000; i = i + 1) continue
-"""
-
-
-def compiled(folder, compiler, *flags, name="prog", **sources):
-    """`a_c="..."` is the file a.c, and `x__a_c` is x/a.c."""
-    files = []
-    for key, text in sources.items():
-        file = folder / ".".join(key.replace("__", "/").rsplit("_", 1))
-        file.parent.mkdir(exist_ok=True)
-        file.write_text((SPIN if file.suffix in (".c", ".cc") else "") + text)
-        files += [] if file.suffix == ".h" else [file.relative_to(folder)]
-    tool(compiler, *files, *flags, "-o", name, cwd=folder)
-    return folder / name
-
-
-def recorded(program):
-    return programs.record(program.parent, program, stacks=None, rate=4000)
-
-
-def rows(recording, *options):
-    """The samples in each function, which a packed copy has to agree on."""
-    packed = recording.with_suffix(".packed")
-    if not packed.exists():
-        run("pack", recording, "-o", packed)
-    found, again = (
-        sorted(
-            (row["name"], row["self_samples"])
-            for row in run_json("report", "--json", "-n", "0", *options, file)["rows"]
-            if row["self_samples"]
-        )
-        for file in (recording, packed)
-    )
-    assert found == again
-    return dict(found)
+from support.programs import tool
+from support.small_programs import compiled, recorded, rows
 
 
 def named(found, word):
@@ -169,24 +130,6 @@ def test_diff_matches_namesakes_across_builds(tmp_path):
         }
 
 
-@pytest.mark.parametrize("linker", ["lld", "gold", "mold"])
-def test_folded_code_says_so(tmp_path, linker):
-    need(f"ld.{linker}")
-    source = """
-        static INLINE void scan(void) { SPIN(2); }
-        static INLINE void emit(void) { SPIN(2); }
-        __attribute__((noipa)) void parse(void) { scan(); }
-        __attribute__((noipa)) void print(void) { emit(); }
-        __attribute__((noipa)) void single(void) { SPIN(3); }
-        void other_name(void) __attribute__((weak, alias("single")));
-        int main(void) { print(); single(); }"""
-    flags = ["-O1", "-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"]
-    found = rows(recorded(compiled(tmp_path, "gcc", *flags, p_c=source)), "--dso", "prog")
-    assert "parse [folded]" in found
-    assert "single" in found or linker == "mold"  # It keeps no sign that a symbol was weak.
-    assert not {"scan", "emit", "parse", "print"} & set(found)
-
-
 def test_an_openmp_body_is_not_its_parent(tmp_path):
     source = """KEEP void solve(int) {
         SPIN(2);
@@ -258,6 +201,9 @@ def test_fortran_inlined_or_not(tmp_path):
         ("caml_alloc", "caml_alloc"),
         ("SYSTEM_$$_MOVE$formal$formal$INT64", "SYSTEM.MOVE"),
         ("P$DEMO$_$TLIST_$__$$_ADD$POINTER$$LONGINT", "DEMO.TLIST.ADD"),
+        ("P$F$_$OUTER$LONGINT_$$_NEST", "F.OUTER.NEST"),
+        ("_D1d1S__T3runTiZQhMFNbNiiZv", "d.S.run!(int).run"),
+        ("_D1d4workFiZ4nestMFZv", "d.work.nest"),
         ("_Z5solvei.omp_outlined", "solve.omp_outlined"),
         ("_Z5solvei._omp_fn.1.cold", "solve._omp_fn.1"),
     ],

@@ -99,7 +99,10 @@ static void look_up(struct unspool_symbolizer *symbolizer, struct answer *answer
 	answer->frame_count = symbolized.frame_count;
 	for (size_t i = 0; i < symbolized.frame_count; i++) {
 		const char *name = symbolized_name(&symbolized, i);
-		if (name && !symbolized.has_plain_names)
+		if (symbolized.decoded_name && i + 1 == symbolized.frame_count &&
+		    style_of(symbolizer) != DEMANGLE_NOT)
+			name = symbolized.decoded_name;
+		else if (name && !symbolized.has_plain_names)
 			name = demangled(symbolizer, cache, answer->module, name);
 		frames->at[frames->count++] =
 			(struct unspool_source_frame){ name, sources[i].file, sources[i].line,

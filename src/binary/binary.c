@@ -7,6 +7,7 @@
 #include "binary/find/finder.h"
 #include "binary/folding.h"
 #include "binary/name_index.h"
+#include "binary/schemes.h"
 
 struct lazy_symbols {
 	struct once once;
@@ -27,6 +28,8 @@ struct binary {
 	bool linker_may_fold;	     // set with the symbols of code
 	struct once names_once;
 	struct name_index names;
+	struct elf_symbol_table fullest; // set with the symbols of code
+	struct schemes schemes;
 	struct cfi eh_frame, debug_frame;
 };
 
@@ -90,6 +93,7 @@ void binary_unload(struct binary *binary)
 		symbols_free(&binary->symbols[i].table);
 	symbols_free(&binary->stubs.table);
 	name_index_free(&binary->names);
+	schemes_free(&binary->schemes);
 	cfi_free(&binary->eh_frame);
 	cfi_free(&binary->debug_frame);
 	dwarf_free(binary->dwarf);
@@ -145,8 +149,10 @@ static void add_symbols(struct binary *binary, enum symbol_kind kind, struct sym
 	if (may_be_mini || full.count < dynamic.count)
 		elf_add_symbols(&dynamic, kind, symbols);
 	elf_add_symbols(&full, kind, symbols);
-	if (kind == SYMBOLS_OF_CODE)
-		binary->linker_may_fold = linker_may_fold(file ? file : binary->elf);
+	if (kind != SYMBOLS_OF_CODE)
+		return;
+	binary->linker_may_fold = linker_may_fold(file ? file : binary->elf);
+	binary->fullest = full.count < dynamic.count ? dynamic : full;
 }
 
 static const struct symbols *symbols_of(struct binary *binary, enum symbol_kind kind)
@@ -307,6 +313,26 @@ static void note_limits(struct binary *binary, bool has_lost_calls)
 			    path, LIMIT_DWARF_WORK_BASE / MIB, LIMIT_DWARF_WORK_RATIO);
 }
 
+// The unit's language has the last word, so DWARF is read for such names even if it is not wanted.
+static void decode_name(struct binary *binary, uint64_t address, struct symbolized *symbolized)
+{
+	const char *name = symbolized->symbol.name;
+	enum scheme scheme = name && !symbolized->has_plain_names ? scheme_of(name) : SCHEME_NONE;
+	symbolized->decoded_name = NULL;
+	if (likely(!scheme))
+		return;
+	struct source_frame frames[LIMIT_INLINE_DEPTH], function = { 0 };
+	if (symbolized->frame_count)
+		function = symbolized->frames[symbolized->frame_count - 1];
+	bool is_vouched_for = schemes_vouch(&binary->schemes, &binary->fullest, scheme, name);
+	if (is_vouched_for && !function.definition.name && dwarf_of(binary)) {
+		size_t count = dwarf_frames_at(binary->dwarf, address, DWARF_DEFINITIONS, frames);
+		function = count ? frames[MIN(count, LIMIT_INLINE_DEPTH) - 1] : function;
+	}
+	symbolized->decoded_name =
+		schemes_decode(&binary->schemes, scheme, is_vouched_for, name, &function);
+}
+
 void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 		      struct symbolized *symbolized)
 {
@@ -325,6 +351,7 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 	note_limits(binary,
 		    symbolized->frame_count > LIMIT_INLINE_DEPTH && detail & DETAIL_INLINES);
 	symbolized->frame_count = MIN(symbolized->frame_count, LIMIT_INLINE_DEPTH);
+	decode_name(binary, address, symbolized);
 	if (symbolized->frame_count > 1 && !(detail & DETAIL_INLINES)) {
 		symbolized->frames[0].name = symbolized->frames[symbolized->frame_count - 1].name;
 		symbolized->frames[0].linkage_name =
@@ -333,10 +360,42 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 	}
 }
 
+// Only DWARF can tell an alias in C from a folded function, and only for code that it covers.
 bool binary_is_folded(struct binary *binary, const struct symbol *symbol)
 {
 	const struct symbols *symbols = symbols_of(binary, SYMBOLS_OF_CODE);
-	return symbol_is_folded(symbols, symbol, binary->linker_may_fold);
+	enum folding folding = symbol_folding(symbols, symbol, binary->linker_may_fold);
+	if (folding == FOLDING_NONE || folding == FOLDING_SURE)
+		return folding == FOLDING_SURE;
+	struct source_frame frames[LIMIT_INLINE_DEPTH];
+	struct dwarf *dwarf = dwarf_of(binary);
+	if (dwarf && dwarf_frames_at(dwarf, symbol->start, 0, frames) &&
+	    dwarf_knows_definitions(dwarf))
+		return symbol_has_two_bodies(symbols, symbol, dwarf);
+	return folding == FOLDING_LIKELY;
+}
+
+static bool is_folded_at(struct binary *binary, uint64_t address, struct symbol *symbol)
+{
+	return symbols_find(symbols_of(binary, SYMBOLS_OF_CODE), address, symbol) &&
+	       symbol->flags & SYMBOL_SHARED && binary_is_folded(binary, symbol);
+}
+
+// The calls that DWARF lists in a folded caller are those of just one of its functions.
+void binary_symbolize_callee(struct binary *binary, uint64_t return_address, uint64_t target,
+			     struct symbolized *symbolized)
+{
+	struct symbol code, caller, callee;
+	struct source_frame *function = symbolized->frames;
+	if (!is_folded_at(binary, target, &code) ||
+	    is_folded_at(binary, return_address - 1, &caller) || !dwarf_of(binary) ||
+	    !dwarf_callee_at(binary->dwarf, return_address, DWARF_DEFINITIONS, function) ||
+	    !symbols_find_function(symbols_of(binary, SYMBOLS_OF_CODE), code.start, function,
+				   &callee))
+		return;
+	symbolized->symbol = callee;
+	symbolized->frame_count = 1;
+	decode_name(binary, target, symbolized);
 }
 
 const char *symbolized_name(const struct symbolized *symbolized, size_t frame)

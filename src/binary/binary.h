@@ -48,6 +48,9 @@ struct symbolized {
 	struct source_frame *frames;
 	// They are as the programmer wrote them, so Go's "main.cold" is no part of "main".
 	bool has_plain_names;
+	bool is_symbolic; // It has no address, so only its definition tells it from its namesakes.
+	// The symbol's name as the source has it, if only the binary can tell how it is mangled.
+	const char *decoded_name;
 };
 
 // Fills in `symbolized`, whose `frames` the caller has set.
@@ -56,6 +59,10 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 
 // Whether the code of a symbol that binary_symbolize() gave is that of other functions too.
 bool binary_is_folded(struct binary *binary, const struct symbol *symbol);
+// Names the function that a call to folded code means, as if the code were its alone. The symbol
+// gets no name if the code at `target` is not folded, or if debug information does not say.
+void binary_symbolize_callee(struct binary *binary, uint64_t return_address, uint64_t target,
+			     struct symbolized *symbolized);
 
 // The name to show for one of the frames, still mangled; NULL if it has none.
 const char *symbolized_name(const struct symbolized *symbolized, size_t frame);

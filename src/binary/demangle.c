@@ -65,6 +65,21 @@ static unsigned count_d_type_references(const char *name)
 	return count;
 }
 
+// The arguments of a template follow a "!". Any other brackets hold the parameters of the function,
+// or of one that it is nested in.
+static void add_without_d_parameters(const char *name, struct text *out)
+{
+	size_t depth = 0;
+	bool is_kept = true;
+	for (const char *at = name; *at; at++) {
+		if (*at == '(' && !depth++)
+			is_kept = at > name && at[-1] == '!';
+		text_add(out, at, is_kept);
+		depth -= depth && *at == ')';
+		is_kept |= !depth && at[1] == '.';
+	}
+}
+
 // This demangler has no callback form, so a name has to be judged beforehand.
 static enum outcome add_demangled_d(const char *name, enum demangle_style style, int options,
 				    struct text *out)
@@ -75,11 +90,12 @@ static enum outcome add_demangled_d(const char *name, enum demangle_style style,
 	AUTO_FREE char *demangled = dlang_demangle(name, options);
 	if (!demangled)
 		return NOT_UNDERSTOOD;
-	size_t length = style != DEMANGLE_SHORT ? strlen(demangled) : strcspn(demangled, "(");
-	if (length > LIMIT_NAME_LENGTH)
-		return TOO_LONG;
-	text_add(out, demangled, length);
-	return DEMANGLED;
+	size_t start = out->size;
+	if (style == DEMANGLE_SHORT)
+		add_without_d_parameters(demangled, out);
+	else
+		text_add_string(out, demangled);
+	return out->size - start > LIMIT_NAME_LENGTH ? TOO_LONG : DEMANGLED;
 }
 
 // The body of an OpenMP construct is a function of its own. Other suffixes mark copies and parts.
@@ -188,6 +204,11 @@ static size_t length_without_clone_suffix(const char *name, size_t length)
 			return dot - name;
 	}
 	return length;
+}
+
+bool has_clone_suffix(const char *name)
+{
+	return length_without_clone_suffix(name, strlen(name)) < strlen(name);
 }
 
 // The other marks only make the names of static functions unique.

@@ -24,5 +24,7 @@ enum demangle_style {
 bool demangle(const char *name, enum demangle_style style, struct text *out);
 
 bool is_mangled(const char *name);
+// Whether it ends in a mark such as ".cold", which a short name is without.
+bool has_clone_suffix(const char *name);
 // Whether it names a piece or a special copy that the compiler made of a function.
 bool is_part_of_function(const char *name);

@@ -68,10 +68,11 @@ void demangle_pascal(const char *name, bool is_short, struct text *out)
 {
 	const char *own = strstr(name, "_$$_") + strlen("_$$_");
 	const char *at = name + (starts_with(name, "P$") ? 2 : 0);
-	while (at < own - strlen("_$$_")) {
+	for (bool is_in_parameters = false; at < own - strlen("_$$_");) {
 		size_t mark = starts_with(at, "$_$") || starts_with(at, "_$_") ? 3 : 0;
+		is_in_parameters = !mark && (is_in_parameters || (is_short && *at == '$'));
 		if (!mark)
-			text_add_char(out, *at);
+			text_add(out, at, !is_in_parameters);
 		else if (at + mark < own - strlen("_$$_"))
 			text_add_char(out, '.');
 		at += mark ? mark : 1;

@@ -64,9 +64,11 @@ void pipeline_release_binaries(struct pipeline *pipeline)
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
 	vec_for_each(frame, &profile->stacks.frames) {
 		struct module *module = profile_module(profile, frame->module);
-		if (held_is_leaving(module))
-			symbolize_frame(module, frame->offset, frame->flags,
-					&(struct symbolized){ .frames = sources });
+		if (!held_is_leaving(module))
+			continue;
+		struct symbolized symbolized = { .frames = sources };
+		symbolize_frame(module, frame->offset, frame->flags, &symbolized);
+		symbolize_callee(module, frame->offset, frame->flags, &symbolized);
 	}
 	matcher_forget_names(&pipeline->engine->matcher);
 	held_let_go(&pipeline->engine->modules);

@@ -60,6 +60,28 @@ static void filter_by_names(struct engine *engine, const uint32_t *numbers, stru
 		hide_frames(matches, numbers, frames, entry);
 }
 
+// Folded code is matched by the name that its caller gives it, as it will be shown.
+static bool match_by_callers(struct engine *engine, uint32_t *numbers, const struct frame *frames,
+			     size_t count)
+{
+	struct frame_matcher *matcher = &engine->matcher;
+	for (size_t i = 0; i + 1 < count; i++) {
+		struct frame call = frames[i + 1];
+		if (likely(!matcher->matches.at[numbers[i]].is_folded) ||
+		    call.module != frames[i].module || call.flags != FRAME_RETURN)
+			continue;
+		call.flags |= FRAME_CALLEE;
+		uint32_t callee = matcher_add(matcher, &call);
+		if (callee == NONE ||
+		    (callee == matcher->matches.count && !matcher_update(matcher, engine->pool)))
+			return false;
+		if (matcher->matches.at[callee].symbol_offset ==
+		    matcher->matches.at[numbers[i]].symbol_offset)
+			numbers[i] = callee;
+	}
+	return true;
+}
+
 bool filter_stacks(struct batch *batch)
 {
 	struct engine *engine = batch->pipeline->engine;
@@ -80,9 +102,14 @@ bool filter_stacks(struct batch *batch)
 		}
 	if (!matcher_update(&engine->matcher, engine->pool))
 		return false;
-	for (struct batch_entry *entry = batch->entries; entry < end; entry++)
-		if (is_sample(entry))
-			filter_by_names(engine, numbers + entry->first_frame,
-					batch->frames.at + entry->first_frame, entry);
+	for (struct batch_entry *entry = batch->entries; entry < end; entry++) {
+		if (!is_sample(entry))
+			continue;
+		struct frame *frames = batch->frames.at + entry->first_frame;
+		if (!match_by_callers(engine, numbers + entry->first_frame, frames,
+				      entry->frame_count))
+			return false;
+		filter_by_names(engine, numbers + entry->first_frame, frames, entry);
+	}
 	return true;
 }

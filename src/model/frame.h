@@ -41,6 +41,10 @@ enum frame_flags {
 	FRAME_ENTRY = 1 << 2,
 	// The frame has no address. Its offset is only the key of its names in a name table.
 	FRAME_SYMBOLIC = 1 << 3,
+	// No frame of a stack has this one. With FRAME_RETURN, it asks for the names of the
+	// function that was called, which there are only if its code is folded and the call tells
+	// which one it means.
+	FRAME_CALLEE = 1 << 4,
 };
 
 #define FRAME_FLAG_BITS 4
@@ -69,11 +73,23 @@ struct definition {
 	bool is_external; // No other function of its module has its linkage name.
 };
 
+// The languages whose names need care.
+enum source_language {
+	SOURCE_UNKNOWN,
+	SOURCE_OTHER,
+	SOURCE_CXX,
+	SOURCE_FORTRAN,
+	SOURCE_ADA,
+	SOURCE_D,
+	SOURCE_GO,
+};
+
 // One function that is active at an address. There are several where calls were inlined.
 struct source_frame {
 	const char *name, *linkage_name;
 	const char *file;
 	uint32_t line, column, discriminator; // Each is 0 if it is unknown.
+	enum source_language language;	      // Only DWARF tells this.
 	struct definition definition;
 };
 

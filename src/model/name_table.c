@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 
-#define KEY_FLAGS (FRAME_DATA | FRAME_SYMBOLIC)
+#define KEY_FLAGS (FRAME_DATA | FRAME_SYMBOLIC | FRAME_CALLEE)
 
 void name_table_free(struct name_table *table)
 {

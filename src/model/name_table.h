@@ -57,7 +57,7 @@ struct table_module {
 struct table_entry {
 	uint64_t offset; // For a return address, this is of the call just before it.
 	uint32_t module;
-	uint8_t flags;	      // These are FRAME_DATA and FRAME_SYMBOLIC.
+	uint8_t flags;	      // These are FRAME_DATA, FRAME_SYMBOLIC and FRAME_CALLEE.
 	bool has_plain_names; // They are as the programmer wrote them, and are not demangled.
 	uint16_t frame_count;
 	const struct source_frame *frames; // The innermost comes first.
@@ -69,6 +69,7 @@ struct table_entry {
 	bool is_from_binary;
 	bool is_local, is_folded, is_nameless; // These are as in `enum symbol_flags`.
 	const char *symbol_file;
+	const char *decoded_name; // This is as in `struct symbolized`.
 };
 
 // A zeroed one is empty.

@@ -130,6 +130,7 @@ static uint32_t intern(struct names *names, struct function *function)
 	if (function->bare_name == NONE || function->source_name == NONE ||
 	    function->path == NONE || !function->symbol)
 		return NONE;
+	names->has_folded |= function->flags & FUNCTION_FOLDED;
 	uint32_t number = find(names, function);
 	if (number != NONE && !learn(&names->functions.at[number], function))
 		return number;

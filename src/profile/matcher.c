@@ -1,6 +1,7 @@
 #include "profile/matcher.h"
 
 #include "base/memory.h"
+#include "profile/folded.h"
 #include "symbolize/symbolize.h"
 
 #define IS_MATCHED 0x80 // This is set beside the kinds of a string that has been tried.
@@ -53,7 +54,9 @@ static bool is_doubtful(const struct frame_matcher *matcher, uint32_t number)
 static bool match_frame(struct frame_matcher *matcher, uint32_t number)
 {
 	struct frame_names named = matcher->names.frames.at[number];
-	struct frame_match match = { .is_doubtful = is_doubtful(matcher, number) };
+	struct frame_match match = { .is_doubtful = is_doubtful(matcher, number),
+				     .is_folded = frame_is_folded(&matcher->names, number),
+				     .symbol_offset = named.symbol_offset };
 	size_t hidden = 0;
 	for (uint32_t i = 0; i < named.count; i++) {
 		unsigned kinds = match_location(matcher, named.first + i);

@@ -9,6 +9,8 @@ struct frame_match {
 	uint8_t kinds;	  // Some name of the frame matches these `enum pattern_kind`.
 	bool is_hidden;	  // All of its names are.
 	bool is_doubtful; // It stands for functions that are not known, and might have matched.
+	bool is_folded;
+	uint64_t symbol_offset; // Its function starts here.
 	// If only some of its names are hidden, this says which, innermost first.
 	uint16_t name_count;
 	const bool *hidden_names;

@@ -1,5 +1,6 @@
 // Adding one sealed profile to another.
 #include "profile/build.h"
+#include "profile/folded.h"
 #include "profile/functions.h"
 
 struct merger {
@@ -12,6 +13,19 @@ static void merger_free(struct merger *merger)
 {
 	free(merger->frames);
 	free(merger->stacks);
+}
+
+// A place leads to its folded frame, whichever function a caller has shown it to be.
+static bool merge_callee(const struct merger *merger, uint32_t node)
+{
+	struct profile *to = merger->to;
+	const struct names *from = &merger->from->names;
+	uint32_t frame = merger->from->stacks.nodes.at[node].frame, merged = merger->stacks[node];
+	if (!from->has_folded || frame_is_folded(from, frame) ||
+	    !frame_is_folded(&to->names, to->stacks.nodes.at[merged].frame))
+		return true;
+	uint32_t function = functions_copy(&to->names, from, frame_function(from, frame));
+	return function != NONE && folded_set_function(&to->names, &to->stacks, merged, function);
 }
 
 static bool merge_stacks(struct merger *merger)
@@ -31,7 +45,7 @@ static bool merge_stacks(struct merger *merger)
 		struct frame frame = stacks_frame(from, from->nodes.at[i].frame);
 		merger->stacks[i] = stacks_add_call(
 			&to->stacks, parent == NONE ? NONE : merger->stacks[parent], &frame);
-		if (merger->stacks[i] == NONE)
+		if (merger->stacks[i] == NONE || !merge_callee(merger, i))
 			return false;
 	}
 	return true;

@@ -1,5 +1,6 @@
 library_sources += files(
   'build.c',
+  'folded.c',
   'functions.c',
   'matcher.c',
   'merge.c',

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "base/waiting.h"
+#include "profile/folded.h"
 #include "profile/functions.h"
 #include "profile/matcher.h"
 #include "symbolize/returns.h"
@@ -14,7 +15,7 @@
 // A function as some file describes it. Its strings are known by their addresses, which spares
 // reading them for every frame.
 struct mangled_name {
-	struct sighting sighting; // It has no `name` yet.
+	struct sighting sighting; // It has no `name` yet, unless its binary has decoded it.
 	uint32_t module;
 	uint32_t function; // NONE until it is demangled
 };
@@ -55,11 +56,13 @@ static bool may_have_namesakes(const struct module *module, const struct symbol 
 }
 
 // What debug information says of the definition comes before what the symbol does.
-static void add_symbol(const struct module *module, const struct symbol *symbol,
+// A decoded name has lost what tells its namesakes apart.
+static void add_symbol(const struct module *module, const struct symbolized *symbolized,
 		       struct sighting *sighting)
 {
+	const struct symbol *symbol = &symbolized->symbol;
 	bool is_defined = !(sighting->flags & FUNCTION_VAGUE);
-	bool is_local = may_have_namesakes(module, symbol);
+	bool is_local = may_have_namesakes(module, symbol) || symbolized->decoded_name;
 	if (symbol->flags & SYMBOL_FOLDED)
 		sighting->flags |= FUNCTION_FOLDED;
 	if (!is_defined)
@@ -90,7 +93,9 @@ static struct sighting sighting_of(const struct names *names, const struct modul
 		bool is_same = source->linkage_name && is_mangled(source->linkage_name);
 		if (!is_same && names->detail & DETAIL_INLINES)
 			sighting.source_name = definition->name ? definition->name : source->name;
-		add_symbol(module, &symbolized->symbol, &sighting);
+		if (names->style != DEMANGLE_NOT)
+			sighting.name = symbolized->decoded_name;
+		add_symbol(module, symbolized, &sighting);
 	} else {
 		sighting.flags |= FUNCTION_ONLY_INLINED;
 		if (sighting.symbol && definition->name) {
@@ -99,6 +104,41 @@ static struct sighting sighting_of(const struct names *names, const struct modul
 		}
 	}
 	return sighting;
+}
+
+// Leaves at least one source frame.
+static void reduce(const struct names *names, struct symbolized *symbolized)
+{
+	symbolized_reduce(symbolized, names->detail);
+	if (!symbolized->frame_count)
+		symbolized->frames[symbolized->frame_count++] = (struct source_frame){ 0 };
+}
+
+static void add_name(const struct names *names, const struct module *module,
+		     const struct sighting *sighting, struct text *out)
+{
+	if (sighting->name)
+		text_add_string(out, sighting->name);
+	else
+		module_demangle(module, sighting->symbol,
+				sighting->flags & FUNCTION_PLAIN ? DEMANGLE_NOT : names->style,
+				out);
+	if (sighting->flags & FUNCTION_FOLDED)
+		text_add_string(out, FOLDED_MARK);
+}
+
+uint32_t names_add_function(struct names *names, const struct module *module,
+			    struct symbolized *symbolized)
+{
+	reduce(names, symbolized);
+	struct sighting sighting =
+		sighting_of(names, module, symbolized, symbolized->frame_count - 1);
+	CLEANUP(text_free) struct text name = { 0 };
+	sighting.start = 0; // Its namesakes may start there too.
+	sighting.symbol = sighting.symbol ? sighting.symbol : "";
+	add_name(names, module, &sighting, &name);
+	sighting.name = text_string(&name);
+	return sighting.name ? functions_add(names, module, &sighting) : NONE;
 }
 
 static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
@@ -114,9 +154,7 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	symbolize_frame(module, frame->offset, frame->flags, &symbolized);
 	struct frame_match match = matcher_find(update->names->matcher, frame);
 	frame_match_hide(&match, &symbolized);
-	symbolized_reduce(&symbolized, update->names->detail);
-	if (!symbolized.frame_count)
-		sources[symbolized.frame_count++] = (struct source_frame){ 0 };
+	reduce(update->names, &symbolized);
 	update->names->frames.at[index].symbol_offset =
 		symbolized.symbol.name || symbolized.symbol.flags & SYMBOL_NAMELESS
 			? symbolized.symbol.start
@@ -168,9 +206,9 @@ static bool list_new_frames(struct update *update)
 
 static bool are_alike(const struct sighting *a, const struct sighting *b)
 {
-	return a->symbol == b->symbol && a->source_name == b->source_name && a->file == b->file &&
-	       a->line == b->line && a->column == b->column && a->start == b->start &&
-	       a->flags == b->flags;
+	return a->symbol == b->symbol && a->name == b->name && a->source_name == b->source_name &&
+	       a->file == b->file && a->line == b->line && a->column == b->column &&
+	       a->start == b->start && a->flags == b->flags;
 }
 
 static uint32_t add_mangled_name(struct names *names, const struct sighting *sighting,
@@ -246,12 +284,8 @@ static void run_demangle_job(void *context, size_t job, unsigned thread)
 	for (size_t i = first; i < MIN(first + MANGLED_NAMES_PER_JOB, names->mangled_names.count);
 	     i++) {
 		const struct mangled_name *mangled_name = &names->mangled_names.at[i];
-		const struct sighting *sighting = &mangled_name->sighting;
-		module_demangle(update->modules->all.at[mangled_name->module], sighting->symbol,
-				sighting->flags & FUNCTION_PLAIN ? DEMANGLE_NOT : names->style,
-				&update->demangled[job]);
-		if (sighting->flags & FUNCTION_FOLDED)
-			text_add_string(&update->demangled[job], FOLDED_MARK);
+		add_name(names, update->modules->all.at[mangled_name->module],
+			 &mangled_name->sighting, &update->demangled[job]);
 		text_add_char(&update->demangled[job], '\0');
 	}
 }
@@ -304,11 +338,9 @@ static void update_free(struct update *update)
 	vec_free(&update->wanted);
 }
 
-bool names_update(struct names *names, const struct stacks *stacks, const struct modules *modules,
-		  struct pool *pool)
+static bool name_new_frames(struct names *names, const struct stacks *stacks,
+			    const struct modules *modules, struct pool *pool)
 {
-	if (names->frames.count == stacks->frames.count)
-		return true;
 	CLEANUP(update_free)
 	struct update update = { names, stacks, modules,
 				 .first_mangled_name = names->mangled_names.count };
@@ -325,6 +357,14 @@ bool names_update(struct names *names, const struct stacks *stacks, const struct
 			*function = names->mangled_names.at[*function & ~IS_MANGLED_NAME].function;
 	}
 	return true;
+}
+
+bool names_update(struct names *names, struct stacks *stacks, const struct modules *modules,
+		  struct pool *pool)
+{
+	return (names->frames.count == stacks->frames.count ||
+		name_new_frames(names, stacks, modules, pool)) &&
+	       folded_name_by_callers(names, stacks, modules);
 }
 
 bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame)
@@ -349,6 +389,10 @@ void names_free(struct names *names)
 	vec_free(&names->locations);
 	vec_free(&names->frames);
 	vec_free(&names->mangled_names);
+	vec_free(&names->folded_calls);
+	vec_free(&names->unfolded_frames);
+	table_free(&names->folded_call_table);
+	table_free(&names->unfolded_frame_table);
 	table_free(&names->function_table);
 	table_free(&names->mangled_name_table);
 }

@@ -68,12 +68,21 @@ struct names {
 
 	VEC(struct mangled_name) mangled_names; // These are as the files have them.
 	struct table mangled_name_table;
+
+	// These are for folded.c.
+	bool has_folded;
+	VEC(struct folded_call) folded_calls;
+	VEC(struct unfolded_frame) unfolded_frames;
+	struct table folded_call_table, unfolded_frame_table;
 };
 
 // Names the frames that are new since the last call. False if memory ran out, or the read was
 // cancelled.
-bool names_update(struct names *names, const struct stacks *stacks, const struct modules *modules,
+bool names_update(struct names *names, struct stacks *stacks, const struct modules *modules,
 		  struct pool *pool) MUST_CHECK;
+// The function that symbolize_callee() gave, which is added if it is new. NONE if memory ran out.
+uint32_t names_add_function(struct names *names, const struct module *module,
+			    struct symbolized *symbolized);
 // Gives the next frame the names that a frame has in another set. False if memory ran out.
 bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame) MUST_CHECK;
 void names_free(struct names *names);

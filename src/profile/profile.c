@@ -103,7 +103,7 @@ void profile_release(const struct profile *held)
 
 void profile_forget_stacks(struct profile *profile)
 {
-	profile->stacks.nodes.count = profile->aggregates.count = 0;
+	profile->stacks.nodes.count = profile->stacks.named_nodes = profile->aggregates.count = 0;
 	table_free(&profile->stacks.node_table);
 	table_free(&profile->aggregate_table);
 }

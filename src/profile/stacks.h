@@ -23,6 +23,7 @@ struct stacks {
 	VEC(struct stack_frame) frames;
 	VEC(struct stack_node) nodes;
 	struct table frame_table, node_table;
+	size_t named_nodes; // So many have been gone over for folded code: see folded.h.
 };
 
 static inline struct frame stacks_frame(const struct stacks *stacks, uint32_t number)

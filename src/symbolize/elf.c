@@ -1,6 +1,7 @@
 // Names from a program or a library, and from its debug information.
 #include "machine/module/held.h"
 #include "symbolize/provider.h"
+#include "unwind/rows.h"
 
 // The lines and inlined calls of folded code are those of just one of its functions, so they go.
 static void symbolize_code(struct binary *binary, uint64_t address, unsigned detail,
@@ -33,6 +34,21 @@ static void symbolize_in_binary(struct module *module, enum symbol_kind kind, ui
 	symbolized->symbol.end += offset - address;
 }
 
+static void symbolize_called(struct module *module, uint64_t offset, struct symbolized *symbolized)
+{
+	struct site site = { .is_return = true };
+	site.binary = module_address_of(module, offset, &site.pc);
+	enum arch arch = site.binary ? binary_elf(site.binary)->arch : ARCH_UNKNOWN;
+	site.cpu = site.binary ? cpu_of(arch) : NULL;
+	site.is_thumb = arch == ARCH_ARM && arm_is_thumb(site.binary, site.pc - 1);
+	uint64_t target;
+	if (!site.cpu || call_before(&site, &target) != FLOW_CALL)
+		return;
+	binary_symbolize_callee(site.binary, site.pc, target, symbolized);
+	symbolized->symbol.start += offset - site.pc;
+	symbolized->symbol.end += offset - site.pc;
+}
+
 static void prepare(struct module *module)
 {
 	if (module_binary(module) && module->held)
@@ -49,4 +65,5 @@ static enum name_gap why_unnamed(struct module *module)
 				       : GAP_BINARY_MISSING;
 }
 
-const struct provider elf_provider = { symbolize_in_binary, prepare, why_unnamed };
+const struct provider elf_provider = { symbolize_in_binary, prepare, why_unnamed,
+				       symbolize_called };

@@ -10,6 +10,9 @@ struct provider {
 	// Does ahead of time the slow work that naming would start with. It may be NULL.
 	void (*prepare)(struct module *module);
 	enum name_gap (*why_unnamed)(struct module *module);
+	// As symbolize_callee(), for the offset of a return address. It may be NULL.
+	void (*symbolize_callee)(struct module *module, uint64_t offset,
+				 struct symbolized *symbolized);
 };
 
 extern const struct provider elf_provider, kernel_provider, unmapped_provider, jit_provider,
@@ -17,6 +20,9 @@ extern const struct provider elf_provider, kernel_provider, unmapped_provider, j
 
 // The one for the module's kind, which knows nothing of a name table.
 const struct provider *native_provider(const struct module *module);
+
+// Asks the module's own provider.
+void module_symbolize_callee(struct module *module, uint64_t offset, struct symbolized *symbolized);
 
 // Fills in the names that a module's table has for a key. False if it has none.
 bool table_symbolize_key(const struct module *module, uint64_t offset, unsigned flags,

@@ -39,6 +39,13 @@ void module_symbolize(struct module *module, enum symbol_kind kind, uint64_t off
 		apply_embedded(module, offset, symbolized);
 }
 
+void module_symbolize_callee(struct module *module, uint64_t offset, struct symbolized *symbolized)
+{
+	const struct provider *provider = provider_of(module);
+	if (provider->symbolize_callee)
+		provider->symbolize_callee(module, offset, symbolized);
+}
+
 enum name_gap module_why_unnamed(struct module *module)
 {
 	return provider_of(module)->why_unnamed(module);

@@ -52,6 +52,8 @@ static bool is_synthetic_return_at(struct module *module, uint64_t offset)
 static void look_up_frame(struct module *module, uint64_t offset, unsigned flags,
 			  struct symbolized *symbolized)
 {
+	if (flags & FRAME_CALLEE)
+		return module_symbolize_callee(module, offset, symbolized);
 	bool is_return = flags & FRAME_RETURN;
 	symbolize_offset(module, flags & FRAME_DATA ? SYMBOLS_OF_DATA : SYMBOLS_OF_CODE,
 			 offset - is_return, symbolized);
@@ -76,15 +78,25 @@ void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
 		look_up_frame(module, offset, flags, symbolized);
 }
 
+void symbolize_callee(struct module *module, uint64_t offset, unsigned flags,
+		      struct symbolized *symbolized)
+{
+	if (flags == FRAME_RETURN && module->kind == MODULE_FILE)
+		symbolize_frame(module, offset, flags | FRAME_CALLEE, symbolized);
+	else
+		*symbolized = (struct symbolized){ .frames = symbolized->frames };
+}
+
 void symbolized_reduce(struct symbolized *symbolized, unsigned detail)
 {
 	struct source_frame *frames = symbolized->frames;
 	if (!(detail & DETAIL_INLINES) && symbolized->frame_count > 1) {
 		frames[0].name = frames[symbolized->frame_count - 1].name;
 		frames[0].linkage_name = frames[symbolized->frame_count - 1].linkage_name;
+		frames[0].definition = frames[symbolized->frame_count - 1].definition;
 		symbolized->frame_count = 1;
 	}
-	if (!(detail & DETAIL_INLINES) && symbolized->frame_count)
+	if (!(detail & DETAIL_INLINES) && symbolized->frame_count && !symbolized->is_symbolic)
 		frames[0].definition = (struct definition){ 0 };
 	for (size_t i = 0; !(detail & DETAIL_LINES) && i < symbolized->frame_count; i++) {
 		frames[i].file = NULL;

@@ -8,6 +8,9 @@
 // Names a frame with these `enum frame_flags`. Whatever shows the name of a frame uses this.
 void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
 		     struct symbolized *symbolized);
+// Names the function that a frame calls, but only if that is one of several with the same code.
+void symbolize_callee(struct module *module, uint64_t offset, unsigned flags,
+		      struct symbolized *symbolized);
 // Names an offset just as the module's provider does, with no look at the code around it.
 void module_symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,
 		      struct symbolized *symbolized);

@@ -1,7 +1,7 @@
 // Names that came with the input. Where its table says nothing, the module's own file is asked.
 #include "symbolize/provider.h"
 
-// Other tools' profiles and the runtimes say only which file a frame is in.
+// Other tools' profiles and the runtimes define a function in the file that its frame is in.
 static void define_by_files(struct symbolized *symbolized)
 {
 	for (size_t i = 0; i < symbolized->frame_count; i++) {
@@ -24,6 +24,8 @@ bool table_symbolize_key(const struct module *module, uint64_t offset, unsigned 
 	symbolized->symbol = (struct symbol){ entry.symbol, entry.symbol_start, entry.symbol_end,
 					      symbol_flags, entry.symbol_file };
 	symbolized->has_plain_names = entry.has_plain_names;
+	symbolized->is_symbolic = flags & FRAME_SYMBOLIC;
+	symbolized->decoded_name = entry.decoded_name;
 	symbolized->frame_count = entry.frame_count;
 	for (size_t i = 0; i < entry.frame_count; i++)
 		symbolized->frames[i] = entry.frames[i];
@@ -58,6 +60,17 @@ static void symbolize(struct module *module, enum symbol_kind kind, uint64_t off
 		symbolized->symbol = stored;
 }
 
+static void symbolize_called(struct module *module, uint64_t offset, struct symbolized *symbolized)
+{
+	struct table_entry caller;
+	if (table_symbolize_key(module, offset - 1, FRAME_CALLEE, symbolized) ||
+	    (name_table_find(module->table, offset - 1, 0, &caller) &&
+	     (caller.symbol || caller.frame_count || !may_get_name(module))))
+		return;
+	if (native_provider(module)->symbolize_callee)
+		native_provider(module)->symbolize_callee(module, offset, symbolized);
+}
+
 static enum name_gap why_unnamed(struct module *module)
 {
 	if (!module->is_kernel || module->kind == MODULE_FILE)
@@ -65,4 +78,4 @@ static enum name_gap why_unnamed(struct module *module)
 	return module->table->outcome == OUTCOME_HIDDEN ? GAP_KERNEL_HIDDEN : GAP_NO_KERNEL_SYMBOLS;
 }
 
-const struct provider table_provider = { symbolize, NULL, why_unnamed };
+const struct provider table_provider = { symbolize, NULL, why_unnamed, symbolize_called };

@@ -121,10 +121,12 @@ void abbrevs_parse(struct abbrevs *abbrevs, struct cursor c, struct encoding enc
 	if (!last && !(vec_reserve(&abbrevs->all, USUAL_COUNT) &&
 		       vec_reserve(&abbrevs->steps, 2 * USUAL_COUNT)))
 		return;
+	size_t size = c.left;
 	for (bool goes_on = true; goes_on;) {
 		size_t left = c.left;
 		struct abbrev abbrev = { .code = take_uleb(&c),
 					 .first_step = abbrevs->steps.count };
+		abbrev.layout = size - c.left;
 		goes_on = abbrev.code && take_layout(abbrevs, &c, encoding, &abbrev) &&
 			  vec_push(&abbrevs->all, abbrev) && abbrev.code != last;
 		goes_on &= meter_add(&meter, (left - c.left) * COST_PER_BYTE);

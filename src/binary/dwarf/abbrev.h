@@ -52,6 +52,7 @@ struct abbrev {
 	uint32_t first_step, step_count;
 	uint32_t skip_after; // ignored bytes after the last step
 	uint32_t fixed_size; // of all attributes together, or NONE
+	uint32_t layout;     // Its tag is this far into its unit's abbreviations.
 	bool has_children;
 };
 

@@ -76,3 +76,12 @@ enum dwarf_detail {
 // the result is more than that, the outer calls were left out.
 size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
 		       struct source_frame *frames);
+// Fills in the function that the source calls just before an address. False if that is not said.
+bool dwarf_callee_at(struct dwarf *dwarf, uint64_t return_address, unsigned wanted,
+		     struct source_frame *callee);
+
+// Whether dwarf_defines() can tell, which takes one pass over all units. Of a huge file it cannot.
+bool dwarf_knows_definitions(struct dwarf *dwarf);
+// Whether a function with this linkage name has a body in the source, which no alias has. The
+// linker need not have kept its code.
+bool dwarf_defines(struct dwarf *dwarf, const char *name);

@@ -1,5 +1,6 @@
-// From an address to its function, and to the calls that were inlined there.
+// From an address to its function, to the calls that were inlined there, and to what it calls.
 #include "base/limits.h"
+#include "base/sorted.h"
 #include "binary/dwarf/skip.h"
 
 #define CODE_SLOTS (1U << SLOT_LOW_PC | 1U << SLOT_RANGES)
@@ -13,11 +14,21 @@ struct scope {
 	uint32_t call_file, call_line, call_column;
 };
 
+struct call_site {
+	uint64_t return_address; // first, as the sort key
+	uint64_t entry;
+};
+
+struct call_sites {
+	VEC(struct call_site);
+};
+
 struct function {
 	uint64_t entry;
 	struct once once;
 	VEC(struct scope) scopes;
-	struct ranges inlined; // scopes by address
+	struct ranges inlined;		    // scopes by address
+	_Atomic(struct call_sites *) calls; // listed only if one leads to folded code
 };
 
 struct functions {
@@ -26,6 +37,13 @@ struct functions {
 	bool is_partial; // the scan jumped over entries that may hold functions
 };
 
+static void call_sites_free(struct call_sites *calls)
+{
+	if (calls)
+		vec_free(calls);
+	free(calls);
+}
+
 void functions_free(struct functions *functions)
 {
 	if (!functions)
@@ -33,6 +51,7 @@ void functions_free(struct functions *functions)
 	vec_for_each(function, &functions->all) {
 		vec_free(&function->scopes);
 		vec_free(&function->inlined);
+		call_sites_free(function->calls);
 	}
 	vec_free(&functions->all);
 	vec_free(&functions->ranges);
@@ -203,4 +222,66 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		index = scope->parent;
 	}
 	return count;
+}
+
+// GNU's forerunner of the standard entry has the same facts under other attributes.
+static struct attribute call_attribute(const struct unit *unit, uint64_t entry, uint64_t standard,
+				       uint64_t gnu, struct meter *meter)
+{
+	struct attribute attribute = unit_find_attribute(unit, entry, standard, meter);
+	return attribute.form ? attribute : unit_find_attribute(unit, entry, gnu, meter);
+}
+
+static void find_call_sites(const struct unit *unit, uint64_t function, struct call_sites *calls)
+{
+	METER(meter, unit_budget(unit));
+	struct cursor c = unit_cursor(unit, function);
+	size_t depth = 0;
+	do {
+		uint64_t entry = unit->bytes.size - c.left;
+		const struct abbrev *abbrev = take_abbrev(unit, &c);
+		depth += abbrev ? skip_entry(unit, &c, abbrev, true) : -1;
+		if (!meter_add(&meter, COST_OF_ENTRY + unit->bytes.size - c.left - entry))
+			break;
+		if (!abbrev ||
+		    (abbrev->tag != DW_TAG_call_site && abbrev->tag != DW_TAG_GNU_call_site))
+			continue;
+		struct attribute pc =
+			call_attribute(unit, entry, DW_AT_call_return_pc, DW_AT_low_pc, &meter);
+		if (!vec_push(calls, (struct call_site){ unit_address(unit, pc), entry }))
+			break;
+	} while (depth && c.left);
+	if (!vec_sort_by_key(calls))
+		calls->count = 0;
+}
+
+static const struct call_sites *calls_of(const struct unit *unit, struct function *function)
+{
+	struct call_sites *seen = function->calls, *mine = seen ? NULL : NEW(struct call_sites);
+	if (!mine)
+		return seen;
+	find_call_sites(unit, function->entry, mine);
+	if (atomic_compare_exchange_strong(&function->calls, &seen, mine))
+		return mine;
+	call_sites_free(mine);
+	return seen;
+}
+
+bool unit_callee_at(struct unit *unit, uint64_t return_address, unsigned wanted,
+		    struct source_frame *callee)
+{
+	unit = unit_with_entries(unit);
+	struct function *function = function_at(unit, return_address - 1);
+	const struct call_sites *calls = function ? calls_of(unit, function) : NULL;
+	size_t count = calls ? vec_count_up_to(calls, return_address) : 0;
+	if (!count || calls->at[count - 1].return_address != return_address)
+		return false;
+	struct meter meter = { unit_budget(unit) };
+	struct attribute origin = call_attribute(unit, calls->at[count - 1].entry,
+						 DW_AT_call_origin, DW_AT_abstract_origin, &meter);
+	uint64_t offset;
+	*callee = (struct source_frame){ 0 };
+	if (unit_follow(&unit, origin, &offset))
+		unit_name_function(unit, offset, wanted, callee, &meter);
+	return callee->name || callee->linkage_name;
 }

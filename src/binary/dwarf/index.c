@@ -46,6 +46,7 @@ void dwarf_free(struct dwarf *dwarf)
 	vec_free(&dwarf->units);
 	vec_free(&dwarf->listed);
 	vec_free(&dwarf->unlisted);
+	strings_free(&dwarf->defined);
 	dwarf_free(dwarf->supplement.dwarf);
 	dwarf_free(dwarf->package.dwarf);
 	if (dwarf->source.ops->close)
@@ -236,15 +237,21 @@ static size_t frames_in_unit(struct unit *unit, uint64_t address, unsigned wante
 	return count ? count : has_place;
 }
 
-static size_t frames_in_units(struct dwarf *dwarf, const struct ranges *units, uint64_t address,
-			      unsigned wanted, struct source_frame *frames)
+// Each unit that had a copy of an inline function may claim the one that the linker kept. That one
+// came from the first of them.
+static uint32_t first_unit_at(const struct ranges *units, uint64_t address)
 {
-	// Each unit that had a copy of an inline function may claim the one that the linker kept.
-	// That one came from the first of them.
 	uint32_t first = NONE;
 	for (const struct range *range = ranges_find(units, address); range;
 	     range = ranges_find_next(units, range, address))
 		first = MIN(first, range->value);
+	return first;
+}
+
+static size_t frames_in_units(struct dwarf *dwarf, const struct ranges *units, uint64_t address,
+			      unsigned wanted, struct source_frame *frames)
+{
+	uint32_t first = first_unit_at(units, address);
 	size_t count = 0;
 	if (first != NONE)
 		count = frames_in_unit(&dwarf->units.at[first], address, wanted, frames);
@@ -256,12 +263,27 @@ static size_t frames_in_units(struct dwarf *dwarf, const struct ranges *units, u
 	return count;
 }
 
-size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
-		       struct source_frame *frames)
+static const struct ranges *index_for(struct dwarf *dwarf, uint64_t address)
 {
 	index_listed_units(dwarf);
 	if (ranges_find(&dwarf->listed, address))
-		return frames_in_units(dwarf, &dwarf->listed, address, wanted, frames);
+		return &dwarf->listed;
 	index_unlisted_units(dwarf);
-	return frames_in_units(dwarf, &dwarf->unlisted, address, wanted, frames);
+	return &dwarf->unlisted;
+}
+
+size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
+		       struct source_frame *frames)
+{
+	return frames_in_units(dwarf, index_for(dwarf, address), address, wanted, frames);
+}
+
+bool dwarf_callee_at(struct dwarf *dwarf, uint64_t return_address, unsigned wanted,
+		     struct source_frame *callee)
+{
+	uint32_t first = first_unit_at(index_for(dwarf, return_address - 1), return_address - 1);
+	if (first == NONE)
+		return false;
+	unit_open(&dwarf->units.at[first]);
+	return unit_callee_at(&dwarf->units.at[first], return_address, wanted, callee);
 }

@@ -24,6 +24,32 @@ bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *ent
 	return meter_add(meter, c.at - start) && abbrev && !c.failed;
 }
 
+struct attribute unit_find_attribute(const struct unit *unit, uint64_t offset, uint64_t name,
+				     struct meter *meter)
+{
+	struct cursor c = unit_cursor(unit, offset);
+	const struct abbrev *abbrev = take_abbrev(unit, &c);
+	if (!abbrev)
+		return (struct attribute){ 0 };
+	struct cursor layout =
+		dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset + abbrev->layout);
+	take_uleb(&layout); // tag
+	take_u8(&layout);   // whether it has children
+	for (uint64_t each; (each = take_uleb(&layout));) {
+		size_t left = c.left;
+		struct attribute attribute = { .form = take_uleb(&layout) };
+		if (attribute.form == DW_FORM_implicit_const)
+			attribute.number = take_sleb(&layout);
+		else
+			attribute = take_attribute(&c, attribute.form, unit->encoding);
+		if (c.failed || !meter_add(meter, 1 + left - c.left))
+			break;
+		if (each == name)
+			return attribute;
+	}
+	return (struct attribute){ 0 };
+}
+
 static struct attribute attribute_or_none(const struct entry *entry, enum slot slot)
 {
 	return entry_has(entry, slot) ? entry->attributes[slot] : (struct attribute){ 0 };
@@ -36,24 +62,36 @@ static uint64_t default_base(const struct unit *unit, unsigned header_after_leng
 	return unit->encoding.version >= 5 ? length_size + header_after_length : 0;
 }
 
-// A unit that dwz made says no language.
-static bool has_scopes(uint64_t language)
+static enum source_language language_of(uint64_t number)
 {
-	switch (language) {
+	switch (number) {
 	case 0:
+		return SOURCE_UNKNOWN;
 	case DW_LANG_C_plus_plus:
 	case DW_LANG_C_plus_plus_03:
 	case DW_LANG_C_plus_plus_11:
 	case DW_LANG_C_plus_plus_14:
 	case DW_LANG_C_plus_plus_17:
 	case DW_LANG_C_plus_plus_20:
+		return SOURCE_CXX;
+	case DW_LANG_Fortran77:
 	case DW_LANG_Fortran90:
 	case DW_LANG_Fortran95:
 	case DW_LANG_Fortran03:
 	case DW_LANG_Fortran08:
-		return true;
+	case DW_LANG_Fortran18:
+		return SOURCE_FORTRAN;
+	case DW_LANG_Ada83:
+	case DW_LANG_Ada95:
+	case DW_LANG_Ada2005:
+	case DW_LANG_Ada2012:
+		return SOURCE_ADA;
+	case DW_LANG_D:
+		return SOURCE_D;
+	case DW_LANG_Go:
+		return SOURCE_GO;
 	default:
-		return false;
+		return SOURCE_OTHER;
 	}
 }
 
@@ -72,7 +110,7 @@ static bool read_root(struct unit *unit, struct entry *entry, struct meter *mete
 		.folder = attribute_or_none(entry, SLOT_COMP_DIR),
 		.name = attribute_or_none(entry, SLOT_NAME),
 		.split_name = attribute_or_none(entry, SLOT_DWO_NAME),
-		.has_scopes = has_scopes(entry_number(entry, SLOT_LANGUAGE, 0)),
+		.language = language_of(entry_number(entry, SLOT_LANGUAGE, 0)),
 	};
 	unit->root.base_address = unit_address(unit, attribute_or_none(entry, SLOT_LOW_PC));
 	unit->split_id = entry_number(entry, SLOT_DWO_ID, unit->split_id);

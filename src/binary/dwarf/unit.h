@@ -3,6 +3,7 @@
 
 #include "base/once.h"
 #include "base/ranges.h"
+#include "base/strings.h"
 #include "binary/dwarf/abbrev.h"
 #include "binary/dwarf/dwarf.h"
 
@@ -13,7 +14,7 @@ struct unit_root {
 	uint64_t line_offset;	    // UINT64_MAX if it has no line table
 	struct attribute folder;    // that it was compiled in
 	struct attribute name, split_name;
-	bool has_scopes; // its language puts functions in classes, namespaces or modules
+	enum source_language language;
 };
 
 // A scan for functions first jumps over whatever it can, and looks inside only if it has to.
@@ -71,6 +72,9 @@ struct dwarf {
 	struct ranges unlisted; // the other units, from their own root entries
 	struct related supplement, package;
 	atomic_uint units_hit;
+	struct once defined_once;
+	struct strings defined; // These are the names of all functions that have a body.
+	bool knows_defined;
 };
 
 struct entry {
@@ -154,6 +158,9 @@ void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *
 // False if there is no whole entry at that offset of the unit.
 bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
 		     struct meter *meter);
+// For an attribute that is needed too seldom to have a slot. Its form is 0 if the entry has none.
+struct attribute unit_find_attribute(const struct unit *unit, uint64_t offset, uint64_t name,
+				     struct meter *meter);
 // NULL if the attribute is no string, or is damaged.
 const char *unit_string(const struct unit *unit, struct attribute attribute);
 // Follows a reference: moves `*unit` and `*offset` to the entry that it means.
@@ -171,6 +178,9 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 // As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
 size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		      struct source_frame *frames);
+// As dwarf_callee_at(). `unit` is open.
+bool unit_callee_at(struct unit *unit, uint64_t return_address, unsigned wanted,
+		    struct source_frame *callee);
 void functions_free(struct functions *functions);
 
 // definitions.c
@@ -178,6 +188,9 @@ void functions_free(struct functions *functions);
 // Fills in the names of the function or inlined call at an offset, and if wanted its definition.
 void unit_name_function(struct unit *unit, uint64_t offset, unsigned wanted,
 			struct source_frame *frame, struct meter *meter);
+
+// outline.c
+
 void outline_free(struct outline *outline);
 
 // lines.c

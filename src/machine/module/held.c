@@ -216,6 +216,7 @@ static void keep(struct holdings *holdings, struct kept_frame *frame, struct sym
 	pthread_mutex_lock(&holdings->lock);
 	keep_string(holdings, &symbolized->symbol.name);
 	keep_string(holdings, &symbolized->symbol.file);
+	keep_string(holdings, &symbolized->decoded_name);
 	for (size_t i = 0; i < symbolized->frame_count; i++) {
 		keep_string(holdings, &symbolized->frames[i].name);
 		keep_string(holdings, &symbolized->frames[i].linkage_name);
@@ -266,7 +267,9 @@ void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
 		*symbolized = (struct symbolized){ .frames = symbolized->frames };
 		if (module->held->is_loaded && !module->held->is_torn && is_intact(module)) {
 			look_up(module, offset, flags, symbolized);
-			keep(holdings, &frame, symbolized);
+			if (symbolized->symbol.name ||
+			    !(flags & FRAME_CALLEE)) // Few calls have any.
+				keep(holdings, &frame, symbolized);
 		}
 	}
 	pthread_rwlock_unlock(&module->held->lock);

@@ -7,7 +7,7 @@
 
 #include "machine/system.h"
 
-// Looks up a frame in a module's binary. `flags` mean nothing here, but are part of its key.
+// Looks up a frame in a module's binary. `flags` are part of its key.
 typedef void frame_lookup(struct module *module, uint64_t offset, unsigned flags,
 			  struct symbolized *symbolized);
 

@@ -27,7 +27,7 @@ struct named_frame {
 	struct stack_frame frame;
 	struct frame_match match;
 	bool is_final; // Nothing that a runtime has yet to write can change its name.
-	struct symbolized symbolized; // its frames are among the job's sources
+	struct symbolized symbolized, callee; // Their frames are among the job's sources.
 };
 
 // It has copies of what it needs, since the profile's arrays move while it runs.
@@ -44,7 +44,7 @@ static void run_job(struct job *pending, unsigned thread)
 	(void)thread;
 	struct naming_job *job = container_of(pending, struct naming_job, job);
 	for (struct named_frame *named = job->frames; named < job->frames + job->count; named++) {
-		if (!vec_reserve(&job->sources, LIMIT_INLINE_DEPTH))
+		if (!vec_reserve(&job->sources, (size_t)2 * LIMIT_INLINE_DEPTH))
 			return;
 		named->is_final =
 			job->is_last || jit_name_is_final(named->module, named->frame.offset);
@@ -57,6 +57,10 @@ static void run_job(struct job *pending, unsigned thread)
 				&named->symbolized);
 		frame_match_hide(&named->match, &named->symbolized);
 		job->sources.count += named->symbolized.frame_count;
+		named->callee.frames = job->sources.at + job->sources.count;
+		symbolize_callee(named->module, named->frame.offset, named->frame.flags,
+				 &named->callee);
+		job->sources.count += named->callee.frame_count;
 	}
 }
 
@@ -138,9 +142,13 @@ static void add_results(struct packed_writer *writer, struct naming_job *job)
 		struct named_frame *named = &job->frames[i];
 		named->symbolized.frames = job->sources.at + first; // they have moved since
 		first += named->symbolized.frame_count;
+		named->callee.frames = job->sources.at + first;
+		first += named->callee.frame_count;
 		// Runtimes list their generated code late, and use its addresses again.
 		if (named->is_final || !vec_push(&naming->postponed, named->number))
-			packed_add_names(writer, named->number, &named->symbolized);
+			packed_add_names(writer, named->number, false, &named->symbolized);
+		if (named->callee.symbol.name)
+			packed_add_names(writer, named->number, true, &named->callee);
 	}
 }
 

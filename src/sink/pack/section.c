@@ -255,7 +255,7 @@ static void put_definition(struct packed_writer *writer, const struct definition
 	put_number(writer, definition->column);
 }
 
-void packed_add_names(struct packed_writer *writer, uint32_t number,
+void packed_add_names(struct packed_writer *writer, uint32_t number, bool is_of_callee,
 		      const struct symbolized *symbolized)
 {
 	const struct stack_frame *frame = &writer->profile->stacks.frames.at[number];
@@ -265,7 +265,8 @@ void packed_add_names(struct packed_writer *writer, uint32_t number,
 	put_number(writer, (symbolized->has_plain_names ? PACKED_NAMES_PLAIN : 0) |
 				   (symbol->flags & SYMBOL_LOCAL ? PACKED_NAMES_LOCAL : 0) |
 				   (symbol->flags & SYMBOL_FOLDED ? PACKED_NAMES_FOLDED : 0) |
-				   (symbol->flags & SYMBOL_NAMELESS ? PACKED_NAMES_NAMELESS : 0));
+				   (symbol->flags & SYMBOL_NAMELESS ? PACKED_NAMES_NAMELESS : 0) |
+				   (is_of_callee ? PACKED_NAMES_CALLEE : 0));
 	put_number(writer, number);
 	put_string(writer, symbol->name);
 	put_number(writer, has_bounds ? frame->offset - symbol->start : 0);
@@ -280,6 +281,8 @@ void packed_add_names(struct packed_writer *writer, uint32_t number,
 	put_string(writer, symbol->file);
 	for (size_t i = 0; i < symbolized->frame_count; i++)
 		put_definition(writer, &symbolized->frames[i].definition);
+	if (symbolized->decoded_name)
+		put_string(writer, symbolized->decoded_name);
 	end_entry(writer, ENTRY_NAMES);
 }
 

@@ -176,7 +176,7 @@ void packed_add_stacks(struct packed_writer *writer);
 // The profile is about to number its stacks from 0 again.
 void packed_forget_stacks(struct packed_section *section);
 uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sample *sample);
-void packed_add_names(struct packed_writer *writer, uint32_t frame,
+void packed_add_names(struct packed_writer *writer, uint32_t frame, bool is_of_callee,
 		      const struct symbolized *symbolized);
 void packed_add_totals(struct packed_writer *writer);
 // The input's damage and blind spots, once it has been read to its end.

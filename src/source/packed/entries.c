@@ -223,7 +223,7 @@ static bool read_names(struct packed_reader *reader, struct cursor *c)
 	if (!frame || !frame->is_in_table)
 		return false;
 	entry.module = frame->module;
-	entry.flags = frame->flags;
+	entry.flags = frame->flags | (flags & PACKED_NAMES_CALLEE ? FRAME_CALLEE : 0);
 	entry.offset = frame->offset - (frame->flags & FRAME_RETURN);
 	entry.symbol = packed_take_string(reader, c);
 	entry.symbol_start = frame->offset - take_uleb(c);
@@ -239,6 +239,7 @@ static bool read_names(struct packed_reader *reader, struct cursor *c)
 		entry.symbol_file = packed_take_string(reader, c);
 		for (uint32_t i = 0; i < entry.frame_count; i++)
 			sources[i].definition = take_definition(reader, c);
+		entry.decoded_name = c->left ? packed_take_string(reader, c) : NULL;
 	}
 	return name_table_add(&reader->perf.input->names, entry);
 }

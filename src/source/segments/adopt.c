@@ -64,7 +64,7 @@ static bool adopt_entry(struct adopted *adopted, struct table_entry entry)
 		ADOPT_STRINGS(adopted, &frame->name, &frame->linkage_name, &frame->file,
 			      &frame->definition.name, &frame->definition.file);
 	}
-	ADOPT_STRINGS(adopted, &entry.symbol, &entry.symbol_file);
+	ADOPT_STRINGS(adopted, &entry.symbol, &entry.symbol_file, &entry.decoded_name);
 	entry.frames = frames;
 	entry.module = adopted->modules.at[entry.module];
 	return name_table_add(&adopted->input->names, entry);

@@ -121,6 +121,8 @@ static void add_function(const struct modules *modules, const struct frame *fram
 			    base_name(module->path),
 			    symbolized.symbol.flags & SYMBOL_NAMELESS ? symbolized.symbol.start
 								      : frame->offset);
+	else if (symbolized.decoded_name)
+		text_add_string(out, symbolized.decoded_name);
 	else if (symbolized.has_plain_names)
 		text_add_string(out, name);
 	else
