@@ -2,11 +2,12 @@
 
 import copy
 import json
+import re
 import sys
 
 import pytest
 
-from support import programs
+from support import consumers, programs
 from support.command import folded, run, run_json, share
 
 
@@ -135,6 +136,69 @@ def test_relative_addresses_are_named_only_from_the_same_build(tmp_path, flags):
     assert folded(tmp_path / "packed") == unnamed
     hidden.rename(program)
     assert folded(tmp_path / "packed") == named
+
+
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-fuse-ld=lld"]], ids=str)
+def test_pprof_gets_offsets_in_the_file_or_none(tmp_path, flags):
+    programs.need("ld.lld")
+    program = programs.build(tmp_path, "chain.c", "-O1", "-Wl,--build-id", *flags)
+    segments, symbols = programs.segments(program), programs.symbols(program)
+    code = next(segment for segment in segments if segment.is_code)
+    linked = [symbols[name].address for name in ("outer", "middle")]
+    addresses = [address - segments[0].address for address in linked]
+    path = written(tmp_path, firefox(program, programs.build_id(program).hex(), addresses))
+
+    def offsets():
+        run("export", path, "-f", "pprof", "-o", tmp_path / "out.pb.gz")
+        raw = consumers.pprof(tmp_path / "out.pb.gz", "-raw", "-symbolize=none")
+        start, offset = re.search(r"^1: (0x\w+)/\w+/(0x\w+) ", raw, re.M).groups()
+        found = [int(each, 16) for each in re.findall(r"^ +\d+: (0x\w+) M=1", raw, re.M)]
+        return {each and each - int(start, 16) + int(offset, 16) for each in found}
+
+    assert offsets() == {address - code.address + code.offset for address in linked}
+    program.unlink()
+    assert offsets() == {0}
+
+
+def namesakes(name):
+    """Two functions `run` of a.js, at lines 5 and 10."""
+    if name == "cpuprofile":
+        nodes = [v8_node(1, "(root)", [2, 3], "", -1), v8_node(2, "run"), v8_node(3, "run", line=9)]
+        return {**CPUPROFILE, "nodes": nodes, "samples": [2, 3, 3, 3]}
+    if name == "speedscope":
+        frames = [{"name": "run", "file": "a.js", "line": line, "col": 1} for line in (5, 10)]
+        return changed(name, "shared.frames", frames)
+    profile = changed(name, "threads.0.stringArray", ["run", "a.js", "tick"])
+    functions = {"name": [0, 0], "resource": [-1, -1], "fileName": [1, 1], "lineNumber": [5, 10]}
+    profile["threads"][0].update(funcTable=functions, frameTable={"func": [0, 1]})
+    return profile
+
+
+def functions_in(path, *options):
+    return {row["name"] for row in run_json("report", "--json", path, *options)["rows"]}
+
+
+@each_profile
+def test_namesakes_in_one_file_stay_apart(tmp_path, name):
+    path = written(tmp_path, namesakes(name))
+    run("pack", path, "-o", tmp_path / "packed")
+    for each in [path], [path, "--no-inline"], [tmp_path / "packed"]:
+        assert functions_in(*each) == {"run (a.js:5)", "run (a.js:10)"}
+
+
+def test_the_running_lines_of_a_function_do_not_split_it(tmp_path):
+    frames = [{"name": "run", "file": "a.py", "line": line, "col": None} for line in (5, 10)]
+    assert functions_in(written(tmp_path, changed("speedscope", "shared.frames", frames))) == {
+        "run"
+    }
+
+
+def test_an_id_that_is_not_known_is_no_number(tmp_path):
+    (thread,) = exported(written(tmp_path, CPUPROFILE), tmp_path / "out.json")["threads"]
+    assert (thread["pid"], thread["tid"]) == ("unknown", "unknown")
+    assert (
+        exported(tmp_path / "out.json", tmp_path / "again.json")["threads"][0]["pid"] == "unknown"
+    )
 
 
 def exported(source, path):

@@ -29,6 +29,15 @@ static inline uint64_t frame_code_offset(const struct profile *profile, uint32_t
 	return place->flags & FRAME_SYMBOLIC ? 0 : place->offset - (place->flags & FRAME_RETURN);
 }
 
+// The same as an offset in the frame's file; false if it has none, or that is not known.
+static inline bool frame_file_offset(const struct profile *profile, uint32_t frame,
+				     uint64_t *offset)
+{
+	return frame_has_address(profile, frame) &&
+	       module_file_offset(module_of_frame(profile, frame),
+				  frame_code_offset(profile, frame), offset);
+}
+
 // What objdump would call the offset; the offset itself if the file is not at hand.
 static inline uint64_t linked_address_of(struct module *module, uint64_t offset)
 {

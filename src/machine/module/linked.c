@@ -21,6 +21,23 @@ struct linked_address module_linked_address(struct module *module, uint64_t offs
 					binary_elf(binary)->type == ET_EXEC };
 }
 
+bool module_file_offset(struct module *module, uint64_t offset, uint64_t *file_offset)
+{
+	*file_offset = offset;
+	if (!module->table || !module->table->is_relative)
+		return true;
+	uint64_t address;
+	const struct binary *binary = module_address_of(module, offset, &address);
+	if (!binary)
+		return false;
+	vec_for_each(segment, &binary_elf(binary)->segments) {
+		*file_offset = address - segment->address + segment->offset;
+		if (segment->type == PT_LOAD && address - segment->address < segment->file_size)
+			return true;
+	}
+	return false;
+}
+
 const struct build_id *module_build_id(struct module *module)
 {
 	const struct binary *binary = module->table ? NULL : module_binary(module);

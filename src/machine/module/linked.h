@@ -10,5 +10,7 @@ struct linked_address {
 };
 
 struct linked_address module_linked_address(struct module *module, uint64_t offset);
+// Where a place is in the module's file. False if that takes the file, and it is not at hand.
+bool module_file_offset(struct module *module, uint64_t offset, uint64_t *file_offset);
 // This is its file's, or else the recorded one.
 const struct build_id *module_build_id(struct module *module);

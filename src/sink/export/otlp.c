@@ -155,8 +155,9 @@ static uint32_t location_of(struct otlp *otlp, uint32_t frame)
 	if (!is_marker_frame(profile, frame))
 		add_number(out, LOCATION_MAPPING,
 			   mapping_of(otlp, module_of_frame(profile, frame)));
-	if (frame_has_address(profile, frame))
-		add_number(out, LOCATION_ADDRESS, frame_code_offset(profile, frame));
+	uint64_t offset;
+	if (frame_file_offset(profile, frame, &offset))
+		add_number(out, LOCATION_ADDRESS, offset);
 	for (uint32_t i = names.first; i < names.first + names.count; i++) {
 		const struct location *location = &profile->names.locations.at[i];
 		size_t line = protobuf_open(out, LOCATION_LINES);

@@ -163,7 +163,9 @@ static void measure_mappings(struct pprof *pprof)
 			continue;
 		struct module_range *mapping =
 			&pprof->mappings[module_of_frame(profile, frame)->id];
-		uint64_t offset = frame_code_offset(profile, frame);
+		uint64_t offset;
+		if (!frame_file_offset(profile, frame, &offset))
+			offset = 0;
 		if (!mapping->id)
 			mapping->id = ++count, mapping->lowest = offset;
 		mapping->lowest = MIN(mapping->lowest, offset);
@@ -179,7 +181,9 @@ static uint64_t base_of(struct module *module, const struct module_range *mappin
 	if (module->kind == MODULE_UNKNOWN || module->kind == MODULE_ANONYMOUS ||
 	    mapping->highest >= FILE_RANGE)
 		return 0;
-	if (module->kind == MODULE_FILE && module_linked_address(module, mapping->lowest).is_fixed)
+	bool is_relative = module->table && module->table->is_relative;
+	if (module->kind == MODULE_FILE && !is_relative &&
+	    module_linked_address(module, mapping->lowest).is_fixed)
 		return linked_address_of(module, mapping->lowest) - mapping->lowest;
 	return mapping->id * FILE_RANGE;
 }
@@ -251,9 +255,9 @@ static void add_location(struct pprof *pprof, uint32_t frame)
 	if (mapping->id) {
 		protobuf_number(out, LOCATION_MAPPING, mapping->id);
 	}
-	if (mapping->id && frame_has_address(profile, frame))
-		protobuf_number(out, LOCATION_ADDRESS,
-				base_of(module, mapping) + frame_code_offset(profile, frame));
+	uint64_t offset;
+	if (mapping->id && frame_file_offset(profile, frame, &offset))
+		protobuf_number(out, LOCATION_ADDRESS, base_of(module, mapping) + offset);
 	for (uint32_t i = names.first; i < names.first + names.count; i++) {
 		const struct location *location = &profile->names.locations.at[i];
 		size_t line = protobuf_open(out, LOCATION_LINE);

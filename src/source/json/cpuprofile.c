@@ -139,6 +139,7 @@ static struct resolved_frame frame_of(struct cpuprofile *file, struct dom_node c
 	struct function function = { source };
 	source.file = path_of(dom, source.file);
 	source.name = *source.name ? source.name : anonymous_name(dom, source);
+	import_define(&source, source.line, source.column);
 	function.frame = import_function(file->import, source);
 	dom_allocated(dom,
 		      table_push(&file->function_index, hash, &file->functions, function) != NONE);

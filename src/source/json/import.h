@@ -68,6 +68,13 @@ void *import_keep(struct import *import, const void *item, size_t size);
 uint32_t import_event_type(struct import *import, struct event_type event_type);
 // The module of code that has only a source file, or with NULL not even that.
 struct table_module *import_script(struct import *import, const char *path);
+// Says where in its file a function starts, which tells it from its namesakes there.
+static inline void import_define(struct source_frame *source, uint32_t line, uint32_t column)
+{
+	source->definition.line = line;
+	source->definition.column = column;
+}
+
 // The frame of a function that has no address. Each call makes a new one.
 struct resolved_frame import_function(struct import *import, struct source_frame source);
 // The stack in which `caller`, which may be NULL, calls `frame`. Equal stacks are one.

@@ -38,7 +38,9 @@ static const struct unit *unit_of(struct dom *dom, struct dom_node node)
 	return units;
 }
 
-static void read_frames(struct speedscope *file, struct dom_node frames)
+// The format does not say whether a line is the running one, as py-spy's and rbspy's are, or the
+// function's first. Those who give a column, as V8 does, mean the first.
+static void read_frames(struct speedscope *file, struct dom_node frames, bool lines_are_starts)
 {
 	struct dom *dom = &file->import->dom;
 	dom_for_each(dom, i, frames) {
@@ -50,6 +52,8 @@ static void read_frames(struct speedscope *file, struct dom_node frames)
 			.line = dom_position(dom, dom_get(frame, "line"), 1),
 			.column = dom_position(dom, dom_get(frame, "col"), 1),
 		};
+		if (source.column || lines_are_starts)
+			import_define(&source, source.line, source.column);
 		dom_allocated(dom, vec_push(&file->frames, import_function(file->import, source)));
 	}
 }
@@ -168,7 +172,8 @@ static void read_file(struct import *import)
 				   .has_counts = exporter && starts_with(exporter, "py-spy@") };
 	dom->input->origin.has_no_commands = true;
 	input_add_fact(dom->input, "recorder", exporter);
-	read_frames(&file, dom_get(dom_get(dom->root, "shared"), "frames"));
+	read_frames(&file, dom_get(dom_get(dom->root, "shared"), "frames"),
+		    exporter && starts_with(exporter, "pyinstrument"));
 	dom_for_each(dom, i, profiles)
 		read_profile(&file, dom_at(profiles, i));
 	vec_free(&file.frames);

@@ -207,11 +207,14 @@ static void write_markers(struct document *document, const struct track *track)
 #undef MARK
 }
 
+// The format lets an id be any string, and the profiler shows it as it is.
+#define UNKNOWN_ID "unknown"
+
 static void write_pid(struct json *json, int32_t pid)
 {
 	char text[16];
 	snprintf(text, sizeof text, "%d", (int)pid);
-	json_string(json, "pid", text);
+	json_string(json, "pid", pid < 0 ? UNKNOWN_ID : text);
 }
 
 static void write_thread(struct document *document, const struct track *track)
@@ -222,7 +225,10 @@ static void write_thread(struct document *document, const struct track *track)
 	json_printable(json, "name", track->name ? track->name : "Marks");
 	json_printable(json, "processName", track->process_name ? track->process_name : "Marks");
 	write_pid(json, track->pid);
-	json_signed(json, "tid", track->tid);
+	if (track->tid < 0)
+		json_string(json, "tid", UNKNOWN_ID);
+	else
+		json_signed(json, "tid", track->tid);
 	json_bool(json, "isMainThread", track->pid == track->tid);
 	json_bool(json, "showMarkersInTimeline", track->mark_count);
 	write_constant(json, "\"processType\":\"default\",\"processStartupTime\":0,"

@@ -79,6 +79,8 @@ void firefox_stacks_open(struct firefox_stacks *stacks, struct firefox_code *cod
 		.resource = dom_get(functions, "resource"),
 		.file_name = dom_get(functions, "fileName"),
 		.source = dom_get(functions, "source"),
+		.first_line = dom_get(functions, "lineNumber"),
+		.first_column = dom_get(functions, "columnNumber"),
 		.library = dom_get(dom_get(owner, "resourceTable"), "lib"),
 		.symbol_address = dom_get(dom_get(owner, "nativeSymbols"), "address"),
 	};
@@ -142,12 +144,15 @@ static struct source_frame source_of(struct firefox_stacks *stacks, uint32_t fra
 		dom_has(stacks->source)
 			? follow(dom, dom_at(stacks->source, function), stacks->code->source_names)
 			: dom_at(stacks->file_name, function);
-	return (struct source_frame){
+	struct source_frame source = {
 		.name = firefox_string(stacks, dom_at(stacks->name, function)),
 		.file = firefox_string(stacks, file),
 		.line = dom_position(dom, dom_at(stacks->line, frame), 1),
 		.column = dom_position(dom, dom_at(stacks->column, frame), 1),
 	};
+	import_define(&source, dom_position(dom, dom_at(stacks->first_line, function), 1),
+		      dom_position(dom, dom_at(stacks->first_column, function), 1));
+	return source;
 }
 
 // Only the categories of its frames say that a library is the kernel.
@@ -182,6 +187,8 @@ static uint64_t hash_of(const struct table_entry *entry)
 		struct source_frame source = entry->frames[i];
 		hash = hash_mix(hash_mix(hash, (uintptr_t)source.name), (uintptr_t)source.file);
 		hash = hash_mix(hash, (uint64_t)source.line << 32 | source.column);
+		hash = hash_mix(hash,
+				(uint64_t)source.definition.line << 32 | source.definition.column);
 	}
 	return hash;
 }

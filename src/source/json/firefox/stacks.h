@@ -18,10 +18,10 @@ struct firefox_code {
 struct firefox_stacks {
 	struct firefox_code *code;
 	struct dom_node strings;
-	struct dom_node prefix, frame;						  // of stacks
-	struct dom_node function, address, depth, category, line, column, symbol; // of frames
-	struct dom_node name, resource, file_name, source;			  // of functions
-	struct dom_node library;						  // of resources
+	struct dom_node prefix, frame;						     // of stacks
+	struct dom_node function, address, depth, category, line, column, symbol;    // of frames
+	struct dom_node name, resource, file_name, source, first_line, first_column; // of functions
+	struct dom_node library;						     // of resources
 	struct dom_node symbol_address;
 	const struct resolved_frame **made; // There is room for each stack.
 };
