@@ -56,14 +56,14 @@ def record(options: argparse.Namespace) -> dict[str, list[Path]]:
 
 
 def outcome(unspool: Path, before: Sequence[Path], after: Sequence[Path], culprit: str) -> str:
-    """A failure that does not name the function that was changed is a false alarm."""
+    """Only a failure that names the changed function's own cost has caught it."""
     files = [*before, *["--vs"] * (len(before) > 1), *after]
     command = [unspool, "diff", "--json", "--fail-above", 10, *files]
     result = json.loads(subprocess.run([*map(str, command)], capture_output=True).stdout)
     if result["verdict"] != "regression":
         return str(result["verdict"])
     named = [row["name"] for row in result["rows"] if row["self"]["regression"]]
-    return "caught" if any(f"`{name}`" in culprit for name in named) else "false"
+    return "caught" if any(f"`{name}`" in culprit for name in named) else "other"
 
 
 def print_spreads(unspool: Path, runs: Sequence[Path]) -> None:
@@ -86,14 +86,14 @@ def main() -> None:
     runs = record(options)
     before = runs.pop("before")
     print_spreads(options.unspool, before)
-    harness.print_heading("After", "Runs a side", "Gates", "Caught", "False alarms", "No verdict")
+    harness.print_heading("After", "Runs a side", "Gates", "Caught", "Failed else", "No verdict")
     for name, after in runs.items():
         for size in RUNS_A_SIDE:
             counts = collections.Counter(
                 outcome(options.unspool, before[at : at + size], after[at : at + size], name)
                 for at in range(options.turns - size + 1)
             )
-            figures = [counts[each] for each in ["caught", "false", "inconclusive"]]
+            figures = [counts[each] for each in ["caught", "other", "inconclusive"]]
             harness.print_row(name, size, counts.total(), *figures)
 
 
