@@ -1,9 +1,11 @@
 #include "sink/pack/segments.h"
 
 #include "api/api.h"
+#include "record/live.h"
 #include "sink/push/pusher.h"
 
 #define DEFAULT_PERIOD (60 * NS_PER_SECOND)
+#define MIN_UNHURRIED_PERIOD (10 * NS_PER_SECOND)
 #define LONGEST_PERIOD (366 * 24 * 3600 * NS_PER_SECOND)
 
 static struct unspool_error *open_folder(const char *path, struct unspool_segments *segments)
@@ -48,6 +50,8 @@ struct unspool_error *unspool_segments_write(struct unspool_segments *segments,
 	TRY(output_new(NULL, &output));
 	output->points_to_doctor = false; // It would do so at each segment's end.
 	output->wanted_packed = result;
+	if (segments->options.period >= MIN_UNHURRIED_PERIOD)
+		live_allow_delay(recording->live);
 	return output_submit(recording, output,
 			     segments_sink_new(segments, &output->packed, &output->sink));
 }

@@ -18,9 +18,13 @@
 
 #define NS_PER_MILLISECOND UINT64_C(1000000)
 #define TICK_INTERVAL (200 * NS_PER_MILLISECOND)
+// A frame's name is written a tick after its sample, and both have to be within a second. Runtimes
+// cannot wait so long to be read, so samples are passed on once between two such ticks.
+#define UNHURRIED_TICK_INTERVAL (500 * NS_PER_MILLISECOND)
 // A runtime's frames can be named only while it lives, and a script may be done within a tick. So
 // for a while after code is generated, samples are passed on more often.
 #define PROMPT_INTERVAL (10 * NS_PER_MILLISECOND)
+#define UNHURRIED_PROMPT_INTERVAL (50 * NS_PER_MILLISECOND)
 #define PROMPT_SPAN NS_PER_SECOND
 // The queue holds a second of samples of the usual size from every CPU, within these limits. Past
 // that the buffers are left to overflow, which is counted.
@@ -28,6 +32,7 @@
 #define LARGEST_QUEUE (512 * MIB)
 // Past this many descriptors that the reader has not taken, binaries are looked for by their paths.
 #define MAX_QUEUED_FILES 512
+#define MAX_WAITING_BYTES MIB
 #define BACKLOG_PAUSE_MILLISECONDS 5
 
 // For sched_setattr(2), which older C libraries do not declare.
@@ -65,6 +70,7 @@ int drain_hold_file(struct drain *drain, int32_t pid, const struct map *map)
 		return -1;
 	int fd = hold_file(&drain->held, pid, map);
 	drain->queued_files += fd >= 0;
+	drain->is_urgent |= fd >= 0;
 	return fd;
 }
 
@@ -137,8 +143,22 @@ static void add_tick(struct drain *drain, struct chunk *chunk)
 	}
 }
 
+static bool wake_reader(struct drain *drain)
+{
+	size_t count = drain->waiting_count;
+	drain->waiting_count = 0;
+	drain->is_urgent = false;
+	if (file_write_all(drain->queue[1], drain->waiting, count * sizeof(struct chunk *)) == 0)
+		return true;
+	while (count--) {
+		free(drain->waiting[count]->blind_spots);
+		free(drain->waiting[count]);
+	}
+	return false;
+}
+
 // Returns false if memory ran out.
-static bool pass_on_records(struct recorder *recorder, struct listed_records *records, bool is_tick)
+static bool queue_records(struct recorder *recorder, struct listed_records *records, bool is_tick)
 {
 	struct drain *drain = &recorder->drain;
 	if (!list_in_time_order(recorder, records))
@@ -153,11 +173,34 @@ static bool pass_on_records(struct recorder *recorder, struct listed_records *re
 	if (is_tick)
 		add_tick(drain, chunk);
 	atomic_fetch_add(&drain->queued_bytes, chunk->lease.size);
-	if (file_write_all(drain->queue[1], &chunk, sizeof(struct chunk *)) == 0)
+	drain->waiting[drain->waiting_count++] = chunk;
+	return true;
+}
+
+static uint64_t tick_interval(const struct drain *drain)
+{
+	return drain->is_unhurried ? UNHURRIED_TICK_INTERVAL : TICK_INTERVAL;
+}
+
+static uint64_t longest_delay(const struct drain *drain, uint64_t now)
+{
+	if (now < drain->prompt_until)
+		return drain->is_unhurried ? UNHURRIED_PROMPT_INTERVAL : PROMPT_INTERVAL;
+	return drain->is_unhurried ? UNHURRIED_TICK_INTERVAL / 2 : TICK_INTERVAL;
+}
+
+// The kernel wakes us for each thread that starts or ends, which is no reason to wake the reader.
+static bool pass_on_records(struct recorder *recorder, struct listed_records *records, bool is_tick)
+{
+	struct drain *drain = &recorder->drain;
+	bool is_queued = queue_records(recorder, records, is_tick);
+	uint64_t now = time_by(CLOCK_MONOTONIC), due = now + longest_delay(drain, now);
+	drain->due = MIN(drain->due, due);
+	if (is_queued && drain->is_unhurried && !is_tick && !drain->is_urgent && now < drain->due &&
+	    drain->waiting_count < MAX_WAITING_CHUNKS && drain->queued_bytes < MAX_WAITING_BYTES)
 		return true;
-	free(chunk->blind_spots);
-	free(chunk);
-	return false;
+	drain->due = due;
+	return wake_reader(drain) && is_queued;
 }
 
 static bool tick_samplers(struct recorder *recorder)
@@ -184,8 +227,6 @@ static bool wait_for_records(struct drain *drain, uint64_t time)
 			 BACKLOG_PAUSE_MILLISECONDS) > 0)
 			return false;
 	uint64_t now = time_by(CLOCK_MONOTONIC);
-	if (now < drain->prompt_until)
-		time = MIN(time, now + PROMPT_INTERVAL);
 	int timeout = time > now ? (int)((time - now) / NS_PER_MILLISECOND) + 1 : 0;
 	struct epoll_event ready[64];
 	for (int i = epoll_wait(drain->epoll_fd, ready, ARRAY_SIZE(ready), timeout); i > 0; i--)
@@ -200,7 +241,7 @@ static bool drain_until_stopped(struct recorder *recorder)
 	AUTO_VEC struct listed_records records = { 0 };
 	uint64_t now = time_by(CLOCK_MONOTONIC), tick = now;
 	uint64_t end = request->duration ? saturating_add(now, request->duration) : UINT64_MAX;
-	while (wait_for_records(&recorder->drain, MIN(tick, end)) &&
+	while (wait_for_records(&recorder->drain, MIN(MIN(tick, end), recorder->drain.due)) &&
 	       (now = time_by(CLOCK_MONOTONIC)) < end) {
 		bool is_tick = now >= tick;
 		if ((is_tick && !tick_samplers(recorder)) ||
@@ -208,7 +249,7 @@ static bool drain_until_stopped(struct recorder *recorder)
 			return false;
 		if (is_tick && have_all_exited(request))
 			break;
-		tick = is_tick ? now + TICK_INTERVAL : tick;
+		tick = is_tick ? now + tick_interval(&recorder->drain) : tick;
 	}
 	bool has_ticked = tick_samplers(recorder);
 	vec_for_each(sampler, &recorder->samplers)
@@ -232,6 +273,7 @@ static void *drain_main(void *argument)
 	ask_to_run_promptly();
 	wait_for(&drain->may_begin);
 	drain->has_failed = drain->has_begun && !drain_until_stopped(recorder);
+	drain->has_failed |= !wake_reader(drain);
 	close(drain->queue[1]);
 	return NULL;
 }

@@ -20,6 +20,8 @@ struct chunk {
 	struct queued_record records[];
 };
 
+#define MAX_WAITING_CHUNKS 32
+
 struct drain {
 	// The reader's thread owns these.
 	pthread_t thread;
@@ -36,12 +38,18 @@ struct drain {
 	sem_t has_tid, may_begin;
 	atomic_size_t queued_bytes;
 	atomic_uint queued_files;
+	atomic_bool is_unhurried; // Ticks are further apart, and the reader is woken less often.
 
 	// The draining thread owns these, until it has ended.
 	bool has_failed;	 // Memory ran out.
 	uint64_t prompt_until;	 // Until then, it does not wait for a tick to pass samples on.
 	struct hash_set held;	 // It has the files that were opened since the last tick.
 	struct text blind_spots; // They wait for the next tick.
+	// The reader has not been told of these yet. It has to be by the time `due`.
+	struct chunk *waiting[MAX_WAITING_CHUNKS];
+	size_t waiting_count;
+	uint64_t due;
+	bool is_urgent; // One of them has a file, which may be about to be written over.
 };
 
 // These are for the reader's thread.

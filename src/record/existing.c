@@ -25,11 +25,19 @@ static struct event *add_event(struct recorder *recorder, enum event_kind kind, 
 	return event;
 }
 
+// This is "" if memory ran out.
+static const char *keep(struct recorder *recorder, const char *text, size_t size)
+{
+	struct strings *strings = &recorder->existing.strings;
+	uint32_t number = strings_add_sized(strings, text, size);
+	return number == NONE ? "" : strings_at(strings, number);
+}
+
 // Copies the path and the identity.
 static bool add_map(struct recorder *recorder, int32_t pid, struct map map,
 		    struct file_identity identity)
 {
-	struct strings *strings = &recorder->input.strings;
+	struct strings *strings = &recorder->existing.strings;
 	struct event *event = add_event(recorder, EVENT_MAP, pid, pid);
 	map.path = strings_intern(strings, map.path);
 	map.identity =
@@ -60,8 +68,7 @@ static bool add_thread(struct recorder *recorder, int32_t pid, int32_t tid, stru
 	struct event *event = add_event(recorder, EVENT_NAME, pid, tid);
 	if (!event)
 		return false;
-	text->size--; // the newline
-	event->name.name = input_keep_string(&recorder->input, text_bytes(text));
+	event->name.name = keep(recorder, text->at, text->size - 1); // That leaves out the newline.
 	event->name.scope = NAME_COMM;
 	return true;
 }
@@ -119,11 +126,9 @@ static bool add_bpf_programs(struct recorder *recorder, const char *list)
 		char *type;
 		uint64_t address = strtoull(line_of(list, end), &type, 16);
 		const char *name = MIN(type + strlen(" t "), end);
-		struct bytes bytes = { (const uint8_t *)name, end - name };
 		if (address &&
 		    !vec_push(&programs,
-			      (struct listed_program){
-				      address, input_keep_string(&recorder->input, bytes) }))
+			      (struct listed_program){ address, keep(recorder, name, end - name) }))
 			return false;
 	}
 	if (!vec_sort_by_key(&programs))
@@ -183,5 +188,6 @@ bool add_existing_kernel(struct recorder *recorder)
 void existing_free(struct existing *existing)
 {
 	vec_free(&existing->events);
+	strings_free(&existing->strings);
 	kallsyms_free(existing->kallsyms);
 }

@@ -7,8 +7,10 @@ struct recorder;
 
 struct existing {
 	VEC(struct event) events;
-	size_t read; // This many of them have been yielded.
+	size_t read;		// This many of them have been yielded.
+	struct strings strings; // The events point into these.
 	bool has_listed_kernel;
+	bool has_ticked; // The reader is done with the events, since a tick has followed them.
 	struct kallsyms *kallsyms;
 };
 

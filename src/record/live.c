@@ -135,8 +135,12 @@ static bool concluding_event(struct recorder *recorder, struct arena *arena, str
 static bool introduce_stranger(struct recorder *recorder, struct event *event)
 {
 	struct existing *existing = &recorder->existing;
+	existing->has_ticked |= event->kind == EVENT_TICK;
 	if (event->kind != EVENT_SAMPLE || members_know(&recorder->members, event->pid))
 		return true;
+	if (existing->has_ticked)
+		strings_free(&existing->strings);
+	existing->has_ticked = false;
 	existing->events.count = existing->read = 0;
 	if (!add_existing_process(recorder, event->pid) || !vec_push(&existing->events, *event))
 		return false;
@@ -215,6 +219,12 @@ bool live_offer_environment(struct input *input, const char *const *variables)
 		return false;
 	recorder->environment = variables;
 	return true;
+}
+
+void live_allow_delay(const struct input *input)
+{
+	struct recorder *recorder = recorder_of(input);
+	recorder->drain.is_unhurried = request_is_sparse(&recorder->request);
 }
 
 void live_stop(const struct input *input)

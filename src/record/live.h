@@ -12,6 +12,9 @@ bool input_is_live(const struct input *input);
 // Makes these the live_environment(), if the recording takes dumps of processes that are yet to
 // exec and no sampler has set one. Returns whether it did.
 bool live_offer_environment(struct input *input, const char *const *variables);
+// Says that no output is waiting for the samples, so sparse ones may come later, for fewer
+// wake-ups.
+void live_allow_delay(const struct input *input);
 // Safe on any thread, and in a signal handler.
 void live_stop(const struct input *input);
 // The variables that the recorded program has to get, or NULL.

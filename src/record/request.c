@@ -9,6 +9,7 @@
 
 // Not a round number, so that samples do not fall in step with a program's timers.
 #define DEFAULT_FREQUENCY 999
+#define MAX_SPARSE_FREQUENCY 100
 // What to reckon with where the rate cannot be known.
 #define GUESSED_FREQUENCY 8000
 // The kernel's timer waits at least these nanoseconds, whatever period the samples then claim.
@@ -158,6 +159,12 @@ static uint64_t request_samples_per_second(const struct request *request)
 	vec_for_each(attr, &request->attrs)
 		rate += samples_per_second(attr);
 	return rate;
+}
+
+bool request_is_sparse(const struct request *request)
+{
+	return request->attrs.count && !(request->flags & UNSPOOL_LIVE_OFF_CPU) &&
+	       request_samples_per_second(request) <= MAX_SPARSE_FREQUENCY;
 }
 
 uint64_t request_bytes_per_second(const struct request *request)

@@ -47,6 +47,8 @@ struct unspool_error *request_parse(struct request *request,
 void request_free(struct request *request);
 // Estimates how many bytes of live stack are sampled in a second while all CPUs are busy.
 uint64_t request_bytes_per_second(const struct request *request);
+// Whether samples are so few that the recorder's wake-ups would be most of its cost.
+bool request_is_sparse(const struct request *request);
 // These say how large a ring of samples should be, and choose the dump that suits the one we got.
 size_t request_ring_size(const struct request *request, size_t cpus);
 void request_choose_stack_size(struct request *request, size_t ring_size);

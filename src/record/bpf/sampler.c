@@ -13,7 +13,10 @@
 #define MAX_STACK_SIZE ((MAX_PIECES - 1) * PIECE_SIZE)
 // The ring should hold the samples of this long. The ordinary ones take over while it is full.
 #define WANTED_MILLISECONDS 50
-#define SMALLEST_RING (8 * MIB)
+#define USUAL_RING (8 * MIB)
+// Sparse samples need less, though those of all CPUs may come at once.
+#define SMALLEST_RING (2 * MIB)
+#define SPARSE_BYTES_PER_CPU (256 * KIB)
 #define LARGEST_RING (256 * MIB)
 #define UNUSED_RING (64 * KIB) // This is a whole page on any CPU.
 #define WAKE_AT MIB	       // This much is still in the cache when the reader gets to it.
@@ -61,6 +64,8 @@ const struct loaded_program *bpf_program_in(const struct recorder *recorder,
 static size_t ring_size_for(const struct request *request)
 {
 	uint64_t wanted = request_bytes_per_second(request) * WANTED_MILLISECONDS / 1000;
+	uint64_t sparse = sysconf(_SC_NPROCESSORS_ONLN) * SPARSE_BYTES_PER_CPU;
+	wanted = MAX(wanted, request_is_sparse(request) ? MIN(sparse, USUAL_RING) : USUAL_RING);
 	size_t size = SMALLEST_RING;
 	while (size < wanted && size < LARGEST_RING)
 		size *= 2;

@@ -4,13 +4,32 @@
 // A thread's number may have passed to a new thread, which other events watch, after this long.
 #define WATCHER_LIFETIME NS_PER_SECOND
 
+static uint64_t hash_of(const struct watcher *watcher)
+{
+	return hash_mix(hash_pair(watcher->tid, watcher->cpu), watcher->event_type);
+}
+
+static void drop_old_watchers(struct perf_sampler *perf, uint64_t time)
+{
+	size_t count = perf->watchers.count;
+	perf->watchers.count = 0;
+	table_free(&perf->watcher_table);
+	for (size_t i = 0; i < count; i++) {
+		struct watcher watcher = perf->watchers.at[i];
+		if (time < watcher.time + WATCHER_LIFETIME)
+			(void)table_push(&perf->watcher_table, hash_of(&watcher), &perf->watchers,
+					 watcher);
+	}
+	perf->recent_watchers = perf->watchers.count;
+}
+
 // Two events that watch the same thread both report all that it does. The first to speak counts.
 static bool is_repeat(struct perf_sampler *perf, uint64_t id, const struct event *event)
 {
 	bool is_sample = event->kind == EVENT_SAMPLE;
 	struct watcher now = { id, event->time, event->tid, event->cpu,
 			       is_sample ? event->sample.event_type : NONE };
-	uint64_t hash = hash_mix(hash_pair(now.tid, now.cpu), now.event_type);
+	uint64_t hash = hash_of(&now);
 	table_for_each_match(index, &perf->watcher_table, hash) {
 		struct watcher *known = &perf->watchers.at[index];
 		if (known->tid != now.tid || known->cpu != now.cpu ||
@@ -21,6 +40,8 @@ static bool is_repeat(struct perf_sampler *perf, uint64_t id, const struct event
 		*known = now;
 		return false;
 	}
+	if (perf->watchers.count > 2 * perf->recent_watchers)
+		drop_old_watchers(perf, now.time);
 	(void)table_push(&perf->watcher_table, hash, &perf->watchers, now);
 	return false;
 }

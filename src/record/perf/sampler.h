@@ -110,6 +110,7 @@ struct perf_sampler {
 	VEC(struct unfinished_exec) execs;
 	VEC(struct watcher) watchers;
 	struct table watcher_table;
+	size_t recent_watchers; // So many were left when the old ones were last dropped.
 };
 
 // attach.c
