@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -73,4 +74,11 @@ char *memory_format(const char *format, ...)
 	int length = vasprintf(&string, format, arguments);
 	va_end(arguments);
 	return noted(length < 0 ? NULL : string);
+}
+
+void memory_give_back(void)
+{
+#ifdef __GLIBC__ // By itself, it gives back only the end of a heap.
+	malloc_trim(0);
+#endif
 }

@@ -21,6 +21,9 @@ char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2) MUST_CHECK;
 #define NEW(type) ((type *)memory_array(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)memory_array(count, sizeof(type)))
 
+// Gives the system the pages that have only freed blocks in them.
+void memory_give_back(void);
+
 void memory_note_failure(void);
 // Notes `number` likewise if it is the errno value of a shortage: of memory, or of descriptors.
 // Returns it.

@@ -24,7 +24,7 @@ struct pool {
 	pthread_cond_t work_arrived, job_finished;
 	struct job *first, *last;
 	VEC(struct hint) hints;
-	size_t hints_taken;
+	size_t hints_taken, hints_running;
 	bool stopping;
 	atomic_int exhaustion; // noted on a worker, since the owner last looked
 	unsigned threads;
@@ -47,9 +47,12 @@ static void run_first_job(struct pool *pool, unsigned thread)
 static void run_first_hint(struct pool *pool)
 {
 	struct hint hint = pool->hints.at[pool->hints_taken++];
+	pool->hints_running++;
 	pthread_mutex_unlock(&pool->lock);
 	hint.run(hint.context);
 	pthread_mutex_lock(&pool->lock);
+	pool->hints_running--;
+	pthread_cond_signal(&pool->job_finished);
 }
 
 static void work_or_sleep(struct pool *pool, unsigned thread)
@@ -198,6 +201,16 @@ void pool_hint(struct pool *pool, void (*run)(void *context), void *context)
 	if (vec_push(&pool->hints, (struct hint){ run, context }))
 		pthread_cond_signal(&pool->work_arrived);
 	pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_end_hints(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->hints.count = pool->hints_taken = 0;
+	while (pool->hints_running)
+		waiting_for(&pool->job_finished, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
+	collect_exhaustion(pool);
 }
 
 void pool_free(struct pool *pool)

@@ -30,5 +30,8 @@ void pool_for_each(struct pool *pool, size_t count,
 // only a hint, and may never run.
 void pool_hint(struct pool *pool, void (*run)(void *context), void *context);
 
-// Drops the hints that have not started, and waits for the rest. Accepts NULL.
+// Drops the hints that have not started, and waits for the rest.
+void pool_end_hints(struct pool *pool);
+
+// It ends the hints likewise. Accepts NULL.
 void pool_free(struct pool *pool);

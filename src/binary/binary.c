@@ -87,7 +87,7 @@ struct binary *binary_new(struct elf *elf, const char *path, struct finder *find
 	return binary;
 }
 
-void binary_unload(struct binary *binary)
+static void free_tables(struct binary *binary)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(binary->symbols); i++)
 		symbols_free(&binary->symbols[i].table);
@@ -98,6 +98,32 @@ void binary_unload(struct binary *binary)
 	cfi_free(&binary->debug_frame);
 	dwarf_free(binary->dwarf);
 	free(binary->go);
+}
+
+// The debug file stays open, since the container that it was found in may be gone.
+void binary_forget_tables(struct binary *binary)
+{
+	free_tables(binary);
+	elf_forget_expanded(binary->elf);
+	if (binary->debug_elf) {
+		elf_forget_expanded(binary->debug_elf);
+		file_drop_pages(binary->debug_elf->file.bytes);
+	}
+	*binary = (struct binary){
+		binary->elf,
+		binary->path,
+		binary->finder,
+		.debug_once.done = once_is_done(&binary->debug_once),
+		.debug_elf = binary->debug_elf,
+		.plt_start = binary->plt_start,
+		.plt_end = binary->plt_end,
+		.eh_frame = eh_frame_of(binary->elf),
+	};
+}
+
+void binary_unload(struct binary *binary)
+{
+	free_tables(binary);
 	elf_close(binary->debug_elf);
 	elf_unload(binary->elf);
 	*binary = (struct binary){ binary->elf, binary->path, binary->finder,

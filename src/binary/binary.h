@@ -15,6 +15,8 @@ struct binary;
 // Takes over `elf`, even on failure. `path` is where the binary was on the recorded machine, which
 // is what its debug file is filed under. `finder` has to outlive it. NULL if memory ran out.
 struct binary *binary_new(struct elf *elf, const char *path, struct finder *finder);
+// Frees the tables, which are built again on their next use. No other thread may use it meanwhile.
+void binary_forget_tables(struct binary *binary);
 // Frees all but the layout, after which it knows nothing of any address. No other thread may use it
 // meanwhile.
 void binary_unload(struct binary *binary);

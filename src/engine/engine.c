@@ -60,6 +60,7 @@ void engine_free(struct engine *engine)
 	vec_for_each(input, &engine->inputs)
 		input_close(*input);
 	vec_free(&engine->inputs);
+	vec_free(&engine->held_profiles);
 	filter_free(&engine->filter);
 	arena_free(&engine->arena);
 }
@@ -182,6 +183,7 @@ struct unspool_error *engine_run(struct engine *engine, struct sink *const *sink
 	struct ticker before = engine_enter(engine);
 	struct unspool_error *error = engine_leave(engine, before, run(engine));
 	notify_progress(&engine->notifier, NULL, 0, 0);
+	engine_release_profiles(engine, true);
 	profile_release(engine->profile);
 	engine->profile = NULL;
 	engine->sink_count = 0;

@@ -34,6 +34,8 @@ struct engine {
 	struct time_span span;	       // This is what that profile covers.
 	VEC(uint64_t) weights_of_runs; // So much of each aggregate is in the profile's runs.
 	bool has_samples;	       // Some profile so far has had one.
+	// Sinks have taken hold of these earlier ones, so their modules have to stay.
+	VEC(struct profile *) held_profiles;
 };
 
 // `options` is of our own size. Free the engine even after a failure.
@@ -78,6 +80,8 @@ struct profile *engine_new_profile(const struct engine *engine, unsigned needs);
 
 // Seals the profile, gives it to the sinks, and starts an empty one. No sample may be on its way.
 struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is_last) MUST_CHECK;
+// Lets go of the held profiles that no sink has any more, or of all.
+void engine_release_profiles(struct engine *engine, bool is_last);
 
 // warnings.c
 

@@ -65,6 +65,31 @@ static struct unspool_error *seal(struct engine *engine)
 	return NULL;
 }
 
+void engine_release_profiles(struct engine *engine, bool is_last)
+{
+	size_t kept = 0;
+	vec_for_each(profile, &engine->held_profiles) {
+		if ((*profile)->holders > 1 && !is_last)
+			engine->held_profiles.at[kept++] = *profile;
+		else
+			profile_release(*profile);
+	}
+	engine->held_profiles.count = kept;
+}
+
+// A profile that the sink takes hold of may live through a sweep.
+static struct unspool_error *give_to(struct engine *engine, struct sink *sink,
+				     struct profile *profile, bool is_last)
+{
+	bool was_held = profile->holders > 1;
+	TRY(sink->flush(sink, profile, is_last));
+	if (is_last || was_held || profile->holders == 1)
+		return NULL;
+	TRY_ALLOC(names_detach(&profile->names) && vec_push(&engine->held_profiles, profile));
+	profile_hold(profile);
+	return NULL;
+}
+
 // A sink writes the same beside others as alone, so it must not see what only they asked for. One
 // that took samples knows the shared profile's numbers, and keeps to that.
 static struct unspool_error *flush_to(struct engine *engine, struct sink *sink, bool is_last)
@@ -72,11 +97,11 @@ static struct unspool_error *flush_to(struct engine *engine, struct sink *sink, 
 	TRY(engine_check_cancelled(engine));
 	if (sink->sample || !(sink->needs & NEED_STACKS) ||
 	    !((sink->needs ^ engine->read.needs) & NEEDS_THAT_SHAPE))
-		return sink->flush(sink, engine->profile, is_last);
+		return give_to(engine, sink, engine->profile, is_last);
 	struct profile *own = engine_new_profile(engine, sink->needs);
 	struct unspool_error *error =
 		own && profile_narrow(own, engine->profile, sink->needs, engine->pool)
-			? sink->flush(sink, own, is_last)
+			? give_to(engine, sink, own, is_last)
 			: error_no_memory();
 	profile_release(own);
 	return error;
@@ -98,6 +123,7 @@ struct unspool_error *engine_flush(struct engine *engine, uint64_t time, bool is
 	matcher_clear(&engine->matcher);
 	engine->profile = is_last ? NULL : profile_new_like(sealed);
 	profile_release(sealed);
+	engine_release_profiles(engine, false);
 	TRY_ALLOC(is_last || engine->profile);
 	return NULL;
 }

@@ -9,6 +9,7 @@ library_sources += files(
   'repeats.c',
   'runs.c',
   'stack_filter.c',
+  'sweep.c',
   'tasks.c',
   'unwind.c',
   'warnings.c',

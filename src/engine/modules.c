@@ -53,6 +53,7 @@ void pipeline_note_frames(struct pipeline *pipeline, size_t first_frame)
 		if (!module->is_sampled && module->kernel)
 			pool_hint(pipeline->engine->pool, module_prepare, module);
 		module->is_sampled = true;
+		module->sampled_at = pipeline->tick_time;
 	}
 }
 

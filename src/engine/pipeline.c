@@ -2,7 +2,6 @@
 
 #include "base/sorted.h"
 #include "machine/jit/jit.h"
-#include "machine/module/held.h"
 #include "transform/transforms.h"
 
 #define MAX_REMEMBERED_STACKS 100000 // Callers count as stacks too.
@@ -81,8 +80,7 @@ static struct unspool_error *handle_tick(struct pipeline *pipeline)
 	repeats_settle(&pipeline->repeats);
 	pipeline_forget_tasks(pipeline);
 	TRY(engine_flush(pipeline->engine, pipeline->tick_time, false));
-	if (all_forget(pipeline->engine))
-		held_forget_names(&pipeline->engine->modules);
+	TRY_ALLOC(pipeline_sweep(pipeline));
 	return NULL;
 }
 

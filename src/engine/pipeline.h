@@ -81,7 +81,7 @@ struct pipeline {
 	uint64_t submitted, committed;
 	struct filling filling;
 	uint64_t first_time; // This is of the input's own samples.
-	uint64_t tick_time;
+	uint64_t tick_time, swept_at, shrunk_at;
 	bool has_ticked;
 	bool awaits_clock; // The filter has wall-clock times that are not yet on the input's clock.
 	bool is_read;	   // The input has ended, though transforms may still add events.
@@ -117,6 +117,12 @@ bool filter_stacks(struct batch *batch) MUST_CHECK;
 // commit.c
 
 struct unspool_error *commit_batch(struct batch *batch) MUST_CHECK;
+
+// sweep.c
+
+// Frees what nothing refers to any more, unless that was done a moment ago. It comes right after a
+// flush. False if memory ran out.
+bool pipeline_sweep(struct pipeline *pipeline) MUST_CHECK;
 
 // event_types.c. Both return false if memory ran out.
 

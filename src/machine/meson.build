@@ -3,6 +3,7 @@ library_sources += files(
   'guests.c',
   'placement.c',
   'space.c',
+  'sweep.c',
   'system.c',
   'jit/dump_file.c',
   'jit/files.c',

@@ -4,15 +4,32 @@
 
 #include <time.h>
 
+#include "base/memory.h"
 #include "base/table.h"
 
 // Far more than one change can copy, so that a change never fails half way.
 #define NODES_FOR_A_CHANGE 1024
 
+struct space_block {
+	struct space_block *older;
+	struct space_node nodes[256]; // A spare one has no holders.
+};
+
 void space_pool_free(struct space_pool *pool)
 {
-	arena_free(&pool->arena);
+	for (struct space_block *block = pool->blocks, *older; block; block = older) {
+		older = block->older;
+		free(block);
+	}
 	*pool = (struct space_pool){ 0 };
+}
+
+void space_pool_visit(const struct space_pool *pool, void (*visit)(struct module *module))
+{
+	for (const struct space_block *block = pool->blocks; block; block = block->older)
+		for (size_t i = 0; i < ARRAY_SIZE(block->nodes); i++)
+			if (block->nodes[i].holders)
+				visit(block->nodes[i].mapping.module);
 }
 
 static void add_spare(struct space_pool *pool, struct space_node *node)
@@ -27,10 +44,14 @@ static bool reserve_nodes(struct space_pool *pool)
 	if (!pool->random) // input must not be able to foresee the priorities
 		pool->random = hash_mix((uintptr_t)pool, clock());
 	while (pool->spare_count < NODES_FOR_A_CHANGE) {
-		struct space_node *node = arena_alloc(&pool->arena, sizeof *node);
-		if (!node)
+		struct space_block *block = NEW(struct space_block);
+		if (!block)
 			return false;
-		add_spare(pool, node);
+		block->older = pool->blocks;
+		pool->blocks = block;
+		pool->node_count += ARRAY_SIZE(block->nodes);
+		for (size_t i = 0; i < ARRAY_SIZE(block->nodes); i++)
+			add_spare(pool, &block->nodes[i]);
 	}
 	return true;
 }

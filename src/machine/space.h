@@ -5,7 +5,7 @@
 // lock while the one owning thread goes on changing, keeping and releasing.
 #pragma once
 
-#include "base/arena.h"
+#include "base/util.h"
 
 struct module;
 
@@ -30,13 +30,15 @@ struct space {
 
 // Where the nodes come from. A zeroed one is ready; freeing it frees all of its spaces.
 struct space_pool {
-	struct arena arena;
+	struct space_block *blocks;
 	struct space_node *spare;
-	size_t spare_count;
+	size_t node_count, spare_count;
 	uint64_t last_version, random;
 };
 
 void space_pool_free(struct space_pool *pool);
+// Gives the module of each mapping in each version that anything holds. Some come several times.
+void space_pool_visit(const struct space_pool *pool, void (*visit)(struct module *module));
 
 static inline struct space space_keep(struct space space)
 {

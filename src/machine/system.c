@@ -1,10 +1,17 @@
 #include "machine/system.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "machine/anchors.h"
 #include "machine/guests.h"
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
 #include "machine/placement.h"
+#include "os/proc.h"
+
+// A tick may come before the events of so long.
+#define MAX_EVENT_LAG (NS_PER_SECOND / 2)
 
 static struct machine *find_machine(const struct system *system, int32_t id)
 {
@@ -82,6 +89,11 @@ static inline struct thread *find_thread(const struct system *system, int32_t ma
 			return thread;
 	}
 	return NULL;
+}
+
+bool system_has_thread(const struct system *system, int32_t machine, int32_t tid)
+{
+	return find_thread(system, machine, tid);
 }
 
 // A process is found through the thread that has its number, which is made up where there is none.
@@ -202,17 +214,60 @@ static bool apply_name(struct system *system, const struct event *event)
 	return true;
 }
 
-static void forget_if_long_gone(struct system *system, uint32_t index)
+static bool is_leader(const struct thread *thread)
 {
-	struct thread *thread = &system->threads.at[index];
-	struct process *process = thread->process;
-	if (!process || thread->exit_number != system->exit_count - EXITED_THREADS_KEPT ||
-	    process->pid == system->kept_pid ||
-	    (thread->tid == process->pid && process->holders > 1) ||
+	return thread->tid == thread->process->pid;
+}
+
+// A leader stays for as long as its process has other threads.
+static void forget_thread(struct system *system, struct thread *thread)
+{
+	uint32_t index = thread - system->threads.at;
+	if (thread->process->pid == system->kept_pid ||
+	    (is_leader(thread) && thread->process->holders > 1) ||
 	    !vec_push(&system->free_threads, index))
 		return;
 	table_remove(&system->thread_table, hash_pair(thread->machine, thread->tid), index);
 	leave_process(system, thread);
+}
+
+static bool is_long_gone(const struct system *system, const struct thread *thread)
+{
+	return thread->process && thread->exit_number &&
+	       thread->exit_number + EXITED_THREADS_KEPT <= system->exit_count;
+}
+
+static void forget_if_long_gone(struct system *system, uint32_t index)
+{
+	struct thread *thread = &system->threads.at[index];
+	if (!is_long_gone(system, thread))
+		return;
+	struct thread *leader = find_thread(system, thread->machine, thread->process->pid);
+	forget_thread(system, thread);
+	if (leader && is_long_gone(system, leader)) // It may have been waiting for this one.
+		forget_thread(system, leader);
+}
+
+static bool was_missed_by(const struct thread *thread, uint64_t time)
+{
+	return thread->process && thread->missed_at && thread->missed_at + MAX_EVENT_LAG < time;
+}
+
+void system_forget_the_gone(struct system *system, uint64_t time)
+{
+	vec_for_each(thread, &system->threads) {
+		if (!thread->process || thread->machine != MACHINE_HOST || thread->tid <= 0)
+			continue;
+		if (kill(thread->tid, 0) == 0 || errno != ESRCH)
+			thread->missed_at = 0;
+		else if (!thread->missed_at)
+			thread->missed_at = kernel_time_by(CLOCK_MONOTONIC);
+		if (was_missed_by(thread, time) && !is_leader(thread))
+			forget_thread(system, thread);
+	}
+	vec_for_each(thread, &system->threads)
+		if (was_missed_by(thread, time))
+			forget_thread(system, thread);
 }
 
 static void apply_exit(struct system *system, const struct event *event)

@@ -30,6 +30,7 @@ struct thread {
 	struct process *process; // NULL in a free slot
 	const char *comm, *name; // may be NULL; see enum name_scope
 	uint64_t exit_number;	 // 0 while it lives
+	uint64_t missed_at;	 // This machine no longer had it then. It is 0 until that is seen.
 	// For the user of the system to keep something in. NONE at first, and after a change of
 	// name.
 	uint32_t tag;
@@ -60,12 +61,17 @@ bool system_apply(struct system *system, const struct event *event) MUST_CHECK;
 // The first sample dates the maps that were there before the recording, which have no time.
 void system_note_sample_time(struct system *system, uint64_t time);
 
+// For a live recording of this machine, whose events have been applied up to `time`. It forgets the
+// threads that an earlier call found gone, also if the records of their exits were lost.
+void system_forget_the_gone(struct system *system, uint64_t time);
+
 // Pointers to machines and threads hold until the next call that changes the system.
 
 // A guest that the recording never described is the default guest. NULL if memory ran out.
 struct machine *system_machine(struct system *system, int32_t id);
 // Threads come into being when first mentioned, since records get lost. NULL if memory ran out.
 struct thread *system_thread(struct system *system, int32_t machine, int32_t pid, int32_t tid);
+bool system_has_thread(const struct system *system, int32_t machine, int32_t tid);
 // NULL if there is none.
 struct process *system_find_process(const struct system *system, int32_t machine, int32_t pid);
 

@@ -10,6 +10,7 @@ void name_table_free(struct name_table *table)
 	vec_free(&table->entries);
 	table_free(&table->index);
 	arena_free(&table->arena);
+	strings_free(&table->strings);
 }
 
 struct table_module *name_table_add_module(struct name_table *table, struct table_module module)

@@ -10,7 +10,7 @@
 
 #include "base/arena.h"
 #include "base/build_id.h"
-#include "base/table.h"
+#include "base/strings.h"
 #include "model/frame.h"
 
 // How the search for a module's file went, where the names were made.
@@ -78,9 +78,11 @@ struct name_table {
 	VEC(struct table_entry) entries;
 	struct table index;
 	struct arena arena;
-	pthread_mutex_t lock; // It guards `entries` and `index`.
+	struct strings strings; // Whoever fills the table may keep its strings here.
+	pthread_mutex_t lock;	// It guards `entries` and `index`.
 };
 
+// Leaves it empty.
 void name_table_free(struct name_table *table);
 
 // Gives the table's own copy, which never moves; NULL if memory ran out.

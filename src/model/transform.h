@@ -41,6 +41,8 @@ struct transform {
 	// The engine adds a sample to the aggregate of an earlier one with the same chain, without
 	// unwinding it. This says that the transform does nothing to make that wrong.
 	bool allows_repeats;
+	// It keeps names that the system has until the input ends, so there can be no sweep.
+	bool forbids_sweeps;
 	struct transform_host *host;
 	struct transform *next; // The engine sets these two.
 
@@ -51,6 +53,10 @@ struct transform {
 	// `stack` at that. False if memory ran out.
 	bool (*amend)(struct transform *transform, const struct event *event,
 		      struct unwound_stack *stack);
+	// Comes after a flush of a live recording, when no event is on its way. It frees what it is
+	// done with, and calls module_keep() for each module that it refers to outside a space. The
+	// others may go, and their ids be given out again. False if memory ran out.
+	bool (*sweep)(struct transform *transform, uint64_t time);
 	// Frees all but the transform's own block.
 	void (*release)(struct transform *transform);
 };

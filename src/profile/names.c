@@ -382,6 +382,20 @@ bool names_copy_frame(struct names *names, const struct names *from, uint32_t fr
 	return vec_push(&names->frames, named);
 }
 
+bool names_detach(struct names *names)
+{
+	vec_free(&names->mangled_names);
+	table_free(&names->mangled_name_table);
+	vec_for_each(function, &names->functions)
+		if (!(function->symbol = strings_intern(&names->strings, function->symbol)))
+			return false;
+	vec_for_each(location, &names->locations)
+		if (location->file &&
+		    !(location->file = strings_intern(&names->strings, location->file)))
+			return false;
+	return true;
+}
+
 void names_free(struct names *names)
 {
 	strings_free(&names->strings);

@@ -85,6 +85,9 @@ uint32_t names_add_function(struct names *names, const struct module *module,
 			    struct symbolized *symbolized);
 // Gives the next frame the names that a frame has in another set. False if memory ran out.
 bool names_copy_frame(struct names *names, const struct names *from, uint32_t frame) MUST_CHECK;
+// Copies the strings that still lead into modules. No more frames can be named afterwards. False if
+// memory ran out.
+bool names_detach(struct names *names) MUST_CHECK;
 void names_free(struct names *names);
 
 static inline const char *function_name(const struct names *names, uint32_t function)

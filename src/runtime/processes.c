@@ -2,11 +2,17 @@
 
 #include <errno.h>
 
+#include "machine/sweep.h"
 #include "os/proc.h"
 #include "os/process_memory.h"
 #include "runtime/shared.h"
 
 #define MAX_DECLINED_SIZE 2048
+// Reading all code anew takes time, and some frames need evidence that was read earlier. So the
+// runtimes forget only after many new frames, or after some and a while.
+#define MANY_FRAMES 32768
+#define SOME_FRAMES 1024
+#define MIN_TIME_TO_REMEMBER (50 * NS_PER_SECOND)
 
 struct followed {
 	struct runtime_process process;
@@ -24,6 +30,7 @@ struct runtime_processes {
 	VEC(struct followed *) followed;
 	struct table table;
 	uint64_t last_epoch;
+	uint64_t forgot_at;
 	struct text declined;
 
 	struct unwinder *unwinder; // It is made for the first sample that needs it.
@@ -202,6 +209,34 @@ bool runtime_processes_follow(struct runtime_processes *all, const struct event 
 	}
 }
 
+static void forget_frames_if_due(struct runtime_processes *all, uint64_t time)
+{
+	bool is_old = time >= all->forgot_at + MIN_TIME_TO_REMEMBER;
+	if (all->shared.frames_made < (is_old ? SOME_FRAMES : MANY_FRAMES))
+		return;
+	vec_for_each(followed, &all->followed) {
+		struct runtime_process *process = &(*followed)->process;
+		if (process->state && process->runtime->forget)
+			process->runtime->forget(process);
+	}
+	runtime_shared_forget(&all->shared, &all->input->names);
+	all->forgot_at = time;
+}
+
+bool runtime_processes_sweep(struct runtime_processes *all, uint64_t time)
+{
+	for (size_t i = all->followed.count; i--;) {
+		const struct runtime_process *process = &all->followed.at[i]->process;
+		if (system_find_process(all->system, MACHINE_HOST, process->pid))
+			module_keep(process->module);
+		else if (!forget(all, process->pid)) // The record of its exit was lost.
+			return false;
+	}
+	forget_frames_if_due(all, time);
+	unwinder_forget(all->unwinder);
+	return true;
+}
+
 static void report_declined(struct runtime_processes *all, struct followed *followed)
 {
 	struct text *text = &all->declined;
@@ -302,7 +337,9 @@ struct runtime_processes *runtime_processes_new(struct input *input, struct syst
 {
 	struct runtime_processes *all = NEW(struct runtime_processes);
 	if (all)
-		*all = (struct runtime_processes){ input, system, .stepper = { step_by_runtime },
+		*all = (struct runtime_processes){ input, system,
+						   .forgot_at = kernel_time_by(CLOCK_MONOTONIC),
+						   .stepper = { step_by_runtime },
 						   .sample.modules = system->modules };
 	return all;
 }

@@ -10,6 +10,14 @@ void runtime_shared_free(struct runtime_shared *shared)
 	table_free(&shared->entries);
 }
 
+void runtime_shared_forget(struct runtime_shared *shared, struct name_table *names)
+{
+	name_table_free(names);
+	table_free(&shared->modules);
+	table_free(&shared->entries);
+	shared->frames_made = 0;
+}
+
 static bool find_exported(const struct elf *elf, const char *name, uint64_t *address)
 {
 	struct elf_symbol_table table = elf_symbol_table(elf, SHT_DYNSYM);
@@ -78,7 +86,7 @@ uint64_t runtime_read_uint(struct runtime_process *process, uint64_t address, un
 // Leaves NULL as it is. False if memory ran out.
 static bool intern(struct input *input, const char **string)
 {
-	return !*string || (*string = strings_intern(&input->strings, *string));
+	return !*string || (*string = strings_intern(&input->names.strings, *string));
 }
 
 // NONE if memory ran out.
@@ -140,6 +148,7 @@ bool runtime_frame(struct runtime_process *process, const char *module,
 {
 	struct source_frame kept[LIMIT_INLINE_DEPTH];
 	count = MIN(count, LIMIT_INLINE_DEPTH);
+	process->shared->frames_made++;
 	for (size_t i = 0; i < count; i++) {
 		kept[i] = (struct source_frame){ functions[i].name, NULL, functions[i].file,
 						 functions[i].line, functions[i].column };

@@ -61,6 +61,9 @@ struct runtime {
 	enum attachment (*attach)(struct runtime_process *process);
 	// Frees `state`. It is called whenever that is not NULL, whatever `attach` answered.
 	void (*detach)(struct runtime_process *process);
+	// Drops all frames that it has kept, which are about to mean nothing, and what it has read
+	// of the process's code. It comes between samples, unless `state` is NULL.
+	void (*forget)(struct runtime_process *process);
 
 	// This is offered each user frame of a stack dump before the native unwinder takes it,
 	// except at places that the unwinder has stepped from before. A walk may start over.

@@ -16,7 +16,10 @@ struct memory_block {
 struct runtime_shared {
 	struct memory_block *blocks;
 	struct table modules, entries; // These lead into the input's name table.
-	const char *declined;	       // runtime_decline() leaves its text here.
+	size_t frames_made;   // This counts the calls of runtime_frame() since the table was empty.
+	const char *declined; // runtime_decline() leaves its text here.
 };
 
+// Empties the name table, so that no frame that was made so far means anything.
+void runtime_shared_forget(struct runtime_shared *shared, struct name_table *names);
 void runtime_shared_free(struct runtime_shared *shared);

@@ -1,28 +1,30 @@
 #include "stacktrace/converter.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sorted.h"
 #include "binary/live_process.h"
+#include "machine/sweep.h"
 
 // A process's maps are read again whenever a stack leaves them. After this many times, the wait
 // before the next is so long that reading takes at most one part in PROC_WAIT_FACTOR.
 #define FREE_PROC_READS 8
 #define PROC_WAIT_FACTOR 50
 #define MAX_FRAMES_OF_LOST_SAMPLE 2
+#define MIN_EXITS_FOR_A_SWEEP 512
+// A sweep goes over all processes, modules and mappings, so it waits for an exit for each so many.
+#define ITEMS_PER_EXIT 64
 
 // The recorder runs beside us, so this machine's vDSO and inodes are the capture's.
-static bool describe_this_machine(struct converter *converter)
+static void describe_this_machine(struct converter *converter)
 {
-	struct strings *strings = &converter->modules.strings;
-	struct utsname host;
-	return uname(&host) != 0 ||
-	       ((converter->origin.hostname = strings_intern(strings, host.nodename)) &&
-		(converter->origin.kernel_release = strings_intern(strings, host.release)));
+	if (uname(&converter->host) != 0)
+		return;
+	converter->origin.hostname = converter->host.nodename;
+	converter->origin.kernel_release = converter->host.release;
 }
 
 struct unspool_error *converter_new(const struct unspool_open_opts *files, bool is_big_endian,
@@ -33,7 +35,7 @@ struct unspool_error *converter_new(const struct unspool_open_opts *files, bool 
 	converter->origin.big_endian = is_big_endian;
 	converter->swap = is_big_endian != HOST_IS_BIG_ENDIAN;
 	TRY(modules_init(&converter->modules, files));
-	TRY_ALLOC(describe_this_machine(converter));
+	describe_this_machine(converter);
 	TRY_ALLOC(converter->system = system_new(&converter->modules, &converter->origin));
 	TRY_ALLOC(converter->unwinder = unwinder_new(&converter->origin));
 	return NULL;
@@ -49,6 +51,7 @@ void converter_free(struct converter *converter)
 	vec_free(&converter->frames);
 	vec_free(&converter->processes);
 	table_free(&converter->process_table);
+	strings_free(&converter->comms);
 	arena_free(&converter->arena);
 	free(converter);
 }
@@ -111,6 +114,7 @@ static bool observe_fork(struct converter *converter, struct sysprof_frame *fram
 	child->has_recorded_maps = inherited.has_recorded_maps;
 	child->is_stale = !inherited.has_recorded_maps;
 	child->leader = 0;
+	child->has_exited = false;
 	event.fork.parent_pid = event.fork.parent_tid = (int32_t)inherited.pid;
 	event.fork.was_running = false;
 	return system_apply(converter->system, &event);
@@ -118,7 +122,7 @@ static bool observe_fork(struct converter *converter, struct sysprof_frame *fram
 
 static const char *keep(struct converter *converter, struct bytes text)
 {
-	struct strings *strings = &converter->modules.strings;
+	struct strings *strings = &converter->comms;
 	uint32_t number =
 		text.size ? strings_add_sized(strings, (const char *)text.at, text.size) : NONE;
 	return number == NONE ? NULL : strings_at(strings, number);
@@ -135,7 +139,7 @@ static bool observe_process(struct converter *converter, struct sysprof_frame *f
 	const char *program = keep(converter, command);
 	process->comm =
 		program && (*program == '/' || *program == '.') ? base_name(program) : program;
-	process->has_looked_for_name = false;
+	process->has_looked_for_name = process->has_exited = false;
 	process->is_stale = process->proc_reads > 0;
 	return true;
 }
@@ -163,6 +167,52 @@ static struct sampled_process *count_sample(struct converter *converter, int32_t
 	return process;
 }
 
+// Those with samples stay for the summary. The names of all that stay move to `comms`.
+static bool forget_ended_processes(struct converter *converter, struct strings *comms)
+{
+	size_t count = converter->processes.count;
+	converter->processes.count = 0;
+	table_free(&converter->process_table);
+	for (size_t i = 0; i < count; i++) {
+		struct sampled_process process = converter->processes.at[i];
+		if (process.has_exited && !process.samples &&
+		    !system_has_thread(converter->system, MACHINE_HOST, (int32_t)process.pid))
+			continue;
+		if ((process.comm && !(process.comm = strings_intern(comms, process.comm))) ||
+		    table_push(&converter->process_table, hash_u64((int32_t)process.pid),
+			       &converter->processes, process) == NONE)
+			return false;
+	}
+	return true;
+}
+
+static bool sweep(struct converter *converter)
+{
+	converter->exits_since_sweep = 0;
+	unwinder_forget(converter->unwinder);
+	memset(converter->methods, 0, sizeof converter->methods);
+	struct strings comms = { 0 };
+	bool is_done = forget_ended_processes(converter, &comms);
+	strings_free(&converter->comms);
+	converter->comms = comms;
+	return is_done && system_sweep(converter->system);
+}
+
+static bool observe_exit(struct converter *converter, int32_t pid)
+{
+	struct event event = event_of(EVENT_EXIT, pid);
+	event.exit.whole_process = true;
+	struct sampled_process *process = process_of(converter, pid);
+	if (!process || !system_apply(converter->system, &event))
+		return false;
+	process->has_exited = true;
+	size_t due =
+		MIN_EXITS_FOR_A_SWEEP + (converter->processes.count + converter->modules.all.count +
+					 converter->system->spaces.node_count) /
+						ITEMS_PER_EXIT;
+	return ++converter->exits_since_sweep < due || sweep(converter);
+}
+
 bool converter_observe(struct converter *converter, struct sysprof_frame frame)
 {
 	switch (frame.type) {
@@ -174,11 +224,8 @@ bool converter_observe(struct converter *converter, struct sysprof_frame frame)
 		return observe_fork(converter, &frame);
 	case SYSPROF_PROCESS:
 		return observe_process(converter, &frame);
-	case SYSPROF_EXIT: {
-		struct event event = event_of(EVENT_EXIT, frame.pid);
-		event.exit.whole_process = true;
-		return system_apply(converter->system, &event);
-	}
+	case SYSPROF_EXIT:
+		return observe_exit(converter, frame.pid);
 	default:
 		return true;
 	}

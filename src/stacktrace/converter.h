@@ -4,6 +4,7 @@
 // still there.
 #pragma once
 
+#include <sys/utsname.h>
 #include <unspool/stacktrace.h>
 
 #include "machine/system.h"
@@ -25,7 +26,7 @@ struct sampled_process {
 	uint64_t samples, lost, most_frames;
 	enum unwind_method last_method, worst_method;
 	int32_t leader; // of a thread; 0 if unknown
-	bool has_recorded_maps, has_looked_for_name;
+	bool has_recorded_maps, has_looked_for_name, has_exited;
 	bool is_stale; // it may have run another program since /proc was read
 	unsigned proc_reads;
 	uint64_t next_proc_read; // by the monotonic clock
@@ -35,6 +36,7 @@ struct sampled_process {
 
 struct converter {
 	bool swap;
+	struct utsname host;
 	struct origin origin;
 	struct modules modules;
 	struct system *system;
@@ -44,6 +46,8 @@ struct converter {
 	struct arena arena;
 	VEC(struct sampled_process) processes;
 	struct table process_table;
+	struct strings comms;
+	uint64_t exits_since_sweep;
 	struct {
 		uint64_t offset;
 		uint32_t module;

@@ -316,8 +316,8 @@ struct unspool_error *leaks_new(const struct transform_host *host, struct transf
 		return NULL;
 	struct leaks *leaks = NEW(struct leaks);
 	TRY_ALLOC(leaks);
-	leaks->transform = (struct transform){ true, .allows_repeats = true, .apply = apply,
-					       .release = release };
+	leaks->transform = (struct transform){ true, .allows_repeats = true, .forbids_sweeps = true,
+					       .apply = apply, .release = release };
 	leaks->allocated = allocated;
 	leaks->leaked = leaked;
 	*out = &leaks->transform;

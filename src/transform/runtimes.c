@@ -23,6 +23,12 @@ static struct unspool_error *apply(struct transform *transform, struct event *ev
 	return transform_pass(transform, &resolved);
 }
 
+static bool sweep(struct transform *transform, uint64_t time)
+{
+	return runtime_processes_sweep(
+		container_of(transform, struct runtime_reader, transform)->processes, time);
+}
+
 static void release(struct transform *transform)
 {
 	runtime_processes_free(
@@ -39,7 +45,11 @@ struct unspool_error *runtime_reader_new(const struct transform_host *host, stru
 		return error_no_memory();
 	}
 	reader->transform = (struct transform){
-		.sees_samples = true, .allows_repeats = true, .apply = apply, .release = release
+		.sees_samples = true,
+		.allows_repeats = true,
+		.apply = apply,
+		.sweep = sweep,
+		.release = release,
 	};
 	*out = &reader->transform;
 	return NULL;

@@ -41,6 +41,13 @@ static void forget_all(struct transform *transform)
 	stitcher->table = (struct table){ 0 };
 }
 
+static bool sweep(struct transform *transform, uint64_t time)
+{
+	(void)time;
+	forget_all(transform);
+	return true;
+}
+
 // The sampled instruction and the kernel's frames are no place for a joint.
 static bool is_unwound(const struct frame *frame)
 {
@@ -167,7 +174,8 @@ struct unspool_error *stitcher_new(const struct transform_host *host, struct tra
 	}
 	struct stitcher *stitcher = NEW(struct stitcher);
 	TRY_ALLOC(stitcher);
-	stitcher->transform = (struct transform){ .amend = amend, .release = forget_all };
+	stitcher->transform =
+		(struct transform){ .amend = amend, .sweep = sweep, .release = forget_all };
 	*out = &stitcher->transform;
 	return NULL;
 }

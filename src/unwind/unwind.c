@@ -11,6 +11,17 @@ struct unwinder *unwinder_new(const struct origin *origin)
 	return unwinder;
 }
 
+void unwinder_forget(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	const struct origin *origin = unwinder->origin;
+	vec_free(&unwinder->rules);
+	table_free(&unwinder->rule_table);
+	memset(unwinder, 0, offsetof(struct unwinder, prefetched_walks));
+	unwinder->origin = origin;
+}
+
 void unwinder_free(struct unwinder *unwinder)
 {
 	if (!unwinder)

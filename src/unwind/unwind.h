@@ -17,6 +17,8 @@ struct unwinder;
 
 // NULL if memory ran out.
 struct unwinder *unwinder_new(const struct origin *origin);
+// Empties the caches, which know modules by id and point into their binaries. Accepts NULL.
+void unwinder_forget(struct unwinder *unwinder);
 void unwinder_free(struct unwinder *unwinder);
 
 // One step through code that only its runtime can unwind.

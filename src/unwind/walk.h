@@ -96,8 +96,8 @@ struct unwinder {
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 	struct cached_row rows[ROW_CACHE_SIZE];
-	uint64_t cleared[CLEARED_CACHE_SIZE]; // doubts that proof.c has settled
-	struct prefetched_walk prefetched_walks[WALKS_AT_ONCE];
+	uint64_t cleared[CLEARED_CACHE_SIZE];			// doubts that proof.c has settled
+	struct prefetched_walk prefetched_walks[WALKS_AT_ONCE]; // This comes last.
 };
 
 // The frame that is about to be left.

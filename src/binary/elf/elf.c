@@ -212,11 +212,22 @@ struct elf *elf_open_packed(const char *name, struct bytes packed, uint64_t stor
 	return open_bytes(name, bytes, size, stored_size);
 }
 
+void elf_forget_expanded(struct elf *elf)
+{
+	vec_for_each(section, &elf->sections) {
+		if (!section->owns_data)
+			continue;
+		free((void *)section->data.at);
+		section->data = (struct bytes){ 0 };
+		section->owns_data = false;
+		section->once.done = false;
+	}
+	elf->expanded_size = 0;
+}
+
 void elf_unload(struct elf *elf)
 {
-	vec_for_each(section, &elf->sections)
-		if (section->owns_data)
-			free((void *)section->data.at);
+	elf_forget_expanded(elf);
 	vec_free(&elf->sections);
 	file_unmap(&elf->file);
 	free(elf->owned_bytes);

@@ -57,6 +57,9 @@ struct elf *elf_open_memory(const char *name, uint8_t *bytes, size_t size);
 // `*failure` is EFBIG if it expands too far, and else ENOEXEC.
 struct elf *elf_open_packed(const char *name, struct bytes packed, uint64_t stored_size,
 			    int *failure);
+// Frees the sections that were expanded, until they are asked for again. No other thread may use it
+// meanwhile.
+void elf_forget_expanded(struct elf *elf);
 // Gives up the bytes and the sections. The header's fields and the segments stay.
 void elf_unload(struct elf *elf);
 // Accepts NULL.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sorted.h"
 #include "binary/elf/zip.h"
 #include "binary/find/internal.h"
 
@@ -106,10 +107,34 @@ void finder_show_progress(struct finder *finder, const struct notifier *notifier
 		debuginfod_show_progress(finder->debuginfod, notifier);
 }
 
+static uint64_t hash_of(const struct mapped_file *file)
+{
+	return hash_mix(hash_u64(file->device), file->inode);
+}
+
+bool finder_keep_only(struct finder *finder, const uint64_t *addresses, size_t count)
+{
+	size_t kept = 0;
+	vec_for_each(binary, &finder->binaries) {
+		size_t up_to = count_up_to(addresses, count, sizeof *addresses, (uintptr_t)*binary);
+		if (up_to && addresses[up_to - 1] == (uintptr_t)*binary)
+			finder->binaries.at[kept++] = *binary;
+		else
+			binary_free(*binary);
+	}
+	finder->binaries.count = kept;
+	table_free(&finder->by_inode);
+	for (size_t i = 0; i < kept; i++)
+		if (!table_add(&finder->by_inode,
+			       hash_of(&binary_elf(finder->binaries.at[i])->file), i))
+			return false;
+	return true;
+}
+
 static struct binary *find_or_add(struct finder *finder, struct elf *elf, const char *path)
 {
 	const struct mapped_file *file = &elf->file;
-	uint64_t hash = hash_mix(hash_u64(file->device), file->inode);
+	uint64_t hash = hash_of(file);
 	table_for_each_match(index, &finder->by_inode, hash) {
 		const struct elf *known = binary_elf(finder->binaries.at[index]);
 		if (elf_is_file(known, file) && known->start == elf->start) {

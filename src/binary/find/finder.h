@@ -39,6 +39,10 @@ enum find_result {
 struct finder *finder_new(const struct finder_options *options);
 void finder_free(struct finder *finder);
 
+// Frees each binary that is not among those `count`, which are in the order of their addresses. No
+// other thread may use the finder meanwhile. False if memory ran out.
+bool finder_keep_only(struct finder *finder, const uint64_t *addresses, size_t count) MUST_CHECK;
+
 // Where only the debug file is to be had, that stands in: see finder_is_debug_only().
 enum find_result finder_find(struct finder *finder, const struct wanted_file *wanted,
 			     struct binary **binary);
@@ -82,6 +86,9 @@ void finder_show_progress(struct finder *finder, const struct notifier *notifier
 void finder_note(struct finder *finder, const char *format, ...) PRINTF_LIKE(2, 3);
 // Passes on each distinct warning once, in alphabetical order.
 void finder_warn(struct finder *finder, const struct notifier *notifier);
+// Forgets the warnings if many have been passed on, so those may come again. No other thread may
+// use the finder meanwhile.
+void finder_limit_notes(struct finder *finder);
 // Says that `part` of a file of `stored_size` bytes is too large to expand.
 void finder_note_expansion(struct finder *finder, const char *path, const char *part,
 			   uint64_t stored_size);

@@ -6,6 +6,8 @@
 #include "base/limits.h"
 #include "binary/find/internal.h"
 
+#define MAX_REMEMBERED_NOTES 1024
+
 void finder_note(struct finder *finder, const char *format, ...)
 {
 	CLEANUP(text_free) struct text note = { 0 };
@@ -34,6 +36,15 @@ void finder_warn(struct finder *finder, const struct notifier *notifier)
 	vec_sort(&fresh, compare_strings);
 	vec_for_each(note, &fresh)
 		notify_warning(notifier, "%s", *note);
+}
+
+void finder_limit_notes(struct finder *finder)
+{
+	if (finder->notes_told <= MAX_REMEMBERED_NOTES ||
+	    finder->notes_told < finder->notes.all.count)
+		return;
+	strings_free(&finder->notes);
+	finder->notes_told = 0;
 }
 
 void finder_note_expansion(struct finder *finder, const char *path, const char *part,

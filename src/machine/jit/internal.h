@@ -37,6 +37,7 @@ struct jit_dump_file {
 	atomic_bool has_noted_clocks, has_noted_cut;
 
 	pthread_mutex_t pending_lock;
+	uint64_t dropped_places; // They came before those of `pending`, and keep their offsets.
 	VEC(struct pending_place) pending;
 	struct table pending_table; // It has the newest place of each address and guess.
 };
@@ -105,6 +106,8 @@ static inline bool is_pending_offset(uint64_t offset)
 // Maps the one address of `search`, which is in `memory`. False if memory ran out.
 bool pending_mapping(struct jit_dump_file *file, struct module *memory,
 		     const struct jit_search *search, struct mapping *found);
+// This is for when all of their frames have been named.
+void pending_drop_places(struct jit_dump_file *file);
 bool pending_place_at(struct jit_dump_file *file, uint64_t offset, struct pending_place *copy);
 // The offset whose bytes and unwind rules stand in for those of a pending one.
 bool pending_twin_of(struct jit_dump_file *file, uint64_t offset, uint64_t *twin);

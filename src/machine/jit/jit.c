@@ -1,6 +1,7 @@
 #include "machine/jit/jit.h"
 
 #include "machine/jit/internal.h"
+#include "machine/sweep.h"
 
 static uint64_t hash_of(const struct kernel *kernel, int32_t pid)
 {
@@ -21,10 +22,12 @@ struct jit *jit_for_process(struct modules *modules, struct kernel *kernel, int3
 	struct jit *jit = jit_find(modules, kernel, pid);
 	if (jit)
 		return jit;
-	jit = ARENA_NEW(&modules->strings.arena, struct jit);
+	jit = NEW(struct jit);
 	if (!jit ||
-	    table_push(&modules->jit_table, hash_of(kernel, pid), &modules->jits, jit) == NONE)
+	    table_push(&modules->jit_table, hash_of(kernel, pid), &modules->jits, jit) == NONE) {
+		free(jit);
 		return NULL;
+	}
 	jit->kernel = kernel;
 	jit->pid = pid;
 	return jit;
@@ -49,8 +52,43 @@ void jit_note_exit(struct jit *jit)
 void jit_free(struct jit *jit)
 {
 	jit_free_map(jit);
-	for (struct jit_dump_file *file = jit->dumps; file; file = file->earlier)
+	for (struct jit_dump_file *file = jit->dumps, *earlier; file; file = earlier) {
+		earlier = file->earlier;
 		dump_file_free(file);
+		free(file);
+	}
+	free(jit);
+}
+
+void jit_keep(struct jit *jit)
+{
+	if (jit->is_kept)
+		return;
+	jit->is_kept = true;
+	for (struct jit_dump_file *file = jit->dumps; file; file = file->earlier) {
+		module_keep(file->module);
+		pending_drop_places(file);
+	}
+}
+
+bool jit_free_unkept(struct modules *modules)
+{
+	size_t kept = 0;
+	vec_for_each(jit, &modules->jits) {
+		if ((*jit)->is_kept)
+			modules->jits.at[kept++] = *jit;
+		else
+			jit_free(*jit);
+	}
+	modules->jits.count = kept;
+	table_free(&modules->jit_table);
+	for (size_t i = 0; i < kept; i++) {
+		struct jit *jit = modules->jits.at[i];
+		jit->is_kept = false;
+		if (!table_add(&modules->jit_table, hash_of(jit->kernel, jit->pid), i))
+			return false;
+	}
+	return true;
 }
 
 // "jit-PID.dump", by the number that the process has in its own container.
@@ -63,7 +101,7 @@ bool jit_announce_dump(struct module *module, uint64_t time)
 {
 	if (module->dump)
 		return true;
-	module->dump = ARENA_NEW(&module->modules->strings.arena, struct jit_dump_file);
+	module->dump = NEW(struct jit_dump_file);
 	if (!module->dump)
 		return false;
 	module->dump->earlier = module->jit->dumps;

@@ -12,6 +12,7 @@ struct jit {
 	// When the first process of that number that had such code began; 0 if that is unknown.
 	_Atomic uint64_t started;
 	bool is_dated;
+	bool is_kept;		// This is as in a module.
 	atomic_bool has_exited; // The recording says so.
 	atomic_bool
 		is_finished; // It went while we followed its files, and they have been read since.
@@ -35,6 +36,11 @@ void jit_note_start(struct jit *jit, uint64_t time);
 void jit_note_exit(struct jit *jit);
 // A runtime announces its jitdump by mapping it. False if memory ran out.
 bool jit_announce_dump(struct module *module, uint64_t time) MUST_CHECK;
+
+// These two are for a sweep. The first keeps the modules of its dumps too. The second is false if
+// memory ran out.
+void jit_keep(struct jit *jit);
+bool jit_free_unkept(struct modules *modules) MUST_CHECK;
 
 void jit_free(struct jit *jit);
 bool jit_is_dump_path(const char *path);

@@ -107,14 +107,22 @@ bool pending_mapping(struct jit_dump_file *file, struct module *memory,
 	pthread_mutex_lock(&file->pending_lock);
 	uint64_t index = add_sample(file, memory, search);
 	pthread_mutex_unlock(&file->pending_lock);
-	uint64_t offset = FIRST_PENDING_OFFSET + index * OFFSETS_OF_PLACE + OFFSETS_OF_PLACE / 2;
+	uint64_t offset = FIRST_PENDING_OFFSET + (file->dropped_places + index) * OFFSETS_OF_PLACE +
+			  OFFSETS_OF_PLACE / 2;
 	*found = (struct mapping){ search->address, search->address + 1, offset, file->module };
 	return index != NONE;
 }
 
+void pending_drop_places(struct jit_dump_file *file)
+{
+	file->dropped_places += file->pending.count;
+	vec_free(&file->pending);
+	table_free(&file->pending_table);
+}
+
 static struct pending_place *place_at(const struct jit_dump_file *file, uint64_t offset)
 {
-	uint64_t index = (offset - FIRST_PENDING_OFFSET) / OFFSETS_OF_PLACE;
+	uint64_t index = (offset - FIRST_PENDING_OFFSET) / OFFSETS_OF_PLACE - file->dropped_places;
 	return index < file->pending.count ? &file->pending.at[index] : NULL;
 }
 

@@ -27,8 +27,8 @@ struct kernel *kernel_new(struct modules *modules, const struct origin *origin, 
 					    .kernel = kernel,
 					    .modules = modules };
 	if (machine > MACHINE_DEFAULT_GUEST && modules->options->guestmount)
-		kernel->root = arena_format(&modules->strings.arena, "%s/%d",
-					    modules->options->guestmount, (int)machine);
+		kernel->root = arena_format(&modules->arena, "%s/%d", modules->options->guestmount,
+					    (int)machine);
 	return kernel;
 }
 

@@ -7,6 +7,8 @@
 // How far perf's clock may be behind the system's.
 #define MAX_CLOCK_LAG (NS_PER_SECOND / 2)
 
+#define REFUSAL "%s has changed since the recording, so it is not used"
+
 // The events' clock starts at boot, so unlike the times of the recording's file it survives a copy
 // or a pipe. If they are of an earlier boot, or the machine has slept since, the result is merely
 // later than it need be. 0 if nothing is known.
@@ -173,6 +175,21 @@ static void note_if_written_while_recording(const struct module *module)
 			    module->path);
 }
 
+static bool was_refused(const struct module *module)
+{
+	// A table that has its names only looked for more.
+	bool is_named = module->table && module->table->outcome == OUTCOME_FOUND;
+	return (module->is_sampled || module->is_matched) && once_is_done(&module->binary_once) &&
+	       (module->found == FIND_CHANGED || module->is_refuted) && !is_named &&
+	       module->kind != MODULE_KERNEL_IMAGE;
+}
+
+void module_note_if_refused(const struct module *module)
+{
+	if (was_refused(module))
+		finder_note(module->modules->finder, REFUSAL, module->path);
+}
+
 void modules_warn(const struct modules *modules, const struct notifier *notifier)
 {
 	CLEANUP(strings_free) struct strings told = { 0 };
@@ -182,15 +199,10 @@ void modules_warn(const struct modules *modules, const struct notifier *notifier
 		    !once_is_done(&module->binary_once))
 			continue;
 		note_if_written_while_recording(module);
-		// A table that has its names only looked for more.
-		bool is_named = module->table && module->table->outcome == OUTCOME_FOUND;
-		if ((module->found != FIND_CHANGED && !module->is_refuted) || is_named ||
-		    module->kind == MODULE_KERNEL_IMAGE ||
-		    strings_find(&told, module->path) != NONE)
+		if (!was_refused(module) || strings_find(&told, module->path) != NONE)
 			continue;
 		strings_add(&told, module->path);
-		notify_warning(notifier, "%s has changed since the recording, so it is not used",
-			       module->path);
+		notify_warning(notifier, REFUSAL, module->path);
 	}
 	finder_warn(modules->finder, notifier);
 }

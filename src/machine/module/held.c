@@ -13,6 +13,8 @@
 // in the background, and the system's own files are likely to run again.
 #define IDLE_TICKS_OF_COPY 2
 #define IDLE_TICKS_OF_INSTALLED 25
+// Building a binary's tables reads much of its file once. Those pages go after so many ticks.
+#define TICKS_OF_FIRST_READING 10
 
 // This stands for any version that was written over before we could read it.
 #define LOST_VERSION 1
@@ -23,7 +25,7 @@ struct held_file {
 	struct binary *previous; // An unwinder may still look at this one until the next tick.
 	bool is_loaded, is_installed, is_leaving;
 	bool is_torn; // It was written to while we copied it.
-	uint64_t copied_bytes, last_used, version;
+	uint64_t copied_bytes, loaded_at, last_used, version;
 };
 
 struct kept_frame {
@@ -82,7 +84,7 @@ static bool add_held_file(struct module *module)
 	if (!vec_reserve(&modules->holdings->loaded, 1))
 		return false;
 	if (!module->held)
-		module->held = ARENA_NEW(&modules->strings.arena, struct held_file);
+		module->held = NEW(struct held_file);
 	return module->held;
 }
 
@@ -120,7 +122,7 @@ static void load(struct module *module, int32_t pid, const struct map *map)
 	held->previous = held->binary;
 	held->binary = module->binary = binary;
 	held->is_loaded = true;
-	held->last_used = holdings->tick;
+	held->loaded_at = held->last_used = holdings->tick;
 	module->found = FIND_OK;
 	pthread_rwlock_unlock(&held->lock);
 	holdings->loaded.at[holdings->loaded.count++] = module;
@@ -157,17 +159,50 @@ void held_forget_names(struct modules *modules)
 	holdings->strings = (struct strings){ 0 };
 }
 
+void held_free_file(struct module *module)
+{
+	if (!module->held)
+		return;
+	module->modules->holdings->copied_bytes -= module->held->copied_bytes;
+	binary_free(module->held->binary);
+	binary_free(module->held->previous);
+	free(module->held);
+}
+
+void held_drop_unkept(struct modules *modules)
+{
+	struct holdings *holdings = modules->holdings;
+	if (!holdings)
+		return;
+	size_t kept = 0;
+	vec_for_each(module, &holdings->loaded)
+		if ((*module)->is_kept)
+			holdings->loaded.at[kept++] = *module;
+	holdings->loaded.count = kept;
+}
+
+// The pages of a copy would still take up memory, only no longer in our name.
+static void drop_pages(const struct held_file *held)
+{
+	if (!held->copied_bytes)
+		file_drop_pages(binary_elf(held->binary)->file.bytes);
+}
+
+void held_shrink(struct modules *modules, uint64_t time)
+{
+	for (size_t i = 0; modules->holdings && i < modules->holdings->loaded.count; i++) {
+		const struct module *module = modules->holdings->loaded.at[i];
+		if (module->sampled_at < time)
+			binary_forget_tables(module->binary);
+		drop_pages(module->held);
+	}
+}
+
 void held_free(struct modules *modules)
 {
 	struct holdings *holdings = modules->holdings;
 	if (!holdings)
 		return;
-	vec_for_each(module, &modules->all) {
-		if (!(*module)->held)
-			continue;
-		binary_free((*module)->held->binary);
-		binary_free((*module)->held->previous);
-	}
 	vec_free(&holdings->loaded);
 	held_forget_names(modules);
 	free(holdings);
@@ -321,6 +356,8 @@ bool held_find_unused(struct system *system)
 		struct held_file *held = (*module)->held;
 		binary_free(held->previous);
 		held->previous = NULL;
+		if (tick == held->loaded_at + TICKS_OF_FIRST_READING)
+			drop_pages(held);
 		held->is_leaving = held->last_used < tick &&
 				   tick - held->last_used >= idle_ticks_allowed(*module);
 		is_any_leaving |= held->is_leaving;

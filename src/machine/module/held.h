@@ -16,10 +16,17 @@ void held_take(struct module *module, int32_t pid, const struct map *map);
 // Tells versions of a file apart that have no build id and the same inode: gives that which was
 // mapped at `time`, or the present one if that is 0.
 uint64_t held_version_at(int fd, uint64_t time);
+// Frees the module's `held`, if it has one.
+void held_free_file(struct module *module);
 void held_free(struct modules *modules);
 
 // Frees the names that were kept. Nothing may refer to them, and none may be being looked up.
 void held_forget_names(struct modules *modules);
+
+// These two are for a sweep. The first comes before the modules are freed that it does not keep.
+void held_drop_unkept(struct modules *modules);
+// Gives back the pages of all files, and the tables of those that were not sampled since `time`.
+void held_shrink(struct modules *modules, uint64_t time);
 
 // For a module with `held`. The strings last until they are forgotten.
 void held_symbolize(struct module *module, uint64_t offset, unsigned flags,

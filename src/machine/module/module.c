@@ -6,18 +6,36 @@
 #include "machine/kernel/kernel.h"
 #include "machine/module/held.h"
 
-static bool add_module(struct modules *modules, const struct module *model, uint64_t hash)
+static struct module blank_module(struct modules *modules, uint32_t id)
 {
-	struct module *module = ARENA_NEW(&modules->strings.arena, struct module);
+	return (struct module){ id, MODULE_UNKNOWN, .path = "", .label = "", .modules = modules };
+}
+
+// NULL if memory ran out.
+static struct module *take_spare(struct modules *modules)
+{
+	if (modules->spare_ids.count)
+		return modules->all.at[modules->spare_ids.at[--modules->spare_ids.count]];
+	struct module *module = ARENA_NEW(&modules->arena, struct module);
+	if (module)
+		*module = blank_module(modules, modules->all.count);
+	return module && vec_push(&modules->all, module) ? module : NULL;
+}
+
+// NULL if memory ran out.
+static struct module *add_module(struct modules *modules, struct module model)
+{
+	if (!model.label)
+		model.label = model.path[0] == '[' ? model.path
+						   : arena_format(&modules->strings.arena, "[%s]",
+								  base_name(model.path));
+	struct module *module = model.label ? take_spare(modules) : NULL;
 	if (!module)
-		return false;
-	*module = *model;
-	module->id = modules->all.count;
-	module->modules = modules;
-	module->label = model->path[0] == '[' ? model->path
-					      : arena_format(&modules->strings.arena, "[%s]",
-							     base_name(model->path));
-	return module->label && table_push(&modules->table, hash, &modules->all, module) != NONE;
+		return NULL;
+	model.id = module->id;
+	model.modules = modules;
+	*module = model;
+	return module;
 }
 
 struct unspool_error *modules_init(struct modules *modules, const struct unspool_open_opts *options)
@@ -34,7 +52,7 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 		options->sysroot, options->search, options->flags & UNSPOOL_NO_DEBUGINFOD });
 	TRY_ALLOC(modules->finder);
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		TRY_ALLOC(add_module(modules, &always[i], i));
+		TRY_ALLOC(add_module(modules, always[i]));
 	if (options->kallsyms)
 		TRY(kernel_read_kallsyms(options->kallsyms, &modules->given_kallsyms));
 	if (options->vmlinux)
@@ -42,11 +60,17 @@ struct unspool_error *modules_init(struct modules *modules, const struct unspool
 	return guests_read_options(modules);
 }
 
+static void free_parts(struct module *module)
+{
+	held_free_file(module);
+	symbols_free(&module->embedded);
+}
+
 void modules_free(struct modules *modules)
 {
-	held_free(modules);
 	vec_for_each(module, &modules->all)
-		symbols_free(&(*module)->embedded);
+		free_parts(*module);
+	held_free(modules);
 	vec_for_each(jit, &modules->jits)
 		jit_free(*jit);
 	vec_free(&modules->jits);
@@ -54,9 +78,11 @@ void modules_free(struct modules *modules)
 	vec_for_each(kernel, &modules->kernels)
 		kernel_free(*kernel);
 	vec_free(&modules->all);
+	vec_free(&modules->spare_ids);
 	vec_free(&modules->kernels);
 	table_free(&modules->table);
 	strings_free(&modules->strings);
+	arena_free(&modules->arena);
 	kallsyms_free(modules->given_kallsyms);
 	kallsyms_free(modules->guest_kallsyms);
 	text_free(&modules->guest_modules);
@@ -129,9 +155,45 @@ static struct module *make_module(struct modules *modules, struct module *wanted
 	bool is_generated = wanted->kind == MODULE_ANONYMOUS && wanted->pid != -1;
 	if (is_generated && !(wanted->jit = jit_for_process(modules, wanted->kernel, wanted->pid)))
 		return NULL;
-	return wanted->path && add_module(modules, wanted, hash_of(wanted))
-		       ? *vec_last(&modules->all)
-		       : NULL;
+	struct module *module = wanted->path ? add_module(modules, *wanted) : NULL;
+	return module && table_add(&modules->table, hash_of(module), module->id) ? module : NULL;
+}
+
+static bool move_module(struct module *module, struct strings *strings)
+{
+	const char *path = strings_intern(strings, module->path);
+	const char *label = strings_intern(strings, module->label);
+	if (!path || !label)
+		return false;
+	module->path = path;
+	module->label = label;
+	// Only those that a map has made are ever looked for.
+	return !module->kernel || module->table ||
+	       table_add(&module->modules->table, hash_of(module), module->id);
+}
+
+// The lowest ids are used first, which keeps the tables short that others index by them.
+bool modules_free_unkept(struct modules *modules, struct strings *strings)
+{
+	modules->spare_ids.count = 0;
+	if (!vec_reserve(&modules->spare_ids, modules->all.count))
+		return false;
+	held_drop_unkept(modules);
+	table_free(&modules->table);
+	bool is_done = true;
+	for (size_t id = modules->all.count; id--;) {
+		struct module *module = modules->all.at[id];
+		if (module->is_kept) {
+			module->is_kept = false;
+			is_done &= move_module(module, strings);
+			continue;
+		}
+		module_note_if_refused(module);
+		free_parts(module);
+		*module = blank_module(modules, id);
+		modules->spare_ids.at[modules->spare_ids.count++] = id;
+	}
+	return is_done;
 }
 
 // Another thread may be looking for the file, if a sample has touched its data.
@@ -189,6 +251,7 @@ struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
 		.kind = table->kind,
 		.is_kernel = table->is_kernel,
 		.path = strings_intern(&modules->strings, table->path),
+		.label = table->label,
 		.identity.build_id = table->build_id,
 		.pid = table->pid,
 		.reference = table->reference,
@@ -200,11 +263,7 @@ struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
 	if (wanted.kind == MODULE_ANONYMOUS && wanted.pid > 0 && !jit_is_dump_path(table->path) &&
 	    !(wanted.jit = jit_for_process(modules, kernel, wanted.pid)))
 		return NULL;
-	if (!wanted.path || !add_module(modules, &wanted, hash_u64((uintptr_t)table)))
-		return NULL;
-	struct module *module = *vec_last(&modules->all);
-	module->label = table->label ? table->label : module->label;
-	return module;
+	return wanted.path ? add_module(modules, wanted) : NULL;
 }
 
 struct module *modules_inherit(struct module *parents, int32_t pid)

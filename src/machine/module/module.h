@@ -25,8 +25,10 @@ struct module {
 	uint64_t load_address;
 	struct kernel *kernel; // It ran under this kernel.
 	struct modules *modules;
-	bool is_sampled;		  // It has had a frame in a profile.
-	bool is_matched;		  // A filter has looked at the name of a frame of it.
+	bool is_sampled;     // It has had a frame in a profile.
+	bool is_matched;     // A filter has looked at the name of a frame of it.
+	bool is_kept;	     // The sweep that is under way leaves it: see machine/sweep.h.
+	uint64_t sampled_at; // A live recording last had a new frame of it then.
 	const struct table_module *table; // Its names came with the input, unless this is NULL.
 	// These are the first map of a file's code. The size is 0 until there is one.
 	uint64_t code_start, code_size, code_offset;
@@ -78,12 +80,16 @@ struct modules {
 	struct text guest_modules;
 
 	VEC(struct module *) all; // The index is the id.
+	VEC(uint32_t)
+	spare_ids; // Their modules were freed, and are blank until they are used again.
 	struct table table;
 	VEC(struct kernel *) kernels;
 	VEC(struct jit *) jits;
 	struct table jit_table;
 	struct holdings *holdings; // It is NULL until a file is held.
-	struct strings strings;
+	struct strings
+		strings; // A sweep moves those that modules and threads have, and frees the rest.
+	struct arena arena;
 };
 
 // `options` has to outlive the modules, which must not move. Free them even after a failure.
@@ -100,6 +106,9 @@ struct module *modules_for_table(struct modules *modules, struct kernel *kernel,
 				 const struct table_module *table);
 // The module that generated code becomes in a child process; NULL if memory ran out.
 struct module *modules_inherit(struct module *parents, int32_t pid);
+// Frees each module that is not `is_kept`, and clears that mark. The strings of the rest move to
+// `strings`. False if memory ran out.
+bool modules_free_unkept(struct modules *modules, struct strings *strings) MUST_CHECK;
 // Gives an id to the modules of that path that have none, unless they are in use already.
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
 			  const struct build_id *id);
@@ -109,6 +118,9 @@ void modules_set_build_id(struct modules *modules, const struct kernel *kernel, 
 // Warns of each sampled module whose file was refused or is in doubt, and of all else that the
 // finder met.
 void modules_warn(const struct modules *modules, const struct notifier *notifier);
+
+// Leaves the finder the warning of a module that is about to be freed, if it has one.
+void module_note_if_refused(const struct module *module);
 
 // NULL if it has none, or none that can be trusted; `found` then says which.
 struct binary *module_binary(struct module *module);

@@ -95,6 +95,11 @@ static void empty_caches(struct jvm *jvm)
 	jvm->line_tables = (struct arena){ 0 };
 }
 
+static void forget(struct runtime_process *process)
+{
+	empty_caches(process->state);
+}
+
 static void detach(struct runtime_process *process)
 {
 	struct jvm *jvm = process->state;
@@ -154,5 +159,5 @@ static bool amend(struct runtime_process *process, struct runtime_sample *sample
 }
 
 const struct runtime jvm_runtime = {
-	"HotSpot", LANGUAGE_JAVA, recognises, attach, detach, step, amend,
+	"HotSpot", LANGUAGE_JAVA, recognises, attach, detach, forget, step, amend,
 };

@@ -59,6 +59,11 @@ static enum attachment attach(struct runtime_process *process)
 							 : decline_without_bpf(process);
 }
 
+static void forget(struct runtime_process *process)
+{
+	python_codes_free(&((struct python *)process->state)->codes);
+}
+
 static void detach(struct runtime_process *process)
 {
 	struct python *python = process->state;
@@ -88,6 +93,7 @@ const struct runtime python_runtime = {
 	.launch_variable = launch_variable,
 	.attach = attach,
 	.detach = detach,
+	.forget = forget,
 	.step = python_step_trampoline,
 	.amend = amend,
 };

@@ -32,6 +32,11 @@ static enum attachment attach(struct runtime_process *process)
 	return v8_read_layout(process, v8->symbols, &v8->places.heap.layout);
 }
 
+static void forget(struct runtime_process *process)
+{
+	v8_places_clear(&((struct v8 *)process->state)->places);
+}
+
 static void detach(struct runtime_process *process)
 {
 	struct v8 *v8 = process->state;
@@ -48,6 +53,7 @@ const struct runtime v8_runtime = {
 	.recognises = recognises,
 	.attach = attach,
 	.detach = detach,
+	.forget = forget,
 	.step = v8_step,
 	.amend = v8_amend,
 };

@@ -25,6 +25,13 @@ static void release(struct transform *transform)
 	table_free(&trimmer->table);
 }
 
+static bool sweep(struct transform *transform, uint64_t time)
+{
+	(void)time;
+	release(transform);
+	return true;
+}
+
 static enum kernel_role role_of(struct trimmer *trimmer, struct module *module,
 				const struct frame *frame)
 {
@@ -116,8 +123,9 @@ struct unspool_error *wait_trimmer_new(const struct transform_host *host, struct
 		return NULL;
 	struct trimmer *trimmer = NEW(struct trimmer);
 	TRY_ALLOC(trimmer);
-	trimmer->transform =
-		(struct transform){ .allows_repeats = true, .amend = amend, .release = release };
+	trimmer->transform = (struct transform){
+		.allows_repeats = true, .amend = amend, .sweep = sweep, .release = release
+	};
 	trimmer->waker_event_type = NONE;
 	vec_for_each(event_type, &host->input->event_types)
 		if (same_string(event_type->name, WAKERS_EVENT))

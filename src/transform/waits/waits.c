@@ -1,5 +1,7 @@
 #include "transform/waits/waits.h"
 
+#include "machine/system.h"
+
 #define HOW_TO_RECORD                                                                      \
 	"record with `unspool record --off-cpu`, or with `perf record --switch-events -e " \
 	"cpu-clock -e context-switches/period=1/ --call-graph dwarf`"
@@ -32,6 +34,26 @@ static void release(struct transform *transform)
 	vec_free(&waits->threads);
 	table_free(&waits->table);
 	waits_free_wakers(waits);
+}
+
+static bool sweep(struct transform *transform, uint64_t time)
+{
+	(void)time;
+	struct waits *waits = container_of(transform, struct waits, transform);
+	size_t count = waits->threads.count;
+	bool is_done = true;
+	waits->threads.count = 0;
+	table_free(&waits->table);
+	for (size_t i = 0; i < count; i++) {
+		struct watched_thread thread = waits->threads.at[i];
+		bool is_kept = system_has_thread(transform->host->system, MACHINE_HOST, thread.tid);
+		if (is_kept && table_push(&waits->table, hash_u64(thread.tid), &waits->threads,
+					  thread) != NONE)
+			continue;
+		is_done &= !is_kept;
+		free_thread(&thread);
+	}
+	return is_done;
 }
 
 static uint32_t find_event_type(const struct input *input, const char *name)
@@ -436,7 +458,8 @@ struct unspool_error *waits_new(const struct transform_host *host, struct transf
 {
 	const struct read *read = host->read;
 	struct input *input = host->input;
-	struct waits waits = { { true, .allows_repeats = true, .apply = apply, .release = release },
+	struct waits waits = { { true, .allows_repeats = true, .apply = apply, .sweep = sweep,
+				 .release = release },
 			       input,
 			       .wants_wakers = asks_for_wakers(read),
 			       .running_event_type = NONE };
