@@ -21,8 +21,9 @@ def waiters(tmp_path_factory):
 
 def need_timer():
     recorder.options_for("bpf")
-    if b"btf_trace_sched_exit_tp" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
-        pytest.skip("this kernel is older than 6.16")
+    has_tracepoint = b"btf_trace_sched_exit_tp" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    if not has_tracepoint and not Path("/sys/bus/event_source/devices/kprobe").exists():
+        pytest.skip("this kernel is older than 6.16, and has no kprobes")
 
 
 def need_kernel_names():

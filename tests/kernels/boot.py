@@ -18,7 +18,7 @@ MACHINES = {
     "amd64": ("x86_64", "ttyS0", []),
     "arm64": ("aarch64", "ttyAMA0", ["-machine", "virt", "-cpu", "cortex-a57"]),
 }
-PROGRAMS = ["chain.c", "known/shapes.c", "large_stack.c"]
+PROGRAMS = ["chain.c", "known/shapes.c", "large_stack.c", "waiters.c"]
 MAIN = r"^\w+;_start;(.*;)?main;"
 CHAIN = "outer;middle;leaf(;|$)"
 CLOCK = "-e cpu-clock -F 199"
@@ -32,6 +32,7 @@ JOBS = {
 }
 BPF_JOBS = {
     "deep": ("-e cpu-clock -F 499 large_stack main dense 200", ";spin", MAIN + "(top;)?descend;"),
+    "waits": (f"{CLOCK} --off-cpu waiters ping-pong 1000", ";ask_", MAIN + r"(ping_pong;)?ask_"),
 }
 
 
@@ -90,8 +91,9 @@ def judge(console, name, judged, expected):
     right = sum(
         int(n) for stack, n in lines if re.search(judged, stack) and re.search(expected, stack)
     )
-    print(f"{name}: {right} of {total} samples are right; the sampler was {facts.get('sampler')}")
-    return facts.get("sampler") == name.split("-")[0] and total >= 10 and right >= 0.95 * total
+    sampler = facts.get("wait_sampler", facts.get("sampler"))
+    print(f"{name}: {right} of {total} samples are right; the sampler was {sampler}")
+    return sampler == name.split("-")[0] and total >= 10 and right >= 0.95 * total
 
 
 def main():

@@ -20,7 +20,7 @@ void waits_adopt_sample(struct recorder *recorder, const struct stack_sample *sa
 
 // timer.c
 
-#define TIMING_PROGRAMS 4
+#define TIMING_PROGRAMS 6
 
 // These are descriptors of links, or negative.
 struct wait_timer {

@@ -104,14 +104,17 @@ static __always_inline int is_recorded(struct task_struct *task)
 
 static __always_inline struct timed_thread *start_timing(struct task_struct *task)
 {
-	if (!is_recorded(task))
-		return NULL;
 	return bpf_task_storage_get(&wait_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 static __always_inline __u64 ids_of(struct task_struct *task)
 {
 	return (__u64)process_id_of(task) << 32 | id_of(task);
+}
+
+static __always_inline int is_asleep(struct task_struct *task)
+{
+	return ((struct task_struct___scheduled *)task)->__state != 0;
 }
 
 // The interval doubles as soon as a window's records are used up, and halves after a quiet window.
@@ -198,8 +201,9 @@ static __always_inline void describe_wait(struct stack_sample *sample, __u64 rec
 }
 
 // Sends a record with the stack of the running thread, and returns false if there is no room. It is
-// not static, so that the verifier goes through it once.
-__noinline int send_wait(__u64 record, __u64 ids, __u64 weight, __u64 other)
+// not static, so that the verifier goes through it once. The caller lists any Python frames, since
+// that and these registers would not fit the stack together.
+__noinline int send_wait(__u64 record, __u64 ids, __u64 weight, __u64 other, __u64 python_size)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 use = (record & RECORD_KIND) == RECORD_IS_WAKER ? CHAIN_OF_WAKER : CHAIN_OF_RETURN;
@@ -215,10 +219,9 @@ __noinline int send_wait(__u64 record, __u64 ids, __u64 weight, __u64 other)
 		record |= RECORD_STACK_FULL;
 	}
 	barrier_var(size);
-	// A wake-up can interrupt a return, and there is room for only one walk at a time.
 	__u64 stack_pieces = pieces_for(sp, size);
-	__u64 python_size = (__u32)python_size_beside(
-		use == CHAIN_OF_RETURN && size ? stack_pieces : MAX_PIECES, ids >> 32, ids);
+	if (!size || stack_pieces + pieces_for(0, python_size) > MAX_PIECES)
+		python_size = 0;
 	__u64 room = room_for(stack_pieces + pieces_for(0, python_size));
 	struct stack_sample *sample =
 		bpf_ringbuf_reserve(&samples, sizeof *sample + room * PIECE_SIZE, 0);
@@ -235,20 +238,38 @@ __noinline int send_wait(__u64 record, __u64 ids, __u64 weight, __u64 other)
 	return 1;
 }
 
+// A thread's state is made in these two and in a look. At a switch, the kernel holds a lock under
+// which allocating is not safe before Linux 6.4.
+SEC("?tp_btf/task_newtask")
+int wait_new_thread(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	// A new process is followed only a moment later.
+	if (is_recorded(bpf_get_current_task_btf()) || is_recorded(task))
+		start_timing(task);
+	return 0;
+}
+
+SEC("?tp_btf/sched_process_exec")
+int wait_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	if (is_recorded(task))
+		start_timing(task);
+	return 0;
+}
+
 SEC("?tp_btf/sched_switch")
 int wait_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	int is_preempted = (__u8)arguments[0] || !(__u32)arguments[3];
 	struct timed_thread *leaving = timed_thread_of(previous), *coming = timed_thread_of(next);
-	leaving = leaving ? leaving : start_timing(previous);
-	if (!leaving && !coming)
-		return 0;
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = 0;
 	if (coming)
-		coming->came_at = now;
+		coming->came_at = now = bpf_ktime_get_ns();
 	if (leaving) {
-		leaving->woken = is_preempted ? now : 0;
+		now = now ? now : bpf_ktime_get_ns();
+		leaving->woken = (__u8)arguments[0] || !is_asleep(previous) ? now : 0;
 		leaving->blocked = leaving->is_told = 0;
 		leaving->since = now;
 	}
@@ -271,19 +292,17 @@ int wait_wake(__u64 *arguments)
 	int is_known = timed_thread_of(waker) || is_recorded(waker);
 	__u64 ids = is_known ? ids_of(waker) : 0, woken = id_of(task);
 	if ((__u32)ids)
-		send_wait(RECORD_IS_WAKER, ids, thread->blocked, woken);
+		send_wait(RECORD_IS_WAKER, ids, thread->blocked, woken, 0);
 	else
 		send_wait(RECORD_IS_WAKER | RECORD_LACKS_USER_SIDE, ids_of(task), thread->blocked,
-			  woken | WAKER_IS_OUTSIDER);
+			  woken | WAKER_IS_OUTSIDER, 0);
 	return 0;
 }
 
-// This is the first tracepoint in the thread that has come back. Linux has had it since 6.16.
-SEC("?tp_btf/sched_exit_tp")
-int wait_return(__u64 *arguments)
+static __always_inline int end_wait(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct timed_thread *thread = (__u8)arguments[0] ? timed_thread_of(task) : NULL;
+	struct timed_thread *thread = timed_thread_of(task);
 	if (!thread || !thread->since)
 		return 0;
 	__u64 since = thread->since, woken = thread->woken, end = thread->came_at;
@@ -294,12 +313,28 @@ int wait_return(__u64 *arguments)
 	if ((!blocked && !runnable) || !is_recorded(task))
 		return 0;
 	__u64 ids = ids_of(task);
-	take_chain(arguments, CHAIN_OF_RETURN);
-	if (blocked && !send_wait(RECORD_IS_BLOCKED, ids, blocked, woken))
+	take_chain(context, CHAIN_OF_RETURN);
+	// There is room for one walk at a time, so a waker, which can interrupt this, gets none.
+	__u64 python_size = (__u32)python_size_beside(0, ids >> 32, ids);
+	if (blocked && !send_wait(RECORD_IS_BLOCKED, ids, blocked, woken, python_size))
 		thread->unsent[PART_BLOCKED] += blocked;
-	if (runnable && !send_wait(RECORD_IS_RUNNABLE, ids, runnable, end))
+	if (runnable && !send_wait(RECORD_IS_RUNNABLE, ids, runnable, end, python_size))
 		thread->unsent[PART_RUNNABLE] += runnable;
 	return 0;
+}
+
+// This is the first tracepoint in the thread that has come back. Linux has had it since 6.16.
+SEC("?tp_btf/sched_exit_tp")
+int wait_return(__u64 *arguments)
+{
+	return (__u8)arguments[0] ? end_wait(arguments) : 0;
+}
+
+// Before that, a probe on finish_task_switch() takes its place.
+SEC("?kprobe")
+int wait_return_probe(void *registers)
+{
+	return end_wait(registers);
 }
 
 static __always_inline __u64 unsampled_time(const struct timed_thread *thread, enum wait_part part)
@@ -341,18 +376,13 @@ static __always_inline int is_on_cpu(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(scheduled, on_cpu);
 }
 
-static __always_inline int is_asleep(struct task_struct *task)
-{
-	return BPF_CORE_READ((struct task_struct___scheduled *)task, __state) != 0;
-}
-
 static __always_inline void describe_waiting(struct waiting_thread *look, struct task_struct *task)
 {
 	look->record |= read_user_registers(task, look->registers);
 	look->chain_size = bpf_get_task_stack(task, look->chain, sizeof look->chain, 0);
 }
 
-// Starts to time a thread that was waiting already, and tells of a wait that has become long.
+// Starts to time a thread that was there already, and tells of a wait that has become long.
 static __always_inline int look_at(struct bpf_iter__task *context, int is_last)
 {
 	struct task_struct *task = context->task;
@@ -361,7 +391,7 @@ static __always_inline int look_at(struct bpf_iter__task *context, int is_last)
 		return 0;
 	struct timed_thread *thread = timed_thread_of(task);
 	if (!thread) {
-		if (is_on_cpu(task) || !(thread = start_timing(task)) || thread->since)
+		if (!(thread = start_timing(task)) || is_on_cpu(task) || thread->since)
 			return 0;
 		thread->since = bpf_ktime_get_ns();
 		thread->woken = is_asleep(task) ? 0 : thread->since;
