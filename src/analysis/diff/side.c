@@ -26,11 +26,14 @@ static bool add_aggregates(struct diff_side *side)
 	for (size_t i = 0; i < profile->aggregates.count; i++) {
 		const struct aggregate *aggregate = &profile->aggregates.at[i];
 		double weight = (double)aggregate->weight;
-		if (seen[i].samples != aggregate->samples || seen[i].weight != aggregate->weight)
+		// Estimated counts say nothing of the noise. The samples behind them do.
+		bool has_all =
+			seen[i].weight == aggregate->weight &&
+			(seen[i].samples == aggregate->samples || event_type->sampling_bytes > 1);
+		if (!has_all)
 			seen[i] = (struct cost){ aggregate->weight, aggregate->samples,
 						 weight * weight /
 							 (double)MAX(aggregate->samples, 1) };
-		// The counts are estimates too. The noise is that of the samples behind them.
 		if (event_type->sampling_bytes > 1 && event_type->unit == UNIT_BYTES)
 			seen[i].squares = weight * (double)event_type->sampling_bytes;
 		if (event_type->has_no_counts)
