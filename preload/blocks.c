@@ -12,9 +12,14 @@ struct block {
 
 struct process_state process;
 
+static size_t home_among(size_t capacity, uintptr_t address)
+{
+	return hash_of_address(address) >> (64 - __builtin_ctzll(capacity));
+}
+
 static size_t home_of(uintptr_t address)
 {
-	return hash_of_address(address) >> (64 - __builtin_ctzll(process.block_capacity));
+	return home_among(process.block_capacity, address);
 }
 
 static size_t next_slot(size_t slot)
@@ -31,6 +36,15 @@ static struct block *slot_of(uintptr_t address)
 	return &process.blocks[slot];
 }
 
+// Without the lock the table may be moving, but a prefetch cannot fault.
+void blocks_prefetch(uintptr_t address)
+{
+	size_t capacity = __atomic_load_n(&process.block_capacity, __ATOMIC_RELAXED);
+	if (capacity)
+		__builtin_prefetch(__atomic_load_n(&process.blocks, __ATOMIC_RELAXED) +
+				   home_among(capacity, address));
+}
+
 static bool grow(void)
 {
 	struct block *old = process.blocks;
@@ -41,6 +55,7 @@ static bool grow(void)
 	if (blocks == MAP_FAILED)
 		return false;
 	madvise(blocks, capacity * sizeof *blocks, MADV_DONTFORK);
+	madvise(blocks, capacity * sizeof *blocks, MADV_HUGEPAGE);
 	process.blocks = blocks;
 	process.block_capacity = capacity;
 	if (!old)

@@ -3,7 +3,7 @@
 heap_preload = []
 if host_machine.cpu_family() in ['x86_64', 'aarch64'] and cc.has_header('gnu/libc-version.h')
   heap_preload = shared_library('unspool-heap',
-    files('blocks.c', 'malloc.c', 'operators.c', 'process.c', 'ring.c', 'sample.c'),
+    files('blocks.c', 'malloc.c', 'operators.c', 'process.c', 'ring.c', 'sample.c', 'stack.c'),
     include_directories: private_includes,
     dependencies: [dependency('threads'), dependency('dl')],
     # Any other model of thread-local storage may call malloc().

@@ -1,7 +1,7 @@
 // The library that `unspool record --heap` preloads into a program:
 //
 //	malloc.c	stands in front of the C allocator, and operators.c of C++'s
-//	sample.c	chooses allocations, and takes their stacks
+//	sample.c	chooses allocations, and stack.c takes their stacks
 //	blocks.c	remembers the chosen ones, so that only their frees are reported
 //	process.c	tells the recorder of the process, its threads and its code
 //	ring.c		the memory that is shared with the recorder
@@ -54,7 +54,7 @@ struct thread_state {
 	int32_t pid, tid;  // A fork shows in `pid` no longer being the process's.
 	uint64_t named_at; // `name` was last checked then.
 	char name[16];
-	uintptr_t readable_from; // The stack is known to be mapped from here up, unless this is 0.
+	uintptr_t readable_from, readable_to; // So much of its stack is known to be mapped.
 };
 
 extern __thread struct thread_state self;
@@ -69,6 +69,7 @@ struct process_state {
 	_Alignas(MAX_PAGE_SIZE) _Atomic uint8_t filter[1 << FILTER_BITS];
 	struct block *blocks;
 	size_t block_count, block_capacity;
+	uint64_t code_version;
 	int32_t pid; // This is 0 until the recorder has been told of the process.
 };
 
@@ -115,8 +116,14 @@ void note_free(void *block);
 // Calls `resize`, and reports the old block as freed if it was.
 void *resize_sampled(void *(*resize)(void *, size_t), void *block, size_t size);
 
-// blocks.c, with the ring locked
+// stack.c
 
+// Fills in an allocation's kind and payload, and returns the size of that.
+size_t take_stack(struct heap_record *record, struct heap_caller caller);
+
+// blocks.c, all but the first with the ring locked
+
+void blocks_prefetch(uintptr_t address);
 // Returns false if memory ran out.
 bool blocks_add(uintptr_t address, uint64_t weight);
 // Returns false if there is no such block.

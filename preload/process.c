@@ -61,6 +61,7 @@ static void tell_of_process(const char *name)
 		ring_write_text(HEAP_RECORD_EXEC, name);
 	}
 	last_pid = process.pid;
+	process.code_version = ++ring->last_code_version;
 	maps_read_at = known->count = 0;
 }
 
@@ -98,8 +99,10 @@ static void tell_of_map(const char *line, struct known_maps *fresh, size_t *pass
 		hash = hash_of_address(hash ^ (uint8_t)*at) + (hash >> 32);
 	while (*passed < known->count && known->at[*passed].start < start)
 		++*passed;
-	if (*passed == known->count || known->at[*passed].hash != hash)
+	if (*passed == known->count || known->at[*passed].hash != hash) {
 		ring_write_text(HEAP_RECORD_MAP, line);
+		process.code_version = ++ring->last_code_version;
+	}
 	if (fresh->count < MAX_KNOWN_MAPS) {
 		fresh->at[fresh->count].start = start;
 		fresh->at[fresh->count++].hash = hash;

@@ -16,6 +16,8 @@
 // Waits are counted and not timed, so that a job that is stopped as a whole can be continued.
 #define PATIENCE_SECONDS 10
 #define PAUSES_PER_SECOND 1000
+#define CACHE_LINE 64
+#define WRITE_AHEAD 512
 
 struct heap_ring *ring;
 static uint64_t locked_at;
@@ -123,6 +125,9 @@ struct heap_record *ring_reserve(enum heap_record_kind kind, size_t payload_size
 		atomic_store_explicit(&ring->head, head + to_end, memory_order_release);
 		record = (struct heap_record *)ring->bytes;
 	}
+	// The recorder's CPU has these lines, and unlocking would wait for each to come.
+	for (size_t ahead = WRITE_AHEAD; ahead <= WRITE_AHEAD + CACHE_LINE; ahead += CACHE_LINE)
+		__builtin_prefetch(&ring->bytes[(head + ahead) % HEAP_RING_SIZE], 1);
 	*record = (struct heap_record){ kind, 0, self.pid, self.tid, locked_at };
 	return record;
 }

@@ -2,22 +2,13 @@
 // mean R. An allocation of S bytes then has the chance 1 - exp(-S/R) to cross zero, and one that
 // does stands for the inverse of that many, which makes every sum unbiased.
 #include <errno.h>
-#include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "preload.h"
 
 #define LN_2 0.6931471805599453
-#define MIN_PAGE_SIZE 4096
-#define ENTRY_WORDS 4 // The first thread's stack has at least so many words of arguments.
-#ifdef __aarch64__
-#define CALL_SIZE 4
-#else
-#define CALL_SIZE 1 // Any byte of the instruction will do.
-#endif
 
 __thread struct thread_state self;
 
@@ -85,29 +76,6 @@ static bool is_chosen(size_t size)
 	return true;
 }
 
-// The program may have switched to a stack of its own, whose end we do not know. So the kernel does
-// the copying, and stops at a hole, until we have seen that all up to the thread's top is mapped.
-static size_t copy_stack(void *to, uintptr_t sp, size_t limit)
-{
-	// glibc puts a thread's descriptor right above its stack, except for the first thread.
-	uintptr_t top = (uintptr_t)pthread_self();
-	if (sp > top)
-		top = (uintptr_t)__libc_stack_end + ENTRY_WORDS * sizeof(void *);
-	size_t size = top - sp < limit ? top - sp : limit;
-	if (!self.readable_from || sp < self.readable_from || sp + size != top) {
-		long copied = syscall(SYS_process_vm_readv, self.tid, &(struct iovec){ to, size },
-				      1, &(struct iovec){ (void *)sp, size }, 1, 0);
-		if (copied > 0 && sp + copied == top)
-			self.readable_from = sp;
-		if (copied > 0)
-			return copied;
-		size_t rest_of_page = MIN_PAGE_SIZE - sp % MIN_PAGE_SIZE;
-		size = size < rest_of_page ? size : rest_of_page;
-	}
-	memcpy(to, (const void *)sp, size);
-	return size;
-}
-
 static void report_free(void *block)
 {
 	uint64_t weight;
@@ -137,14 +105,14 @@ static void report_allocation(void *block, size_t size, struct heap_caller calle
 		report_free(block);
 	if (!blocks_add((uintptr_t)block, weight))
 		ring_give_up(HEAP_RING_NO_MEMORY);
-	struct heap_record *record = ring_reserve(HEAP_RECORD_ALLOCATION, ring->stack_size);
+	struct heap_record *record =
+		ring_reserve(HEAP_RECORD_DUMPED, sizeof(struct heap_dump) + ring->stack_size);
 	if (!record)
 		return;
 	record->address = (uintptr_t)block;
 	record->weight = weight;
 	record->count = count;
-	record->caller = (struct heap_caller){ caller.ip - CALL_SIZE, caller.sp, caller.fp };
-	ring_commit(record, copy_stack(record->payload, caller.sp, ring->stack_size));
+	ring_commit(record, take_stack(record, caller));
 }
 
 // Otherwise all children of one parent would sample the same calls.
@@ -193,6 +161,7 @@ void *note_allocation(void *block, size_t size, struct heap_caller caller)
 	int saved = errno;
 	self.is_busy = true;
 	self.slow_calls++;
+	blocks_prefetch((uintptr_t)block);
 	if (start() && !ring_is_open())
 		self.countdown = UINT64_MAX;
 	if (ring_is_open() && is_chosen(size) && block && ring_lock()) {
@@ -210,6 +179,7 @@ void note_free(void *block)
 		return;
 	int saved = errno;
 	self.is_busy = true;
+	blocks_prefetch((uintptr_t)block);
 	if (ring_lock()) {
 		report_free(block);
 		ring_unlock();

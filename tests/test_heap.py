@@ -200,3 +200,34 @@ def test_an_allocator_that_is_built_in_is_reported(tmp_path):
     source.write_text("void *malloc(unsigned long n) { return 0; }\nint main(void) {}\n")
     result = run("record", "--heap", programs.build(tmp_path, source), cwd=tmp_path)
     assert "'own' has an allocator built in" in result.stderr
+
+
+def test_stacks_that_the_program_walks_itself(tmp_path, record):
+    libraries = []
+    for size in 256, 512:
+        folder = tmp_path / str(size)
+        folder.mkdir()
+        shared = ["-shared", "-fPIC", f"-DFRAME_SIZE={size}"]
+        libraries.append(programs.build(folder, "heap_walks.c", *C_FLAGS, *shared))
+    path = record(programs.build(tmp_path, "heap_walks.c", *C_FLAGS), *libraries)
+    stacks = folded(path, "--event", "allocated", weight="samples")
+
+    def count(pattern):
+        return sum(amount for stack, amount in stacks.items() if re.search(pattern, stack))
+
+    for root in r"^\w+;_start;.*;main;work;", r"^\w+;\w*clone\w*;start_thread;work;":
+        assert count(root + "left;stretchy;leaf$") == count(root + "right;stretchy;leaf$") == 20000
+        assert [count(root + "descend;" * n + "leaf$") for n in (1, 2, 3, 4)] == [5000] * 4
+        assert count(root + ".*raise.*;handler;leaf$") == 200
+    assert count(r"^\w+;_start;.*;main;in_library$") == 200000
+    # The program has to wait for the recorder once its dumps fill the ring.
+    assert 400 <= int(run_json("info", path)["facts"]["stack_dumps"]) < 250000
+
+
+def test_diff_knows_how_few_samples_are_behind_estimated_counts(heap, tmp_path):
+    paths = [tmp_path / name for name in ("before", "after")]
+    for path in paths:
+        run("record", "--heap=1000000", "-o", path, "--", heap, "sizes")
+    whole = run_json("diff", "--event", "allocated", "--weight", "samples", *paths)["whole"]
+    assert whole["before"] > 100000 and whole["before_samples"] < 200
+    assert whole["noise_percent"] > 20

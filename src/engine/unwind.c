@@ -84,9 +84,12 @@ static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 	struct frame_list *frames = &batch->frames;
 	entry->first_frame = entry->frame_count = 0;
 	entry->is_filtered_out = false;
-	if (batch->pipeline->needs & NEED_DATA &&
-	    !vec_push(frames, data_frame_of(unwinder, batch, entry)))
-		return;
+	if (batch->pipeline->needs & NEED_DATA) {
+		if (!vec_push(frames, (struct frame){ .module = MODULE_ID_UNKNOWN }))
+			return;
+		if (sample->flags & SAMPLE_HAS_DATA_ADDRESS)
+			*vec_last(frames) = data_frame_of(unwinder, batch, entry);
+	}
 	size_t first = frames->count;
 	prefetch_later_chain(batch, entry);
 	enum stack_end end = sample->resolved ? list_resolved(batch->module_ids, sample, frames)

@@ -129,6 +129,7 @@ struct origin {
 	const char *kcore_folder; // `perf record --kcore` makes this. It may be NULL.
 	VEC(struct embedded_symbols) embedded;
 	bool has_resolved_stacks; // Its frames come with their modules, so no map places them.
+	bool has_whole_chains;	  // Its recorder gives a chain only if that reaches an entry point.
 };
 
 struct input;
@@ -177,6 +178,7 @@ struct input {
 	bool reads_runtimes;	   // Its processes still run, and their runtimes are to be read.
 	bool has_launch_variables; // Its processes were started with those that runtimes ask for.
 	bool lists_python_frames;  // Its samples have them: see python_frames.h.
+	struct step_learner *step_learner; // A live one may have this: see steps.h.
 };
 
 // Accepts NULL. All leases must have been released.

@@ -25,7 +25,7 @@ struct stack_span {
 static inline struct stack_span stack_span_of(const struct observed_sample *observed)
 {
 	const struct sample *sample = &observed->event->sample;
-	if (sample->resolved)
+	if (sample->resolved || !sample->register_mask)
 		return sample->detail ? (struct stack_span){ sample->detail->stack_start,
 							     sample->detail->stack_reached }
 				      : (struct stack_span){ 0 };

@@ -22,6 +22,7 @@ library_sources += files(
   'heap/launch.c',
   'heap/listing.c',
   'heap/sampler.c',
+  'heap/steps.c',
   'heap/unseen.c',
   'perf/attach.c',
   'perf/cpus.c',

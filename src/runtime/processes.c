@@ -20,6 +20,7 @@ struct followed {
 	uint64_t epoch_start; // The epoch has the samples up to this time.
 	uint64_t tried_epoch; // It was last asked to attach in this one.
 	const char *declined; // This waits for a sample.
+	const char *reported; // This is the last such reason that has become a fact.
 	bool has_lost_leader; // The thread whose id is the pid has exited.
 };
 
@@ -240,6 +241,7 @@ bool runtime_processes_sweep(struct runtime_processes *all, uint64_t time)
 static void report_declined(struct runtime_processes *all, struct followed *followed)
 {
 	struct text *text = &all->declined;
+	followed->reported = followed->declined;
 	if (text->size > MAX_DECLINED_SIZE ||
 	    (text->size &&
 	     memmem(text->at, text->size, followed->declined, strlen(followed->declined))))
@@ -328,7 +330,7 @@ bool runtime_processes_resolve(struct runtime_processes *all, struct event *even
 	bool is_done = followed->attachment != ATTACH_DONE ||
 		       resolve(all, &followed->process, event, arena);
 	take_declined(all, followed);
-	if (followed->declined)
+	if (followed->declined != followed->reported)
 		report_declined(all, followed);
 	return is_done;
 }

@@ -6,6 +6,7 @@ library_sources += files(
   'rename.c',
   'runtimes.c',
   'stitch.c',
+  'teach.c',
   'transforms.c',
   'trace/count.c',
   'trace/decoder.c',

@@ -17,6 +17,7 @@ library_sources += files(
   'rules.c',
   'scratch.c',
   'skips.c',
+  'teach.c',
   'throw.c',
   'unwind.c',
   'walk.c',

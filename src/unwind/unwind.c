@@ -253,6 +253,8 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 		mend_aarch64_chain(unwinder, request, chain.user_start, frames);
 	enum stack_end end =
 		cpu ? walk_user_stack(unwinder, cpu, request, frames) : end_of_chain(sample, chain);
+	if (unlikely(unwinder->origin->has_whole_chains) && end == END_RECORDED && !cpu)
+		end = END_ENTRY;
 	if (unlikely(end == END_RECORDED && sample->flags & SAMPLE_STACK_FULL) &&
 	    !sample->register_mask && chain.has_user_part && frames->count > chain.user_start)
 		end = end_of_unwound_chain(unwinder, request, vec_last(frames));

@@ -4,6 +4,8 @@
 #include "machine/module/module.h"
 #include "machine/space.h"
 
+struct step_learner;
+
 struct stack_request {
 	const struct sample *sample;
 	struct space user, kernel;
@@ -64,6 +66,9 @@ void unwinder_prefetch_walks(struct unwinder *unwinder, struct stack_request *co
 // Appends the sample's frames, innermost first.
 enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_request *request,
 			     struct frame_list *frames);
+// Tells the learner the steps up the sample's dump, as far as they are plain.
+void unwinder_teach(struct unwinder *unwinder, const struct stack_request *request,
+		    struct step_learner *learner);
 // Where the sample's data address is.
 struct frame unwind_data_address(struct unwinder *unwinder, const struct stack_request *request);
 // The user instruction that a sample was at, or had entered the kernel from; 0 if it does not say.

@@ -71,7 +71,7 @@ struct unspool_error *dump_sizes_observe(struct dump_sizes *sizes, const struct 
 		for (size_t i = 0; i < sample->frame_count; i++)
 			if (sample->frames[i].module == MODULE_ID_MARKER)
 				return NULL;
-		TRY_ALLOC(note_top(sizes, tid, reached));
+		TRY_ALLOC(!reached || note_top(sizes, tid, reached));
 		return NULL;
 	}
 	const struct mapping *stack = space_find(sample->request->user, reached);

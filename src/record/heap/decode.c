@@ -37,42 +37,56 @@ bool heap_parse_map(const struct heap_record *record, struct map *map,
 	return true;
 }
 
-// These are in the order of perf's numbers. A walk seldom needs any others.
-static bool set_registers(struct sample *sample, const struct heap_caller *caller,
-			  struct arena *arena)
+// The registers are in the order of perf's numbers. A walk seldom needs any others.
+static bool decode_dump(struct heap_sampler *heap, const struct heap_record *record,
+			struct arena *arena, struct sample *sample)
 {
-	const uint64_t registers[] = { caller->fp, caller->sp, caller->ip };
-	sample->register_mask = arch_of_host() == ARCH_X86_64
+	const struct input *input = &heap->sampler.recorder->input;
+	const struct heap_dump *dump = (const struct heap_dump *)record->payload;
+	if (payload_size(record) < sizeof *dump)
+		return false;
+	const uint64_t registers[] = { dump->caller.fp, dump->caller.sp, dump->caller.ip };
+	heap->dumps++;
+	heap->code_version = dump->code_version;
+	sample->ip = dump->caller.ip;
+	sample->stack = (struct bytes){ dump->stack, payload_size(record) - sizeof *dump };
+	if (sample->stack.size >= input->event_types.at[HEAP_TYPE_ALLOCATED].stack_dump_size)
+		sample->flags |= SAMPLE_STACK_FULL;
+	sample->register_mask = input->origin.arch == ARCH_X86_64
 					? 1 << 6 | 1 << 7 | 1 << 8
 					: UINT64_C(1) << 29 | UINT64_C(1) << 31 | UINT64_C(1) << 32;
 	return (sample->registers = (const void *)arena_copy(arena, registers, sizeof registers));
 }
 
-static bool decode_allocation(const struct input *input, const struct heap_record *record,
+static bool decode_chain(const struct heap_record *record, struct sample *sample)
+{
+	sample->chain = (const unaligned_u64 *)record->payload;
+	sample->chain_length = payload_size(record) / sizeof *sample->chain;
+	sample->ip = sample->chain_length ? sample->chain[0] : 0;
+	return sample->chain_length;
+}
+
+static bool decode_allocation(struct heap_sampler *heap, const struct heap_record *record,
 			      struct arena *arena, struct sample *sample)
 {
-	bool is_full =
-		payload_size(record) >= input->event_types.at[HEAP_TYPE_ALLOCATED].stack_dump_size;
 	struct sample_detail *detail = NULL;
 	if (record->count > 1) {
 		if (!(detail = ARENA_NEW(arena, struct sample_detail)))
 			return false;
 		detail->count = record->count;
 	}
-	*sample = (struct sample){
-		.event_type = HEAP_TYPE_ALLOCATED,
-		.mode = MODE_USER,
-		.flags = SAMPLE_HAS_IP | SAMPLE_WANTS_UNWINDING | (is_full ? SAMPLE_STACK_FULL : 0),
-		.ip = record->caller.ip,
-		.weight = record->weight,
-		.data_address = record->address,
-		.stack = { (const uint8_t *)record->payload, payload_size(record) },
-		.detail = detail,
-	};
-	return set_registers(sample, &record->caller, arena);
+	// GCC would clear a compound literal with a slow string instruction.
+	static const struct sample usual = { HEAP_TYPE_ALLOCATED, MODE_USER,
+					     SAMPLE_HAS_IP | SAMPLE_WANTS_UNWINDING };
+	memcpy(sample, &usual, sizeof usual);
+	sample->weight = record->weight;
+	sample->data_address = record->address;
+	sample->detail = detail;
+	return record->kind == HEAP_RECORD_WALKED ? decode_chain(record, sample)
+						  : decode_dump(heap, record, arena, sample);
 }
 
-bool heap_decode(struct recorder *recorder, const struct heap_record *record, struct arena *arena,
+bool heap_decode(struct heap_sampler *heap, const struct heap_record *record, struct arena *arena,
 		 struct event *event)
 {
 	event_start(event, EVENT_SAMPLE);
@@ -80,8 +94,9 @@ bool heap_decode(struct recorder *recorder, const struct heap_record *record, st
 	event->tid = record->tid;
 	event->time = record->time;
 	switch (record->kind) {
-	case HEAP_RECORD_ALLOCATION:
-		return decode_allocation(&recorder->input, record, arena, &event->sample);
+	case HEAP_RECORD_DUMPED:
+	case HEAP_RECORD_WALKED:
+		return decode_allocation(heap, record, arena, &event->sample);
 	case HEAP_RECORD_FREE:
 		event->kind = EVENT_FREE;
 		event->freed = record->address;
@@ -114,7 +129,7 @@ bool heap_decode(struct recorder *recorder, const struct heap_record *record, st
 		return true;
 	case HEAP_RECORD_OWN_MALLOC:
 		recorder_add_blind_spot(
-			recorder,
+			heap->sampler.recorder,
 			"'%s' has an allocator built in, whose calls cannot be seen; "
 			"record with -e page-faults to see where it grows",
 			text_of(record));

@@ -8,20 +8,29 @@
 
 // The memory in use has two readings for this many nanoseconds: its peak, and where it ended.
 #define READING_INTERVAL 5000000
+// A chunk of the queue that is much larger would be fresh memory each time, and miss the cache.
+#define MAX_LISTED_BYTES (512 * KIB)
+// With a longer queue, programs would go on sending dumps for longer before they learn the steps.
+#define MAX_QUEUED_BYTES (2 * MIB)
 
 enum {
 	BUFFER_RING,
 	BUFFER_NOTES
 };
 
+// A peak is noted after its time. It is put in its place, which spares the drain a sort.
 static bool add_note(struct heap_sampler *heap, struct heap_record note,
 		     struct listed_records *records)
 {
 	note.size = sizeof note;
-	return vec_push(records,
-			(struct listed_record){ note.time, note.size, .buffer = BUFFER_NOTES,
-						.position = heap->notes.count }) &&
-	       vec_push(&heap->notes, note);
+	if (!vec_reserve(records, 1))
+		return false;
+	struct listed_record *at = records->at + records->count++;
+	for (; at > records->at && at[-1].time > note.time; at--)
+		at[0] = at[-1];
+	*at = (struct listed_record){ note.time, note.size, .buffer = BUFFER_NOTES,
+				      .position = heap->notes.count };
+	return vec_push(&heap->notes, note);
 }
 
 static bool add_reading(struct heap_sampler *heap, struct live_reading reading,
@@ -76,7 +85,7 @@ static bool follow_record(struct heap_sampler *heap, const struct heap_record *r
 	if (!process)
 		return false;
 	uint64_t bytes = process->live_bytes;
-	if (record->kind == HEAP_RECORD_ALLOCATION)
+	if (record->kind == HEAP_RECORD_DUMPED || record->kind == HEAP_RECORD_WALKED)
 		set_live_bytes(heap, process, saturating_add(bytes, record->weight));
 	else if (record->kind == HEAP_RECORD_FREE)
 		set_live_bytes(heap, process, bytes - MIN(bytes, record->weight));
@@ -105,11 +114,11 @@ static bool list_record(struct heap_sampler *heap, size_t position, uint32_t siz
 							 .position = position });
 }
 
-static bool list_ring(struct heap_sampler *heap, struct listed_records *records)
+static bool list_ring(struct heap_sampler *heap, size_t limit, struct listed_records *records)
 {
-	uint64_t head = atomic_load_explicit(&heap->ring->head, memory_order_acquire);
+	uint64_t head = heap->look.head, start = heap->listed_to;
 	heap->is_damaged |= head - heap->listed_to > HEAP_RING_SIZE;
-	while (heap->listed_to != head && !heap->is_damaged) {
+	while (heap_is_behind(heap) && heap->listed_to - start < limit) {
 		size_t position = heap->listed_to % HEAP_RING_SIZE;
 		const volatile struct heap_record *record = (void *)&heap->ring->bytes[position];
 		uint32_t size = record->size;
@@ -141,26 +150,42 @@ static bool list_exit(struct heap_sampler *heap, int32_t pid, struct listed_reco
 			records);
 }
 
-// The ring is in order, so a second look has nothing to add. A process that was gone before the
-// first has written all of its records.
-bool heap_list(struct heap_sampler *heap, uint64_t latest, struct listed_records *records)
+static bool look_at_ring(struct heap_sampler *heap)
 {
-	if (latest != UINT64_MAX)
-		return true;
-	AUTO_VEC struct id_list gone = { 0 };
 	vec_for_each(process, &heap->processes)
 		if (process->pid > 0 && kill(process->pid, 0) != 0 && errno == ESRCH &&
-		    !vec_push(&gone, process->pid))
+		    !vec_push(&heap->look.gone, process->pid))
 			return false;
-	uint64_t now = kernel_time_by(CLOCK_MONOTONIC);
-	if (!list_ring(heap, records) || !add_readings(heap, records))
+	heap->look.time = kernel_time_by(CLOCK_MONOTONIC);
+	heap->look.head = atomic_load_explicit(&heap->ring->head, memory_order_acquire);
+	return true;
+}
+
+static bool list_some(struct heap_sampler *heap, size_t limit, struct listed_records *records)
+{
+	struct ring_look *look = &heap->look;
+	if ((!heap_is_behind(heap) && !look_at_ring(heap)) || !list_ring(heap, limit, records))
 		return false;
-	if (gone.count)
-		heap->last_time = MAX(heap->last_time + 1, now);
-	vec_for_each(pid, &gone)
+	if (heap_is_behind(heap))
+		return true;
+	if (!add_readings(heap, records))
+		return false;
+	if (look->gone.count)
+		heap->last_time = MAX(heap->last_time + 1, look->time);
+	vec_for_each(pid, &look->gone)
 		if (!list_exit(heap, *pid, records))
 			return false;
+	look->gone.count = 0;
 	return add_readings(heap, records);
+}
+
+bool heap_list(struct heap_sampler *heap, struct listed_records *records)
+{
+	if (heap->ring->state == HEAP_RING_OPEN)
+		return heap->sampler.recorder->drain.queued_bytes > MAX_QUEUED_BYTES ||
+		       list_some(heap, MAX_LISTED_BYTES, records);
+	return (!heap_is_behind(heap) || list_some(heap, SIZE_MAX, records)) &&
+	       list_some(heap, SIZE_MAX, records);
 }
 
 const struct heap_record *heap_listed_record(const struct heap_sampler *heap,

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/timerfd.h>
@@ -46,19 +47,26 @@ static struct unspool_error *make_ring(struct heap_sampler *heap, const struct r
 	ring->version = HEAP_RING_VERSION;
 	ring->token = token | 1;
 	ring->sampling_bytes = request->heap;
-	ring->stack_size = request->stack_size ? request->stack_size : HEAP_MAX_PAYLOAD;
+	ring->stack_size = request->stack_size ? request->stack_size : HEAP_MAX_DUMP;
 	make_shared_lock(&ring->lock);
 	make_shared_lock(&ring->recorder_lives);
 	return NULL;
 }
 
+// Has the draining thread come at once, and then regularly.
+static bool set_timer(const struct heap_sampler *heap)
+{
+	bool is_dense = heap->sampler.recorder->request.heap < DENSE_SAMPLING;
+	struct itimerspec times = { .it_interval.tv_nsec =
+					    is_dense ? DENSE_INTERVAL : USUAL_INTERVAL,
+				    .it_value.tv_nsec = 1 };
+	return timerfd_settime(heap->timer_fd, 0, &times, NULL) == 0;
+}
+
 static struct unspool_error *start_timer(struct heap_sampler *heap, struct recorder *recorder)
 {
-	struct timespec interval = { 0, recorder->request.heap < DENSE_SAMPLING ? DENSE_INTERVAL
-										: USUAL_INTERVAL };
 	heap->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (heap->timer_fd < 0 ||
-	    timerfd_settime(heap->timer_fd, 0, &(struct itimerspec){ interval, interval }, NULL))
+	if (heap->timer_fd < 0 || !set_timer(heap))
 		return error_system(errno, "cannot record");
 	return drain_watch(&recorder->drain, heap->timer_fd);
 }
@@ -100,15 +108,22 @@ static struct unspool_error *open_sampler(struct recorder *recorder, struct samp
 	TRY(make_ring(heap, request));
 	TRY(heap_make_environment(heap));
 	TRY_ALLOC(describe(&recorder->input, heap->ring));
+	heap->learner.learn = heap_learn_step;
+	recorder->input.step_learner = &heap->learner;
+	recorder->input.origin.has_whole_chains = true;
 	return start_timer(heap, recorder);
 }
 
 static bool list(struct sampler *sampler, uint64_t latest, struct listed_records *records)
 {
 	struct heap_sampler *heap = heap_of(sampler);
+	if (latest != UINT64_MAX) // The ring is in order, so a second look has nothing to add.
+		return true;
 	uint64_t expiries; // Reading them lets the timer wake us again.
-	return (read(heap->timer_fd, &expiries, sizeof expiries) >= 0 || errno == EAGAIN) &&
-	       heap_list(heap, latest, records);
+	if (read(heap->timer_fd, &expiries, sizeof expiries) < 0 && errno != EAGAIN)
+		return false;
+	return heap_list(heap, records) &&
+	       (!records->count || !heap_is_behind(heap) || set_timer(heap));
 }
 
 static void copy(struct sampler *sampler, const struct listed_record *listed,
@@ -154,7 +169,7 @@ static void stop(struct sampler *sampler)
 static bool decode(struct sampler *sampler, const struct queued_record *record, struct arena *arena,
 		   struct event *event)
 {
-	return heap_decode(sampler->recorder, (const struct heap_record *)record->at, arena, event);
+	return heap_decode(heap_of(sampler), (const struct heap_record *)record->at, arena, event);
 }
 
 static const char *why_it_ended_early(const struct heap_sampler *heap)
@@ -172,6 +187,9 @@ static bool conclude(struct sampler *sampler, struct arena *arena, struct event 
 {
 	(void)arena, (void)event;
 	const struct heap_sampler *heap = heap_of(sampler);
+	char dumps[32];
+	snprintf(dumps, sizeof dumps, "%" PRIu64, heap->dumps);
+	input_add_fact(&sampler->recorder->input, "stack_dumps", dumps);
 	if (why_it_ended_early(heap))
 		recorder_add_blind_spot(sampler->recorder,
 					"the heap was not followed to the end: %s",
@@ -194,6 +212,7 @@ static void close_sampler(struct sampler *sampler)
 	file_close(&heap->ring_fd);
 	file_close(&heap->timer_fd);
 	vec_free(&heap->notes);
+	vec_free(&heap->look.gone);
 	vec_free(&heap->processes);
 	vec_free(&heap->programs);
 	free(heap);

@@ -4,6 +4,7 @@
 //	launch.c	what a program needs to be started with the library
 //	listing.c	reads the ring, and follows how much memory is in use
 //	decode.c	its records as events
+//	steps.c		tells the programs how to walk their stacks themselves
 //	unseen.c	notices programs that run without the library
 //	sampler.c	all of that as a sampler
 //
@@ -30,6 +31,12 @@ struct live_reading {
 	uint64_t time, bytes;
 };
 
+// A process that was gone before the head was read has all of its records before that.
+struct ring_look {
+	struct id_list gone;
+	uint64_t time, head;
+};
+
 struct watched_program {
 	int32_t pid;
 	uint64_t inode;
@@ -50,12 +57,18 @@ struct heap_sampler {
 	// The draining thread owns these.
 	bool holds_ring, is_damaged, has_seen_process;
 	uint64_t listed_to, last_time;
+	struct ring_look look;
 	VEC(struct heap_record) notes; // These are the listed records that are not in the ring.
 	VEC(struct heap_process) processes; // These have not exited.
 	size_t last_process;
 	struct watched_programs programs;
 	uint64_t live_bytes;
 	struct live_reading noted, peak; // The peak is of the time since that reading.
+
+	// The reader's thread owns these.
+	struct step_learner learner;
+	uint64_t code_version; // This is of the last dump that was decoded.
+	uint64_t dumps, evictions;
 };
 
 extern const struct sampler_type heap_sampler_type;
@@ -69,9 +82,20 @@ struct unspool_error *heap_make_environment(struct heap_sampler *heap) MUST_CHEC
 
 // listing.c
 
-bool heap_list(struct heap_sampler *heap, uint64_t latest, struct listed_records *records);
+static inline bool heap_is_behind(const struct heap_sampler *heap)
+{
+	return heap->listed_to != heap->look.head && !heap->is_damaged;
+}
+
+// It may leave some records for the next time, unless the ring is closed.
+bool heap_list(struct heap_sampler *heap, struct listed_records *records);
 const struct heap_record *heap_listed_record(const struct heap_sampler *heap,
 					     const struct listed_record *listed);
+
+// steps.c
+
+void heap_learn_step(struct step_learner *learner, uint64_t pc, bool is_return,
+		     struct plain_step step);
 
 // unseen.c
 
@@ -83,5 +107,5 @@ bool heap_look_for_unseen(struct heap_sampler *heap);
 // The map points into the record. Returns false if the record's line is no map.
 bool heap_parse_map(const struct heap_record *record, struct map *map,
 		    struct file_identity *identity);
-bool heap_decode(struct recorder *recorder, const struct heap_record *record, struct arena *arena,
+bool heap_decode(struct heap_sampler *heap, const struct heap_record *record, struct arena *arena,
 		 struct event *event);

@@ -195,13 +195,26 @@ static void put_names_and_labels(struct packed_writer *writer, const struct writ
 	}
 }
 
+// memcmp() would have to wait for the stores that have just made one of them.
+static inline bool is_same_detail(const struct written_detail *a, const struct written_detail *b)
+{
+	return a->flags == b->flags && a->stack_reached == b->stack_reached &&
+	       a->stack_start == b->stack_start && a->count == b->count && a->data == b->data &&
+	       a->labels == b->labels && a->machine == b->machine &&
+	       a->names.comm == b->names.comm && a->names.thread == b->names.thread &&
+	       a->names.process == b->names.process;
+}
+
 static uint32_t detail_index(struct packed_writer *writer, const struct written_detail *detail)
 {
 	struct packed_section *section = &writer->section;
+	if (section->last_detail < section->details.count &&
+	    is_same_detail(&section->details.at[section->last_detail], detail))
+		return section->last_detail;
 	uint64_t hash = hash_bytes(detail, sizeof *detail);
 	table_for_each_match(index, &section->detail_table, hash)
-		if (memcmp(&section->details.at[index], detail, sizeof *detail) == 0)
-			return index;
+		if (is_same_detail(&section->details.at[index], detail))
+			return section->last_detail = index;
 	put_number(writer, detail->flags);
 	put_signed(writer, detail->machine);
 	put_number(writer, detail->data + 1);
@@ -240,7 +253,7 @@ uint64_t packed_stream_id(struct packed_writer *writer, const struct observed_sa
 			sample->end == END_ENTRY ? span.reached : span.start & ~(KIB - 1);
 	}
 	uint64_t number =
-		memcmp(&detail, &usual, sizeof usual)
+		!is_same_detail(&detail, &usual)
 			? writer->section.forgotten_details + detail_index(writer, &detail) + 1
 			: 0;
 	return number << 32 | (writer->section.forgotten_stacks + sample->key.stack);

@@ -51,7 +51,7 @@ struct written_module {
 	struct build_id build_id;
 };
 
-// What a sample's record has no field for. It has no padding, so it is compared as bytes.
+// What a sample's record has no field for. It has no padding, so it is hashed as bytes.
 struct written_detail {
 	uint64_t stack_start, stack_reached, count;
 	struct task_names names;
@@ -69,6 +69,7 @@ struct packed_section {
 	counter_numbers; // By the input's index, each is plus one, or 0 if not written.
 	VEC(struct written_detail) details;
 	struct table detail_table;
+	uint32_t last_detail; // The next sample is likely to have this one too.
 	// The file has this many ahead of those that are still remembered.
 	size_t forgotten_stacks, forgotten_details;
 	uint64_t last_event_position;
