@@ -102,6 +102,22 @@ def test_static_namesakes_that_were_folded(tmp_path):
         assert calls(recording, *options) == {"one;work (a.c)", "two;work (b.c)"}
 
 
+def test_gold_drops_the_symbols_of_local_functions(tmp_path):
+    source = """#define APART __attribute__((noipa))
+        static APART void parse(void) { SPIN(1); }
+        static APART void print(void) { SPIN(1); }
+        APART int load(void) { parse(); return 1; }
+        APART int save(void) { print(); return 2; }
+        void scan(void);
+        APART int guess(void) { scan(); return 3; }
+        int main(void) { return load() + save() + guess() != 6; }"""
+    other = """static __attribute__((noipa)) void seek(void) { SPIN(1); }
+        void scan(void) { seek(); }"""
+    found = calls(with_stacks(linked(tmp_path, "g++", "gold", "-g", p_cc=source, q_cc=other)))
+    (rest,) = found - {"load;parse", "save;print"}
+    assert len(found) == 3 and rest.startswith("guess;") and rest.endswith(" [folded]")
+
+
 @pytest.mark.parametrize("flags", ["-g", "-g -flto"])
 def test_what_gcc_folds_by_itself(tmp_path, flags):
     source = """LINKAGE KEEP void parse(void) { SPIN(1); }

@@ -9,6 +9,10 @@
 #include "binary/name_index.h"
 #include "binary/schemes.h"
 
+// Of the units that claim one function. Each that had a copy of a weak one does, so fewer are read.
+#define MAX_UNITS_WITH_TWINS 8
+#define MAX_UNITS_WITH_WEAK_TWINS 2
+
 struct lazy_symbols {
 	struct once once;
 	struct symbols table;
@@ -25,7 +29,7 @@ struct binary {
 	struct dwarf_budget budget;
 	struct lazy_symbols symbols[SYMBOL_KIND_COUNT], stubs;
 	uint64_t plt_start, plt_end; // around all PLT sections
-	bool linker_may_fold;	     // set with the symbols of code
+	enum linker linker;	     // set with the symbols of code
 	struct once names_once;
 	struct name_index names;
 	struct elf_symbol_table fullest; // set with the symbols of code
@@ -177,7 +181,7 @@ static void add_symbols(struct binary *binary, enum symbol_kind kind, struct sym
 	elf_add_symbols(&full, kind, symbols);
 	if (kind != SYMBOLS_OF_CODE)
 		return;
-	binary->linker_may_fold = linker_may_fold(file ? file : binary->elf);
+	binary->linker = linker_of(file ? file : binary->elf);
 	binary->fullest = full.count < dynamic.count ? dynamic : full;
 }
 
@@ -387,10 +391,11 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 }
 
 // Only DWARF can tell an alias in C from a folded function, and only for code that it covers.
-bool binary_is_folded(struct binary *binary, const struct symbol *symbol)
+static bool has_folded_symbols(struct binary *binary, const struct symbol *symbol)
 {
 	const struct symbols *symbols = symbols_of(binary, SYMBOLS_OF_CODE);
-	enum folding folding = symbol_folding(symbols, symbol, binary->linker_may_fold);
+	enum folding folding =
+		symbol_folding(symbols, symbol, binary->linker != LINKER_THAT_KEEPS_APART);
 	if (folding == FOLDING_NONE || folding == FOLDING_SURE)
 		return folding == FOLDING_SURE;
 	struct source_frame frames[LIMIT_INLINE_DEPTH];
@@ -401,25 +406,48 @@ bool binary_is_folded(struct binary *binary, const struct symbol *symbol)
 	return folding == FOLDING_LIKELY;
 }
 
+bool binary_is_folded(struct binary *binary, const struct symbol *symbol, unsigned detail)
+{
+	if (symbol->flags & SYMBOL_SHARED && has_folded_symbols(binary, symbol))
+		return true;
+	return binary->linker == LINKER_GOLD && detail && dwarf_of(binary) &&
+	       dwarf_has_twins_at(binary->dwarf, symbol->start,
+				  symbol->flags & SYMBOL_WEAK ? MAX_UNITS_WITH_WEAK_TWINS
+							      : MAX_UNITS_WITH_TWINS);
+}
+
+// gold may have dropped the function's own symbol.
+static struct symbol symbol_of_callee(struct binary *binary, const struct symbol *code,
+				      const struct source_frame *function)
+{
+	struct symbol own;
+	if (symbols_find_function(symbols_of(binary, SYMBOLS_OF_CODE), code->start, function, &own))
+		return own;
+	const struct definition *definition = &function->definition;
+	const char *name = function->linkage_name ? function->linkage_name
+			   : definition->name	  ? definition->name
+						  : function->name;
+	return (struct symbol){ name, code->start, code->end,
+				definition->is_external ? 0 : SYMBOL_LOCAL, definition->file };
+}
+
 static bool is_folded_at(struct binary *binary, uint64_t address, struct symbol *symbol)
 {
 	return symbols_find(symbols_of(binary, SYMBOLS_OF_CODE), address, symbol) &&
-	       symbol->flags & SYMBOL_SHARED && binary_is_folded(binary, symbol);
+	       binary_is_folded(binary, symbol, DETAIL_INLINES);
 }
 
 // The calls that DWARF lists in a folded caller are those of just one of its functions.
 void binary_symbolize_callee(struct binary *binary, uint64_t return_address, uint64_t target,
 			     struct symbolized *symbolized)
 {
-	struct symbol code, caller, callee;
+	struct symbol code, caller;
 	struct source_frame *function = symbolized->frames;
 	if (!is_folded_at(binary, target, &code) ||
 	    is_folded_at(binary, return_address - 1, &caller) || !dwarf_of(binary) ||
-	    !dwarf_callee_at(binary->dwarf, return_address, DWARF_DEFINITIONS, function) ||
-	    !symbols_find_function(symbols_of(binary, SYMBOLS_OF_CODE), code.start, function,
-				   &callee))
+	    !dwarf_callee_at(binary->dwarf, return_address, DWARF_DEFINITIONS, function))
 		return;
-	symbolized->symbol = callee;
+	symbolized->symbol = symbol_of_callee(binary, &code, function);
 	symbolized->frame_count = 1;
 	decode_name(binary, target, symbolized);
 }

@@ -60,7 +60,7 @@ void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 		      struct symbolized *symbolized);
 
 // Whether the code of a symbol that binary_symbolize() gave is that of other functions too.
-bool binary_is_folded(struct binary *binary, const struct symbol *symbol);
+bool binary_is_folded(struct binary *binary, const struct symbol *symbol, unsigned detail);
 // Names the function that a call to folded code means, as if the code were its alone. The symbol
 // gets no name if the code at `target` is not folded, or if debug information does not say.
 void binary_symbolize_callee(struct binary *binary, uint64_t return_address, uint64_t target,

@@ -5,12 +5,15 @@
 #define MAX_ALIASES 16
 #define MAX_FOLDED 4096
 
-bool linker_may_fold(const struct elf *elf)
+enum linker linker_of(const struct elf *elf)
 {
+	if (elf_find_section(elf, ".note.gnu.gold-version"))
+		return LINKER_GOLD;
 	struct bytes comment = elf_section_data(elf, elf_find_section(elf, ".comment"));
-	return elf_find_section(elf, ".note.gnu.gold-version") ||
-	       (comment.size && (memmem(comment.at, comment.size, "LLD", 3) ||
-				 memmem(comment.at, comment.size, "mold", 4)));
+	return comment.size && (memmem(comment.at, comment.size, "LLD", 3) ||
+				memmem(comment.at, comment.size, "mold", 4))
+		       ? LINKER_THAT_FOLDS
+		       : LINKER_THAT_KEEPS_APART;
 }
 
 // The variants of a constructor or a destructor differ in one digit.

@@ -13,8 +13,14 @@ enum folding {
 	FOLDING_SURE,
 };
 
-// Whether the linker that made the file is one that can fold.
-bool linker_may_fold(const struct elf *elf);
+enum linker {
+	LINKER_THAT_KEEPS_APART,
+	LINKER_THAT_FOLDS,
+	LINKER_GOLD, // It drops the symbols of the local functions that it folds, but keeps their
+		     // DWARF.
+};
+
+enum linker linker_of(const struct elf *elf);
 // What the symbols say of whether another function has the code of one that symbols_find() gave.
 enum folding symbol_folding(const struct symbols *symbols, const struct symbol *symbol,
 			    bool by_linker_that_folds);

@@ -11,7 +11,7 @@ static void symbolize_code(struct binary *binary, uint64_t address, unsigned det
 			 detail | (detail & DETAIL_INLINES ? DETAIL_DEFINITIONS : 0), symbolized);
 	struct symbol *symbol = &symbolized->symbol;
 	struct fde fde;
-	if (symbol->flags & SYMBOL_SHARED && symbol->name && binary_is_folded(binary, symbol)) {
+	if (symbol->name && binary_is_folded(binary, symbol, detail)) {
 		symbol->flags |= SYMBOL_FOLDED;
 		symbolized->frame_count = 0;
 	} else if (!symbol->name && binary_find_fde(binary, address, &fde)) {

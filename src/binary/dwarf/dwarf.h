@@ -80,6 +80,10 @@ size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
 bool dwarf_callee_at(struct dwarf *dwarf, uint64_t return_address, unsigned wanted,
 		     struct source_frame *callee);
 
+// Whether two different functions have the code at an address, in the first so many units with it.
+// A unit lists the code of each of its functions, so it has folded code more than once too.
+bool dwarf_has_twins_at(struct dwarf *dwarf, uint64_t address, unsigned most_units);
+
 // Whether dwarf_defines() can tell, which takes one pass over all units. Of a huge file it cannot.
 bool dwarf_knows_definitions(struct dwarf *dwarf);
 // Whether a function with this linkage name has a body in the source, which no alias has. The

@@ -6,6 +6,7 @@
 #define CODE_SLOTS (1U << SLOT_LOW_PC | 1U << SLOT_RANGES)
 // Of stepping over one, besides its bytes.
 #define COST_OF_ENTRY 8
+#define MAX_TWINS 8
 
 // A function's own body, or a call inlined in it. Outer ones come first.
 struct scope {
@@ -222,6 +223,34 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		index = scope->parent;
 	}
 	return count;
+}
+
+static bool are_one_function(const struct source_frame *a, const struct source_frame *b)
+{
+	if (a->linkage_name || b->linkage_name)
+		return same_string(a->linkage_name, b->linkage_name);
+	return same_string(a->name, b->name) && a->definition.line == b->definition.line &&
+	       same_string(a->definition.name, b->definition.name) &&
+	       same_string(a->definition.file, b->definition.file);
+}
+
+bool unit_has_twin_at(struct unit *unit, uint64_t address, struct source_frame *first)
+{
+	unit = unit_with_entries(unit);
+	const struct functions *functions = functions_of(unit, SCAN_THOROUGH);
+	const struct range *range = functions ? ranges_find(&functions->ranges, address) : NULL;
+	struct meter meter = { unit_budget(unit) };
+	for (int room = MAX_TWINS; range && room--;
+	     range = ranges_find_next(&functions->ranges, range, address)) {
+		struct source_frame each = { 0 };
+		unit_name_function(unit, functions->all.at[range->value].entry, DWARF_DEFINITIONS,
+				   &each, &meter);
+		if (!first->name)
+			*first = each;
+		else if (each.name && !are_one_function(first, &each))
+			return true;
+	}
+	return false;
 }
 
 // GNU's forerunner of the standard entry has the same facts under other attributes.

@@ -287,3 +287,18 @@ bool dwarf_callee_at(struct dwarf *dwarf, uint64_t return_address, unsigned want
 	unit_open(&dwarf->units.at[first]);
 	return unit_callee_at(&dwarf->units.at[first], return_address, wanted, callee);
 }
+
+bool dwarf_has_twins_at(struct dwarf *dwarf, uint64_t address, unsigned most_units)
+{
+	const struct ranges *units = index_for(dwarf, address);
+	const struct range *range = ranges_find(units, address);
+	if (!range || !ranges_find_next(units, range, address))
+		return false;
+	struct source_frame first = { 0 };
+	for (; range && most_units--; range = ranges_find_next(units, range, address)) {
+		unit_open(&dwarf->units.at[range->value]);
+		if (unit_has_twin_at(&dwarf->units.at[range->value], address, &first))
+			return true;
+	}
+	return false;
+}

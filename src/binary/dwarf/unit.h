@@ -178,6 +178,9 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 // As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
 size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		      struct source_frame *frames);
+// Whether a function of the open unit has the address and is not `*first`, which is set if it has
+// no name yet.
+bool unit_has_twin_at(struct unit *unit, uint64_t address, struct source_frame *first);
 // As dwarf_callee_at(). `unit` is open.
 bool unit_callee_at(struct unit *unit, uint64_t return_address, unsigned wanted,
 		    struct source_frame *callee);
