@@ -182,6 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!input || !jvm)
 		abort();
 	jvm->process = &process;
+	jvm->unloading.file = -1;
 	make_jvm(&jvm->layout, choice);
 	store(&process);
 	if (jvm_set_up(jvm) != ATTACH_DONE)

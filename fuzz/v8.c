@@ -16,6 +16,7 @@
 #define WORD_COUNT 4096
 #define WORDS_TRIED 64
 #define FIRST_TYPE 128
+#define ROOT_BIAS 128
 
 static uint64_t pointer_to(size_t word)
 {
@@ -48,6 +49,7 @@ static void fill(uint64_t *words, int memory, struct bytes input)
 	struct cursor c = cursor_over(input, false);
 	for (size_t i = 0; i < WORD_COUNT; i++)
 		words[i] = make_word(take_u16(&c));
+	words[0] = HEAP - ROOT_BIAS; // The heap points to its isolate, which makes it a root.
 	for (uint64_t type = 0; type < MAP_COUNT; type++) {
 		words[WORD_COUNT + 2 * type] = map_of(MAP_COUNT - 1);
 		words[WORD_COUNT + 2 * type + 1] = type << 32;
@@ -59,7 +61,7 @@ static void fill(uint64_t *words, int memory, struct bytes input)
 static struct v8_layout make_up_layout(uint8_t choice)
 {
 	const struct v8_release *release = v8_releases;
-	for (; choice % 8 && release[1].major; choice--)
+	for (; choice % 16 && release[1].major; choice--)
 		release++;
 	struct v8_layout layout = {
 		*release,
@@ -72,6 +74,8 @@ static struct v8_layout make_up_layout(uint8_t choice)
 		.builtins = HEAP + WORD_COUNT * V8_WORD / 2,
 		.builtins_size = WORD_COUNT,
 		.bytecode_count = 200,
+		.heap_offset = ROOT_BIAS,
+		.collections = V8_WORD,
 	};
 	for (size_t i = 0; i < sizeof layout.types / sizeof(uint32_t); i++)
 		((uint32_t *)&layout.types)[i] = FIRST_TYPE + i;
@@ -128,10 +132,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!input || !v8)
 		abort();
 	v8->places.heap = (struct v8_heap){ &process, make_up_layout(size ? data[0] : 0) };
-	v8->places.index.root = HEAP;
 	fill(words, process.memory, (struct bytes){ data, size });
 	for (size_t i = 0; i < MIN(size / 2, WORDS_TRIED); i++) {
-		read_object(&v8->places, words[i], words[i + 1], i);
+		struct event event = { .time = i % 2 ? UINT64_MAX : 0 };
+		if (v8_places_start(&v8->places, &event, HEAP, (struct bytes){ 0 }))
+			read_object(&v8->places, words[i], words[i + 1], i);
 		walk(&process, (struct bytes){ (const uint8_t *)words, sizeof words }, words[i] + i,
 		     HEAP + i * V8_WORD);
 		// Half way, the memory changes under the caches.

@@ -102,10 +102,11 @@ def test_a_running_node(tmp_path, sampler):
     assert share(folded(tmp_path / "native.data"), "outer") == 0
 
 
-def test_a_function_is_never_taken_for_one_that_had_its_addresses(tmp_path):
+@pytest.mark.parametrize("maker", ["closure", "file"])
+def test_a_function_is_never_taken_for_one_that_had_its_addresses(tmp_path, maker):
     script = shutil.copy(SOURCES / "churn.mjs", tmp_path / "a b.mjs")
-    shutil.copy(SOURCES / "leave.js", tmp_path)
-    spans = json.loads(record_until_it_leaves(tmp_path, NODE, "--expose-gc", script))
+    command = [NODE, "--expose-gc", script, maker]
+    spans = json.loads(run("record", *CLOCK, "--", *command, cwd=tmp_path).stdout)
     seen, scripts = set(), set()
     for time, frames in samples_of(tmp_path / "perf.data"):
         scripts.update(module for _, module, _ in frames)
@@ -113,6 +114,15 @@ def test_a_function_is_never_taken_for_one_that_had_its_addresses(tmp_path):
             assert int(spans[name][0]) <= time <= int(spans[name][1]), frames
             seen.add(name)
     assert seen and str(script) in scripts
+
+
+def test_a_node_that_hangs(tmp_path):
+    (tmp_path / "p.js").write_text("(function stuck() { require(process.argv[2]).leave(); })();")
+    command = [NODE, tmp_path / "p.js", SOURCES / "leave.js"]
+    with recorder.started(*command, stdout=subprocess.PIPE) as node:
+        node.stdout.readline()
+        run("record", "--off-cpu", "-p", node.pid, "-d", 0.3, cwd=tmp_path)
+    assert share(folded(tmp_path / "perf.data", "--event", "off-cpu"), ";stuck;leave;") > 0
 
 
 def test_a_function_is_one_row_in_all_its_tiers(tmp_path):

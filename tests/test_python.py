@@ -36,7 +36,7 @@ def minor():
     return int(programs.tool(PYTHON, "-c", "import sys; print(sys.version_info[1])"))
 
 
-def stacks_through(function, *options):
+def stacks_through(function, *options, least=10):
     """Each frame is a name, a module and a line, and the innermost comes first."""
     text = run("script", "-F", "tid,ip,sym,dso,srcline", *options).stdout
     stacks = []
@@ -48,7 +48,7 @@ def stacks_through(function, *options):
         elif not line.startswith("\t") and line.strip().isdigit():
             stacks.append([])
     stacks = [stack for stack in stacks if any(frame[0] == function for frame in stack)]
-    assert len(stacks) >= 10
+    assert len(stacks) >= least
     return stacks
 
 
@@ -57,10 +57,10 @@ def python_frames(stack):
     return frames[[frame[0] for frame in frames].index("hold") :]
 
 
-def check_held(said, *options, leaf="spin", has_lines=True):
+def check_held(said, *options, leaf="spin", has_lines=True, least=10):
     truth = [[name, file, line if has_lines else 0] for name, file, line in json.loads(said)]
     assert len(truth) >= 15
-    for stack in stacks_through(leaf, *options):
+    for stack in stacks_through(leaf, *options, least=least):
         assert python_frames(stack) == truth
         names = ";".join(frame[0] for frame in reversed(stack))
         assert re.match(r"(_start|_*clone3?);.*;through_c;.*qsort.*;hold;", names)
@@ -88,6 +88,13 @@ def test_a_process_that_was_running(bpf):
 def test_time_off_the_cpu(bpf):
     said = run(*RECORD, "--off-cpu", PYTHON, HELD, "sleep", 3).stdout
     check_held(said, "--event", "off-cpu", leaf="nap")
+
+
+def test_a_thread_that_waits_through_the_whole_recording(bpf):
+    with recorder.started(PYTHON, HELD, "hang", 3, stdout=subprocess.PIPE, text=True) as python:
+        said = python.stdout.readline()
+        run(*RECORD, "--off-cpu", "-p", python.pid, "-d", 0.3)
+    check_held(said, "--event", "off-cpu", leaf="nap", least=1)
 
 
 def test_a_container(bpf):

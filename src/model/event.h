@@ -93,6 +93,8 @@ struct sample_detail {
 	// stack pointers of the sample and of its outermost frame.
 	const struct resolved_frame *data;
 	uint64_t stack_start, stack_reached;
+	// Unless this is 0, the stack was copied from outside, and it is proc_rest_mark() of then.
+	uint64_t rest_mark;
 };
 
 // A sample's stack is raw or resolved. A raw one is a call chain, or registers and a dump, or both.

@@ -144,6 +144,8 @@ struct input_format {
 				      struct event *event);
 	// Also called after a failed open.
 	void (*close)(struct input *input);
+	// A live input may hold events back to save wake-ups. This has it do so less for a while.
+	void (*hurry)(struct input *input);
 };
 
 #define INPUT_HEAD_SIZE 4096

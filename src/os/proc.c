@@ -64,6 +64,22 @@ bool proc_start_time(int32_t pid, uint64_t *time)
 	return !c.failed;
 }
 
+uint64_t proc_rest_mark(int32_t pid, int32_t tid)
+{
+	static const char state[] = "\nState:\t", switches[] = "voluntary_ctxt_switches:";
+	CLEANUP(text_free) struct text status = { 0 };
+	char file[32];
+	snprintf(file, sizeof file, "task/%" PRId32 "/status", tid);
+	const char *at = proc_read(pid, file, &status) ? NULL : text_string(&status);
+	if (!at || !(at = strstr(at, state)) || at[strlen(state)] == 'R')
+		return 0;
+	uint64_t mark = 1;
+	while ((at = strstr(at + 1,
+			    switches))) // One line is of the voluntary, and one of the others.
+		mark += strtoull(at + strlen(switches), NULL, 10);
+	return mark;
+}
+
 int32_t proc_own_pid(int32_t pid)
 {
 	CLEANUP(text_free) struct text status = { 0 };

@@ -13,5 +13,8 @@ bool proc_clock_offset(int32_t pid, clockid_t clock, int64_t *offset);
 uint64_t kernel_time_by(clockid_t clock);
 // In nanoseconds since this machine started. False if there is no such process.
 bool proc_start_time(int32_t pid, uint64_t *time);
+// Gives the same number for as long as a waiting thread does not run. It is 0 if the thread is not
+// waiting.
+uint64_t proc_rest_mark(int32_t pid, int32_t tid);
 // The number that the process knows itself by, which is another in a container.
 int32_t proc_own_pid(int32_t pid);

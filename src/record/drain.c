@@ -22,7 +22,7 @@
 // cannot wait so long to be read, so samples are passed on once between two such ticks.
 #define UNHURRIED_TICK_INTERVAL (500 * NS_PER_MILLISECOND)
 // A runtime's frames can be named only while it lives, and a script may be done within a tick. So
-// for a while after code is generated, samples are passed on more often.
+// for a while after a process first generates code, samples are passed on more often.
 #define PROMPT_INTERVAL (10 * NS_PER_MILLISECOND)
 #define UNHURRIED_PROMPT_INTERVAL (50 * NS_PER_MILLISECOND)
 #define PROMPT_SPAN NS_PER_SECOND
@@ -62,10 +62,18 @@ static void ask_to_run_promptly(void)
 	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
 
+void drain_hurry(struct drain *drain)
+{
+	drain->prompt_until = time_by(CLOCK_MONOTONIC) + PROMPT_SPAN;
+}
+
 int drain_hold_file(struct drain *drain, int32_t pid, const struct map *map)
 {
-	if (starts_with(map->path, "//anon"))
-		drain->prompt_until = time_by(CLOCK_MONOTONIC) + PROMPT_SPAN;
+	int32_t *generator = &drain->generators[(uint32_t)pid % ARRAY_SIZE(drain->generators)];
+	if (starts_with(map->path, "//anon") && *generator != pid) {
+		*generator = pid;
+		drain_hurry(drain);
+	}
 	if (drain->queued_files >= MAX_QUEUED_FILES)
 		return -1;
 	int fd = hold_file(&drain->held, pid, map);

@@ -39,17 +39,18 @@ struct drain {
 	atomic_size_t queued_bytes;
 	atomic_uint queued_files;
 	atomic_bool is_unhurried; // Ticks are further apart, and the reader is woken less often.
+	_Atomic uint64_t prompt_until; // Until then, samples do not wait for a tick.
 
 	// The draining thread owns these, until it has ended.
 	bool has_failed;	 // Memory ran out.
-	uint64_t prompt_until;	 // Until then, it does not wait for a tick to pass samples on.
 	struct hash_set held;	 // It has the files that were opened since the last tick.
 	struct text blind_spots; // They wait for the next tick.
 	// The reader has not been told of these yet. It has to be by the time `due`.
 	struct chunk *waiting[MAX_WAITING_CHUNKS];
 	size_t waiting_count;
 	uint64_t due;
-	bool is_urgent; // One of them has a file, which may be about to be written over.
+	bool is_urgent;		 // One of them has a file, which may be about to be written over.
+	int32_t generators[251]; // These processes, by pid, have generated code.
 };
 
 // These are for the reader's thread.
@@ -66,7 +67,8 @@ struct chunk *drain_take(struct drain *drain);
 void drain_cancel(struct drain *drain);
 void drain_free(struct drain *drain);
 
-// Any thread may call this, and so may a signal handler.
+// Any thread may call these, and so may a signal handler.
+void drain_hurry(struct drain *drain);
 void drain_stop(const struct drain *drain);
 
 // These are for samplers, on the draining thread.

@@ -198,10 +198,16 @@ static void close_recorder(struct input *input)
 	request_free(&recorder->request);
 }
 
+static void hurry(struct input *input)
+{
+	drain_hurry(&recorder_of(input)->drain);
+}
+
 static const struct input_format live_format = {
 	.name = "perf",
 	.next = next_event,
 	.close = close_recorder,
+	.hurry = hurry,
 };
 
 bool input_is_live(const struct input *input)

@@ -1,5 +1,6 @@
 // What runtimes may call.
 #include "base/limits.h"
+#include "os/proc.h"
 #include "os/process_memory.h"
 #include "runtime/shared.h"
 
@@ -72,6 +73,20 @@ bool runtime_read(struct runtime_process *process, uint64_t address, void *to, s
 		done += part;
 	}
 	return true;
+}
+
+bool runtime_is_at_rest(const struct event *sample)
+{
+	const struct sample_detail *detail = sample->sample.detail;
+	return detail && detail->rest_mark &&
+	       proc_rest_mark(sample->pid, sample->tid) == detail->rest_mark;
+}
+
+void runtime_hurry(struct runtime_process *process)
+{
+	const struct input_format *format = process->input->format;
+	if (format && format->hurry)
+		format->hurry(process->input);
 }
 
 uint64_t runtime_read_uint(struct runtime_process *process, uint64_t address, unsigned size,

@@ -99,6 +99,11 @@ bool runtime_read(struct runtime_process *process, uint64_t address, void *to, s
 uint64_t runtime_read_uint(struct runtime_process *process, uint64_t address, unsigned size,
 			   bool *failed);
 
+// Whether the sample's thread is known not to have run since, so that its memory is as it was.
+bool runtime_is_at_rest(const struct event *sample);
+// Has samples read sooner for a while, which costs some wake-ups.
+void runtime_hurry(struct runtime_process *process);
+
 // Makes the frame for a function and the calls that are inlined in it, innermost first. The strings
 // are copied, and the same arguments give the same frame in every process. Functions are told apart
 // by their name, the line of their definition if it is given, and `module`, which is a path or a

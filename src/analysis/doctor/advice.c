@@ -159,6 +159,12 @@ static const struct {
 		"runtime_not_read", "runtime's functions not read", NULL,
 		"Record again as that says. The native frames are right as they are.",
 	},
+	[CAUSE_READ_TOO_LATE] = {
+		"read_too_late", "runtime's function gone",
+		"A runtime's memory is read after the sample. By then these functions had moved, "
+		"had been freed, or had ended with their process, so no name was certain.",
+		"Record for longer, or leave the recorder a CPU of its own.",
+	},
 };
 
 #define PERF_RECORD "perf record"

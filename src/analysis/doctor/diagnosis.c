@@ -95,9 +95,12 @@ static struct verdict judge_frame(const struct profile *profile, size_t index)
 		return (struct verdict){ 0, NO_CAUSE };
 	if (!(names->functions.at[function].flags & FUNCTION_UNNAMED))
 		return judge_name(function_name(names, function));
+	struct module *module = profile_module(profile, frame->module);
 	if (frame->flags & FRAME_SYMBOLIC) // It has no address that a file could name.
-		return (struct verdict){ FLAW_UNNAMED, CAUSE_MISSING_IN_INPUT };
-	enum cause cause = why_unnamed(profile_module(profile, frame->module));
+		return (struct verdict){ FLAW_UNNAMED, module_language(module)
+							       ? CAUSE_READ_TOO_LATE
+							       : CAUSE_MISSING_IN_INPUT };
+	enum cause cause = why_unnamed(module);
 	return (struct verdict){ cause == CAUSE_NO_SYMBOLS ? FLAW_STRIPPED : FLAW_UNNAMED, cause };
 }
 

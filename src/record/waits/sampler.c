@@ -21,6 +21,7 @@ struct finding {
 	uint64_t time;
 	enum finding_kind kind;
 	uint32_t stack_size, text_size;
+	uint64_t rest_mark;
 	struct waiting_thread thread;
 };
 
@@ -119,6 +120,7 @@ static void add_finding(struct waits_sampler *waits, enum finding_kind kind, uin
 	struct finding finding = { time, kind, .text_size = kernel_stack.size + 1,
 				   .thread = *thread };
 	bool has_stack = kind == FOUND_STACK && !(thread->record & RECORD_LACKS_USER_SIDE);
+	finding.rest_mark = has_stack ? proc_rest_mark(thread->pid, thread->tid) : 0;
 	AUTO_FREE uint8_t *stack = has_stack ? memory_alloc(MAX_STACK_READ) : NULL;
 	struct iovec ours = { stack, MAX_STACK_READ };
 	struct iovec theirs = { (void *)(uintptr_t)thread->registers[REGISTER_SP], MAX_STACK_READ };
@@ -308,8 +310,11 @@ static void decode_stack(struct waits_sampler *waits, struct finding *finding, s
 	}
 	size_t size = MAX(thread->chain_size, 0);
 	uint64_t *chain = arena_alloc(arena, sizeof *chain + size);
-	if (!chain)
+	struct sample_detail *detail = ARENA_NEW(arena, struct sample_detail);
+	if (!chain || !detail)
 		return;
+	detail->rest_mark = finding->rest_mark;
+	sample->detail = detail;
 	chain[0] = CHAIN_KERNEL;
 	memcpy(chain + 1, thread->chain, size);
 	sample->chain = chain;

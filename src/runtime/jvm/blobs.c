@@ -1,4 +1,5 @@
 // From an address in the code cache to the allocation that has it.
+#include "base/clock.h"
 #include "runtime/jvm/jvm.h"
 
 #define FREE_SEGMENT 0xff
@@ -6,6 +7,7 @@
 #define MAX_FRAME_SIZE MIB
 #define MAX_PCS (1 << 20)
 #define MAX_NAME_LENGTH 96
+#define MAX_UNCHECKED_TIME NS_PER_SECOND
 
 const struct code_heap *jvm_heap_of(const struct jvm *jvm, uint64_t address)
 {
@@ -126,10 +128,18 @@ static bool read_blob(struct jvm *jvm, struct blob *blob)
 	       (blob->name = strings_intern(&jvm->strings, name));
 }
 
+// Code that has not run for a while may have been freed, even if its class has stayed.
+static bool outlasts_process(const struct jvm *jvm, const struct blob *blob)
+{
+	return blob->kind != BLOB_METHOD ||
+	       (jvm_has_kept_classes(jvm, &blob->warrant) &&
+		blob->warrant.checked.time + MAX_UNCHECKED_TIME > jvm->time);
+}
+
 // Compilations are numbered, so one that has taken another's place is told from it.
 bool jvm_blob_is_current(struct jvm *jvm, struct blob *blob)
 {
-	if (blob->epoch == jvm->epoch || blob->is_freed || jvm->has_ended)
+	if (blob->warrant.epoch == jvm->epoch || blob->is_freed)
 		return !blob->is_freed;
 	const struct vm_layout *layout = &jvm->layout;
 	struct vm_reader reader = { jvm->process };
@@ -139,15 +149,15 @@ bool jvm_blob_is_current(struct jvm *jvm, struct blob *blob)
 		       vm_field(&reader, start, layout->blob_size) == blob->end - start &&
 		       (blob->kind != BLOB_METHOD ||
 			vm_field(&reader, start, layout->compile_id) == blob->compile_id);
-	blob->epoch = jvm->epoch;
-	blob->is_freed = !is_same && !reader.failed;
+	blob->is_freed = reader.failed ? !outlasts_process(jvm, blob) : !is_same;
+	jvm_renew(jvm, &blob->warrant);
 	return !blob->is_freed;
 }
 
 uint32_t jvm_find_blob(struct jvm *jvm, uint64_t address)
 {
 	struct vm_reader reader = { jvm->process };
-	struct blob fresh = { start_of_blob(jvm, &reader, address), .epoch = jvm->epoch };
+	struct blob fresh = { start_of_blob(jvm, &reader, address) };
 	uint64_t hash = hash_u64(fresh.start);
 	uint32_t found = NONE;
 	table_for_each_match(index, &jvm->blob_table, hash)
@@ -155,14 +165,20 @@ uint32_t jvm_find_blob(struct jvm *jvm, uint64_t address)
 			found = index;
 	if (found != NONE && !jvm_blob_is_current(jvm, &jvm->blobs.at[found])) {
 		// The sample may be from before the place was reused, or from after.
-		if (jvm->blobs.at[found].epoch == jvm->epoch)
+		if (jvm->blobs.at[found].warrant.epoch == jvm->epoch)
 			return NONE;
 		table_remove(&jvm->blob_table, hash, found);
 		found = NONE;
 	}
-	if (found == NONE && !reader.failed && read_blob(jvm, &fresh) &&
-	    (fresh.kind != BLOB_METHOD || !jvm_has_unloaded(jvm)))
+	if (found == NONE && !reader.failed && read_blob(jvm, &fresh)) {
+		if (fresh.kind == BLOB_METHOD)
+			fresh.warrant = jvm_new_warrant(jvm);
+		jvm_renew(jvm, &fresh.warrant);
 		found = table_push(&jvm->blob_table, hash, &jvm->blobs, fresh);
+	}
 	const struct blob *blob = found == NONE ? NULL : &jvm->blobs.at[found];
-	return blob && address >= blob->code && address <= blob->end ? found : NONE;
+	return blob && blob->warrant.since <= jvm->time && address >= blob->code &&
+			       address <= blob->end
+		       ? found
+		       : NONE;
 }

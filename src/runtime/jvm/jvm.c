@@ -1,7 +1,7 @@
 // Attaching to a HotSpot, and keeping the caches true from one epoch to the next.
 #include "runtime/jvm/jvm.h"
 
-#include "os/process_memory.h"
+#include "base/file.h"
 
 #define MIN_VERSION 11
 #define MAX_VERSION 25
@@ -60,8 +60,7 @@ enum attachment jvm_set_up(struct jvm *jvm)
 		return ATTACH_LATER;
 	uint64_t flag = vm_find_flag(process, layout, "DebugNonSafepoints");
 	jvm->describes_all_code = flag && vm_uint(&reader, flag, 1);
-	jvm->unloaded_address = vm_find_counter(process, layout, "java.cls.unloadedClasses");
-	jvm->unloaded = jvm->unloaded_address ? vm_word(&reader, jvm->unloaded_address) : 0;
+	jvm_watch_unloading(jvm);
 	return ATTACH_DONE;
 }
 
@@ -73,6 +72,7 @@ static enum attachment attach(struct runtime_process *process)
 	if (!jvm)
 		return ATTACH_NEVER;
 	jvm->process = process;
+	jvm->unloading.file = -1;
 	if (binary_elf(module_binary(process->module))->arch != ARCH_X86_64)
 		return runtime_decline(process, "A JVM is read only on x86-64. " ADVICE);
 	if (!vm_find_symbols(process, &jvm->symbols))
@@ -105,30 +105,22 @@ static void detach(struct runtime_process *process)
 	struct jvm *jvm = process->state;
 	empty_caches(jvm);
 	vec_free(&jvm->codelets);
+	file_close(&jvm->unloading.file);
 	free(jvm);
 }
 
-// This goes round the cache, since it has to vouch for all that was read before it.
-bool jvm_has_unloaded(struct jvm *jvm)
-{
-	uint64_t now;
-	return jvm->unloaded_address &&
-	       process_memory_read(jvm->process->memory, jvm->unloaded_address, &now, sizeof now) &&
-	       now != jvm->unloaded_before;
-}
-
-static struct jvm *jvm_in_epoch(struct runtime_process *process)
+static struct jvm *jvm_at_sample(struct runtime_process *process,
+				 const struct runtime_sample *sample)
 {
 	struct jvm *jvm = process->state;
+	jvm->time = sample->event->time;
 	if (likely(jvm->epoch == process->epoch))
 		return jvm;
 	jvm->epoch = process->epoch;
 	struct vm_reader reader = { process };
 	vm_field(&reader, 0, jvm->layout.call_stub_return);
 	jvm->has_ended = reader.failed;
-	jvm->unloaded_before = jvm->unloaded;
-	if (jvm->unloaded_address)
-		jvm->unloaded = vm_word(&reader, jvm->unloaded_address);
+	jvm_count_unloaded(jvm);
 	if (jvm->places.count + jvm->blobs.count + jvm->methods.count > MAX_CACHED)
 		empty_caches(jvm);
 	jvm_list_codelets(jvm);
@@ -138,13 +130,13 @@ static struct jvm *jvm_in_epoch(struct runtime_process *process)
 static enum foreign_outcome step(struct runtime_process *process,
 				 const struct runtime_sample *sample, struct foreign_step *step)
 {
-	return jvm_step(jvm_in_epoch(process), sample, step);
+	return jvm_step(jvm_at_sample(process, sample), sample, step);
 }
 
 // A chain of frame pointers has the addresses of compiled methods, and none of interpreted ones.
 static bool amend(struct runtime_process *process, struct runtime_sample *sample)
 {
-	struct jvm *jvm = jvm_in_epoch(process);
+	struct jvm *jvm = jvm_at_sample(process, sample);
 	if (sample->event->sample.stack.size)
 		return true;
 	vec_for_each(frame, &sample->frames) {

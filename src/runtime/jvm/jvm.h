@@ -30,13 +30,35 @@ struct code_heap {
 	uint8_t segment_shift;
 };
 
+// How many classes had been unloaded at a time.
+struct unload_count {
+	uint64_t time, count;
+};
+
+// The JVM's counter of unloaded classes. It is in a shared file, which outlasts the process.
+struct unloading {
+	uint64_t address; // It is 0 if there is no counter.
+	int file;	  // It may be -1.
+	uint64_t offset;
+	// These are from the starts of the last epochs, the last first. One of them is older than
+	// the samples that are being read.
+	struct unload_count counts[3];
+};
+
+// What vouches for a cached record.
+struct warrant {
+	uint64_t since;		     // The record holds for samples from this time on.
+	uint64_t epoch;		     // It was last checked in this one,
+	struct unload_count checked; // for a sample that came after this count.
+};
+
 struct method {
-	uint64_t address, epoch; // It was last checked in this epoch.
-	uint64_t code;		 // Its bytecode starts here.
+	uint64_t address;
+	struct warrant warrant;
+	uint64_t code; // Its bytecode starts here.
 	uint32_t code_size;
 	const char *name, *file; // The name is NULL if the address is of no method.
 	struct bytes lines;
-	bool is_doubtful; // In this epoch, the address may have been another method's.
 };
 
 enum blob_kind {
@@ -51,7 +73,8 @@ enum blob_kind {
 
 // One allocation in the code cache.
 struct blob {
-	uint64_t start, end, code, epoch;
+	uint64_t start, end, code;
+	struct warrant warrant;
 	enum blob_kind kind;
 	bool is_freed;
 	uint32_t frame_size; // This is in bytes, with the return address. It is 0 if unknown.
@@ -102,11 +125,9 @@ struct jvm {
 	size_t heap_count;
 	bool describes_all_code; // -XX:+DebugNonSafepoints is on.
 
-	uint64_t epoch;
+	uint64_t epoch, time; // These are of the sample that is being read.
 	bool has_ended;
-	// The count of unloaded classes is at this address, unless that is 0. The other two are
-	// what it was as the last epoch and this one began.
-	uint64_t unloaded_address, unloaded_before, unloaded;
+	struct unloading unloading;
 
 	VEC(struct method) methods;
 	VEC(struct blob) blobs;
@@ -123,8 +144,19 @@ extern const struct runtime jvm_runtime;
 
 // Goes on from `symbols`, which the caller has set.
 enum attachment jvm_set_up(struct jvm *jvm);
-// Whether classes may have been unloaded since any of this epoch's samples.
-bool jvm_has_unloaded(struct jvm *jvm);
+
+// unloading.c
+
+// Finds the counter, and reads it for the first time.
+void jvm_watch_unloading(struct jvm *jvm);
+// This is for the start of an epoch.
+void jvm_count_unloaded(struct jvm *jvm);
+// Gives the warrant for a record that has just been read.
+struct warrant jvm_new_warrant(struct jvm *jvm);
+// Notes that a record has been found unchanged.
+void jvm_renew(const struct jvm *jvm, struct warrant *warrant);
+// Whether no class was unloaded from a record's last check to this epoch. The process may be gone.
+bool jvm_has_kept_classes(const struct jvm *jvm, const struct warrant *warrant);
 
 // methods.c
 

@@ -45,7 +45,7 @@ static uint32_t line_of(const struct jvm *jvm, const struct method *method, int6
 struct source_frame jvm_source_frame(const struct jvm *jvm, const struct method *method,
 				     int64_t index)
 {
-	if (method->is_doubtful)
+	if (method->warrant.since > jvm->time)
 		return (struct source_frame){ 0 };
 	return (struct source_frame){ method->name, NULL, method->file,
 				      index < 0 ? 0 : line_of(jvm, method, index) };
@@ -141,19 +141,26 @@ static void read_lines(struct jvm *jvm, struct method *method)
 	method->lines = (struct bytes){ lines, is_read ? size : 0 };
 }
 
-// A method that is the same before and after a sample was that at the sample, too.
-static void refresh(struct jvm *jvm, struct method *known)
+// Without unloading, a method is freed only if an agent replaces its class.
+static bool is_untouched(struct jvm *jvm, const struct method *known)
 {
-	struct method fresh = { known->address, jvm->epoch };
+	struct vm_reader reader = { jvm->process };
+	return known->name && jvm_has_kept_classes(jvm, &known->warrant) &&
+	       vm_field(&reader, known->address, jvm->layout.const_method) ==
+		       known->code - jvm->layout.const_method_size.value;
+}
+
+// A method that is the same before and after a sample was that at the sample, too.
+static void read_again(struct jvm *jvm, struct method *known)
+{
+	struct method fresh = { known->address };
 	if (!read_method(jvm, &fresh)) {
-		*known = (struct method){ known->address, jvm->epoch };
-	} else if (fresh.name == known->name && fresh.code == known->code &&
-		   fresh.code_size == known->code_size) {
-		known->epoch = jvm->epoch;
-		known->is_doubtful = false;
-	} else {
+		if (!jvm_has_kept_classes(jvm, &known->warrant))
+			known->name = NULL;
+	} else if (fresh.name != known->name || fresh.code != known->code ||
+		   fresh.code_size != known->code_size) {
 		read_lines(jvm, &fresh);
-		fresh.is_doubtful = jvm_has_unloaded(jvm);
+		fresh.warrant = jvm_new_warrant(jvm);
 		*known = fresh;
 	}
 }
@@ -170,7 +177,8 @@ const struct method *jvm_method_at(struct jvm *jvm, uint64_t address)
 	if (found == NONE)
 		return NULL;
 	struct method *method = &jvm->methods.at[found];
-	if (method->epoch != jvm->epoch && !jvm->has_ended)
-		refresh(jvm, method);
+	if (method->warrant.epoch != jvm->epoch && !is_untouched(jvm, method))
+		read_again(jvm, method);
+	jvm_renew(jvm, &method->warrant);
 	return method->name ? method : NULL;
 }

@@ -41,8 +41,8 @@ bool jvm_place_at(struct jvm *jvm, uint64_t pc, bool is_return, struct place *pl
 		*place = *known;
 		if (jvm_blob_is_current(jvm, blob))
 			return true;
-		if (blob->epoch ==
-		    jvm->epoch) // It may have been freed before the sample, or after.
+		// It may have been freed before the sample, or after.
+		if (blob->warrant.epoch == jvm->epoch)
 			return false;
 	}
 	*place = (struct place){ pc, .is_return = is_return };

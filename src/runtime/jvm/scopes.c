@@ -77,8 +77,8 @@ bool jvm_name_compiled(struct jvm *jvm, const struct blob *blob, uint64_t pc, bo
 		if (has_scopes && !read_scope(jvm, blob, scope.outer, &scope))
 			return false;
 		const struct method *method = jvm_method_at(jvm, scope.method);
-		if (!method || method->is_doubtful || scope.index > method->code_size ||
-		    count == LIMIT_INLINE_DEPTH)
+		if (!method || method->warrant.since > jvm->time ||
+		    scope.index > method->code_size || count == LIMIT_INLINE_DEPTH)
 			return false;
 		functions[count++] =
 			jvm_source_frame(jvm, method, has_scopes ? MAX(scope.index, 0) : -1);

@@ -3,6 +3,7 @@
 //	python.c	the interface of a runtime
 //	evaluator.c	which native code is the evaluator's
 //	stack.c		puts the frames that BPF listed in the place of the evaluator's
+//	resting.c	lists the frames of a thread that has not run
 //	code.c		reads code objects, and lines.c their tables of lines
 //	trampolines.c	does without BPF
 #pragma once
@@ -63,6 +64,12 @@ bool python_is_evaluator(const struct python *python, const struct frame *frame)
 
 // False if memory ran out.
 bool python_merge_frames(struct runtime_process *process, struct runtime_sample *sample) MUST_CHECK;
+
+// resting.c
+
+// Appends a sample's `runtime_frames`, if its thread is still at rest. False if memory ran out.
+bool python_list_resting(struct runtime_process *process, const struct event *event,
+			 struct text *frames) MUST_CHECK;
 
 // code.c
 

@@ -90,14 +90,14 @@ static bool add_group(struct merger *merger, size_t count, const struct frame *e
 	return true;
 }
 
-bool python_merge_frames(struct runtime_process *process, struct runtime_sample *sample)
+static bool merge(struct runtime_process *process, struct runtime_sample *sample,
+		  struct bytes frames)
 {
 	struct python *python = process->state;
 	const struct sample *raw = &sample->event->sample;
-	struct cursor c =
-		cursor_at(raw->runtime_frames, raw->runtime_frames.size - sizeof(uint64_t), false);
+	struct cursor c = cursor_at(frames, frames.size - sizeof(uint64_t), false);
 	uint64_t count = take_u64(&c);
-	c = cursor_over(raw->runtime_frames, false);
+	c = cursor_over(frames, false);
 	const struct python_frame *listed = (const void *)take_array(&c, count, sizeof *listed).at;
 	struct bytes copies = take_bytes(&c, c.left - sizeof count);
 	if (c.failed)
@@ -134,4 +134,14 @@ bool python_merge_frames(struct runtime_process *process, struct runtime_sample 
 	python->merged = sample->frames;
 	sample->frames = merged;
 	return is_done;
+}
+
+bool python_merge_frames(struct runtime_process *process, struct runtime_sample *sample)
+{
+	struct bytes listed = sample->event->sample.runtime_frames;
+	if (listed.size)
+		return merge(process, sample, listed);
+	CLEANUP(text_free) struct text resting = { 0 };
+	return python_list_resting(process, sample->event, &resting) &&
+	       merge(process, sample, text_bytes(&resting));
 }

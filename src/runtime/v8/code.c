@@ -34,6 +34,7 @@ struct v8_code v8_read_bytecode(struct v8_heap *heap, uint64_t function)
 		.size = v8_length(heap, bytecode),
 		.function = function,
 		.positions = v8_field(heap, bytecode, heap->layout.release.bytecode_positions),
+		.script = v8_script_number(heap, v8_script_of(heap, function)),
 	};
 }
 
@@ -54,6 +55,7 @@ static void read_optimized(struct v8_heap *heap, uint64_t data, struct v8_code *
 	code->tier = V8_TIER_OPTIMIZED;
 	code->data = data;
 	code->serial = v8_element(heap, data, inlinings - 2);
+	code->script = v8_script_number(heap, v8_script_of(heap, code->function));
 }
 
 struct v8_code v8_read_code(struct v8_heap *heap, uint64_t object)

@@ -24,6 +24,7 @@ struct v8_code {
 	uint64_t function; // Baseline code does not know its own.
 	uint64_t data;	   // This is baseline code's bytecode, or optimized code's metadata.
 	uint64_t positions, serial;
+	int64_t script; // This is the number of the function's script.
 };
 
 struct v8_call {

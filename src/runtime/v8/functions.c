@@ -31,6 +31,16 @@ uint64_t v8_script_of(struct v8_heap *heap, uint64_t function)
 	return v8_field_as(heap, function, heap->layout.shared_script, heap->layout.types.script);
 }
 
+int32_t v8_script_number(struct v8_heap *heap, uint64_t script)
+{
+	return v8_smi(v8_field(heap, script, V8_SCRIPT_ID));
+}
+
+uint64_t v8_functions_of(struct v8_heap *heap, uint64_t script)
+{
+	return v8_field_as(heap, script, V8_SCRIPT_FUNCTIONS, heap->layout.types.weak_fixed_array);
+}
+
 struct line_counter {
 	struct v8_script *script;
 	uint32_t position;
@@ -105,7 +115,7 @@ static char *read_script_name(struct v8_heap *heap, uint64_t script)
 static const struct v8_script *find_script(struct v8_heap *heap, struct v8_scripts *scripts,
 					   uint64_t object)
 {
-	struct v8_script script = { object, v8_smi(v8_field(heap, object, V8_SCRIPT_ID)),
+	struct v8_script script = { object, v8_script_number(heap, object),
 				    v8_smi(v8_field(heap, object, V8_SCRIPT_LINE_OFFSET)) };
 	table_for_each_match(index, &scripts->table, hash_u64(object))
 		if (scripts->at[index].object == object && scripts->at[index].id == script.id)
@@ -148,9 +158,7 @@ struct declaration {
 // A script lists its top level first.
 static bool is_top_level(struct v8_heap *heap, const struct v8_script *script, uint64_t function)
 {
-	uint64_t list = v8_field_as(heap, script->object, V8_SCRIPT_FUNCTIONS,
-				    heap->layout.types.weak_fixed_array);
-	return v8_strong(v8_element(heap, list, 0)) == function;
+	return v8_strong(v8_element(heap, v8_functions_of(heap, script->object), 0)) == function;
 }
 
 // No symbol describes a ScopeInfo. A function's has its locals, then its name, a slot's number, and

@@ -27,6 +27,10 @@ void v8_scripts_free(struct v8_scripts *scripts);
 // all, so it needs other evidence.
 uint64_t v8_function_of_closure(struct v8_heap *heap, uint64_t closure);
 uint64_t v8_script_of(struct v8_heap *heap, uint64_t function);
+// Gives -1 if it is unreadable.
+int32_t v8_script_number(struct v8_heap *heap, uint64_t script);
+// Gives the array that has a weak pointer to each function of a script.
+uint64_t v8_functions_of(struct v8_heap *heap, uint64_t script);
 
 // Makes the frame for a position in the function's script. False if the function is unreadable.
 bool v8_function_frame(struct v8_heap *heap, struct v8_scripts *scripts, uint64_t function,

@@ -25,7 +25,7 @@ enum {
 	STRING_SECOND = 24, // This is the rest, a slice's offset, or where external characters are.
 };
 
-static bool read_memory(struct v8_heap *heap, uint64_t address, void *to, size_t size)
+bool v8_read(struct v8_heap *heap, uint64_t address, void *to, size_t size)
 {
 	return heap->reads_afresh ? process_memory_read(heap->process->memory, address, to, size)
 				  : runtime_read(heap->process, address, to, size);
@@ -34,7 +34,7 @@ static bool read_memory(struct v8_heap *heap, uint64_t address, void *to, size_t
 uint64_t v8_field(struct v8_heap *heap, uint64_t object, uint64_t offset)
 {
 	uint64_t word;
-	return v8_is_object(object) && read_memory(heap, object - 1 + offset, &word, sizeof word)
+	return v8_is_object(object) && v8_read(heap, object - 1 + offset, &word, sizeof word)
 		       ? word
 		       : UINT64_MAX;
 }
@@ -114,7 +114,7 @@ __attribute__((noinline)) static bool scan_characters(struct scan *scan, uint64_
 	uint8_t chunk[16 * KIB];
 	while (from < to) {
 		size_t count = MIN(to - from, sizeof chunk / width);
-		if (!read_memory(scan->heap, address + from * width, chunk, count * width))
+		if (!v8_read(scan->heap, address + from * width, chunk, count * width))
 			return false;
 		for (size_t i = 0; i < count; i++)
 			scan->take(scan->context,

@@ -34,6 +34,7 @@ static inline uint64_t v8_strong(uint64_t weak)
 	return weak & ~UINT64_C(2);
 }
 
+bool v8_read(struct v8_heap *heap, uint64_t address, void *to, size_t size) MUST_CHECK;
 // A field that cannot be read gives all ones, which is neither an object nor a small integer.
 uint64_t v8_field(struct v8_heap *heap, uint64_t object, uint64_t offset);
 uint32_t v8_type(struct v8_heap *heap, uint64_t object);

@@ -4,16 +4,18 @@
 
 #include "runtime/v8/functions.h"
 
+struct v8_objects {
+	VEC(uint64_t);
+};
+
 // A zeroed one is empty.
 struct v8_index {
-	uint64_t root;	      // V8's code had this in its root register. It may be 0.
-	uint64_t list_offset; // The list of all scripts is this far from a root. It may be 0.
-	VEC(uint64_t) functions;
+	struct v8_objects functions;
 	struct table table;
 	uint64_t last_round; // It is not made again until after this one.
 };
 
 void v8_index_free(struct v8_index *index);
-// Gives the function that has the bytecode, or 0. Without a root, only `scripts` are searched.
+// Gives the function that has the bytecode, or 0.
 uint64_t v8_index_find(struct v8_index *index, struct v8_heap *heap,
-		       const struct v8_scripts *scripts, uint64_t round, uint64_t bytecode);
+		       const struct v8_objects *scripts, uint64_t round, uint64_t bytecode);

@@ -6,11 +6,13 @@
 #define MAX_LOOKAHEAD 400
 #define MAX_BRANCHES 32
 #define MAX_GETTER_LENGTH 4
+#define MAX_BEFORE_INCREMENT 160
 
 enum {
 	RCX = 1,
 	RSP = 4,
 	RBP = 5,
+	RDI = 7,
 	R13 = 13
 };
 
@@ -154,5 +156,30 @@ uint64_t v8_loaded_variable(struct runtime_process *process, uint64_t function)
 	for (int i = 0; i < MAX_GETTER_LENGTH && take_instruction(process, &function, &in); i++)
 		if (in.opcode == 0x8b && in.is_pc_relative)
 			return function + in.displacement;
+	return 0;
+}
+
+static bool is_addition(const struct x86_operation *in)
+{
+	return (in->opcode == 0x81 || in->opcode == 0x83) && in->reg % 8 == 0;
+}
+
+uint32_t v8_added_to_this(struct runtime_process *process, uint64_t function)
+{
+	struct x86_operation in;
+	for (int i = 0; i < MAX_GETTER_LENGTH && take_instruction(process, &function, &in); i++)
+		if (is_addition(&in) && !in.is_memory && in.base == RDI)
+			return in.immediate;
+	return 0;
+}
+
+uint32_t v8_incremented_field(struct runtime_process *process, uint64_t function)
+{
+	struct x86_operation in;
+	for (int i = 0; i < MAX_BEFORE_INCREMENT && take_instruction(process, &function, &in); i++)
+		if (in.is_memory && in.base != NO_REGISTER && in.displacement > 0 &&
+		    !(in.rex & REX_W) &&
+		    (is_indirect(&in, 0) || (is_addition(&in) && in.immediate == 1)))
+			return in.displacement;
 	return 0;
 }

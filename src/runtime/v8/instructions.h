@@ -23,3 +23,7 @@ struct v8_outlook v8_look_ahead(struct runtime_process *process, uint64_t pc);
 bool v8_follows_call(struct runtime_process *process, uint64_t address);
 // The address of the variable that a function does nothing but return; 0 if it is no such function.
 uint64_t v8_loaded_variable(struct runtime_process *process, uint64_t function);
+// The offset of the member to which a method only passes its call on; 0 if there is none.
+uint32_t v8_added_to_this(struct runtime_process *process, uint64_t function);
+// The offset of the first field of 32 bits that a function increments; 0 if there is none.
+uint32_t v8_incremented_field(struct runtime_process *process, uint64_t function);

@@ -11,8 +11,11 @@
 
 const struct v8_release v8_releases[] = {
 	{ 10, 2, 16, 24, 0, 48, 40, 32, 2, 7, 3 },	 // Node 18
+	{ 10, 8, 16, 24, 0, 48, 40, 32, 2, 7, 3 },	 // Node 19
 	{ 11, 3, 16, 24, 40, 48, 56, 32, 2, 7, 3 },	 // Node 20
+	{ 11, 8, 8, 16, 32, 40, 44, 32, 2, 7, 3 },	 // Node 21
 	{ 12, 4, 8, 16, 40, 48, 52, 24, 2, 7, 3 },	 // Node 22
+	{ 12, 9, 8, 16, 40, 48, 52, 24, 2, 7, 3 },	 // Node 23
 	{ 13, 6, 8, 16, 40, 52, 56, 24, 3, 8, 3 },	 // Node 24
 	{ 14, 1, 8, 16, 40, 52, 56, 24, 3, 8, 3, true }, // Node 25
 	{ 14, 6, 8, 16, 40, 52, 56, 24, 3, 8, 4, true }, // Node 26
@@ -55,8 +58,11 @@ enum internal {
 	MINOR,
 	GET_BUILTINS,
 	GET_BUILTINS_SIZE,
-	BYTECODE_SIZES,
 	TAGGED_SIZE,
+	CALL_ON_HEAP,
+	// The rest are optional.
+	BYTECODE_SIZES,
+	COLLECT,
 	INTERNAL_COUNT
 };
 
@@ -67,6 +73,8 @@ static const char *const internals[INTERNAL_COUNT] = {
 	[GET_BUILTINS_SIZE] = "_ZN2v88internal7Isolate27CurrentEmbeddedBlobCodeSizeEv",
 	[BYTECODE_SIZES] = "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
 	[TAGGED_SIZE] = "v8dbg_TaggedSize",
+	[CALL_ON_HEAP] = "_ZN2v87Isolate36AutomaticallyRestoreInitialHeapLimitEd",
+	[COLLECT] = "_ZN2v88internal4Heap11MarkCompactEv",
 };
 
 struct v8_symbols {
@@ -114,8 +122,8 @@ static bool has_all(const struct v8_symbols *symbols)
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
 		if (!symbols->constants[i] && !constants[i].is_optional)
 			return false;
-	for (enum internal i = 0; i < INTERNAL_COUNT; i++)
-		if (!symbols->internals[i] && i != BYTECODE_SIZES)
+	for (enum internal i = 0; i < BYTECODE_SIZES; i++)
+		if (!symbols->internals[i])
 			return false;
 	return true;
 }
@@ -159,6 +167,11 @@ enum attachment v8_read_layout(struct runtime_process *process, const struct v8_
 	read_constants(process, symbols, layout, &failed);
 	if (failed || !layout->builtins || !layout->builtins_size)
 		return ATTACH_LATER;
+	layout->heap_offset = v8_added_to_this(process, symbols->internals[CALL_ON_HEAP]);
+	layout->collections = v8_incremented_field(process, symbols->internals[COLLECT]);
+	if (!layout->heap_offset)
+		return runtime_decline(process,
+				       "A build of Node hides where V8's heap is. " ADVICE);
 	if (word != V8_WORD)
 		return runtime_decline(process,
 				       "A build of Node compresses V8's pointers. " ADVICE);

@@ -57,6 +57,9 @@ struct v8_layout {
 	uint32_t function_shared, shared_name, shared_script, bytecode_data, code_header_size;
 	uint32_t scope_first_local; // This is an index.
 	uint64_t builtins, builtins_size;
+	// These are the offsets of the heap in an isolate, and of the count of major collections in
+	// a heap. The second is 0 if it is unknown.
+	uint32_t heap_offset, collections;
 	uint32_t bytecode_count; // It is 0 if their sizes are unknown.
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_MAX_BYTECODES];
 };

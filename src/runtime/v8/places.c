@@ -1,9 +1,11 @@
 #include "runtime/v8/places.h"
 
+#include "os/proc.h"
 #include "os/process_memory.h"
 
 #define MAX_KEPT_ITEMS (512 * KIB)
 #define MAX_SCRIPTS_SIZE (64 * MIB)
+#define MIN_CALM_BEFORE_END (2 * NS_PER_SECOND)
 
 void v8_places_clear(struct v8_places *places)
 {
@@ -14,7 +16,7 @@ void v8_places_clear(struct v8_places *places)
 	vec_free(&places->places);
 	table_free(&places->place_table);
 	vec_free(&places->frames);
-	v8_index_free(&places->index);
+	v8_isolates_free(&places->isolates);
 	*places = (struct v8_places){ places->heap };
 }
 
@@ -25,11 +27,19 @@ void v8_places_clear_if_full(struct v8_places *places)
 		v8_places_clear(places);
 }
 
-static uint64_t this_round(struct v8_places *places)
+bool v8_places_start(struct v8_places *places, const struct event *sample, uint64_t root,
+		     struct bytes stack)
 {
 	places->round += places->epoch != places->heap.process->epoch;
 	places->epoch = places->heap.process->epoch;
-	return places->round;
+	places->sample = sample;
+	places->isolate = v8_isolate_of(&places->isolates, &places->heap, sample->tid, root, stack);
+	return places->isolate;
+}
+
+static bool is_alive(struct v8_places *places, uint64_t function)
+{
+	return v8_is_alive(places->isolate, &places->heap, function);
 }
 
 static bool has_ended(const struct v8_heap *heap)
@@ -39,18 +49,27 @@ static bool has_ended(const struct v8_heap *heap)
 }
 
 // The last samples are read once the process has ended. For those, what was there in the last
-// round or two stands.
+// round or two stands. But if the process has collected lately, it has to have outlived that.
+static bool outlasts_process(const struct v8_places *places, const struct v8_known_code *known)
+{
+	uint64_t last_calm = places->isolate->last_calm;
+	return known->checked_round + 2 >= places->round &&
+	       (known->since < last_calm || last_calm + MIN_CALM_BEFORE_END < places->sample->time);
+}
+
 static bool is_current(struct v8_places *places, struct v8_known_code *known)
 {
-	if (!known->is_current || known->checked_round == this_round(places))
+	const struct v8_code *code = &known->code;
+	if (!known->is_current || known->checked_round == places->round)
 		return known->is_current;
-	struct v8_code now = known->code.tier == V8_TIER_BYTECODE
-				     ? v8_read_bytecode(&places->heap, known->code.function)
-				     : v8_read_code(&places->heap, known->code.object);
-	if (!now.tier && has_ended(&places->heap))
-		return known->checked_round + 2 >= places->round;
+	bool is_bytecode = code->tier == V8_TIER_BYTECODE;
+	struct v8_code now = is_bytecode ? v8_read_bytecode(&places->heap, code->function)
+					 : v8_read_code(&places->heap, code->object);
+	bool is_there = now.tier && (!is_bytecode || is_alive(places, code->function));
+	if (!is_there && has_ended(&places->heap))
+		return outlasts_process(places, known);
 	known->checked_round = places->round;
-	return known->is_current = memcmp(&now, &known->code, sizeof now) == 0;
+	return known->is_current = is_there && memcmp(&now, code, sizeof now) == 0;
 }
 
 // Entries for code that has gone are taken out as they are met.
@@ -72,10 +91,10 @@ static uint32_t find_current(struct v8_places *places, struct table *table, uint
 static uint32_t remember(struct v8_places *places, struct v8_code code)
 {
 	uint32_t index = find_current(places, &places->by_object, code.object);
-	uint64_t round = this_round(places);
-	return index != NONE ? index
-			     : table_push(&places->by_object, hash_u64(code.object), &places->codes,
-					  (struct v8_known_code){ code, round, round, true });
+	if (index != NONE)
+		return index;
+	struct v8_known_code known = { code, kernel_time_by(CLOCK_MONOTONIC), places->round, true };
+	return table_push(&places->by_object, hash_u64(code.object), &places->codes, known);
 }
 
 uint32_t v8_code_at(struct v8_places *places, uint64_t pc)
@@ -86,7 +105,7 @@ uint32_t v8_code_at(struct v8_places *places, uint64_t pc)
 	uint64_t page = pc - pc % V8_PAGE_SIZE;
 	typeof(*places->barren) *barren = &places->barren[pc / V8_PAGE_SIZE % V8_BARREN_PAGES];
 	uint64_t lowest = page;
-	if (barren->round == this_round(places) && barren->up_to - page < V8_PAGE_SIZE)
+	if (barren->round == places->round && barren->up_to - page < V8_PAGE_SIZE)
 		lowest = barren->up_to;
 	struct v8_code code = v8_find_code(&places->heap, lowest, pc);
 	if (!code.tier && pc > lowest)
@@ -97,35 +116,58 @@ uint32_t v8_code_at(struct v8_places *places, uint64_t pc)
 	return index != NONE && table_add(&places->by_pc, hash_u64(pc), index) ? index : NONE;
 }
 
+static uint32_t learn_bytecode(struct v8_places *places, uint64_t bytecode, uint64_t function)
+{
+	struct v8_code code = v8_read_bytecode(&places->heap, function);
+	return code.object == bytecode && is_alive(places, function) ? remember(places, code)
+								     : NONE;
+}
+
 uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t closure,
 			bool is_certain)
 {
-	struct v8_heap *heap = &places->heap;
 	if (!v8_is_object(bytecode))
 		return NONE;
+	struct v8_isolate *isolate = places->isolate;
 	uint32_t index = is_certain ? find_current(places, &places->by_object, bytecode) : NONE;
-	if (index != NONE)
-		return places->codes.at[index].code.tier == V8_TIER_BYTECODE ? index : NONE;
-	struct v8_code code = v8_read_bytecode(heap, v8_function_of_closure(heap, closure));
-	if (code.object != bytecode && is_certain)
-		code = v8_read_bytecode(heap, v8_index_find(&places->index, heap, &places->scripts,
-							    this_round(places), bytecode));
-	return code.object == bytecode ? remember(places, code) : NONE;
+	if (index == NONE)
+		index = learn_bytecode(places, bytecode,
+				       v8_function_of_closure(&places->heap, closure));
+	if (index == NONE && is_certain)
+		index = learn_bytecode(places, bytecode,
+				       v8_index_find(&isolate->index, &places->heap,
+						     &isolate->scripts, places->round, bytecode));
+	return index != NONE && places->codes.at[index].code.tier == V8_TIER_BYTECODE &&
+			       v8_was_there(places, index, closure)
+		       ? index
+		       : NONE;
 }
 
-// What was read two rounds ago was read before any sample of this one was taken.
+static bool agrees_with(struct v8_heap *heap, const struct v8_code *code, uint64_t closure)
+{
+	uint64_t function = v8_function_of_closure(heap, closure);
+	return code->tier == V8_TIER_BASELINE ? v8_bytecode_of(heap, function) == code->data
+					      : function == code->function;
+}
+
+// What was there at one sample is there for later ones. Where collections follow one another, the
+// sooner that samples are read, the fewer are in doubt.
 bool v8_was_there(struct v8_places *places, uint32_t code, uint64_t closure)
 {
 	struct v8_known_code *known = &places->codes.at[code];
-	if (known->is_confirmed || known->first_round + 2 <= this_round(places))
+	const struct event *sample = places->sample;
+	if (known->since <= sample->time || runtime_is_at_rest(sample))
 		return true;
-	uint64_t function = v8_function_of_closure(&places->heap, closure);
-	return known->is_confirmed =
-		       known->code.tier == V8_TIER_BASELINE
-			       ? v8_bytecode_of(&places->heap, function) == known->code.data
-			       : function == known->code.function;
+	enum v8_calm calm = v8_calm_since(places->isolate, &places->heap, sample->time);
+	if (calm == V8_CALM ||
+	    (calm == V8_LIKELY_CALM && agrees_with(&places->heap, &known->code, closure)))
+		known->since = sample->time;
+	else
+		runtime_hurry(places->heap.process);
+	return known->since == sample->time;
 }
 
+// Code that has died still looks whole, but its functions' places may have gone to others.
 static bool add_frames(struct v8_places *places, const struct v8_code *code, int64_t offset)
 {
 	struct v8_call calls[V8_MAX_INLINE_DEPTH];
@@ -133,7 +175,8 @@ static bool add_frames(struct v8_places *places, const struct v8_code *code, int
 	if (!count || !vec_reserve(&places->frames, count))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		if (!v8_function_frame(&places->heap, &places->scripts, calls[i].function,
+		if (!is_alive(places, calls[i].function) ||
+		    !v8_function_frame(&places->heap, &places->scripts, calls[i].function,
 				       calls[i].position,
 				       &places->frames.at[places->frames.count + i]))
 			return false;
@@ -145,11 +188,12 @@ const struct v8_place *v8_place_at(struct v8_places *places, uint32_t code, int6
 				   uint32_t bytecode)
 {
 	uint64_t hash = hash_pair(code, offset);
-	table_for_each_match(index, &places->place_table, hash)
-		if (places->places.at[index].code == code &&
-		    places->places.at[index].offset == offset)
-			return &places->places.at[index];
-	struct v8_place place = { code, offset, places->frames.count };
+	table_for_each_match(index, &places->place_table, hash) {
+		const struct v8_place *known = &places->places.at[index];
+		if (known->code == code && known->bytecode == bytecode && known->offset == offset)
+			return known;
+	}
+	struct v8_place place = { code, bytecode, offset, places->frames.count };
 	const struct v8_code *read = &places->codes.at[code].code;
 	if (read->tier == V8_TIER_BASELINE) {
 		offset = v8_baseline_offset(&places->heap, read, offset);

@@ -236,7 +236,6 @@ static enum foreign_outcome step_from_innermost(struct stepper *s)
 {
 	struct foreign_step *step = s->step;
 	struct v8_outlook outlook = look_ahead(s);
-	sampled_register(&s->sample->event->sample, ROOT_REGISTER, &s->v8->places.index.root);
 	if (outlook.framing != V8_FRAMELESS) {
 		show_code(s, true);
 		return leave_frame(step);
@@ -283,6 +282,18 @@ static bool is_builtin(const struct stepper *s, uint64_t pc)
 	return pc - layout->builtins < layout->builtins_size;
 }
 
+static bool start_sample(struct stepper *s)
+{
+	const struct event *event = s->sample->event;
+	uint64_t root;
+	if (!sampled_register(&event->sample, ROOT_REGISTER, &root))
+		root = 0;
+	struct bytes native = s->step->stack;
+	native.size = MIN(native.size, s->step->sp - s->step->stack_start);
+	s->v8->is_short_of_memory |= !v8_places_start(&s->v8->places, event, root, native);
+	return !s->v8->is_short_of_memory;
+}
+
 enum foreign_outcome v8_step(struct runtime_process *process, const struct runtime_sample *sample,
 			     struct foreign_step *step)
 {
@@ -292,11 +303,12 @@ enum foreign_outcome v8_step(struct runtime_process *process, const struct runti
 	if (!s.mapping || s.mapping->is_data)
 		return FOREIGN_UNKNOWN;
 	size_t first = v8->pending.count;
-	enum foreign_outcome outcome = FOREIGN_UNKNOWN;
-	if (is_builtin(&s, pc))
-		outcome = step_from_code(&s);
-	else if (s.mapping->module->kind == MODULE_ANONYMOUS)
-		outcome = step_from_generated(&s, pc);
+	bool is_in_builtin = is_builtin(&s, pc);
+	if ((!is_in_builtin && s.mapping->module->kind != MODULE_ANONYMOUS) ||
+	    (!first && !start_sample(&s)))
+		return FOREIGN_UNKNOWN;
+	enum foreign_outcome outcome =
+		is_in_builtin ? step_from_code(&s) : step_from_generated(&s, pc);
 	step->frame = (struct frame){ .offset = (uint64_t)first << 32 | v8->pending.count,
 				      .module = NONE,
 				      .flags = FRAME_SYMBOLIC };

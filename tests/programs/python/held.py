@@ -1,6 +1,6 @@
 """Holds a thread still at the end of a varied chain of calls, and prints its frames as JSON.
 
-Usage: held.py thread|fork|sleep|wait DEPTH
+Usage: held.py thread|fork|sleep|wait|hang DEPTH
 """
 
 import asyncio
@@ -35,11 +35,11 @@ def spin():
 
 def nap():
     for _ in range(20):
-        time.sleep(0.01)
+        time.sleep(600 if MODE == "hang" else 0.01)
 
 
 def hold(*_):
-    return report(threading.get_ident()) or (nap() if MODE == "sleep" else spin()) or 0
+    return report(threading.get_ident()) or (nap() if MODE in ("sleep", "hang") else spin()) or 0
 
 
 def through_c():
@@ -81,7 +81,7 @@ def descend(depth):
 
 
 sys.setrecursionlimit(5000)
-if MODE == "thread":
+if MODE in ("thread", "hang"):
     idle = threading.Event()
     threading.Thread(target=descend, args=[DEPTH]).start()
     for _ in range(20):
