@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import harness
-from support import browser
+from support.chromium import Chromium
 
 LEAST_SAMPLES = 1_000_000
 # From the start of an input event to the end of the first frame that shows its result.
@@ -21,7 +21,7 @@ for (const kind of ["click", "keydown", "input", "pointerup"])
 """
 
 
-def time_steps(page: browser.Browser, path: Path) -> dict[str, float]:
+def time_steps(page: Chromium, path: Path) -> dict[str, float]:
     """In milliseconds. Opening counts from the start of loading to the first whole frame."""
     times = {"open": page.open(path).evaluate("performance.now()")}
     page.evaluate(WATCH)
@@ -46,14 +46,14 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("recordings", nargs="*", type=Path, help="to use instead of a new one")
     options = parser.parse_args()
-    if not browser.find_chromium():
+    if not Chromium.find():
         sys.exit("chromium is not installed")
     folder = harness.made_folder(options.folder / "viewer")
     recordings = options.recordings or [harness.workload(folder, "pointers", seconds=28)]
     path = folder / "page.html"
     writing = harness.cost_of([options.unspool, "export", "-o", path, *recordings])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as settings:
-        page = browser.Browser(settings, 1600, 900)
+        page = Chromium(settings, 1600, 900)
         try:
             runs = [time_steps(page, path) for _ in range(options.runs)]
             summary = page.open(path).text("#summary")

@@ -8,7 +8,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import pages, programs, recorder  # noqa: E402
+from support.chromium import Chromium  # noqa: E402
 from support.command import ROOT  # noqa: E402
+from support.firefox import Firefox  # noqa: E402
 
 for name in ["DEBUGINFOD_URLS", "SYSROOT", "NO_COLOR", "COLUMNS", "PERF_BUILDID_DIR", "BROWSER"]:
     os.environ.pop(name, None)
@@ -43,11 +45,26 @@ def sampler(request):
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    with pages.started_browser(tmp_path_factory.mktemp("chromium")) as started:
+    with pages.started_browser(Chromium, tmp_path_factory.mktemp("chromium")) as started:
+        started.prefer(reduced_motion="reduce", color_scheme="light")
+        yield started
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    with pages.started_browser(Firefox, tmp_path_factory.mktemp("firefox")) as started:
+        yield started
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request):
+    """Each browser in turn. It starts once for a file, which costs more than many tests do."""
+    with pages.watched(request.getfixturevalue(request.param)) as started:
         yield started
 
 
 @pytest.fixture
-def browser(chromium):
+def one_browser(chromium):
+    """For a test of what is in a page, rather than of how a browser shows it."""
     with pages.watched(chromium):
         yield chromium

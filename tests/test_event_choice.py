@@ -61,7 +61,7 @@ def test_a_hybrid_recording_compares_with_a_plain_one(chain, tmp_path):
 
 
 @pytest.mark.parametrize("first, shown", [(3, "second"), (200, "first")])
-def test_a_nearly_empty_event_is_passed_over(browser, chain, tmp_path, first, shown):
+def test_a_nearly_empty_event_is_passed_over(one_browser, chain, tmp_path, first, shown):
     counts = {"first": first, "second": 500}
     path = recording(tmp_path / "data", chain, counts)
     for form in ["folded", "svg", "pprof", "firefox", "perfetto"]:
@@ -69,5 +69,5 @@ def test_a_nearly_empty_event_is_passed_over(browser, chain, tmp_path, first, sh
     assert run_json("annotate", "leaf", path)["event"] == shown
     assert run_json("diff", path, path)["before"]["event"] == shown
     run("export", "-o", tmp_path / "page.html", path)
-    browser.open(tmp_path / "page.html")
-    assert browser.text("#summary") == f"{counts[shown]} samples"
+    one_browser.open(tmp_path / "page.html")
+    assert one_browser.text("#summary") == f"{counts[shown]} samples"

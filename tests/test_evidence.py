@@ -134,17 +134,3 @@ def test_info_and_doctor_say_so(flawed, tmp_path):
     assert "20.00%  records lost" in doctor and "%  sampling throttled" in doctor
     assert "cpu-clock:u sampled user only" in doctor
     assert "%  file cut or damaged" in run("doctor", written(tmp_path / "cut", kept=0.75)).stdout
-
-
-def test_the_page_says_so(browser, flawed, tmp_path):
-    run("export", "-o", tmp_path / "page.html", flawed)
-    browser.open(tmp_path / "page.html", "#tab=recording")
-    text = browser.text("#recording")
-    assert "20.00%records lost" in text and "sampling throttled" in text
-    assert "cpu-clock:u sampled user only" in text
-
-
-def test_the_page_shows_fractions(browser, tmp_path):
-    run("export", "-o", tmp_path / "page.html", "-", input="main;a 0.25\nmain;b 1.5\n")
-    browser.open(tmp_path / "page.html", "#tab=functions")
-    assert browser.text("#summary") == "weight 1.75"

@@ -1,4 +1,4 @@
-"""SVG flame graphs: as XML, and in Chromium for their zoom and search."""
+"""SVG flame graphs: as XML. test_viewer.py has their zoom and search."""
 
 from xml.etree import ElementTree
 
@@ -6,7 +6,6 @@ import pytest
 
 from support import pages
 from support.command import folded, run
-from support.perf_data import PerfData
 
 SVG = "{http://www.w3.org/2000/svg}"
 STACKS = "app;main;parse;parse 30\napp;main;parse 20\napp;main;render;blend 40\napp;idle 10\n"
@@ -63,37 +62,6 @@ def test_a_real_recording_agrees_with_folded_stacks(chain_recording):
     assert boxes[hottest]["note"].endswith("inlined")
 
 
-def test_zoom(browser, tmp_path):
-    browser.open(picture_of(tmp_path, STACKS))
-    whole = browser.box("#boxes g", "all")["width"]
-    browser.click("#boxes g", "parse\n50")
-    assert browser.box("#boxes g", "parse\n30")["width"] == pytest.approx(0.6 * whole, abs=2)
-    shown = browser.each("#boxes text", "it.getBoundingClientRect().width && it.textContent")
-    assert list(filter(None, shown)) == ["all", "app", "main", "parse", "parse"]
-    browser.click("#reset")
-    assert browser.box("#boxes g", "render")["width"] == pytest.approx(0.4 * whole, abs=2)
-
-
-def test_search_counts_each_sample_once(browser, tmp_path):
-    browser.open(picture_of(tmp_path, STACKS)).press("/")
-    browser.type("parse|idle")
-    assert browser.text("#matched") == "60.00% match" and len(browser.texts(".matched")) == 3
-    browser.press("Escape")
-    assert not browser.texts(".matched")
-
-
-def test_search_admits_that_thin_boxes_are_left_out(browser, tmp_path):
-    browser.open(picture_of(tmp_path, "app;wide 99999\napp;thin 1\n")).press("/")
-    browser.type("thin")
-    assert browser.text("#matched") == "at least 0.00% match"
-
-
-def test_no_samples(browser, tmp_path):
-    run("export", "-o", tmp_path / "graph.svg", PerfData().write(tmp_path / "empty.data"))
-    browser.open(tmp_path / "graph.svg").press("Escape")
-    assert browser.text("#subtitle") == "There are no samples."
-
-
 def test_differences_have_colour_only_where_real(tmp_path):
     pages.recording_of(tmp_path / "a", {"main;same": 3000, "main;up": 1000, "main;gone": 950})
     pages.recording_of(tmp_path / "b", {"main;same": 3050, "main;up": 1500, "main;new": 500})
@@ -112,15 +80,8 @@ def test_differences_have_colour_only_where_real(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["export", "diff"])
-def test_hostile_names_stay_text(browser, tmp_path, command):
+def test_hostile_names_stay_text(tmp_path, command):
     counts = [10, 99] if command == "diff" else [10]
     recordings = [pages.hostile_recording(tmp_path, count) for count in counts]
-    run(command, *recordings, "--title", pages.HOSTILE_TITLE, "-o", tmp_path / "graph.svg")
-    shown = list(pages.HOSTILE_NAMES.values())
-    assert [box["name"] for box in boxes_of((tmp_path / "graph.svg").read_text()).values()][
-        -4:
-    ] == shown
-    browser.open(tmp_path / "graph.svg").click("#boxes g", "onerror")
-    assert browser.texts("#boxes text")[-4:] == shown
-    assert browser.text("#title") == pages.HOSTILE_TITLE and shown[0] in browser.text("#subtitle")
-    assert not browser.texts("b, img, parsererror") and len(browser.texts("script")) == 1
+    boxes = boxes_of(run(command, *recordings, "-f", "svg").stdout)
+    assert [box["name"] for box in boxes.values()][-4:] == list(pages.HOSTILE_NAMES.values())

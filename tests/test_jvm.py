@@ -125,11 +125,11 @@ def test_a_running_jvm(classes, tmp_path, sampler):
     assert share(folded(tmp_path / "native.data"), "Held.") == 0
 
 
-def test_the_viewer_tells_java_from_other_code(classes, tmp_path, browser):
+def test_the_viewer_tells_java_from_other_code(classes, tmp_path, one_browser):
     record_held(classes, tmp_path, "plain", "c1")
     run("export", "-o", tmp_path / "page.html", tmp_path / "perf.data")
-    browser.open(tmp_path / "page.html")
-    keys = browser.texts("#legend > span")
+    one_browser.open(tmp_path / "page.html")
+    keys = one_browser.texts("#legend > span")
     assert "Java" in keys and "Python" not in keys
 
 

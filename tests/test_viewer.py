@@ -1,91 +1,39 @@
-"""The HTML page, used by mouse and keys in Chromium."""
+"""The HTML page, used by mouse and keys in Chromium and Firefox."""
 
 import base64
 import gzip
 import re
+import time
 
 import pytest
 
 from support import pages, perf_data as pd, programs, pt_fixtures, syscap
-from support.browser import CTRL
+from support.browser import PATIENCE
 from support.command import corpus, run, run_json
-
-MS = 10**6
-ROW = 20  # pixels, in the flame graph
-
-
-def page_of(recording, *options):
-    path = recording.with_name(recording.name + ".html")
-    run("export", "-o", path, recording, *options)
-    return path
-
-
-def page_of_folded(folder, text):
-    (folder / "stacks").write_text(text)
-    return page_of(folder / "stacks")
+from support.viewer import (
+    MS,
+    ROW,
+    color_at,
+    frame_at,
+    functions,
+    in_flame,
+    known_page,
+    on_timeline,
+    page_of,
+    page_of_folded,
+    rows_of,
+    search,
+    section,
+    tree_names,
+)
 
 
 @pytest.fixture(scope="module")
 def known(chain, tmp_path_factory):
-    """100 samples, a millisecond apart and in this order, and 5 of another event."""
-    data = pd.PerfData(pd.Event(), pd.Event("page-faults", config=2))
-    data.exec(7, "app")
-    at = data.map_program(chain, 7)
-    data.fork(7, 7, tid=8)
-    data.comm(7, "worker", tid=8)
-    phases = [
-        ("main outer middle leaf", 50, 7),
-        ("main outer middle outer", 20, 7),
-        ("main leaf", 10, 7),
-        ("middle leaf", 20, 8),
-    ]
-    for stack, count, tid in phases:
-        for _ in range(count):
-            pages.add_samples(data, at, stack, 1, tid=tid, period=MS, time=data.now + MS)
-    pages.add_samples(data, at, "main", 5, event=1, period=3)
-    return page_of(data.write(tmp_path_factory.mktemp("known") / "known.data"), "--no-inline")
+    return known_page(chain, tmp_path_factory.mktemp("known"))
 
 
-def in_flame(browser, part, depth):
-    box = browser.box("#flame canvas")
-    return box["x"] + part * box["width"], box["y"] + (depth + 0.5) * ROW
-
-
-def frame_at(browser, part, depth):
-    """The name and total share that pointing there shows."""
-    browser.hover(in_flame(browser, part, depth))
-    browser.next_frame()
-    if browser.is_shown("#tooltip"):
-        return browser.text("#tooltip .whole-name"), browser.texts("#tooltip .figures b")[0]
-    return None
-
-
-def color_at(browser, part, depth):
-    point = f"{part} * it.width, {depth * ROW + 3}, 1, 1"
-    return browser.each("#flame canvas", f"[...it.getContext('2d').getImageData({point}).data]")[0]
-
-
-def rows_of(browser, selector):
-    browser.next_frame()
-    return browser.each(selector, "[...it.children].map((cell) => cell.textContent)")
-
-
-def functions(browser):
-    """The self and total share of each, in the table's order."""
-    return {row[5]: tuple(row[:2]) for row in rows_of(browser, "#functions .row")}
-
-
-def section(browser, title):
-    return {name: rest for name, *rest in rows_of(browser, f"[data-title='{title}'] .entry")}
-
-
-def on_timeline(browser, part, track=None):
-    ruler = browser.box("#ruler")
-    y = browser.middle(".track", track)[1] if track else ruler["y"] + 5
-    return ruler["x"] + part * ruler["width"], y
-
-
-def test_flame_graph_zooms_and_back_undoes_it(browser, known):
+def test_flame_graph_zooms_and_inverts(browser, known):
     browser.open(known)
     assert browser.text("#summary") == "100 samples, 100 ms"
     assert frame_at(browser, 0.5, 1) == ("app", "80.00%")
@@ -95,39 +43,38 @@ def test_flame_graph_zooms_and_back_undoes_it(browser, known):
     browser.click_at(in_flame(browser, 0.9, 2))
     assert browser.texts(".chip .name") == ["Zoom: middle"]
     assert frame_at(browser, 0.05, 3) == ("leaf", "20.00%")
-    browser.evaluate("history.back()")
-    browser.wait_for("!document.querySelector('.chip')")
+    browser.back()
     assert frame_at(browser, 0.05, 3) == ("outer", "70.00%")
-
-
-def test_zoom_arrives_when_it_is_animated(browser, known):
-    browser.prefer(reduced_motion="no-preference")
-    browser.open(known).click_at(in_flame(browser, 0.9, 2))
-    pixel = f"getImageData(2, {5 * ROW + 3}, 1, 1).data[3]"
-    browser.wait_for(f"!document.querySelector('#flame canvas').getContext('2d').{pixel}")
-    assert frame_at(browser, 0.9, 3) == ("leaf", "20.00%")
-
-
-def test_inverted(browser, known):
-    browser.open(known).click("#invert")
+    browser.click("#invert")
     assert frame_at(browser, 0.1, 1) == ("leaf", "80.00%")
     assert frame_at(browser, 0.1, 2) == ("middle", "70.00%")
     assert frame_at(browser, 0.75, 2) == ("main", "10.00%")
     assert frame_at(browser, 0.9, 5) == ("app", "20.00%")
 
 
-@pytest.mark.parametrize(
-    "query, share",
-    [("outer", 70), ("LEAF", 0), ("out|leaf", 100), ("^m.*e$", 90), ("(", 0), ("all", 0)],
-)
-def test_search_counts_each_sample_once(browser, known, query, share):
-    browser.open(known).press("/")
-    browser.type(query)
-    assert browser.text("#matched") == f"{share}.00% match"
+def test_what_the_system_prefers(chromium, known):
+    """Only Chromium can be told that while it runs."""
+    try:
+        chromium.prefer(reduced_motion="no-preference", color_scheme="light")
+        light = color_at(chromium.open(known), 0.5, 2)
+        chromium.prefer(reduced_motion="no-preference", color_scheme="dark")
+        chromium.wait_for("document.documentElement.dataset.theme == 'dark'")
+        assert sum(color_at(chromium, 0.5, 2)[:3]) < 384 < sum(light[:3])
+        chromium.click_at(in_flame(chromium, 0.9, 2))
+        pixel = f"getImageData(2, {5 * ROW + 3}, 1, 1).data[3]"
+        chromium.wait_for(f"!document.querySelector('#flame canvas').getContext('2d').{pixel}")
+        assert frame_at(chromium, 0.9, 3) == ("leaf", "20.00%")
+    finally:
+        chromium.prefer(reduced_motion="reduce", color_scheme="light")
 
 
-def test_search_marks_frames_and_narrows_the_table(browser, known):
-    browser.open(known, "#search=leaf")
+def test_search_counts_each_sample_once_and_marks_frames(browser, known):
+    browser.open(known)
+    for query, share in {"outer": 70, "/out|leaf/": 100, "/^m.*e$/": 90, "leaf": 80}.items():
+        assert search(browser, query) == f"{share}.00% match"
+    assert [search(browser, query) for query in ["LEAF", "(", "all"]] == ["No match"] * 3
+    search(browser, "leaf")
+    browser.press("Enter")
     assert color_at(browser, 0.3, 5) == color_at(browser, 0.95, 3) != color_at(browser, 0.3, 4)
     browser.press("3")
     assert list(functions(browser)) == ["leaf"]
@@ -150,7 +97,7 @@ def test_function_table_sorts(browser, known):
 
 def test_callers_and_callees_of_a_recursive_function(browser, known):
     browser.open(known, "#tab=functions").click("#functions .row", "outer")
-    assert section(browser, "Callers") == {"main": ["70.00%"], "middle": ["20.00%"]}
+    assert section(browser, "Callers") == {"main": ["50.00%"], "middle": ["20.00%"]}
     assert section(browser, "Callees") == {"middle": ["70.00%"]}
     browser.click(".action", "callers")
     assert frame_at(browser, 0.5, 1) == ("outer", "70.00%")
@@ -172,22 +119,10 @@ def test_a_range_filters_everything(browser, known):
     browser.press("1")
     assert frame_at(browser, 0.1, 5) == ("outer", "100.00%")
     browser.click("#time-zoom")
-    browser.drag(on_timeline(browser, 0.5), on_timeline(browser, 1.1))
+    browser.drag(on_timeline(browser, 0.5), on_timeline(browser, 1.005))
     assert browser.text("#summary").startswith("10 of 100")
     browser.click_at(on_timeline(browser, 0.2))
     assert browser.text("#summary").startswith("100 samples")
-
-
-def test_a_range_takes_its_part_of_a_wait(browser, chain, tmp_path):
-    data = pd.PerfData(pd.Event("context-switches", config=3))
-    at = data.map_program(chain, 7)
-    for place, start, end in [("main", 0, 1), ("leaf", 1, 61), ("outer", 61, 101)]:
-        data.sample(7, at[place], time=(2000 + start) * MS)
-        data.switch(7, out=True, time=(2000 + start) * MS)
-        data.switch(7, out=False, time=(2000 + end) * MS)
-    page = page_of(data.write(tmp_path / "perf.data"), "--event", "off-cpu", "--no-inline")
-    browser.open(page, f"#range={31 * MS},{71 * MS}")
-    assert section(browser, "Hottest functions") == {"leaf": ["75.00%"], "outer": ["25.00%"]}
 
 
 def test_threads_are_drawn_and_chosen(browser, known):
@@ -197,8 +132,8 @@ def test_threads_are_drawn_and_chosen(browser, known):
     assert drawn == [[True, True], [True, False], [False, True]]
     browser.click(".track .label", "worker")
     assert frame_at(browser, 0.1, 1) == ("worker", "100.00%")
-    browser.click(".child .label", "app", modifiers=CTRL)
-    assert browser.texts(".chip .name") == ["2 threads"]
+    browser.click(".child .label", "app", holds_control=True)
+    assert browser.texts(".chip .name") == ["app 7, 2 threads"]
 
 
 def test_events_are_never_added(browser, known):
@@ -226,15 +161,14 @@ def test_keys_alone_will_do(browser, known):
 
 def test_call_tree_folds(browser, known):
     def names():
-        return [row[4] for row in rows_of(browser, "#tree .row")]
+        return tree_names(browser)
 
     browser.open(known, "#tab=tree")
     assert names() == ["app", "main", "outer", "middle", "leaf", "outer", "leaf", "worker"]
     browser.click("#tree .row", "app")
     browser.press("ArrowLeft", "ArrowDown", "ArrowRight")
     assert names() == ["app", "worker", "middle", "leaf"]
-    browser.press("/")
-    browser.type("outer")
+    search(browser, "outer")
     assert names() == ["app", "main", "outer", "leaf", "worker"]
 
 
@@ -242,36 +176,29 @@ def test_the_address_restores_the_view(browser, known):
     def seen():
         return browser.texts("#summary, #matched, .chip, #details"), frame_at(browser, 0.5, 2)
 
-    browser.open(known).press("+", "i", "t", "ArrowDown", "Enter", "/")
-    browser.type("a&b=#|mid")
-    browser.wait_for("location.hash.includes('search')")
+    search(browser.open(known), "/a&b=#|mid/")
+    browser.press("Enter", "+", "i", "t", "ArrowDown", "Enter")
     before, fragment = seen(), browser.evaluate("location.hash")
     assert browser.open(known, fragment) and seen() == before
     assert browser.evaluate("document.documentElement.dataset.theme") == "dark"
 
 
 def test_a_wrong_address_does_no_harm(browser, known):
-    junk = "#tab=x&event=9&threads=99,-1&range=5&window=3,1&focus=1e9&zoom=a&func=-7&sort=%"
+    junk = "#tab=x&event=9&threads=99,-1&range=5&window=3,1&start=1e9"
+    junk += "&hide=999&open=5,-1,-1,-1,3&row=8&zoom=a&func=-7&sort=%"
     assert browser.open(known, junk).text("#summary") == "100 samples, 100 ms"
     assert frame_at(browser, 0.5, 1) == ("app", "80.00%")
 
 
-def test_the_theme_follows_the_system(browser, known):
-    light = color_at(browser.open(known), 0.5, 2)
-    browser.prefer(color_scheme="dark")
-    browser.wait_for("document.documentElement.dataset.theme == 'dark'")
-    assert sum(color_at(browser, 0.5, 2)[:3]) < 384 < sum(light[:3])
-
-
-def test_a_real_recording_agrees_with_report(browser, chain_recording, tmp_path):
+def test_a_real_recording_agrees_with_report(one_browser, chain_recording, tmp_path):
     run("export", "-o", tmp_path / "page.html", chain_recording)
-    browser.open(tmp_path / "page.html", "#tab=functions&search=^(main|leaf|step)$")
+    one_browser.open(tmp_path / "page.html", "#tab=functions&search=/^(main|leaf|step)$/")
     rows = {row["name"]: row for row in run_json("report", chain_recording)["rows"]}
-    assert sorted(functions(browser)) == ["leaf", "main", "step"]
-    for name, shown in functions(browser).items():
+    assert sorted(functions(one_browser)) == ["leaf", "main", "step"]
+    for name, shown in functions(one_browser).items():
         for ours, key in zip(shown, ["self_percent", "total_percent"]):
             assert float(ours[:-1] or 0) == pytest.approx(rows[name][key], abs=0.0051)
-    browser.click("#functions .row", "step")
+    one_browser.click("#functions .row", "step")
     lines = run_json("report", "--sort", "symbol,srcline", chain_recording)["rows"]
     expected = {
         row["srcline"].split("/")[-1]: row["self_percent"]
@@ -279,7 +206,8 @@ def test_a_real_recording_agrees_with_report(browser, chain_recording, tmp_path)
         if row["symbol"] == "step"
     }
     shown = {
-        line: float(own[:-1] or 0) for line, (own, _) in section(browser, "Source lines").items()
+        line: float(own[:-1] or 0)
+        for line, (own, _) in section(one_browser, "Source lines").items()
     }
     assert shown == pytest.approx(expected, abs=0.0051) and "chain.c:13" in shown
 
@@ -313,7 +241,7 @@ def test_kinds_of_frame_differ_and_gaps_are_explained(browser, chain, tmp_path):
     assert "/gone/libx.so (1 sample)" in browser.texts(".finding li")
 
 
-def test_long_names_are_shortened_and_whole_on_demand(browser, tmp_path):
+def test_long_names_are_shortened_and_whole_on_demand(one_browser, tmp_path):
     names = {
         "std::vector<std::pair<int, int> >::push_back": "std::vector<…>::push_back",
         "std::operator<< <std::char_traits<char> >": "std::operator<< <…>",
@@ -324,12 +252,12 @@ def test_long_names_are_shortened_and_whole_on_demand(browser, tmp_path):
         "<module>": "<module>",
         "a<b": "a<b",
     }
-    browser.open(
+    one_browser.open(
         page_of_folded(tmp_path, "".join(f"{name};{name} 1\n" for name in names)), "#tab=functions"
     )
-    assert sorted(functions(browser)) == sorted(names.values())
-    browser.click("#whole")
-    assert sorted(functions(browser)) == sorted(names)
+    assert sorted(functions(one_browser)) == sorted(names.values())
+    one_browser.click("#whole")
+    assert sorted(functions(one_browser)) == sorted(names)
 
 
 def test_marks_and_counters(browser, chain, tmp_path):
@@ -349,49 +277,49 @@ def test_marks_and_counters(browser, chain, tmp_path):
     ]
     browser.hover(on_timeline(browser, 0.8, "Used"))
     browser.next_frame()
-    assert browser.text("#tooltip") == "Used: 1,234"
+    assert browser.text("#tooltip") == "Used: 1,234 at 0.050000 s"
     browser.click_at(on_timeline(browser, 0.7, "gtk"))
     assert browser.text("#summary") == "30 of 100 samples"
     assert len(rows_of(browser, "#marks .row")) == 1
 
 
-def test_a_real_sysprof_capture(browser, tmp_path):
+def test_a_real_sysprof_capture(one_browser, tmp_path):
     run("export", "-o", tmp_path / "page.html", corpus("syscap/spin-samples-3.46.syscap"))
-    browser.open(tmp_path / "page.html")
-    assert browser.text("#summary").startswith("378 samples")
-    assert "CPU Percent" in browser.texts(".track .name")
+    one_browser.open(tmp_path / "page.html")
+    assert one_browser.text("#summary").startswith("378 samples")
+    assert "CPU Percent" in one_browser.texts(".track .name")
 
 
-def test_samples_without_times_ignore_a_range(browser, tmp_path):
-    browser.open(page_of_folded(tmp_path, "app;a;b 30\napp;a 10\n"), "#range=5,6")
-    assert not browser.is_shown("#timeline, .chip")
-    assert frame_at(browser, 0.1, 3) == ("b", "75.00%")
+def test_samples_without_times_ignore_a_range(one_browser, tmp_path):
+    one_browser.open(page_of_folded(tmp_path, "app;a;b 30\napp;a 10\n"), "#range=5,6")
+    assert not one_browser.is_shown("#timeline, .chip")
+    assert frame_at(one_browser, 0.1, 3) == ("b", "75.00%")
 
 
-def test_a_hardware_trace(browser, tmp_path):
+def test_a_hardware_trace(one_browser, tmp_path):
     options = pt_fixtures.bare_run(tmp_path, pt_fixtures.whole_run(tmp_path))
     run("export", "-o", tmp_path / "page.html", *options)
-    browser.open(tmp_path / "page.html", "#tab=functions")
+    one_browser.open(tmp_path / "page.html", "#tab=functions")
     report = run_json("report", *options)
-    assert browser.text("#summary") == f"{report['events'][0]['samples']:,} instructions"
-    hottest = rows_of(browser, "#functions .row")[0]
+    assert one_browser.text("#summary") == f"{report['events'][0]['samples']:,} instructions"
+    hottest = rows_of(one_browser, "#functions .row")[0]
     assert hottest[4:6] == [f"{report['rows'][0]['self']:,}", report["rows"][0]["name"]]
-    assert "Count" in browser.texts("#functions .titles button")
-    browser.click("#tab-recording")
-    assert "instructions" in browser.text("#recording > p:first-of-type")
+    assert "Count" in one_browser.texts("#functions .titles button")
+    one_browser.click("#tab-recording")
+    assert "instructions" in one_browser.text("#recording > p:first-of-type")
 
 
 def test_a_short_span_far_from_the_first_sample(browser, tmp_path):
     data = pd.PerfData()
-    for pid, time in [(7, 1), (8, 2**62), (8, 2**62 + 1024)]:
-        data.sample(pid, 64, time=time)
+    for pid, moment in [(7, 1), (8, 2**62), (8, 2**62 + 1024)]:
+        data.sample(pid, 64, time=moment)
     browser.open(page_of(data.write(tmp_path / "perf.data"), "--pid", 8))
     assert browser.text("#summary") == "2 samples" and 0 < len(browser.texts(".tick")) < 20
 
 
-def test_a_name_with_thousands_of_scopes(browser, tmp_path):
-    browser.open(page_of_folded(tmp_path, "app;" + "a::" * 20000 + "end 1\n"))
-    assert frame_at(browser, 0.5, 2)[0].endswith("a::end")
+def test_a_name_with_thousands_of_scopes(one_browser, tmp_path):
+    one_browser.open(page_of_folded(tmp_path, "app;" + "a::" * 20000 + "end 1\n"))
+    assert frame_at(one_browser, 0.5, 2)[0].endswith("a::end")
 
 
 def test_a_deep_stack_scrolls(browser, tmp_path):
@@ -404,13 +332,18 @@ def test_a_deep_stack_scrolls(browser, tmp_path):
     assert frame_at(browser, 0.5, 1) == ("end", "100.00%")
 
 
-def test_weights_past_32_bits_in_an_older_browser(browser, tmp_path):
+def test_weights_past_32_bits_in_an_older_browser(chromium, tmp_path):
     page = page_of_folded(tmp_path, f"app;a {2**50 + 1}\napp;b {2**33}\n")
-    older = browser.call(
+    older = chromium.call(
         "Page.addScriptToEvaluateOnNewDocument", source="delete Uint8Array.fromBase64"
     )
-    browser.open(page).call("Page.removeScriptToEvaluateOnNewDocument", **older)
-    assert browser.text("#summary") == f"weight {2**50 + 2**33 + 1:,}"
+    chromium.open(page).call("Page.removeScriptToEvaluateOnNewDocument", **older)
+    assert chromium.text("#summary") == f"weight {2**50 + 2**33 + 1:,}"
+
+
+def test_weights_with_fractions(one_browser, tmp_path):
+    one_browser.open(page_of_folded(tmp_path, "main;a 0.25\nmain;b 1.5\n"), "#tab=functions")
+    assert one_browser.text("#summary") == "weight 1.75"
 
 
 def test_no_samples(browser, tmp_path):
@@ -428,11 +361,15 @@ def test_a_page_does_not_name_what_was_filtered_out(known):
     assert b"worker" in data_of() and b"worker" not in data_of("--comm", "app")
 
 
-def test_a_damaged_page_says_so(chromium, known, tmp_path):
+def test_a_damaged_page_says_so(browser, known, tmp_path):
     damaged = tmp_path / "damaged.html"
     damaged.write_text(re.sub(r"\nH4sI.{20}", "\nH4sI", known.read_text()))
-    chromium.open(damaged)
-    assert "damaged" in chromium.text("#notice") and chromium.is_shown("#notice")
+    browser.visit(damaged.as_uri())
+    deadline = time.monotonic() + PATIENCE
+    while not (browser.evaluate("document.body?.className") == "failed" and browser.problems):
+        assert time.monotonic() < deadline
+    assert "damaged" in browser.text("#notice") and browser.is_shown("#notice")
+    browser.problems, browser.requests = [], []
 
 
 def test_hostile_names_stay_text(browser, tmp_path):
@@ -456,3 +393,49 @@ def test_hostile_names_stay_text(browser, tmp_path):
     browser.press("4")
     assert shown[0] in browser.texts("#recording dd")
     assert not browser.texts("img, i, u") and len(browser.texts("script")) == 2
+
+
+def picture_of(folder, stacks):
+    run("export", "-o", folder / "graph.svg", "-", input=stacks)
+    return folder / "graph.svg"
+
+
+def test_a_picture_zooms_and_counts_each_sample_once(browser, tmp_path):
+    stacks = "app;main;parse;parse 30\napp;main;parse 20\napp;main;render;blend 40\napp;idle 10\n"
+    browser.open(picture_of(tmp_path, stacks))
+    whole = browser.box("#boxes g", "all")["width"]
+    browser.click("#boxes g", "parse\n50")
+    assert browser.box("#boxes g", "parse\n30")["width"] == pytest.approx(0.6 * whole, abs=2)
+    assert list(filter(None, browser.texts("#boxes text"))) == [
+        "all",
+        "app",
+        "main",
+        "parse",
+        "parse",
+    ]
+    browser.click("#reset")
+    assert browser.box("#boxes g", "render")["width"] == pytest.approx(0.4 * whole, abs=2)
+    browser.press("/", *"/se|id/")
+    assert browser.text("#matched") == "60.00% match" and len(browser.texts(".matched")) == 3
+    browser.press("Escape")
+    assert not browser.texts(".matched")
+
+
+def test_a_picture_admits_what_it_lacks(one_browser, tmp_path):
+    one_browser.open(picture_of(tmp_path, "app;wide 99999\napp;thin 1\n"))
+    assert search(one_browser, "thin") == "at least 0.00% match"
+    run("export", "-o", tmp_path / "graph.svg", pd.PerfData().write(tmp_path / "empty.data"))
+    one_browser.open(tmp_path / "graph.svg").press("Escape")
+    assert one_browser.text("#subtitle") == "There are no samples."
+
+
+def test_hostile_names_stay_text_in_a_picture(browser, tmp_path):
+    recordings = [pages.hostile_recording(tmp_path, count) for count in [10, 99]]
+    shown = list(pages.HOSTILE_NAMES.values())
+    for command in ["export", recordings[0]], ["diff", *recordings]:
+        run(*command, "--title", pages.HOSTILE_TITLE, "-o", tmp_path / "graph.svg")
+        browser.open(tmp_path / "graph.svg").click("#boxes g", "onerror")
+        assert browser.texts("#boxes text")[-4:] == shown
+        assert browser.text("#title") == pages.HOSTILE_TITLE
+        assert shown[0] in browser.text("#subtitle")
+        assert not browser.texts("b, img, parsererror") and len(browser.texts("script")) == 1

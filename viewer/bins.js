@@ -58,17 +58,22 @@ export class Bins {
     this.perNanosecond = this.count / (to - from);
     /** All threads have one scale, so that they can be compared. */
     this.threadPeak = 0;
+    /** Whether each thread has a sample in the window. */
+    this.isSeen = new Uint8Array(profile.threads.length);
     const bins = new Float64Array(this.count);
     const oneLayer = new Uint8Array(profile.rows.node.length);
     for (const thread of profile.threads.keys()) {
       this.addThread(thread, [bins.fill(0)], oneLayer);
-      this.threadPeak = Math.max(this.threadPeak, ...bins);
+      const peak = Math.max(...bins);
+      this.threadPeak = Math.max(this.threadPeak, peak);
+      this.isSeen[thread] = Number(peak > 0);
     }
   }
 
   /**
    * A sample of time covers the time before it, which for a wait may be long. None covers less
-   * than a bin, or the regular beat of the samples would show as ripples.
+   * than a bin, or the regular beat of the samples would show as ripples. One with a coarse
+   * time covers a cell around that.
    * @param {number} thread
    * @param {Float64Array[]} layers
    * @param {Uint8Array} rowLayers
@@ -77,12 +82,14 @@ export class Bins {
     const { time, weight, row } = this.profile.samples;
     const { from, perNanosecond, isOfTime, count } = this;
     const { order, starts } = this.sorted;
+    const reach = (this.profile.grain / 2) * perNanosecond;
     for (let at = starts[thread]; at < starts[thread + 1]; at++) {
       const i = order[at];
       const last = (time[i] - from) * perNanosecond;
       const length = isOfTime ? weight[i] * perNanosecond : 0;
       const layer = layers[rowLayers[row[i]]];
-      if (length > 1) spread(layer, last - length, last, weight[i]);
+      if (reach > 0.5) spread(layer, last - reach, last + reach, weight[i]);
+      else if (length > 1) spread(layer, last - length, last, weight[i]);
       else if (last >= 0 && last <= count) {
         const first = Math.min(Math.max(last - 0.5, 0), count - 1);
         const bin = Math.floor(first);

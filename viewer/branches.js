@@ -18,6 +18,8 @@ export class Branch {
     this.parent = parent;
     this.func = func;
     this.tree = tree;
+    /** One of the nodes that it stands for. */
+    this.node = 0;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     /** The weight of all that lies to its left. */
@@ -70,6 +72,7 @@ export class Branch {
     this.tree.grow(this.members, (node, weight, samples) => {
       let child = byFunction.get(func[node]);
       if (!child) byFunction.set(func[node], (child = new Branch(this, func[node], this.tree)));
+      child.node = node;
       child.total += weight;
       child.samples += samples;
       if (!(place[node] & 1)) child.isInlined = false;
@@ -90,10 +93,10 @@ export class Branch {
  * From callers to callees. Members are nodes; the root has none.
  * @param {import("./profile.js").Profile["nodes"]} nodes
  * @param {import("./sums.js").Sums} sums
- * @param {number} focus
+ * @param {number} first
  * @returns {Grower}
  */
-function downwards({ count, func, end }, { total, totalSamples }, focus) {
+function downwards({ count, func, end }, { total, totalSamples }, first) {
   return (members, add) => {
     /** @param {number} node */
     const take = (node) =>
@@ -102,7 +105,7 @@ function downwards({ count, func, end }, { total, totalSamples }, focus) {
       for (let child = member + 1; child < end[member]; child = end[child]) take(child);
     }
     for (let node = 1; !members.length && node < count; ) {
-      const isStart = focus < 0 || func[node] === focus;
+      const isStart = first < 0 || func[node] === first;
       if (isStart) take(node);
       node = isStart ? end[node] : node + 1;
     }
@@ -110,15 +113,15 @@ function downwards({ count, func, end }, { total, totalSamples }, focus) {
 }
 
 /**
- * Moves each node's own weight up to the nearest node of the function `focus`, or else to the root.
+ * Moves each node's own weight up to the nearest node of the function `first`, or else to the root.
  * @param {import("./profile.js").Profile["nodes"]} nodes
  * @param {Float64Array} own
- * @param {number} focus
+ * @param {number} first
  */
-function gatherAt({ count, func, parent }, own, focus) {
+function gatherAt({ count, func, parent }, own, first) {
   const gathered = own.slice();
   for (let node = count - 1; node > 0; node--) {
-    if (func[node] === focus) continue;
+    if (func[node] === first) continue;
     gathered[parent[node]] += gathered[node];
     gathered[node] = 0;
   }
@@ -129,12 +132,12 @@ function gatherAt({ count, func, parent }, own, focus) {
  * From callees to callers. Members come in pairs: the node reached, and the one set out from.
  * @param {import("./profile.js").Profile["nodes"]} nodes
  * @param {import("./sums.js").Sums} sums
- * @param {number} focus
+ * @param {number} first
  * @returns {Grower}
  */
-function upwards(nodes, sums, focus) {
+function upwards(nodes, sums, first) {
   const [weights, samples] = [sums.self, sums.selfSamples].map((own) =>
-    focus < 0 ? own : gatherAt(nodes, own, focus)
+    first < 0 ? own : gatherAt(nodes, own, first)
   );
   return (members, add) => {
     for (let i = 0; i < members.length; i += 2) {
@@ -152,10 +155,10 @@ function upwards(nodes, sums, focus) {
  * @param {import("./profile.js").Profile} profile
  * @param {import("./sums.js").Sums} sums
  * @param {boolean} isInverted
- * @param {number} focus the function to start at; -1 for none
+ * @param {number} first the function to start at; -1 for none
  */
-export function plantTree({ nodes }, sums, isInverted, focus) {
-  const grow = (isInverted ? upwards : downwards)(nodes, sums, focus);
+export function plantTree({ nodes }, sums, isInverted, first) {
+  const grow = (isInverted ? upwards : downwards)(nodes, sums, first);
   const root = new Branch(null, nodes.func[0], { nodes, grow });
   for (const child of root.children) {
     root.total += child.total;

@@ -1,19 +1,30 @@
 // The flame graph's tree as a table whose rows fold.
+import { CHANGE_WIDTH, changeLabel, sideColumns } from "./changes.js";
 import { byId, element } from "./dom.js";
-import { formatAmount, formatSamples } from "./format.js";
-import { countTitle, functionLabel, shareMeter } from "./labels.js";
+import { currentFolds, listFolds, openHotPath } from "./folds.js";
+import { clamp, formatAmount, formatSamples } from "./format.js";
+import { countTitle, functionLabel, hinter, shareMeter, whyNoTree } from "./labels.js";
 import { remember } from "./remember.js";
 import { change, state } from "./state.js";
-import { Table } from "./table.js";
+import { FIGURE_WIDTH, Table } from "./table.js";
 
-const INDENT = 10;
-/** Deeper rows start again from the left, so that names stay in sight. */
-const MOST_INDENTS = 40;
-const MOST_OPENED_AT_ONCE = 24;
-const MOST_SEARCHED = 3000;
-const MOST_REVEALED = 8;
+/** There are ten indents for so many pixels. Deeper rows start again from the left, and say so. */
+const WIDTH_PER_TEN_INDENTS = 280;
 
 /** @typedef {import("./branches.js").Branch} TreeBranch */
+/** @typedef {import("./table.js").Column<TreeBranch>} TreeColumn */
+
+/**
+ * @param {import("./comparison.js").Comparison} comparison
+ * @returns {TreeColumn[]}
+ */
+function changeColumns({ nodes }) {
+  /** @param {TreeBranch} branch */
+  const changeOf = ({ node }) => nodes[node][2];
+  /** @param {TreeBranch} branch */
+  const cell = (branch) => changeLabel(changeOf(branch));
+  return [...sideColumns(changeOf), { title: "Total", width: CHANGE_WIDTH, style: "number", cell }];
+}
 
 export class CallTree {
   /** @param {import("./main.js").View} view */
@@ -21,29 +32,27 @@ export class CallTree {
     this.view = view;
     /** @type {Set<TreeBranch>} */
     this.opened = new Set();
-    /** @type {TreeBranch | null} */
-    this.cursor = null;
-    const number = { width: "84px", style: "number" };
-    /** @type {import("./table.js").Column<TreeBranch>[]} */
+    this.panel = byId("tree");
+    this.indents = 10;
+    new ResizeObserver(([{ contentRect }]) => {
+      this.indents = 10 * clamp(Math.round(contentRect.width / WIDTH_PER_TEN_INDENTS), 1, 4);
+      this.table.list.paint();
+    }).observe(this.panel);
+    const { comparison } = view.profile;
+    /** @type {TreeColumn[]} */
     const columns = [
-      { ...number, title: "Total %", cell: (branch) => shareMeter(this.view, branch.total) },
-      { ...number, title: "Self %", cell: (branch) => shareMeter(this.view, selfOf(branch)) },
-      { ...number, title: "Total", cell: ({ total }) => formatAmount(total, this.view.event) },
-      {
-        ...number,
-        title: countTitle(view),
-        cell: (branch) => formatSamples(branch.samples, this.view.event),
-      },
+      ...(comparison ? changeColumns(comparison) : this.figureColumns()),
       { title: "Function", width: "minmax(120px, 5fr)", cell: (branch) => this.label(branch) },
       {
         title: "Module",
         width: "minmax(130px, 1fr)",
         style: "faint",
+        isMinor: true,
         cell: (branch) => view.profile.functions[branch.func].module,
       },
     ];
-    this.table = new Table(byId("tree"), columns, {
-      visit: (branch) => this.visit(branch),
+    this.table = new Table(this.panel, columns, {
+      visit: (branch) => this.visit(branch, "cursor"),
       click: (branch, event) => {
         const isOnArrow = /** @type {Element} */ (event.target).matches(".arrow");
         if (isOnArrow || event.detail === 2) this.toggle(branch);
@@ -52,98 +61,80 @@ export class CallTree {
       keys: (branch) => {
         const isOpen = this.opened.has(branch);
         const parent = branch.parent && branch.depth > 1 ? branch.parent : branch;
+        /** @param {TreeBranch} next */
+        const moveTo = (next) => this.visit(next, "cursor");
         return {
           Enter: () => this.toggle(branch),
-          ArrowLeft: () => (isOpen ? this.toggle(branch) : this.visit(parent)),
-          ArrowRight: () => (isOpen ? this.visit(branch.children[0]) : this.toggle(branch)),
+          ArrowLeft: () => (isOpen ? this.toggle(branch) : moveTo(parent)),
+          ArrowRight: () => (isOpen ? moveTo(branch.children[0]) : this.toggle(branch)),
         };
       },
     });
-    this.openHotPath(view.root);
+  }
+
+  /** @returns {TreeColumn[]} */
+  figureColumns() {
+    const number = { width: FIGURE_WIDTH, style: "number" };
+    const minor = { ...number, isMinor: true };
+    return [
+      { ...number, title: "Total %", cell: (branch) => shareMeter(this.view, branch.total) },
+      { ...number, title: "Self %", cell: (branch) => shareMeter(this.view, selfOf(branch)) },
+      { ...minor, title: "Total", cell: ({ total }) => formatAmount(total, this.view.event) },
+      {
+        ...minor,
+        title: countTitle(this.view),
+        cell: (branch) => formatSamples(branch.samples, this.view.event),
+      },
+    ];
   }
 
   /** @param {TreeBranch} branch */
   label(branch) {
-    const fold = !branch.children.length ? "" : this.opened.has(branch) ? " open" : " closed";
-    const label = functionLabel(this.view, branch.func, branch.isInlined);
+    const { func, depth, parent, children } = branch;
+    const siblings = parent ? parent.children.map((child) => child.func) : [];
+    const hint = hinter(this.view, siblings)(func);
+    const label = functionLabel(this.view, func, hint, branch.isInlined);
+    const fold = !children.length ? "" : this.opened.has(branch) ? " open" : " closed";
     label.prepend(element("span", `arrow${fold}`));
-    label.style.paddingLeft = `${((branch.depth - 1) % MOST_INDENTS) * INDENT}px`;
-    return label;
-  }
-
-  /**
-   * Opens a branch, and goes on down for as long as one child has most of the weight.
-   * @param {TreeBranch} branch
-   */
-  openHotPath(branch) {
-    for (let left = MOST_OPENED_AT_ONCE; left && branch.children.length; left--) {
-      this.opened.add(branch);
-      if (branch.children[0].total <= branch.total / 2) break;
-      branch = branch.children[0];
+    const indents = (depth - 1) % this.indents;
+    label.style.setProperty("--indents", `${indents}`);
+    if (depth > this.indents) {
+      const wrapped = element("span", "wrapped", `+${depth - 1 - indents}`);
+      wrapped.title = `At depth ${depth}`;
+      label.prepend(wrapped);
     }
+    return label;
   }
 
   /** @param {TreeBranch} branch */
   toggle(branch) {
-    if (!this.opened.delete(branch)) this.openHotPath(branch);
+    this.opened = new Set(this.opened);
+    if (!this.opened.delete(branch)) openHotPath(this.opened, branch);
     this.visit(branch);
   }
 
   /** @param {TreeBranch} branch */
-  visit(branch) {
-    this.cursor = branch;
-    change({ func: branch.func });
-  }
-
-  /**
-   * Keeps open in a new tree what was open in the old one.
-   * @param {TreeBranch} root
-   */
-  moveToTree(root) {
-    const twins = [...this.opened].map((branch) => root.follow(branch.path));
-    this.opened = new Set(twins.filter((twin) => twin.children.length));
-    this.cursor = this.cursor && root.follow(this.cursor.path);
-    if (this.opened.size < 2) this.openHotPath(root);
-  }
-
-  /**
-   * Opens the way to the heaviest matches, and to nothing else.
-   * @param {TreeBranch} root
-   * @param {import("./sums.js").Matches} matches
-   */
-  reveal(root, matches) {
-    const found = [];
-    const waiting = [root];
-    for (let left = MOST_SEARCHED; left && waiting.length && found.length < MOST_REVEALED; left--) {
-      const heaviest = waiting.reduce(
-        (best, { total }, i) => (total > waiting[best].total ? i : best),
-        0
-      );
-      const [branch] = waiting.splice(heaviest, 1);
-      if (matches.functions[branch.func]) found.push(branch);
-      else for (const child of branch.children.slice(0, MOST_SEARCHED)) waiting.push(child);
-    }
-    if (!found.length) return;
-    this.opened.clear();
-    for (const branch of found)
-      for (let at = branch.parent; at; at = at.parent) this.opened.add(at);
-    this.cursor = found[0];
+  visit(branch, gesture = "") {
+    const open = listFolds(this.view.root, this.opened);
+    change({ open, row: branch.path, func: branch.func }, gesture);
   }
 
   /** @param {import("./main.js").View} view */
   render(view) {
-    const { root, matches } = view;
-    if (root !== this.view.root) this.moveToTree(root);
-    remember("revealed", [matches], () => matches && this.reveal(root, matches));
     this.view = view;
+    const { root, matches } = view;
+    const folds = remember("folds", [root, matches, `${state.open}`], () => currentFolds(view));
+    this.opened = folds.opened;
     const rows = [];
-    for (const waiting = [view.root]; waiting.length; ) {
+    for (const waiting = [root]; waiting.length; ) {
       const branch = /** @type {TreeBranch} */ (waiting.pop());
       if (branch.parent) rows.push(branch);
       if (!this.opened.has(branch)) continue;
       for (let i = branch.children.length; i--; ) waiting.push(branch.children[i]);
     }
-    this.table.show(rows, (branch) => branch === this.cursor);
+    const cursor = state.row.length ? root.follow(state.row) : folds.firstMatch;
+    this.table.show(rows, (branch) => branch === cursor);
+    return whyNoTree(view);
   }
 }
 
@@ -153,5 +144,5 @@ export class CallTree {
  */
 function selfOf(branch) {
   if (!state.invert) return branch.self;
-  return branch.depth === 1 && state.focus < 0 ? branch.total : 0;
+  return branch.depth === 1 && state.start < 0 ? branch.total : 0;
 }

@@ -41,6 +41,16 @@ export class Palette {
   }
 
   /**
+   * @param {number} hue
+   * @param {number} saturation
+   * @param {number} strength how far it stands out from the background
+   */
+  ofStrength(hue, saturation, strength) {
+    const lightness = this.isDark ? 13 + strength : 99 - strength;
+    return `hsl(${hue}, ${saturation * (this.isDark ? 0.66 : 1)}%, ${lightness}%)`;
+  }
+
+  /**
    * @param {number} kind
    * @param {boolean} isInlined
    * @param {number} hueShift from 0 to 1
@@ -50,10 +60,13 @@ export class Palette {
   ofKind(kind, isInlined = false, hueShift = 0.3, shade = 0.5, language = 0) {
     const [hue, spread, saturation, usual] = LANGUAGE_HUES[language] || HUES[kind];
     const strength = (isInlined ? INLINED_STRENGTH : usual) + 6 * shade;
-    const lightness = this.isDark ? 13 + strength : 99 - strength;
-    return `hsl(${hue + spread * hueShift}, ${
-      saturation * (this.isDark ? 0.66 : 1)
-    }%, ${lightness}%)`;
+    return this.ofStrength(hue + spread * hueShift, saturation, strength);
+  }
+
+  /** @param {number} tint from -1 for a large fall to 1 for a large rise */
+  ofChange(tint) {
+    const [hue, saturation] = !tint ? [220, 8] : tint > 0 ? [4, 88] : [214, 85];
+    return this.ofStrength(hue, saturation, 12 + 25 * Math.abs(tint));
   }
 
   /** @param {number} language */

@@ -40,5 +40,7 @@ export function readColumns(bytes) {
     /** The sums of like samples. */
     rows: { event: small(), thread: small(), node: small(), samples: large(), weight: large() },
     samples: { time: changes(), weight: changes(), row: small() },
+    /** The samples that are allocations. A lifetime is -1 if the block outlasts the recording. */
+    blocks: { sample: changes(), count: large(), lifetime: large() },
   };
 }

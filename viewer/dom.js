@@ -33,6 +33,36 @@ export function byId(id) {
 }
 
 /**
+ * Leaves the page alone if it says so already, which saves laying it out again.
+ * @param {string} id
+ * @param {string} text
+ */
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+/** @param {Element} target */
+export function middleOf(target) {
+  const { x, y, width, height } = target.getBoundingClientRect();
+  return { clientX: x + width / 2, clientY: y + height / 2 };
+}
+
+/**
+ * Moves a floating element beside a point of the window, on whichever side has room.
+ * @param {HTMLElement} floating
+ * @param {{clientX: number, clientY: number}} point
+ * @param {number} gap
+ */
+export function placeBeside(floating, { clientX, clientY }, gap) {
+  /** @type {(at: number, size: number, room: number) => number} */
+  const place = (at, size, room) =>
+    at + gap + size <= room ? at + gap : Math.max(0, at - gap - size);
+  const x = place(clientX, floating.offsetWidth, innerWidth);
+  const y = place(clientY, floating.offsetHeight, innerHeight);
+  floating.style.transform = `translate(${x}px, ${y}px)`;
+}
+
+/**
  * A figure with a bar behind it.
  * @param {string} text
  * @param {number} part from 0 to 1

@@ -13,11 +13,11 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
-PAGE_STYLES = ["theme.css", "timeline.css", "panels.css", "page.css"]
+PAGE_STYLES = ["theme.css", "timeline.css", "panels.css", "page.css", "changes.css"]
 SLOT = re.compile(r"\{\{([\w ]+)\}\}")
 IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ", re.MULTILINE)
-WHOLE_LINE_COMMENT = re.compile(r"^[ \t]*(//.*|/\*\*(?s:.*?)\*/)\n", re.MULTILINE)
+WHOLE_LINE_COMMENT = re.compile(r"^[ \t]*(//.*|/\*\*(?s:(?!\*/).)*\*/)\n", re.MULTILINE)
 # Each of these would end, or change the meaning of, the element that holds the text.
 ESCAPES_ITS_ELEMENT = re.compile(r"</script|</style|<!--|\]\]>", re.IGNORECASE)
 

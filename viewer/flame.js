@@ -1,14 +1,37 @@
 // The flame graph: zooming, pointing and keys.
+import { changeFigures } from "./changes.js";
 import { byId, element, freshContext, handleKey } from "./dom.js";
 import { FLAME_ROW, boxOf, outlineBox, paintFlame } from "./flame_paint.js";
 import { clamp, formatShare } from "./format.js";
-import { figureTable, functionHeading } from "./labels.js";
+import { figureTable, functionHeading, whyNoTree } from "./labels.js";
+import { showMenu } from "./menu.js";
 import { change, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const ZOOM_MS = 180;
+/** A zoomed frame that has to be brought into sight gets this many rows above it. */
+const ROWS_OF_CONTEXT = 3;
 
 /** @typedef {import("./branches.js").Branch} FlameBranch */
+
+/**
+ * @param {import("./main.js").View} view
+ * @param {FlameBranch} branch
+ */
+function figuresOf(view, { node, depth, total, samples, self, children }) {
+  const { comparison } = view.profile;
+  if (comparison) return changeFigures(comparison, "Total", comparison.nodes[node][2]);
+  if (state.invert) {
+    // Unless the tree starts at a function, its widths are the self cost of those at the top.
+    const title = view.start >= 0 || !depth ? "Total" : depth > 1 ? "Self, by this way" : "Self";
+    return figureTable(view, [[title, total, samples]]);
+  }
+  const selfSamples = children.reduce((left, child) => left - child.samples, samples);
+  return figureTable(view, [
+    ["Total", total, samples],
+    ["Self", self, selfSamples],
+  ]);
+}
 
 export class FlameGraph {
   /** @param {import("./main.js").View} view */
@@ -24,7 +47,10 @@ export class FlameGraph {
     this.sheet = element("div", "sheet", this.canvas, this.highlight);
     this.panel = byId("flame");
     this.panel.append(this.sheet);
-    this.panel.addEventListener("scroll", () => this.paint());
+    this.panel.addEventListener("scroll", () => {
+      this.highlight.hidden = true;
+      this.paint();
+    });
     this.panel.addEventListener("keydown", (event) => this.onKey(event));
     this.canvas.addEventListener("mousemove", (event) => this.point(this.branchAt(event), event));
     this.canvas.addEventListener("mouseleave", (event) => this.point(null, event));
@@ -32,7 +58,16 @@ export class FlameGraph {
       // The second click of a double one would land on whatever has slid under the pointer.
       if (event.detail < 2) this.zoomTo(this.branchAt(event));
     });
-    new ResizeObserver(() => this.paint()).observe(this.panel);
+    this.canvas.addEventListener("contextmenu", (event) => {
+      const branch = this.branchAt(event);
+      if (!branch || !branch.parent || this.view.profile.comparison) return;
+      event.preventDefault();
+      showMenu(this.view, branch.func, event);
+    });
+    new ResizeObserver(() => {
+      if (this.zoomed.parent) this.revealZoomed();
+      this.paint();
+    }).observe(this.panel);
   }
 
   /** @param {import("./main.js").View} view */
@@ -40,13 +75,15 @@ export class FlameGraph {
     const zoomed = view.root.follow(state.zoom);
     const slides = view.root === this.view.root && zoomed !== this.zoomed;
     if (view.root !== this.view.root) this.cursor = view.root.follow(this.cursor.path);
-    if (slides) this.cursor = zoomed;
+    const hasMoved = zoomed.depth !== this.zoomed.depth;
+    if (slides || hasMoved) this.cursor = zoomed;
     this.view = view;
     this.zoomed = zoomed;
     this.highlight.hidden = true;
     const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    if (slides || hasMoved) this.revealZoomed();
     this.slide(slides && !isCalm ? ZOOM_MS : 0);
-    if (slides) this.reveal(zoomed);
+    return whyNoTree(view);
   }
 
   /**
@@ -78,7 +115,8 @@ export class FlameGraph {
     });
     const context = freshContext(this.canvas, sight.width, sight.height);
     const rows = view.root.total ? paintFlame(context, view, sight, this.zoomed.depth) : 0;
-    this.sheet.style.height = `${Math.max(sight.height, (rows + 1) * FLAME_ROW)}px`;
+    const least = sight.height + Math.min(sight.top, this.topOfZoomed);
+    this.sheet.style.height = `${Math.max(least, (rows + 1) * FLAME_ROW)}px`;
     if (this.cursor.parent) outlineBox(context, boxOf(sight, this.cursor), view.palette.text, 2);
   }
 
@@ -105,18 +143,8 @@ export class FlameGraph {
     const { x, width } = boxOf(this.sight, branch);
     const top = branch.depth * FLAME_ROW;
     this.highlight.style.cssText = `left: ${x}px; top: ${top}px; width: ${width}px`;
-    const selfSamples = branch.children.reduce(
-      (left, child) => left - child.samples,
-      branch.samples
-    );
-    /** @type {[string, number, number][]} */
-    const figures = [["Total", branch.total, branch.samples]];
-    if (!state.invert) figures.push(["Self", branch.self, selfSamples]);
     const func = this.view.profile.functions[branch.func];
-    showTooltip(where, [
-      ...functionHeading(func, branch.isInlined),
-      figureTable(this.view, figures),
-    ]);
+    showTooltip(where, [...functionHeading(func, branch.isInlined), figuresOf(this.view, branch)]);
   }
 
   /** @param {FlameBranch | null} branch */
@@ -125,6 +153,19 @@ export class FlameGraph {
     this.cursor = branch || this.view.root;
     if (!branch) change({ func: -1 });
     else change({ zoom: branch.path, func: branch.parent ? branch.func : -1 });
+  }
+
+  get topOfZoomed() {
+    return Math.max(this.zoomed.depth - ROWS_OF_CONTEXT, 0) * FLAME_ROW;
+  }
+
+  /** Unless it is in sight already, it goes near the top, so that what it calls shows too. */
+  revealZoomed() {
+    const { panel, sheet, topOfZoomed } = this;
+    const y = this.zoomed.depth * FLAME_ROW - panel.scrollTop;
+    if (y >= 0 && y + 2 * FLAME_ROW <= panel.clientHeight) return;
+    sheet.style.height = `${topOfZoomed + panel.clientHeight}px`;
+    panel.scrollTop = topOfZoomed;
   }
 
   /** @param {FlameBranch} branch */
@@ -141,7 +182,7 @@ export class FlameGraph {
     const isInSight =
       branch.start < zoomed.start + zoomed.total && branch.start + branch.total > zoomed.start;
     this.cursor = branch;
-    if (isInSight) change({ func: branch.parent ? branch.func : -1 });
+    if (isInSight) change({ func: branch.parent ? branch.func : -1 }, "cursor");
     else this.zoomTo(branch);
     this.reveal(branch);
     const share = formatShare(branch.total, view.sums.total[0]);

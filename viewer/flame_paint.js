@@ -1,5 +1,5 @@
 // Drawing the part of a flame graph that is in sight.
-import { fitName } from "./names.js";
+import { fitNeighbours } from "./namesakes.js";
 import { Kind } from "./profile.js";
 import { state } from "./state.js";
 
@@ -51,20 +51,49 @@ function fillBox(context, { x, y, width }) {
  * @param {Box} box
  */
 function paintBranch(context, { profile, palette, matches }, branch, box) {
-  const func = profile.functions[branch.func];
-  context.fillStyle = palette.ofFunction(func, branch.isInlined);
+  const { functions, comparison } = profile;
+  context.fillStyle = comparison
+    ? palette.ofChange(comparison.nodes[branch.node][2][6])
+    : palette.ofFunction(functions[branch.func], branch.isInlined);
   if (matches) context.fillStyle = matches.functions[branch.func] ? palette.match : palette.faded;
   fillBox(context, box);
-  if (box.width < LEAST_LABELLED_BOX) return;
-  const style = branch.isInlined ? "italic" : func.kind >= Kind.MARKER ? "600" : "";
-  context.font = `${style} 11.5px ${palette.font}`;
+  if (branch.func === state.func) outlineBox(context, box, palette.accent, 1);
+}
+
+/** Setting a font is slow, even if it is the same. A fresh context has none. */
+let currentFont = "";
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} font
+ */
+function withFont(context, font) {
+  if (font !== currentFont) context.font = currentFont = font;
+  return context;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {import("./main.js").View} view
+ * @param {Sight} sight
+ * @param {import("./branches.js").Branch[]} siblings
+ */
+function paintLabels(context, { profile, palette }, sight, siblings) {
+  const boxes = siblings.flatMap((branch) => {
+    const { name, path, kind } = profile.functions[branch.func];
+    const { x, y, width } = boxOf(sight, branch);
+    const style = branch.isInlined ? "italic" : kind >= Kind.MARKER ? "600" : "";
+    const [font, room] = [`${style} 11.5px ${palette.font}`, width - 2 * LABEL_PADDING];
+    return width < LEAST_LABELLED_BOX ? [] : [{ name, path, x, y, room, font }];
+  });
+  /** @type {(text: string, box: {font: string}) => number} */
+  const measure = (text, { font }) => withFont(context, font).measureText(text).width;
   context.fillStyle = palette.text;
-  /** @param {string} text */
-  const measure = (text) => context.measureText(text).width;
-  const room = box.width - 2 * LABEL_PADDING;
-  const isWhole = state.whole && measure(func.name) <= room;
-  const label = isWhole ? func.name : fitName(func.name, room, measure);
-  context.fillText(label, box.x + LABEL_PADDING, box.y + FLAME_ROW - 6.5);
+  fitNeighbours(boxes, measure).forEach((fitted, i) => {
+    const { name, x, y, room, font } = boxes[i];
+    const label = state.whole && measure(name, boxes[i]) <= room ? name : fitted;
+    withFont(context, font).fillText(label, x + LABEL_PADDING, y + FLAME_ROW - 6.5);
+  });
 }
 
 /**
@@ -91,21 +120,21 @@ export function outlineBox(context, { x, y, width }, color, thickness) {
 export function paintFlame(context, view, sight, zoomDepth) {
   const least = (LEAST_BOX * (sight.to - sight.from)) / sight.width;
   let rows = 0;
-  for (const waiting = [view.root]; waiting.length; ) {
-    const branch = /** @type {import("./branches.js").Branch} */ (waiting.pop());
-    const box = boxOf(sight, branch);
-    if (box.width < 0.01 || box.y > 2 * sight.height) continue;
-    rows = Math.max(rows, branch.depth + 1);
-    if (box.y > -FLAME_ROW && box.y < sight.height) {
-      context.globalAlpha = branch.depth < zoomDepth ? 0.55 : 1;
-      paintBranch(context, view, branch, box);
-      if (branch.func === state.func) outlineBox(context, box, view.palette.accent, 1);
-    }
-    const { children } = branch;
-    let wide = 0;
-    while (wide < children.length && children[wide].total >= least) waiting.push(children[wide++]);
-    if (wide === children.length) continue;
-    const [{ start, depth }, last] = [children[wide], children[children.length - 1]];
+  currentFont = "";
+  for (const waiting = [[view.root]]; waiting.length; ) {
+    const siblings = /** @type {import("./branches.js").Branch[]} */ (waiting.pop());
+    const { y } = boxOf(sight, siblings[0]);
+    const wide = siblings.filter((branch) => branch.total >= least);
+    const shown = wide.filter((branch) => boxOf(sight, branch).width >= 0.01);
+    if (y > 2 * sight.height) continue;
+    if (shown.length) rows = Math.max(rows, siblings[0].depth + 1);
+    for (const { children } of shown) if (children.length) waiting.push(children);
+    if (y <= -FLAME_ROW || y >= sight.height) continue;
+    context.globalAlpha = siblings[0].depth < zoomDepth ? 0.55 : 1;
+    for (const branch of shown) paintBranch(context, view, branch, boxOf(sight, branch));
+    paintLabels(context, view, sight, shown);
+    if (wide.length === siblings.length) continue;
+    const [{ start, depth }, last] = [siblings[wide.length], siblings[siblings.length - 1]];
     const crowd = boxOf(sight, { start, depth, total: last.start + last.total - start });
     context.globalAlpha = 0.3;
     context.fillStyle = view.palette.faint;

@@ -76,12 +76,40 @@ export function formatDuration(nanoseconds) {
 
 /**
  * A moment in seconds, with just the digits that tell apart moments `step` nanoseconds apart.
+ * A mark or a reading may come before the first sample, from which times count.
  * @param {number} time
  * @param {number} step
  */
 export function formatMoment(time, step) {
   const decimals = clamp(9 - Math.floor(Math.log10(step)), 0, 9);
-  return `${(time / 1e9).toFixed(decimals)} s`;
+  return time < 0 ? `${formatDuration(-time)} early` : `${(time / 1e9).toFixed(decimals)} s`;
+}
+
+/**
+ * In seconds, exactly.
+ * @param {number | bigint} nanoseconds
+ */
+export function formatSeconds(nanoseconds) {
+  const digits = String(BigInt(nanoseconds)).padStart(10, "0");
+  return `${digits.slice(0, -9)}.${digits.slice(-9)}`.replace(/\.?0*$/, "");
+}
+
+/**
+ * Gives nanoseconds, or NaN. A plus, as `--time` has it, and the unit may be there.
+ * @param {string} text
+ */
+export function parseSeconds(text) {
+  const found = /^\+?(?=[.,]?\d)(\d{0,7})(?:[.,](\d*))? ?s?$/i.exec(text);
+  return found ? Number(found[1] + (found[2] || "").padEnd(9, "0").slice(0, 9)) : NaN;
+}
+
+/**
+ * A counter's value, however small.
+ * @param {number} value
+ */
+export function formatValue(value) {
+  const digits = Math.abs(value) < 1e5 ? { maximumSignificantDigits: 6 } : {};
+  return value.toLocaleString("en", { maximumFractionDigits: 0, ...digits });
 }
 
 /** @param {string} path */

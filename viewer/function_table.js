@@ -1,10 +1,11 @@
 // The table of functions.
 import { byId } from "./dom.js";
 import { formatAmount, formatSamples } from "./format.js";
-import { countTitle, functionLabel, shareMeter } from "./labels.js";
-import { change, state } from "./state.js";
+import { countTitle, functionLabel, hinter, shareMeter, whyNoSamples } from "./labels.js";
+import { remember } from "./remember.js";
+import { NO_PATHS, change, state } from "./state.js";
 import { tallyCode } from "./sums.js";
-import { Table } from "./table.js";
+import { FIGURE_WIDTH, Table } from "./table.js";
 
 export class FunctionTable {
   /** @param {import("./main.js").View} view */
@@ -15,8 +16,9 @@ export class FunctionTable {
     const figure = (title, cell, key) => ({
       title,
       cell,
-      width: "84px",
+      width: FIGURE_WIDTH,
       style: "number",
+      isMinor: !title.endsWith("%"),
       order: (row) => -row[key],
     });
     /** @param {number} weight */
@@ -35,26 +37,32 @@ export class FunctionTable {
       {
         title: "Function",
         width: "minmax(120px, 4fr)",
-        cell: (row) => functionLabel(this.view, row.key),
+        cell: (row) => functionLabel(this.view, row.key, this.hintOf(row.key)),
         order: (row) => functions[row.key].name.toLowerCase(),
       },
       {
         title: "Module",
         width: "minmax(130px, 1fr)",
         style: "faint",
+        isMinor: true,
         cell: (row) => functions[row.key].module,
         order: (row) => functions[row.key].module.toLowerCase(),
       },
     ];
     /** @param {Row} row */
-    const visit = (row) => change({ func: row.key });
-    /** @param {Row} row */
-    const open = (row) => change({ tab: "flame", focus: row.key, zoom: [] });
+    const open = (row) => change({ ...NO_PATHS, tab: "flame", start: row.key });
     this.table = new Table(byId("functions"), columns, {
-      visit,
-      click: (row, event) => (event.detail === 2 ? open(row) : visit(row)),
+      visit: (row) => change({ func: row.key }, "cursor"),
+      click: (row, event) => (event.detail === 2 ? open(row) : change({ func: row.key })),
       keys: (row) => ({ Enter: () => open(row) }),
     });
+  }
+
+  /** @param {number} func */
+  hintOf(func) {
+    const { view } = this;
+    const listed = () => tallyCode(view).map((row) => row.key);
+    return remember("hinter", [view.sums, state.whole], () => hinter(view, listed()))(func);
   }
 
   /** @param {import("./main.js").View} view */
@@ -63,6 +71,7 @@ export class FunctionTable {
     const { matches } = view;
     const rows = tallyCode(view).filter((row) => !matches || matches.functions[row.key]);
     this.table.show(rows, (row) => row.key === state.func);
+    return whyNoSamples(view) || (rows.length ? "" : "No function matches the search.");
   }
 }
 

@@ -1,7 +1,9 @@
 // How functions and their figures are put into words, wherever they are shown.
 import { element, meter } from "./dom.js";
 import { countedSamples, formatShare, formatWeight } from "./format.js";
+import { groupBy } from "./groups.js";
 import { shortName, splitName } from "./names.js";
+import { hintAmong } from "./namesakes.js";
 import { Kind, LANGUAGES } from "./profile.js";
 import { state } from "./state.js";
 
@@ -9,8 +11,56 @@ const KIND_TAGS = ["", "kernel", "JIT", "no name", "", ""];
 const MARKER_MEANINGS = new Map([
   ["[truncated]", "The callers of these frames are unknown. The Recording tab says why."],
   ["[stitched]", "The callers of these frames were taken from other samples."],
+  ["[hidden]", "Every frame of these stacks is hidden."],
   ["[gap]", "The trace has lost the callers of these frames."],
 ]);
+/** A narrow list has room for the scope of a name that is no longer than this. */
+const MOST_UNCUT_LETTERS = 24;
+
+/** @type {Map<string, string>} */
+const shortNames = new Map();
+
+/** @param {import("./profile.js").Func} func */
+function shownName({ name }) {
+  if (state.whole) return name;
+  if (!shortNames.has(name)) shortNames.set(name, shortName(name));
+  return String(shortNames.get(name));
+}
+
+/**
+ * Where a name's scope ends. Where room is short, that gives way before the rest does.
+ * @param {string} text
+ */
+function scopeLength(text) {
+  return state.whole ? 0 : Math.max(text.lastIndexOf("::"), 0);
+}
+
+/**
+ * Gives a way to get what tells a function from those in a list that look like it.
+ * @param {import("./main.js").View} view
+ * @param {number[]} listed
+ * @returns {(number: number) => string}
+ */
+export function hinter({ profile: { functions } }, listed, isNarrow = false) {
+  /** @param {import("./profile.js").Func} func */
+  const looksOf = (func) => {
+    const text = shownName(func);
+    return isNarrow && text.length > MOST_UNCUT_LETTERS ? text.slice(scopeLength(text)) : text;
+  };
+  const alike = new Map(
+    groupBy(
+      listed.map((number) => functions[number]),
+      looksOf
+    )
+  );
+  return (number) => {
+    const func = functions[number];
+    return hintAmong(
+      func,
+      (alike.get(looksOf(func)) || []).filter((other) => other !== func)
+    );
+  };
+}
 
 /** @param {string} color */
 export function swatch(color) {
@@ -23,20 +73,22 @@ export function swatch(color) {
  * One line: its colour and its name.
  * @param {import("./main.js").View} view
  * @param {number} number
+ * @param {string} hint
  */
-export function functionLabel({ profile, palette, matches }, number, isInlined = false) {
+export function functionLabel({ profile, palette, matches }, number, hint, isInlined = false) {
   const func = profile.functions[number];
   const isMatch = matches && matches.functions[number];
-  const text = state.whole ? func.name : shortName(func.name);
-  // Where room is short, the scope gives way before the function's own name does.
-  const cut = state.whole ? 0 : Math.max(text.lastIndexOf("::"), 0);
+  const text = shownName(func);
+  const cut = scopeLength(text);
   const parts = [text.slice(0, cut), text.slice(cut)]
     .filter(Boolean)
     .map((part) => element("span", "name", part));
   const name = element("span", isMatch ? "scoped matched" : "scoped", ...parts);
   const label = element("span", "function", swatch(palette.ofFunction(func, isInlined)), name);
+  if (hint) label.append(element("span", "hint name", `[${hint}]`));
   if (isInlined) label.append(element("span", "tag", "inlined"));
   label.title = func.name;
+  label.dataset.func = `${number}`;
   return label;
 }
 
@@ -71,6 +123,21 @@ export function shareMeter({ sums }, weight) {
 export function countTitle({ profile, event }) {
   if (event.countsSamples === false) return "Weight";
   return profile.diagnosis.noun === "sample" ? "Samples" : "Count";
+}
+
+/**
+ * Says why no sample is chosen; "" if some are.
+ * @param {import("./main.js").View} view
+ */
+export function whyNoSamples({ sums, event, range }) {
+  if (sums.totalSamples[0]) return "";
+  if (event.isOfLeaks) return `No chosen block is live at the end${range ? " of the range" : ""}.`;
+  return event.samples ? "No sample fits these choices. Esc steps back." : "There are no samples.";
+}
+
+/** @param {import("./main.js").View} view */
+export function whyNoTree(view) {
+  return whyNoSamples(view) || (view.root.samples ? "" : "No chosen sample has this function.");
 }
 
 /**

@@ -25,10 +25,12 @@ export class LongList {
     /** @type {Item[]} */
     this.items = [];
     this.cursor = -1;
+    /** How far it was scrolled when it was last painted. */
+    this.top = 0;
     this.sheet = element("div", "sheet");
     scroller.tabIndex = 0;
     scroller.append(this.sheet);
-    scroller.addEventListener("scroll", () => this.paint());
+    scroller.addEventListener("scroll", () => scroller.scrollTop !== this.top && this.paint());
     scroller.addEventListener("keydown", (event) => this.onKey(event));
     this.sheet.addEventListener("click", (event) => {
       const index = this.indexAt(event);
@@ -59,7 +61,8 @@ export class LongList {
 
   paint() {
     const { scroller, rowHeight } = this;
-    const first = Math.max(0, Math.floor(scroller.scrollTop / rowHeight) - 2);
+    this.top = scroller.scrollTop;
+    const first = Math.max(0, Math.floor(this.top / rowHeight) - 2);
     const count = scroller.clientHeight ? Math.ceil(scroller.clientHeight / rowHeight) + 5 : 0;
     const rows = this.items.slice(first, first + count).map((item, offset) => {
       const row = this.behaviour.row(item);

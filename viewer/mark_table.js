@@ -1,14 +1,17 @@
 // The table of marks.
 import { byId } from "./dom.js";
 import { formatDuration, formatMoment } from "./format.js";
-import { nameMatcher } from "./names.js";
+import { choiceOfRange } from "./range.js";
+import { nameMatcher } from "./search.js";
 import { change, state } from "./state.js";
 import { Table } from "./table.js";
 
 /** @typedef {import("./profile.js").Mark} ListedMark */
 
 export class MarkTable {
-  constructor() {
+  /** @param {import("./main.js").View} view */
+  constructor(view) {
+    this.view = view;
     /** @type {ListedMark | null} */
     this.cursor = null;
     /** @type {(title: string, key: "group" | "name" | "message", width: string) => MarkColumn} */
@@ -30,17 +33,18 @@ export class MarkTable {
       {
         ...number,
         title: "Duration",
+        width: "80px",
         cell: ({ duration }) => (duration ? formatDuration(duration) : ""),
         order: ({ duration }) => -duration,
       },
-      text("Group", "group", "minmax(60px, 1fr)"),
+      { ...text("Group", "group", "minmax(60px, 1fr)"), isMinor: true },
       text("Name", "name", "minmax(60px, 2fr)"),
       text("Message", "message", "minmax(60px, 4fr)"),
     ];
     /** @param {ListedMark} mark */
     const select = (mark) => {
       this.cursor = mark;
-      change(mark.duration ? { range: [mark.time, mark.time + mark.duration] } : {});
+      change(mark.duration ? choiceOfRange(this.view, [mark.time, mark.time + mark.duration]) : {});
     };
     this.table = new Table(byId("marks"), columns, {
       visit: (mark) => (this.cursor = mark),
@@ -50,14 +54,19 @@ export class MarkTable {
   }
 
   /** @param {import("./main.js").View} view */
-  render({ profile, range }) {
-    const [from, to] = range || profile.span;
-    const matches = nameMatcher(state.search);
-    const marks = profile.marks.filter(
-      ({ time, duration, group, name, message }) =>
-        time <= to && time + duration >= from && [group, name, message].some(matches)
+  render(view) {
+    this.view = view;
+    const [from, to] = view.range || view.profile.span;
+    const matcher = nameMatcher(state.search);
+    const inRange = view.profile.marks.filter(
+      ({ time, duration }) => time <= to && time + duration >= from
+    );
+    const marks = inRange.filter(
+      ({ group, name, message }) => !matcher || [group, name, message].some(matcher.test)
     );
     this.table.show(marks, (mark) => mark === this.cursor);
+    if (!inRange.length) return "There is no mark in this range.";
+    return marks.length ? "" : "No mark matches the search.";
   }
 }
 

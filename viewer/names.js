@@ -1,4 +1,4 @@
-// Shortening and searching the names of functions.
+// Shortening the names of functions.
 
 const OPERATOR = /operator ?(<=>|<<=?|>>=?|<=?|>=?|->\*?|\(\)|\[\])/y;
 
@@ -93,24 +93,4 @@ export function fitName(name, room, measure) {
   const letters = [...text].slice(0, Math.floor((text.length * room) / width));
   while (letters.length > 1 && measure(`${letters.join("")}…`) > room) letters.pop();
   return letters.length > 1 ? `${letters.join("")}…` : "";
-}
-
-/**
- * A test for names that hold the query, as text or as a regular expression. Case counts only if
- * the query has a capital.
- * @param {string} query
- * @returns {(name: string) => boolean}
- */
-export function nameMatcher(query) {
-  const ignoresCase = query === query.toLowerCase();
-  /** @param {string} name */
-  const holdsText = (name) => (ignoresCase ? name.toLowerCase() : name).includes(query);
-  // As an expression, "[truncated]" or "[libc.so.6]+0x" would match nearly every name.
-  if (/^\[[\w.+-]{4,}\]/.test(query)) return holdsText;
-  try {
-    const expression = new RegExp(query, ignoresCase ? "i" : "");
-    return (name) => holdsText(name) || expression.test(name);
-  } catch {
-    return holdsText;
-  }
 }

@@ -1,10 +1,13 @@
 // Drawing the timeline's tracks, for one event, span of time and width.
 import { LAYER_KINDS, layersOfRows } from "./bins.js";
+import { scaleOf } from "./counters.js";
 import { element, freshContext } from "./dom.js";
 import { Kind } from "./profile.js";
 
 export const TRACK_ROW = 26;
 const PLOT_HEIGHT = TRACK_ROW - 3;
+/** However few they are beside the peak, samples never look like none. */
+const LEAST_HEIGHT = 2;
 
 export class Plots {
   /**
@@ -34,12 +37,16 @@ export class Plots {
   paintSamples(context, threads) {
     const { palette, matches } = this.view;
     const layers = this.bins.stack(threads, this.rowLayers);
-    const peak = Math.max(this.bins.threadPeak, ...layers[layers.length - 1]);
+    const totals = layers[layers.length - 1];
+    const peak = Math.max(this.bins.threadPeak, ...totals);
+    const scales = totals.map(
+      (total) => total && Math.max(PLOT_HEIGHT / peak, LEAST_HEIGHT / total)
+    );
     for (let layer = layers.length; layer--; ) {
       context.beginPath();
       context.moveTo(0, PLOT_HEIGHT);
       layers[layer].forEach((weight, bin, { length }) => {
-        context.lineTo((bin * this.width) / (length - 1), PLOT_HEIGHT * (1 - weight / peak));
+        context.lineTo((bin * this.width) / (length - 1), PLOT_HEIGHT - weight * scales[bin]);
       });
       context.lineTo(this.width, PLOT_HEIGHT);
       const color = layer ? palette.ofKind(LAYER_KINDS[layer - 1], false, 0.3, 1.6) : palette.match;
@@ -75,8 +82,7 @@ export class Plots {
    * @param {import("./tracks.js").Track["readings"]} readings
    */
   paintReadings(context, readings) {
-    const least = readings.reduce((value, reading) => Math.min(value, reading[2]), 0);
-    const most = readings.reduce((value, reading) => Math.max(value, reading[2]), 0);
+    const [least, most] = scaleOf(readings);
     let y = PLOT_HEIGHT;
     for (const [, time, value] of readings) {
       context.lineTo(this.xOf(time), y);

@@ -1,21 +1,23 @@
 // The profile that src/sink/export/html/data.c put in the page.
-import { readColumns } from "./columns.js";
 import { baseName } from "./format.js";
 
 /** As in src/sink/export/frame_kind.h. */
 export const Kind = { USER: 0, KERNEL: 1, JIT: 2, UNNAMED: 3, MARKER: 4, HEADING: 5 };
 /** As `enum language` in src/model/frame.h. */
 export const LANGUAGES = ["", "Python", "Java", "JavaScript"];
+const HIDDEN_NAME = "[hidden]";
 
 /**
  * Times are nanoseconds from the first sample.
  * @typedef {{name: string, unit: string, noun: string, samples: number, weight?: number,
  *   hasWaits?: boolean, countsSamples?: boolean, exponent?: number,
- *   modes?: string | null}} ProfileEvent
- * @typedef {{tid: number, name: string, process: string}} Thread
+ *   isOfLeaks?: boolean, modes?: string | null}} ProfileEvent
+ * @typedef {{pid: number, tid: number, name: string, comm: string, process: string}} Thread
  * @typedef {{time: number, duration: number, group: string, name: string, message: string}} Mark
  * @typedef {{category: string, name: string, description: string}} Gauge
- * @typedef {{name: string, path: string, module: string, kind: number, language: number}} Func
+ * @typedef {[gauge: number, time: number, value: number]} Reading
+ * @typedef {{name: string, bareName: string, sourceName: string, path: string, module: string,
+ *   kind: number, language: number}} Func
  * @typedef {[from: number, to: number]} Span
  *
  * @typedef {object} Finding
@@ -24,21 +26,34 @@ export const LANGUAGES = ["", "Python", "Java", "JavaScript"];
  * @property {string} fix
  * @property {string} command
  * @property {number | null} percent
+ * @property {number} truncated
+ * @property {number} unnamed
+ * @property {boolean} takesSamples
  * @property {{path: string, samples: number}[]} binaries
  *
  * @typedef {object} Data
  * @property {string} title
  * @property {string} version
  * @property {[key: string, value: string][][]} recordings
+ * @property {(string | null)[]} paths of the recordings; null if one was no file
+ * @property {import("./command.js").CommandOption[]} filters that it was written with
+ * @property {import("./command.js").CommandOption[]} settings its other options
+ * @property {string} origin the time of the first sample, by the recording's clock
+ * @property {boolean} isOriginShared whether `--time +0` is sure to be the same time
+ * @property {number} duration
+ * @property {number} grain a second if no time is more exact than that, or else 0
+ * @property {{allocated: number, lastChange: number} | null} heap null unless `blocks` has all
+ * @property {import("./comparison.js").Comparison} [comparison] if it is of two sides
  * @property {ProfileEvent[]} events
  * @property {number} mainEvent
  * @property {Thread[]} threads
- * @property {[name: string, module: number, kind: number, language?: number][]} functions
+ * @property {[name: string, module: number, kind: number, language?: number, bareName?: string,
+ *   sourceName?: string][]} functions
  * @property {string[]} modules
  * @property {string[]} files
  * @property {Mark[]} marks
  * @property {Gauge[]} gauges
- * @property {[gauge: number, time: number, value: number][]} readings
+ * @property {Reading[]} readings
  * @property {Record<"samples" | "whole" | "named", number> &
  *   {noun: string, isWorrying: boolean, findings: Finding[]}} diagnosis
  *
@@ -78,7 +93,7 @@ function countSamples({ events }, { samples, rows }) {
  * @param {Float64Array} sampleTimes
  * @returns {Span}
  */
-function wholeSpan({ marks, readings }, sampleTimes) {
+function wholeSpan({ marks, readings, grain }, sampleTimes) {
   let [from, to] = [Infinity, -Infinity];
   const others = [
     ...marks.flatMap(({ time, duration }) => [time, time + duration]),
@@ -86,46 +101,57 @@ function wholeSpan({ marks, readings }, sampleTimes) {
   ];
   for (const times of [sampleTimes, Float64Array.from(others)]) {
     for (let i = 0; i < times.length; i++) {
-      from = Math.min(from, times[i]);
-      to = Math.max(to, times[i] + 1);
+      from = Math.min(from, times[i] - grain / 2);
+      to = Math.max(to, times[i] + (grain / 2 || 1));
     }
   }
   return from < to ? [from, to] : [0, 1];
 }
 
 /**
+ * The last is the marker for a stack of which the page's own filter leaves nothing.
  * @param {Data} data
- * @param {import("./columns.js").Columns} columns
+ * @returns {Func[]}
  */
-function unfold(data, columns) {
-  const samples = { ...columns.samples, ...countSamples(data, columns) };
-  /** @type {Func[]} */
-  const functions = data.functions.map(([name, module, kind, language = 0]) => {
-    const path = data.modules[module];
-    return { name, path, module: baseName(path), kind, language };
+function unfoldFunctions({ functions, modules }) {
+  /** @type {Data["functions"]} */
+  const all = [...functions, [HIDDEN_NAME, -1, Kind.MARKER]];
+  return all.map(([name, module, kind, language = 0, bareName = name, sourceName = bareName]) => {
+    const path = modules[module] || "";
+    return { name, bareName, sourceName, path, module: baseName(path), kind, language };
   });
-  const span = wholeSpan(data, samples.time);
-  return { ...data, ...columns, functions, samples, span, nodes: unfoldTree(columns) };
 }
 
 /**
- * @param {string} base64
- * @returns {Uint8Array}
+ * @param {Data} data
+ * @param {import("./columns.js").Columns} columns
  */
-function decodeBase64(base64) {
-  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return bytes;
+export function unfold(data, columns) {
+  const samples = { ...columns.samples, ...countSamples(data, columns) };
+  const functions = unfoldFunctions(data);
+  return {
+    ...{ ...data, ...columns, functions, samples },
+    hiddenMarker: functions.findIndex(({ name, path }) => name === HIDDEN_NAME && !path),
+    span: wholeSpan(data, samples.time),
+    nodes: unfoldTree(columns),
+  };
 }
 
-/** @param {string} base64 */
-export async function loadProfile(base64) {
-  const packed = new Blob([decodeBase64(base64)]).stream();
-  const stream = packed.pipeThrough(new window.DecompressionStream("gzip"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const end = bytes.indexOf(0);
-  const data = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
-  return unfold(data, readColumns(bytes.subarray(end + 1)));
+/**
+ * Whether there is anything to see of an event. Blocks are live for a time even if none leaks.
+ * @param {Profile} profile
+ * @param {number} number
+ */
+export function isOffered({ events, heap }, number) {
+  return number in events && Boolean(events[number].samples || (events[number].isOfLeaks && heap));
+}
+
+/**
+ * Whether the page can tell what a range of time holds of an event.
+ * @param {Profile} profile
+ * @param {number} number
+ */
+export function hasTimes({ events, heap, samples }, number) {
+  if (number in events && events[number].isOfLeaks) return heap !== null;
+  return samples.countByEvent[number] > 0;
 }

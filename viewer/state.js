@@ -8,9 +8,14 @@ const DEFAULTS = {
   threads: [],
   range: [],
   window: [],
+  focus: [],
+  ignore: [],
+  hide: [],
   invert: false,
-  focus: -1,
+  start: -1,
   zoom: [],
+  open: [],
+  row: [],
   func: -1,
   search: "",
   sort: "",
@@ -23,11 +28,16 @@ const DEFAULTS = {
  * @property {string} tab
  * @property {number} event -1 is the first that has samples
  * @property {number[]} threads the numbers of the chosen tracks
- * @property {number[]} range of the chosen samples, in nanoseconds
+ * @property {number[]} range of the chosen samples, in nanoseconds; both ends are inside it
  * @property {number[]} window what the timeline shows; the same
+ * @property {number[]} focus functions, which filter the stacks as the option of that name does
+ * @property {number[]} ignore the same
+ * @property {number[]} hide the same
  * @property {boolean} invert
- * @property {number} focus the function that the tree starts at
+ * @property {number} start the function that the tree starts at
  * @property {number[]} zoom the path to the branch that fills the flame graph
+ * @property {number[]} open the call tree's open rows, as folds.js has them; if empty, it chooses
+ * @property {number[]} row the path to the call tree's current row
  * @property {number} func the function in the side panel
  * @property {string} search
  * @property {string} sort a column's title, after a minus if it is reversed
@@ -35,8 +45,10 @@ const DEFAULTS = {
  * @property {string} theme "" follows the system
  */
 
-/** Back does not stop at changes to these alone. */
-const PASSING = ["func", "search", "sort", "whole", "theme"];
+/** This goes with any change that gives the tree other paths. */
+export const NO_PATHS = { zoom: [], open: [], row: [] };
+/** These are tastes, and no steps: Back neither stops at them nor undoes them. */
+const PREFERENCES = ["whole", "theme"];
 /** Browsers refuse more than a few changes of address a second. */
 const ADDRESS_DELAY_MS = 250;
 
@@ -72,13 +84,18 @@ function fragmentOf(chosen, leftOut = []) {
 
 export const state = parseFragment(location.hash);
 let stateListener = () => {};
+/** The state as of the last change, which the address may not have caught up with. */
+let settled = { ...state };
+/** @type {Partial<State>} */
+let pinned = {};
+let lastGesture = "";
 let addressTimer = 0;
 
-function writeAddress() {
+/** @param {"pushState" | "replaceState"} how */
+function writeAddress(how = "replaceState") {
   clearTimeout(addressTimer);
   addressTimer = 0;
-  const isStep = fragmentOf(state, PASSING) !== fragmentOf(parseFragment(location.hash), PASSING);
-  history[isStep ? "pushState" : "replaceState"](null, "", fragmentOf(state));
+  history[how](null, "", fragmentOf(settled));
 }
 
 /**
@@ -86,19 +103,43 @@ function writeAddress() {
  * @param {Partial<State>} changes
  */
 export function preview(changes) {
-  Object.assign(state, changes);
+  Object.assign(state, changes, pinned);
   stateListener();
 }
 
-/** @param {Partial<State>} changes */
-export function change(changes) {
+/**
+ * @param {Partial<State>} changes
+ * @param {string} gesture a run of changes with the same one, as in typing, is a single step
+ */
+export function change(changes, gesture = "") {
   preview(changes);
-  if (Object.keys(changes).some((key) => !PASSING.includes(key))) writeAddress();
-  else if (!addressTimer) addressTimer = setTimeout(writeAddress, ADDRESS_DELAY_MS);
+  const differs = fragmentOf(state, PREFERENCES) !== fragmentOf(settled, PREFERENCES);
+  const isStep = differs && (!gesture || gesture !== lastGesture);
+  if (isStep && addressTimer) writeAddress();
+  if (differs) lastGesture = gesture;
+  settled = { ...state };
+  if (isStep) writeAddress("pushState");
+  else if (!addressTimer) addressTimer = setTimeout(() => writeAddress(), ADDRESS_DELAY_MS);
+}
+
+/** @param {Partial<State>} values which no change or address can alter from now on */
+export function pinState(values) {
+  pinned = values;
+  settled = { ...Object.assign(state, pinned) };
+}
+
+export function endGesture() {
+  lastGesture = "";
 }
 
 /** @param {() => void} listener */
 export function watchState(listener) {
   stateListener = listener;
-  window.addEventListener("popstate", () => preview(parseFragment(location.hash)));
+  window.addEventListener("popstate", () => {
+    const kept = Object.entries(state).filter(([key]) => PREFERENCES.includes(key));
+    settled = { ...parseFragment(location.hash), ...Object.fromEntries(kept) };
+    endGesture();
+    writeAddress();
+    preview(settled);
+  });
 }

@@ -1,11 +1,13 @@
 // Zoom and search for the flame graphs of src/sink/export/flame.c. All that it knows, it reads from
 // the picture.
-import { fitName, nameMatcher } from "./names.js";
+import { groupBy } from "./groups.js";
+import { fitNeighbours } from "./namesakes.js";
+import { nameMatcher } from "./search.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const XHTML = "http://www.w3.org/1999/xhtml";
 const COLUMN_WIDTH = 7.3;
-const BAR_TOP = 4;
+const BAR_HEIGHT = 58;
 const LABEL_PADDING = 4;
 const LEAST_EDGED_WIDTH = 3;
 /** In percent. Edges are rounded to a millionth. */
@@ -20,8 +22,16 @@ const boxes = [...area.children].map((group) => {
   const [start, width, y] = ["x", "width", "y"].map((key) =>
     parseFloat(`${rect.getAttribute(key)}`)
   );
-  return { group, rect, label, start, width, y, name: `${title.textContent}`.split("\n")[0] };
+  const [name] = `${title.textContent}`.split("\n");
+  return { group, rect, label, start, width, y, name, path: "", room: 0 };
 });
+/** @type {DrawnBox[]} */
+const callers = [];
+/** The boxes that have one caller. */
+const families = groupBy(boxes, (box) => {
+  while (callers.length && callers[callers.length - 1].y <= box.y) callers.pop();
+  return callers[callers.push(box) - 2];
+}).map(([, family]) => family);
 /** @typedef {(typeof boxes)[number]} DrawnBox */
 let zoomed = boxes[0];
 
@@ -37,17 +47,18 @@ function add(space, tag, attributes, parent) {
   return made;
 }
 
-const holder = add(
-  SVG,
-  "foreignObject",
-  { x: "50%", y: BAR_TOP, width: "50%", height: 34 },
-  picture
-);
+// The heading moves into a bar that stays in sight, since a tall graph opens at its root.
+const holder = add(SVG, "foreignObject", { width: "100%", height: BAR_HEIGHT }, picture);
 const bar = add(XHTML, "div", { id: "bar" }, holder);
+for (const drawn of document.querySelectorAll("#title, #subtitle")) {
+  const text = `${drawn.textContent}`;
+  add(XHTML, "div", { id: drawn.id, title: text }, bar).append(text);
+  drawn.remove();
+}
 const matched = add(XHTML, "output", { id: "matched" }, bar);
 const reset = /** @type {HTMLButtonElement} */ (add(XHTML, "button", { id: "reset" }, bar));
 const search = /** @type {HTMLInputElement} */ (
-  add(XHTML, "input", { id: "search", type: "search", placeholder: "Search  ( / )" }, bar)
+  add(XHTML, "input", { id: "search", type: "search", placeholder: "Text or /regexp/" }, bar)
 );
 
 /**
@@ -59,6 +70,7 @@ function place(box, pixels) {
     Math.min(box.start + box.width, zoomed.start + zoomed.width) -
     Math.max(box.start, zoomed.start);
   box.group.classList.toggle("away", overlap < SLACK);
+  box.room = 0;
   if (overlap < SLACK) return;
   box.group.classList.toggle("below", box.y > zoomed.y);
   const x = `${(100 * Math.max(box.start - zoomed.start, 0)) / zoomed.width}%`;
@@ -66,12 +78,19 @@ function place(box, pixels) {
   box.rect.setAttribute("width", `${(100 * overlap) / zoomed.width}%`);
   const width = (pixels * overlap) / zoomed.width;
   box.rect.setAttribute("stroke", width < LEAST_EDGED_WIDTH ? "none" : "#fff");
-  const columns = (width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
-  const text = columns < 3 ? "" : fitName(box.name, columns, (each) => each.length);
-  if (!text && !box.label) return;
-  box.label = box.label || add(SVG, "text", { dx: LABEL_PADDING, y: box.y + 12 }, box.group);
-  box.label.setAttribute("x", x);
-  box.label.textContent = text;
+  box.room = (width - 2 * LABEL_PADDING) / COLUMN_WIDTH;
+}
+
+/** @param {DrawnBox[]} family */
+function writeLabels(family) {
+  for (const box of family) if (box.label) box.label.textContent = "";
+  const wide = family.filter((box) => box.room >= 3);
+  fitNeighbours(wide, (text) => text.length).forEach((text, i) => {
+    const box = wide[i];
+    box.label = box.label || add(SVG, "text", { dx: LABEL_PADDING, y: box.y + 12 }, box.group);
+    box.label.setAttribute("x", `${box.rect.getAttribute("x")}`);
+    box.label.textContent = text;
+  });
 }
 
 /** @param {DrawnBox} target */
@@ -80,22 +99,25 @@ function zoomTo(target) {
   const pixels = Math.max(picture.getBoundingClientRect().width - 2 * margin, 0);
   area.setAttribute("width", `${pixels}`);
   for (const box of boxes) place(box, pixels);
+  families.forEach(writeLabels);
   reset.hidden = zoomed === boxes[0];
 }
 
 /** A sample counts once, however many of its frames match. */
 function highlight() {
-  const matches = nameMatcher(search.value);
+  const matcher = nameMatcher(search.value);
   let [share, countedUpTo] = [0, 0];
   for (const box of boxes) {
-    const isMatch = search.value !== "" && box !== boxes[0] && matches(box.name);
+    const isMatch = matcher !== null && box !== boxes[0] && matcher.test(box.name);
     box.group.classList.toggle("matched", isMatch);
     if (!isMatch || box.start < countedUpTo - SLACK) continue;
     share += box.width;
     countedUpTo = box.start + box.width;
   }
   const isExact = !area.classList.contains("pruned");
-  matched.textContent = search.value && `${isExact ? "" : "at least "}${share.toFixed(2)}% match`;
+  const found = `${isExact ? "" : "at least "}${share.toFixed(2)}% match`;
+  if (!matcher || !matcher.isValid) matched.textContent = matcher ? "Bad expression" : "";
+  else matched.textContent = share || !isExact ? found : "No match";
 }
 
 picture.removeAttribute("viewBox");
@@ -103,7 +125,7 @@ picture.setAttribute("width", "100%");
 reset.textContent = "Reset zoom";
 reset.addEventListener("click", () => zoomTo(boxes[0]));
 search.addEventListener("input", highlight);
-window.addEventListener("scroll", () => holder.setAttribute("y", `${scrollY + BAR_TOP}`));
+window.addEventListener("scroll", () => holder.setAttribute("y", `${scrollY}`));
 window.addEventListener("resize", () => zoomTo(zoomed));
 area.addEventListener("click", (event) => {
   zoomTo(boxes.find((box) => box.rect === event.target) || zoomed);

@@ -4,6 +4,7 @@ import { LongList } from "./list.js";
 import { change, state } from "./state.js";
 
 const TABLE_ROW = 24;
+export const FIGURE_WIDTH = "clamp(72px, 12cqw, 84px)";
 
 /**
  * @template Item
@@ -12,6 +13,7 @@ const TABLE_ROW = 24;
  * @property {string} width as CSS grids take it
  * @property {(item: Item) => Node | string} cell
  * @property {string} [style] a class for its cells
+ * @property {boolean} [isMinor] a narrow table does without it
  * @property {(item: Item) => number | string} [order] smallest first, unless it is reversed
  */
 
@@ -24,21 +26,25 @@ export class Table {
    */
   constructor(panel, columns, behaviour) {
     this.columns = columns;
-    this.titles = columns.map(({ title, style = "", order }) =>
-      order ? button(style, () => this.sortBy(title), title) : element("span", style, title)
+    const styles = columns.map(({ style = "", isMinor }) => (isMinor ? `${style} minor` : style));
+    this.titles = columns.map(({ title, order }, i) =>
+      order ? button(styles[i], () => this.sortBy(title), title) : element("span", styles[i], title)
     );
     const scroller = element("div", "rows");
     scroller.id = `${panel.id}-rows`;
     scroller.setAttribute("role", "listbox");
     scroller.setAttribute("aria-labelledby", `tab-${panel.id}`);
-    panel.style.setProperty("--columns", columns.map((column) => column.width).join(" "));
+    /** @param {Column<Item>[]} some */
+    const widthsOf = (some) => some.map(({ width }) => width).join(" ");
+    panel.style.setProperty("--columns", widthsOf(columns));
+    panel.style.setProperty("--main-columns", widthsOf(columns.filter((each) => !each.isMinor)));
     panel.append(element("div", "titles", ...this.titles), scroller);
     /** @param {Item} item */
     const row = (item) =>
       element(
         "div",
         "row",
-        ...columns.map(({ style = "", cell }) => element("span", style, cell(item)))
+        ...columns.map(({ cell }, i) => element("span", styles[i], cell(item)))
       );
     this.list = new LongList(scroller, TABLE_ROW, { ...behaviour, row });
   }

@@ -1,19 +1,21 @@
 // The timeline, where threads and a range of time are chosen.
 import { Bins } from "./bins.js";
+import { describeReading, nextReading, peakOf, readingAt } from "./counters.js";
 import { byId, element } from "./dom.js";
-import { clamp, formatDuration, formatMoment } from "./format.js";
+import { clamp, formatDuration } from "./format.js";
 import { LongList } from "./list.js";
 import { Plots, TRACK_ROW } from "./plots.js";
+import { choiceOfRange, drawnRange } from "./range.js";
 import { remember } from "./remember.js";
-import { change, preview, state } from "./state.js";
+import { dragRange, renderRuler, timeAt, timesNear } from "./ruler.js";
+import { change, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { listTracks } from "./tracks.js";
+import { flatTracks, listTracks } from "./tracks.js";
 
-/** In pixels. */
-const LEAST_DRAG = 3;
-const LEAST_TICK_GAP = 80;
 const MOST_TRACKS_IN_SIGHT = 6.5;
 const MOST_MARKS_IN_A_TOOLTIP = 5;
+/** As src/record/heap/sampler.c calls its counter. */
+const LIVE_HEAP = "Live heap";
 
 /** @typedef {import("./tracks.js").Track} TimelineTrack */
 
@@ -21,7 +23,10 @@ export class Timeline {
   /** @param {import("./main.js").View} view */
   constructor(view) {
     this.view = view;
-    this.tracks = listTracks(view.profile, view.eventNumber);
+    /** @type {TimelineTrack[]} */
+    this.tracks = [];
+    /** @type {import("./profile.js").Reading | undefined} The keys have come to this one. */
+    this.reading = undefined;
     /** @type {Plots | null} */
     this.plots = null;
     this.panel = byId("timeline");
@@ -35,11 +40,12 @@ export class Timeline {
         else if (target.closest(".label"))
           this.choose(track, event.ctrlKey || event.metaKey || event.shiftKey);
       },
+      visit: () => this.showReading(undefined),
       keys: (track) => ({
         Enter: () => this.choose(track, false),
         " ": () => this.choose(track, true),
-        ArrowLeft: () => this.fold(track, false),
-        ArrowRight: () => this.fold(track, true),
+        ArrowLeft: () => this.step(track, -1),
+        ArrowRight: () => this.step(track, 1),
       }),
     });
     this.panel.addEventListener("pointerdown", (event) => this.startDrag(event));
@@ -47,68 +53,82 @@ export class Timeline {
       showTooltip(event, this.describe(event))
     );
     this.list.sheet.addEventListener("mouseleave", hideTooltip);
-    new ResizeObserver(() => this.render(this.view)).observe(this.ruler);
-    this.fitTracks();
+    this.list.scroller.addEventListener("blur", () => this.showReading(undefined));
+    new ResizeObserver(() => this.draw()).observe(this.ruler);
   }
 
   /** @param {import("./main.js").View} view */
   render(view) {
-    const isNewEvent = view.eventNumber !== this.view.eventNumber;
     this.view = view;
-    if (isNewEvent) {
-      this.tracks = listTracks(view.profile, view.eventNumber);
-      this.fitTracks();
-    }
+    const inputs = [view.sums, view.matches, view.palette, ...view.window];
+    remember("timeline", inputs, () => this.draw());
+  }
+
+  draw() {
+    const { view } = this;
+    const { profile, eventNumber, hasTimeline } = view;
+    this.tracks = remember("tracks", [profile, eventNumber], () => {
+      this.list.cursor = -1;
+      return listTracks(profile, eventNumber);
+    });
+    // An event without times, as from folded stacks, may still have threads to choose from.
+    this.panel.hidden = !hasTimeline && flatTracks(this.tracks, () => true).length < 2;
+    this.panel.classList.toggle("timeless", !hasTimeline);
     const width = this.ruler.clientWidth;
-    if (!width) return;
-    const bins = remember(
-      "bins",
-      [view.eventNumber, ...view.window, width],
-      () => new Bins(view, width)
-    );
+    if (!width && hasTimeline) return;
+    const inputs = [profile, eventNumber, ...view.window, width];
+    const bins = remember("bins", inputs, () => new Bins(view, width));
     this.plots = remember(
       "plots",
       [bins, view.matches, view.palette],
       () => new Plots(view, width, bins)
     );
-    const [from, to] = view.range || view.window;
+    const [from, to] = view.range ? drawnRange(view) : view.window;
     this.panel.classList.toggle("has-range", Boolean(view.range));
     this.panel.style.setProperty("--from", `${clamp(this.plots.xOf(from), 0, width)}px`);
     this.panel.style.setProperty("--to", `${clamp(this.plots.xOf(to), 0, width)}px`);
-    this.renderRuler(this.plots);
-    this.list.show(this.unfolded, this.list.cursor);
+    renderRuler(this.plots);
+    this.renderTracks(bins);
   }
 
-  get unfolded() {
-    return this.tracks.flatMap((track) => (track.isOpen ? [track, ...track.children] : [track]));
+  /**
+   * Whether a track has anything to show in the window.
+   * @param {TimelineTrack} track
+   * @param {Bins} bins
+   */
+  isInWindow({ id, threads, marks }, { isSeen }) {
+    const { window, profile, eventNumber, threads: chosen } = this.view;
+    const [from, to] = window;
+    if (window === profile.span || state.threads.includes(id)) return true;
+    if (marks.length)
+      return marks.some(({ time, duration }) => time <= to && time + duration >= from);
+    if (!threads.length || !profile.samples.countByEvent[eventNumber]) return true;
+    return threads.some((each) => isSeen[each] || (chosen && chosen.has(each)));
   }
 
-  /** An event without times, as from folded stacks, may still have threads to choose from. */
-  fitTracks() {
-    const { profile, eventNumber } = this.view;
-    const count = this.unfolded.length;
-    const hasTimes =
-      profile.samples.countByEvent[eventNumber] || profile.marks.length || profile.readings.length;
-    this.panel.hidden = !hasTimes && count < 2;
-    this.panel.classList.toggle("timeless", !hasTimes);
-    this.list.scroller.style.height = `${Math.min(count, MOST_TRACKS_IN_SIGHT) * TRACK_ROW}px`;
+  /** Opens the way to the chosen tracks, and gives the first. */
+  revealChosen() {
+    const chosen = flatTracks(this.tracks, () => true).filter(({ id }) =>
+      state.threads.includes(id)
+    );
+    for (const track of chosen) for (let at = track.parent; at; at = at.parent) at.isOpen = true;
+    return chosen[0];
   }
 
-  /** @param {Plots} plots */
-  renderRuler(plots) {
-    const [from, to] = this.view.window;
-    const least = Math.max(((to - from) * LEAST_TICK_GAP) / plots.width, 1);
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);
-    this.ruler.replaceChildren();
-    // Counted apart from the time, to which adding a step may make no difference far from 0.
-    const first = Math.ceil(from / step) * step;
-    for (let tick = 0; tick * step < to - first - least / 2; tick++) {
-      const time = first + tick * step;
-      const label = element("span", "tick", formatMoment(time, step));
-      label.style.left = `${plots.xOf(time)}px`;
-      this.ruler.append(label);
-    }
+  /** @param {Bins} bins */
+  renderTracks(bins) {
+    let current = this.list.items[this.list.cursor];
+    remember("chosen tracks", [this.tracks, `${state.threads}`], () => {
+      const first = this.revealChosen();
+      if (first && !(current && state.threads.includes(current.id))) current = first;
+    });
+    const unfolded = flatTracks(this.tracks, (track) => track.isOpen);
+    const rows = unfolded.filter((track) => this.isInWindow(track, bins));
+    // This is only the style sheet's height, which gives way to one that the user has dragged.
+    const height = clamp(unfolded.length, 1, MOST_TRACKS_IN_SIGHT) * TRACK_ROW;
+    this.panel.style.setProperty("--height", `${height}px`);
+    this.list.scroller.classList.toggle("blank", !rows.length);
+    this.list.show(rows, rows.indexOf(current));
   }
 
   /** @param {TimelineTrack} track */
@@ -125,16 +145,14 @@ export class Timeline {
       element("span", "name", track.name),
       element("small", "", track.note)
     );
-    label.title = track.note ? `${track.name} (${track.note})` : track.name;
-    const row = element(
-      "div",
-      "track",
-      label,
-      element("div", "plot", this.plots ? this.plots.canvasOf(track) : "")
-    );
+    label.title = [`${track.name} ${track.note}`, track.about].join("\n").trim();
+    const canvas = this.plots && this.plots.width ? this.plots.canvasOf(track) : "";
+    const scale = track.scale ? element("small", "scale", track.scale) : "";
+    const row = element("div", "track", label, element("div", "plot", canvas, scale));
     const isLeftOut =
       threads && track.threads.length && !track.threads.some((id) => threads.has(id));
-    row.classList.toggle("child", track.isChild);
+    row.classList.toggle("child", Boolean(track.parent));
+    row.classList.toggle("grandchild", Boolean(track.parent && track.parent.parent));
     row.classList.toggle("chosen", state.threads.includes(track.id));
     row.classList.toggle("left-out", Boolean(isLeftOut));
     return row;
@@ -146,8 +164,41 @@ export class Timeline {
    */
   fold(track, isOpen) {
     track.isOpen = isOpen;
-    this.fitTracks();
-    this.render(this.view);
+    this.draw();
+  }
+
+  /**
+   * Left and right move along a counter, and fold any other track.
+   * @param {TimelineTrack} track
+   * @param {number} direction
+   */
+  step(track, direction) {
+    if (!track.readings.length) return this.fold(track, direction > 0);
+    this.showReading(nextReading(track.readings, this.view.window, this.reading, direction));
+  }
+
+  /** @param {import("./profile.js").Reading | undefined} reading of the current track */
+  showReading(reading) {
+    this.reading = reading;
+    if (!reading || !this.plots) return hideTooltip();
+    const { left, width } = this.ruler.getBoundingClientRect();
+    const clientX = left + clamp(this.plots.xOf(reading[1]), 0, width);
+    const clientY =
+      this.list.sheet.getBoundingClientRect().top + (this.list.cursor + 0.5) * TRACK_ROW;
+    showTooltip({ clientX, clientY }, describeReading(this.view.profile, reading));
+    byId("spoken").textContent = byId("tooltip").textContent;
+  }
+
+  /**
+   * Chooses the time up to the reading that the keys have come to, or else up to the peak. For the
+   * heap, that is to see what was live then.
+   * @param {TimelineTrack} track
+   */
+  chooseReading({ name, readings }) {
+    const { events, heap } = this.view.profile;
+    const [, time] = readings.find((reading) => reading === this.reading) || peakOf(readings);
+    const leaks = heap && name === LIVE_HEAP ? events.findIndex((event) => event.isOfLeaks) : -1;
+    change({ ...choiceOfRange(this.view, [0, time]), event: leaks < 0 ? state.event : leaks });
   }
 
   /**
@@ -155,6 +206,7 @@ export class Timeline {
    * @param {boolean} keepsOthers
    */
   choose(track, keepsOthers) {
+    if (track.readings.length) return this.chooseReading(track);
     if (!track.threads.length) return this.fold(track, !track.isOpen);
     if (track.id < 0) return change({ threads: [] });
     const others = state.threads.filter((id) => id !== track.id);
@@ -163,20 +215,13 @@ export class Timeline {
     else change({ threads: wasChosen && !others.length ? [] : [track.id] });
   }
 
-  /** @param {number} clientX */
-  timeAt(clientX) {
-    const [from, to] = this.view.window;
-    const { left, width } = this.ruler.getBoundingClientRect();
-    return Math.round(from + clamp((clientX - left) / width, 0, 1) * (to - from));
-  }
-
   /**
    * Innermost first.
    * @param {MouseEvent} event
    */
   marksAt(event) {
     const track = this.list.items[this.list.indexAt(event)];
-    const [from, to] = [-LEAST_DRAG, LEAST_DRAG].map((slack) => this.timeAt(event.clientX + slack));
+    const [from, to] = timesNear(this.view, event.clientX);
     const near = track
       ? track.marks.filter(({ time, duration }) => time <= to && time + duration >= from)
       : [];
@@ -187,13 +232,8 @@ export class Timeline {
   describe(event) {
     const track = this.list.items[this.list.indexAt(event)];
     if (!track || event.clientX < this.ruler.getBoundingClientRect().left) return [];
-    const now = this.timeAt(event.clientX);
-    const reading = track.readings.filter(([, time]) => time <= now).pop();
-    if (reading) {
-      const { name, description } = this.view.profile.gauges[reading[0]];
-      const value = `${name}: ${reading[2].toLocaleString("en")}`;
-      return [element("b", "", value), element("div", "faint", description)];
-    }
+    const reading = readingAt(track.readings, timeAt(this.view, event.clientX));
+    if (reading) return describeReading(this.view.profile, reading);
     return this.marksAt(event)
       .slice(0, MOST_MARKS_IN_A_TOOLTIP)
       .map(({ name, duration, message }) =>
@@ -208,34 +248,12 @@ export class Timeline {
   }
 
   /**
-   * A drag chooses a range, or moves the edge that it starts on. A click chooses the span of the
-   * mark under it, or else all time.
+   * A click chooses the span of the mark under it, or else all time.
    * @param {PointerEvent} down
    */
   startDrag(down) {
     if (down.button || !(/** @type {Element} */ (down.target).closest(".plot"))) return;
-    const [from, to] = [-LEAST_DRAG, LEAST_DRAG].map((slack) => this.timeAt(down.clientX + slack));
-    const edges = this.view.range || [];
-    const held = edges.findIndex((edge) => edge >= from && edge <= to);
-    const anchor = held < 0 ? this.timeAt(down.clientX) : edges[1 - held];
     const mark = this.marksAt(down).find(({ duration }) => duration);
-    let range = mark ? [mark.time, mark.time + mark.duration] : [];
-    let hasMoved = false;
-    const dragging = new AbortController();
-    const { signal } = dragging;
-    /** @param {PointerEvent} move */
-    const follow = (move) => {
-      hasMoved = hasMoved || Math.abs(move.clientX - down.clientX) >= LEAST_DRAG;
-      if (!hasMoved) return;
-      range = [anchor, this.timeAt(move.clientX)].sort((a, b) => a - b);
-      preview({ range });
-    };
-    const finish = () => {
-      dragging.abort();
-      change({ range });
-    };
-    window.addEventListener("pointermove", follow, { signal });
-    window.addEventListener("pointerup", finish, { signal });
-    window.addEventListener("pointercancel", finish, { signal });
+    dragRange(this.view, down, mark ? [mark.time, mark.time + mark.duration] : []);
   }
 }

@@ -14,6 +14,7 @@ enum unspool_diff_flags {
 	/** Each file that was added to a recording is a run, and their spread is the noise. */
 	UNSPOOL_DIFF_RUNS = 1 << 12,
 	UNSPOOL_DIFF_MARKDOWN = 1 << 13, /**< Write the table in GitHub's Markdown. */
+	UNSPOOL_DIFF_HTML = 1 << 14,	 /**< Write the viewer's page, with both sides. */
 };
 
 struct unspool_diff_opts {
@@ -21,7 +22,7 @@ struct unspool_diff_opts {
 	uint64_t flags;
 	uint64_t columns;  /**< Names are shortened to fit; 0 leaves them whole. */
 	uint64_t limit;	   /**< The most rows of a table; 0 means all. */
-	const char *title; /**< Of the flame graph. */
+	const char *title; /**< Of the flame graph or the page. */
 	/** Of the whole. Smaller functions are left out, and smaller rises are no regression. */
 	double min_percent;
 	double fail_above; /**< A real rise of more than this percentage is a regression. */

@@ -119,7 +119,7 @@ struct unspool_error *unspool_diff(struct unspool_recording *before,
 	uint64_t unwanted;
 	regressions = regressions ? regressions : &unwanted;
 	*regressions = 0;
-	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_MARKDOWN)));
+	TRY(COPY_FLAGGED_OPTIONS(&options, opts, OUTPUT_FLAGS_UP_TO(UNSPOOL_DIFF_HTML)));
 	TRY(diff_check_options(&options));
 	TRY(check_not_gathering(before, "a diff") ?: check_not_gathering(after, "a diff"));
 	unsigned needs = diff_needs(&options);

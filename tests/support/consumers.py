@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import PATIENCE, Browser, find_chromium
+from support.browser import PATIENCE
+from support.chromium import Chromium
 from support.command import ROOT
 from support.programs import need, tool
 
@@ -104,12 +105,12 @@ def firefox_profiler(path):
 def speedscope_rows(path, folder):
     """The cells of speedscope's table of functions: total, self and name."""
     page = package("speedscope/dist/release/index.html")
-    if not find_chromium():
+    if not Chromium.find():
         pytest.skip("chromium is not installed")
     loader = folder / "profile.js"
     encoded = base64.b64encode(path.read_bytes()).decode()
     loader.write_text(f"speedscope.loadFileFromBase64('{path.name}', '{encoded}')")
-    with contextlib.closing(Browser(folder / "browser")) as browser:
+    with contextlib.closing(Chromium(folder / "browser")) as browser:
         browser.call("Page.navigate", url=f"{page.as_uri()}#localProfilePath={loader}")
         browser.wait_for("document.body?.textContent.includes('Sandwich')")
         browser.click("div:not(:has(div))", "Sandwich")

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import browser, programs
+from support import programs
 from support.perf_data import IN_KERNEL, KERNEL, KSYMBOL, USER, Event, PerfData, c_string
 
 # Each name as a file has it, and as it has to be shown.
@@ -19,21 +19,23 @@ HOSTILE_TITLE = "</title></text><b>&"
 
 
 @contextlib.contextmanager
-def started_browser(folder):
-    if not browser.find_chromium():
-        pytest.skip("chromium is not installed")
-    with contextlib.closing(browser.Browser(folder)) as started:
+def started_browser(kind, folder):
+    if not kind.find():
+        pytest.skip(f"{kind.__name__} is not installed")
+    with contextlib.closing(kind(folder)) as started:
+        started.skip_painting()
         yield started
 
 
 @contextlib.contextmanager
 def watched(started):
     """No page may throw, show a dialog, or ask for any file but itself."""
-    started.prefer(reduced_motion="reduce", color_scheme="light")
+    started.problems.clear()
     yield started
     started.next_frame()
     assert not started.problems
-    assert len({url for url in started.requests if not url.startswith("data:")}) == 1
+    page = started.evaluate("location.href").partition("#")[0]
+    assert [url for url in started.requests if not url.startswith(("data:", page))] == []
 
 
 def add_samples(data, at, stack, count, pid=7, **options):
@@ -43,20 +45,30 @@ def add_samples(data, at, stack, count, pid=7, **options):
         data.sample(pid, chain=[USER, at[leaf], *(at[name] + 1 for name in callers)], **options)
 
 
-def named_data(stacks, *events, **options):
-    """Samples of stacks such as "main;parse", whose functions need no binary. `stacks` has their
-    counts. The default event has a weight of 1."""
-    data = PerfData(*events or [Event("page-faults", config=2)])
+def sampler_of(data, stacks):
+    """Gives a way to add a sample of one of these stacks, such as "main;parse", whose functions
+    need no binary."""
     names = sorted({name for stack in stacks for name in stack.split(";")})
     at = {name: 0xFFFFFFFFA0000000 + 16 * number for number, name in enumerate(names)}
     for name, address in at.items():
         symbol = data.pack("QIHH", address, 16, 1, 0) + c_string(name)
         data.kernel_record(KSYMBOL, symbol, IN_KERNEL)
-    data.exec(7, "app")
-    for stack, count in stacks.items():
+
+    def add(stack, pid=7, **options):
         leaf, *callers = reversed(stack.split(";"))
         chain = [KERNEL, at[leaf], *(at[name] + 1 for name in callers)]
-        data.sample(7, chain=chain, mode=IN_KERNEL, **options)
+        data.sample(pid, chain=chain, mode=IN_KERNEL, **options)
+
+    return add
+
+
+def named_data(stacks, *events, **options):
+    """Samples of such stacks. `stacks` has their counts. The default event has a weight of 1."""
+    data = PerfData(*events or [Event("page-faults", config=2)])
+    add = sampler_of(data, stacks)
+    data.exec(7, "app")
+    for stack, count in stacks.items():
+        add(stack, **options)
         data.records += [data.records.pop()] * round(count)
     return data
 

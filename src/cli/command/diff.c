@@ -103,6 +103,10 @@ static uint64_t format_flag(const struct arguments *arguments)
 		warn_if_given(arguments, "limit", "a flame graph");
 		return UNSPOOL_DIFF_SVG;
 	}
+	if (is_one_of(wanted, "html htm")) {
+		warn_if_given(arguments, "limit", "a page");
+		return UNSPOOL_DIFF_HTML;
+	}
 	warn_if_given(arguments, "title", "a table or JSON");
 	if (is_one_of(wanted, "markdown md"))
 		return UNSPOOL_DIFF_MARKDOWN;
@@ -194,10 +198,10 @@ static const struct cli_option options[] = {
 	{ "min-percent", 0, "P", "ignore what is under P% of the whole (default: 1)",
 	  VALUE_PERCENT },
 	{ "limit", 'n', "N", "rows to show; 0 is all (default: 30 on a terminal)", VALUE_COUNT },
-	{ "format", 'f', "FORMAT", "table, markdown, json or svg (default: as -o's name tells)",
-	  VALUE_CHOICE, "table markdown json svg" },
+	{ "format", 'f', "FORMAT", "table, markdown, json, svg or html (default: by -o's name)",
+	  VALUE_CHOICE, "table markdown json svg html" },
 	{ "json", 0, NULL, "the same as --format json" },
-	{ "title", 0, "TEXT", "the title of the flame graph", VALUE_ANY },
+	{ "title", 0, "TEXT", "the title of the flame graph or page", VALUE_ANY },
 	{ 0 },
 };
 
@@ -215,7 +219,7 @@ const struct command diff_command = {
 		"\nWith --fail-above, the status is 1 if lost or damaged samples, unlike sampling\n"
 		"or too few runs could hide or fake such a rise.\n",
 	.examples = "unspool diff before.data after.data\n"
-		    "unspool diff -o changes.svg before.data after.data\n"
+		    "unspool diff -o changes.html before.data after.data\n"
 		    "unspool diff --fail-above 10 -f markdown main-*.data --vs branch-*.data\n",
 	.options = options,
 	.groups = TAKES_ALL & ~TAKES_TRACES,

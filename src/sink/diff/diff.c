@@ -140,9 +140,10 @@ unsigned diff_needs(const struct unspool_diff_opts *options)
 
 struct unspool_error *diff_check_options(const struct unspool_diff_opts *options)
 {
-	uint64_t forms = UNSPOOL_OUTPUT_JSON | UNSPOOL_DIFF_SVG | UNSPOOL_DIFF_MARKDOWN;
+	uint64_t forms =
+		UNSPOOL_OUTPUT_JSON | UNSPOOL_DIFF_SVG | UNSPOOL_DIFF_MARKDOWN | UNSPOOL_DIFF_HTML;
 	if (__builtin_popcountll(options->flags & forms) > 1)
-		return error_new(UNSPOOL_ERROR_USAGE, "choose one of JSON, SVG and Markdown");
+		return error_new(UNSPOOL_ERROR_USAGE, "choose one of JSON, SVG, Markdown and HTML");
 	const double percentages[] = { options->min_percent, options->fail_above, options->drift };
 	for (size_t i = 0; i < ARRAY_SIZE(percentages); i++)
 		if (!isfinite(percentages[i]) || percentages[i] < 0)
@@ -156,6 +157,8 @@ static struct unspool_error *write_form(const struct diff *diff,
 {
 	if (options->flags & UNSPOOL_DIFF_SVG)
 		return diff_write_svg(diff, options, out);
+	if (options->flags & UNSPOOL_DIFF_HTML)
+		return diff_write_html(diff, options, verdict, out);
 	if (options->flags & UNSPOOL_OUTPUT_JSON)
 		diff_write_json(diff, options, verdict, out);
 	else if (options->flags & UNSPOOL_DIFF_MARKDOWN)

@@ -1,4 +1,4 @@
-// A comparison as a table, as JSON, as Markdown, or as a flame graph.
+// A comparison as a table, as JSON, as Markdown, as a flame graph, or in the viewer.
 #pragma once
 
 #include <unspool/diff.h>
@@ -53,6 +53,10 @@ void diff_write_table(const struct diff *diff, const struct unspool_diff_opts *o
 		      struct text *out);
 void diff_write_json(const struct diff *diff, const struct unspool_diff_opts *options,
 		     const struct diff_verdict *verdict, struct text *out);
+struct unspool_error *diff_write_html(const struct diff *diff,
+				      const struct unspool_diff_opts *options,
+				      const struct diff_verdict *verdict, struct text *out)
+	MUST_CHECK;
 struct unspool_error *diff_write_svg(const struct diff *diff,
 				     const struct unspool_diff_opts *options, struct text *out)
 	MUST_CHECK;

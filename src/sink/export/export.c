@@ -62,6 +62,7 @@ static struct unspool_error *write_profile(struct sink *sink, const struct profi
 	(void)is_last;
 	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
 	exporter->export.notifier = sink->read->notifier;
+	exporter->export.read = sink->read;
 	return exporter->has_written_trace ? NULL
 					   : exporter->format->write(profile, &exporter->export);
 }
@@ -73,6 +74,21 @@ static struct unspool_error *write_sample(struct sink *sink, const struct profil
 	return exporter->format->write_sample(profile, sample, exporter->export.out);
 }
 
+static struct unspool_error *peek(struct sink *sink, const struct input *input,
+				  const struct event *event, struct system *system)
+{
+	(void)system;
+	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
+	return exporter->format->peek(&exporter->export.state, input, event);
+}
+
+static void release(struct sink *sink)
+{
+	struct export_sink *exporter = container_of(sink, struct export_sink, sink);
+	if (exporter->export.state)
+		exporter->format->free_state(exporter->export.state);
+}
+
 struct unspool_error *export_sink_new(const struct unspool_export_opts *options, struct text *out,
 				      struct sink **sink)
 {
@@ -81,6 +97,8 @@ struct unspool_error *export_sink_new(const struct unspool_export_opts *options,
 	exporter.sink.needs = NEEDS_OF_A_PROFILE | exporter.format->needs;
 	exporter.sink.flush = exporter.format->write ? write_profile : NULL;
 	exporter.sink.sample = exporter.format->write_sample ? write_sample : NULL;
+	exporter.sink.peek = exporter.format->peek ? peek : NULL;
+	exporter.sink.release = release;
 	if (exporter.format->write_trace) {
 		exporter.sink.needs &= ~NEED_DECODED_TRACES;
 		exporter.sink.trace = write_trace;

@@ -13,6 +13,8 @@ struct export
 	struct unspool_export_opts options;
 	struct text *out;
 	const struct notifier *notifier;
+	const struct read *read;
+	void *state; // This is the format's own, and starts as NULL.
 };
 
 struct export_format {
@@ -29,6 +31,10 @@ struct export_format {
 					     struct text *out);
 	// A format that stores take has this beside `write`, unless it streams.
 	message_encoder *encode;
+	// A format that needs more than a profile holds can look at every event, and keep a state.
+	struct unspool_error *(*peek)(void **state, const struct input *input,
+				      const struct event *event);
+	void (*free_state)(void *state);
 };
 
 extern const struct export_format folded_export, svg_export, html_export, pprof_export,

@@ -34,36 +34,72 @@ static void add_aggregates(const struct profile *profile, const struct linetree 
 	ADD_COLUMN(out, &profile->aggregates, MIN(item->weight, INT64_MAX));
 }
 
-// Times and weights go as changes from the last. Samples whose time is unknown are in the
-// aggregates, but have no place on the timeline.
-static bool add_samples(const struct profile *profile, struct text *out)
+// Three columns that are filled side by side.
+struct triples {
+	struct text columns[3];
+	int64_t count;
+};
+
+static void triples_free(struct triples *triples)
 {
-	CLEANUP(text_free) struct text times = { 0 }, weights = { 0 }, aggregates = { 0 };
-	struct timed_sample last = { .time = profile->first_time };
-	int64_t count = 0;
-	vec_for_each(sample, &profile->timeline) {
-		if (!sample->time)
-			continue;
-		add_number(&times, (int64_t)(sample->time - last.time));
-		add_number(&weights, (int64_t)(sample->weight - last.weight));
-		add_number(&aggregates, sample->aggregate);
-		last = *sample;
-		count++;
-	}
-	struct text *columns[] = { &times, &weights, &aggregates };
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		if (!text_string(columns[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(triples->columns); i++)
+		text_free(&triples->columns[i]);
+}
+
+static inline void triples_add(struct triples *triples, uint64_t a, uint64_t b, uint64_t c)
+{
+	add_number(&triples->columns[0], (int64_t)a);
+	add_number(&triples->columns[1], (int64_t)b);
+	add_number(&triples->columns[2], (int64_t)c);
+	triples->count++;
+}
+
+static bool triples_write(struct triples *triples, struct text *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(triples->columns); i++) {
+		if (!text_string(&triples->columns[i]))
 			return false;
-		add_number(out, count);
-		text_add(out, columns[i]->at, columns[i]->size);
+		add_number(out, triples->count);
+		text_add(out, triples->columns[i].at, triples->columns[i].size);
 	}
 	return true;
 }
 
+// Times, weights and the numbers of samples go as changes from the last. Samples whose time is
+// unknown are in the aggregates, but have no place on the timeline.
+static bool add_samples(const struct profile *profile, struct page_heap heap, struct text *out)
+{
+	CLEANUP(triples_free) struct triples samples = { 0 }, blocks = { 0 };
+	struct timed_sample last = { .time = profile->first_time };
+	int64_t last_block = 0;
+	size_t next = 0;
+	vec_for_each(sample, &profile->timeline) {
+		if (!sample->time)
+			continue;
+		const struct aggregate_key *key = &profile->aggregates.at[sample->aggregate].key;
+		const struct lifetime *block =
+			heap.lifetimes && key->event_type == heap.event_type
+				? lifetimes_find(heap.lifetimes, &next, sample->time,
+						 profile->tasks.at[key->task].tid)
+				: NULL;
+		if (block) {
+			triples_add(&blocks, samples.count - last_block, block->count,
+				    block->end == NEVER
+					    ? NEVER
+					    : MAX(block->end, block->start) - block->start);
+			last_block = samples.count;
+		}
+		triples_add(&samples, sample->time - last.time, sample->weight - last.weight,
+			    sample->aggregate);
+		last = *sample;
+	}
+	return triples_write(&samples, out) && triples_write(&blocks, out);
+}
+
 bool html_write_columns(const struct profile *profile, const struct linetree *tree,
-			struct text *out)
+			struct page_heap heap, struct text *out)
 {
 	add_tree(tree, out);
 	add_aggregates(profile, tree, out);
-	return add_samples(profile, out);
+	return add_samples(profile, heap, out);
 }

@@ -4,7 +4,14 @@
 #pragma once
 
 #include "analysis/linetree.h"
+#include "sink/export/html/lifetimes.h"
+
+// The allocations of a profile.
+struct page_heap {
+	const struct lifetimes *lifetimes; // This is NULL if they are unknown.
+	uint32_t event_type;
+};
 
 // False if memory ran out.
 bool html_write_columns(const struct profile *profile, const struct linetree *tree,
-			struct text *out) MUST_CHECK;
+			struct page_heap heap, struct text *out) MUST_CHECK;

@@ -1,44 +1,30 @@
-// The viewer: one page that holds its own script, style and data.
-//
-// The data is compressed and then written in base64. That makes the page small enough to attach to
-// a bug report, and no name from a recording ever meets the HTML parser.
-#include "encode/gzip.h"
-#include "sink/export/assets.h"
+// A profile in the viewer.
 #include "sink/export/export.h"
 #include "sink/export/html/data.h"
+#include "sink/export/html/page.h"
 #include "sink/export/title.h"
-
-#define GZIP_LEVEL 3
-#define BYTES_PER_LINE 3072
-
-static void add_base64(struct text *out, const uint8_t *data, size_t size)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	for (size_t at = 0; at < size; at += 3) {
-		size_t count = MIN(size - at, 3);
-		uint32_t bits = 0;
-		for (size_t i = 0; i < count; i++)
-			bits |= (uint32_t)data[at + i] << (16 - 8 * i);
-		char group[4] = { '=', '=', '=', '=' };
-		for (size_t i = 0; i <= count; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 63];
-		if (at % BYTES_PER_LINE == 0)
-			text_add_char(out, '\n');
-		text_add(out, group, sizeof group);
-	}
-}
 
 static struct unspool_error *write_html(const struct profile *profile, const struct export *export)
 {
-	CLEANUP(text_free) struct text title = { 0 }, data = { 0 }, packed = { 0 };
-	TRY(html_write_data(profile, title_of_export(profile, &export->options, &title), &data));
-	TRY(add_gzipped(&packed, &data, GZIP_LEVEL));
-	TRY_ALLOC(!packed.failure);
-	text_add_string(export->out, page_before_data);
-	add_base64(export->out, (const uint8_t *)packed.at, packed.size);
-	text_add_string(export->out, page_after_data);
+	CLEANUP(text_free) struct text title = { 0 }, data = { 0 };
+	struct page page = { profile, export->read, export->state,
+			     title_of_export(profile, &export->options, &title) };
+	TRY(html_write_data(&page, &data));
+	return html_write_page(&data, export->out);
+}
+
+static struct unspool_error *note_lifetimes(void **state, const struct input *input,
+					    const struct event *event)
+{
+	TRY_ALLOC(*state || (*state = NEW(struct lifetimes)));
+	TRY_ALLOC(lifetimes_note(*state, input, event));
 	return NULL;
+}
+
+static void free_lifetimes(void *state)
+{
+	lifetimes_free(state);
+	free(state);
 }
 
 const struct export_format html_export = {
@@ -46,4 +32,6 @@ const struct export_format html_export = {
 	.endings = { ".html", ".htm" },
 	.needs = NEED_THREADS | NEED_TIMELINE | NEED_LINES | NEED_WAITS,
 	.write = write_html,
+	.peek = note_lifetimes,
+	.free_state = free_lifetimes,
 };
