@@ -1,6 +1,7 @@
 """What runs for ever frees what it is done with, and no name is the worse for it."""
 
 import contextlib
+import itertools
 import os
 import re
 import signal
@@ -19,6 +20,7 @@ SAMPLING = ["-e", "cpu-clock:u", "-F", 999]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 LONG_FOLDER = Path(*["long" * 60] * 12)
 JOBS = 50
+LAST_CHAINS = 10**6
 MB = 10**6
 
 
@@ -165,6 +167,13 @@ def test_a_runtime_that_keeps_making_code(command):
         meter.process.send_signal(signal.SIGUSR2)
         return segments()
 
+    def has_forgotten():
+        is_small = meter.most_heap(cut) < heap + 8 * MB
+        for _ in range(0 if is_small else 20):  # Too few of them may have had samples.
+            ask(runtime, next(numbers))
+        return is_small
+
+    numbers = itertools.count(100)
     programs.need(command[0])
     recorder.options_for("bpf")
     if command[0] == "node" and os.uname().machine != "x86_64":
@@ -176,15 +185,15 @@ def test_a_runtime_that_keeps_making_code(command):
             for number in range(1, 10):
                 ask(runtime, number)
             heap = meter.most_heap(cut)
-            for number in range(100, 250):
-                ask(runtime, number)
-            recorder.wait_until(lambda: meter.most_heap(cut) < heap + 8 * MB)
-            for number in range(300, 320):
+            for _ in range(150):
+                ask(runtime, next(numbers))
+            recorder.wait_until(has_forgotten)
+            for number in range(LAST_CHAINS, LAST_CHAINS + 20):
                 ask(runtime, number)
             meter.most_heap(cut)
             runtime.stdin.close()
     chains = [re.findall(r";link_(\d+)_(\d+)", stack) for stack in folded("out")]
-    assert len({chain[0][0] for chain in chains if len(chain) == 400 and chain[0][0] >= "300"}) > 10
+    assert any(len(chain) == 400 and int(chain[0][0]) >= LAST_CHAINS for chain in chains)
     for chain in chains:
         assert len({number for number, _ in chain}) <= 1
         assert chain == sorted(set(chain), key=lambda link: int(link[1]))

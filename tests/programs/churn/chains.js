@@ -3,11 +3,7 @@ const DEPTH = 400;
 const chains = []; // They stay, so that a recorder that is behind can read them.
 
 function spin() {
-  const start = process.cpuUsage();
-  for (let used = 0; used < 3000; ) {
-    const { user, system } = process.cpuUsage(start);
-    used = user + system;
-  }
+  for (let i = 0; i < 700000; i++) spin.sum = (((spin.sum ?? 0) * 31 + i) % 1000003) | 0;
 }
 
 require("node:readline")

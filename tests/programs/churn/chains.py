@@ -12,7 +12,7 @@ def link(rest):
         return rest.pop()(rest)
     end = time.process_time() + 0.003
     while time.process_time() < end:
-        pass
+        sum(range(5000))
 
 
 def renamed(name):
