@@ -303,11 +303,12 @@ static bool resolve(struct runtime_processes *all, struct runtime_process *proce
 	if (!mapped)
 		return true;
 	struct runtime_sample *sample = &all->sample;
-	struct stack_request request = { &event->sample, mapped->space, host->kernel_space,
+	const struct sample_detail *detail = event->sample.detail;
+	sample->space = detail && detail->space ? *detail->space : mapped->space;
+	struct stack_request request = { &event->sample, sample->space, host->kernel_space,
 					 .time = event->time };
 	all->sampled = process;
 	sample->event = event;
-	sample->space = mapped->space;
 	sample->frames.count = 0;
 	unwinder_set_stepper(all->unwinder, runtime->step ? &all->stepper : NULL);
 	sample->end = unwind_sample(all->unwinder, &request, &sample->frames);

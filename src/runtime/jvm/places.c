@@ -40,7 +40,7 @@ bool jvm_place_at(struct jvm *jvm, uint64_t pc, bool is_return, struct place *pl
 		struct blob *blob = &jvm->blobs.at[known->blob];
 		*place = *known;
 		if (jvm_blob_is_current(jvm, blob))
-			return true;
+			return blob->warrant.since <= jvm->time;
 		// It may have been freed before the sample, or after.
 		if (blob->warrant.epoch == jvm->epoch)
 			return false;

@@ -71,7 +71,7 @@ static struct unload_count count_before_sample(const struct jvm *jvm)
 
 struct warrant jvm_new_warrant(struct jvm *jvm)
 {
-	struct warrant warrant = { 0 };
+	struct warrant warrant = { jvm->time };
 	uint64_t count = count_now(jvm);
 	if (count == UNKNOWN_COUNT || count != count_before_sample(jvm).count) {
 		warrant.since = kernel_time_by(CLOCK_MONOTONIC);
