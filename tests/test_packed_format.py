@@ -80,7 +80,8 @@ def test_version_1_of_groups_and_switches(tmp_path):
     assert (info["arch"], info["byte_order"], info["samples"]) == ("ppc64", "big", 3)
 
     data = path.read_bytes()
-    end = bytes([0, 7, len(packed.strings(data)) + 1, *[127] * 4]) + packed.number(2042 * 10**6)
+    # The end comes after all nine records, as every release has written it.
+    end = bytes([0, 9, len(packed.strings(data)) + 1, *[127] * 4]) + packed.number(2042 * 10**6)
     entries = [*packed.entries(data), (packed.STRING, b"end\0"), (packed.EVENT, end)]
     waits = read(
         tmp_path, packed.with_entries(data, entries), "export", "-ffolded", "--event=off-cpu"
