@@ -307,7 +307,9 @@ static __always_inline int end_wait(void *context)
 		return 0;
 	__u64 since = thread->since, woken = thread->woken, end = thread->came_at;
 	thread->since = 0;
-	if (!woken) // It was woken before it had left.
+	if (end < since) // The kernel did not report the switch.
+		end = bpf_ktime_get_ns();
+	if (!woken) // It was woken before it had left, or that was not reported either.
 		thread->blocked = weigh(thread, PART_BLOCKED, since, woken = end);
 	__u64 blocked = thread->blocked, runnable = weigh(thread, PART_RUNNABLE, woken, end);
 	if ((!blocked && !runnable) || !is_recorded(task))
