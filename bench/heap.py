@@ -1,4 +1,4 @@
-"""What `unspool record --heap` costs beside heaptrack, in the CPU time of all processes."""
+"""What `unspool record --heap` costs beside heaptrack."""
 
 import resource
 import tempfile
@@ -6,14 +6,26 @@ from pathlib import Path
 
 import harness
 
-ROUNDS = 200
+ROUNDS = 100
+LONG_ROUNDS = 1000  # The recorder's start would hide what sampling costs a short job.
 
 
-def cpu_seconds(command: harness.Command) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    harness.cost_of(command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def cost(command: harness.Command) -> tuple[float, float]:
+    """Wall seconds, and the CPU seconds of all processes."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    wall = harness.cost_of(command).seconds
+    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def compare(tools: dict[str, harness.Command], job: harness.Command, runs: int) -> None:
+    """The tools take turns, and each has the least of its runs."""
+    tools = {"none": [], **tools}
+    costs = [{name: cost([*tool, *job]) for name, tool in tools.items()} for _ in range(runs)]
+    least = {name: [min(run[name][i] for run in costs) for i in (0, 1)] for name in tools}
+    harness.print_heading(f"Recorder, {job[-1]} rounds", "Seconds", "CPU seconds")
+    for name, own in least.items():
+        pairs = zip(own, least["none"])
+        harness.print_row(name, *(f"{each:.2f} ({each / plain - 1:+.0%})" for each, plain in pairs))
 
 
 def main() -> None:
@@ -22,20 +34,13 @@ def main() -> None:
     harness.run("c++", "-O2", "-g", harness.WORKLOADS / "allocations.cc", "-o", program)
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         record = [options.unspool, "record", "-o", Path(folder, "perf.data")]
-        tools: dict[str, harness.Command] = {
-            "none": [],
-            "unspool record --heap": [*record, "--heap"],
+        sampled: dict[str, harness.Command] = {"unspool record --heap": [*record, "--heap"]}
+        exact: dict[str, harness.Command] = {
             "unspool record --heap=1": [*record, "--heap=1"],
             "heaptrack": ["heaptrack", "-o", Path(folder, "heaptrack")],
         }
-        runs = [
-            {name: cpu_seconds([*tool, program, ROUNDS]) for name, tool in tools.items()}
-            for _ in range(options.runs)
-        ]
-    least = {name: min(run[name] for run in runs) for name in tools}
-    harness.print_heading("Recorder", "CPU seconds", "Added")
-    for name, seconds in least.items():
-        harness.print_row(name, f"{seconds:.2f}", f"{seconds / least['none'] - 1:.1%}")
+        compare(sampled, [program, LONG_ROUNDS], options.runs)
+        compare(exact, [program, ROUNDS], options.runs)
 
 
 if __name__ == "__main__":
