@@ -16,7 +16,7 @@ import harness
 SECONDS = 3
 CLIENTS = 8
 PERF = "perf record -q -N --no-bpf-event --switch-events --call-graph dwarf".split()
-PERF_EVENTS = ["-e", "cpu-clock/freq=999/", "-e", "context-switches/period=1/"]
+PERF_EVENTS = ["-e", "cpu-clock/freq=499/", "-e", "context-switches/period=1/"]
 
 
 def recorders(unspool: Path, output: Path) -> dict[str, harness.Command]:

@@ -19,7 +19,7 @@ struct unspool_live_opts {
 	uint64_t flags;
 	const char *pids;   /**< A list with commas. Their future threads and children count too. */
 	const char *events; /**< A list with commas; by default cycles, or else cpu-clock. */
-	uint64_t frequency; /**< Samples a second; 999 by default. */
+	uint64_t frequency; /**< Samples a second; by default 999, or 499 with waits. */
 	uint64_t period;    /**< Events for each sample, or nanoseconds from 10,000 up. */
 	uint64_t stack_size; /**< Bytes in a dump; by default as many as the buffers allow. */
 	uint64_t duration;   /**< In nanoseconds; 0 for no limit. */

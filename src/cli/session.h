@@ -17,7 +17,7 @@
 	{ "event", 'e', "LIST", "what to sample (default: cycles, or else cpu-clock)", \
 	  .choices = "cycles instructions cache-misses branch-misses cpu-clock task-clock " \
 		     "page-faults context-switches" }, \
-	{ "freq", 'F', "HZ", "samples a second (default: 999)", VALUE_COUNT }, \
+	{ "freq", 'F', "HZ", "samples a second (999; 499 with --off-cpu)", VALUE_COUNT }, \
 	{ "count", 'c', "N", "sample every Nth event instead", VALUE_COUNT }, \
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp", .choices = "dwarf fp" }, \
 	{ "no-bpf", 0, NULL, "use only plain perf events" }, \

@@ -9,6 +9,8 @@
 
 // Not a round number, so that samples do not fall in step with a program's timers.
 #define DEFAULT_FREQUENCY 999
+// Waits have a cost of their own. In a virtual machine, this gives 2% of the CPU back for that.
+#define FREQUENCY_BESIDE_WAITS 499
 #define MAX_SPARSE_FREQUENCY 100
 // What to reckon with where the rate cannot be known.
 #define GUESSED_FREQUENCY 8000
@@ -126,9 +128,10 @@ struct unspool_error *request_parse(struct request *request,
 	request->is_default_event = !options->events;
 	request->heap = options->heap;
 	request->program = options->program;
+	uint64_t usual =
+		options->flags & UNSPOOL_LIVE_OFF_CPU ? FREQUENCY_BESIDE_WAITS : DEFAULT_FREQUENCY;
 	if (!options->period && !options->heap)
-		request->frequency = allowed_frequency(
-			options->frequency ? options->frequency : DEFAULT_FREQUENCY, notifier);
+		request->frequency = allowed_frequency(options->frequency ?: usual, notifier);
 	request->stack_size = MIN(align_up(options->stack_size, 8), LARGEST_RECORD);
 	if (!options->heap)
 		TRY(request_add_events(request, options));

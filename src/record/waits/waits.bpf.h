@@ -11,7 +11,7 @@
 #define PF_EXITING 0x4
 
 #define BUDGET_WINDOW (1 << 24) // This is 17 ms.
-#define RECORDS_PER_WINDOW 16
+#define RECORDS_PER_WINDOW 12
 #define SHORTEST_INTERVAL (1 << 14)
 #define LONGEST_INTERVAL (1 << 30)
 // A young thread's interval is at most this part of its waits so far, or it might get no stacks.
