@@ -172,10 +172,13 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 	return count;
 }
 
-static void run_lookup_job(void *context, size_t job, unsigned thread)
+// The kernel is among the first modules, and a worker may still be reading its symbols. So the jobs
+// are taken from the last, and the rest is done in the meantime.
+static void run_lookup_job(void *context, size_t turn, unsigned thread)
 {
 	(void)thread;
 	struct update *update = context;
+	size_t job = update->job_count - 1 - turn;
 	if (waiting_is_cancelled())
 		update->is_cancelled = true;
 	size_t end = MIN((job + 1) * FRAMES_PER_JOB, update->wanted.count);

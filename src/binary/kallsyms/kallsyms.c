@@ -1,3 +1,5 @@
+#include <endian.h>
+
 #include "base/limits.h"
 #include "base/lines.h"
 #include "base/sorted.h"
@@ -26,6 +28,49 @@ static void add_line(struct kallsyms *kallsyms, struct cursor line)
 	}
 	if (!names->failure)
 		(void)vec_push(&kallsyms->entries, entry);
+}
+
+// Eight digits in lower case, side by side.
+static inline uint64_t hex_word(const uint8_t *digits)
+{
+	uint64_t word = be64toh(*(const unaligned_u64 *)digits);
+	word = (word & 0x0f0f0f0f0f0f0f0f) + (word >> 6 & 0x0101010101010101) * 9;
+	word = (word | word >> 4) & 0x00ff00ff00ff00ff;
+	word = (word | word >> 8) & 0x0000ffff0000ffff;
+	return (word | word >> 16) & UINT32_MAX;
+}
+
+// Where a 64-bit kernel puts the parts of a line.
+#define TYPE_COLUMN 17
+#define NAME_COLUMN 19
+
+// False for a line of a module, or of another kind of kernel.
+static inline bool add_image_line(struct kallsyms *kallsyms, struct bytes line)
+{
+	struct bytes name = bytes_from(line, NAME_COLUMN);
+	if (line.size <= NAME_COLUMN || line.at[TYPE_COLUMN - 1] != ' ' ||
+	    line.at[NAME_COLUMN - 1] != ' ' || line.at[line.size - 1] == ']' ||
+	    kallsyms->names.size >= LIMIT_TEXT_FILE_SIZE)
+		return false;
+	struct kallsyms_entry entry = { hex_word(line.at) << 32 | hex_word(line.at + 8),
+					kallsyms->names.size, .type = (char)line.at[TYPE_COLUMN] };
+	if (!entry.address)
+		return true;
+	text_add(&kallsyms->names, name.at, name.size);
+	text_add_char(&kallsyms->names, '\0');
+	if (!kallsyms->names.failure)
+		(void)vec_push(&kallsyms->entries, entry);
+	return true;
+}
+
+void kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes text)
+{
+	for (const uint8_t *end; kallsyms && text.size && (end = memchr(text.at, '\n', text.size));
+	     text = bytes_from(text, end + 1 - text.at)) {
+		struct bytes line = { text.at, end - text.at };
+		if (!add_image_line(kallsyms, line))
+			add_line(kallsyms, cursor_over(line, false));
+	}
 }
 
 struct kallsyms *kallsyms_start(const struct kallsyms *earlier)

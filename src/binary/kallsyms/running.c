@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "binary/kallsyms/table.h"
+
 static bool read_more(struct running_list *list)
 {
 	char buffer[16 * KIB];
@@ -27,7 +29,7 @@ static void read_until(struct running_list *list, const char *ending, struct kal
 		if (!last)
 			return;
 		size_t size = last + 1 - text->at;
-		kallsyms_add_lines(symbols, bytes_slice(text_bytes(text), 0, size));
+		kallsyms_add_running_lines(symbols, bytes_slice(text_bytes(text), 0, size));
 		memmove(text->at, text->at + size, text->size -= size);
 	}
 }

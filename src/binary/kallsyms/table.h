@@ -16,3 +16,6 @@ struct kallsyms {
 	VEC(struct kallsyms_entry) entries;
 	struct mapped_file file; // if the other two point into the cache
 };
+
+// As kallsyms_add_lines(), and quicker, for lines that come straight from the running kernel.
+void kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes text);
