@@ -67,7 +67,7 @@ class Recorded:
         self.source = folder / "built, here/src/chain.c"
         self.source.parent.mkdir(parents=True)
         self.source.write_bytes(change((programs.SOURCES / "chain.c").read_bytes()))
-        self.program = programs.build(folder, self.source, "-O2", "-g")
+        self.program = programs.build(folder, self.source, "-O2", "-g", "-fno-omit-frame-pointer")
         data = PerfData()
         at = data.map_program(self.program, 7)
         bias = at["main"] - programs.symbols(self.program)["main"].address

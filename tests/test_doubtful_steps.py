@@ -61,6 +61,27 @@ def test_code_overrules_wrong_tables(name, inner, tmp_path):
     check(stacks, f"{MAIN}call_{name};{inner}$")
 
 
+@pytest.mark.parametrize("way", ["pointer", "stub", "again", "recursion"])
+@pytest.mark.parametrize("fault", ["in_prologue", "further_on", "before_call"])
+def test_stale_address_of_any_call_is_no_caller(way, fault, tmp_path):
+    library = tmp_path / "stale.so"
+    programs.need("gcc")
+    programs.tool("gcc", "-shared", f"-Wa,--defsym,{fault}=1", SOURCES / "stale.s", "-o", library)
+    assembly = [library] if way == "stub" else [f"-Wa,--defsym,{fault}=1", "stale.s"]
+    build(tmp_path, f"-DWAY_{way}", "-Wl,-z,now", "stale.c", *assembly)
+    inner = "faulty;helper" if fault == "before_call" else "faulty"
+    check(stacks_of(tmp_path, "./prog", among=inner + "$"), f"{MAIN}caller;{inner}$")
+
+
+@pytest.mark.parametrize("is_stripped", [False, True])
+@pytest.mark.parametrize("name", ["leaves_by_register", "ends_in_jump"])
+def test_jump_through_a_register_leads_to_no_wrong_frame(name, is_stripped, tmp_path):
+    stripping = ["-Wl,--discard-all"] if is_stripped else []
+    build(tmp_path, *stripping, f"-DFUNCTION={name}", "jumps.c", "jumps.s")
+    stacks = stacks_of(tmp_path, "./prog", among=rf"(inner_{name}|\[prog\][^;]*)$")
+    check(stacks, MAIN + "outer;caller;[^;]+$", CUT + "[^;]+$", not is_stripped)
+
+
 def test_fiber_with_a_return_address_of_zero_is_whole(tmp_path):
     build(tmp_path, "tables.c", "tables.s")
     check(stacks_of(tmp_path, "./prog", among="leaf$"), "^prog;fiber;outer;leaf$")
@@ -81,6 +102,30 @@ def test_generated_code_skips_no_frame(ways, is_whole, tmp_path):
     build(tmp_path, *FRAME_POINTERS, "generated.c")
     stacks = stacks_of(tmp_path, "./prog", ways, among="second$")
     check(stacks, MAIN + "enter;first;second$", CUT + "(first;)?second$", is_whole)
+
+
+@pytest.mark.parametrize(
+    "ways, is_whole",
+    [
+        ("kkk", True),
+        ("kkn", True),
+        ("kki", False),
+        ("kks", False),
+        ("kkik", False),
+        ("kksk", False),
+    ],
+)
+def test_generated_code_under_generated_code_skips_no_frame(ways, is_whole, tmp_path):
+    build(tmp_path, *FRAME_POINTERS, "generated.c")
+    names = ["first", "second", "third", "fourth"][: len(ways)]
+    stacks = stacks_of(tmp_path, "./prog", ways, among=names[-1] + "$")
+    check(stacks, f"{MAIN}enter;{';'.join(names)}$", CUT + ";".join(names[2:]) + "$", is_whole)
+
+
+def test_prologue_with_no_perf_map_skips_no_frame(tmp_path):
+    build(tmp_path, *FRAME_POINTERS, "generated.c")
+    stacks = stacks_of(tmp_path, "./prog", "kkp", "unnamed", among=r"\][^;]*0x[^;]*$")
+    check(stacks, MAIN + "enter(;[^;]+){3}$", CUT + "[^;]+$", 0)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from support import programs
+from support import known_stacks, programs
 from support.command import folded, run, run_json, share
 from support.finding import (
     IMPOSTORS,
@@ -103,6 +103,19 @@ def calls(binary, slide):
 def sampled(data, folder, chain):
     data.sample(7, chain=[KERNEL, *chain], mode=IN_KERNEL)
     return data.write(folder / "perf.data")
+
+
+@pytest.mark.parametrize("has_orc", [False, True])
+def test_kernel_that_follows_frame_pointers_gets_a_frameless_leafs_caller(has_orc, tmp_path):
+    known_stacks.need_x86()
+    (tmp_path / "orc.s").write_text('.section .orc_unwind, ""\n.long 0\n' * has_orc)
+    flags = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer", tmp_path / "orc.s"]
+    vmlinux = build_kernel(tmp_path, "vmlinux", "-Wl,-z,noexecstack", *flags)
+    code = tool("objdump", "-d", "--no-show-raw-insn", vmlinux)
+    after_call = int(re.search(r"call +\w+ <middle>\n *(\w+):", code)[1], 16)
+    chain = [in_loop(vmlinux) + SLIDE, after_call + SLIDE]
+    (stack,) = folded(sampled(with_kernel(vmlinux), tmp_path, chain), "--vmlinux", vmlinux)
+    assert stack.endswith(";outer;leaf;step" if has_orc else ";outer;middle;leaf;step")
 
 
 @pytest.mark.parametrize("with_id", [True, False])

@@ -160,13 +160,13 @@ def linux_recording(chain, **options):
     data.exec(7, "app")
     at = data.map_program(chain, 7, path="/opt/app/chain")
     data.map(7, "//anon", 0x7000_0000, 0x1000)
-    data.sample(7, chain=[USER, at["middle"], at["outer"] + 5], period=3, address=at["sink"])
+    data.sample(7, chain=[USER, at["middle"], at["outer"] + 1], period=3, address=at["sink"])
     data.fork(7, 7, tid=8)
     data.comm(7, "worker", tid=8)
     data.lost(5)
     data.sample(7, tid=8, chain=[KERNEL, TEXT + 0x104, USER, at["outer"]], mode=IN_KERNEL, cpu=1)
     data.sample(7, chain=[GUEST_KERNEL, TEXT + 0x10], mode=IN_GUEST_KERNEL)
-    data.sample(7, chain=[USER, 0x7000_0010, *[at["middle"] + 5] * 3])
+    data.sample(7, chain=[USER, 0x7000_0010, *[at["middle"] + 1] * 3])
     data.exit(7)
     return data
 

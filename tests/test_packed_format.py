@@ -146,7 +146,7 @@ def test_markers_inside_a_stack(tmp_path, word, shown):
     "word",
     """stack_dump_too_small stack_unreadable alternate_signal_stack switched_stack no_map
     binary_missing binary_changed no_unwind_rules bad_unwind_rules unsupported_architecture
-    during_exec""".split(),
+    during_exec no_frame_pointer""".split(),
 )
 def test_each_stored_reason_keeps_its_meaning(tmp_path, word):
     data = packed.with_word(stored("linux"), "depth_limit", word)

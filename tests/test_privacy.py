@@ -141,7 +141,7 @@ def family(folder, chain):
     data.sample(9, 0x1020, chain=[USER, 0x1020], event=1, cpu=1)
     data.switch(9, out=True)
     for time in [5 * 10**9, 6 * 10**9]:
-        data.sample(8, at["middle"], chain=[USER, at["middle"], at["outer"] + 5], time=time)
+        data.sample(8, at["middle"], chain=[USER, at["middle"], at["outer"] + 1], time=time)
     return data.write(folder / "a.data")
 
 

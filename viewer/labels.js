@@ -12,7 +12,7 @@ const MARKER_MEANINGS = new Map([
   ["[truncated]", "The callers of these frames are unknown. The Recording tab says why."],
   ["[stitched]", "The callers of these frames were taken from other samples."],
   ["[hidden]", "Every frame of these stacks is hidden."],
-  ["[gap]", "The trace has lost the callers of these frames."],
+  ["[gap]", "The recording lacks callers of these frames."],
 ]);
 /** A narrow list has room for the scope of a name that is no longer than this. */
 const MOST_UNCUT_LETTERS = 24;

@@ -177,8 +177,11 @@ static struct unspool_error *set_up(struct pipeline *pipeline)
 	TRY_ALLOC(pipeline->batches = NEW_ARRAY(struct batch *, pipeline->batch_count));
 	TRY_ALLOC(pipeline->system = system_new(&engine->modules, &input->origin));
 	TRY_ALLOC(pipeline->unwinders = NEW_ARRAY(struct unwinder *, threads));
-	for (unsigned i = 0; i < threads; i++)
+	TRY_ALLOC(pipeline->shared_rules = shared_rules_new());
+	for (unsigned i = 0; i < threads; i++) {
 		TRY_ALLOC(pipeline->unwinders[i] = unwinder_new(&input->origin));
+		unwinder_share_rules(pipeline->unwinders[i], pipeline->shared_rules);
+	}
 	for (size_t i = 0; engine->inputs.at[i] != input; i++)
 		pipeline->first_counter += engine->inputs.at[i]->counters.count;
 	pipeline->host = (struct transform_host){ &engine->read,
@@ -216,6 +219,7 @@ static void pipeline_free(struct pipeline *pipeline)
 	for (size_t i = 0; pipeline->unwinders && i < pool_threads(pipeline->engine->pool); i++)
 		unwinder_free(pipeline->unwinders[i]);
 	free(pipeline->unwinders);
+	free(pipeline->shared_rules);
 	unwinder_free(pipeline->own_unwinder);
 	for (struct transform *each = pipeline->head.next, *next; each && each->next; each = next) {
 		next = each->next;

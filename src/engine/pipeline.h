@@ -76,7 +76,8 @@ struct pipeline {
 
 	struct repeats repeats;
 	struct unwinder **unwinders; // There is one for each thread.
-	struct batch **batches;	     // They form a ring.
+	struct shared_rules *shared_rules;
+	struct batch **batches; // They form a ring.
 	size_t batch_count;
 	uint64_t submitted, committed;
 	struct filling filling;

@@ -72,6 +72,7 @@ bool pipeline_sweep(struct pipeline *pipeline)
 	for (unsigned i = 0; i < pool_threads(engine->pool); i++)
 		unwinder_forget(pipeline->unwinders[i]);
 	unwinder_forget(pipeline->own_unwinder);
+	shared_rules_forget(pipeline->shared_rules);
 	if (!system_sweep(pipeline->system))
 		return false;
 	shrink_if_due(pipeline);

@@ -18,12 +18,14 @@ const char *stack_end_name(enum stack_end end)
 		[END_NO_RULES] = "no_unwind_rules",
 		[END_BAD_RULES] = "bad_unwind_rules",
 		[END_UNSUPPORTED_ARCH] = "unsupported_architecture",
+		[END_NO_FRAME_POINTER] = "no_frame_pointer",
 		[END_IN_EXEC] = "during_exec",
 		[END_UNEXPLAINED] = "missing_in_input",
 		[END_UNSAMPLED] = "unsampled",
 		[END_GAP] = "gap",
 		[MARKER_STITCHED] = "stitched",
 		[MARKER_HIDDEN] = "hidden",
+		[MARKER_SKIPPED] = "skipped",
 	};
 	return names[end];
 }
@@ -44,7 +46,7 @@ const char *marker_label(enum stack_end marker)
 		return "[hidden]";
 	if (marker == END_UNSAMPLED)
 		return "[unsampled]";
-	if (marker == END_GAP)
+	if (marker == END_GAP || marker == MARKER_SKIPPED)
 		return "[gap]";
 	return stack_end_is_truncated(marker) ? "[truncated]" : NULL;
 }

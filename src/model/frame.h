@@ -111,13 +111,16 @@ enum stack_end {
 	END_NO_RULES,
 	END_BAD_RULES,
 	END_UNSUPPORTED_ARCH,
+	// The recorder's chain stops at a function that had no frame record.
+	END_NO_FRAME_POINTER,
 	END_IN_EXEC,	 // The old program is gone and the new one has not started.
 	END_UNEXPLAINED, // It came marked as truncated, and nothing says why.
 	END_UNSAMPLED,	 // There is no stack: the kernel counted this much more than it sampled.
 	END_GAP,	 // A hardware trace has lost the calls above.
-	// These two are no ends.
+	// These are no ends.
 	MARKER_STITCHED, // The callers above it were taken from another sample.
 	MARKER_HIDDEN,	 // It stands for a stack of which --hide has left nothing.
+	MARKER_SKIPPED,	 // A frame-pointer chain has skipped callers here, or may have.
 	MARKER_COUNT,
 };
 

@@ -130,6 +130,7 @@ struct origin {
 	VEC(struct embedded_symbols) embedded;
 	bool has_resolved_stacks; // Its frames come with their modules, so no map places them.
 	bool has_whole_chains;	  // Its recorder gives a chain only if that reaches an entry point.
+	bool has_finished_chains; // They are our own work, and were not made by frame pointers.
 };
 
 struct input;

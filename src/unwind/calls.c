@@ -72,7 +72,8 @@ bool direct_call_before(const struct site *site, uint64_t *target)
 
 bool walk_follows_own_call(const struct walk *walk)
 {
-	const struct cached_rule *left = unwinder_find_rule(walk->unwinder, walk->place);
+	const struct cached_rule *left =
+		unwinder_load_rule(walk->unwinder, walk->module, walk->place);
 	struct site caller;
 	uint64_t target;
 	return left && walk_return_site(walk, walk->at.pc, &caller) &&

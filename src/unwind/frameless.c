@@ -22,7 +22,7 @@ static bool is_within(const struct walk *walk, uint64_t bytes)
 }
 
 // V8 starts every frame with two tagged pointers, to the context and the function.
-static bool is_v8_frame(const struct walk *walk)
+bool walk_is_in_v8_frame(const struct walk *walk)
 {
 	uint64_t fp = walk->at.registers[walk->cpu->fp], word = walk->cpu->word_size;
 	uint64_t context, function;
@@ -47,9 +47,12 @@ static enum frameless judge_top_of_stack(const struct walk *walk, uint64_t *pc, 
 	*sp += (1 + has_pushed_fp) * word;
 	if (!read_return(walk, *sp - word, pc))
 		return HAS_FRAME;
+	struct symbol function;
+	if (has_pushed_fp && !find_function(walk, &function))
+		return MAY_HAVE_NO_FRAME;
 	if (has_pushed_fp)
 		return is_within(walk, LONGEST_PUSH_OFFSET) ? HAS_NO_FRAME : HAS_FRAME;
-	if (is_v8_frame(walk))
+	if (walk_is_in_v8_frame(walk))
 		return is_within(walk, SHORTEST_PROLOGUE) ? HAS_NO_FRAME : MAY_HAVE_NO_FRAME;
 	return is_misaligned ? HAS_NO_FRAME : HAS_FRAME;
 }

@@ -80,6 +80,13 @@ static bool has_popped(const struct path *path)
 	       (!cpu_has_link(path->cpu) || path->registers[path->cpu->link].kind == VALUE_AT);
 }
 
+// The same, for a path from the start of a function.
+static bool has_unmade_frame(const struct path *path)
+{
+	struct value sp = path->registers[path->cpu->sp];
+	return path->store_count && sp.kind == VALUE_IS && sp.base == path->cpu->sp && !sp.offset;
+}
+
 // Starts a search for the way out. The waiting paths are too large to zero.
 static void start_search(struct search *search, const struct site *site, struct cfi_row *row)
 {
@@ -205,6 +212,9 @@ static bool follow(struct search *search, struct path *path)
 				return leave_by_tail_call(search, path);
 			// The cases of a switch all have the same frame, and one of them usually
 			// comes next.
+			if (search->seeks_site && has_unmade_frame(path))
+				return false;
+			path->has_guessed_jump = true;
 			if (path->address != search->function_end)
 				put_off(search, path, path->address, true);
 			return false;
@@ -318,7 +328,7 @@ static bool may_start_function(const struct site *site, uint64_t address)
 	       !(site->is_thumb && makes_frame(site, address - 2));
 }
 
-static bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *row)
+bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *row)
 {
 	struct path path;
 	return run_up(site, start, false, &path) && path_row_at_end(&path, row) &&
@@ -336,7 +346,7 @@ bool row_from_prologue(const struct site *site, struct cfi_row *row)
 			continue;
 		if (row_from_code_at(site, site->pc - back, row) &&
 		    row->registers[row->return_column].kind == CFI_AT_OFFSET)
-			return true;
+			return row->rests_on_guess = true;
 		tries++;
 	}
 	return false;

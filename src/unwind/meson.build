@@ -1,5 +1,9 @@
 library_sources += files(
+  'callers.c',
   'calls.c',
+  'chain.c',
+  'depths.c',
+  'doubts.c',
   'exidx.c',
   'fibers.c',
   'foreign.c',
@@ -16,6 +20,7 @@ library_sources += files(
   'rows.c',
   'rules.c',
   'scratch.c',
+  'shared_rules.c',
   'skips.c',
   'teach.c',
   'throw.c',
@@ -30,5 +35,6 @@ library_sources += files(
   'cpu/x86.c',
   'cpu/x86_64.c',
   'cpu/x86/decode.c',
+  'cpu/x86/skim.c',
   'cpu/x86/writes.c',
 )

@@ -2,52 +2,15 @@
 // where they point. So the rule for a place is on trial when it is first used, and steps by it are
 // quick only once it has passed. Reading the code costs as much as several samples, so it is kept
 // for rules that cheaper signs have put in doubt.
-#include "unwind/cpu/path.h"
 #include "unwind/walk.h"
 
-#define LONGEST_PROLOGUE 16 // in instructions
 #define LONGEST_TAIL_CALLER (4 * KIB)
 
-// What is known of a pair of functions, or of one with a `caller` of 0.
+// What is known of a pair of functions.
 static uint64_t key_of(const struct cached_rule *cached, uint64_t caller)
 {
 	return hash_u64(hash_u64(caller) ^ cached->function ^ (uint64_t)cached->key.module << 40) |
 	       1;
-}
-
-static uint64_t *cleared_slot(struct unwinder *unwinder, uint64_t key)
-{
-	return &unwinder->cleared[(key >> 1) % CLEARED_CACHE_SIZE];
-}
-
-static bool starts_by_making_frame(const struct site *site, uint64_t function)
-{
-	struct path path;
-	path_start(&path, site->cpu, function, site->is_thumb);
-	for (int i = 0; i < LONGEST_PROLOGUE; i++) {
-		enum flow flow = path_run(&path, site_code_at(site, path.address)).flow;
-		struct value sp = path.registers[site->cpu->sp];
-		if (sp.kind != VALUE_IS || sp.offset)
-			return true;
-		if (flow != FLOW_NEXT && flow != FLOW_PADDING && flow != FLOW_BRANCH)
-			break;
-	}
-	return false;
-}
-
-// An assembler writes empty tables for a function that has only `.cfi_startproc`. They are right if
-// it has no frame.
-static bool hides_frame(struct unwinder *unwinder, struct module *module,
-			const struct cached_rule *cached)
-{
-	struct site site;
-	uint64_t key = key_of(cached, 0);
-	if (*cleared_slot(unwinder, key) == key || !site_of(module, cached->key, &site))
-		return false;
-	if (starts_by_making_frame(&site, cached->function))
-		return true;
-	*cleared_slot(unwinder, key) = key;
-	return false;
 }
 
 // The x86-64 ABI has the stack aligned at every call. Compilers do without for a local callee.
@@ -76,34 +39,24 @@ static bool jumps_to(const struct site *site, uint64_t start, const uint64_t *fu
 	return false;
 }
 
-bool rows_have_same_frame(const struct cfi_row *a, const struct cfi_row *b)
-{
-	return a->cfa.kind == b->cfa.kind && a->cfa.column == b->cfa.column &&
-	       a->cfa.value == b->cfa.value;
-}
-
-// Whether the row is the one that holds at a function's first instruction.
-static bool has_no_frame(const struct cpu *cpu, const struct cfi_row *row)
-{
-	return row->cfa.column == cpu->sp &&
-	       row->cfa.value == (cpu_has_link(cpu) ? 0 : cpu->word_size);
-}
-
 // Either reading can go astray: the way out past a call that never returns, and the way in where
 // the compiler has split a function. So it takes both to overrule tables that tell of any frame at
 // all.
-static enum reading read_code(const struct site *site)
+static enum reading read_code(const struct site *site, uint64_t function)
 {
 	struct cfi_row told, out, in;
 	if (find_row_in_tables(site, &told) != ROW_SURE)
 		return READING_SILENT;
 	bool has_way_out = row_from_epilogue(site, false, &out);
-	if (has_way_out && rows_have_same_frame(&out, &told))
+	if (has_way_out && !out.rests_on_guess && rows_have_same_frame(&out, &told))
 		return READING_AGREES;
-	bool has_way_in = row_from_prologue(site, &in);
-	if (has_way_in && rows_have_same_frame(&in, &told))
+	bool has_way_in =
+		function ? row_from_code_at(site, function, &in) : row_from_prologue(site, &in);
+	if ((has_way_in && rows_have_same_frame(&in, &told)) ||
+	    (has_way_out && rows_have_same_frame(&out, &told)))
 		return READING_AGREES;
-	if (has_no_frame(site->cpu, &told) && (has_way_out || has_way_in))
+	if (row_has_no_frame(site->cpu, &told) &&
+	    ((has_way_out && !out.rests_on_guess) || has_way_in))
 		return READING_DISAGREES;
 	return has_way_out && has_way_in && rows_have_same_frame(&in, &out) ? READING_DISAGREES
 									    : READING_SILENT;
@@ -113,50 +66,64 @@ enum reading unwinder_read_code(struct module *module, struct cached_rule *cache
 {
 	struct site site;
 	if (cached->reading == READING_NONE)
-		cached->reading =
-			site_of(module, cached->key, &site) ? read_code(&site) : READING_SILENT;
+		cached->reading = site_of(module, cached->key, &site)
+					  ? read_code(&site, cached->function)
+					  : READING_SILENT;
 	return cached->reading;
 }
 
 // A direct call of another function is the caller's only if that went on by a tail call, or the
 // compiler split it. Otherwise the return address is stale, and the code will disagree.
-static bool fits_call(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
-		      const struct cached_mapping *mapping, uint64_t pc)
+static bool fits_other_call(struct unwinder *unwinder, struct module *module,
+			    struct cached_rule *cached, const struct site *caller, bool is_local,
+			    uint64_t target)
 {
-	struct site caller;
-	uint64_t target;
-	bool is_local = mapping->module == module;
-	if (!site_of(mapping->module, pc_key_of(cpu_of(cached->key.arch), mapping, pc, true),
-		     &caller) ||
-	    !direct_call_before(&caller, &target) || (is_local && target == cached->function))
-		return true;
-	uint64_t key = key_of(cached, target ^ (uint64_t)mapping->module_id << 40);
-	if (*cleared_slot(unwinder, key) != key && !binary_is_in_plt(caller.binary, target) &&
-	    !jumps_to(&caller, target, is_local ? &cached->function : NULL) &&
+	uint64_t key = key_of(cached, target ^ (uintptr_t)caller->binary << 20);
+	uint64_t *slot = unwinder_cleared_slot(unwinder, key);
+	if (*slot != key && !jumps_to(caller, target, is_local ? &cached->function : NULL) &&
 	    unwinder_read_code(module, cached) == READING_DISAGREES)
 		return false;
-	*cleared_slot(unwinder, key) = key;
+	*slot = key;
 	return true;
 }
 
-// What is no return address at all is left to the walk, which then doubts every step.
-static bool passes(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
-		   struct witness witness)
+// Where the rule leads on the witness's stack.
+static uint64_t return_address_by(const struct unwinder *unwinder, const struct cached_rule *cached,
+				  struct witness witness)
 {
-	if (cached->reading != READING_NONE)
-		return cached->reading != READING_DISAGREES;
-	if (is_misaligned(cached) ||
-	    (cached->has_empty_tables && hides_frame(unwinder, module, cached)))
-		return unwinder_read_code(module, cached) != READING_DISAGREES;
 	const struct cpu *cpu = cpu_of(cached->key.arch);
 	uint64_t slot = witness.sp + cached->rule.cfa_offset + cached->rule.return_offset;
 	struct cursor c = cursor_at(witness.request->sample->stack, slot,
 				    unwinder->origin->big_endian != HOST_IS_BIG_ENDIAN);
 	uint64_t pc = cpu->word_size == 8 ? take_u64(&c) : take_u32(&c);
-	pc &= cpu->signs_pointers ? pointer_mask_of(cpu, witness.request->user) : UINT64_MAX;
+	return pc &
+	       (cpu->signs_pointers ? pointer_mask_of(cpu, witness.request->user) : UINT64_MAX);
+}
+
+// What is no return address at all is left to the walk, which then doubts every step. An indirect
+// call, a stub or a recursion vouches for nothing, so there the function is swept up to the place.
+static bool passes(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
+		   struct witness witness)
+{
+	if (cached->reading != READING_NONE || is_misaligned(cached))
+		return unwinder_read_code(module, cached) != READING_DISAGREES;
+	uint64_t pc = return_address_by(unwinder, cached, witness), target;
 	const struct cached_mapping *mapping =
 		unwinder_mapping(unwinder, witness.request->user, pc - 1);
-	return mapping && fits_call(unwinder, module, cached, mapping, pc);
+	struct site site, caller;
+	if (!site_of(module, cached->key, &site))
+		return true;
+	bool is_local = mapping && mapping->module == module;
+	bool is_direct =
+		mapping &&
+		site_of(mapping->module, pc_key_of(site.cpu, mapping, pc, true), &caller) &&
+		direct_call_before(&caller, &target) && !binary_is_in_plt(caller.binary, target);
+	bool is_own = is_direct && is_local && target == cached->function;
+	bool is_vouched_for = is_own && caller.pc - cached->function > cached->function_size;
+	if (!depths_bear_out(&unwinder->depths, &site, cached, is_vouched_for))
+		return unwinder_read_code(module, cached) != READING_DISAGREES;
+	return !is_direct || is_own ||
+	       fits_other_call(unwinder, module, cached, &caller, is_local, target);
 }
 
 void unwinder_try_rule(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
@@ -167,12 +134,13 @@ void unwinder_try_rule(struct unwinder *unwinder, struct module *module, struct 
 
 enum reading walk_read_code(const struct walk *walk)
 {
-	struct cached_rule *cached = unwinder_find_rule(walk->unwinder, walk->place);
+	struct cached_rule *cached = unwinder_load_rule(walk->unwinder, walk->module, walk->place);
 	return cached ? unwinder_read_code(walk->module, cached) : READING_SILENT;
 }
 
 bool walk_is_overruled(const struct walk *walk)
 {
-	const struct cached_rule *cached = unwinder_find_rule(walk->unwinder, walk->place);
+	const struct cached_rule *cached =
+		unwinder_load_rule(walk->unwinder, walk->module, walk->place);
 	return cached && cached->reading == READING_DISAGREES;
 }

@@ -156,9 +156,11 @@ static bool row_from_way_out(const struct site *site, struct cfi_row *row)
 	struct cfi_row in;
 	if (!row_from_epilogue(site, !site->is_return && cpu_has_link(site->cpu), row))
 		return false;
-	if (site->cpu->reports_writes && may_switch_stacks(site, row) &&
-	    row_from_prologue(site, &in) && in.cfa.kind == CFI_IN_REGISTER &&
-	    in.cfa.column == site->cpu->sp)
+	if (row->rests_on_guess && row_from_prologue(site, &in) && !in.rests_on_guess)
+		*row = in;
+	else if (site->cpu->reports_writes && may_switch_stacks(site, row) &&
+		 row_from_prologue(site, &in) && in.cfa.kind == CFI_IN_REGISTER &&
+		 in.cfa.column == site->cpu->sp)
 		*row = in;
 	return true;
 }

@@ -25,6 +25,19 @@ static inline struct bytes site_code_at(const struct site *site, uint64_t addres
 	return elf_bytes_at(binary_elf(site->binary), address);
 }
 
+static inline bool rows_have_same_frame(const struct cfi_row *a, const struct cfi_row *b)
+{
+	return a->cfa.kind == b->cfa.kind && a->cfa.column == b->cfa.column &&
+	       a->cfa.value == b->cfa.value;
+}
+
+// Whether the row is the one that holds at a function's first instruction.
+static inline bool row_has_no_frame(const struct cpu *cpu, const struct cfi_row *row)
+{
+	return row->cfa.column == cpu->sp &&
+	       row->cfa.value == (cpu_has_link(cpu) ? 0 : cpu->word_size);
+}
+
 // rows.c
 
 enum row_kind {
@@ -63,6 +76,8 @@ bool is_synthetic_return_site(const struct site *site);
 bool row_from_epilogue(const struct site *site, bool uses_tables, struct cfi_row *row);
 // Follows the code from the start of its function, for one that never returns.
 bool row_from_prologue(const struct site *site, struct cfi_row *row);
+// The same, from a given start.
+bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *row);
 // The row just after the function at `start` has put the old stack pointer in its realigned frame.
 bool row_after_realigning(const struct site *site, uint64_t start, struct cfi_row *row);
 // Whether the code gets to a return, with no guess at where a jump goes.
@@ -71,6 +86,11 @@ bool code_returns(const struct site *site);
 bool code_runs_into(const struct site *site, uint64_t start);
 // The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.
 enum flow call_before(const struct site *site, uint64_t *target);
+
+// calls.c
+
+// Quicker than call_before(), for the one kind of call that has a target.
+bool direct_call_before(const struct site *site, uint64_t *target);
 
 // loops.c
 

@@ -147,7 +147,7 @@ static inline bool is_same_place(const struct pc_key *a, const struct pc_key *b)
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
-inline struct cached_rule *unwinder_find_rule(struct unwinder *unwinder, struct pc_key place)
+static inline struct cached_rule *find_rule(struct unwinder *unwinder, struct pc_key place)
 {
 	table_for_each_match(index, &unwinder->rule_table, hash_of(place))
 		if (likely(is_same_place(&unwinder->rules.at[index].key, &place)))
@@ -164,8 +164,9 @@ static struct cached_rule *add_rule(struct unwinder *unwinder, struct module *mo
 	*spare = (struct cached_rule){ place, rule_of(cpu_of(place.arch), &site, &found) };
 	if (found.kind == ROW_SURE && found.fde.end) {
 		spare->function = found.fde.start;
-		spare->has_empty_tables = is_empty(&found.fde);
+		spare->function_size = MIN(found.fde.end - found.fde.start, UINT32_MAX);
 	}
+	spare->rests_on_guess = found.kind == ROW_GUESSED && found.row.rests_on_guess;
 	uint32_t index =
 		table_push(&unwinder->rule_table, hash_of(place), &unwinder->rules, *spare);
 	return index == NONE ? spare : &unwinder->rules.at[index];
@@ -175,23 +176,35 @@ static struct cached_rule *add_rule(struct unwinder *unwinder, struct module *mo
 static inline struct cached_rule *load_rule(struct unwinder *unwinder, struct module *module,
 					    struct pc_key place, struct cached_rule *spare)
 {
-	return unwinder_find_rule(unwinder, place) ?: add_rule(unwinder, module, place, spare);
+	return find_rule(unwinder, place) ?: add_rule(unwinder, module, place, spare);
+}
+
+struct cached_rule *unwinder_load_rule(struct unwinder *unwinder, struct module *module,
+				       struct pc_key place)
+{
+	struct cached_rule spare, *cached = load_rule(unwinder, module, place, &spare);
+	return cached == &spare ? NULL : cached;
+}
+
+// With no witness, a rule stays on trial.
+static inline struct step_rule tried_rule(struct unwinder *unwinder, struct module *module,
+					  struct pc_key place, const struct witness *witness)
+{
+	struct step_rule rule;
+	if (likely(shared_rules_find(unwinder->shared_rules, place, &rule)))
+		return rule;
+	struct cached_rule spare, *cached = load_rule(unwinder, module, place, &spare);
+	if (cached->rule.is_on_trial && witness)
+		unwinder_try_rule(unwinder, module, cached, *witness);
+	if (!cached->rule.is_on_trial)
+		shared_rules_add(unwinder->shared_rules, place, cached->rule);
+	return cached->rule;
 }
 
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
 				  struct pc_key place)
 {
-	struct cached_rule spare;
-	return load_rule(unwinder, module, place, &spare)->rule;
-}
-
-static struct step_rule tried_rule(struct unwinder *unwinder, struct module *module,
-				   struct pc_key place, struct witness witness)
-{
-	struct cached_rule spare, *cached = load_rule(unwinder, module, place, &spare);
-	if (cached->rule.is_on_trial)
-		unwinder_try_rule(unwinder, module, cached, witness);
-	return cached->rule;
+	return tried_rule(unwinder, module, place, NULL);
 }
 
 // Most changes to an address space move no code, so an entry from an older version often needs only
@@ -208,7 +221,7 @@ unwinder_step_at(struct unwinder *unwinder, const struct cached_mapping *mapping
 		return slot->rule;
 	}
 	// A trial looks up another mapping, which may take the place of this one.
-	struct step_rule rule = tried_rule(unwinder, mapping->module, place, witness);
+	struct step_rule rule = tried_rule(unwinder, mapping->module, place, &witness);
 	if (!is_timed && rule.kind <= STEP_FROM_FP && !rule.is_guessed && !rule.is_on_trial &&
 	    !rule.is_synthetic_return)
 		*slot = (struct cached_step){ pc, place.offset, rule, place.module, tag };

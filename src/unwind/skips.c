@@ -92,6 +92,19 @@ static bool is_calling_interpreter(const struct gap *gap, uint64_t *last_sp)
 	return *last_sp > gap->sp && *last_sp < gap->record;
 }
 
+static bool has_hotspot(const struct walk *walk)
+{
+	struct space space = walk->request->user;
+	__auto_type last = &walk->unwinder->last_space;
+	if (last->version == space.version)
+		return last->has_hotspot;
+	const struct mapping *mapping = space_find_from(space, 0);
+	while (mapping && !starts_with(base_name(mapping->module->path), "libjvm.so"))
+		mapping = space_find_from(space, mapping->end);
+	last->version = space.version;
+	return last->has_hotspot = mapping;
+}
+
 bool walk_may_skip_frames(const struct walk *walk, uint64_t record, uint64_t pc)
 {
 	const struct cpu *cpu = walk->cpu;
@@ -107,5 +120,8 @@ bool walk_may_skip_frames(const struct walk *walk, uint64_t record, uint64_t pc)
 	if (has_tables(walk, pc))
 		return has_live_return(&gap, !walk->at.came_by_frame_pointer) ||
 		       has_unlinked_record(&gap, record);
+	// These two leave many stale addresses in their frames, but we know how they link them.
+	if (!has_hotspot(walk))
+		return !walk_is_in_v8_frame(walk) && has_live_return(&gap, true);
 	return is_calling_interpreter(&gap, &last_sp) && has_unlinked_record(&gap, last_sp);
 }

@@ -11,23 +11,38 @@ struct unwinder *unwinder_new(const struct origin *origin)
 	return unwinder;
 }
 
+void unwinder_share_rules(struct unwinder *unwinder, struct shared_rules *shared)
+{
+	unwinder->shared_rules = shared;
+}
+
+static void free_caches(struct unwinder *unwinder)
+{
+	vec_free(&unwinder->rules);
+	table_free(&unwinder->rule_table);
+	depths_free(&unwinder->depths);
+	vec_free(&unwinder->all_links);
+	table_free(&unwinder->link_table);
+	vec_free(&unwinder->mends);
+	table_free(&unwinder->mend_table);
+}
+
 void unwinder_forget(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
 	const struct origin *origin = unwinder->origin;
-	vec_free(&unwinder->rules);
-	table_free(&unwinder->rule_table);
+	struct shared_rules *shared = unwinder->shared_rules;
+	free_caches(unwinder);
 	memset(unwinder, 0, offsetof(struct unwinder, prefetched_walks));
 	unwinder->origin = origin;
+	unwinder->shared_rules = shared;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
-	if (!unwinder)
-		return;
-	vec_free(&unwinder->rules);
-	table_free(&unwinder->rule_table);
+	if (unwinder)
+		free_caches(unwinder);
 	free(unwinder);
 }
 
@@ -219,6 +234,31 @@ static enum stack_end end_of_unwound_chain(struct unwinder *unwinder,
 		       : END_UNEXPLAINED;
 }
 
+// Chains from the library's caller, or from other tools' text, may have been made in any way.
+static bool follows_x86_frame_pointers(const struct origin *origin)
+{
+	return (origin->arch == ARCH_X86_64 || origin->arch == ARCH_I386) &&
+	       origin->recorder != RECORDER_UNKNOWN && !origin->has_whole_chains &&
+	       !origin->has_finished_chains;
+}
+
+static enum stack_end mend_x86_chain(struct unwinder *unwinder, const struct stack_request *request,
+				     size_t first, struct chain_summary chain, enum stack_end end,
+				     struct frame_list *frames)
+{
+	const struct sample *sample = request->sample;
+	if (chain.has_user_part && !request->is_in_exec &&
+	    !(sample->flags & (SAMPLE_CALL_SITES | SAMPLE_STACK_FULL)) &&
+	    !mend_user_chain(unwinder, side_of(request, MODE_USER).space, chain.user_start,
+			     frames) &&
+	    end == END_RECORDED)
+		end = END_NO_FRAME_POINTER;
+	if (chain.first_mode == MODE_KERNEL && frames->count > first &&
+	    !unwinder->origin->is_freebsd)
+		mend_kernel_chain(unwinder, side_of(request, MODE_KERNEL).space, first, frames);
+	return end;
+}
+
 static bool has_user_chain(const struct sample *sample)
 {
 	for (size_t i = 0; i + 2 < sample->chain_length; i++)
@@ -258,6 +298,8 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct stack_reque
 	if (unlikely(end == END_RECORDED && sample->flags & SAMPLE_STACK_FULL) &&
 	    !sample->register_mask && chain.has_user_part && frames->count > chain.user_start)
 		end = end_of_unwound_chain(unwinder, request, vec_last(frames));
+	if (chain.addresses && follows_x86_frame_pointers(unwinder->origin))
+		end = mend_x86_chain(unwinder, request, first, chain, end, frames);
 	put_sampled_instruction_first(unwinder, request, first, chain.first_mode, frames);
 	return end;
 }

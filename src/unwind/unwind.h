@@ -23,6 +23,16 @@ struct unwinder *unwinder_new(const struct origin *origin);
 void unwinder_forget(struct unwinder *unwinder);
 void unwinder_free(struct unwinder *unwinder);
 
+// What the unwinders of one pool of spaces learn for each other. free() releases it.
+struct shared_rules;
+
+// NULL if memory ran out.
+struct shared_rules *shared_rules_new(void);
+// No unwinder may be at work. Accepts NULL.
+void shared_rules_forget(struct shared_rules *shared);
+// It makes no difference but in speed. `shared` has to outlive the unwinder's work.
+void unwinder_share_rules(struct unwinder *unwinder, struct shared_rules *shared);
+
 // One step through code that only its runtime can unwind.
 struct foreign_step {
 	struct bytes stack; // This is the dump, which starts at the address `stack_start`.

@@ -63,7 +63,8 @@ static bool step_by_second_row(struct walk *walk)
 	place.is_second_try = true;
 	const struct found_row *found = unwinder_row_at(walk->unwinder, walk->module, place);
 	if (found->kind == ROW_GUESSED && walk_step_by_row(walk, &found->row) &&
-	    walk_is_plausible(walk))
+	    walk_is_plausible(walk) &&
+	    walk_bears_out_guess(walk, before.registers[walk->cpu->sp], place))
 		return true;
 	walk->at = before;
 	return false;
@@ -84,12 +85,22 @@ static bool has_run_into_next_function(const struct walk *walk, struct step_rule
 	       !code_runs_into(&site, target);
 }
 
+static bool is_borne_out(const struct walk *walk, struct step_rule rule, uint64_t sp)
+{
+	const struct cached_rule *cached =
+		rule.is_guessed ? unwinder_load_rule(walk->unwinder, walk->module, walk->place)
+				: NULL;
+	return !has_run_into_next_function(walk, rule) &&
+	       (!cached || !cached->rests_on_guess || walk_bears_out_guess(walk, sp, walk->place));
+}
+
 // For a rule that was read from the code, or a stack pointer that a frame pointer gave.
 static bool step_with_care(struct walk *walk, struct step_rule rule)
 {
 	struct position before = walk->at;
 	bool has_stepped = walk_step_as_told(walk, rule);
-	if (has_stepped && walk_is_plausible(walk) && !has_run_into_next_function(walk, rule))
+	if (has_stepped && walk_is_plausible(walk) &&
+	    is_borne_out(walk, rule, before.registers[walk->cpu->sp]))
 		return true;
 	if (!has_stepped && (walk->wants_thorough || walk->end != END_BAD_RULES))
 		return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "unwind/rows.h"
+#include "unwind/chain.h"
 #include "unwind/unwind.h"
 
 enum step_kind {
@@ -49,8 +49,53 @@ struct cached_rule {
 	struct pc_key key;
 	struct step_rule rule;
 	uint64_t function; // where its tables start, in the binary's own addresses
+	uint32_t function_size;
 	uint8_t reading;
-	bool has_empty_tables;
+	bool rests_on_guess; // as its row does
+};
+
+// From this offset in a function on, its frame is so deep.
+struct depth_change {
+	uint32_t offset;
+	int32_t depth;
+};
+
+struct swept_function {
+	uint64_t start;
+	uint32_t module;
+	uint32_t size;	       // of the part that has been swept
+	uint32_t first, count; // of its changes
+	bool is_body_settled;
+	int32_t body; // the depth that is assumed for the rest
+};
+
+struct depths {
+	VEC(struct swept_function) functions;
+	VEC(struct depth_change) changes;
+	struct table table;
+};
+
+// What a frame-pointer chain lacks between a frame and the next.
+struct mend {
+	bool has_gap, has_caller;
+	bool is_return;	       // The caller's very call is known, and not just its function.
+	bool is_beside_callee; // The caller is in the module of the inner frame.
+	uint64_t offset;       // the caller's
+};
+
+// A frame of a chain. Frames that lack a record alike have the same `frameless`, and the rest 0.
+struct cached_link {
+	uint64_t key, frameless;
+};
+
+struct cached_calls {
+	uint64_t key;
+	struct calls calls;
+};
+
+struct cached_mend {
+	uint64_t frameless, next_key;
+	struct mend mend;
 };
 
 struct cached_row {
@@ -85,18 +130,32 @@ struct prefetched_walk {
 #define STEP_CACHE_SIZE 4096
 #define ROW_CACHE_SIZE 256
 #define CLEARED_CACHE_SIZE 4096
+#define LINK_CACHE_SIZE 2048
+#define CALLS_CACHE_SIZE 1024
 
 struct unwinder {
 	struct cached_step steps[STEP_CACHE_SIZE];
 	const struct origin *origin;
-	struct foreign_stepper *stepper; // It may be NULL.
+	struct foreign_stepper *stepper;   // It may be NULL.
+	struct shared_rules *shared_rules; // So may this.
 	struct cached_mapping mappings[MAPPING_CACHE_SIZE];
 	uint64_t time;			     // of the sample at hand
 	struct cached_mapping timed_mapping; // the last that held only for that time
 	VEC(struct cached_rule) rules;
 	struct table rule_table;
 	struct cached_row rows[ROW_CACHE_SIZE];
-	uint64_t cleared[CLEARED_CACHE_SIZE];			// doubts that proof.c has settled
+	uint64_t cleared[CLEARED_CACHE_SIZE]; // doubts that have been settled
+	struct depths depths;
+	struct cached_link links[LINK_CACHE_SIZE];
+	VEC(struct cached_link) all_links;
+	struct table link_table;
+	struct cached_calls calls[CALLS_CACHE_SIZE];
+	VEC(struct cached_mend) mends;
+	struct table mend_table;
+	struct {
+		uint64_t version;
+		bool has_hotspot;
+	} last_space;						// that skips.c has looked through
 	struct prefetched_walk prefetched_walks[WALKS_AT_ONCE]; // This comes last.
 };
 
@@ -203,8 +262,9 @@ static inline struct pc_key pc_key_of(const struct cpu *cpu, const struct cached
 bool site_of(struct module *module, struct pc_key place, struct site *site);
 struct step_rule unwinder_rule_at(struct unwinder *unwinder, struct module *module,
 				  struct pc_key place);
-// NULL unless the rule has been asked for. Holds until the next one is.
-struct cached_rule *unwinder_find_rule(struct unwinder *unwinder, struct pc_key place);
+// NULL if memory ran out. Holds until the next rule is asked for.
+struct cached_rule *unwinder_load_rule(struct unwinder *unwinder, struct module *module,
+				       struct pc_key place);
 // Holds until the next call.
 const struct found_row *unwinder_row_at(struct unwinder *unwinder, struct module *module,
 					struct pc_key place);
@@ -275,6 +335,11 @@ static inline void put_quick_frame(struct frame *frame, const struct cached_step
 				 is_return ? FRAME_RETURN : 0, stack_offset_of(sp, 0) };
 }
 
+// shared_rules.c. Both accept NULL.
+
+bool shared_rules_find(struct shared_rules *shared, struct pc_key place, struct step_rule *rule);
+void shared_rules_add(struct shared_rules *shared, struct pc_key place, struct step_rule rule);
+
 // calls.c
 
 enum return_kind {
@@ -285,8 +350,6 @@ enum return_kind {
 	RETURN_FROM_ANOTHER,
 };
 
-// Quicker than call_before(), for the one kind of call that has a target.
-bool direct_call_before(const struct site *site, uint64_t *target);
 enum return_kind walk_judge_return(const struct walk *walk, uint64_t pc);
 // False unless we have the code that `pc` returns to.
 bool walk_return_site(const struct walk *walk, uint64_t pc, struct site *site);
@@ -303,8 +366,11 @@ bool walk_follows_own_call(const struct walk *walk);
 
 // proof.c
 
-// Whether two rows have the same CFA.
-bool rows_have_same_frame(const struct cfi_row *a, const struct cfi_row *b);
+static inline uint64_t *unwinder_cleared_slot(struct unwinder *unwinder, uint64_t key)
+{
+	return &unwinder->cleared[(key >> 1) % CLEARED_CACHE_SIZE];
+}
+
 // Ends the rule's trial if it passes.
 void unwinder_try_rule(struct unwinder *unwinder, struct module *module, struct cached_rule *cached,
 		       struct witness witness);
@@ -312,6 +378,26 @@ enum reading unwinder_read_code(struct module *module, struct cached_rule *cache
 enum reading walk_read_code(const struct walk *walk);
 // Whether the code at the walk's place has been found to contradict its tables.
 bool walk_is_overruled(const struct walk *walk);
+
+// depths.c
+
+// Whether a sweep of the function finds the frame that the rule tells of.
+bool depths_bear_out(struct depths *depths, const struct site *site,
+		     const struct cached_rule *cached, bool is_prologue_enough);
+void depths_free(struct depths *depths);
+
+// doubts.c
+
+// Judges the step that the walk has just taken from `sp`, by the guessed row of `place`.
+bool walk_bears_out_guess(const struct walk *walk, uint64_t sp, struct pc_key place);
+
+// chain.c. The part of an x86 chain that these mend starts at `first`.
+
+// False if it is sure to stop short of its thread's entry point.
+bool mend_user_chain(struct unwinder *unwinder, struct space space, size_t first,
+		     struct frame_list *frames);
+void mend_kernel_chain(struct unwinder *unwinder, struct space space, size_t first,
+		       struct frame_list *frames);
 
 // fibers.c
 
@@ -331,6 +417,9 @@ enum frameless {
 
 // For a frame whose code we do not have. With HAS_NO_FRAME, it gives the caller's registers.
 enum frameless walk_judge_innermost(const struct walk *walk, uint64_t *pc, uint64_t *sp);
+
+// Whether the frame pointer is that of a function that V8 has generated.
+bool walk_is_in_v8_frame(const struct walk *walk);
 
 // skips.c
 

@@ -54,6 +54,13 @@ static const struct {
 		"Correct the .cfi directives of the outermost function, which this shows.",
 		"unspool report --callees '[truncated]'",
 	},
+	[CAUSE_NO_FRAME_POINTER] = {
+		"no_frame_pointer", "function without a frame pointer",
+		"The recorder followed frame pointers, and a function had set none. So the chain "
+		"stops there, or skips callers where the frame [gap] is.",
+		"Record stack dumps, or build with -fno-omit-frame-pointer.",
+		"perf record --call-graph dwarf",
+	},
 	[CAUSE_UNSUPPORTED_ARCH] = {
 		"unsupported_architecture", "CPU that cannot be unwound",
 		"Stack dumps are unwound for x86-64, i386, AArch64, ARM and RISC-V 64 only.",

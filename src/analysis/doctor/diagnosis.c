@@ -40,6 +40,7 @@ static enum cause cause_of_end(enum stack_end end)
 		[END_NO_RULES] = CAUSE_NO_RULES,
 		[END_BAD_RULES] = CAUSE_BAD_RULES,
 		[END_UNSUPPORTED_ARCH] = CAUSE_UNSUPPORTED_ARCH,
+		[END_NO_FRAME_POINTER] = CAUSE_NO_FRAME_POINTER,
 		[END_IN_EXEC] = CAUSE_IN_EXEC,
 		[END_UNEXPLAINED] = CAUSE_MISSING_IN_INPUT,
 		[END_UNSAMPLED] = CAUSE_UNSAMPLED,
@@ -52,6 +53,8 @@ static struct verdict judge_marker(uint64_t marker)
 {
 	if (marker == END_NO_STACK)
 		return (struct verdict){ FLAW_NO_STACK, CAUSE_NO_STACKS };
+	if (marker == MARKER_SKIPPED)
+		return (struct verdict){ FLAW_TRUNCATED, CAUSE_NO_FRAME_POINTER };
 	if (stack_end_is_truncated(marker))
 		return (struct verdict){ FLAW_TRUNCATED, cause_of_end(marker) };
 	return (struct verdict){ marker == MARKER_STITCHED ? FLAW_STITCHED : 0, NO_CAUSE };

@@ -37,7 +37,8 @@ struct cfi_row {
 	int32_t cfa_offset; // the last one given, which outlasts an expression
 	uint8_t return_column;
 	bool is_signal_frame;
-	bool cfa_adds_sp; // so its rule gives a size; only in rows that are read from code
+	bool cfa_adds_sp;    // so its rule gives a size; only in rows that are read from code
+	bool rests_on_guess; // only in those too: see unwind/doubts.c
 };
 
 struct cfi_index_entry {

@@ -65,6 +65,32 @@ bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct 
 	return true;
 }
 
+bool elf_find_export(const struct elf *elf, const char *name, struct elf_symbol *symbol)
+{
+	uint32_t hash = 5381;
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (uint8_t)*at;
+	struct cursor c = cursor_over(
+		elf_section_data(elf, elf_find_section_of_type(elf, SHT_GNU_HASH)), elf->swap);
+	uint32_t bucket_count = take_u32(&c), first = take_u32(&c), filter_words = take_u32(&c);
+	cursor_skip(&c, 4 + (uint64_t)filter_words * elf->word_size);
+	struct bytes buckets = take_array(&c, bucket_count, 4);
+	if (c.failed || !bucket_count)
+		return false;
+	struct cursor bucket = cursor_at(buckets, 4 * (uint64_t)(hash % bucket_count), elf->swap);
+	uint64_t index = take_u32(&bucket);
+	cursor_skip(&c, 4 * (index - first));
+	struct elf_symbol_table table = elf_symbol_table(elf, SHT_DYNSYM);
+	// The low bit of an entry ends its chain.
+	for (uint32_t entry = 0; index && !(entry & 1) && c.left; index++) {
+		entry = take_u32(&c);
+		if ((entry | 1) == (hash | 1) && elf_symbol_at(&table, index, symbol) &&
+		    same_string(symbol->name, name))
+			return symbol->is_in_file;
+	}
+	return false;
+}
+
 static bool is_function(const struct elf_symbol *symbol)
 {
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;

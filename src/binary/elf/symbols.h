@@ -24,6 +24,8 @@ struct elf_symbol_table {
 struct elf_symbol_table elf_symbol_table(const struct elf *elf, uint32_t type);
 // False if there is no such symbol.
 bool elf_symbol_at(const struct elf_symbol_table *table, uint64_t index, struct elf_symbol *symbol);
+// A symbol that the file defines for others, found as the dynamic linker would by its GNU hash.
+bool elf_find_export(const struct elf *elf, const char *name, struct elf_symbol *symbol);
 
 enum symbol_kind {
 	SYMBOLS_OF_CODE,

@@ -147,6 +147,7 @@ static void add_frame(struct packed_writer *writer, const struct stack_frame *fr
 	const struct written_module *module = packed_add_module_entry(writer, frame->module);
 	put_number(writer, (frame->flags & FRAME_RETURN ? PACKED_FRAME_RETURN : 0) |
 				   (frame->flags & FRAME_DATA ? PACKED_FRAME_DATA : 0) |
+				   (frame->flags & FRAME_ENTRY ? PACKED_FRAME_ENTRY : 0) |
 				   (frame->flags & FRAME_SYMBOLIC ? PACKED_FRAME_SYMBOLIC : 0));
 	put_number(writer, module ? module->number - 1 : 0);
 	put_number(writer, frame->offset);

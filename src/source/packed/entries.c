@@ -177,7 +177,8 @@ static bool read_frame(struct packed_reader *reader, struct cursor *c)
 {
 	uint64_t stored = take_uleb(c);
 	unsigned flags = (stored & PACKED_FRAME_RETURN ? FRAME_RETURN : 0) |
-			 (stored & PACKED_FRAME_DATA ? FRAME_DATA : 0);
+			 (stored & PACKED_FRAME_DATA ? FRAME_DATA : 0) |
+			 (stored & PACKED_FRAME_ENTRY ? FRAME_ENTRY : 0);
 	if (stored & PACKED_FRAME_SYMBOLIC)
 		flags = FRAME_SYMBOLIC;
 	const struct table_module *module = take_module(reader, c);

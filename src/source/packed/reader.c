@@ -170,6 +170,7 @@ static struct unspool_error *open_reader(struct input *input)
 	reader->perf.input = input;
 	input->perf = &reader->perf;
 	input->origin.recorder = RECORDER_PERF;
+	input->origin.has_finished_chains = true;
 	uint64_t end = 0;
 	bool is_finished = header_word(stream_peek(&input->stream, FILE_HEADER_SIZE), DATA_SIZE_AT);
 	TRY((is_finished ? perf_read_header : read_unfinished_header)(&reader->perf, &end));

@@ -65,6 +65,9 @@ struct cpu {
 
 	// Takes one instruction from `code`, and does to `path` what it does to the stack.
 	struct transfer (*run)(struct path *path, struct cursor *code);
+	// May be NULL. Passes instructions that neither move the stack pointer nor end a block with
+	// no way on, until `size` bytes are behind it. Gives their length.
+	size_t (*skim)(struct bytes code, size_t size, bool *has_branched);
 	uint8_t shortest_call, longest_call;
 
 	const struct bytes *thread_exits;     // code that ends a thread; ends with a zeroed one

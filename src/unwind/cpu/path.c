@@ -61,6 +61,7 @@ void path_start(struct path *path, const struct cpu *cpu, uint64_t address, bool
 	path->address = address;
 	path->is_thumb = is_thumb;
 	path->is_decided = path->has_copied_sp = path->copies_sp = false;
+	path->has_guessed_jump = false;
 	path->written = NO_REGISTER;
 	path->store_count = path->realignments = 0;
 	for (unsigned column = 0; column < CFI_COLUMNS; column++)
@@ -286,7 +287,8 @@ bool path_row_at_start(const struct path *path, struct cfi_row *row)
 	*row = (struct cfi_row){ is_saved ? rule_at_register(cfa.base, cfa.offset)
 					  : rule_in_register(cfa.base, cfa.offset),
 				 .cfa_offset = cfa.addend, .cfa_adds_sp = cfa.adds_sp,
-				 .return_column = returns };
+				 .return_column = returns,
+				 .rests_on_guess = path->has_guessed_jump };
 	for (unsigned column = 0; column < CFI_COLUMNS; column++)
 		if (column != cpu->sp && is_among(cpu->callee_saved | cpu->frame_registers, column))
 			row->registers[column] = rule_for(path->registers[column], column, cfa);
@@ -355,7 +357,8 @@ bool path_row_at_end(const struct path *path, struct cfi_row *row)
 	const struct cpu *cpu = path->cpu;
 	unsigned returns = return_column_of(cpu);
 	int32_t pushed = cpu_has_link(cpu) ? 0 : cpu->word_size;
-	*row = (struct cfi_row){ .return_column = returns };
+	*row = (struct cfi_row){ .return_column = returns,
+				 .rests_on_guess = path->has_guessed_jump };
 	if (!find_cfa_at_end(path, pushed, row))
 		return false;
 	if (pushed)

@@ -38,6 +38,7 @@ struct path {
 	uint8_t last_written; // by the instruction before, so that no unseen one has changed it
 	uint8_t written;
 	bool has_copied_sp, copies_sp; // by the instruction before, and by this one
+	bool has_guessed_jump;	       // to be to the next instruction
 	uint8_t realignments;
 	uint8_t store_count;
 	struct value registers[CFI_COLUMNS];

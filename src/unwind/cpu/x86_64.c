@@ -41,6 +41,7 @@ const struct cpu cpu_x86_64 = {
 	.fp = RBP,
 	.callee_saved = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BITS(R12, R15),
 	.frame_registers = REGISTER_BITS(RAX, R15),
+	.skim = x86_64_skim,
 	X86_TRAITS,
 	CPU_TABLES(perf_order, context_order),
 };

@@ -1,5 +1,5 @@
-// Runs generated functions, `first` and under it `second`, and names them in a perf map. Each
-// letter of the argument says what one does with the frame pointer.
+// Runs up to four generated functions, each under the one before. Each letter of the first argument
+// says what one does with the frame pointer. With no second argument, a perf map names them.
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,38 +17,49 @@ static unsigned char *put_function(unsigned char *at, char way, int is_last)
 		PUT("\x55\x48\x83\xec\x20");
 	else if (way == 'i') // It ignores it: sub $40, %rsp.
 		PUT("\x48\x83\xec\x28");
+	else if (way == 'p') // It stays in its prologue: push %rbp.
+		PUT("\x55");
+	unsigned char *after_call = at + 5;
 	if (is_last) // mov $150000000, %ecx; dec %ecx; jnz
 		PUT("\xb9\x80\xd1\xf0\x08\xff\xc9\x75\xfc");
-	else // call *%rdi
-		PUT("\xff\xd7");
+	else // call
+		PUT("\xe8\0\0\0\0");
 	if (way == 'k' || way == 's') // add $32, %rsp; pop %rbp
 		PUT("\x48\x83\xc4\x20\x5d");
 	else if (way == 'i') // add $40, %rsp
 		PUT("\x48\x83\xc4\x28");
+	else if (way == 'p') // pop %rbp
+		PUT("\x5d");
 	PUT("\xc3");
+	if (!is_last)
+		after_call[-4] = at - after_call;
 	return at;
 }
 
-KEEP static void enter(unsigned char *first, unsigned char *second)
+KEEP static void enter(unsigned char *first)
 {
-	((void (*)(void *))first)(second);
+	((void (*)(void))first)();
 	NO_TAIL_CALL();
 }
 
-static void (*volatile entry)(unsigned char *, unsigned char *) = enter;
+static void (*volatile entry)(unsigned char *) = enter;
 
 int main(int count, char **words)
 {
 	unsigned char *first = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	unsigned char *second = put_function(first, words[count - 1][0], 0);
-	unsigned char *end = put_function(second, words[count - 1][1], 1);
+	static const char *const names[] = { "first", "second", "third", "fourth" };
 	char path[64];
 	snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-	FILE *map = fopen(path, "w");
-	fprintf(map, "%lx %tx first\n", (unsigned long)first, second - first);
-	fprintf(map, "%lx %tx second\n", (unsigned long)second, end - second);
+	FILE *map = fopen(count > 2 ? "/dev/null" : path, "w");
+	unsigned char *start = first;
+	for (const char *way = words[1]; *way; way++) {
+		unsigned char *end = put_function(start, *way, !way[1]);
+		fprintf(map, "%lx %tx %s\n", (unsigned long)start, end - start,
+			names[way - words[1]]);
+		start = end;
+	}
 	fclose(map);
-	entry(first, second);
+	entry(first);
 	return 0;
 }

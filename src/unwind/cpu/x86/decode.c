@@ -107,7 +107,7 @@ static unsigned immediate_size(const struct x86_operation *in, char letter)
 bool x86_take_operation(struct cursor *c, struct x86_operation *in)
 {
 	char letter = take_opcode(c, in);
-	if (strchr("mBZt", letter))
+	if (letter == 'm' || letter == 'B' || letter == 'Z' || letter == 't')
 		take_modrm(c, in);
 	in->immediate = take_signed(c, immediate_size(in, letter));
 	return letter != 'x' && (in->is_64_bit || !in->has_address_prefix);
