@@ -82,6 +82,12 @@ def test_jump_through_a_register_leads_to_no_wrong_frame(name, is_stripped, tmp_
     check(stacks, MAIN + "outer;caller;[^;]+$", CUT + "[^;]+$", not is_stripped)
 
 
+def test_assembly_that_calls_its_helper_with_no_frame_is_whole(tmp_path):
+    build(tmp_path, "-Wl,--discard-all", "-DFUNCTION=calls_helper", "jumps.c", "jumps.s")
+    stacks = stacks_of(tmp_path, "./prog", among=r"\[prog\][^;]*$")
+    check(stacks, MAIN + "outer;caller;[^;]+;[^;]+$", least_whole=0.95)
+
+
 def test_fiber_with_a_return_address_of_zero_is_whole(tmp_path):
     build(tmp_path, "tables.c", "tables.s")
     check(stacks_of(tmp_path, "./prog", among="leaf$"), "^prog;fiber;outer;leaf$")

@@ -8,6 +8,7 @@
 // For the start of a function that has no symbol.
 #define LONGEST_SEARCH_BACK 4096
 #define MAX_TRIES 4
+#define MAX_CALL_DEPTH 3
 #define LONGEST_PROLOGUE 64
 
 // A search through the branches of a function.
@@ -17,6 +18,8 @@ struct search {
 	bool takes_any_byte; // of an instruction for the site, and not just its first
 	bool uses_tables;
 	bool ends_at_calls, ends_at_indirect_jumps;
+	// Unless this is 0, a call is passed only if it is seen to return, by reading so deep.
+	unsigned call_depth;
 	uint64_t function_end; // 0 if unknown
 	struct cfi_row *row;
 
@@ -110,7 +113,9 @@ static bool calls_leaf(struct search *search, uint64_t address)
 		return false;
 	callee.is_return = false;
 	start_search(&inner, &callee, &row);
-	inner.ends_at_calls = inner.ends_at_indirect_jumps = true;
+	inner.call_depth = search->call_depth ? search->call_depth - 1 : 0;
+	inner.ends_at_calls = !inner.call_depth;
+	inner.ends_at_indirect_jumps = true;
 	inner.instructions = search->instructions;
 	bool returns = run_out(&inner);
 	search->instructions = inner.instructions;
@@ -121,6 +126,8 @@ static bool calls_leaf(struct search *search, uint64_t address)
 // a loop that follows a call of its own helper.
 static bool may_return_to(struct search *search, const struct path *path)
 {
+	if (search->call_depth)
+		return calls_leaf(search, path->address);
 	if (search->function_end)
 		return path->address != search->function_end;
 	struct path trial;
@@ -283,6 +290,15 @@ bool code_returns(const struct site *site)
 	start_search(&search, site, &row);
 	search.ends_at_indirect_jumps = true;
 	return run_out(&search);
+}
+
+bool code_returns_past_helpers(const struct site *site)
+{
+	struct search search;
+	struct cfi_row row;
+	start_search(&search, site, &row);
+	search.call_depth = MAX_CALL_DEPTH;
+	return run_out(&search) && row_has_no_frame(site->cpu, &row);
 }
 
 static bool run_up(const struct site *site, uint64_t start, bool takes_any_byte, struct path *path)

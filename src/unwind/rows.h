@@ -82,6 +82,8 @@ bool row_from_code_at(const struct site *site, uint64_t start, struct cfi_row *r
 bool row_after_realigning(const struct site *site, uint64_t start, struct cfi_row *row);
 // Whether the code gets to a return, with no guess at where a jump goes.
 bool code_returns(const struct site *site);
+// Whether it returns with no frame, through no call but those that are seen to return.
+bool code_returns_past_helpers(const struct site *site);
 // Whether the code at `start` gets, without a call, to the instruction that `pc` is any byte of.
 bool code_runs_into(const struct site *site, uint64_t start);
 // The call that ends at the site: FLOW_CALL with `*target`, FLOW_INDIRECT_CALL or FLOW_NOWHERE.

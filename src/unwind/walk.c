@@ -70,6 +70,16 @@ static bool step_by_second_row(struct walk *walk)
 	return false;
 }
 
+// Assembly calls its own helpers so. The answer is kept, since such code is hot.
+static bool calls_only_helpers(const struct walk *walk, const struct site *site)
+{
+	uint64_t key = hash_mix(hash_u64(walk->place.offset), walk->place.module) | 1;
+	uint64_t *slot = unwinder_cleared_slot(walk->unwinder, key);
+	if ((*slot | 1) != key)
+		*slot = key - !code_returns_past_helpers(site);
+	return *slot == key;
+}
+
 // Code that is read on past a call that never returns is the next function's, which leaves the
 // stack as it finds it. So the frame seems to be empty, as an x86 one that makes a call seldom is.
 static bool has_run_into_next_function(const struct walk *walk, struct step_rule rule)
@@ -79,8 +89,11 @@ static bool has_run_into_next_function(const struct walk *walk, struct step_rule
 	if (!rule.is_guessed || !walk->place.is_return || rule.kind != STEP_FROM_SP ||
 	    rule.cfa_offset != walk->cpu->word_size || cpu_has_link(walk->cpu))
 		return false;
-	return !site_of(walk->module, walk->place, &site) ||
-	       !walk_return_site(walk, walk->at.pc, &caller) || caller.binary != site.binary ||
+	if (!site_of(walk->module, walk->place, &site))
+		return true;
+	if (calls_only_helpers(walk, &site))
+		return false;
+	return !walk_return_site(walk, walk->at.pc, &caller) || caller.binary != site.binary ||
 	       !direct_call_before(&caller, &target) || target >= site.pc ||
 	       !code_runs_into(&site, target);
 }

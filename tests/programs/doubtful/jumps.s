@@ -35,8 +35,19 @@ inner_ends_in_jump:
 	jmp	3b
 	.size	inner_ends_in_jump, . - inner_ends_in_jump
 
+# It calls a helper, and yet has no frame.
+	.type	inner_calls_helper, @function
+inner_calls_helper:
+	call	2f
+	ret
+2:	spin
+	ret
+	.size	inner_calls_helper, . - inner_calls_helper
+
 	.data
-	.globl	leaves_by_register, ends_in_jump
+	.globl	leaves_by_register, ends_in_jump, calls_helper
+calls_helper:
+	.quad	inner_calls_helper
 leaves_by_register:
 	.quad	inner_leaves_by_register
 ends_in_jump:
