@@ -80,33 +80,33 @@ def test_search_counts_each_sample_once_and_marks_frames(browser, known):
     assert list(functions(browser)) == ["leaf"]
 
 
-def test_function_table_sorts(browser, known):
-    browser.open(known).click("#tab-functions")
-    assert list(functions(browser).items()) == [
+def test_function_table_sorts(one_browser, known):
+    one_browser.open(known).click("#tab-functions")
+    assert list(functions(one_browser).items()) == [
         ("leaf", ("80.00%", "80.00%")),
         ("outer", ("20.00%", "70.00%")),
         ("middle", ("", "90.00%")),
         ("main", ("", "80.00%")),
     ]
-    browser.click("#functions .titles button", "Total %")
-    assert list(functions(browser))[::3] == ["middle", "outer"]
-    browser.click("#functions .titles button", "Function")
-    browser.click("#functions .titles button", "Function")
-    assert list(functions(browser)) == ["outer", "middle", "main", "leaf"]
+    one_browser.click("#functions .titles button", "Total %")
+    assert list(functions(one_browser))[::3] == ["middle", "outer"]
+    one_browser.click("#functions .titles button", "Function")
+    one_browser.click("#functions .titles button", "Function")
+    assert list(functions(one_browser)) == ["outer", "middle", "main", "leaf"]
 
 
-def test_callers_and_callees_of_a_recursive_function(browser, known):
-    browser.open(known, "#tab=functions").click("#functions .row", "outer")
-    assert section(browser, "Callers") == {"main": ["50.00%"], "middle": ["20.00%"]}
-    assert section(browser, "Callees") == {"middle": ["70.00%"]}
-    browser.click(".action", "callers")
-    assert frame_at(browser, 0.5, 1) == ("outer", "70.00%")
-    assert frame_at(browser, 0.5, 2) == ("main", "50.00%")
-    assert frame_at(browser, 0.9, 2) == ("middle", "20.00%")
-    browser.click("[data-title=Callees] .entry")
-    browser.click(".action", "callees")
-    assert frame_at(browser, 0.5, 1) == ("middle", "90.00%")
-    assert frame_at(browser, 0.5, 2) == ("leaf", "70.00%")
+def test_callers_and_callees_of_a_recursive_function(one_browser, known):
+    one_browser.open(known, "#tab=functions").click("#functions .row", "outer")
+    assert section(one_browser, "Callers") == {"main": ["50.00%"], "middle": ["20.00%"]}
+    assert section(one_browser, "Callees") == {"middle": ["70.00%"]}
+    one_browser.click(".action", "callers")
+    assert frame_at(one_browser, 0.5, 1) == ("outer", "70.00%")
+    assert frame_at(one_browser, 0.5, 2) == ("main", "50.00%")
+    assert frame_at(one_browser, 0.9, 2) == ("middle", "20.00%")
+    one_browser.click("[data-title=Callees] .entry")
+    one_browser.click(".action", "callees")
+    assert frame_at(one_browser, 0.5, 1) == ("middle", "90.00%")
+    assert frame_at(one_browser, 0.5, 2) == ("leaf", "70.00%")
 
 
 def test_a_range_filters_everything(browser, known):
@@ -183,11 +183,11 @@ def test_the_address_restores_the_view(browser, known):
     assert browser.evaluate("document.documentElement.dataset.theme") == "dark"
 
 
-def test_a_wrong_address_does_no_harm(browser, known):
+def test_a_wrong_address_does_no_harm(one_browser, known):
     junk = "#tab=x&event=9&threads=99,-1&range=5&window=3,1&start=1e9"
     junk += "&hide=999&open=5,-1,-1,-1,3&row=8&zoom=a&func=-7&sort=%"
-    assert browser.open(known, junk).text("#summary") == "100 samples, 100 ms"
-    assert frame_at(browser, 0.5, 1) == ("app", "80.00%")
+    assert one_browser.open(known, junk).text("#summary") == "100 samples, 100 ms"
+    assert frame_at(one_browser, 0.5, 1) == ("app", "80.00%")
 
 
 def test_a_real_recording_agrees_with_report(one_browser, chain_recording, tmp_path):
@@ -309,12 +309,12 @@ def test_a_hardware_trace(one_browser, tmp_path):
     assert "instructions" in one_browser.text("#recording > p:first-of-type")
 
 
-def test_a_short_span_far_from_the_first_sample(browser, tmp_path):
+def test_a_short_span_far_from_the_first_sample(one_browser, tmp_path):
     data = pd.PerfData()
     for pid, moment in [(7, 1), (8, 2**62), (8, 2**62 + 1024)]:
         data.sample(pid, 64, time=moment)
-    browser.open(page_of(data.write(tmp_path / "perf.data"), "--pid", 8))
-    assert browser.text("#summary") == "2 samples" and 0 < len(browser.texts(".tick")) < 20
+    one_browser.open(page_of(data.write(tmp_path / "perf.data"), "--pid", 8))
+    assert one_browser.text("#summary") == "2 samples" and 0 < len(one_browser.texts(".tick")) < 20
 
 
 def test_a_name_with_thousands_of_scopes(one_browser, tmp_path):

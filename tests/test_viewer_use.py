@@ -132,6 +132,17 @@ def test_the_command_repeats_how_the_page_was_written(one_browser, busy, tmp_pat
     assert one_browser.texts("#recording > pre") == ["--tid 7 --time ,99 --ignore '^read$'"]
 
 
+def test_a_range_stays_within_what_the_page_has(one_browser, busy, tmp_path):
+    shutil.copy(busy.with_suffix(""), tmp_path / "busy")
+    page = page_of(tmp_path / "busy", "--time", "+0.2,+0.4", "--focus", "walk")
+    one_browser.open(page, f"#tab=functions&range={100 * MS},{900 * MS}")
+    assert chips(one_browser) == ["0.2 s to 0.4 s (200 ms)"]
+    check_command(one_browser, page)
+    choose(one_browser, "load", "Focus")
+    one_browser.press("c")
+    assert "replaces the page's own --focus" in one_browser.text("#command-doubts")
+
+
 def choose(browser, name, choice):
     browser.click("#functions .row", name, button="right")
     browser.click("#menu button", choice)
@@ -226,10 +237,8 @@ def is_in_sight(browser, selector, text, holder):
 
 
 def test_a_link_shows_what_its_sender_saw(browser, crowd):
-    browser.open(crowd).click(".track:nth-child(2) .arrow")
-    browser.press("End", "ArrowUp", "ArrowUp", "Enter", "2")
+    browser.open(crowd, "#tab=tree&threads=198")
     assert chips(browser) == ["cc1 1198"]
-    browser.open(crowd, browser.evaluate("location.hash"))
     assert is_in_sight(browser, ".track.chosen", "1198", "#tracks")
     browser.press("Escape")
     search(browser, "f70")
@@ -272,12 +281,13 @@ def test_one_run_can_be_found_among_hundreds(browser, crowd):
 def test_nothing_is_cut_in_a_narrow_window(browser, busy, tmp_path):
     browser.open(busy, f"#tab=functions&range=30123456,{540 * MS}&threads=0,1")
     try:
-        for width in 1000, 880, 400:
+        for width in 990, 880, 400:
             browser.resize(width, 800)
             browser.click("#functions .row", "walk")
             parts = "#summary, .chip .name, .label small, .figures > *, nav button:not([hidden])"
             assert cut_off(browser, parts) == [] and "11923" in browser.texts(".label small")
             assert set(cut_off(browser, "#functions .name")) <= {ODD_SHOWN}
+            assert browser.box("#functions .function")["width"] > 0.4 * width
         browser.press("2")
         assert cut_off(browser, "#tree .row:nth-child(-n+4) .name") == []
     finally:
@@ -452,7 +462,7 @@ def test_nothing_is_stale_blank_or_unmarked(browser, crowd):
     browser.next_frame()
     marks = "[it.querySelector('.scoped').textContent, it.querySelector('.wrapped')?.textContent]"
     wrapped = dict(browser.each("#tree .row", marks))
-    assert (wrapped["f89"], wrapped["f90"], wrapped["f99"]) == ("+60", "+90", "+90")
+    assert (wrapped["f79"], wrapped["f80"], wrapped["f99"]) == ("+60", "+80", "+80")
     browser.press("3")
     search(browser, "nowhere")
     assert browser.text("#empty") == "No function matches the search."

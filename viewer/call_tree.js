@@ -9,7 +9,7 @@ import { change, state } from "./state.js";
 import { FIGURE_WIDTH, Table } from "./table.js";
 
 /** There are ten indents for so many pixels. Deeper rows start again from the left, and say so. */
-const WIDTH_PER_TEN_INDENTS = 280;
+const WIDTH_PER_TEN_INDENTS = 400;
 
 /** @typedef {import("./branches.js").Branch} TreeBranch */
 /** @typedef {import("./table.js").Column<TreeBranch>} TreeColumn */

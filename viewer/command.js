@@ -8,7 +8,7 @@ import { state } from "./state.js";
 
 /** The page has a byte that cannot be printed in this form. */
 const ESCAPED_BYTE = /^\\x[0-9a-f]{2}$/;
-/** Of these, the page's choice replaces the one that it was written with, which it lies within. */
+/** Of these, the page's choice replaces the one that it was written with. */
 const REPLACED_OPTIONS = ["event", "time", "tid", "comm", "thread", "focus"];
 
 /**
@@ -99,8 +99,11 @@ function chosenOptions(view, doubts) {
   for (const [option, chosen] of Object.entries(view.filters)) {
     for (const func of chosen) options.push([option, patternOf(profile.functions[func].bareName)]);
   }
-  if (view.filters.focus.length && profile.filters.some(([name]) => name === "focus"))
-    doubts.push("The page was written with a --focus of its own, which this one replaces.");
+  // Unlike the page's other choices, these need not lie within what it was written with.
+  for (const option of profile.paths.length > 1 ? ["focus", "time"] : ["focus"]) {
+    if ([options, profile.filters].every((list) => list.some(([name]) => name === option)))
+      doubts.push(`It replaces the page's own --${option}, so it may take in more.`);
+  }
   return [...options, ...treeOptions(view, doubts)];
 }
 

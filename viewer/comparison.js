@@ -90,6 +90,7 @@ export function unfoldComparison(comparison) {
     modules: listed.map(({ path }) => path),
     events: SIZINGS.map((name) => ({ name, unit: "count", noun: "sample", samples: 1 })),
     mainEvent: 0,
+    limits: [0, 0],
     threads: [{ pid: -1, tid: -1, name: "", comm: "", process: "" }],
     ...{ recordings: [], paths: [], files: [], marks: [], gauges: [], readings: [] },
     ...{ origin: "0", isOriginShared: false, duration: 0, grain: 0, heap: null },

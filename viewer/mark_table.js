@@ -38,7 +38,7 @@ export class MarkTable {
         order: ({ duration }) => -duration,
       },
       { ...text("Group", "group", "minmax(60px, 1fr)"), isMinor: true },
-      text("Name", "name", "minmax(60px, 2fr)"),
+      text("Name", "name", "minmax(110px, 2fr)"),
       text("Message", "message", "minmax(60px, 4fr)"),
     ];
     /** @param {ListedMark} mark */

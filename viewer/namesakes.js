@@ -4,8 +4,9 @@ import { fitName, shortName } from "./names.js";
 
 /** Of an identifier with underscores inside, only the last part counts. */
 const LAST_WORD = /(\b_+)?[^\W_]*$/;
-/** A reserved scope, such as `__cxx11::`, says little, so what follows it is taken. */
-const WORD = /(__\w+::)*\w+|[^]/y;
+/** A comma, or a scope such as `std::__cxx11::`, says little, so what follows it is taken. */
+const FILLER = /^(, )?((__\w+|std)::)*/;
+const WORD = /(, )?((__\w+|std)::)*\w+|[^]/y;
 const LONGEST_WORD = 80;
 
 /** @typedef {{name: string, path: string}} Named */
@@ -42,12 +43,7 @@ export function hintAmong(func, rivals) {
       WORD.lastIndex = end;
       WORD.test(text);
     }
-    words.push(
-      text
-        .slice(start, end)
-        .replace(/^(__\w+::)+/, "")
-        .trim()
-    );
+    words.push(text.slice(start, end).replace(FILLER, "").trim());
   }
   return words.filter(Boolean).join(" ");
 }

@@ -40,6 +40,7 @@ const HIDDEN_NAME = "[hidden]";
  * @property {import("./command.js").CommandOption[]} settings its other options
  * @property {string} origin the time of the first sample, by the recording's clock
  * @property {boolean} isOriginShared whether `--time +0` is sure to be the same time
+ * @property {Span} limits of any range, since a command with more would take in other samples
  * @property {number} duration
  * @property {number} grain a second if no time is more exact than that, or else 0
  * @property {{allocated: number, lastChange: number} | null} heap null unless `blocks` has all

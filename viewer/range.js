@@ -3,6 +3,7 @@
 import { byId, handleKey } from "./dom.js";
 import { clamp, formatSeconds, parseSeconds } from "./format.js";
 import { change, state } from "./state.js";
+import { focusPanel } from "./tabs.js";
 
 /** Keys place the ends of a range to within this part of its length. */
 const KEY_PRECISION = 0.01;
@@ -21,9 +22,9 @@ function choosableSpan({ span, grain }) {
  * @param {number[]} ends
  * @returns {import("./profile.js").Span | null}
  */
-export function rangeOf({ grain }, [from, to]) {
-  const start = Math.max(from, 0);
-  return start < to || (grain && start === to) ? [start, to] : null;
+export function rangeOf({ grain, limits }, [from, to]) {
+  const [start, end] = [Math.max(from, limits[0]), Math.min(to, limits[1])];
+  return start < end || (grain && start === end) ? [start, end] : null;
 }
 
 /**
@@ -98,7 +99,7 @@ export class RangeFields {
     for (const field of this.fields) {
       field.addEventListener("input", () => field.setCustomValidity(""));
       field.addEventListener("keydown", (event) =>
-        handleKey(event, { Enter: () => this.submit(field), Escape: () => this.fill() })
+        handleKey(event, { Enter: () => this.submit(field), Escape: () => this.close() })
       );
       field.addEventListener("blur", ({ relatedTarget }) => {
         if (!this.fields.some((other) => other === relatedTarget)) this.leave();
@@ -131,7 +132,8 @@ export class RangeFields {
     const whole = snapRange(profile, profile.span, (profile.span[1] - profile.span[0]) / 1000);
     const ends = texts.map((text, i) => (text ? parseSeconds(text) : whole[i]));
     if (ends.some(Number.isNaN)) return "Give seconds from the first sample, as in 0.25.";
-    if (!rangeOf(profile, ends)) return "The range has to end after it starts.";
+    if (!rangeOf(profile, ends))
+      return "The range has to end after it starts, within the page's times.";
     change(choiceOfRange(this.view, texts.some(Boolean) ? ends : []));
     return "";
   }
@@ -139,7 +141,12 @@ export class RangeFields {
   /** @param {HTMLInputElement} field */
   submit(field) {
     field.setCustomValidity(this.apply());
-    if (field.reportValidity()) this.fill();
+    if (field.reportValidity()) this.close();
+  }
+
+  close() {
+    this.fill();
+    focusPanel();
   }
 
   leave() {

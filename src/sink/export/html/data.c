@@ -207,6 +207,18 @@ static bool has_whole_seconds(const struct profile *profile)
 	return profile->first_time && profile->timeline.count;
 }
 
+// What --time has left. It may be another span in each of several recordings.
+static void add_limits(struct writer *writer, const struct read *read)
+{
+	struct time_range left = { 0, UINT64_MAX };
+	if (read->input_count == 1)
+		left = filter_range(read->filter, writer->origin);
+	json_open_array(&writer->json, "limits");
+	json_unsigned(&writer->json, NULL, MAX(left.from, writer->origin) - writer->origin);
+	json_unsigned(&writer->json, NULL, MAX(left.to, writer->origin) - writer->origin);
+	json_close_array(&writer->json);
+}
+
 static void add_times(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -346,6 +358,7 @@ struct unspool_error *html_write_data(const struct page *page, struct text *out)
 	html_add_paths(&writer.json, page->read);
 	html_add_options(&writer.json, page->read->options);
 	add_times(&writer);
+	add_limits(&writer, page->read);
 	add_heap(&writer, page, heap);
 	add_events(&writer);
 	TRY_ALLOC(add_threads(&writer));
