@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 from support import packed, pages, perf_data as pd, pmclog, programs, recorder, syscap
-from support.command import run, run_json
+from support.command import RUNNER, run, run_json
 from support.viewer import (
     MS,
     chips,
@@ -501,6 +501,8 @@ def test_waits_are_offered_unasked(browser, chain, tmp_path):
 @pytest.fixture(scope="module")
 def heap(tmp_path_factory):
     """A real recording of a program that has 3 MB at its peak, and frees it all."""
+    if RUNNER:
+        pytest.skip("an emulator does not pass the library on")
     folder = tmp_path_factory.mktemp("heap")
     program = programs.build(folder, "heap_peak.c", "-O1", "-g", "-fno-builtin", "-fno-inline")
     run("record", "--heap=4096", "-o", folder / "heap.data", "--", program)
@@ -547,7 +549,7 @@ def test_blocks_end_as_they_do_for_the_command(one_browser, chain, tmp_path):
 
 @pytest.fixture(scope="module")
 def python_recording(tmp_path_factory):
-    recorder.need_events()
+    recorder.options_for("bpf")
     programs.need("/usr/bin/python3")
     path = tmp_path_factory.mktemp("python") / "perf.data"
     code = "import time\ndef spin():\n while time.process_time() < 0.3: sum(range(9999))\nspin()"

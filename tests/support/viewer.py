@@ -1,12 +1,12 @@
 """Making pages of the viewer, and reading them as a user would."""
 
 import json
-import os
 import re
+import shlex
 import subprocess
 
 from support import pages, perf_data as pd
-from support.command import BUILD, run
+from support.command import COMMAND, run
 
 MS = 10**6
 ROW = 20  # pixels, in the flame graph
@@ -135,9 +135,9 @@ def offered_command(browser):
 
 def run_offered(browser, folder, shell="bash"):
     """What the command that the page offers gives, as JSON, when a shell runs it in that folder."""
-    command = offered_command(browser) + " --json --min-percent 0"
-    env = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}
-    result = subprocess.run([shell, "-c", command], cwd=folder, env=env, capture_output=True)
+    command = f'unspool() {{ {shlex.join(COMMAND)} "$@"; }}; {offered_command(browser)}'
+    command += " --json --min-percent 0"
+    result = subprocess.run([shell, "-c", command], cwd=folder, capture_output=True)
     assert result.returncode == 0, (command, result.stderr)
     return json.loads(result.stdout)
 
