@@ -31,7 +31,11 @@ static bool load_link(struct unwinder *unwinder, struct space space, const struc
 	const struct cached_mapping *mapping =
 		unwinder_mapping(unwinder, space, frame->address - is_return);
 	*link = (struct link){ mapping && !mapping->is_data ? mapping->module : NULL };
-	struct binary *binary = link->module ? module_binary(link->module) : NULL;
+	// To look for a kernel's files is to wait for its list of symbols, which mostly makes them
+	// needless. So only an image that the user gave is read.
+	bool is_wanted = link->module && (!module_is_linux_kernel(link->module) ||
+					  link->module->modules->given_vmlinux);
+	struct binary *binary = is_wanted ? module_binary(link->module) : NULL;
 	const struct cpu *cpu = binary ? cpu_of(binary_elf(binary)->arch) : NULL;
 	if (!cpu || cpu_has_link(cpu))
 		return false;
