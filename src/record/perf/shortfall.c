@@ -202,13 +202,11 @@ static bool decode(struct sampler *sampler, const struct queued_record *record, 
 	static const struct resolved_frame marker = { .offset = END_UNSAMPLED,
 						      .module = MODULE_ID_MARKER,
 						      .depth = 1 };
-	(void)arena;
 	struct shortfall_sampler *shortfall = shortfall_of(sampler);
 	struct recorder *recorder = sampler->recorder;
 	const struct reading *reading = (const struct reading *)record->at;
 	uint64_t period, missing = missing_weight(shortfall, reading, &period);
-	struct sample_detail *detail =
-		missing ? ARENA_NEW(&recorder->input.strings.arena, struct sample_detail) : NULL;
+	struct sample_detail *detail = missing ? ARENA_NEW(arena, struct sample_detail) : NULL;
 	if (!detail)
 		return false;
 	shortfall->settled[reading->event_type] =
