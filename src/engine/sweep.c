@@ -54,7 +54,8 @@ static void shrink_if_due(struct pipeline *pipeline)
 	if (now < pipeline->shrunk_at + MIN_SHRINK_INTERVAL)
 		return;
 	pipeline->shrunk_at = now;
-	held_shrink(&pipeline->engine->modules, now - MIN(now, MAX_IDLE_TIME_OF_TABLES));
+	held_forget_idle_tables(&pipeline->engine->modules,
+				now - MIN(now, MAX_IDLE_TIME_OF_TABLES));
 }
 
 bool pipeline_sweep(struct pipeline *pipeline)

@@ -13,8 +13,10 @@
 // in the background, and the system's own files are likely to run again.
 #define IDLE_TICKS_OF_COPY 2
 #define IDLE_TICKS_OF_INSTALLED 25
-// Building a binary's tables reads much of its file once. Those pages go after so many ticks.
+// Building a binary's tables reads much of its file once, and each later look maps the pages around
+// it too. So a file's pages are given back soon after it is loaded, and then again and again.
 #define TICKS_OF_FIRST_READING 10
+#define TICKS_OF_PAGES 30
 
 // This stands for any version that was written over before we could read it.
 #define LOST_VERSION 1
@@ -188,13 +190,12 @@ static void drop_pages(const struct held_file *held)
 		file_drop_pages(binary_elf(held->binary)->file.bytes);
 }
 
-void held_shrink(struct modules *modules, uint64_t time)
+void held_forget_idle_tables(struct modules *modules, uint64_t time)
 {
 	for (size_t i = 0; modules->holdings && i < modules->holdings->loaded.count; i++) {
 		const struct module *module = modules->holdings->loaded.at[i];
 		if (module->sampled_at < time)
 			binary_forget_tables(module->binary);
-		drop_pages(module->held);
 	}
 }
 
@@ -356,7 +357,7 @@ bool held_find_unused(struct system *system)
 		struct held_file *held = (*module)->held;
 		binary_free(held->previous);
 		held->previous = NULL;
-		if (tick == held->loaded_at + TICKS_OF_FIRST_READING)
+		if ((tick - held->loaded_at) % TICKS_OF_PAGES == TICKS_OF_FIRST_READING)
 			drop_pages(held);
 		held->is_leaving = held->last_used < tick &&
 				   tick - held->last_used >= idle_ticks_allowed(*module);

@@ -25,8 +25,8 @@ void held_forget_names(struct modules *modules);
 
 // These two are for a sweep. The first comes before the modules are freed that it does not keep.
 void held_drop_unkept(struct modules *modules);
-// Gives back the pages of all files, and the tables of those that were not sampled since `time`.
-void held_shrink(struct modules *modules, uint64_t time);
+// Frees the symbols and debug information of the binaries that were not sampled since `time`.
+void held_forget_idle_tables(struct modules *modules, uint64_t time);
 
 // For a module with `held`. The strings last until they are forgotten.
 void held_symbolize(struct module *module, uint64_t offset, unsigned flags,
