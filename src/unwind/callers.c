@@ -160,7 +160,7 @@ static bool function_at(const struct site *neighbour, uint64_t address, struct f
 	       function->entry.pc == address;
 }
 
-bool function_called(const struct site *call, const struct callee *callee,
+bool called_function(const struct site *call, const struct callee *callee,
 		     struct function *function)
 {
 	uint64_t target;

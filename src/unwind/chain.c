@@ -100,7 +100,7 @@ static void find_missing(struct unwinder *unwinder, const struct link *link,
 	struct callee callee = callee_at(&link->site);
 	struct function caller;
 	mend->has_gap = true;
-	if (!function_called(&next->site, &callee, &caller))
+	if (!called_function(&next->site, &callee, &caller))
 		return;
 	mend->is_beside_callee = caller.entry.binary != next->site.binary;
 	const struct link *beside = mend->is_beside_callee ? link : next;

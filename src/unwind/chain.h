@@ -27,6 +27,6 @@ bool site_function(const struct site *site, struct function *function);
 // Whether the function's prologue points the frame pointer at a record before the site.
 bool has_linked_record(const struct site *site, const struct function *function);
 // The target of the direct call before a site. A stub is followed into the callee's binary alone.
-bool function_called(const struct site *call, const struct callee *callee,
+bool called_function(const struct site *call, const struct callee *callee,
 		     struct function *function);
 struct calls calls_of_callee(const struct function *caller, const struct callee *callee);

@@ -44,7 +44,7 @@ static char *default_path(const struct arguments *arguments, char **folder)
 	if (access(".", W_OK) == 0)
 		return formatted("./%.200s" PAGE_ENDING, name);
 	*folder = formatted("%s/unspool-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-	mkdtemp(*folder); // if it fails, so does writing the page, which says why
+	(void)!mkdtemp(*folder); // If it fails, so does writing the page, which says why.
 	return formatted("%s/%.200s" PAGE_ENDING, *folder, name);
 }
 
