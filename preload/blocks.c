@@ -39,6 +39,7 @@ static struct block *slot_of(uintptr_t address)
 // Without the lock the table may be moving, but a prefetch cannot fault.
 void blocks_prefetch(uintptr_t address)
 {
+	__builtin_prefetch(filter_of(address));
 	size_t capacity = __atomic_load_n(&process.block_capacity, __ATOMIC_RELAXED);
 	if (capacity)
 		__builtin_prefetch(__atomic_load_n(&process.blocks, __ATOMIC_RELAXED) +

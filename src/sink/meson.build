@@ -36,6 +36,7 @@ library_sources += files(
   'export/perfetto/packets.c',
   'export/perfetto/perfetto.c',
   'export/perfetto/resample.c',
+  'pack/calls.c',
   'pack/events.c',
   'pack/features.c',
   'pack/fields.c',

@@ -14,6 +14,7 @@ library_sources += files(
   'json/firefox/stacks.c',
   'merge/heap.c',
   'merge/runs.c',
+  'packed/calls.c',
   'packed/entries.c',
   'packed/events.c',
   'packed/reader.c',

@@ -19,18 +19,17 @@ enum {
 };
 
 // A peak is noted after its time. It is put in its place, which spares the drain a sort.
-static bool add_note(struct heap_sampler *heap, struct heap_record note,
+static bool add_note(struct heap_sampler *heap, const struct heap_record *note,
 		     struct listed_records *records)
 {
-	note.size = sizeof note;
 	if (!vec_reserve(records, 1))
 		return false;
 	struct listed_record *at = records->at + records->count++;
-	for (; at > records->at && at[-1].time > note.time; at--)
+	for (; at > records->at && at[-1].time > note->time; at--)
 		at[0] = at[-1];
-	*at = (struct listed_record){ note.time, note.size, .buffer = BUFFER_NOTES,
+	*at = (struct listed_record){ note->time, sizeof *note, .buffer = BUFFER_NOTES,
 				      .position = heap->notes.count };
-	return vec_push(&heap->notes, note);
+	return vec_push(&heap->notes, *note);
 }
 
 static bool add_reading(struct heap_sampler *heap, struct live_reading reading,
@@ -40,8 +39,8 @@ static bool add_reading(struct heap_sampler *heap, struct live_reading reading,
 		return true;
 	heap->noted = reading;
 	return add_note(heap,
-			(struct heap_record){ HEAP_RECORD_LIVE, .pid = -1, .tid = -1,
-					      .time = reading.time, .weight = reading.bytes },
+			&(struct heap_record){ HEAP_RECORD_LIVE, .pid = -1, .tid = -1,
+					       .time = reading.time, .weight = reading.bytes },
 			records);
 }
 
@@ -94,9 +93,9 @@ static bool follow_record(struct heap_sampler *heap, const struct heap_record *r
 	if (record->kind != HEAP_RECORD_EXEC || !bytes)
 		return true;
 	return add_note(heap,
-			(struct heap_record){ HEAP_RECORD_FREE, .pid = record->pid,
-					      .tid = record->tid, .time = heap->last_time,
-					      .address = WHOLE_HEAP },
+			&(struct heap_record){ HEAP_RECORD_FREE, .pid = record->pid,
+					       .tid = record->tid, .time = heap->last_time,
+					       .address = WHOLE_HEAP },
 			records);
 }
 
@@ -145,8 +144,8 @@ static bool list_exit(struct heap_sampler *heap, int32_t pid, struct listed_reco
 	set_live_bytes(heap, process, 0);
 	*process = heap->processes.at[--heap->processes.count];
 	return add_note(heap,
-			(struct heap_record){ HEAP_RECORD_EXIT, .pid = pid, .tid = pid,
-					      .time = heap->last_time },
+			&(struct heap_record){ HEAP_RECORD_EXIT, .pid = pid, .tid = pid,
+					       .time = heap->last_time },
 			records);
 }
 

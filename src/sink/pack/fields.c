@@ -1,12 +1,5 @@
 #include "sink/pack/fields.h"
 
-static void add_uleb(struct text *out, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		text_add_char(out, (char)(value | 0x80));
-	text_add_char(out, (char)value);
-}
-
 static void add_entry(struct text *out, enum packed_entry kind, const void *body, size_t size)
 {
 	add_uleb(out, kind);
@@ -21,9 +14,7 @@ void put_number(struct packed_writer *writer, uint64_t value)
 
 void put_signed(struct packed_writer *writer, int64_t value)
 {
-	for (; value < -0x40 || value >= 0x40; value >>= 7)
-		text_add_char(&writer->section.entry, (char)(value | 0x80));
-	text_add_char(&writer->section.entry, (char)(value & 0x7f));
+	add_sleb(&writer->section.entry, value);
 }
 
 // A string that is new gets an entry of its own first.

@@ -3,6 +3,20 @@
 
 #include "sink/pack/writer.h"
 
+static inline void add_uleb(struct text *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		text_add_char(out, (char)(value | 0x80));
+	text_add_char(out, (char)value);
+}
+
+static inline void add_sleb(struct text *out, int64_t value)
+{
+	for (; value < -0x40 || value >= 0x40; value >>= 7)
+		text_add_char(out, (char)(value | 0x80));
+	text_add_char(out, (char)(value & 0x7f));
+}
+
 void put_number(struct packed_writer *writer, uint64_t value);
 void put_signed(struct packed_writer *writer, int64_t value);
 // Accepts NULL.

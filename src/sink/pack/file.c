@@ -14,7 +14,7 @@
 // A recorder runs for long and beside other programs, so it keeps little in memory.
 #define LIVE_WINDOW_LOG 19
 #define LIVE_TABLE_LOG 16
-// With a record for each call of an allocator, these are three times as quick, for 4% more bytes.
+// Lists of calls have few long matches. These are several times as quick, for a quarter more bytes.
 #define HEAP_LEVEL (-1)
 #define HEAP_MIN_MATCH 7
 #define HEAP_TABLE_LOG 12
@@ -183,6 +183,7 @@ static void add_round(struct packed_file *file)
 struct unspool_error *packed_flush_file(struct packed_writer *writer)
 {
 	struct packed_file *file = &writer->file;
+	packed_end_calls(writer);
 	if (writer->is_live) {
 		add_journal(file);
 		spill_section(file);

@@ -29,7 +29,14 @@ static struct unspool_error *flush_if_full(struct packed_writer *writer)
 static void add_sample(struct packed_writer *writer, const struct observed_sample *sample)
 {
 	packed_add_stacks(writer);
-	packed_add_sample(writer, sample, packed_stream_id(writer, sample));
+	uint64_t stream_id = packed_stream_id(writer, sample);
+	const struct event_type *types = writer->input->event_types.at;
+	if (writer->keeps_frees && types[sample->event->sample.event_type].has_frees) {
+		packed_add_allocation(writer, sample, stream_id);
+	} else {
+		packed_end_calls(writer);
+		packed_add_sample(writer, sample, stream_id);
+	}
 	writer->sample_count++;
 }
 
@@ -68,6 +75,11 @@ static struct unspool_error *pack_sample(struct sink *sink, const struct profile
 
 void packed_write_event(struct packed_writer *writer, const struct event *event)
 {
+	if (event->kind == EVENT_FREE && event->machine == MACHINE_HOST) {
+		packed_add_free(writer, event);
+		return;
+	}
+	packed_end_calls(writer);
 	uint64_t position = writer->record_count;
 	enum record_fit fit = packed_add_record(writer, event);
 	if (fit != FITS_EXACTLY)
@@ -174,6 +186,7 @@ static void add_end(struct packed_writer *writer)
 
 static struct unspool_error *write_rest(struct packed_writer *writer)
 {
+	packed_end_calls(writer);
 	TRY_ALLOC(packed_name_the_rest(writer));
 	packed_add_description(writer);
 	packed_add_environment(writer);
@@ -252,6 +265,7 @@ static void release(struct sink *sink)
 {
 	struct packed_writer *writer = container_of(sink, struct packed_writer, sink);
 	packed_naming_free(writer);
+	packed_calls_free(&writer->calls);
 	packed_selection_free(&writer->selection);
 	packed_section_free(&writer->section);
 	packed_file_free(&writer->file);

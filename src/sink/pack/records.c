@@ -157,14 +157,8 @@ static void add_chain(struct packed_writer *writer, const struct observed_sample
 		memcpy(out->at + length_at, &length, sizeof length);
 }
 
-static bool has_address(const struct packed_writer *writer, const struct sample *sample)
-{
-	return sample->flags & SAMPLE_HAS_DATA_ADDRESS ||
-	       (writer->keeps_frees && writer->input->event_types.at[sample->event_type].has_frees);
-}
-
-void packed_add_sample(struct packed_writer *writer, const struct observed_sample *observed,
-		       uint64_t stream_id)
+size_t packed_add_sample(struct packed_writer *writer, const struct observed_sample *observed,
+			 uint64_t stream_id)
 {
 	const struct event *event = observed->event;
 	const struct sample *sample = &event->sample;
@@ -176,9 +170,10 @@ void packed_add_sample(struct packed_writer *writer, const struct observed_sampl
 	add_task(out, event);
 	add_u64(out, event->time);
 	if (fields & PERF_SAMPLE_ADDR)
-		add_u64(out, has_address(writer, sample) ? sample->data_address : 0);
+		add_u64(out, sample->flags & SAMPLE_HAS_DATA_ADDRESS ? sample->data_address : 0);
 	add_u64(out, stream_id);
 	add_cpu(writer, out, event);
+	size_t weight_at = out->size;
 	add_u64(out, sample->weight);
 
 	size_t room = LARGEST_RECORD - (out->size - start) - 2 * sizeof(uint64_t);
@@ -195,6 +190,7 @@ void packed_add_sample(struct packed_writer *writer, const struct observed_sampl
 	}
 	packed_end_record(out, start);
 	writer->record_count++;
+	return weight_at;
 }
 
 // Adds `string` and then `suffix`, with a NUL and padding. False if it had to be cut.
@@ -328,11 +324,6 @@ static bool add_body(struct text *out, const struct event *event)
 		return add_fork_or_exit(out, event);
 	case EVENT_SWITCH:
 		return add_switch(out, event);
-	case EVENT_FREE: // perf has no record for it, and shows nothing for this one.
-		packed_start_record(out, PERF_RECORD_READ, 0);
-		add_task(out, event);
-		add_u64(out, event->freed);
-		return true;
 	case EVENT_LOSS:
 		packed_start_record(out, PERF_RECORD_LOST, 0);
 		add_u64(out, 1); // the id
@@ -343,13 +334,9 @@ static bool add_body(struct text *out, const struct event *event)
 	}
 }
 
-enum record_fit packed_add_record(struct packed_writer *writer, const struct event *event)
+static void end_with_trailer(struct packed_writer *writer, const struct event *event, size_t start)
 {
 	struct text *out = &writer->file.records;
-	size_t start = out->size;
-	bool is_exact = add_body(out, event) && event->machine == MACHINE_HOST;
-	if (out->size == start)
-		return FITS_NO_RECORD;
 	add_task(out, event);
 	add_u64(out, event->time);
 	add_u64(out, 0); // the stream id
@@ -357,5 +344,31 @@ enum record_fit packed_add_record(struct packed_writer *writer, const struct eve
 	add_u64(out, 1); // the id of the first attr
 	packed_end_record(out, start);
 	writer->record_count++;
+}
+
+// perf has no record for it, and shows nothing for this one.
+void packed_add_call_list(struct packed_writer *writer, size_t room)
+{
+	const struct packed_calls *calls = &writer->calls;
+	struct event last = { .pid = calls->pid, calls->tid, -1, calls->time };
+	struct text *out = &writer->file.records;
+	size_t start = packed_start_record(out, PERF_RECORD_READ, 0);
+	add_task(out, &last);
+	add_u32(out, calls->sites.count);
+	add_u32(out, calls->list.size);
+	text_add(out, calls->list.at, calls->list.size);
+	out->failure = calls->list.failure ? calls->list.failure : out->failure;
+	text_add_repeated(out, 0, align_up(room, 8) - calls->list.size);
+	end_with_trailer(writer, &last, start);
+}
+
+enum record_fit packed_add_record(struct packed_writer *writer, const struct event *event)
+{
+	struct text *out = &writer->file.records;
+	size_t start = out->size;
+	bool is_exact = add_body(out, event) && event->machine == MACHINE_HOST;
+	if (out->size == start)
+		return FITS_NO_RECORD;
+	end_with_trailer(writer, event, start);
 	return is_exact ? FITS_EXACTLY : FITS_ROUGHLY;
 }

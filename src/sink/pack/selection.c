@@ -193,6 +193,7 @@ static bool hold(struct packed_writer *writer, struct event event)
 	for (size_t i = 0; event.kind == EVENT_MARK && i < ARRAY_SIZE(texts); i++)
 		if (*texts[i] && !(*texts[i] = strings_intern(strings, *texts[i])))
 			return false;
+	packed_end_calls(writer);
 	return vec_push(&writer->selection.held,
 			(struct held_event){ writer->record_count, event });
 }

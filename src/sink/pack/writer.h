@@ -2,6 +2,7 @@
 //
 //	pack.c		takes a profile's events as they come, and sends each where it goes
 //	records.c	events as perf's records
+//	calls.c		allocations and frees, which are too many for a record each
 //	section.c	stacks, and all else that perf has no place for, as entries of our section;
 //			so do modules.c and events.c
 //	selection.c	what a filtered file says of processes; so does tracing.c
@@ -75,6 +76,23 @@ struct packed_section {
 	uint64_t last_event_position;
 };
 
+// A sample that stands for all allocations from one place in a run of calls.
+struct written_site {
+	uint64_t hash, weight;
+	size_t weight_at; // The file's records have the weight at this offset.
+};
+
+// The run of an allocator's calls that has not ended yet.
+struct packed_calls {
+	struct text list;
+	VEC(struct written_site) sites;
+	struct table site_table;
+	uint64_t frames; // The stacks of its calls have so many in all.
+	// These are of the last call.
+	int32_t pid, tid;
+	uint64_t time, address;
+};
+
 struct packed_naming {
 	struct pool *helper; // keeps slow debug files from holding up a live recording
 	size_t frames_listed;
@@ -109,6 +127,7 @@ struct packed_writer {
 	uint64_t trace_bytes, opaque_samples; // that could not be carried over
 	struct packed_file file;
 	struct packed_section section;
+	struct packed_calls calls;
 	struct packed_naming naming;
 	struct packed_selection selection;
 };
@@ -147,8 +166,11 @@ void packed_add_attr(const struct packed_writer *writer, uint32_t index, struct 
 // Starts a record. Its offset in `out` goes to packed_end_record(), which fills in its size.
 size_t packed_start_record(struct text *out, uint32_t type, uint16_t misc);
 void packed_end_record(struct text *out, size_t start);
-void packed_add_sample(struct packed_writer *writer, const struct observed_sample *sample,
-		       uint64_t stream_id);
+// Returns the offset of its weight in the file's records.
+size_t packed_add_sample(struct packed_writer *writer, const struct observed_sample *sample,
+			 uint64_t stream_id);
+// The list is padded to at least `room` bytes.
+void packed_add_call_list(struct packed_writer *writer, size_t room);
 
 enum record_fit {
 	FITS_NO_RECORD,
@@ -158,6 +180,15 @@ enum record_fit {
 
 // Adds the record that comes closest to an event other than a sample.
 enum record_fit packed_add_record(struct packed_writer *writer, const struct event *event);
+
+// calls.c
+
+void packed_add_allocation(struct packed_writer *writer, const struct observed_sample *sample,
+			   uint64_t stream_id);
+void packed_add_free(struct packed_writer *writer, const struct event *event);
+// This has to come before any other record or event, and before the records are written out.
+void packed_end_calls(struct packed_writer *writer);
+void packed_calls_free(struct packed_calls *calls);
 
 // section.c
 

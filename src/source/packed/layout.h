@@ -18,9 +18,19 @@
 #define PACKED_FREE_ENTRY_BYTES (8 * MIB)
 #define PACKED_MAX_EXPANSION 32
 #define PACKED_MAX_ENTRY_BYTES (4 * GIB)
+// The samples of a run of calls take at most this, and the stacks of its calls have at most so many
+// frames for each byte of the record that lists them.
+#define PACKED_MAX_SITE_BYTES MIB
+#define PACKED_FRAMES_PER_CALL_BYTE 16
 
 _Static_assert(PACKED_MAX_FUNCTIONS == LIMIT_INLINE_DEPTH,
 	       "the writer must find no more than a file holds, and the reader have room for all");
+
+enum packed_call {
+	CALL_FREE = 0, // It is by the thread of the call before.
+	CALL_FREE_BY_OTHER = 1,
+	CALL_FIRST_SITE = 2, // From here on they are allocations, like each sample of the run.
+};
 
 enum packed_entry {
 	ENTRY_STRING = 1,

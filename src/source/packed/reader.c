@@ -213,31 +213,20 @@ static bool sample_event(struct packed_reader *reader, const struct perf_record 
 		sample->flags &= detail->lacks_ip ? ~SAMPLE_HAS_IP : ~0;
 		sample->flags |= detail->was_unwound ? SAMPLE_WANTS_UNWINDING : 0;
 	}
+	if (sample->raw.size <= sizeof(uint32_t)) // only padding
+		sample->raw = (struct bytes){ 0 };
+	if (likely(!input->event_types.at[sample->event_type].has_frees))
+		return true;
+	packed_keep_site(&reader->run, record, *event);
+	return false;
+}
+
+static void add_to_totals(struct input *input, const struct sample *sample)
+{
 	struct event_type *event_type = &input->event_types.at[sample->event_type];
 	event_type_add(event_type,
 		       event_type->has_no_counts ? sample->weight : sample_count(sample),
 		       sample->weight);
-	if (event_type->has_frees) // The address only tells the block from others.
-		sample->flags &= ~SAMPLE_HAS_DATA_ADDRESS;
-	if (sample->raw.size <= sizeof(uint32_t)) // only padding
-		sample->raw = (struct bytes){ 0 };
-	return true;
-}
-
-static bool free_event(struct packed_reader *reader, const struct perf_record *record,
-		       struct event *event)
-{
-	struct cursor c = record->body;
-	event_start(event, EVENT_FREE);
-	event->pid = (int32_t)take_u32(&c);
-	event->tid = (int32_t)take_u32(&c);
-	event->freed = take_u64(&c);
-	cursor_skip(&c, 2 * sizeof(int32_t)); // The trailer repeats the pid and the tid.
-	event->time = take_u64(&c);
-	if (c.failed)
-		input_damaged(reader->perf.input, record->file, record->offset,
-			      "the record of a free is shorter than its fields");
-	return !c.failed;
 }
 
 static bool record_event(struct packed_reader *reader, const struct perf_record *record,
@@ -253,9 +242,10 @@ static bool record_event(struct packed_reader *reader, const struct perf_record 
 	}
 	if (likely(record->type == PERF_RECORD_SAMPLE))
 		return sample_event(reader, record, arena, event);
-	if (record->type == PERF_RECORD_READ)
-		return free_event(reader, record, event);
-	return perf_kernel_record_event(&reader->perf, record, arena, event);
+	if (record->type != PERF_RECORD_READ)
+		return perf_kernel_record_event(&reader->perf, record, arena, event);
+	packed_start_calls(reader, record);
+	return reader->run.list.left && packed_next_call(reader, arena, event);
 }
 
 static bool stored_event(struct packed_reader *reader, struct event *event)
@@ -275,6 +265,7 @@ static void finish(struct packed_reader *reader)
 {
 	struct input *input = reader->perf.input;
 	perf_warn_of_unknown_ids(&reader->perf);
+	packed_end_run(reader, input->bytes_done);
 	if (!reader->has_totals)
 		input->lost = reader->perf.lost_records;
 	const struct damage *original = &reader->original_damage;
@@ -295,7 +286,8 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 	struct packed_reader *reader = input->reader;
 	if (unlikely(reader->is_plain))
 		return perf_format.next(input, arena, event);
-	for (struct perf_record record; !stored_event(reader, event);) {
+	bool is_call = reader->run.list.left && packed_next_call(reader, arena, event);
+	for (struct perf_record record; !is_call && !stored_event(reader, event);) {
 		if (!perf_source_next(&reader->perf, reader->perf.sources, &record)) {
 			event_start(event, EVENT_END);
 			finish(reader);
@@ -304,13 +296,18 @@ static struct unspool_error *next_event(struct input *input, struct arena *arena
 		if (record_event(reader, &record, arena, event))
 			break;
 	}
+	if (likely(event->kind == EVENT_SAMPLE))
+		add_to_totals(input, &event->sample);
 	return NULL;
 }
 
 static void close_reader(struct input *input)
 {
-	if (input->reader)
-		packed_free_entries(input->reader);
+	struct packed_reader *reader = input->reader;
+	if (reader) {
+		packed_free_entries(reader);
+		packed_run_free(&reader->run);
+	}
 	perf_format.close(input);
 }
 

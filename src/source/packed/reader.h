@@ -3,6 +3,7 @@
 //	reader.c	finds the section, and joins it with perf's records
 //	entries.c	the section's entries
 //	events.c	those of them that are events
+//	calls.c		allocations and frees
 //	version_1.c	what the first version of the format leaves unsaid
 #pragma once
 
@@ -27,6 +28,19 @@ struct packed_total {
 	uint64_t samples, period;
 };
 
+// A run of an allocator's calls.
+struct packed_run {
+	VEC(struct event) sites; // These are its samples.
+	struct arena chains;
+	size_t site_bytes;
+	struct cursor list; // These calls are still to come.
+	const char *file;
+	uint64_t offset, frames_left;
+	// These are of the last call.
+	int32_t pid, tid;
+	uint64_t time, address;
+};
+
 struct packed_reader {
 	struct perf_reader perf; // first, so that it is the input's reader too
 	bool is_plain;		 // the section is lost, and this is a perf.data like any other
@@ -46,6 +60,7 @@ struct packed_reader {
 	uint64_t records_read;
 	size_t events_read, facts_read;
 	bool skips_next_record;
+	struct packed_run run;
 };
 
 // entries.c
@@ -64,6 +79,17 @@ struct build_id packed_take_build_id(struct cursor *c);
 
 // False if the entry is damaged, or memory ran out.
 bool packed_read_event(struct packed_reader *reader, struct cursor *c);
+
+// calls.c
+
+void packed_keep_site(struct packed_run *run, const struct perf_record *record, struct event site);
+// No other record may be read while the run's list has calls left.
+void packed_start_calls(struct packed_reader *reader, const struct perf_record *record);
+// False if the list is damaged, which empties it.
+bool packed_next_call(struct packed_reader *reader, struct arena *arena, struct event *event);
+// The records have ended at `offset`.
+void packed_end_run(struct packed_reader *reader, uint64_t offset);
+void packed_run_free(struct packed_run *run);
 
 // version_1.c
 
