@@ -86,14 +86,14 @@ DOCTOR = (
 SIDE = keys(texts="file event") | TOTALS | TRUST
 CHANGE = keys(
     integers="before after before_samples after_samples",
-    reals="change_percent noise_percent score",
+    reals="change_percent noise_percent low_percent high_percent score",
     flags="significant regression",
 )
 DIFF = keys(
-    texts="compares",
-    flags="judges_noise judges_totals",
+    texts="compares verdict",
+    flags="judges_noise judges_totals has_enough_runs",
     integers="tests",
-    reals="drift_percent critical_score",
+    reals="drift_percent critical_score confidence_percent",
 ) | {
     "before": SIDE,
     "after": SIDE,

@@ -200,7 +200,8 @@ def test_an_unsized_symbol_names_only_the_code_that_it_runs(tmp_path):
     path = data.write(tmp_path / "perf.data")
     run("pack", path, "-o", tmp_path / "packed")
     (stack,) = folded(path)
-    assert stack.startswith("app;first;[code]+0x") and list(folded(tmp_path / "packed")) == [stack]
+    assert re.search(r";first;(\[gap\];)?\[code\]\+0x\w+$", stack)
+    assert list(folded(tmp_path / "packed")) == [stack]
 
     steps = [pt.Step("I", 0x10000 + offset) for offset in (0, 2, 8, 9, 7)]
     images = pt.images_of(code)

@@ -1,6 +1,7 @@
 // A recorder that follows x86 frame pointers skips the caller of each function that has no frame
 // record: a leaf, a prologue or an epilogue, or code that was built without them. This finds those
-// functions by their unwind rules, and puts in the caller or else a mark.
+// functions by their unwind rules, and puts in the caller or else a mark. A chain does not say how
+// it was made, so one that has got past such a function by itself is left as it is.
 #include "unwind/walk.h"
 
 // These are the low bits of a `frameless`. The rest stand for its function.
@@ -92,13 +93,21 @@ static struct calls cached_calls(struct unwinder *unwinder, uint64_t modules,
 	return slot->calls;
 }
 
-// `next` follows a call. A call of the callee itself shows that it did make a record, unless it is
-// recursive.
+// Only the C library's own code is called from where its threads start.
+static bool starts_thread(struct unwinder *unwinder, const struct link *link,
+			  const struct link *next)
+{
+	return next->module == link->module &&
+	       unwinder_rule_at(unwinder, next->module, next->place).kind == STEP_OUTERMOST;
+}
+
+// `next` follows a call. If that is of the callee itself, nothing is missing unless it is recursive.
 static void find_missing(struct unwinder *unwinder, const struct link *link,
 			 const struct link *next, struct mend *mend)
 {
 	struct callee callee = callee_at(&link->site);
 	struct function caller;
+	mend->is_adjacent = starts_thread(unwinder, link, next);
 	mend->has_gap = true;
 	if (!called_function(&next->site, &callee, &caller))
 		return;
@@ -109,7 +118,7 @@ static void find_missing(struct unwinder *unwinder, const struct link *link,
 	mend->has_gap = !calls.count || calls.has_other_way;
 	if (!calls.count && caller.entry.binary == callee.binary &&
 	    caller.entry.pc == callee.start) {
-		mend->has_gap = false;
+		*mend = (struct mend){ .is_adjacent = true };
 		return;
 	}
 	mend->has_caller =
@@ -203,12 +212,12 @@ static struct mend mend_for(struct unwinder *unwinder, struct space space,
 	return fresh.mend;
 }
 
-// Gives how many frames it has put in after the one at `index`.
-static size_t apply(struct mend mend, size_t index, struct frame_list *frames)
+// Puts frames in after the one at `index`.
+static void apply(struct mend mend, size_t index, struct frame_list *frames)
 {
 	size_t added = mend.has_gap + mend.has_caller;
 	if (!added || !vec_reserve(frames, added + 1))
-		return 0;
+		return;
 	struct frame *at = &frames->at[index + 1], beside = at[-mend.is_beside_callee];
 	memmove(at + added, at, (frames->count - index - 1) * sizeof *at);
 	frames->count += added;
@@ -217,21 +226,30 @@ static size_t apply(struct mend mend, size_t index, struct frame_list *frames)
 	if (mend.has_caller)
 		*at = (struct frame){ beside.address + mend.offset - beside.offset, mend.offset,
 				      beside.module, mend.is_return ? FRAME_RETURN : FRAME_ENTRY };
-	return added;
 }
 
 bool mend_user_chain(struct unwinder *unwinder, struct space space, size_t first,
 		     struct frame_list *frames)
 {
+	typeof(unwinder->pending_mends) *pending = &unwinder->pending_mends;
+	bool is_short = false;
+	pending->count = 0;
 	for (size_t i = first; i < frames->count; i++) {
 		uint64_t frameless = frameless_of(unwinder, space, &frames->at[i]);
 		if (likely(!frameless))
 			continue;
-		if (i + 1 == frames->count)
-			return !(frameless & ENDS_EARLY);
-		i += apply(mend_for(unwinder, space, &frames->at[i], frameless), i, frames);
+		if (i + 1 == frames->count) {
+			is_short = frameless & ENDS_EARLY;
+			break;
+		}
+		struct mend mend = mend_for(unwinder, space, &frames->at[i], frameless);
+		if (mend.is_adjacent && frames->at[i].flags & FRAME_RETURN)
+			return true;
+		(void)vec_push(pending, (struct pending_mend){ i, mend });
 	}
-	return true;
+	for (size_t i = pending->count; i--;)
+		apply(pending->at[i].mend, pending->at[i].index, frames);
+	return !is_short;
 }
 
 // All of such a kernel's functions that make calls have records.

@@ -24,6 +24,7 @@ static void free_caches(struct unwinder *unwinder)
 	vec_free(&unwinder->all_links);
 	table_free(&unwinder->link_table);
 	vec_free(&unwinder->mends);
+	vec_free(&unwinder->pending_mends);
 	table_free(&unwinder->mend_table);
 }
 

@@ -80,7 +80,13 @@ struct mend {
 	bool has_gap, has_caller;
 	bool is_return;	       // The caller's very call is known, and not just its function.
 	bool is_beside_callee; // The caller is in the module of the inner frame.
+	bool is_adjacent;      // If the inner frame made a call, the outer one is its very caller.
 	uint64_t offset;       // the caller's
+};
+
+struct pending_mend {
+	size_t index;
+	struct mend mend;
 };
 
 // A frame of a chain. Frames that lack a record alike have the same `frameless`, and the rest 0.
@@ -151,6 +157,7 @@ struct unwinder {
 	struct table link_table;
 	struct cached_calls calls[CALLS_CACHE_SIZE];
 	VEC(struct cached_mend) mends;
+	VEC(struct pending_mend) pending_mends;
 	struct table mend_table;
 	struct {
 		uint64_t version;

@@ -10,8 +10,9 @@ from support.browser import PATIENCE, Browser
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --disable-default-apps --disable-extensions
---disable-dev-shm-usage --no-proxy-server --remote-debugging-pipe --in-process-gpu
---disable-software-rasterizer --disable-features=RenderDocument,BackForwardCache""".split()
+--disable-dev-shm-usage --no-proxy-server --remote-debugging-pipe
+--disable-features=RenderDocument,BackForwardCache""".split()
+WITHOUT_WEBGL = ["--in-process-gpu", "--disable-software-rasterizer"]
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27}
 MOUSE_EVENTS = {"move": "mouseMoved", "down": "mousePressed", "up": "mouseReleased"}
 CONTROL = 2
@@ -24,11 +25,12 @@ class Chromium(Browser):
         names = [os.environ.get("CHROMIUM"), "chromium-headless-shell", "chromium", "google-chrome"]
         return next(filter(None, map(shutil.which, filter(None, names))), None)
 
-    def __init__(self, folder, width=1280, height=800):
+    def __init__(self, folder, width=1280, height=800, has_webgl=False):
         super().__init__()
         commands, self.commands = os.pipe()
         self.replies, replies = os.pipe()
         flags = [*FLAGS, "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}"]
+        flags += [] if has_webgl else WITHOUT_WEBGL
         flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         # Chromium wants the pipes as descriptors 3 and 4.
         self.process = subprocess.Popen(

@@ -110,7 +110,7 @@ def speedscope_rows(path, folder):
     loader = folder / "profile.js"
     encoded = base64.b64encode(path.read_bytes()).decode()
     loader.write_text(f"speedscope.loadFileFromBase64('{path.name}', '{encoded}')")
-    with contextlib.closing(Chromium(folder / "browser")) as browser:
+    with contextlib.closing(Chromium(folder / "browser", has_webgl=True)) as browser:
         browser.call("Page.navigate", url=f"{page.as_uri()}#localProfilePath={loader}")
         browser.wait_for("document.body?.textContent.includes('Sandwich')")
         browser.click("div:not(:has(div))", "Sandwich")
