@@ -199,8 +199,7 @@ static enum way way_through(const struct function *other, bool is_tail_call,
 	return way;
 }
 
-// push %rbp; mov %rsp, %rbp
-static bool opens_with_record(const struct site *neighbour, uint64_t address)
+bool opens_with_record(const struct site *neighbour, uint64_t address)
 {
 	static const struct bytes landing_pad = CODE("\xf3\x0f\x1e\xfa"),
 				  opening = CODE("\x55\x48\x89\xe5");

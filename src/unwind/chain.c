@@ -54,6 +54,10 @@ static bool lacks_record(struct unwinder *unwinder, const struct link *link)
 		return false;
 	if (binary_is_in_plt(site->binary, site_instruction(site)))
 		return true;
+	// This settles most calls, and costs less than their rows.
+	if (site->is_return && site_function(site, &function) &&
+	    opens_with_record(site, function.entry.pc))
+		return false;
 	struct step_rule rule = unwinder_rule_at(unwinder, link->module, link->place);
 	if (rule.kind != STEP_FROM_SP)
 		return rule.kind == STEP_INTERPRET && rule.is_synthetic_return;
@@ -101,7 +105,8 @@ static bool starts_thread(struct unwinder *unwinder, const struct link *link,
 	       unwinder_rule_at(unwinder, next->module, next->place).kind == STEP_OUTERMOST;
 }
 
-// `next` follows a call. If that is of the callee itself, nothing is missing unless it is recursive.
+// `next` follows a call. If that is of the callee itself, nothing is missing unless it is
+// recursive.
 static void find_missing(struct unwinder *unwinder, const struct link *link,
 			 const struct link *next, struct mend *mend)
 {

@@ -26,6 +26,8 @@ struct calls {
 bool site_function(const struct site *site, struct function *function);
 // Whether the function's prologue points the frame pointer at a record before the site.
 bool has_linked_record(const struct site *site, const struct function *function);
+// Whether the code at an address starts with `push %rbp; mov %rsp, %rbp`.
+bool opens_with_record(const struct site *neighbour, uint64_t address);
 // The target of the direct call before a site. A stub is followed into the callee's binary alone.
 bool called_function(const struct site *call, const struct callee *callee,
 		     struct function *function);
