@@ -97,7 +97,7 @@ static void read_object(struct v8_places *places, uint64_t object, uint64_t othe
 	struct v8_call calls[V8_MAX_INLINE_DEPTH];
 	v8_calls_at(&places->heap, &code, offset, calls);
 	v8_baseline_offset(&places->heap, &code, offset);
-	uint32_t bytecode = v8_bytecode_at(places, object, other, true);
+	uint32_t bytecode = v8_bytecode_at(places, object, other);
 	if (bytecode != NONE)
 		v8_place_at(places, bytecode, offset, NONE);
 }

@@ -50,7 +50,7 @@ def record_until_it_leaves(folder, *command, lines=1):
 
 
 def held_command(tier, milliseconds=150):
-    flags = ["--allow-natives-syntax", "--expose-gc", *TIERS[tier]]
+    flags = ["--allow-natives-syntax", *TIERS[tier]]
     return [NODE, *flags, SOURCES / "held.js", tier, milliseconds]
 
 
@@ -64,7 +64,7 @@ def check_held(recording, said):
         for time, frames in samples_of(recording)
         if time > int(since)
         and any(name == "spin" for name, _, _ in frames)
-        and not any(name in ("announce", "leave", "cpuUsage") for name, _, _ in frames)
+        and not any(name in ("announce", "leave", "cpuUsage", "get") for name, _, _ in frames)
     ]
     # A frame may be in doubt, for instance while the function changes tiers.
     named = [stack for stack in stacks if not any(module in UNNAMED for _, module, _ in stack)]

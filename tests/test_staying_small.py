@@ -173,7 +173,17 @@ def test_a_runtime_that_keeps_making_code(command):
             ask(runtime, next(numbers))
         return is_small
 
-    numbers = itertools.count(100)
+    def list_chains():
+        return [re.findall(r";link_(\d+)_(\d+)", stack) for stack in folded("out")]
+
+    def has_named_a_last_chain():
+        """Only the latest is sure to be there still when a busy recorder reads it."""
+        for _ in range(10):
+            ask(runtime, next(last_numbers))
+        meter.most_heap(cut)
+        return any(len(each) == 400 and int(each[0][0]) >= LAST_CHAINS for each in list_chains())
+
+    numbers, last_numbers = itertools.count(100), itertools.count(LAST_CHAINS)
     programs.need(command[0])
     recorder.options_for("bpf")
     if command[0] == "node" and os.uname().machine != "x86_64":
@@ -188,13 +198,9 @@ def test_a_runtime_that_keeps_making_code(command):
             for _ in range(150):
                 ask(runtime, next(numbers))
             recorder.wait_until(has_forgotten)
-            for number in range(LAST_CHAINS, LAST_CHAINS + 20):
-                ask(runtime, number)
-            meter.most_heap(cut)
+            recorder.wait_until(has_named_a_last_chain)
             runtime.stdin.close()
-    chains = [re.findall(r";link_(\d+)_(\d+)", stack) for stack in folded("out")]
-    assert any(len(chain) == 400 and int(chain[0][0]) >= LAST_CHAINS for chain in chains)
-    for chain in chains:
+    for chain in list_chains():
         assert len({number for number, _ in chain}) <= 1
         assert chain == sorted(set(chain), key=lambda link: int(link[1]))
 

@@ -10,8 +10,8 @@ enum linker linker_of(const struct elf *elf)
 	if (elf_find_section(elf, ".note.gnu.gold-version"))
 		return LINKER_GOLD;
 	struct bytes comment = elf_section_data(elf, elf_find_section(elf, ".comment"));
-	return comment.size && (memmem(comment.at, comment.size, "LLD", 3) ||
-				memmem(comment.at, comment.size, "mold", 4))
+	return comment.at && (memmem(comment.at, comment.size, "LLD", 3) ||
+			      memmem(comment.at, comment.size, "mold", 4))
 		       ? LINKER_THAT_FOLDS
 		       : LINKER_THAT_KEEPS_APART;
 }

@@ -3,7 +3,8 @@
 //
 // The verifier checks a PYTHON_WALK_STEP just once, however often a loop calls it. Such a function
 // can only take numbers, so the state of a walk is kept outside. Whoever includes this defines that
-// macro and barrier_var() first, and the four functions that are only declared here.
+// macro, barrier_var() and `unaligned_u64` first, and the four functions that are only declared
+// here.
 #pragma once
 
 #include "model/python_frames.h"
@@ -74,7 +75,7 @@ static __always_inline int read_head(struct python_walk *walk, __u64 address, __
 
 static __always_inline __u64 head_field(const struct python_walk *walk, enum python_field field)
 {
-	return *(const __u64 *)&walk->head[walk->layout.at[field] % MAX_PYTHON_HEAD_SIZE];
+	return *(const unaligned_u64 *)&walk->head[walk->layout.at[field] % MAX_PYTHON_HEAD_SIZE];
 }
 
 static __always_inline int is_entry_marker(const struct python_walk *walk)

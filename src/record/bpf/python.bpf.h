@@ -3,6 +3,7 @@
 
 #include "record/bpf/kernel.bpf.h"
 
+typedef __u64 unaligned_u64; // The kernel allows that on both CPUs, in a single load.
 #define PYTHON_WALK_STEP __noinline
 #include "model/python_walk.h"
 

@@ -123,17 +123,16 @@ static uint32_t learn_bytecode(struct v8_places *places, uint64_t bytecode, uint
 								     : NONE;
 }
 
-uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t closure,
-			bool is_certain)
+uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t closure)
 {
 	if (!v8_is_object(bytecode))
 		return NONE;
 	struct v8_isolate *isolate = places->isolate;
-	uint32_t index = is_certain ? find_current(places, &places->by_object, bytecode) : NONE;
+	uint32_t index = find_current(places, &places->by_object, bytecode);
 	if (index == NONE)
 		index = learn_bytecode(places, bytecode,
 				       v8_function_of_closure(&places->heap, closure));
-	if (index == NONE && is_certain)
+	if (index == NONE)
 		index = learn_bytecode(places, bytecode,
 				       v8_index_find(&isolate->index, &places->heap,
 						     &isolate->scripts, places->round, bytecode));

@@ -59,10 +59,8 @@ bool v8_places_start(struct v8_places *places, const struct event *sample, uint6
 
 // The generated code that has the instruction at `pc`.
 uint32_t v8_code_at(struct v8_places *places, uint64_t pc);
-// The bytecode that was there at the sample. Unless the word `is_certain` to have been bytecode,
-// the closure has to bear that out.
-uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t closure,
-			bool is_certain);
+// The bytecode that was at that address at the sample. The closure is a short cut to its function.
+uint32_t v8_bytecode_at(struct v8_places *places, uint64_t bytecode, uint64_t closure);
 
 // Whether code is known to have been there at the sample, and not put there since.
 bool v8_was_there(struct v8_places *places, uint32_t code, uint64_t closure);

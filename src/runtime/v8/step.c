@@ -102,16 +102,25 @@ static int64_t bytecode_offset(const struct stepper *s, const struct v8_code *by
 	return offset - first < bytecode->size ? (int64_t)(offset - first) : -1;
 }
 
-static bool show_interpreted(struct stepper *s, bool is_certain)
+// A frame that holds its function's bytecode is the interpreter's, or that of baseline code.
+static bool holds_own_bytecode(const struct stepper *s)
+{
+	struct v8_heap *heap = &s->v8->places.heap;
+	uint64_t function = v8_function_of_closure(heap, slot(s, V8_FRAME_FUNCTION));
+	uint64_t bytecode = v8_bytecode_of(heap, function);
+	return bytecode && bytecode == slot(s, V8_FRAME_BYTECODE);
+}
+
+static void show_interpreted(struct stepper *s)
 {
 	struct v8_places *places = &s->v8->places;
-	uint32_t code = v8_bytecode_at(places, slot(s, V8_FRAME_BYTECODE),
-				       slot(s, V8_FRAME_FUNCTION), is_certain);
+	uint32_t code =
+		v8_bytecode_at(places, slot(s, V8_FRAME_BYTECODE), slot(s, V8_FRAME_FUNCTION));
 	if (code == NONE)
-		return false;
-	show_place(s, v8_place_at(places, code, bytecode_offset(s, &places->codes.at[code].code),
-				  NONE));
-	return true;
+		show_named(s, NULL);
+	else
+		show_place(s, v8_place_at(places, code,
+					  bytecode_offset(s, &places->codes.at[code].code), NONE));
 }
 
 static bool is_interpreter_return(const struct v8 *v8, uint64_t pc)
@@ -134,17 +143,18 @@ static bool is_being_deoptimized(struct stepper *s)
 static void show_builtin_frame(struct stepper *s)
 {
 	struct v8 *v8 = s->v8;
-	bool is_certain = is_interpreter_return(v8, s->step->pc);
 	if (!is_function_frame(s)) {
 		show_native(s);
-	} else if (show_interpreted(s, is_certain)) {
-		if (!is_certain && s->step->is_return && s->code == NONE &&
+	} else if (is_interpreter_return(v8, s->step->pc)) {
+		show_interpreted(s);
+	} else if (holds_own_bytecode(s)) {
+		show_interpreted(s);
+		if (s->step->is_return && s->code == NONE &&
 		    v8->interpreter_return_count < V8_INTERPRETER_RETURNS)
 			v8->interpreter_returns[v8->interpreter_return_count++] = s->step->pc;
 	} else {
-		if (!is_certain)
-			show_native(s);
-		if (is_certain || is_being_deoptimized(s))
+		show_native(s);
+		if (is_being_deoptimized(s))
 			show_named(s, NULL);
 	}
 }
@@ -163,7 +173,7 @@ static void show_generated(struct stepper *s, bool has_frame)
 	bool is_proven;
 	if (code.tier == V8_TIER_BASELINE) {
 		uint64_t held = has_frame ? slot(s, V8_FRAME_BYTECODE) : code.data;
-		bytecode = v8_bytecode_at(places, held, closure, true);
+		bytecode = v8_bytecode_at(places, held, closure);
 		is_proven = bytecode != NONE && held == code.data &&
 			    (has_frame || v8_was_there(places, s->code, closure));
 		if (has_frame && bytecode != NONE && !is_proven) {
@@ -249,7 +259,10 @@ static enum foreign_outcome step_from_innermost(struct stepper *s)
 	}
 	// The return address is in a register while arguments are moved, so only the caller's frame
 	// can tell whose it is. A smaller one than any caller has is being made by this very code.
-	if (step->fp - step->sp >= V8_FRAME_BYTECODE && !show_interpreted(s, false))
+	bool is_callers = step->fp - step->sp >= V8_FRAME_BYTECODE;
+	if (is_callers && holds_own_bytecode(s))
+		show_interpreted(s);
+	else if (is_callers)
 		show_named(s, NULL);
 	return leave_frame(step);
 }
@@ -267,9 +280,10 @@ static enum foreign_outcome step_from_generated(struct stepper *s, uint64_t pc)
 {
 	if ((s->code = v8_code_at(&s->v8->places, pc)) != NONE)
 		return step_from_code(s);
-	return s->step->is_return && is_function_frame(s) && show_interpreted(s, false)
-		       ? leave_frame(s->step)
-		       : FOREIGN_UNKNOWN;
+	if (!s->step->is_return || !is_function_frame(s) || !holds_own_bytecode(s))
+		return FOREIGN_UNKNOWN;
+	show_interpreted(s);
+	return leave_frame(s->step);
 }
 
 // V8 may map its builtins a second time, near the code that calls them.

@@ -1,6 +1,5 @@
 // Spins at one place in the tier that is asked for, and prints the stack that V8 gives there.
-// It needs --allow-natives-syntax and --expose-gc. The arguments are the tier and the milliseconds
-// to spin for.
+// It needs --allow-natives-syntax. The arguments are the tier and the milliseconds to spin for.
 "use strict";
 const fs = require("fs");
 const vm = require("vm");
@@ -59,10 +58,6 @@ for (let i = 0; i < 20; i++) outer(false);
 if (tier === "baseline") [...all, spin].forEach(natives("CompileBaseline"));
 if (tier === "optimized") all.forEach(natives("OptimizeFunctionOnNextCall"));
 outer(false);
-
-// Optimized code is named only once a closure has stayed in its place long enough to be read.
-globalThis.gc();
-globalThis.gc();
 
 // C++ stands between this script and that one.
 globalThis.start = () => outer(true);
