@@ -61,18 +61,24 @@ static void count_lines(void *context, uint16_t unit)
 }
 
 // V8 makes its own table of lines only for the scripts that an error's stack has been in. A new
-// script's source is young, so it may move while it is read.
-static void read_lines(struct v8_heap *heap, struct v8_script *script)
+// script's source is young, so it may move while it is read. False if it is still on its way.
+static bool read_lines(struct v8_heap *heap, struct v8_script *script)
 {
-	for (int i = 0; i < MAX_SOURCE_READS && !script->line_starts.count; i++) {
+	for (int i = 0; i < MAX_SOURCE_READS; i++) {
 		struct line_counter counter = { script };
 		uint64_t source = v8_field(heap, script->object, V8_SCRIPT_SOURCE);
-		if (!vec_push(&script->line_starts, 0) ||
-		    !v8_scan_string(heap, source, MAX_SOURCE_LENGTH, count_lines, &counter) ||
-		    counter.has_failed ||
-		    v8_field(heap, script->object, V8_SCRIPT_SOURCE) != source)
+		bool is_read =
+			vec_push(&script->line_starts, 0) &&
+			v8_scan_string(heap, source, MAX_SOURCE_LENGTH, count_lines, &counter) &&
+			!counter.has_failed;
+		bool has_stayed = v8_type(heap, source) != V8_NO_TYPE &&
+				  v8_field(heap, script->object, V8_SCRIPT_SOURCE) == source;
+		if (!is_read || !has_stayed)
 			vec_free(&script->line_starts);
+		if (has_stayed)
+			return true;
 	}
+	return false;
 }
 
 static int hex_digit(char c)
@@ -121,11 +127,10 @@ static const struct v8_script *find_script(struct v8_heap *heap, struct v8_scrip
 		if (scripts->at[index].object == object && scripts->at[index].id == script.id)
 			return &scripts->at[index];
 	heap->reads_afresh = true;
-	if (script.id >= 0 && (script.name = read_script_name(heap, object)))
-		read_lines(heap, &script);
+	bool is_read = script.id >= 0 && (script.name = read_script_name(heap, object)) &&
+		       read_lines(heap, &script);
 	heap->reads_afresh = false;
-	if (!script.name ||
-	    table_push(&scripts->table, hash_u64(object), scripts, script) == NONE) {
+	if (!is_read || table_push(&scripts->table, hash_u64(object), scripts, script) == NONE) {
 		free_script(&script);
 		return NULL;
 	}
