@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import zipfile
@@ -18,6 +19,7 @@ import harness
 PYTHON_TESTS = (
     "test_argparse test_pprint test_difflib test_configparser test_fractions test_textwrap"
 )
+PEER_SECONDS = 30
 JAVA_PACKAGES = "java.xml/com/sun/org/apache/xerces/"
 SHORTFALL = re.compile(
     r"\[truncated\]|\[python\]|\[java\]|\[javascript\]|\[unknown\]|anon[+\]]|EvalFrameDefault"
@@ -73,17 +75,28 @@ def whole_and_named(unspool: Path, recording: Path) -> tuple[int, float]:
     return total, 1 - short / total
 
 
-def recorders(unspool: Path, folder: Path, has_python: bool) -> dict[str, harness.Command]:
+def recorders(unspool: Path, folder: Path) -> dict[str, harness.Command]:
     sampling = ["-q", "-e", "cpu-clock", "-F", 999, "-o"]
-    tools: dict[str, harness.Command] = {
+    perf = ["perf", "record", "-N", "--no-bpf-event"]
+    return {
         "none": [],
-        "perf, no stacks": ["perf", "record", "-N", "--no-bpf-event", *sampling, folder / "perf"],
-        "unspool": [unspool, "record", *sampling, folder / "ours"],
+        "perf, no stacks": [*perf, *sampling, folder / "perf", "--"],
+        "unspool": [unspool, "record", *sampling, folder / "ours", "--"],
     }
-    if has_python and (peer := os.environ.get("PY_SPY")):
-        options = "record --native --subprocesses --rate 999 --format raw -o".split()
-        tools["py-spy --native"] = [peer, *options, folder / "py-spy"]
-    return {name: tool and [*tool, "--"] for name, tool in tools.items()}
+
+
+def show_py_spy(peer: str, folder: Path) -> None:
+    """It stops the program for each sample, so it gets one run at each rate, and a limit."""
+    for rate in (100, 999):
+        options = f"record --native --subprocesses --rate {rate} --format raw -o".split()
+        tool = ["timeout", "-s", "KILL", PEER_SECONDS, peer, *options, folder / "py-spy", "--"]
+        try:
+            seconds = f"{seconds_under(tool, python_tests(folder), folder):.2f}"
+        except subprocess.CalledProcessError as error:
+            if error.returncode != -signal.SIGKILL:
+                raise
+            seconds = f"over {PEER_SECONDS}"
+        harness.print_row("python_tests", f"py-spy --native, {rate} Hz", seconds, "", "", "")
 
 
 def main() -> None:
@@ -95,7 +108,7 @@ def main() -> None:
         "Program", "Recorder", "Seconds", "Slowed by", "Samples", "Whole and named"
     )
     for program in (each for each in PROGRAMS if options.only in (None, each.__name__)):
-        job, tools = program(folder), recorders(options.unspool, folder, program is python_tests)
+        job, tools = program(folder), recorders(options.unspool, folder)
         runs = [
             {name: seconds_under(tool, job, folder) for name, tool in tools.items()}
             for _ in range(options.runs)
@@ -106,6 +119,8 @@ def main() -> None:
             quality = [samples, f"{share:.1%}"] if name == "unspool" else ["", ""]
             seconds = statistics.median(run[name] for run in runs)
             harness.print_row(program.__name__, name, f"{seconds:.2f}", f"{slowed:.1%}", *quality)
+        if program is python_tests and "PY_SPY" in os.environ:
+            show_py_spy(os.environ["PY_SPY"], folder)
     shutil.rmtree(folder)
 
 

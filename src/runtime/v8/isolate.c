@@ -184,11 +184,27 @@ static bool collects_seldom(const struct runtime_process *process, uint64_t coll
 }
 
 // A census that was never taken says that there had been none at the time 0, which is true.
+static struct v8_census census_before(const struct v8_isolate *isolate, uint64_t time)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(isolate->censuses); i++)
+		if (isolate->censuses[i].time <= time)
+			return isolate->censuses[i];
+	return (struct v8_census){ 0 };
+}
+
+// The count rises as a collection starts. An unknown one gives the era 0.
+uint64_t v8_era_of(struct v8_isolate *isolate, uint64_t time, bool runs_javascript)
+{
+	uint64_t era = isolate->censuses->collections + 1;
+	if (!isolate->scripts.count || census_before(isolate, time).collections + 1 != era)
+		return 0;
+	isolate->settled = runs_javascript ? era : isolate->settled;
+	return isolate->settled == era ? era : 0;
+}
+
 enum v8_calm v8_calm_since(const struct v8_isolate *isolate, struct v8_heap *heap, uint64_t time)
 {
-	struct v8_census then = { 0 };
-	for (size_t i = ARRAY_SIZE(isolate->censuses); i--;)
-		then = isolate->censuses[i].time <= time ? isolate->censuses[i] : then;
+	struct v8_census then = census_before(isolate, time);
 	uint64_t collections = isolate->root ? count_collections(isolate, heap) : UNKNOWN_COUNT;
 	if (collections != UNKNOWN_COUNT && collections == then.collections)
 		return V8_CALM;

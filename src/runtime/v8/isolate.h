@@ -21,6 +21,7 @@ struct v8_isolate {
 	// The last comes first. One of them is older than the samples that are being read.
 	struct v8_census censuses[3];
 	uint64_t last_calm; // This is the time of the last census that a collection has followed.
+	uint64_t settled; // JavaScript has been seen to run in this era, so its collection is over.
 	struct v8_objects scripts; // These were listed at the last census. They are sorted.
 	struct v8_index index;
 };
@@ -40,6 +41,10 @@ struct v8_isolate *v8_isolate_of(struct v8_isolates *isolates, struct v8_heap *h
 
 // Whether the function had not been collected by the last census.
 bool v8_is_alive(const struct v8_isolate *isolate, struct v8_heap *heap, uint64_t function);
+
+// Numbers the time between two major collections, in which code neither moves nor dies. It is 0
+// unless both the sample and the last census are known to be in the same one.
+uint64_t v8_era_of(struct v8_isolate *isolate, uint64_t time, bool runs_javascript);
 
 enum v8_calm {
 	V8_CALM,

@@ -5,6 +5,7 @@
 
 #define MAX_KEPT_ITEMS (512 * KIB)
 #define MAX_SCRIPTS_SIZE (64 * MIB)
+#define PC_BUCKET_SIZE 512
 #define MIN_CALM_BEFORE_END (2 * NS_PER_SECOND)
 
 void v8_places_clear(struct v8_places *places)
@@ -34,6 +35,8 @@ bool v8_places_start(struct v8_places *places, const struct event *sample, uint6
 	places->epoch = places->heap.process->epoch;
 	places->sample = sample;
 	places->isolate = v8_isolate_of(&places->isolates, &places->heap, sample->tid, root, stack);
+	if (places->isolate)
+		places->era = v8_era_of(places->isolate, sample->time, !stack.size);
 	return places->isolate;
 }
 
@@ -60,6 +63,8 @@ static bool outlasts_process(const struct v8_places *places, const struct v8_kno
 static bool is_current(struct v8_places *places, struct v8_known_code *known)
 {
 	const struct v8_code *code = &known->code;
+	if (known->era && known->era == places->era)
+		known->checked_round = places->round;
 	if (!known->is_current || known->checked_round == places->round)
 		return known->is_current;
 	bool is_bytecode = code->tier == V8_TIER_BYTECODE;
@@ -69,20 +74,28 @@ static bool is_current(struct v8_places *places, struct v8_known_code *known)
 	if (!is_there && has_ended(&places->heap))
 		return outlasts_process(places, known);
 	known->checked_round = places->round;
+	known->era = places->era;
 	return known->is_current = is_there && memcmp(&now, code, sizeof now) == 0;
+}
+
+// Neighbours share an entry, since to find their code is to read back to its header.
+static uint64_t hash_of_pc(uint64_t pc)
+{
+	return hash_u64(pc / PC_BUCKET_SIZE);
 }
 
 // Entries for code that has gone are taken out as they are met.
 static uint32_t find_current(struct v8_places *places, struct table *table, uint64_t key)
 {
-	table_for_each_match(index, table, hash_u64(key)) {
+	uint64_t hash = table == &places->by_pc ? hash_of_pc(key) : hash_u64(key);
+	table_for_each_match(index, table, hash) {
 		struct v8_known_code *known = &places->codes.at[index];
 		if (table == &places->by_pc ? key - known->code.start >= known->code.size
 					    : key != known->code.object)
 			continue;
 		if (is_current(places, known))
 			return index;
-		table_remove(table, hash_u64(key), index);
+		table_remove(table, hash, index);
 		break;
 	}
 	return NONE;
@@ -113,7 +126,7 @@ uint32_t v8_code_at(struct v8_places *places, uint64_t pc)
 	if (!code.tier || pc - code.start >= code.size)
 		return NONE;
 	index = remember(places, code);
-	return index != NONE && table_add(&places->by_pc, hash_u64(pc), index) ? index : NONE;
+	return index != NONE && table_add(&places->by_pc, hash_of_pc(pc), index) ? index : NONE;
 }
 
 static uint32_t learn_bytecode(struct v8_places *places, uint64_t bytecode, uint64_t function)

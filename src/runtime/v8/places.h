@@ -3,7 +3,7 @@
 // The heap is read later than the sample, and its objects move and die. Closures do so within
 // milliseconds, so none ever names a frame by itself. A frame is named by its bytecode or its code,
 // which live long, and that has to be known to have been there at the sample: it was read before,
-// or nothing has been collected since. What has been read is checked again in each epoch.
+// or nothing has been collected since. What has been read is checked again after a collection.
 #pragma once
 
 #include "runtime/v8/code.h"
@@ -16,6 +16,7 @@ struct v8_known_code {
 	uint64_t since; // It is known to have been there from this time on.
 	uint64_t checked_round;
 	bool is_current; // It was still there in the round in which it was last checked.
+	uint64_t era;	 // A sample had it in this one, unless that is 0.
 };
 
 // An offset in some code, and the frames for it.
@@ -40,6 +41,7 @@ struct v8_places {
 	// These are of the sample that is being named.
 	struct v8_isolate *isolate;
 	const struct event *sample;
+	uint64_t era;
 
 	// These pages had no code of V8's up to an address. WebAssembly's are such.
 	struct {
