@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench/workloads"
@@ -19,6 +20,7 @@ SLOW_SECONDS = 3  # a tool slower than this is run once
 sys.path.insert(0, str(ROOT / "tests"))
 
 Command = Sequence[object]
+Part = TypeVar("Part", bound=Callable[..., object])
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -35,6 +37,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     )
     options.add_argument("--runs", type=int, default=5)
     return options
+
+
+def parse_with_parts(
+    options: argparse.ArgumentParser, *parts: Part
+) -> tuple[argparse.Namespace, list[Part]]:
+    """Adds --only, and gives the arguments and the parts of a benchmark that they choose."""
+    options.add_argument("--only", choices=[part.__name__ for part in parts])
+    arguments = options.parse_args()
+    return arguments, [part for part in parts if arguments.only in (None, part.__name__)]
 
 
 def made_folder(path: str) -> Path:

@@ -96,14 +96,12 @@ def sizes(options: argparse.Namespace, output: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (overhead, losses, sizes)}
     parser = harness.parser(__doc__)
-    parser.add_argument("--only", choices=parts)
     parser.set_defaults(runs=25)
-    options = parser.parse_args()
+    options, parts = harness.parse_with_parts(parser, overhead, losses, sizes)
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        for name in [options.only] if options.only else parts:
-            parts[name](options, Path(folder, "perf.data"))
+        for part in parts:
+            part(options, Path(folder, "perf.data"))
 
 
 if __name__ == "__main__":

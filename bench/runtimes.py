@@ -11,7 +11,6 @@ import signal
 import statistics
 import subprocess
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
@@ -56,9 +55,6 @@ def tsc(folder: Path) -> harness.Command:
     return [os.environ.get("NODE", "node"), script, "--project", harness.ROOT / "viewer"]
 
 
-PROGRAMS: list[Callable[[Path], harness.Command]] = [python_tests, javac, tsc]
-
-
 def seconds_under(tool: harness.Command, job: harness.Command, folder: Path) -> float:
     """The time of the job itself, without what the recorder does before and after it."""
     timed = [*tool, "time", "-f", "%e", "-o", folder / "seconds", *job]
@@ -100,14 +96,12 @@ def show_py_spy(peer: str, folder: Path) -> None:
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("--only", choices=[program.__name__ for program in PROGRAMS])
-    options = parser.parse_args()
+    options, programs = harness.parse_with_parts(harness.parser(__doc__), python_tests, javac, tsc)
     folder = harness.made_folder(options.folder / "runtimes")
     harness.print_heading(
         "Program", "Recorder", "Seconds", "Slowed by", "Samples", "Whole and named"
     )
-    for program in (each for each in PROGRAMS if options.only in (None, each.__name__)):
+    for program in programs:
         job, tools = program(folder), recorders(options.unspool, folder)
         runs = [
             {name: seconds_under(tool, job, folder) for name, tool in tools.items()}

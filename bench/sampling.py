@@ -62,12 +62,9 @@ def pgbench(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (samples, pgbench)}
-    parser = harness.parser(__doc__)
-    parser.add_argument("--only", choices=parts)
-    options = parser.parse_args()
-    for name in [options.only] if options.only else parts:
-        parts[name](options)
+    options, parts = harness.parse_with_parts(harness.parser(__doc__), samples, pgbench)
+    for part in parts:
+        part(options)
     for leftover in options.folder.glob("sampling.data*"):
         leftover.unlink()
 

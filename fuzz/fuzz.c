@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "runtime/shared.h"
 
 static char input_path[32];
 
@@ -79,4 +80,14 @@ int __wrap_munmap(void *at, size_t size)
 int __wrap_madvise(void *at, size_t size, int advice)
 {
 	return 0;
+}
+
+void fuzz_end_process(struct runtime_process *process)
+{
+	process->runtime->detach(process);
+	runtime_shared_free(process->shared);
+	close(process->memory);
+	name_table_free(&process->input->names);
+	strings_free(&process->input->strings);
+	free(process->input);
 }

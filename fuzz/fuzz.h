@@ -17,5 +17,9 @@ void fuzz_show(const char *string);
 // A root with no files in it, so that what an input names is never found.
 #define FUZZ_SYSROOT "/dev/null"
 
+struct runtime_process;
+// Detaches a made-up process from its runtime, and frees it with its input.
+void fuzz_end_process(struct runtime_process *process);
+
 // An error is a fine result, if it says something. Returns whether there was none.
 bool fuzz_went_well(struct unspool_error *error);

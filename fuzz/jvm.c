@@ -199,11 +199,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < sizeof jvm->symbols / sizeof(uint64_t); i++)
 		((uint64_t *)&jvm->symbols)[i] = TABLE_SYMBOLS + 8 * i;
 	vm_read_layout(&process, &jvm->symbols, &jvm->layout);
-	jvm_runtime.detach(&process);
-	runtime_shared_free(&shared);
-	close(process.memory);
-	name_table_free(&input->names);
-	strings_free(&input->strings);
-	free(input);
+	fuzz_end_process(&process);
 	return 0;
 }

@@ -145,11 +145,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			process.epoch++;
 		}
 	}
-	v8_runtime.detach(&process);
-	runtime_shared_free(&shared);
-	close(process.memory);
-	name_table_free(&input->names);
-	strings_free(&input->strings);
-	free(input);
+	fuzz_end_process(&process);
 	return 0;
 }
