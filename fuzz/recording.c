@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (!size || !FUZZED_FORMAT.recognises((struct bytes){ data, MIN(size, INPUT_HEAD_SIZE) }))
 		return -1;
-	size_t choice = hash_u64(size) >> 8;
+	size_t choice = stable_hash_u64(size) >> 8;
 	struct unspool_open_opts options = {
 		.size = sizeof options,
 		.flags = UNSPOOL_NO_DEBUGINFOD,

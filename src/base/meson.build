@@ -7,6 +7,7 @@ library_sources += files(
   'decompress.c',
   'error.c',
   'file.c',
+  'hash.c',
   'lines.c',
   'memory.c',
   'notify.c',

@@ -4,19 +4,6 @@
 
 #define FIRST_CAPACITY 32
 
-uint64_t hash_bytes(const void *data, size_t size)
-{
-	const uint8_t *at = data;
-	uint64_t hash = hash_u64(size), word;
-	for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
-		memcpy(&word, at, sizeof word);
-		hash = hash_mix(hash, word);
-	}
-	for (word = 0; size; size--)
-		word = word << 8 | *at++;
-	return hash_mix(hash, word);
-}
-
 static void place(struct table *table, struct table_slot slot)
 {
 	uint32_t position = slot.hash & table->mask;
@@ -37,9 +24,13 @@ static bool enlarge(struct table *table)
 	explicit_bzero(slots, capacity * sizeof *slots);
 	table->slots = slots;
 	table->mask = capacity - 1;
-	for (size_t i = 0; i < old_capacity; i++)
-		if (old[i].index_plus_one)
-			place(table, old[i]);
+	// A cluster that wraps around has to be moved from its start, to keep its order.
+	size_t start = 0;
+	while (start < old_capacity && old[start].index_plus_one)
+		start++;
+	for (size_t i = start; i < start + old_capacity; i++)
+		if (old[i & (old_capacity - 1)].index_plus_one)
+			place(table, old[i & (old_capacity - 1)]);
 	free(old);
 	return true;
 }

@@ -5,10 +5,10 @@
 //		if (items[index].key == key)
 //			return index;
 //
-// A zeroed table is empty.
+// Indexes under one hash come in the order in which they were added. A zeroed table is empty.
 #pragma once
 
-#include "base/util.h"
+#include "base/hash.h"
 
 struct table_slot {
 	uint32_t hash;
@@ -19,32 +19,6 @@ struct table {
 	struct table_slot *slots;
 	uint32_t mask, count;
 };
-
-// Folds `value` into `hash`. Start from any constant.
-static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
-{
-	unsigned __int128 product =
-		(unsigned __int128)(hash ^ value ^ UINT64_C(0x2d358dccaa6c78a5)) *
-		UINT64_C(0x9e3779b97f4a7c15);
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static inline uint64_t hash_u64(uint64_t value)
-{
-	return hash_mix(0, value);
-}
-
-static inline uint64_t hash_pair(uint32_t a, uint32_t b)
-{
-	return hash_u64((uint64_t)a << 32 | b);
-}
-
-uint64_t hash_bytes(const void *data, size_t size);
-
-static inline uint64_t hash_string(const char *string)
-{
-	return hash_bytes(string, strlen(string));
-}
 
 // The next index stored under `hash`, or NONE. `*position` starts as the hash.
 static inline uint32_t table_next_match(const struct table *table, uint32_t hash,

@@ -19,5 +19,5 @@
 // The same numbers in every run.
 static inline uint64_t random_below(uint64_t *seed, uint64_t limit)
 {
-	return hash_u64(hash_u64(++*seed)) % limit;
+	return stable_hash_u64(stable_hash_u64(++*seed)) % limit;
 }

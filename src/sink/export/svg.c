@@ -73,7 +73,7 @@ static struct flame_color color_of(unsigned paint, const char *name, bool is_inl
 	struct flame_color color = paints[paint].color;
 	if (paint == KIND_HEADING)
 		return color;
-	uint64_t hash = paint == KIND_MARKER ? 0 : hash_string(name);
+	uint64_t hash = paint == KIND_MARKER ? 0 : stable_hash_string(name);
 	color.hue += hash % 17;
 	color.lightness = is_inlined ? INLINED_LIGHTNESS : color.lightness + (hash >> 8) % 7;
 	return color;

@@ -45,7 +45,8 @@ bool resampler_start(struct resampler *resampler, const struct tracks *tracks,
 	// Rows start with scattered remainders, or all the light ones would be rounded down to
 	// nothing.
 	for (size_t i = 0; resampler->carried && i < aggregate_count; i++)
-		resampler->carried[i] = hash_mix(hash_u64(i + 1), i) % resampler->unit;
+		resampler->carried[i] =
+			stable_hash_mix(stable_hash_u64(i + 1), i) % resampler->unit;
 	return resampler->carried;
 }
 
