@@ -67,10 +67,11 @@ static inline MUST_CHECK struct unspool_error *engine_check_cancelled(const stru
 // The rest is for the engine's own files.
 
 // `sink` goes over those that have the call.
-#define for_each_sink(sink, engine, call)                                               \
-	for (struct sink *const *sink##_at = (engine)->sinks, *sink;                    \
-	     sink##_at < (engine)->sinks + (engine)->sink_count && (sink = *sink##_at); \
-	     sink##_at++)                                                               \
+#define for_each_sink(sink, engine, call)                                                  \
+	for (struct sink *const *sink##_at = (engine)->sinks, *sink;                       \
+	     sink##_at && sink##_at < (engine)->sinks + (engine)->sink_count &&            \
+	     (sink = *sink##_at);                                                          \
+	     sink##_at++)                                                                  \
 		if (sink->call)
 
 // Makes an empty profile that is named as these `enum needs` ask. NULL if memory ran out.
