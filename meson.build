@@ -1,5 +1,5 @@
 project('unspool', 'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 0.62',
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
@@ -8,7 +8,6 @@ project('unspool', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
-  '-DUNSPOOL_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wmissing-prototypes', '-Wvla',
   # Tables of options and descriptors leave their trailing members zero on purpose.
   '-Wno-missing-field-initializers',

@@ -1,5 +1,7 @@
 #include "api/api.h"
 
+#include "base/version.h"
+
 const char *unspool_version(void)
 {
 	return UNSPOOL_VERSION;

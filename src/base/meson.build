@@ -22,3 +22,6 @@ library_sources += files(
   'vec.c',
   'waiting.c',
 )
+
+# A header and not a flag, so that a new version rebuilds only the files that state it.
+configure_file(output: 'version.h', configuration: {'UNSPOOL_VERSION': '"@0@"'.format(meson.project_version())})

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/version.h"
 #include "record/labels.h"
 #include "record/recorder.h"
 #include "record/wall_clock.h"

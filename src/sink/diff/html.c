@@ -1,5 +1,6 @@
 // A comparison in the viewer. All its figures are judged and put into words here, so that the page
 // says just what the table does. viewer/comparison.js describes the JSON.
+#include "base/version.h"
 #include "sink/diff/diff.h"
 #include "sink/diff/tree.h"
 #include "sink/export/html/invocation.h"

@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 #include "base/sorted.h"
+#include "base/version.h"
 #include "sink/code.h"
 #include "sink/export/export.h"
 

@@ -4,6 +4,7 @@
 //
 // Stores make a series of each set of attributes, so the ids of processes and threads are left out.
 #include "base/sorted.h"
+#include "base/version.h"
 #include "encode/protobuf.h"
 #include "profile/labels.h"
 #include "sink/code.h"

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/lines.h"
+#include "base/version.h"
 
 #define CONNECT_SECONDS 10L
 #define SILENT_SECONDS 30L

@@ -6,6 +6,7 @@
 
 #include "base/decompress.h"
 #include "base/sorted.h"
+#include "base/version.h"
 #include "source/formats.h"
 
 // Where the file header has these.

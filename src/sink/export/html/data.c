@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/doctor/diagnosis.h"
+#include "base/version.h"
 #include "encode/terminal.h"
 #include "model/event_name.h"
 #include "sink/export/frame_kind.h"
