@@ -220,6 +220,20 @@ def test_locations_that_share_an_address_keep_their_names(tmp_path):
     assert folded(path, "--no-demangle") == {"app;one": 1, "app;_Z1fi": 2}
 
 
+@pytest.mark.parametrize("build_id", ["", "ab" * 20])
+@pytest.mark.parametrize("module", ["/app", "[kernel.kallsyms]"])
+def test_a_function_is_one_row_at_all_its_addresses(module, build_id, tmp_path):
+    profile = Pprof()
+    mapping = profile.mapping(module, 4096, 8192, build_id=build_id)
+    function = profile.function("work")
+    for address in (5000, 5010):
+        profile.sample([profile.location(function, mapping=mapping, address=address)], 1)
+    path = profile.write(tmp_path / "two.pb")
+    run("pack", path, "-o", tmp_path / "packed.data")
+    for each in (path, tmp_path / "packed.data"):
+        assert [(row["name"], row["self"]) for row in rows(each)] == [("work", 2)]
+
+
 def test_units(tmp_path):
     profile = Pprof("wall/milliseconds", "space/KB", "energy/joules")
     profile.add(14, profile.string("space"))

@@ -48,11 +48,13 @@ struct update {
 	struct text *demangled;	  // for each job, its names with a NUL after each
 };
 
-// A kernel's list does not say which symbols are static.
+// A kernel's list does not say which symbols are static. Other tools' profiles may not even say
+// where a function starts, and then each of its places is a symbol of one byte.
 static bool may_have_namesakes(const struct module *module, const struct symbol *symbol)
 {
-	return symbol->flags & SYMBOL_LOCAL || module->kind == MODULE_KERNEL_IMAGE ||
-	       module->kind == MODULE_KERNEL_MODULE;
+	bool is_kernel =
+		module->kind == MODULE_KERNEL_IMAGE || module->kind == MODULE_KERNEL_MODULE;
+	return symbol->flags & SYMBOL_LOCAL || (is_kernel && symbol->end != symbol->start + 1);
 }
 
 // What debug information says of the definition comes before what the symbol does.
