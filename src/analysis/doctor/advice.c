@@ -111,8 +111,8 @@ static const struct {
 		"no_symbols", "no symbols",
 		"The file is stripped, and no debug file for it was found.",
 		"Install its debug package (-dbgsym or -debuginfo), set DEBUGINFOD_URLS, or give a "
-		"folder that holds its debug file or an unstripped copy. A packed recording "
-		"gains names only with --search.",
+		"folder that holds its debug file or an unstripped copy. For a packed recording, "
+		"an installed package is used only with --sysroot /.",
 		"unspool report --search DIR",
 	},
 	[CAUSE_JIT_WITHOUT_MAP] = {
