@@ -139,5 +139,9 @@ def test_completion(prefix, shell, tmp_path):
         ("report --no-inl", "--no-inline"),
         ("export -f fol", "folded"),
         ("report --sort comm,ds", "comm,dso"),
+        ("report --event lea", "leaked"),
+        ("report --sort=dso --no-inl", "--no-inline"),
+        ("diff --format = mar", "markdown"),
+        ("diff --format=mar", "--format=markdown"),
     ]:
         assert tool(shell, "-c", driver, env={**env, "LINE": "unspool " + line}).split() == [offer]

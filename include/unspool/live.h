@@ -10,7 +10,7 @@ enum unspool_live_flags {
 	UNSPOOL_LIVE_FRAME_POINTERS = 1 << 2, /**< Let the kernel follow them; take no dumps. */
 	UNSPOOL_LIVE_OFF_CPU = 1 << 3,	   /**< Also what the events "off-cpu" and "wall" need. */
 	UNSPOOL_LIVE_NO_BPF = 1 << 4,	   /**< Use plain perf events, even where BPF would load. */
-	UNSPOOL_LIVE_NO_RUNTIMES = 1 << 5, /**< Leave Python, Java and Node their native frames. */
+	UNSPOOL_LIVE_NO_RUNTIMES = 1 << 5, /**< Only native frames of Python, Java and Node. */
 	UNSPOOL_LIVE_CHILDREN = 1 << 6,	   /**< Also the descendants that `pids` have already. */
 };
 
@@ -21,7 +21,7 @@ struct unspool_live_opts {
 	const char *events; /**< A list with commas; by default cycles, or else cpu-clock. */
 	uint64_t frequency; /**< Samples a second; by default 999, or 499 with waits. */
 	uint64_t period;    /**< Events for each sample, or nanoseconds from 10,000 up. */
-	uint64_t stack_size; /**< Bytes in a dump; by default as many as the buffers allow. */
+	uint64_t stack_size; /**< Bytes in a dump; by default as many as the sampler can. */
 	uint64_t duration;   /**< In nanoseconds; 0 for no limit. */
 	const char *command; /**< A note of what is being recorded. */
 	const char *cgroup;  /**< In place of `pids`: its path, or a container's id. */
@@ -69,7 +69,7 @@ struct unspool_watch_opts {
 	size_t size;
 	uint64_t span; /**< Of the window, in nanoseconds; five seconds by default. */
 	/**
-	 * Comes some five times a second on the calling thread, and once more at the end. `window`
+	 * Comes two to five times a second on the calling thread, and again at the end. `window`
 	 * lives until it returns. Non-zero ends the watch with UNSPOOL_ERROR_STOPPED.
 	 */
 	int (*update)(void *context, struct unspool_window *window, int is_last);

@@ -1,5 +1,4 @@
-// Sending profiles to a store, as HTTP POST requests. It takes libcurl, which is loaded on first
-// use.
+// Sending profiles to a store by HTTP POST. This needs libcurl, which is loaded on first use.
 #ifndef UNSPOOL_PUSH_H
 #define UNSPOOL_PUSH_H
 
@@ -10,8 +9,7 @@ struct unspool_push_opts {
 	const char *url;     /**< http or https, with no user or password. No message shows it. */
 	const char *format;  /**< "otlp", "pprof" or "jsonl". */
 	const char *headers; /**< Lines of "Name: value", as for credentials; or NULL. */
-	/** Hears of delays, and of segments that were not sent, on the thread that sends. May be
-	 * NULL. */
+	/** Told of delays and of unsent segments, on the thread that sends. It may be NULL. */
 	void (*warning)(void *context, const char *message);
 	void *context;
 };

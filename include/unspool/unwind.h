@@ -110,8 +110,7 @@ struct unspool_caller {
 struct unspool_stack {
 	const struct unspool_caller *const *frames; /**< The sampled instruction first. */
 	size_t frame_count;
-	/** NULL if it reaches the thread's entry point; else `unspool doctor`'s word for why not.
-	 */
+	/** NULL if it reaches the entry point; else `unspool doctor`'s word for why not. */
 	const char *truncated;
 };
 

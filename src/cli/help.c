@@ -5,14 +5,17 @@
 
 void print_main_help(FILE *to)
 {
-	fputs("unspool turns profiler recordings into named call stacks.\n\n"
-	      "Usage: unspool COMMAND [OPTION]... [FILE]...\n\n"
+	fputs("unspool shows where programs run, wait and allocate, in named call stacks. It\n"
+	      "records by itself, and reads the files of perf and other profilers.\n\n"
+	      "Usage: unspool COMMAND [OPTION]... [FILE]...\n"
+	      "       unspool --help | --version\n\n"
 	      "Commands:\n",
 	      to);
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(to, "  %-12s%s\n", (*command)->name, (*command)->summary);
-	fputs("\nFILE is a recording of any supported format. It defaults to perf.data, and - is\n"
-	      "standard input. Run 'unspool COMMAND --help' for a command's options.\n\n"
+	fputs("\nFILE is a recording of any supported format, or a folder of segments. It\n"
+	      "defaults to perf.data, and - is standard input. Run 'unspool COMMAND --help' for\n"
+	      "a command's options.\n\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a diff limit was passed.\n",
 	      to);
 }

@@ -19,7 +19,10 @@ static const struct cli_option filter_options[] = {
 	{ "comm", 0, "LIST", "only these command names" },
 	{ "thread", 0, "LIST", "only threads with these names" },
 	{ "cpu", 0, "LIST", "only these CPUs, as in 0,4-7" },
-	{ "event", 0, "LIST", "only these events" },
+	{ "event", 0, "LIST",
+	  "only these events; waits are off-cpu, blocked, runnable and wall, and the heap has "
+	  "allocated and leaked",
+	  .choices = "off-cpu blocked runnable wall wakers allocated leaked" },
 	{ "dso", 0, "LIST", "only samples taken in these binaries" },
 	PATTERN_OPTIONS,
 	{ "label", 0, "KEY=VALUE", "only samples with this label" },

@@ -15,13 +15,16 @@
 	{ "cgroup", 0, "PATH", "the processes of a cgroup, or of a container by its id" }, \
 	{ "all-cpus", 'a', NULL, "everything that runs" }, \
 	{ "event", 'e', "LIST", "what to sample (default: cycles, or else cpu-clock)", \
-	  .choices = "cycles instructions cache-misses branch-misses cpu-clock task-clock " \
-		     "page-faults context-switches" }, \
-	{ "freq", 'F', "HZ", "samples a second (999; 499 with --off-cpu)", VALUE_COUNT }, \
+	  .choices = "cycles instructions cache-references cache-misses branches branch-misses " \
+		     "bus-cycles stalled-cycles-frontend stalled-cycles-backend ref-cycles " \
+		     "cpu-clock task-clock page-faults minor-faults major-faults " \
+		     "context-switches cpu-migrations alignment-faults emulation-faults" }, \
+	{ "freq", 'F', "HZ", "samples a second (default: 999; in record, 499 with --off-cpu, " \
+	  "and 19 with --every and no COMMAND)", VALUE_COUNT }, \
 	{ "count", 'c', "N", "sample every Nth event instead", VALUE_COUNT }, \
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (default) or fp", .choices = "dwarf fp" }, \
 	{ "no-bpf", 0, NULL, "use only plain perf events" }, \
-	{ "no-runtimes", 0, NULL, "leave Python, Java and Node their native frames" }, \
+	{ "no-runtimes", 0, NULL, "show only native frames of Python, Java and Node" }, \
 	{ NULL, 'g' }, /* as in perf; stacks are always taken */ \
 	{ "duration", 'd', "SECONDS", "stop after this long, and end the command", VALUE_SECONDS }, \
 	STITCH_OPTION

@@ -54,7 +54,7 @@ static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "what to write (default: as the name of -o tells)", VALUE_CHOICE,
 	  "folded svg html pprof firefox perfetto callgrind pmcstat jsonl otlp" },
 	{ "title", 0, "TEXT", "a title, for the formats that show one", VALUE_ANY },
-	{ "push", 0, "URL", "POST otlp, pprof or jsonl there, in the place of -o" },
+	{ "push", 0, "URL", "POST otlp, pprof or jsonl there, in place of -o" },
 	KEEP_PRIVATE_OPTION,
 	{ 0 },
 };

@@ -100,8 +100,10 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
-	{ "off-cpu", 0, NULL, "also where threads wait, for --event off-cpu or wall" },
-	{ "heap", 0, "BYTES", "allocations instead, one each BYTES (512 KiB); 1 is all",
+	{ "off-cpu", 0, NULL, "also record waits, for report --event off-cpu or wall" },
+	{ "heap", 0, "BYTES",
+	  "record allocations and leaks instead, with a sample for each BYTES (default: 524288); 1 "
+	  "takes every call",
 	  VALUE_COUNT, .is_value_optional = true },
 	{ "output", 'o', "PATH", "default: perf.data; an old one is kept as PATH.old" },
 	{ "repeat", 0, "N", "run COMMAND N times, into perf-1.data and so on", VALUE_COUNT },
@@ -111,7 +113,7 @@ static const struct cli_option options[] = {
 	{ "push", 0, "URL", "with --every, POST each segment there" },
 	{ "format", 'f', "FORMAT", "what to push: otlp, pprof or jsonl", VALUE_CHOICE,
 	  "otlp pprof jsonl" },
-	{ "label", 0, "KEY=VALUE", "give this to every sample, with its host and process" },
+	{ "label", 0, "KEY=VALUE", "label every sample; also adds host and process" },
 	NO_COMPRESS_OPTION,
 	KEEP_PRIVATE_OPTION,
 	{ "quiet", 'q', NULL, "do not say what was written" },

@@ -35,7 +35,8 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	{ "sort", 's', "KEYS",
-	  "symbol dso comm pid tid cpu srcline symbol_daddr syscall waker label:KEY",
+	  "group by symbol (default), dso, comm, pid, tid, cpu, srcline, symbol_daddr, syscall, "
+	  "waker, label:KEY or a tracepoint's field",
 	  .choices = "symbol dso comm pid tid cpu srcline symbol_daddr syscall waker" },
 	TREE_OPTION,
 	{ "callers", 0, "FUNCTION", "show the calls that lead to FUNCTION" },
@@ -57,7 +58,8 @@ const struct command report_command = {
 		"function itself; Total includes what it calls. Several files are merged.\n",
 	.examples = "unspool report perf.data\n"
 		    "unspool report --sort comm,dso\n"
-		    "unspool report --callers malloc --time +2,+5\n",
+		    "unspool report --callers malloc --time +2,+5\n"
+		    "unspool report --event blocked --sort waker\n",
 	.options = options,
 	.groups = TAKES_ALL,
 	.run = run,

@@ -217,7 +217,7 @@ static int run(const struct arguments *arguments)
 
 static const struct cli_option options[] = {
 	SAMPLING_OPTIONS,
-	{ "sort", 's', "KEYS", LIVE_SORT_KEYS, VALUE_CHOICES, LIVE_SORT_KEYS },
+	{ "sort", 's', "KEYS", "group by any of " LIVE_SORT_KEYS, VALUE_CHOICES, LIVE_SORT_KEYS },
 	TREE_OPTION,
 	{ "limit", 'n', "N", "rows to show; 0 is all (default: as many as fit)", VALUE_COUNT },
 	{ "delay", 0, "SECONDS", "between updates (default: 1)", VALUE_SECONDS },
@@ -231,7 +231,7 @@ static const struct cli_option options[] = {
 const struct command top_command = {
 	.name = "top",
 	.summary = "show the hot spots live",
-	.usage = "[OPTION]... [-p PID | -a] [--] [COMMAND [ARGUMENT]...]",
+	.usage = "[OPTION]... [-p PID | --cgroup PATH | -a] [--] [COMMAND]",
 	.description =
 		"Samples as `record` does, by default the whole machine, and shows the report of\n"
 		"the last seconds. Keys: q quits, s sorts by the next key, t shows the tree, and\n"
