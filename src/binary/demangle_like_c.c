@@ -1,4 +1,5 @@
-// The manglings whose names could be C's. Each adds nothing if the name is not of its form.
+// The manglings whose names could be C's. Each adds nothing if the name is not of its form. They
+// are used only if the unit's language, or other symbols of the name's package, vouch for them.
 #include "base/lines.h"
 #include "binary/demangle_more.h"
 

@@ -1,3 +1,6 @@
+// DWARF tells folded C functions from aliases. Without it, names at one address count as folded if
+// they are static in one file, or were linked by gold, lld or mold, unless one is weak or starts
+// with "_". A local function that gold folded shows only in DWARF, which --no-inline does not read.
 #include "binary/folding.h"
 
 #include "binary/demangle.h"

@@ -1,5 +1,8 @@
 // A second opinion on the size of a frame, from one sweep straight through its function. That is
 // cheap enough to ask of every place. It may be wrong, so all that it does is to raise a doubt.
+//
+// For speed, the prologue alone is asked past a function's first 64 KiB, and where the tables lead
+// to a direct call of that very function, unless it is short.
 #include "unwind/cpu/path.h"
 #include "unwind/walk.h"
 

@@ -176,7 +176,8 @@ static uint64_t cycles_at(const struct cycle_scale *scale, uint64_t time)
 	return ((unsigned __int128)(time - scale->zero) << scale->shift) / scale->multiplier;
 }
 
-// A process that is gone may have been in a time namespace, which only its dump can show.
+// A process that is gone may have been in a time namespace, which only its dump can show. An
+// offset of under a second does not show, and is not corrected.
 static bool seems_shifted(const struct jit_dump_file *file, const struct jitdump *dump)
 {
 	return !file->knows_clock_offset && file->announced && dump->opened &&

@@ -202,6 +202,8 @@ uint64_t v8_era_of(struct v8_isolate *isolate, uint64_t time, bool runs_javascri
 	return isolate->settled == era ? era : 0;
 }
 
+// Just after attaching, earlier collections are unknown. Calm is then only likely, if the process
+// collects seldom, and new code is named only if the frame's closure agrees.
 enum v8_calm v8_calm_since(const struct v8_isolate *isolate, struct v8_heap *heap, uint64_t time)
 {
 	struct v8_census then = census_before(isolate, time);

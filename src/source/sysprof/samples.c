@@ -5,7 +5,7 @@
 #define LIVE_UNWINDER_LIMIT 256
 // A program's own collector has room for 128 entries, and Sysprof's preloaded libraries spend two
 // of them on their own frames. A capture writer that takes the stack of an allocation has room
-// for 64.
+// for 64. A stack of one of these lengths counts as cut only if its process has no longer one.
 #define COLLECTOR_LIMIT 128
 #define PRELOAD_LIMIT 126
 #define WRITER_LIMIT 64
