@@ -1,7 +1,9 @@
 // An ELF file: its symbols, PLT stubs, DWARF and Go table, at addresses all over its code.
 #include <unspool/unspool.h>
 
-#include "binary/elf/elf.h"
+#include "binary/cpython.h"
+#include "binary/elf/needed.h"
+#include "binary/elf/zip.h"
 #include "fuzz.h"
 
 #define MAX_ADDRESSES 256
@@ -34,6 +36,19 @@ static void choose_addresses(const char *path, struct addresses *addresses)
 	elf_close(elf);
 }
 
+// The recorder and the search for files read these parts, which the symbolizer does not.
+static void read_other_parts(const char *path, size_t size)
+{
+	int failure;
+	struct elf *elf = elf_open(path, &failure) ?: elf_open_in_zip(path, size - 1);
+	if (!elf)
+		return;
+	cpython_identify(elf);
+	elf_needs(elf, elf);
+	elf_is_never_unloaded(elf);
+	elf_close(elf);
+}
+
 static int print_place(void *context, const struct unspool_place *place)
 {
 	(void)context;
@@ -53,6 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.sysroot = FUZZ_SYSROOT,
 	};
 	const char *path = fuzz_file(data, size);
+	read_other_parts(path, size);
 	struct unspool_symbolizer *symbolizer;
 	if (!fuzz_went_well(unspool_symbolizer_open(path, &options, &symbolizer)))
 		return 0;

@@ -8,8 +8,9 @@
 
 #include "base/file.h"
 #include "runtime/shared.h"
+#include "source/segments/list.h"
 
-static char input_path[32];
+static char input_path[32], *segment_folder, *segment_paths[2];
 
 const char *fuzz_file(const uint8_t *data, size_t size)
 {
@@ -21,6 +22,31 @@ const char *fuzz_file(const uint8_t *data, size_t size)
 	if (ftruncate(fd, size) != 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
 		abort();
 	return input_path;
+}
+
+static void remove_segments(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(segment_paths); i++)
+		unlink(segment_paths[i]);
+	rmdir(segment_folder);
+}
+
+const char *fuzz_segments(void)
+{
+	if (segment_folder)
+		return segment_folder;
+	segment_folder = memory_format("%s/segments-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	if (!segment_folder || !mkdtemp(segment_folder))
+		abort();
+	for (size_t i = 0; i < ARRAY_SIZE(segment_paths); i++) {
+		struct segment segment = { .number = i, .start = 10 * i, .seconds = 10 };
+		segment_paths[i] =
+			memory_format("%s/%s", segment_folder, segment_name(segment).text);
+		if (!segment_paths[i] || symlink(input_path, segment_paths[i]) != 0)
+			abort();
+	}
+	atexit(remove_segments);
+	return segment_folder;
 }
 
 FILE *fuzz_sink(void)
@@ -55,7 +81,7 @@ int __real_stat64(const char *path, struct stat *status);
 
 int __wrap_stat64(const char *path, struct stat *status)
 {
-	if (same_string(path, input_path))
+	if (same_string(path, input_path) || (segment_folder && starts_with(path, segment_folder)))
 		return __real_stat64(path, status);
 	errno = ENOENT;
 	return -1;

@@ -10,6 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 // The path of a file that holds these bytes until the next call.
 const char *fuzz_file(const uint8_t *data, size_t size);
+// A folder in which that file is each of two segments.
+const char *fuzz_segments(void);
 // Where outputs go.
 FILE *fuzz_sink(void);
 // Reads a string to its end, as an output would. Accepts NULL.

@@ -196,6 +196,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (jvm_set_up(jvm) == ATTACH_DONE)
 			walk_all(&process);
 	}
+	vm_find_flag(&process, &jvm->layout, "nmethod");
+	vm_find_counter(&process, &jvm->layout, "nmethod");
 	for (size_t i = 0; i < sizeof jvm->symbols / sizeof(uint64_t); i++)
 		((uint64_t *)&jvm->symbols)[i] = TABLE_SYMBOLS + 8 * i;
 	vm_read_layout(&process, &jvm->symbols, &jvm->layout);

@@ -1,6 +1,6 @@
 # With -Dlibfuzzer=true these are fuzzers. Otherwise they replay the files that they are given.
 fuzz_targets = {}
-foreach name : ['binary', 'dwarf', 'jvm', 'names', 'python', 'trace', 'tracepoint', 'unwind', 'v8']
+foreach name : ['binary', 'dwarf', 'heap', 'jvm', 'names', 'python', 'trace', 'tracepoint', 'unwind', 'v8']
   fuzz_targets += {name: [name + '.c']}
 endforeach
 foreach format : ['perf', 'packed', 'sysprof', 'pmclog', 'pprof', 'perf_script', 'folded']

@@ -1,8 +1,10 @@
 // The files that name code without being ELF: jitdumps, perf maps and kallsyms. Any input is tried
-// as all three.
+// as all three, and as a linker's name.
+#include "binary/demangle.h"
 #include "binary/jit/dump.h"
 #include "binary/jit/perf_map.h"
 #include "binary/kallsyms/kallsyms.h"
+#include "encode/short_names.h"
 #include "fuzz.h"
 #include "model/frame.h"
 
@@ -77,6 +79,19 @@ static void try_kallsyms(struct bytes bytes)
 	kallsyms_free(kallsyms);
 }
 
+static void try_name(struct bytes bytes)
+{
+	AUTO_FREE char *name = strndup((const char *)bytes.at, bytes.size);
+	CLEANUP(shown_names_free) struct shown_names shown = { 0 };
+	CLEANUP(text_free) struct text line = { 0 };
+	for (enum demangle_style style = 0; style <= DEMANGLE_NOT; style++) {
+		CLEANUP(text_free) struct text plain = { 0 };
+		demangle(name, style, &plain);
+		add_distinct_name(&shown, &line, text_string(&plain), 1 + bytes.size % 60);
+	}
+	fuzz_show(text_string(&line));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (!size)
@@ -84,5 +99,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_jitdump((struct bytes){ data, size });
 	try_perf_map((struct bytes){ data, size });
 	try_kallsyms((struct bytes){ data, size });
+	try_name((struct bytes){ data, size });
 	return 0;
 }

@@ -1,6 +1,8 @@
 """Makes the first inputs of each fuzz target out of the files that the tests generate."""
 
+import gzip
 import hashlib
+import lzma
 import re
 import struct
 import subprocess
@@ -63,6 +65,10 @@ def dwarf_parts(path: Path, data: bytes) -> bytes:
     return seed + parts_of(sections_of(min(path.parent.glob("*.dwo"), default=path.parent)), SPLIT)
 
 
+def raw_zstd(data: bytes) -> bytes:
+    return b"\x28\xb5\x2f\xfd\0\x58" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
 def with_plain_section(path: Path, packed: bytes) -> bytes:
     """Stores a packed file's section as one raw zstd block, so that changes reach its entries."""
     if packed[:8] != b"PERFILE2" or PACKED_PREFACE not in packed:
@@ -72,7 +78,7 @@ def with_plain_section(path: Path, packed: bytes) -> bytes:
     plain = subprocess.run(["zstd", "-dc"], input=packed[start:], capture_output=True).stdout
     if len(plain) > LARGEST_SEED:
         return b""
-    frame = b"\x28\xb5\x2f\xfd\0\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
+    frame = raw_zstd(plain)
     return packed[:start].replace(place, struct.pack("<QQ", at, start - at + len(frame))) + frame
 
 
@@ -90,6 +96,30 @@ def python_memory(_: Path, data: bytes) -> bytes:
     lines = struct.pack("<16xQ8x64s", 64, data[:64])
     seed = frame.ljust(512, b"\0") + b"".join(x.ljust(256, b"\0") for x in (code, name, lines))
     return seed if len(data) < 4096 else b""
+
+
+def heap_ring(_: Path, data: bytes) -> bytes:
+    """A record of each kind, with a line of /proc/self/maps or the start of the file in it."""
+    line = b"400000-401000 r-xp 00001000 08:01 12 /bin/app".ljust(48, b"\0")
+    payloads = [line if kind == 4 else data[:48].ljust(48, b"\0") for kind in range(11)]
+    records = (struct.pack("<4I4Q", n, 96, 7, 7, n, 64, 8, 2) + p for n, p in enumerate(payloads))
+    return b"".join(records) if len(data) < 256 else b""
+
+
+def names(path: Path, data: bytes) -> bytes:
+    """A file that names code, or the longest of a binary's mangled names."""
+    if path.name.endswith((".map", ".dump", "kallsyms")):
+        return data
+    mangled = re.findall(rb"(?<=\0)(?:_[ZRD]|caml|__\w+_MOD_)[\w.$]+", data)
+    return max(mangled, key=len, default=b"") if data.startswith(b"\x7fELF") else b""
+
+
+def folded(path: Path, data: bytes) -> bytes:
+    """Some are compressed, for the sake of the code that expands any recording."""
+    if not path.name.endswith((".folded", "stacks.txt")):
+        return b""
+    forms = [gzip.compress(data, 0), lzma.compress(data, preset=0), raw_zstd(data), *[data] * 5]
+    return forms[len(data) % len(forms)]
 
 
 # Gives a target's seed for a file and its contents, or nothing.
@@ -112,7 +142,7 @@ MAKERS: dict[str, Maker] = {
     "sysprof": files_like((b"\x5e\x97\xca\xfd", b"\xfd\xca\x97\x5e")),
     "pmclog": files_like((b"LCMP", b"PMCL"), (".pmc",)),
     "pprof": files_like(endings=(".pb",)),
-    "folded": files_like(endings=(".folded", "stacks.txt")),
+    "folded": folded,
     "perf_script": files_like(endings=(".perf",)),
     "firefox": json_with(b"preprocessedProfileVersion"),
     "speedscope": json_with(b"profiles"),
@@ -124,7 +154,8 @@ MAKERS: dict[str, Maker] = {
     "dwarf": dwarf_parts,
     "unwind": files_like((b"\x7fELF",)),
     "jvm": files_like(endings=(".class",)),
-    "names": files_like(endings=(".map", ".dump", "kallsyms")),
+    "names": names,
+    "heap": heap_ring,
     "v8": files_like(endings=(".js", ".data")),
 }
 

@@ -10,6 +10,7 @@
 
 #include "fuzz.h"
 #include "runtime/shared.h"
+#include "runtime/v8/instructions.h"
 
 #define HEAP V8_PAGE_SIZE
 #define MAP_COUNT 256
@@ -119,6 +120,19 @@ static void walk(struct runtime_process *process, struct bytes stack, uint64_t p
 	vec_free(&sample.frames);
 }
 
+// The layout is read from the machine code of a few of V8's functions.
+static void read_code(struct runtime_process *process, struct bytes code)
+{
+	uint64_t address = 4 * HEAP;
+	if (code.size && pwrite(process->memory, code.at, code.size, address) < 0)
+		abort();
+	if (ftruncate(process->memory, address + align_up(code.size, SMALLEST_PAGE)) != 0)
+		abort();
+	v8_loaded_variable(process, address);
+	v8_added_to_this(process, address);
+	v8_incremented_field(process, address);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static uint64_t words[WORD_COUNT + 2 * MAP_COUNT];
@@ -145,6 +159,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			process.epoch++;
 		}
 	}
+	read_code(&process, (struct bytes){ data, size });
 	fuzz_end_process(&process);
 	return 0;
 }
