@@ -1,12 +1,14 @@
 """Real programs in which a step can lead somewhere wrong. A stack has to be right, or be marked."""
 
+import os
 import re
+import struct
 import subprocess
 from collections import Counter
 
 import pytest
 
-from support import command, known_stacks, programs
+from support import command, known_stacks, perf_data, programs
 
 SOURCES = programs.SOURCES / "doubtful"
 MAIN = r"^prog;_start\w*;(.*;)?main;"
@@ -241,3 +243,32 @@ def test_longjmp_skips_no_frame(compiler, tmp_path):
     stacks = stacks_of(tmp_path, "./prog", among="longjmp$", rate=10000)
     right = MAIN + r"resume;(skipped;jumper;(\w*longjmp;)?)?\w*longjmp$"
     check(stacks, right, CUT + r"\w*longjmp$", 0.3)
+
+
+OUTER, MIDDLE, LEAF = range(0x5000_0000, 0x5000_0300, 0x100)
+SP, FP, OBJECT = 0x7F00_0000, 0x7F00_0030, 0x1000_0001
+
+
+@pytest.mark.parametrize(
+    "offset, top, expected",
+    [
+        (0x80, [MIDDLE + 8, MIDDLE + 8], "outer;leaf"),  # Entering a loop left these behind.
+        (0x80, [MIDDLE + 8, OBJECT], "leaf"),  # It may be about to return.
+        (0x80, [MIDDLE + 8, 7 << 32], "leaf"),
+        (15, [FP, MIDDLE + 8, OBJECT], "outer;middle;leaf"),  # Node 20 pushes this late.
+        (40, [FP, MIDDLE + 8, OBJECT], "leaf"),
+        (0xA0, [FP, MIDDLE + 8, OBJECT], "outer;leaf"),
+    ],
+)
+def test_top_of_a_v8_stack(tmp_path, offset, top, expected):
+    pid, pc = os.getpid(), LEAF + offset
+    event = perf_data.Event(fields=perf_data.DWARF_FIELDS, register_mask=7 << 6, stack_size=256)
+    data = perf_data.PerfData(event)
+    data.exec(pid=pid, name="node")
+    data.map(pid, "//anon", OUTER, 4096)
+    words = [*top, *[OBJECT] * (6 - len(top)), 0, OUTER + 8]
+    data.sample(pid=pid, ip=pc, registers=[FP, SP, pc], stack=struct.pack("<8Q", *words))
+    names = f"{OUTER:x} 100 outer\n{MIDDLE:x} 100 middle\n{LEAF:x} 100 leaf\n"
+    (tmp_path / f"perf-{pid}.map").write_text(names)
+    stacks = command.folded(data.write(tmp_path / "perf.data"), "--search", tmp_path)
+    assert set(stacks) == {"node;[truncated];" + expected}

@@ -3,9 +3,10 @@
 #include "machine/jit/jit.h"
 #include "unwind/walk.h"
 
-// How far into a function, in bytes, V8 has surely not made room in its frame, and a compiler has
-// done no more than to probe the stack and push the frame pointer.
+// How far into a function, in bytes, V8 has surely not made room in its frame, V8 has surely set
+// the frame pointer, and another compiler has done no more than to probe the stack and push that.
 #define SHORTEST_PROLOGUE 24
+#define LONGEST_PROLOGUE 128
 #define LONGEST_PUSH_OFFSET 9
 
 // By the runtime's perf map.
@@ -35,6 +36,19 @@ static bool read_return(const struct walk *walk, uint64_t slot, uint64_t *pc)
 	return walk_read_word(walk, slot, pc) && walk_judge_return(walk, *pc) == POSSIBLE_RETURN;
 }
 
+// The top of the stack looks as if the function had no frame, and `above` is the slot after that.
+static enum frameless judge_v8(const struct walk *walk, bool has_pushed_fp, uint64_t above)
+{
+	if (is_within(walk, SHORTEST_PROLOGUE))
+		return HAS_NO_FRAME;
+	// A live return address has the call's receiver above it, which is never an address of
+	// code. V8 leaves two in a row when it enters optimized code in the middle of a loop.
+	uint64_t pc;
+	if (read_return(walk, above, &pc) || (has_pushed_fp && !is_within(walk, LONGEST_PROLOGUE)))
+		return HAS_FRAME;
+	return MAY_HAVE_NO_FRAME;
+}
+
 // A return address on top of the stack may be a stale one, in a slot that is not yet written. But
 // the 64-bit ABI leaves the stack misaligned only where there is no frame. V8 does not keep to
 // that.
@@ -50,10 +64,10 @@ static enum frameless judge_top_of_stack(const struct walk *walk, uint64_t *pc, 
 	struct symbol function;
 	if (has_pushed_fp && !find_function(walk, &function))
 		return MAY_HAVE_NO_FRAME;
+	if (walk_is_in_v8_frame(walk))
+		return judge_v8(walk, has_pushed_fp, *sp);
 	if (has_pushed_fp)
 		return is_within(walk, LONGEST_PUSH_OFFSET) ? HAS_NO_FRAME : HAS_FRAME;
-	if (walk_is_in_v8_frame(walk))
-		return is_within(walk, SHORTEST_PROLOGUE) ? HAS_NO_FRAME : MAY_HAVE_NO_FRAME;
 	return is_misaligned ? HAS_NO_FRAME : HAS_FRAME;
 }
 
