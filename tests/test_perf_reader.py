@@ -3,7 +3,6 @@
 import csv
 import itertools
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -207,16 +206,18 @@ def test_seekable_file_through_a_pipe(chain_recording):
         assert folded("-", stdin=cat.stdout) == folded(chain_recording)
 
 
-def test_killed_recorder(chain_recording, tmp_path):
+def test_killed_recorder(chain, tmp_path):
     """Such a file has a data size of zero, no features, and half a record at its end."""
-    path = shutil.copy(chain_recording, tmp_path / "killed.data")
+    # With a buffer for each CPU, the maps may come after the samples, in the part that is cut.
+    path = programs.record(tmp_path, chain, options=["--per-thread"])
+    samples = samples_by_perf(path)
     with open(path, "r+b") as file:
         file.truncate(path.stat().st_size * 2 // 3)
         file.seek(48)
         file.write(bytes(8))
     stacks = folded(path)
     assert share(stacks, CHAIN) > 0.9
-    assert 0.5 < sum(stacks.values()) / samples_by_perf(chain_recording) < 0.7
+    assert 0.5 < sum(stacks.values()) / samples < 0.7
 
 
 @pytest.mark.parametrize(
