@@ -16,6 +16,7 @@ unit_tests = [
   'samplers',
   'significance',
   'space',
+  'stacks',
 ]
 foreach name : unit_tests
   executable('test_' + name, 'unit/test_@0@.c'.format(name),

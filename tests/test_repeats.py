@@ -55,3 +55,16 @@ def test_filter_by_module(log_and_truth):
     path, truth = log_and_truth
     expected = sum(n for (pmc, _, stack), n in truth.items() if pmc == 1 and "lib60000" in stack)
     assert sum(folded(path, "--dso", "lib60000").values()) == expected > 0
+
+
+def test_chains_of_one_hash_stay_apart(tmp_path):
+    """The hash turns its sum by 11 bits for each address. One chain outgrows a slot's count, too."""
+    log, truth = Log(), collections.Counter()
+    log.allocate(1, event=1, rate=1)
+    log.process(7, "p")
+    for number in range(120_000):
+        step = 0 if number % 20 else number % 3 + 1
+        chain = [0x1000 + step, 0x9000 - (step << 11)]
+        log.sample(7, chain, pmc=1)
+        truth[f"p;[unknown]+{chain[1]:#x};[unknown]+{chain[0]:#x}"] += 1
+    assert folded(log.write(tmp_path / "log.pmc")) == truth

@@ -2,6 +2,8 @@
 #include "engine/pipeline.h"
 #include "profile/observed.h"
 
+#define STACKS_AHEAD 4
+
 struct sums {
 	uint64_t count, weight;
 };
@@ -69,50 +71,55 @@ static inline struct aggregate_key key_of(struct profile *profile, const struct 
 	return key;
 }
 
-// A look-up misses the cache twice. Going over the whole batch for each miss lets them overlap.
-static void prefetch_aggregates(struct profile *profile, const struct batch *batch,
-				struct aggregate_key *keys, uint64_t *hashes)
+static inline bool is_wanted_sample(const struct batch_entry *entry)
 {
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct batch_entry *entry = &batch->entries[i];
-		hashes[i] = 0;
-		if (likely(entry->event.kind == EVENT_SAMPLE)) {
-			keys[i] = key_of(profile, batch, entry);
-			hashes[i] = aggregate_hash(&keys[i], entry->stack_hash);
-			table_prefetch(&profile->aggregate_table, hashes[i]);
-		}
-	}
-	for (size_t i = 0; i < batch->count; i++) {
-		uint32_t position = hashes[i];
-		uint32_t aggregate =
-			table_next_match(&profile->aggregate_table, hashes[i], &position);
-		if (aggregate != NONE)
-			__builtin_prefetch(&profile->aggregates.at[aggregate].hash);
-		else if (hashes[i])
-			stacks_prefetch(&profile->stacks,
-					batch->frames.at + batch->entries[i].first_frame,
-					batch->entries[i].frame_count);
-	}
+	return likely(entry->event.kind == EVENT_SAMPLE && !entry->is_filtered_out);
 }
 
-// Fills in the key's stack, unless the sample is filtered out. False if memory ran out.
+// The frames are in the cache of the thread that listed them.
+static inline void prefetch_stacks_after(const struct profile *profile, const struct batch *batch,
+					 size_t index)
+{
+	const struct batch_entry *entry = &batch->entries[index];
+	if (index + 2 * STACKS_AHEAD < batch->count && is_wanted_sample(entry + 2 * STACKS_AHEAD))
+		prefetch_range(batch->frames.at + entry[2 * STACKS_AHEAD].first_frame,
+			       entry[2 * STACKS_AHEAD].frame_count * sizeof(struct frame));
+	if (index + STACKS_AHEAD < batch->count && is_wanted_sample(entry += STACKS_AHEAD))
+		stacks_prefetch(&profile->stacks, batch->frames.at + entry->first_frame,
+				entry->frame_count, entry->stack_hash);
+}
+
+// The key of a sample that is filtered out gets no stack. False if memory ran out.
+static bool find_keys(struct profile *profile, const struct batch *batch,
+		      struct aggregate_key *keys)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		if (likely(batch->entries[i].event.kind == EVENT_SAMPLE))
+			keys[i] = key_of(profile, batch, &batch->entries[i]);
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct batch_entry *entry = &batch->entries[i];
+		prefetch_stacks_after(profile, batch, i);
+		if (!is_wanted_sample(entry))
+			continue;
+		keys[i].stack = stacks_add(&profile->stacks, batch->frames.at + entry->first_frame,
+					   entry->frame_count, entry->stack_hash);
+		if (keys[i].stack == NONE)
+			return false;
+		table_prefetch(&profile->aggregate_table, aggregate_hash(&keys[i]));
+	}
+	return true;
+}
+
+// False if memory ran out.
 static inline bool add_sample(struct profile *profile, const struct batch *batch,
-			      const struct batch_entry *entry, struct aggregate_key *key,
-			      uint64_t hash)
+			      const struct batch_entry *entry, const struct aggregate_key *key)
 {
 	struct pipeline *pipeline = batch->pipeline;
-	const struct frame *frames = batch->frames.at + entry->first_frame;
 	if (unlikely(entry->is_filtered_out))
 		return true;
 	enum sample_role role = sample_role(&entry->event.sample);
 	struct sums sums = sums_of(pipeline, entry);
-	struct timed_sample timed = { entry->event.time, sums.weight,
-				      profile_find_aggregate(profile, hash) };
-	if (likely(timed.aggregate != NONE))
-		key->stack = profile->aggregates.at[timed.aggregate].key.stack;
-	else if ((key->stack = stacks_add(&profile->stacks, frames, entry->frame_count,
-					  entry->stack_hash)) == NONE)
-		return false;
+	struct timed_sample timed = { entry->event.time, sums.weight };
 	if (unlikely(role == ROLE_CALLS))
 		return vec_push(&profile->calls, (struct aggregate){ *key, sums.count });
 	if (unlikely(role == ROLE_MOMENT)) {
@@ -121,14 +128,12 @@ static inline bool add_sample(struct profile *profile, const struct batch *batch
 			return true;
 		sums = (struct sums){ 0 };
 	}
-	if (likely(timed.aggregate != NONE))
-		profile_add_at_aggregate(profile, timed.aggregate, sums.count, sums.weight);
-	else if ((timed.aggregate =
-			  profile_add_to_aggregate(profile, key, sums.count, sums.weight)) == NONE)
+	timed.aggregate = profile_add_to_aggregate(profile, key, sums.count, sums.weight);
+	if (timed.aggregate == NONE)
 		return false;
-	if (entry->repeat_key)
-		repeats_remember(&pipeline->repeats, entry->repeat_key, timed.aggregate, frames,
-				 entry->frame_count);
+	if (entry->repeat_hash)
+		repeats_remember(&pipeline->repeats, entry, timed.aggregate,
+				 batch->frames.at + entry->first_frame);
 	return !(pipeline->needs & NEED_TIMELINE) || role == ROLE_TOTAL ||
 	       vec_push(&profile->timeline, timed);
 }
@@ -206,17 +211,16 @@ struct unspool_error *commit_batch(struct batch *batch)
 	struct pipeline *pipeline = batch->pipeline;
 	struct profile *profile = pipeline->engine->profile;
 	struct aggregate_key keys[BATCH_ENTRIES];
-	uint64_t hashes[BATCH_ENTRIES];
 	size_t known_frames = profile->stacks.frames.count;
 	for (size_t i = 0; pipeline->amends_stacks && i < batch->count; i++)
 		if (batch->entries[i].event.kind == EVENT_SAMPLE)
 			TRY_ALLOC(amend_stack(batch, &batch->entries[i]));
 	TRY_ALLOC(!filter_looks_at_stacks(&pipeline->engine->filter) || filter_stacks(batch));
-	prefetch_aggregates(profile, batch, keys, hashes);
+	TRY_ALLOC(find_keys(profile, batch, keys));
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
 		if (likely(entry->event.kind == EVENT_SAMPLE))
-			TRY_ALLOC(add_sample(profile, batch, entry, &keys[i], hashes[i]));
+			TRY_ALLOC(add_sample(profile, batch, entry, &keys[i]));
 		else
 			TRY_ALLOC(add_to_timeline(pipeline, &entry->event));
 	}

@@ -98,9 +98,10 @@ static inline bool admit_sample(struct pipeline *pipeline, struct batch_entry *e
 	    (engine->filter.looks_at_samples && !passes_sample_filter(pipeline, event)) ||
 	    !place_sample(pipeline, entry))
 		return false;
-	uint64_t tag = hash_pair(entry->event_type, entry->task) ^
-		       (pipeline->needs & NEED_CPUS ? (uint32_t)event->cpu : 0);
-	entry->repeat_key = repeats_key(&pipeline->repeats, &entry->request, tag);
+	entry->is_awaited = false;
+	entry->repeat_hash = repeats_may_have(&pipeline->repeats, &event->sample)
+				     ? repeats_hash(&pipeline->repeats, entry)
+				     : 0;
 	return true;
 }
 
@@ -127,14 +128,22 @@ static inline void release_spaces(struct pipeline *pipeline, struct batch_entry 
 	space_release(&pipeline->system->spaces, &entry->request.kernel);
 }
 
+static inline bool may_be_repeat(const struct batch_entry *entry)
+{
+	return entry->event.kind == EVENT_SAMPLE && entry->repeat_hash;
+}
+
 // Takes the repeats from `first` on out of the batch, and gives their number.
 static size_t drop_repeats(struct pipeline *pipeline, struct batch *batch, size_t first)
 {
 	bool weighs_one = pipeline->engine->options.flags & UNSPOOL_WEIGHT_SAMPLES;
 	struct batch_entry *kept = batch->entries + first, *end = batch->entries + batch->count;
+	for (const struct batch_entry *entry = kept; entry < end; entry++)
+		if (may_be_repeat(entry))
+			repeats_prefetch(&pipeline->repeats, entry);
 	for (struct batch_entry *entry = kept; entry < end; entry++) {
-		if (entry->event.kind == EVENT_SAMPLE &&
-		    repeats_add(&pipeline->repeats, entry->repeat_key,
+		if (may_be_repeat(entry) &&
+		    repeats_add(&pipeline->repeats, entry,
 				weighs_one ? 1 : entry->event.sample.weight)) {
 			release_spaces(pipeline, entry);
 			continue;

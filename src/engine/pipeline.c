@@ -227,7 +227,7 @@ static void pipeline_free(struct pipeline *pipeline)
 			each->release(each);
 		free(each);
 	}
-	free(pipeline->repeats.slots);
+	free(pipeline->repeats.cache);
 	vec_free(&pipeline->event_types);
 	arena_free(&pipeline->arena);
 	system_free(pipeline->system);

@@ -21,8 +21,9 @@ struct batch_entry {
 	struct stack_request request;
 	uint32_t event_type, task;	   // These are the profile's numbers.
 	uint32_t first_frame, frame_count; // The marker is included.
-	uint64_t stack_hash;
-	uint64_t repeat_key;  // This is 0 if it has none.
+	uint32_t stack_hash;
+	uint32_t repeat_hash; // This is 0 if it has to go the long way.
+	bool is_awaited;      // Its repeats are being counted already.
 	bool is_filtered_out; // Its frames have decided that.
 };
 

@@ -104,14 +104,20 @@ bool profile_add_source(struct profile *profile, struct profile_source source)
 	return facts && vec_push(&profile->sources, source);
 }
 
+static uint32_t aggregate_for(struct profile *profile, const struct aggregate_key *key)
+{
+	uint64_t hash = aggregate_hash(key);
+	table_for_each_match(index, &profile->aggregate_table, hash)
+		if (memcmp(&profile->aggregates.at[index].key, key, sizeof *key) == 0)
+			return index;
+	return table_push(&profile->aggregate_table, hash, &profile->aggregates,
+			  (struct aggregate){ *key });
+}
+
 uint32_t profile_add_to_aggregate(struct profile *profile, const struct aggregate_key *key,
 				  uint64_t samples, uint64_t weight)
 {
-	uint64_t hash = aggregate_hash(key, profile->stacks.nodes.at[key->stack].path_hash);
-	uint32_t index = profile_find_aggregate(profile, hash);
-	if (index == NONE)
-		index = table_push(&profile->aggregate_table, hash, &profile->aggregates,
-				   (struct aggregate){ .key = *key, .hash = hash });
+	uint32_t index = aggregate_for(profile, key);
 	if (index != NONE)
 		profile_add_at_aggregate(profile, index, samples, weight);
 	return index;

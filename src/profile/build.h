@@ -22,13 +22,11 @@ uint32_t profile_copy_labels(struct profile *profile, const struct profile *from
 // The source's list of facts is copied.
 bool profile_add_source(struct profile *profile, struct profile_source source) MUST_CHECK;
 
-// NONE if there is no such aggregate yet.
-static inline uint32_t profile_find_aggregate(const struct profile *profile, uint64_t hash)
+static inline uint64_t aggregate_hash(const struct aggregate_key *key)
 {
-	table_for_each_match(index, &profile->aggregate_table, hash)
-		if (profile->aggregates.at[index].hash == hash)
-			return index;
-	return NONE;
+	uint64_t hash = hash_pair(key->stack, key->task);
+	hash = hash_mix(hash, (uint64_t)key->event_type << 32 | key->labels);
+	return hash_mix(hash, (uint64_t)key->data << 32 | (uint32_t)key->cpu);
 }
 
 // An event type's totals stop where 64 bits do, so no sum of its aggregates can wrap.

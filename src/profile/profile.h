@@ -81,17 +81,7 @@ struct aggregate_key {
 struct aggregate {
 	struct aggregate_key key;
 	uint64_t samples, weight;
-	uint64_t hash; // aggregate_hash() gives this.
 };
-
-// It is made from the hash of the stack instead of its number, so that a sample which is like an
-// earlier one finds its aggregate without looking at the stacks.
-static inline uint64_t aggregate_hash(const struct aggregate_key *key, uint64_t stack_hash)
-{
-	uint64_t hash = hash_mix(stack_hash, (uint64_t)key->event_type << 32 | key->task);
-	hash = hash_mix(hash, (uint64_t)key->data << 32 | (uint32_t)key->cpu);
-	return likely(key->labels == NONE) ? hash : hash_mix(hash, key->labels);
-}
 
 struct timed_sample {
 	uint64_t time, weight;

@@ -1,11 +1,15 @@
-// A node is looked up by the hash of its whole path, so a stack that was seen before costs one
-// probe however deep it is. Frames are not compared: two stacks are mistaken for each other only if
-// their 64-bit hashes collide.
+// A node is filed under the hash of its whole path, so a stack that was seen before costs one probe
+// however deep it is. A hash only finds the node: its frames are always compared.
 #include "profile/stacks.h"
 
-// As much of a stack as is looked up at a time, from the innermost frame out.
-#define WINDOW 128
-#define USUAL_NEW_FRAMES 6
+#define USUAL_NEW_FRAMES 4
+#define PATH_DIVISOR UINT32_C(0xe8b2f51)
+_Static_assert((uint32_t)(PATH_FACTOR *PATH_DIVISOR) == 1, "one undoes the other");
+
+static inline uint32_t hash_of_caller(uint32_t hash, const struct frame *frame)
+{
+	return __builtin_bswap32(hash) * PATH_DIVISOR ^ frame_hash(frame);
+}
 
 static inline bool is_frame(const struct stack_frame *known, const struct frame *frame)
 {
@@ -14,7 +18,7 @@ static inline bool is_frame(const struct stack_frame *known, const struct frame 
 }
 
 static inline uint32_t find_frame(const struct stacks *stacks, const struct frame *frame,
-				  uint64_t hash)
+				  uint32_t hash)
 {
 	table_for_each_match(index, &stacks->frame_table, hash)
 		if (is_frame(&stacks->frames.at[index], frame))
@@ -25,85 +29,83 @@ static inline uint32_t find_frame(const struct stacks *stacks, const struct fram
 uint32_t stacks_find_frame(const struct stacks *stacks, const struct stack_frame *frame)
 {
 	struct frame wanted = { 0, frame->offset, frame->module, frame->flags };
-	return find_frame(stacks, &wanted, hash_u64(frame_key(&wanted)));
+	return find_frame(stacks, &wanted, frame_hash(&wanted));
 }
 
 uint32_t stacks_add_frame(struct stacks *stacks, const struct frame *frame)
 {
-	uint64_t hash = hash_u64(frame_key(frame));
-	uint32_t known = find_frame(stacks, frame, hash);
+	uint32_t hash = frame_hash(frame), known = find_frame(stacks, frame, hash);
 	if (known != NONE)
 		return known;
 	return table_push(&stacks->frame_table, hash, &stacks->frames,
 			  (struct stack_frame){ frame->offset, frame->module, frame->flags });
 }
 
-static inline uint32_t find_node(const struct stacks *stacks, uint64_t hash)
+static uint32_t hash_below(const struct stacks *stacks, uint32_t parent, const struct frame *frame)
 {
-	table_for_each_match(index, &stacks->node_table, hash)
-		if (stacks->nodes.at[index].path_hash == hash)
-			return index;
-	return NONE;
+	return hash_of_call(parent == NONE ? 0 : stacks->nodes.at[parent].path_hash, frame);
 }
 
-static uint32_t add_node(struct stacks *stacks, uint32_t parent, const struct frame *frame,
-			 uint64_t hash)
+static uint32_t add_node(struct stacks *stacks, uint32_t parent, const struct frame *frame)
 {
-	struct stack_node node = { hash, parent, stacks_add_frame(stacks, frame) };
-	return node.frame == NONE ? NONE
-				  : table_push(&stacks->node_table, hash, &stacks->nodes, node);
+	struct stack_node node = { hash_below(stacks, parent, frame), parent,
+				   stacks_add_frame(stacks, frame) };
+	return node.frame == NONE
+		       ? NONE
+		       : table_push(&stacks->node_table, node.path_hash, &stacks->nodes, node);
 }
 
 uint32_t stacks_add_call(struct stacks *stacks, uint32_t parent, const struct frame *frame)
 {
-	uint64_t hash =
-		hash_mix(parent == NONE ? 0 : stacks->nodes.at[parent].path_hash, frame_key(frame));
-	uint32_t node = find_node(stacks, hash);
-	return node != NONE ? node : add_node(stacks, parent, frame, hash);
-}
-
-static uint32_t add_from_root(struct stacks *stacks, const struct frame *frames, size_t count)
-{
-	uint32_t node = NONE;
-	do
-		node = stacks_add_call(stacks, node, &frames[--count]);
-	while (count && node != NONE);
-	return node;
-}
-
-void stacks_prefetch(const struct stacks *stacks, const struct frame *frames, size_t count)
-{
-	size_t inner = MIN(count, USUAL_NEW_FRAMES);
-	uint64_t hash = stack_hash(frames + inner, count - inner);
-	while (inner--) {
-		hash = hash_mix(hash, frame_key(&frames[inner]));
-		table_prefetch(&stacks->node_table, hash);
-		table_prefetch(&stacks->frame_table, hash_u64(frame_key(&frames[inner])));
+	uint32_t hash = hash_below(stacks, parent, frame);
+	table_for_each_match(index, &stacks->node_table, hash) {
+		const struct stack_node *node = &stacks->nodes.at[index];
+		if (node->parent == parent && is_frame(&stacks->frames.at[node->frame], frame))
+			return index;
 	}
+	return add_node(stacks, parent, frame);
 }
 
-// Most new stacks differ from a known one only near the leaf, so look for the parent from there.
-static uint32_t add_new_stack(struct stacks *stacks, const struct frame *frames, size_t count)
+static inline bool is_stack(const struct stacks *stacks, uint32_t node, const struct frame *frames,
+			    size_t count)
 {
-	uint64_t hashes[WINDOW + 1];
-	size_t window = MIN(count, WINDOW), fresh = 1;
-	hashes[window] = stack_hash(frames + window, count - window);
-	for (size_t i = window; i--;)
-		hashes[i] = hash_mix(hashes[i + 1], frame_key(&frames[i]));
+	for (; count && node != NONE; count--, node = stacks->nodes.at[node].parent)
+		if (!is_frame(&stacks->frames.at[stacks->nodes.at[node].frame], frames++))
+			return false;
+	return !count && node == NONE;
+}
+
+static inline uint32_t find_stack(const struct stacks *stacks, const struct frame *frames,
+				  size_t count, uint32_t hash)
+{
+	table_for_each_match(index, &stacks->node_table, hash)
+		if (likely(is_stack(stacks, index, frames, count)))
+			return index;
+	return NONE;
+}
+
+// Most new stacks differ from a known one only near the leaf, so callers are sought from there.
+uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t count, uint32_t hash)
+{
 	uint32_t node = NONE;
-	while (fresh < window && (node = find_node(stacks, hashes[fresh])) == NONE)
-		fresh++;
-	if (node == NONE)
-		return add_from_root(stacks, frames, count);
-	while (fresh-- && node != NONE)
-		node = add_node(stacks, node, &frames[fresh], hashes[fresh]);
+	size_t fresh = 0;
+	while (fresh < count &&
+	       (node = find_stack(stacks, frames + fresh, count - fresh, hash)) == NONE)
+		hash = hash_of_caller(hash, &frames[fresh++]);
+	while (fresh--)
+		if ((node = add_node(stacks, node, &frames[fresh])) == NONE)
+			break;
 	return node;
 }
 
-uint32_t stacks_add(struct stacks *stacks, const struct frame *frames, size_t count, uint64_t hash)
+void stacks_prefetch(const struct stacks *stacks, const struct frame *frames, size_t count,
+		     uint32_t hash)
 {
-	uint32_t node = find_node(stacks, hash);
-	return likely(node != NONE) ? node : add_new_stack(stacks, frames, count);
+	for (size_t i = 0; i < MIN(count, USUAL_NEW_FRAMES); i++) {
+		table_prefetch(&stacks->node_table, hash);
+		table_prefetch(&stacks->frame_table, frame_hash(&frames[i]));
+		hash = hash_of_caller(hash, &frames[i]);
+	}
 }
 
 void stacks_free(struct stacks *stacks)

@@ -71,7 +71,9 @@ static uint32_t find(const struct stitcher *stitcher, const struct known_frame *
 		const struct known_frame *known = &stitcher->known.at[index];
 		if (known->sp == key->sp && known->tid == key->tid &&
 		    known->frame.address == key->frame.address &&
-		    frame_key(&known->frame) == frame_key(&key->frame))
+		    known->frame.offset == key->frame.offset &&
+		    known->frame.module == key->frame.module &&
+		    known->frame.flags == key->frame.flags)
 			return index;
 	}
 	return NONE;
