@@ -205,7 +205,9 @@ bool calltree_build(struct calltree *tree, const struct profile *profile,
 						       profile->stacks.nodes.count) };
 	tree->is_by_name = shape->is_by_name;
 	tree->has_command_level = shape->is_by_name && profile_has_commands(profile);
-	if (!builder.placed ||
+	// Few trees have more nodes than there are stacks, since those tell every instruction
+	// apart.
+	if (!builder.placed || !vec_reserve(tree, profile->stacks.nodes.count) ||
 	    !vec_push(tree, (struct call_node){ NONE, NONE, NONE, NONE, .depth = 0 }))
 		return false;
 	if (!add_aggregates(&builder))

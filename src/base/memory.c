@@ -4,6 +4,10 @@
 #include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SMALLEST_ON_HUGE_PAGES (4 * MIB)
 
 static _Thread_local int exhaustion;
 static _Thread_local _Atomic int *shared_exhaustion;
@@ -46,19 +50,32 @@ static void *noted(void *block)
 	return block;
 }
 
+// A huge page costs a fifteenth of the small ones that it stands for, and spares the TLB. The
+// advice takes in the block's first and last pages, or its mapping could no longer grow in one
+// piece.
+static void *on_huge_pages(void *block, size_t size)
+{
+	if (block && size >= SMALLEST_ON_HUGE_PAGES) {
+		size_t into_page = (uintptr_t)block & (getpagesize() - 1);
+		madvise((char *)block - into_page, into_page + malloc_usable_size(block),
+			MADV_HUGEPAGE);
+	}
+	return noted(block);
+}
+
 void *memory_alloc(size_t size)
 {
-	return noted(malloc(MAX(size, 1)));
+	return on_huge_pages(malloc(MAX(size, 1)), size);
 }
 
 void *memory_array(size_t count, size_t item_size)
 {
-	return noted(calloc(MAX(count, 1), item_size));
+	return on_huge_pages(calloc(MAX(count, 1), item_size), count * item_size);
 }
 
 void *memory_resize(void *block, size_t count, size_t item_size)
 {
-	return noted(reallocarray(block, MAX(count, 1), item_size));
+	return on_huge_pages(reallocarray(block, MAX(count, 1), item_size), count * item_size);
 }
 
 char *memory_copy_string(const char *string)

@@ -16,8 +16,8 @@ static void drain(struct text *text)
 	text->size = 0;
 }
 
-// Leaves room for `extra` bytes and a NUL.
-static bool make_room(struct text *text, size_t extra)
+// There is then room for a NUL too.
+bool text_reserve(struct text *text, size_t extra)
 {
 	if (extra >= text->capacity - text->size && text->sink)
 		drain(text);
@@ -41,7 +41,7 @@ void text_add_slowly(struct text *text, const void *data, size_t size)
 	if (text->sink && size >= SINK_BUFFER_SIZE) {
 		drain(text);
 		write_out(text, data, size);
-	} else if (size && make_room(text, size)) {
+	} else if (size && text_reserve(text, size)) {
 		memcpy(text->at + text->size, data, size);
 		text->size += size;
 	}
@@ -49,7 +49,7 @@ void text_add_slowly(struct text *text, const void *data, size_t size)
 
 void text_add_repeated(struct text *text, char c, size_t count)
 {
-	if (make_room(text, count)) {
+	if (text_reserve(text, count)) {
 		memset(text->at + text->size, c, count);
 		text->size += count;
 	}
@@ -78,7 +78,7 @@ void text_add_hex(struct text *text, uint64_t value)
 
 void text_format_list(struct text *text, const char *format, va_list arguments)
 {
-	for (size_t needed = 0; make_room(text, needed);) {
+	for (size_t needed = 0; text_reserve(text, needed);) {
 		size_t room = text->capacity - text->size;
 		va_list copy;
 		va_copy(copy, arguments);
@@ -163,7 +163,7 @@ void text_add_printable_format(struct text *text, const char *format, va_list ar
 
 const char *text_string(struct text *text)
 {
-	if (!make_room(text, 0) || text->failure)
+	if (!text_reserve(text, 0) || text->failure)
 		return NULL;
 	text->at[text->size] = '\0';
 	return text->at;

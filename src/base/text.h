@@ -37,6 +37,8 @@ static inline void text_add_string(struct text *text, const char *string)
 	text_add(text, string, strlen(string));
 }
 
+// Makes room for so many more bytes. False if memory ran out.
+bool text_reserve(struct text *text, size_t extra);
 void text_add_repeated(struct text *text, char c, size_t count);
 void text_add_decimal(struct text *text, uint64_t value);
 // Lower case, with no prefix.

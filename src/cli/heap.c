@@ -29,6 +29,7 @@ void prefer_huge_pages(void)
 #ifdef M_TOP_PAD // glibc
 	if (!is_unlimited(RLIMIT_AS) || !is_unlimited(RLIMIT_DATA))
 		return;
+	mallopt(M_ARENA_MAX, 1); // Workers' own heaps would have small pages. They seldom allocate.
 	mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
 	mallopt(M_TOP_PAD, HUGE_PAGED_BYTES);
 	uintptr_t start = ((uintptr_t)sbrk(0) + SMALL_PAGED_BYTES) & -(uintptr_t)getpagesize();

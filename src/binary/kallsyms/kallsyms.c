@@ -47,30 +47,34 @@ static inline uint64_t hex_word(const uint8_t *digits)
 // False for a line of a module, or of another kind of kernel.
 static inline bool add_image_line(struct kallsyms *kallsyms, struct bytes line)
 {
-	struct bytes name = bytes_from(line, NAME_COLUMN);
+	struct text *names = &kallsyms->names;
 	if (line.size <= NAME_COLUMN || line.at[TYPE_COLUMN - 1] != ' ' ||
 	    line.at[NAME_COLUMN - 1] != ' ' || line.at[line.size - 1] == ']' ||
-	    kallsyms->names.size >= LIMIT_TEXT_FILE_SIZE)
+	    names->size >= LIMIT_TEXT_FILE_SIZE)
 		return false;
 	struct kallsyms_entry entry = { hex_word(line.at) << 32 | hex_word(line.at + 8),
-					kallsyms->names.size, .type = (char)line.at[TYPE_COLUMN] };
+					names->size, .type = (char)line.at[TYPE_COLUMN] };
 	if (!entry.address)
 		return true;
-	text_add(&kallsyms->names, name.at, name.size);
-	text_add_char(&kallsyms->names, '\0');
-	if (!kallsyms->names.failure)
-		(void)vec_push(&kallsyms->entries, entry);
+	// The end of the line is copied too, and becomes the NUL.
+	text_add(names, line.at + NAME_COLUMN, line.size - NAME_COLUMN + 1);
+	if (!names->failure && vec_push(&kallsyms->entries, entry))
+		names->at[names->size - 1] = '\0';
 	return true;
 }
 
-void kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes text)
+bool kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes *text, struct bytes last)
 {
-	for (const uint8_t *end; kallsyms && text.size && (end = memchr(text.at, '\n', text.size));
-	     text = bytes_from(text, end + 1 - text.at)) {
-		struct bytes line = { text.at, end - text.at };
+	for (const uint8_t *end; text->size && (end = memchr(text->at, '\n', text->size));) {
+		struct bytes line = { text->at, end - text->at };
+		*text = bytes_from(*text, line.size + 1);
 		if (!add_image_line(kallsyms, line))
 			add_line(kallsyms, cursor_over(line, false));
+		if (last.size && line.size > last.size && *(end - last.size) == ' ' &&
+		    memcmp(end - last.size, last.at, last.size) == 0)
+			return true;
 	}
+	return false;
 }
 
 struct kallsyms *kallsyms_start(const struct kallsyms *earlier)

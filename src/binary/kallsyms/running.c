@@ -5,33 +5,32 @@
 
 #include "binary/kallsyms/table.h"
 
+// Room for as many symbols as a distribution's kernel has spares copying them as they come.
+#define USUAL_SYMBOLS 160000
+#define USUAL_NAME_SIZE 28
+
 static bool read_more(struct running_list *list)
 {
-	char buffer[16 * KIB];
 	ssize_t size;
+	memmove(list->buffer, list->buffer + list->start, list->end -= list->start);
+	list->start = 0;
 	do
-		size = read(list->fd, buffer, sizeof buffer);
+		size = read(list->fd, list->buffer + list->end, sizeof list->buffer - list->end);
 	while (size < 0 && errno == EINTR);
-	if (size > 0)
-		text_add(&list->unparsed, buffer, size);
-	return size > 0 && !list->unparsed.failure;
+	list->end += MAX(size, 0);
+	return size > 0;
 }
 
-// Adds the lines up to the first that has `ending`; all of them if that is NULL.
+// Adds the lines up to the first that has `ending`; all of them if that is "".
 static void read_until(struct running_list *list, const char *ending, struct kallsyms *symbols)
 {
-	struct text *text = &list->unparsed;
-	for (bool is_found = false; !is_found && (read_more(list) || text->size);) {
-		const char *last =
-			ending ? memmem(text->at, text->size, ending, strlen(ending)) : NULL;
-		is_found = last;
-		last = last ? last + strlen(ending) - 1 : memrchr(text->at, '\n', text->size);
-		if (!last)
-			return;
-		size_t size = last + 1 - text->at;
-		kallsyms_add_running_lines(symbols, bytes_slice(text_bytes(text), 0, size));
-		memmove(text->at, text->at + size, text->size -= size);
-	}
+	struct bytes last = { (const uint8_t *)ending, strlen(ending) };
+	bool is_found;
+	do {
+		struct bytes text = { list->buffer + list->start, list->end - list->start };
+		is_found = kallsyms_add_running_lines(symbols, &text, last);
+		list->start = list->end - text.size;
+	} while (!is_found && read_more(list));
 }
 
 struct kallsyms *running_code(struct running_list *list)
@@ -41,12 +40,13 @@ struct kallsyms *running_code(struct running_list *list)
 	list->is_open = file_open_regular("/proc/kallsyms", &list->fd) == 0;
 	struct kallsyms *symbols = list->is_open ? kallsyms_start(NULL) : NULL;
 	if (symbols) {
-		read_until(list, " _stext\n", symbols);
+		read_until(list, " _stext", symbols);
 		symbols = kallsyms_finish(symbols);
 		list->is_hidden = !symbols;
 	}
-	if (symbols)
-		read_until(list, " _etext\n", symbols);
+	if (symbols && vec_reserve(&symbols->entries, USUAL_SYMBOLS) &&
+	    text_reserve(&symbols->names, USUAL_SYMBOLS * USUAL_NAME_SIZE))
+		read_until(list, " _etext", symbols);
 	list->code = kallsyms_finish(symbols);
 	once_end(&list->code_once);
 	return list->code;
@@ -56,7 +56,8 @@ struct kallsyms *running_whole(struct running_list *list)
 {
 	if (running_code(list) && once_begin(&list->whole_once)) {
 		struct kallsyms *symbols = kallsyms_start(list->code);
-		read_until(list, NULL, symbols);
+		if (symbols)
+			read_until(list, "", symbols);
 		list->whole = kallsyms_finish(symbols);
 		once_end(&list->whole_once);
 	}
@@ -67,7 +68,6 @@ void running_free(struct running_list *list)
 {
 	if (list->is_open)
 		close(list->fd);
-	text_free(&list->unparsed);
 	kallsyms_free(list->code);
 	kallsyms_free(list->whole);
 }

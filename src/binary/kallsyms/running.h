@@ -12,7 +12,8 @@ struct running_list {
 
 	bool is_open;
 	int fd;
-	struct text unparsed;
+	size_t start, end;	 // of what is unparsed
+	uint8_t buffer[8 * KIB]; // The kernel gives a page at a time.
 };
 
 // The list owns what these return, which is NULL if it has no addresses.

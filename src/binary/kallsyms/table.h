@@ -17,5 +17,6 @@ struct kallsyms {
 	struct mapped_file file; // if the other two point into the cache
 };
 
-// As kallsyms_add_lines(), and quicker, for lines that come straight from the running kernel.
-void kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes text);
+// As kallsyms_add_lines(), and quicker, for lines that come straight from the running kernel. It
+// takes whole lines from `*text`, and gives true after one that ends in `last`.
+bool kallsyms_add_running_lines(struct kallsyms *kallsyms, struct bytes *text, struct bytes last);
