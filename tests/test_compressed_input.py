@@ -105,7 +105,7 @@ def test_expansion_has_a_limit(tmp_path, chain_recording):
     header = subprocess.run(command, capture_output=True, check=True).stdout[:16]
     # These records of an unknown type are skipped, so nothing has to be stored.
     record = (60).to_bytes(6, "little") + (32768).to_bytes(2, "little") + bytes(32760)
-    data = compress("zstd", header) + compress("zstd", record * 512) * 80
+    data = compress("zstd", header) + compress("zstd", record * 512) * 100
     assert "expands past the limit" in run("report", written(tmp_path, data), status=1).stderr
 
 

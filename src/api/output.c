@@ -126,8 +126,16 @@ struct unspool_error *unspool_diff(struct unspool_recording *before,
 	CLEANUP(keep_sink_free) struct keep_sink old = keep_sink(needs), new = keep_sink(needs);
 	TRY(read_side(before, &old));
 	TRY(read_side(after, &new));
-	return finish_output(&text, diff_write(old.profile, new.profile, &options,
-					       &after->engine.notifier, &text, regressions));
+	const struct engine *larger = before->engine.max_output > after->engine.max_output
+					      ? &before->engine
+					      : &after->engine;
+	text.limit = &larger->max_output;
+	engine_limit_tables(larger);
+	struct unspool_error *error = engine_end_table_limit(
+		larger, diff_write(old.profile, new.profile, &options, &after->engine.notifier,
+				   &text, regressions));
+	return finish_output(&text,
+			     engine_explain_output(larger, &text, error ?: text_flush(&text)));
 }
 
 struct unspool_error *unspool_trace(struct unspool_recording *recording,

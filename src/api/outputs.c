@@ -89,6 +89,7 @@ static struct unspool_error *run(struct unspool_recording *recording)
 	TRY_ALLOC(vec_push(&sinks, &hint));
 	vec_for_each(output, &recording->outputs) {
 		has_hint |= (*output)->points_to_doctor;
+		(*output)->text.limit = &recording->engine.max_output;
 		TRY_ALLOC(vec_push(&sinks, (*output)->sink));
 	}
 	TRY(engine_run(&recording->engine, sinks.at + !has_hint, sinks.count - !has_hint));
@@ -101,6 +102,11 @@ struct unspool_error *unspool_run(struct unspool_recording *recording)
 {
 	TRY(engine_check_unused(&recording->engine));
 	struct unspool_error *error = run(recording);
+	vec_for_each(output, &recording->outputs) {
+		sink_free((*output)->sink); // It may have a thread that still writes.
+		(*output)->sink = NULL;
+		error = engine_explain_output(&recording->engine, &(*output)->text, error);
+	}
 	outputs_free(recording);
 	recording->is_gathering = false;
 	return error_for_caller(error);

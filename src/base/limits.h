@@ -16,9 +16,10 @@
 #define LIMIT_EXPRESSION_STEPS 1000
 // Bytes in a name, before and after demangling.
 #define LIMIT_NAME_LENGTH (64 * KIB)
-// What a compressed input may expand to: this much, and so many times what was read of it.
+// What a compressed input may expand to: this much, and so many times its size. Formats that are
+// slow to parse get less.
 #define LIMIT_INPUT_EXPANSION_BASE GIB
-#define LIMIT_INPUT_EXPANSION_RATIO 512
+#define LIMIT_INPUT_EXPANSION_RATIO 2048
 // How far back its compression may refer, which is what expanding it costs in memory.
 #define LIMIT_COMPRESSION_WINDOW (256 * MIB)
 // How often it may have been compressed. A pprof file has been once before anyone sends it.

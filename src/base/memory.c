@@ -11,6 +11,7 @@
 
 static _Thread_local int exhaustion;
 static _Thread_local _Atomic int *shared_exhaustion;
+static _Thread_local uint64_t largest_growth;
 
 void memory_note_failure(void)
 {
@@ -73,8 +74,17 @@ void *memory_array(size_t count, size_t item_size)
 	return on_huge_pages(calloc(MAX(count, 1), item_size), count * item_size);
 }
 
+void memory_limit_growth(uint64_t size)
+{
+	largest_growth = size;
+}
+
 void *memory_resize(void *block, size_t count, size_t item_size)
 {
+	if (largest_growth && count > largest_growth / item_size) {
+		exhaustion = EFBIG;
+		return NULL;
+	}
 	return on_huge_pages(reallocarray(block, MAX(count, 1), item_size), count * item_size);
 }
 

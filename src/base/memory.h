@@ -24,6 +24,10 @@ char *memory_format(const char *format, ...) PRINTF_LIKE(1, 2) MUST_CHECK;
 // Gives the system the pages that have only freed blocks in them.
 void memory_give_back(void);
 
+// Until it is called with 0, this thread cannot resize a block to more than `size` bytes. An
+// attempt is noted as EFBIG.
+void memory_limit_growth(uint64_t size);
+
 void memory_note_failure(void);
 // Notes `number` likewise if it is the errno value of a shortage: of memory, or of descriptors.
 // Returns it.

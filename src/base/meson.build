@@ -21,6 +21,7 @@ library_sources += files(
   'text.c',
   'vec.c',
   'waiting.c',
+  'work.c',
 )
 
 # A header and not a flag, so that a new version rebuilds only the files that state it.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/decoder.h"
@@ -43,6 +44,7 @@ void stream_open_descriptor(struct stream *stream, const char *name, int fd)
 		read_from_mapping(stream);
 	else
 		fcntl(fd, F_SETPIPE_SZ, (int)BUFFER_SIZE); // fewer wake-ups, if allowed
+	stream->stored_size = stream->file.bytes.size;
 	memory_take_failure(); // a file that there is no room to map can still be read
 }
 
@@ -61,8 +63,9 @@ struct unspool_error *stream_open(struct stream *stream, const char *path)
 struct unspool_error *stream_error(const struct stream *stream)
 {
 	if (stream->refusal)
-		return error_new(UNSPOOL_ERROR_INPUT, "%s: %s; decompress it first", stream->name,
-				 stream->refusal);
+		return error_new(UNSPOOL_ERROR_INPUT,
+				 "%s: at offset %" PRIu64 ": %s; decompress it first", stream->name,
+				 stream->refused_at, stream->refusal);
 	return stream->failure ? error_system(stream->failure, "%s", stream->name) : NULL;
 }
 
@@ -185,15 +188,13 @@ static void refuse(struct stream *stream, const char *refusal)
 {
 	stream->failure = EFBIG;
 	stream->refusal = refusal;
+	stream->refused_at = stream->expansion ? stream->expansion->compressed.offset : 0;
 }
 
 static bool has_expanded_too_far(const struct stream *stream)
 {
-	const struct stream *file = stream;
-	while (file->expansion)
-		file = &file->expansion->compressed;
 	return stream->offset + stream->unread.size >
-	       LIMIT_INPUT_EXPANSION_BASE + LIMIT_INPUT_EXPANSION_RATIO * file->offset;
+	       stream->max_expansion + stream->max_ratio * stream->stored_size;
 }
 
 static void finish_expansion(struct stream *stream, enum decoder_status status)
@@ -203,6 +204,7 @@ static void finish_expansion(struct stream *stream, enum decoder_status status)
 	if (compressed->failure) {
 		stream->failure = compressed->failure;
 		stream->refusal = compressed->refusal;
+		stream->refused_at = compressed->refused_at;
 	} else if (status == DECODER_NO_MEMORY) {
 		stream->failure = ENOMEM;
 	} else if (status == DECODER_WINDOW_TOO_LARGE) {
@@ -235,12 +237,13 @@ static void expand_more(struct stream *stream, size_t wanted)
 	enum decoder_status status = decoder_run(stream->expansion->decoder, &in, at, &size);
 	stream_advance(compressed, compressed->unread.size - in.size);
 	stream_filled(stream, size);
+	stream->stored_size = compressed->stored_size;
 	bool is_sound = status == DECODER_INSIDE || status == DECODER_BETWEEN;
 	// The decoder gives all that it holds before a pipe is waited for.
 	if (!is_sound || (!size && !stream_peek(compressed, 1).size)) {
 		finish_expansion(stream, status);
 	} else if (size && has_expanded_too_far(stream)) {
-		refuse(stream, "expands past the limit of 1 GiB and 512 times its size");
+		refuse(stream, "expands past the limit for a file of its size and format");
 		end_expansion(stream);
 	}
 }
@@ -253,6 +256,7 @@ static void read_more(struct stream *stream, size_t wanted)
 	ssize_t size = is_ready ? read(stream->fd, at, room) : 0;
 	if (size > 0) {
 		stream_filled(stream, size);
+		stream->stored_size += size;
 	} else if (size == 0 || (errno != EINTR && errno != EAGAIN)) {
 		stream->failure = !at ? ENOMEM : !is_ready ? ECANCELED : size ? errno : 0;
 		close(stream->fd);
@@ -291,6 +295,8 @@ void stream_expand(struct stream *stream, stream_damage_handler *handler, void *
 			stream->piece->stream = &expansion->compressed;
 		stream_open_empty(stream, stream->name);
 		stream->expansion = expansion;
+		stream->max_expansion = LIMIT_INPUT_EXPANSION_BASE;
+		stream->max_ratio = LIMIT_INPUT_EXPANSION_RATIO;
 	}
 }
 

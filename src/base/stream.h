@@ -26,12 +26,17 @@ struct stream {
 	bool is_mapped;
 	struct expansion *expansion; // where more bytes come from, if they are compressed
 	const char *refusal;	     // the limit that `failure` stands for, or NULL
+	uint64_t refused_at;	     // in the compressed bytes
 	struct mapped_file file;
 	struct bytes unread; // what is at hand
 	uint64_t offset;     // of `unread`
 	struct lease *piece; // holds the start of `unread`
 	struct lease *spare; // a buffer to use again
 	size_t leased_bytes;
+	// The input has so many bytes before any are expanded. Those of a pipe count as they come.
+	uint64_t stored_size;
+	uint64_t max_expansion,
+		max_ratio; // It may expand to the first, plus the second times that.
 };
 
 // "-" is standard input. `path` has to outlive the stream, and the stream must not move.

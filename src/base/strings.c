@@ -1,5 +1,10 @@
 #include "base/strings.h"
 
+#include "base/work.h"
+
+#define STEPS_PER_LOOKUP 2
+#define BYTES_PER_STEP 32
+
 static uint32_t find(const struct strings *strings, const char *string, size_t length,
 		     uint64_t hash)
 {
@@ -15,9 +20,11 @@ uint32_t strings_add_sized(struct strings *strings, const char *string, size_t l
 {
 	length = strnlen(string, length);
 	uint64_t hash = hash_bytes(string, length);
+	work_add(STEPS_PER_LOOKUP + length / BYTES_PER_STEP);
 	uint32_t number = find(strings, string, length, hash);
 	if (number != NONE)
 		return number;
+	strings->bytes += length;
 	const char *copy = arena_copy(&strings->arena, string, length);
 	return copy ? table_push(&strings->table, hash, &strings->all, copy) : NONE;
 }
@@ -43,4 +50,5 @@ void strings_free(struct strings *strings)
 	vec_free(&strings->all);
 	table_free(&strings->table);
 	arena_free(&strings->arena);
+	strings->bytes = 0;
 }

@@ -10,6 +10,7 @@ struct strings {
 	VEC(const char *) all;
 	struct table table;
 	struct arena arena;
+	uint64_t bytes; // This is the sum of their lengths.
 };
 
 // The string's number, or NONE if memory ran out.

@@ -6,8 +6,15 @@
 
 static void write_out(struct text *text, const void *data, size_t size)
 {
+	text->written += size;
+	if (!text->failure && text->limit && text->written > *text->limit) {
+		text->failure = EFBIG;
+		text->is_past_limit = true;
+	}
 	if (size && !text->failure && fwrite(data, 1, size, text->sink) != size)
 		text->failure = errno ? errno : EIO;
+	if (text->failure) // What is added from now on is not even copied.
+		text->size = text->capacity = 0;
 }
 
 static void drain(struct text *text)
@@ -131,7 +138,7 @@ static bool is_control(uint32_t c)
 
 void text_add_printable(struct text *text, const char *string)
 {
-	for (;;) {
+	while (!text->failure) {
 		const char *plain = string;
 		while ((uint8_t)(*string - 0x20) < 0x5f)
 			string++;

@@ -13,6 +13,10 @@ struct text {
 	size_t size, capacity;
 	FILE *sink;
 	int failure; // an errno value
+	// Unless this is NULL, writing fails before the sink gets more bytes than it says.
+	const _Atomic uint64_t *limit;
+	uint64_t written;
+	bool is_past_limit;
 };
 
 void text_add_slowly(struct text *text, const void *data, size_t size);

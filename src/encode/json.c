@@ -28,7 +28,7 @@ static size_t add_special(struct text *out, const char *at)
 static void add_quoted(struct text *out, const char *string)
 {
 	text_add_char(out, '"');
-	while (*string) {
+	while (*string && !out->failure) {
 		const char *plain = string;
 		while (is_plain(*string))
 			string++;

@@ -190,10 +190,6 @@ static struct unspool_error *pass_to_sinks(const struct batch *batch,
 {
 	const struct pipeline *pipeline = batch->pipeline;
 	struct engine *engine = pipeline->engine;
-	struct profile *profile = engine->profile;
-	if (pipeline->needs & NEED_NAMED_SAMPLES)
-		TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules,
-				       engine->pool));
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct batch_entry *entry = &batch->entries[i];
 		if (entry->event.kind == EVENT_SAMPLE) {
@@ -215,6 +211,7 @@ struct unspool_error *commit_batch(struct batch *batch)
 	for (size_t i = 0; pipeline->amends_stacks && i < batch->count; i++)
 		if (batch->entries[i].event.kind == EVENT_SAMPLE)
 			TRY_ALLOC(amend_stack(batch, &batch->entries[i]));
+	pipeline->spent.steps += batch->frames.count;
 	TRY_ALLOC(!filter_looks_at_stacks(&pipeline->engine->filter) || filter_stacks(batch));
 	TRY_ALLOC(find_keys(profile, batch, keys));
 	for (size_t i = 0; i < batch->count; i++) {
@@ -225,6 +222,11 @@ struct unspool_error *commit_batch(struct batch *batch)
 			TRY_ALLOC(add_to_timeline(pipeline, &entry->event));
 	}
 	pipeline_note_frames(pipeline, known_frames);
-	return pipeline->has_sample_sinks || pipeline->has_event_sinks ? pass_to_sinks(batch, keys)
-								       : NULL;
+	if (!pipeline->has_sample_sinks && !pipeline->has_event_sinks)
+		return NULL;
+	if (pipeline->needs & NEED_NAMED_SAMPLES)
+		TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules,
+				       pipeline->engine->pool));
+	engine_limit_tables(pipeline->engine);
+	return engine_end_table_limit(pipeline->engine, pass_to_sinks(batch, keys));
 }

@@ -36,6 +36,8 @@ struct engine {
 	bool has_samples;	       // Some profile so far has had one.
 	// Sinks have taken hold of these earlier ones, so their modules have to stay.
 	VEC(struct profile *) held_profiles;
+	size_t inputs_begun;
+	_Atomic uint64_t max_output; // This is the `limit` for the text of an output.
 };
 
 // `options` is of our own size. Free the engine even after a failure.
@@ -67,15 +69,27 @@ static inline MUST_CHECK struct unspool_error *engine_check_cancelled(const stru
 // The rest is for the engine's own files.
 
 // `sink` goes over those that have the call.
-#define for_each_sink(sink, engine, call)                                                  \
-	for (struct sink *const *sink##_at = (engine)->sinks, *sink;                       \
-	     sink##_at && sink##_at < (engine)->sinks + (engine)->sink_count &&            \
-	     (sink = *sink##_at);                                                          \
-	     sink##_at++)                                                                  \
+#define for_each_sink(sink, engine, call)                                       \
+	for (struct sink *const *sink##_at = (engine)->sinks, *sink;            \
+	     sink##_at && sink##_at < (engine)->sinks + (engine)->sink_count && \
+	     (sink = *sink##_at);                                               \
+	     sink##_at++)                                                       \
 		if (sink->call)
 
 // Makes an empty profile that is named as these `enum needs` ask. NULL if memory ran out.
 struct profile *engine_new_profile(const struct engine *engine, unsigned needs);
+
+// budget.c
+
+// Refuses a named profile that is too large to go over, with its inlined calls and their names.
+struct unspool_error *engine_check_inlined_calls(const struct engine *engine) MUST_CHECK;
+// These go around the work of an output, whose error the second passes on or explains.
+void engine_limit_tables(const struct engine *engine);
+struct unspool_error *engine_end_table_limit(const struct engine *engine,
+					     struct unspool_error *error) MUST_CHECK;
+// Likewise passes on the error of an output that wrote to `out`.
+struct unspool_error *engine_explain_output(const struct engine *engine, const struct text *out,
+					    struct unspool_error *error) MUST_CHECK;
 
 // flush.c
 

@@ -1,4 +1,5 @@
 // The first stage of the pipeline: events, in time order, into batches.
+#include "base/work.h"
 #include "engine/pipeline.h"
 
 // A batch keeps its samples' pages and frames in memory, so large stacks make for short batches.
@@ -183,6 +184,7 @@ static struct unspool_error *apply_event(struct pipeline *pipeline, struct event
 	    !read_keeps_private(&pipeline->engine->read))
 		event->mark.message = "";
 	TRY_ALLOC(system_apply(pipeline->system, event));
+	pipeline->filling.is_full |= work_steps > MAX_STEPS_OWED;
 	bool is_timed =
 		pipeline->needs & NEED_TIMELINE && (kind == EVENT_MARK || kind == EVENT_COUNTER);
 	*is_kept = (pipeline->has_event_sinks || is_timed) &&
@@ -243,6 +245,8 @@ struct unspool_error *fill_from_transform(struct transform *tail, struct event *
 	struct pipeline *pipeline = container_of(tail, struct pipeline, tail);
 	if (pipeline->filling.is_full)
 		TRY(pipeline_next_batch(pipeline));
+	if (event->kind == EVENT_SAMPLE && pipeline_drops_sample(pipeline))
+		return NULL;
 	struct batch *batch = pipeline->filling.batch;
 	batch->entries[batch->count].event = *event;
 	return accept_entry(pipeline, batch, &batch->entries[batch->count]);
@@ -289,7 +293,11 @@ struct unspool_error *fill_from_input(struct pipeline *pipeline)
 			TRY(pipeline_next_batch(pipeline));
 		struct batch *batch = pipeline->filling.batch;
 		struct batch_entry *entry = &batch->entries[batch->count];
-		TRY(input_next(pipeline->input, &batch->arena, &entry->event));
+		pipeline->spent.events++;
+		if (likely(!pipeline->spent.is_cut))
+			TRY(input_next(pipeline->input, &batch->arena, &entry->event));
+		else
+			event_start(&entry->event, EVENT_END);
 		if (unlikely(pipeline->awaits_clock))
 			TRY(set_clock(pipeline, &entry->event));
 		if (likely(entry->event.kind == EVENT_SAMPLE && !pipeline->transforms_see_samples))

@@ -62,7 +62,7 @@ static struct unspool_error *seal(struct engine *engine)
 		TRY_ALLOC(describe_source(engine, *input));
 	TRY_ALLOC(names_update(&profile->names, &profile->stacks, profile->modules, engine->pool) &&
 		  functions_tell_apart(profile) && !memory_failure());
-	return NULL;
+	return engine_check_inlined_calls(engine);
 }
 
 void engine_release_profiles(struct engine *engine, bool is_last)
@@ -82,7 +82,8 @@ static struct unspool_error *give_to(struct engine *engine, struct sink *sink,
 				     struct profile *profile, bool is_last)
 {
 	bool was_held = profile->holders > 1;
-	TRY(sink->flush(sink, profile, is_last));
+	engine_limit_tables(engine);
+	TRY(engine_end_table_limit(engine, sink->flush(sink, profile, is_last)));
 	if (is_last || was_held || profile->holders == 1)
 		return NULL;
 	TRY_ALLOC(names_detach(&profile->names) && vec_push(&engine->held_profiles, profile));

@@ -1,4 +1,5 @@
 library_sources += files(
+  'budget.c',
   'commit.c',
   'engine.c',
   'event_types.c',

@@ -94,6 +94,7 @@ struct unspool_error *pipeline_next_batch(struct pipeline *pipeline)
 		TRY(handle_tick(pipeline));
 	if (pipeline->submitted - pipeline->committed == pipeline->batch_count)
 		TRY(commit_oldest(pipeline));
+	pipeline_check_budget(pipeline);
 	if (!pipeline->is_read)
 		notify_progress(&engine->notifier, "reading", pipeline->input->bytes_done,
 				pipeline->input->bytes_total);
@@ -124,6 +125,7 @@ static struct arena *arena_of_event(struct transform_host *host)
 static struct unspool_error *offer_trace(struct transform_host *host, struct trace *trace)
 {
 	struct engine *engine = container_of(host, struct pipeline, host)->engine;
+	engine->max_output = UINT64_MAX; // A bit of a real trace can stand for pages of text.
 	for_each_sink(sink, engine, trace)
 		TRY(sink->trace(sink, trace));
 	return NULL;
@@ -238,10 +240,12 @@ struct unspool_error *pipeline_run(struct engine *engine, struct input *input)
 	CLEANUP(pipeline_free)
 	struct pipeline pipeline = { engine, input, engine->read.needs, .repeats.engine = engine };
 	TRY(set_up(&pipeline));
+	pipeline_start_budget(&pipeline);
 	TRY(pipeline_next_batch(&pipeline));
 	TRY(fill_from_input(&pipeline));
 	submit(&pipeline);
 	TRY(drain(&pipeline));
+	pipeline_check_budget(&pipeline);
 	repeats_settle(&pipeline.repeats);
 	TRY_ALLOC(pipeline_finish_event_types(&pipeline));
 	TRY_ALLOC(!(pipeline.needs & NEED_RUNS) || pipeline_add_run(&pipeline));

@@ -52,6 +52,17 @@ struct event_type_map {
 	VEC(uint32_t);
 };
 
+// What has been used of the input's budget.
+struct spending {
+	uint64_t events, kept_before;
+	bool is_cut; // No more is read.
+	_Atomic uint64_t steps, max_steps;
+	atomic_bool has_dropped_samples;
+};
+
+// A thread may owe so many steps before it has them counted.
+#define MAX_STEPS_OWED (1 << 20)
+
 struct pipeline {
 	struct engine *engine;
 	struct input *input;
@@ -89,11 +100,27 @@ struct pipeline {
 	bool is_read;	   // The input has ended, though transforms may still add events.
 	bool has_late_samples;	       // Moments, leaks and waits do not come in time order.
 	struct unwinder *own_unwinder; // Transforms use this one. It is made on first use.
+	struct spending spent;
 };
+
+// True if the steps have run out, and the caller has to drop a sample that was read already.
+static inline bool pipeline_drops_sample(struct pipeline *pipeline)
+{
+	bool is_out = pipeline->spent.steps > pipeline->spent.max_steps;
+	if (unlikely(is_out))
+		pipeline->spent.has_dropped_samples = true;
+	return is_out;
+}
 
 struct unspool_error *pipeline_run(struct engine *engine, struct input *input) MUST_CHECK;
 // Sends off the batch that is being filled, if there is one, and starts the next.
 struct unspool_error *pipeline_next_batch(struct pipeline *pipeline) MUST_CHECK;
+
+// budget.c
+
+void pipeline_start_budget(struct pipeline *pipeline);
+// Warns and sets `is_cut` once a budget has been passed.
+void pipeline_check_budget(struct pipeline *pipeline);
 
 // fill.c
 

@@ -1,5 +1,6 @@
 // The middle stage of the pipeline: the frames of each sample of a batch, on any thread.
 #include "base/limits.h"
+#include "base/work.h"
 #include "engine/pipeline.h"
 
 #define CHAINS_AHEAD 6
@@ -77,6 +78,15 @@ static struct frame data_frame_of(struct unwinder *unwinder, const struct batch 
 	return data;
 }
 
+// What cannot be paid stays owed, so that the rest of the batch is dropped too.
+static bool pay_steps(struct pipeline *pipeline)
+{
+	if (pipeline_drops_sample(pipeline))
+		return false;
+	pipeline->spent.steps += work_take();
+	return true;
+}
+
 static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 				struct batch_entry *entry)
 {
@@ -92,8 +102,11 @@ static inline void unwind_entry(struct unwinder *unwinder, struct batch *batch,
 	}
 	size_t first = frames->count;
 	prefetch_later_chain(batch, entry);
-	enum stack_end end = sample->resolved ? list_resolved(batch->module_ids, sample, frames)
-					      : unwind_sample(unwinder, &entry->request, frames);
+	entry->is_filtered_out =
+		unlikely(work_steps > MAX_STEPS_OWED) && !pay_steps(batch->pipeline);
+	enum stack_end end = entry->is_filtered_out ? END_NO_STACK
+			     : sample->resolved ? list_resolved(batch->module_ids, sample, frames)
+						: unwind_sample(unwinder, &entry->request, frames);
 	if (!vec_reserve(frames, 2))
 		return;
 	if (frames->count == first) // Every sample has a place, if only an unknown one.
@@ -114,6 +127,7 @@ void unwind_batch(struct job *job, unsigned thread)
 		     entry++)
 			if (entry->event.kind == EVENT_SAMPLE)
 				unwind_entry(unwinder, batch, entry);
+	batch->pipeline->spent.steps += work_take();
 }
 
 bool unwind_for_transform(struct transform_host *host, const struct event *event,

@@ -1,5 +1,6 @@
 #include "machine/placement.h"
 
+#include "base/work.h"
 #include "binary/elf/needed.h"
 #include "machine/jit/jit.h"
 #include "machine/kernel/kernel.h"
@@ -12,6 +13,7 @@
 #define MAX_DEPENDENCY_DEPTH 8
 // Of generations that inherit generated code from one another.
 #define LONGEST_ANCESTRY 16
+#define STEPS_PER_MAPPING 8
 
 static bool is_of_file(const struct mapping *mapping)
 {
@@ -38,6 +40,7 @@ static const struct elf *dependent_of(struct space space, const struct elf *libr
 	const struct mapping *next = space_find_from(space, 0);
 	for (int i = 0; next && i < MAX_MAPPINGS_SEARCHED;
 	     i++, next = space_find_from(space, next->end)) {
+		work_add(STEPS_PER_MAPPING);
 		struct binary *binary = is_file_code(next) ? module_binary(next->module) : NULL;
 		if (!binary || !elf_needs(binary_elf(binary), library))
 			continue;
@@ -164,6 +167,7 @@ bool placement_fork(struct space_pool *pool, struct space *space, struct kernel 
 		return true;
 	const struct mapping *next = space_find_from(*space, 0);
 	while (next) {
+		work_add(STEPS_PER_MAPPING);
 		struct mapping mapping = *next;
 		struct module *parents = mapping.module;
 		if (parents->jit && !parents->dump && ancestry_of(parents) < LONGEST_ANCESTRY &&

@@ -6,9 +6,11 @@
 
 #include "base/memory.h"
 #include "base/table.h"
+#include "base/work.h"
 
 // Far more than one change can copy, so that a change never fails half way.
 #define NODES_FOR_A_CHANGE 1024
+#define STEPS_PER_CHANGE 64
 
 struct space_block {
 	struct space_block *older;
@@ -148,6 +150,7 @@ bool space_map(struct space_pool *pool, struct space *space, struct mapping mapp
 		return true;
 	if (!reserve_nodes(pool))
 		return false;
+	work_add(STEPS_PER_CHANGE);
 	struct mapping parts[] = {
 		clipped(space_find(*space, mapping.start), 0, mapping.start),
 		mapping,

@@ -182,6 +182,7 @@ struct input {
 	bool has_launch_variables; // Its processes were started with those that runtimes ask for.
 	bool lists_python_frames;  // Its samples have them: see python_frames.h.
 	struct step_learner *step_learner; // A live one may have this: see steps.h.
+	uint64_t promised_records;	   // It may have so many, even if its budget is less.
 };
 
 // Accepts NULL. All leases must have been released.

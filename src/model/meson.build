@@ -1,4 +1,5 @@
 library_sources += files(
+  'budget.c',
   'clock.c',
   'event_name.c',
   'filter.c',

@@ -6,10 +6,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct input_format *const formats[] = {
-	&packed_format, // a kind of perf.data, so it goes first
-	&perf_format,	&sysprof_format,     &pmclog_format, &pprof_format,
-	&json_format,	&perf_script_format, &folded_format,
+static const struct {
+	const struct input_format *format;
+	// The limits on expanding a compressed file are divided by these, since it is gone through
+	// before any budget applies. Text shrinks far more than tables do.
+	unsigned cost_of_size, cost_of_ratio;
+} formats[] = {
+	{ &packed_format, 1, 1 }, // a kind of perf.data, so it goes first
+	{ &perf_format, 1, 1 },	   { &sysprof_format, 2, 4 }, { &pmclog_format, 2, 4 },
+	{ &pprof_format, 16, 32 }, { &json_format, 16, 16 },  { &perf_script_format, 8, 4 },
+	{ &folded_format, 8, 4 },
 };
 
 static void note_file_times(struct origin *origin, int fd, const char *path)
@@ -70,8 +76,10 @@ static struct unspool_error *open_reader(struct input *input)
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is empty", input->name);
 	head.size = MIN(head.size, INPUT_HEAD_SIZE);
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i]->recognises(head)) {
-			input->format = formats[i];
+		if (formats[i].format->recognises(head)) {
+			input->stream.max_expansion /= formats[i].cost_of_size;
+			input->stream.max_ratio /= formats[i].cost_of_ratio;
+			input->format = formats[i].format;
 			return input->format->open(input);
 		}
 	}

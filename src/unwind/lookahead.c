@@ -1,8 +1,10 @@
 // Finds a row by reading the code, where there are no tables or they may not hold.
+#include "base/work.h"
 #include "unwind/cpu/path.h"
 #include "unwind/rows.h"
 
 #define MAX_INSTRUCTIONS 16384
+#define STEPS_PER_INSTRUCTION 4
 #define MAX_WAITING_PATHS 32
 #define SEEN_SLOTS 1024
 // For the start of a function that has no symbol.
@@ -189,6 +191,7 @@ static bool follow(struct search *search, struct path *path)
 {
 	struct binary *binary = search->site->binary;
 	while (search->instructions++ < MAX_INSTRUCTIONS) {
+		work_add(STEPS_PER_INSTRUCTION);
 		uint64_t address = path->address;
 		if (search->seeks_site && !search->site->is_return && address == search->site->pc)
 			return true;

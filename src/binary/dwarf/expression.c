@@ -1,6 +1,7 @@
 #include "binary/dwarf/expression.h"
 
 #include "base/limits.h"
+#include "base/work.h"
 
 #define STACK_SIZE 64
 
@@ -251,6 +252,7 @@ bool expression_evaluate(struct bytes code, const struct expression_context *con
 		if (steps == LIMIT_EXPRESSION_STEPS)
 			return false;
 		step(&e);
+		work_add(1);
 	}
 	*result = pop(&e);
 	return !e.code.failed;

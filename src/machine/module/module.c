@@ -1,5 +1,6 @@
 #include "machine/module/module.h"
 
+#include "base/work.h"
 #include "binary/elf/zip.h"
 #include "machine/guests.h"
 #include "machine/jit/jit.h"
@@ -282,6 +283,7 @@ struct module *modules_inherit(struct module *parents, int32_t pid)
 void modules_set_build_id(struct modules *modules, const struct kernel *kernel, const char *path,
 			  const struct build_id *id)
 {
+	work_add(modules->all.count * (1 + strlen(path) / 64));
 	vec_for_each(each, &modules->all) {
 		struct module *module = *each;
 		if (module->kernel != kernel || module->identity.build_id.size ||

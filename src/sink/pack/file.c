@@ -5,11 +5,13 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "model/budget.h"
 #include "sink/pack/writer.h"
 
 #define LARGEST_PAYLOAD (UINT16_MAX - 64)
 #define SMALLEST_EVENT_TYPE_RECORD 80 // perf warns of a smaller one.
 #define PADDING_SIZE KIB
+#define STEPS_PER_EVENT 128 // These are for its map, or its names and labels.
 #define SECTION_LEVEL 6
 // A recorder runs for long and beside other programs, so it keeps little in memory.
 #define LIVE_WINDOW_LOG 19
@@ -164,11 +166,28 @@ static struct unspool_error *write_section(struct packed_file *file)
 	return write_at(file, file->size, file->section.at, file->section.size);
 }
 
-static void add_round(struct packed_file *file)
+// How large the file has to be for a reader's budget to cover it.
+static uint64_t size_for_budget(const struct packed_writer *writer)
 {
+	const struct packed_file *file = &writer->file;
+	const struct packed_section *section = &writer->section;
+	uint64_t kept = (1 + COST_OF_AGGREGATE) * (section->forgotten_stacks + section->stacks) +
+			COST_OF_FRAME * section->frames + COST_OF_MODULE * section->module_count;
+	uint64_t sizes[] = {
+		budget_size_for(BUDGET_EXPANSION, file->record_bytes),
+		budget_size_for(BUDGET_RECORDS, MAX(file->events, writer->record_count) / 8 * 9),
+		budget_size_for(BUDGET_STEPS, 2 * file->frames + STEPS_PER_EVENT * file->events),
+		budget_size_for(BUDGET_KEPT, 2 * kept),
+	};
+	return MAX(MAX(sizes[0], sizes[1]), MAX(sizes[2], sizes[3]));
+}
+
+static void add_round(struct packed_writer *writer)
+{
+	struct packed_file *file = &writer->file;
 	CLEANUP(text_free) struct text packed = { 0 };
 	file->record_bytes += file->records.size;
-	pad_to(file, least_size_for(file->record_bytes, FREE_RECORD_BYTES, MAX_RECORD_EXPANSION));
+	pad_to(file, size_for_budget(writer));
 	if (file->records.size && file->is_compressed)
 		compress(file->record_stream, text_bytes(&file->records), ZSTD_e_flush, &packed);
 	else if (file->records.size)
@@ -192,7 +211,7 @@ struct unspool_error *packed_flush_file(struct packed_writer *writer)
 		compress_entries(file, ZSTD_e_continue);
 	}
 	if (file->records.size)
-		add_round(file);
+		add_round(writer);
 	return write_out(file, file->size);
 }
 
@@ -291,7 +310,7 @@ struct unspool_error *packed_finish_file(struct packed_writer *writer)
 	struct file_header header = empty_header();
 	if (writer->is_live)
 		add_journal(file);
-	add_round(file); // even an empty one, since no data would mean unfinished
+	add_round(writer); // even an empty one, since no data would mean unfinished
 	compress_entries(file, ZSTD_e_end);
 	TRY(pad_for_entries(file, file->spilled + file->section.size));
 	TRY(write_out(file, file->size));

@@ -38,6 +38,8 @@ static void add_sample(struct packed_writer *writer, const struct observed_sampl
 		packed_add_sample(writer, sample, stream_id);
 	}
 	writer->sample_count++;
+	writer->file.events++;
+	writer->file.frames += sample->frame_count + 1;
 }
 
 // Tracepoints' fields name other processes than the one that is sampled.
@@ -75,6 +77,7 @@ static struct unspool_error *pack_sample(struct sink *sink, const struct profile
 
 void packed_write_event(struct packed_writer *writer, const struct event *event)
 {
+	writer->file.events++;
 	if (event->kind == EVENT_FREE && event->machine == MACHINE_HOST) {
 		packed_add_free(writer, event);
 		return;

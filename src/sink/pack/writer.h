@@ -38,6 +38,7 @@ struct packed_file {
 	struct ZSTD_CCtx_s *record_stream, *entry_stream;
 	struct text records, entries;	    // not yet compressed
 	uint64_t record_bytes, entry_bytes; // that have been, as they were before
+	uint64_t events, frames;	    // that a reader will have to pay for
 	struct text section;		    // compressed, as far as it goes
 	size_t journaled;		    // how much of that is among the records already
 	// The start of a long section waits in this temporary file, and `section` has the rest.

@@ -3,12 +3,9 @@
 #include <math.h>
 
 #include "base/limits.h"
+#include "model/budget.h"
 #include "source/formats.h"
 #include "source/json/import.h"
-
-// A sample of a few bytes can name a stack of any depth. This bounds the frames of all samples.
-#define MAX_FRAMES_BASE (256 * MIB)
-#define MAX_FRAMES_PER_BYTE 256
 
 static const struct json_dialect *const dialects[] = {
 	&firefox_dialect,
@@ -63,8 +60,7 @@ static struct unspool_error *open_reader(struct input *input)
 	struct dom *dom = &import->dom;
 	dom->input = input;
 	input->origin.has_resolved_stacks = input->origin.has_own_clock = true;
-	import->frames_left =
-		MAX_FRAMES_BASE + MAX_FRAMES_PER_BYTE * (uint64_t)input->stream.file.bytes.size;
+	import->frames_left = budget_of(input, BUDGET_STEPS);
 	dom_parse(dom);
 	if (!dom->error)
 		read_dialect(import);

@@ -13,6 +13,8 @@
 #define DATA_SIZE_AT 48
 #define FEATURE_BITS_AT 72
 #define EXPANSION_STEP (64 * KIB)
+// Version 1 was written for a limit on its records' bytes alone, and a sample has over 64.
+#define VERSION_1_RECORDS(file_size) ((GIB + 4096 * (uint64_t)(file_size)) / 64)
 
 static uint64_t header_word(struct bytes head, size_t offset)
 {
@@ -136,8 +138,10 @@ static struct unspool_error *read_section(struct packed_reader *reader)
 	if (!packed_read_entries(reader, &is_cut) || (is_whole && is_cut))
 		return input_error(input, offset, "the section of names has a damaged entry");
 	TRY_ALLOC(vec_sort_by_key(&reader->events)); // A filtered file has its marks last.
-	if (reader->version == 1)
+	if (reader->version == 1) {
 		packed_upgrade_version_1(reader);
+		input->promised_records = VERSION_1_RECORDS(file.size);
+	}
 	add_original_damage(reader);
 	vec_for_each(stored, &reader->events)
 		if (stored->event.kind == EVENT_TICK)

@@ -14,11 +14,6 @@
 #define LARGEST_RECORD 65528
 #define SECTION_ENTRY_SIZE 16 // an offset and a size
 
-// Compressed records take at most this, and so many times the size of the file up to them besides.
-// Idle stack dumps shrink some hundred times. Packed files count on these, so they never fall.
-#define FREE_RECORD_BYTES GIB
-#define MAX_RECORD_EXPANSION 4096
-
 enum {
 	RECORD_CALLCHAIN_DEFERRED = 22,
 	RECORD_FIRST_OF_TOOL = 64,

@@ -71,8 +71,7 @@ struct perf_source {
 	struct bytes packed;	  // the rest of the current compressed record
 	bool zstd_has_more;	  // even with nothing more going in
 	uint64_t packed_offset;	  // of that record
-	uint64_t expanded_bytes;
-	uint64_t promised_end; // where the header says that the records end; 0 if unknown
+	uint64_t promised_end;	  // where the header says that the records end; 0 if unknown
 	bool ended;
 };
 
@@ -170,6 +169,7 @@ struct perf_reader {
 
 	struct perf_source *sources;
 	size_t source_count;
+	uint64_t expanded_bytes, records_taken; // of all sources
 	struct perf_order order;
 
 	// A sample that carries several counters is yielded once for each.

@@ -6,10 +6,12 @@
 
 #include "base/decompress.h"
 #include "base/limits.h"
+#include "model/budget.h"
 #include "source/perf/reader.h"
 
 #define AUXTRACE_RECORD_SIZE 48
 #define MIN_ROOM_TO_EXPAND (64 * KIB)
+#define RECORDS_PER_CHECK 16
 
 // How far past a missing data file we look for another.
 #define MAX_DATA_FILE_GAP 64
@@ -56,6 +58,7 @@ struct unspool_error *perf_open_sources(struct perf_reader *reader, uint64_t pro
 		TRY_ALLOC(path);
 		TRY(stream_open(file, path));
 		input->bytes_total += stream_peek(file, 1).size;
+		input->stream.stored_size += file->stored_size;
 	}
 	return NULL;
 }
@@ -156,7 +159,7 @@ static void start_expanding(struct perf_source *source, const struct perf_record
 }
 
 // NULL if all is well, else what went wrong.
-static const char *expand_more(struct perf_source *source)
+static const char *expand_more(struct perf_reader *reader, struct perf_source *source)
 {
 	ZSTD_inBuffer in = { source->packed.at, source->packed.size, 0 };
 	ZSTD_outBuffer out = { .size = MIN_ROOM_TO_EXPAND };
@@ -168,10 +171,7 @@ static const char *expand_more(struct perf_source *source)
 	stream_filled(&source->expanded, out.pos);
 	source->packed = bytes_from(source->packed, in.pos);
 	source->zstd_has_more = out.pos == out.size;
-	source->expanded_bytes += out.pos;
-	if (source->expanded_bytes >
-	    FREE_RECORD_BYTES + source->file->offset * MAX_RECORD_EXPANSION)
-		return "the compressed data expands beyond any real recording";
+	reader->expanded_bytes += out.pos;
 	return NULL;
 }
 
@@ -188,7 +188,7 @@ static bool next_expanded(struct perf_reader *reader, struct perf_source *source
 			return false;
 		const char *fault = outcome == NONSENSE
 					    ? "the compressed data holds no valid record"
-					    : expand_more(source);
+					    : expand_more(reader, source);
 		if (fault) {
 			stop_at(reader, source, source->packed_offset, fault);
 			return false;
@@ -218,10 +218,26 @@ static void end_source(struct perf_reader *reader, struct perf_source *source, e
 		stop_at(reader, source, file->offset, "a compressed record is cut off");
 }
 
+// Records that yield no event cost time too.
+static void check_budget(struct perf_reader *reader, struct perf_source *source)
+{
+	struct input *input = reader->input;
+	bool has_too_many = reader->records_taken > budget_of(input, BUDGET_RECORDS);
+	if (source->ended ||
+	    (!has_too_many && reader->expanded_bytes <= budget_of(input, BUDGET_EXPANSION)))
+		return;
+	budget_cut(input, has_too_many ? BUDGET_RECORDS : BUDGET_EXPANSION, source->file->name,
+		   source->zstd ? source->packed_offset : source->file->offset);
+	for (size_t i = 0; i < reader->source_count; i++)
+		reader->sources[i].ended = true;
+}
+
 bool perf_source_next(struct perf_reader *reader, struct perf_source *source,
 		      struct perf_record *record)
 {
 	record->file = source->file->name;
+	if (unlikely(++reader->records_taken % RECORDS_PER_CHECK == 0))
+		check_budget(reader, source);
 	while (!source->ended) {
 		if (source->zstd && next_expanded(reader, source, record))
 			return true;

@@ -97,6 +97,7 @@ static bool take_in_segment(struct folder_reader *reader)
 	struct input *input = reader->input, *segment = reader->segment;
 	if (!input->origin.has_resolved_stacks)
 		adopt_description(reader);
+	input->stream.stored_size += segment->stream.stored_size;
 	reader->event_types.count = 0;
 	vec_for_each(event_type, &segment->event_types)
 		if (!map_event_type(reader, *event_type))
