@@ -42,7 +42,7 @@ static void end_if_full(struct packed_writer *writer)
 		packed_end_calls(writer);
 }
 
-// Returns the site's number. As with stacks, a hash of 64 bits tells sites apart.
+// Returns the site's number.
 static size_t add_to_site(struct packed_writer *writer, const struct observed_sample *observed,
 			  uint64_t stream_id)
 {
@@ -50,19 +50,18 @@ static size_t add_to_site(struct packed_writer *writer, const struct observed_sa
 	struct text *out = &writer->file.records;
 	const struct event *event = observed->event;
 	const struct sample *sample = &event->sample;
-	uint64_t hash =
-		hash_mix(hash_mix(hash_pair(event->pid, event->tid), stream_id),
-			 hash_mix(hash_pair(event->cpu, sample->event_type << 8 | sample->mode),
-				  sample->ip));
+	struct site_key key = { event->pid, event->tid, event->cpu,
+				sample->event_type << 8 | sample->mode, stream_id, sample->ip };
+	uint64_t hash = hash_bytes(&key, sizeof key);
 	table_for_each_match(index, &calls->site_table, hash) {
 		struct written_site *site = &calls->sites.at[index];
-		if (site->hash != hash || out->failure)
+		if (memcmp(&site->key, &key, sizeof key) != 0 || out->failure)
 			continue;
 		site->weight = saturating_add(site->weight, sample->weight);
 		memcpy(out->at + site->weight_at, &site->weight, sizeof site->weight);
 		return index;
 	}
-	struct written_site site = { hash, sample->weight,
+	struct written_site site = { key, hash, sample->weight,
 				     packed_add_sample(writer, observed, stream_id) };
 	// Other tools see only the sums, so just our own recordings of every call share sites.
 	bool is_shared = writer->input->event_types.at[sample->event_type].sampling_bytes == 1;

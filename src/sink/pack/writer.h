@@ -78,7 +78,15 @@ struct packed_section {
 };
 
 // A sample that stands for all allocations from one place in a run of calls.
+// All that a site's sample says, but for its time, block and weight. It has no padding.
+struct site_key {
+	int32_t pid, tid, cpu;
+	uint32_t type_and_mode;
+	uint64_t stream_id, ip;
+};
+
 struct written_site {
+	struct site_key key;
 	uint64_t hash, weight;
 	size_t weight_at; // The file's records have the weight at this offset.
 };
