@@ -1,5 +1,6 @@
 // The entries that describe the recording, its stacks and their names.
 #include "sink/pack/fields.h"
+#include "source/formats.h"
 
 const struct fact *packed_find_fact(const struct input *input, const char *key)
 {
@@ -129,7 +130,7 @@ void packed_add_description(struct packed_writer *writer)
 		struct wall_text date = utc_time_text(writer->earlier->date);
 		add_fact(writer, &(struct fact){ "date", date.text, date.text });
 	}
-	if (!writer->input->perf)
+	if (!same_string(input->format->name, perf_format.name))
 		add_fact(writer,
 			 &(struct fact){ "packed_from", input->format->name, input->format->name });
 	vec_for_each(event_type, &input->event_types)
