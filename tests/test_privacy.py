@@ -205,7 +205,16 @@ def test_marks_and_counters_go_with_their_process(tmp_path, options):
     assert command_of(result) == "/bin/app"
 
 
-def test_tracepoints_name_no_other_process(tmp_path):
+@pytest.mark.parametrize(
+    "rest",
+    [
+        struct.pack("<IIQ", 0, 0, 7) + b"9 hush\n",
+        struct.pack("<IIQ", 0, 0, 0),
+        struct.pack("<IIQ", 0, 999, 7) + b"9 hush\n",
+    ],
+    ids=["with a list of processes", "without", "damaged"],
+)
+def test_tracepoints_name_no_other_process(tmp_path, rest):
     description = (
         b"name: sched_switch\nID: 5\nformat:\n"
         b"\tfield:char prev_comm[8];\toffset:0;\tsize:8;\tsigned:0;\n"
@@ -218,8 +227,7 @@ def test_tracepoints_name_no_other_process(tmp_path):
         + struct.pack("<I12sQ13sQII", 4096, b"header_page", 0, b"header_event", 0, 0, 1)
         + struct.pack("<6sIQ", b"sched", 1, len(description))
         + description
-        + struct.pack("<IIQ", 0, 0, 7)
-        + b"9 hush\n"
+        + rest
     )
     data.comm(7, "app")
     data.sample(7, 0x10, raw=struct.pack("8s12s", b"app", b"hush"))

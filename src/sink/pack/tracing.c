@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "sink/pack/writer.h"
+#include "source/tracepoint/tracepoints.h"
 
 // The lines from a tracepoint's id up to its print format; empty if there are none.
 static struct bytes find_description(struct bytes data, uint64_t id)
@@ -83,21 +84,9 @@ bool packed_blank_other_names(struct packed_writer *writer, uint32_t event_type,
 	return true;
 }
 
-// The list comes last: a 64-bit size, in either byte order, and that much text. A pipe pads it.
 void packed_add_tracing_data(struct bytes data, struct text *out)
 {
-	size_t end = data.size;
-	while (end && !data.at[end - 1])
-		end--;
-	const uint8_t *nul = memrchr(data.at, '\0', end);
-	size_t first = nul ? (size_t)(nul + 1 - data.at) : 0;
-	for (size_t start = MAX(first, 8); start < MIN(end, first + 8); start++) {
-		struct cursor c = cursor_at(data, start - 8, false);
-		uint64_t size = take_u64(&c);
-		if (size == end - start || __builtin_bswap64(size) == end - start) {
-			text_add(out, data.at, start - 8);
-			return add_u64(out, 0);
-		}
-	}
+	data = tracepoints_without_processes(data);
 	text_add(out, data.at, data.size);
+	add_u64(out, 0); // This is the size of the list.
 }

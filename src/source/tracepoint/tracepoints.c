@@ -43,28 +43,38 @@ static void read_descriptions(struct tracepoints *tracepoints, struct cursor *c)
 	}
 }
 
-// Returns the list of the kernel's constant strings.
-static struct bytes read_tracing_data(struct tracepoints *tracepoints, struct bytes data)
+// Returns the list of the kernel's constant strings, and leaves the cursor after that.
+static struct bytes read_tracing_data(struct tracepoints *tracepoints, struct cursor *c)
 {
-	if (!bytes_start_with(data, TRACING_MAGIC, strlen(TRACING_MAGIC)))
+	if (!bytes_start_with(take_bytes(c, strlen(TRACING_MAGIC)), TRACING_MAGIC,
+			      strlen(TRACING_MAGIC)))
 		return (struct bytes){ 0 };
-	struct cursor c = cursor_at(data, strlen(TRACING_MAGIC), false);
-	take_string(&c); // the version
-	bool big_endian = take_u8(&c);
-	tracepoints->long_size = take_u8(&c) == 4 ? 4 : 8;
-	c.swap = tracepoints->swap = big_endian != HOST_IS_BIG_ENDIAN;
-	take_u32(&c);		      // the page size
+	take_string(c); // the version
+	bool big_endian = take_u8(c);
+	tracepoints->long_size = take_u8(c) == 4 ? 4 : 8;
+	c->swap = tracepoints->swap = big_endian != HOST_IS_BIG_ENDIAN;
+	take_u32(c);		      // the page size
 	for (int i = 0; i < 2; i++) { // how ftrace's own buffers are laid out
-		take_string(&c);
-		cursor_skip(&c, take_u64(&c));
+		take_string(c);
+		cursor_skip(c, take_u64(c));
 	}
-	read_descriptions(tracepoints, &c);
-	for (uint32_t systems = take_u32(&c); systems && !c.failed; systems--) {
-		take_string(&c);
-		read_descriptions(tracepoints, &c);
+	read_descriptions(tracepoints, c);
+	for (uint32_t systems = take_u32(c); systems && !c->failed; systems--) {
+		take_string(c);
+		read_descriptions(tracepoints, c);
 	}
-	cursor_skip(&c, take_u32(&c)); // kallsyms, which perf leaves empty
-	return take_bytes(&c, take_u32(&c));
+	cursor_skip(c, take_u32(c)); // kallsyms, which perf leaves empty
+	return take_bytes(c, take_u32(c));
+}
+
+struct bytes tracepoints_without_processes(struct bytes tracing_data)
+{
+	struct tracepoints unused = { 0 };
+	struct cursor c = cursor_over(tracing_data, false);
+	read_tracing_data(&unused, &c);
+	vec_free(&unused.all);
+	table_free(&unused.table);
+	return (struct bytes){ tracing_data.at, c.at - tracing_data.at };
 }
 
 struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *namer, void *context,
@@ -73,7 +83,8 @@ struct unspool_error *tracepoints_new(struct bytes tracing_data, kernel_namer *n
 	struct tracepoints *tracepoints = *out = NEW(struct tracepoints);
 	TRY_ALLOC(tracepoints);
 	tracepoints->printer = (struct tracepoint_printer){ namer, context };
-	struct bytes strings = read_tracing_data(tracepoints, tracing_data);
+	struct cursor c = cursor_over(tracing_data, false);
+	struct bytes strings = read_tracing_data(tracepoints, &c);
 	TRY_ALLOC(printer_add_strings(&tracepoints->printer, strings));
 	return NULL;
 }

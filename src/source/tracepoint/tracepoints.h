@@ -10,6 +10,10 @@
 // Names the kernel function at `*address`, which it moves to the function's start. NULL if unknown.
 typedef const char *kernel_namer(void *context, uint64_t *address);
 
+// Tracing data ends with a list of all the processes that the machine has run. This is what comes
+// before that, or before any damage.
+struct bytes tracepoints_without_processes(struct bytes tracing_data);
+
 // For one thread at a time.
 struct tracepoints;
 
