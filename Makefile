@@ -5,7 +5,10 @@ PREFIX ?= /usr/local
 # The system's own, since that is where its packages put pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-.PHONY: all demo test-programs test test-runtimes test-kernels lint bench fuzz install deb clean
+SETUP_CONSUMERS = $(if $(filter :,$(SETUP)),:,scripts/setup-consumers)
+RUN_TESTS = UNSPOOL=$(BUILD)/unspool PYTHON=$(PYTHON) scripts/run-tests -q -n auto --dist loadfile
+
+.PHONY: all demo test-programs test test-all test-runtimes test-kernels lint bench fuzz install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -15,6 +18,7 @@ $(BUILD)/build.ninja:
 	meson setup $(BUILD) $(MESON_OPTIONS)
 
 demo: all
+	@$(SETUP) demo
 	@demo/run $(BUILD)
 
 test-programs: $(BUILD)/build.ninja
@@ -23,11 +27,17 @@ test-programs: $(BUILD)/build.ninja
 
 test:
 	@$(SETUP) build test
-	@[ "$(SETUP)" = : ] || scripts/setup-consumers
 	@$(MAKE) --no-print-directory test-programs
-	UNSPOOL=$(BUILD)/unspool PYTHON=$(PYTHON) scripts/run-tests -q -n auto --dist loadfile $(PYTEST_OPTIONS)
+	$(RUN_TESTS) $(PYTEST_OPTIONS)
+
+test-all:
+	@$(SETUP) build test test-all
+	@$(SETUP_CONSUMERS) npm conda apt
+	@$(MAKE) --no-print-directory test-programs
+	$(RUN_TESTS) --fail-if-missing $(PYTEST_OPTIONS)
 
 test-runtimes: all
+	@$(SETUP) test
 	UNSPOOL=$(BUILD)/unspool RUNTIMES=$(BUILD)/runtimes PYTEST="$(PYTHON) -m pytest" scripts/test-runtimes $(ONLY)
 
 # Records known stacks under Debian's own kernels, in qemu. It needs an x86-64 Debian machine.
@@ -39,24 +49,26 @@ test-kernels: all
 	$(PYTHON) tests/kernels/boot.py arm64 build-aarch64/unspool build-aarch64/root $(BUILD)/kernels/arm64
 
 lint:
-	@$(SETUP) build test lint
+	@$(SETUP) build lint
 	@$(MAKE) --no-print-directory test-programs
 	PYTHON=$(PYTHON) scripts/lint $(BUILD)
 	PYTHON=$(PYTHON) scripts/check-abi $(BUILD)
 
 bench: all
 	@$(SETUP) bench
-	PYTHON=$(PYTHON) bench/run $(BUILD) $(ONLY)
+	@$(SETUP_CONSUMERS) conda
+	PATH="$$PATH:$(CURDIR)/build/consumers/conda/bin" PYTHON=$(PYTHON) bench/run $(BUILD) $(ONLY)
 
 fuzz:
-	@$(SETUP) build test fuzz
+	@$(SETUP) build fuzz
 	$(PYTHON) fuzz/run.py $(ONLY)
 
 # Under sudo, Meson leaves files of root's in the build folder, which would stop the next build.
 install: $(BUILD)/build.ninja
 	meson configure $(BUILD) --prefix $(abspath $(PREFIX))
 	DESTDIR=$(abspath $(DESTDIR)) meson install -C $(BUILD)
-	@chown -hR --reference=$(BUILD) $(BUILD) 2>/dev/null || :
+	@chown -hR --reference=Makefile $(BUILD) 2>/dev/null || :
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" ldconfig
 
 deb:
 	@$(SETUP) build deb

@@ -19,6 +19,12 @@ CACHE = tempfile.TemporaryDirectory(prefix="unspool-cache-")
 os.environ["XDG_CACHE_HOME"] = CACHE.name
 # Go's would follow it, and then have its runtime compiled anew for every run.
 os.environ["GOCACHE"] = str(ROOT / "build/go-cache")
+# scripts/setup-consumers puts samply and py-spy there.
+os.environ["PATH"] += f":{ROOT}/build/consumers/conda/bin"
+
+
+def pytest_addoption(pluginmanager):
+    pluginmanager.import_plugin("support.skips")
 
 
 def pytest_configure(config):

@@ -6,12 +6,14 @@ import subprocess
 import pytest
 
 from support.command import folded, parse_folded, run
+from support.programs import need
 
 TOOLS = ["gzip", "zstd", "xz"]
 STACKS = "".join(f"main;f{i * 7919 % 100003} {i + 1}\n" for i in range(20000))
 
 
 def compress(tool, data, *options):
+    need(tool)
     return subprocess.run(
         [tool, "-1c", *options], input=data, capture_output=True, check=True
     ).stdout

@@ -10,7 +10,7 @@ from support.command import run
 
 def complaints_of_kcachegrind(path):
     """It logs each line that it cannot take, and then the function that it shows first."""
-    programs.need("kcachegrind", "dbus-run-session")
+    programs.need_extra("kcachegrind", "dbus-run-session")
     home = {name: str(path.parent) for name in ["HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"]}
     env = {**os.environ, **home, "QT_QPA_PLATFORM": "offscreen", "QT_FORCE_STDERR_LOGGING": "1"}
     log = path.with_suffix(".log")

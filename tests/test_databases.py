@@ -14,7 +14,7 @@ import pytest
 
 from support import consumers, recorder
 from support.command import ROOT, folded, parse_folded, run
-from support.programs import tool
+from support.programs import missing, tool
 
 SERVICES = ["bank", "shop"]
 PASSWORD = "only-for-this-test"
@@ -71,7 +71,7 @@ def is_up(server, address):
 def clickhouse(tmp_path):
     program = consumers.installed("debian/usr/sbin/clickhouse-server")
     if "not found" in tool("ldd", program):
-        pytest.skip("clickhouse-common is not installed")
+        missing("clickhouse-common")
     # While this is bound and does not listen, the server can have the port, and no other test.
     with socket.socket() as reserved, open("log", "w") as log:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

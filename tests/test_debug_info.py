@@ -123,7 +123,7 @@ def test_c_library():
     build_id = programs.build_id(libc).hex()
     debug = f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
     if not os.path.exists(debug):
-        pytest.skip("the C library has no debug file")
+        programs.missing("the C library's debug file")
     addresses = sample_addresses(functions(debug), 3000)
     pairs = zip(ours(libc, addresses, "-s"), symbolizing.theirs(debug, addresses, "-s"))
     # llvm names an inlined C function by its assembler alias, and doubles a relative folder.

@@ -85,6 +85,7 @@ def test_kernel_without_names(mapped, tmp_path, image, cause):
     data, at = mapped
     start = 0xFFFFFFFF81000000
     if image:
+        programs.need_kernel_addresses()
         data.map_kernel(f"[kernel.kallsyms]{image}", start, 1 << 20, start)
     data.sample(pid=1, mode=IN_KERNEL, chain=[KERNEL, start + 64, USER, at["leaf"]])
     assert list(causes(data.write(tmp_path / "perf.data"))) == [cause]

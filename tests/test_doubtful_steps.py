@@ -30,7 +30,7 @@ def need_library(*flags, compiler="gcc"):
     programs.need(compiler)
     probe = [compiler, "-xc", "-", "-o", "/dev/null", *flags]
     if subprocess.run(probe, input=b"int main(){}", capture_output=True).returncode:
-        pytest.skip(f"{compiler} cannot link with {' '.join(flags)}")
+        programs.missing(f"the library for {compiler} {' '.join(flags)}")
 
 
 def stacks_of(folder, *words, among, rate=3000, dump_size=8192):

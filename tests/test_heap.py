@@ -42,7 +42,7 @@ def total(path, event, pattern, *options, weight="period"):
 def path_of(allocator):
     path = programs.tool("cc", f"-print-file-name={allocator}").strip()
     if not os.path.isabs(path):
-        pytest.skip(f"{allocator} is not installed")
+        programs.missing(allocator)
     return path
 
 

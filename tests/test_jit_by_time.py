@@ -90,7 +90,7 @@ def test_node_functions_that_take_turns_at_an_address():
 
 
 def test_python_functions_have_names_and_callers():
-    programs.need("python3.13")
+    programs.need_extra("python3.13")
     if subprocess.run(["python3.13", "-c", ""], capture_output=True).returncode:
         pytest.skip("python3.13 does not run")
     job = "def job{0}():\n end = clock() + 0.15\n while clock() < end: sum(range(9999))\njob{0}()\n"

@@ -227,6 +227,7 @@ def test_our_own_export_reads_back(chain_recording, tmp_path, options):
 
 
 def test_samply(chain_recording, tmp_path):
+    programs.need_extra("samply")
     path = tmp_path / "samply.json"
     programs.tool("samply", "import", "--save-only", "-o", path, chain_recording)
     stacks = folded(path)
@@ -248,6 +249,7 @@ def test_node(tmp_path):
     assert any(stack.endswith(";outer;spin") for stack in stacks)
 
 
+@pytest.mark.recording
 def test_py_spy(tmp_path):
     script = "import time\ndef spin():\n while time.process_time() < 0.4: pass\nspin()"
     path = tmp_path / "p.json"
@@ -260,7 +262,7 @@ def test_py_spy(tmp_path):
 
 def py_spy(path):
     """It can fail after it has written the file, if it finds its child gone."""
-    programs.need("py-spy")
+    programs.need_extra("py-spy")
     return "py-spy", "record", "-f", "speedscope", "-o", path
 
 

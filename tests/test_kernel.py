@@ -356,8 +356,7 @@ def test_real_bpf_programs(tmp_path):
 def running_kernel(tmp_path_factory):
     """Recordings with and without the kernel's id, and perf's count for each function."""
     programs.need_perf("cpu-clock:k")
-    if not int(tool("grep", "-m1", " _stext$", "/proc/kallsyms").split()[0], 16):
-        pytest.skip("the kernel hides its addresses")
+    programs.need_kernel_addresses()
     folder = tmp_path_factory.mktemp("running")
     copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=4k", "count=100000"]
     found = []

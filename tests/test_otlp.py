@@ -27,7 +27,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def schema():
-    conda = consumers.installed("conda")
+    conda = consumers.conda_folder()
     with pytest.MonkeyPatch.context() as patch:
         # Its compiled part may be for another Python.
         patch.setenv("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python")

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from support import programs
+from support import programs, recorder
 from support.command import COMMAND, folded, run, share
 from support.finding import (
     IMPOSTORS,
@@ -86,6 +86,7 @@ def test_return_addresses_have_to_follow_calls(tmp_path):
 
 
 def test_between_runs_under_record(builds, tmp_path, sampler):
+    recorder.need_events()
     for name in ["first", "second"]:
         (tmp_path / name).symlink_to("app")
     runs = f"cp {builds['own']} app; ./first 3; cp {builds['alike']} app; ./second 3"

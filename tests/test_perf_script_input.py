@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from support.command import folded, parse_folded, run, run_json
+from support.programs import need_perf
 
 CHAINS = """\
 Web Content 2  4021/4022  [003]  5355.483889:       1000 cycles:u:
@@ -44,6 +45,7 @@ def own(path, *options, key="self"):
 
 @pytest.fixture(scope="module", params=["flat", "dwarf"])
 def recorded(request, chain, tmp_path_factory):
+    need_perf()
     folder = tmp_path_factory.mktemp("script")
     program = shutil.copy(chain, folder / "a (b) 12")
     chains = [] if request.param == "flat" else ["--call-graph", request.param]
@@ -98,6 +100,7 @@ def test_own_script_reads_back(tmp_path, recorded):
 
 @pytest.mark.parametrize("chains", [[], ["-g"]])
 def test_several_events_and_a_tracepoint(tmp_path, chains):
+    need_perf("sched:sched_switch")
     events = ["-e", "page-faults/period=1/", "-e", "sched:sched_switch"]
     perf("record", "-qN", *events, *chains, "-o", tmp_path / "data", "sleep", "0.01")
     path = written(tmp_path, perf("script", "-i", tmp_path / "data"))

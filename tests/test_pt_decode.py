@@ -299,7 +299,7 @@ def test_a_branch_out_of_an_address_filter_ends_the_trace_there(tmp_path):
 )
 def test_instruction_lengths_and_kinds_are_those_of_objdump(tmp_path, library, bits):
     if not (path := Path("/usr/lib", library)).exists():
-        pytest.skip(f"there is no {path}")
+        programs.missing(path)
     listing = programs.tool("objdump", "-d", "-j", ".text", "--insn-width=15", path)
     known = dict(re.findall(r"^ *\w+:\t((?:\w\w )+) *\t(?!\(bad|\.byte)(.*)$", listing, re.M))
     # objdump takes a wait and the x87 instruction after it for one.

@@ -107,8 +107,10 @@ def test_a_container(bpf):
 
 def test_libpython(bpf, tmp_path):
     library = next(Path("/usr/lib").glob("*/libpython3.*.so.1.0"), None)
-    if not library or "CPYTHON" in os.environ:
+    if "CPYTHON" in os.environ:
         pytest.skip("this is for Debian's libpython")
+    if not library:
+        programs.missing("libpython")
     program = programs.build(tmp_path, SOURCES / "embedded.c", library)
     check_held(run(*RECORD, program, HELD, "thread", 3, env={"PYTHONHOME": "/usr"}).stdout)
 

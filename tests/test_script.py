@@ -239,6 +239,7 @@ def test_speedscope_agrees_with_report(chain, tmp_path):
 
 
 def test_the_flame_graph_collapser_gives_our_folded_stacks(chain_recording):
+    programs.need_extra("stackcollapse-perf.pl")
     stacks = programs.tool("stackcollapse-perf.pl", input=script(chain_recording))
     assert parse_folded(stacks) == folded(chain_recording, weight="period")
 

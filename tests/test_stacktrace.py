@@ -131,7 +131,7 @@ def test_stacks_are_gdbs_at_each_instruction(program, tmp_path):
 def test_32_bit_stacks_are_gdbs(more_registers, tmp_path):
     command = ["cc", "-m32", "-O2", "-g", programs.SOURCES / "chain.c", "-o", tmp_path / "chain"]
     if subprocess.run(command, capture_output=True).returncode:
-        pytest.skip("cc cannot build for i386")
+        programs.missing("the C library for i386")
     names = "eax ebx ecx edx esi edi ebp esp eip"
     steps = steps_in_gdb(
         tmp_path / "chain", tmp_path, function="outer", arguments="9999", bits=32, names=names

@@ -83,7 +83,7 @@ def share(stacks, wanted):
 def corpus(path):
     """A path among other people's recordings, which are not part of the project."""
     if not (CORPUS / path).exists():
-        pytest.skip(f"there is no ../shared/corpus/{path}")
+        pytest.skip(f"there is no ../shared/corpus/{path if CORPUS.exists() else ''}")
     return CORPUS / path
 
 

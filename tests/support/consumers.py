@@ -16,15 +16,21 @@ import pytest
 from support.browser import PATIENCE
 from support.chromium import Chromium
 from support.command import ROOT
-from support.programs import need, tool
+from support.programs import missing, need, tool
 
 CONSUMERS = ROOT / "build/consumers"
 
 
 def installed(path):
     if not (CONSUMERS / path).exists():
-        pytest.skip(f"{path} is not installed; scripts/setup-consumers does that")
+        missing(path)
     return CONSUMERS / path
+
+
+def conda_folder():
+    if not (CONSUMERS / "conda.installed").exists():
+        pytest.skip("conda-forge's packages are missing; `make test-all` gets them with micromamba")
+    return installed("conda")
 
 
 def package(path):
@@ -106,7 +112,7 @@ def speedscope_rows(path, folder):
     """The cells of speedscope's table of functions: total, self and name."""
     page = package("speedscope/dist/release/index.html")
     if not Chromium.find():
-        pytest.skip("chromium is not installed")
+        missing("Chromium")
     loader = folder / "profile.js"
     encoded = base64.b64encode(path.read_bytes()).decode()
     loader.write_text(f"speedscope.loadFileFromBase64('{path.name}', '{encoded}')")

@@ -69,5 +69,5 @@ def sysprof_peer(folder):
     command = ["pkg-config", "--cflags", "--libs", "sysprof-capture-4"]
     flags = subprocess.run(command, capture_output=True, text=True)
     if flags.returncode:
-        pytest.skip("libsysprof-capture is not installed")
+        programs.missing("libsysprof-capture")
     return programs.build(folder, "sysprof_peer.c", *flags.stdout.split())

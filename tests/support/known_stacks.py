@@ -55,7 +55,7 @@ class Workshop:
         programs.need(compiler)
         probe = [compiler, "-xc", "-", "-o", "/dev/null", *(f for f in flags if f == "-m32")]
         if subprocess.run(probe, input=b"int main(){}", capture_output=True).returncode:
-            pytest.skip(f"{compiler} cannot link with {' '.join(flags)}")
+            programs.missing(f"the library for {compiler} {' '.join(flags)}")
         self.run(compiler, "-O2", "-pthread", SOURCES / "shapes.c", "-o", "prog", *flags)
 
     def record(self, *words, dump_size=8192, with_kernel=False):

@@ -3,8 +3,6 @@
 import contextlib
 import os
 
-import pytest
-
 from support import programs
 from support.perf_data import IN_KERNEL, KERNEL, KSYMBOL, USER, Event, PerfData, c_string
 
@@ -21,7 +19,7 @@ HOSTILE_TITLE = "</title></text><b>&"
 @contextlib.contextmanager
 def started_browser(kind, folder):
     if not kind.find():
-        pytest.skip(f"{kind.__name__} is not installed")
+        programs.missing(kind.__name__)
     with contextlib.closing(kind(folder)) as started:
         started.skip_painting()
         yield started

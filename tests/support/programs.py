@@ -11,12 +11,25 @@ from pathlib import Path
 import pytest
 
 SOURCES = Path(__file__).resolve().parents[1] / "programs"
+HINT = "`make test-all` installs it"
 
 Symbol = collections.namedtuple("Symbol", "address size")
 Segment = collections.namedtuple("Segment", "offset address size is_code")
 
 
+def missing(what):
+    """Skips the test for want of something that `make test-all` installs. There it fails."""
+    pytest.skip(f"{what} is missing; {HINT}")
+
+
 def need(*tools):
+    for name in tools:
+        if not shutil.which(name):
+            missing(name)
+
+
+def need_extra(*tools):
+    """For tools that `make test-all` does not install, or not everywhere."""
     for name in tools:
         if not shutil.which(name):
             pytest.skip(f"{name} is not installed")
@@ -25,6 +38,7 @@ def need(*tools):
 def tool(*command, **options):
     """Runs another program, which has to succeed, and gives its output."""
     need(str(command[0]))
+    need(*(f"ld.{name}" for name in re.findall(r"-fuse-ld=(\w+)", str(command))))
     options.setdefault("timeout", 300)
     result = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, errors="replace", **options
@@ -46,13 +60,18 @@ def build(folder, source, *flags, compiler=None, name=None):
 def _why_perf_fails(*options):
     command = ["perf", "record", "-q", "-N", "-B", "-o", "-", *options, "true"]
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    return result.returncode and " ".join(result.stderr.split())[:100] + "."
+    return result.returncode and " ".join(result.stderr.split()).partition(". ")[0][:100] + "."
 
 
 def need_perf(event="cpu-clock:u"):
     need("perf")
     if reason := _why_perf_fails("--no-bpf-event", "-e", event):
         pytest.skip(f"perf cannot record {event} here: {reason}")
+
+
+def need_kernel_addresses():
+    if not int(tool("grep", "-m1", " _stext$", "/proc/kallsyms").split()[0], 16):
+        pytest.skip("the kernel hides its addresses")
 
 
 def record(

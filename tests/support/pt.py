@@ -68,7 +68,7 @@ def image_options(images):
 @functools.cache
 def helper(folder, name):
     if name != "pt_single_step" and not Path("/usr/include/intel-pt.h").exists():
-        pytest.skip("libipt-dev is not installed")
+        programs.missing("libipt-dev")
     options = ["-D_GNU_SOURCE"] if name == "pt_single_step" else ["-lipt"]
     return programs.build(folder, f"{name}.c", "-O2", *options)
 

@@ -9,8 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import pytest
-
 from support import command, perf_data, programs
 
 
@@ -61,7 +59,7 @@ def build(folder, cpu, *flags):
     clang = ["clang", f"--target={cpu.target}", "-static", "-pthread", "-o", program]
     empty = subprocess.run([*clang, "-xc", "-"], input=b"int main(){}", capture_output=True)
     if empty.returncode:
-        pytest.skip(f"there is no C library or linker for {cpu.target}")
+        programs.missing(f"the C library or linker for {cpu.target}")
     programs.tool(*clang, programs.SOURCES / "stepped.c", *flags)
     return program
 
