@@ -22,7 +22,7 @@ def test_replay(target, chain, tmp_path):
         chain,
         data.write(tmp_path / "perf"),
         tmp_path / "folded",
-        *ROOT.glob("tests/stored/*"),
+        *ROOT.glob("tests/stored/**/*.data"),
     ]
     inputs = [*sound, *ROOT.glob(f"fuzz/regressions/{target}/*")]
     for number, path in enumerate(sound):
