@@ -58,7 +58,7 @@ def test_filter_by_module(log_and_truth):
 
 
 def test_chains_of_one_hash_stay_apart(tmp_path):
-    """The hash turns its sum by 11 bits for each address. One chain outgrows a slot's count, too."""
+    """The hash turns its sum by 11 bits for each address. One chain outgrows a slot's count."""
     log, truth = Log(), collections.Counter()
     log.allocate(1, event=1, rate=1)
     log.process(7, "p")
