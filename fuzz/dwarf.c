@@ -110,9 +110,10 @@ static void try_dwarf(void)
 	static struct source_frame frames[LIMIT_INLINE_DEPTH];
 	budget = (struct dwarf_budget){ .left = LIMIT_DWARF_WORK_BASE };
 	struct dwarf *dwarf = open_file(&ops, PROGRAM);
+	struct dwarf_memo memo = { 0 };
 	for (size_t i = 0; dwarf && i < ADDRESSES; i++) {
 		size_t count = dwarf_frames_at(dwarf, nth_address(i),
-					       DWARF_LINES | DWARF_DEFINITIONS, frames);
+					       DWARF_LINES | DWARF_DEFINITIONS, frames, &memo);
 		for (count = MIN(count, LIMIT_INLINE_DEPTH); count--;) {
 			fuzz_show(frames[count].name);
 			fuzz_show(frames[count].linkage_name);

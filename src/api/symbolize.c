@@ -6,33 +6,43 @@
 #include "base/sorted.h"
 
 #define ADDRESSES_PER_ROUND (1 << 17) // bounds the memory that a batch takes
-#define ADDRESSES_PER_JOB 1024
-#define PREFETCH_DISTANCE ((size_t)4)
+#define MIN_ADDRESSES_PER_JOB 32
+#define MIN_ADDRESSES_FOR_THREADS 256
+#define PREFETCH_DISTANCE ((size_t)8)
 
 struct request {
 	uint64_t address;
-	size_t index;
+	size_t index; // in the round
 };
 
 struct answer {
 	const char *module;
-	struct binary *binary;
 	uint64_t module_address, symbol_offset;
-	const char *generated;		   // the name of JIT code
-	uint32_t first_frame, frame_count; // among those of its job
+	struct unspool_source_frame innermost;
+	const struct callers *callers; // NULL if there is no frame at all
 };
 
-struct job_frames {
-	VEC(struct unspool_source_frame);
+// The frames after the innermost. Neighbouring addresses often have the same.
+struct callers {
+	size_t count;
+	struct unspool_source_frame frames[];
 };
 
 struct round {
 	struct unspool_symbolizer *symbolizer;
-	size_t count, job_count;
-	struct request *requests; // by address
-	struct answer *answers;	  // likewise
-	uint32_t *ranks;	  // where each of the caller's addresses is among those
-	struct job_frames *frames;
+	size_t count;
+	struct request *requests;  // by address
+	struct live_place *places; // likewise, but only in a process
+	struct answer *answers;	   // in the caller's order
+	VEC(size_t) job_starts;	   // among the requests, and then their end
+};
+
+// A run of requests, on one thread.
+struct job_state {
+	const struct unspool_symbolizer *symbolizer;
+	struct name_cache *cache;
+	const struct callers *last_callers;
+	struct binary_memo memo;
 };
 
 static unsigned detail_of(const struct unspool_symbolizer *symbolizer)
@@ -66,116 +76,181 @@ static const char *demangled(const struct unspool_symbolizer *symbolizer, struct
 	return table_push(&cache->table, hash, &cache->names, entry) == NONE ? NULL : name;
 }
 
-// Leaves a frame in `symbolized` for whatever is known.
-static void describe(const struct unspool_symbolizer *symbolizer, struct answer *answer,
-		     struct symbolized *symbolized)
+// Leaves a frame in `symbolized` for whatever is known. Returns the offset in the symbol.
+static uint64_t describe(const struct unspool_symbolizer *symbolizer,
+			 const struct live_place *place, uint64_t address,
+			 struct symbolized *symbolized)
 {
-	uint64_t address = answer->module_address;
-	symbolized->symbol.name = answer->generated;
-	symbolized->has_plain_names = answer->generated;
-	if (answer->binary) {
-		binary_symbolize(answer->binary, address, detail_of(symbolizer), symbolized);
-		drop_unreached_symbol(answer->binary, address, &symbolized->symbol);
-		if (!symbolized->symbol.name && !symbolized->frame_count &&
-		    !binary_symbol_at(answer->binary, SYMBOLS_OF_DATA, address,
-				      &symbolized->symbol))
-			return;
-		answer->symbol_offset =
-			symbolized->symbol.name ? address - symbolized->symbol.start : 0;
+	struct symbol *symbol = &symbolized->symbol;
+	*symbol = place->generated;
+	symbolized->has_plain_names = symbol->name;
+	if (place->binary) {
+		address = place->address;
+		binary_symbolize(place->binary, address, detail_of(symbolizer), symbolized);
+		drop_unreached_symbol(place->binary, address, symbol);
+		if (!symbol->name && !symbolized->frame_count &&
+		    !binary_symbol_at(place->binary, SYMBOLS_OF_DATA, address, symbol))
+			return 0;
 	}
-	if (symbolized->symbol.name && !symbolized->frame_count)
+	if (symbol->name && !symbolized->frame_count)
 		symbolized->frames[symbolized->frame_count++] = (struct source_frame){ 0 };
+	return symbol->name ? address - symbol->start : 0;
 }
 
-static void look_up(struct unspool_symbolizer *symbolizer, struct answer *answer,
-		    struct job_frames *frames, struct name_cache *cache)
+static inline struct unspool_source_frame
+public_frame(struct job_state *job, const char *path, const struct symbolized *symbolized, size_t i)
+{
+	const char *name = symbolized_name(symbolized, i);
+	if (symbolized->decoded_name && i + 1 == symbolized->frame_count &&
+	    style_of(job->symbolizer) != DEMANGLE_NOT)
+		name = symbolized->decoded_name;
+	else if (name && !symbolized->has_plain_names)
+		name = demangled(job->symbolizer, job->cache, path, name);
+	const struct source_frame *source = &symbolized->frames[i];
+	return (struct unspool_source_frame){ name, source->file, source->line, source->column,
+					      source->discriminator };
+}
+
+static bool are_same_callers(const struct callers *callers,
+			     const struct unspool_source_frame *frames, size_t count)
+{
+	bool are_same = callers && callers->count == count;
+	for (size_t i = 0; are_same && i < count; i++) {
+		const struct unspool_source_frame *a = &callers->frames[i], *b = &frames[i];
+		are_same = a->name == b->name && a->file == b->file && a->line == b->line &&
+			   a->column == b->column && a->discriminator == b->discriminator;
+	}
+	return are_same;
+}
+
+// NULL if memory ran out.
+static const struct callers *keep_callers(struct job_state *job,
+					  const struct unspool_source_frame *frames, size_t count)
+{
+	static const struct callers none;
+	if (!count)
+		return &none;
+	if (are_same_callers(job->last_callers, frames, count))
+		return job->last_callers;
+	struct callers *callers =
+		arena_alloc(&job->cache->callers, sizeof *callers + count * sizeof *frames);
+	if (callers) {
+		callers->count = count;
+		memcpy(callers->frames, frames, count * sizeof *frames);
+	}
+	return job->last_callers = callers;
+}
+
+static struct answer look_up(struct job_state *job, const struct live_place *place,
+			     uint64_t address)
 {
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct symbolized symbolized = { .frames = sources };
-	describe(symbolizer, answer, &symbolized);
-	if (!vec_reserve(frames, symbolized.frame_count))
-		return;
-	answer->first_frame = frames->count;
-	answer->frame_count = symbolized.frame_count;
-	for (size_t i = 0; i < symbolized.frame_count; i++) {
-		const char *name = symbolized_name(&symbolized, i);
-		if (symbolized.decoded_name && i + 1 == symbolized.frame_count &&
-		    style_of(symbolizer) != DEMANGLE_NOT)
-			name = symbolized.decoded_name;
-		else if (name && !symbolized.has_plain_names)
-			name = demangled(symbolizer, cache, answer->module, name);
-		frames->at[frames->count++] =
-			(struct unspool_source_frame){ name, sources[i].file, sources[i].line,
-						       sources[i].column,
-						       sources[i].discriminator };
+	struct symbolized symbolized = { .frames = sources, .memo = &job->memo };
+	struct answer answer = { place->path, place->address,
+				 describe(job->symbolizer, place, address, &symbolized) };
+	if (!symbolized.frame_count)
+		return answer;
+	struct unspool_source_frame frames[LIMIT_INLINE_DEPTH];
+	for (size_t i = 0; i < symbolized.frame_count; i++)
+		frames[i] = public_frame(job, place->path, &symbolized, i);
+	answer.innermost = frames[0];
+	answer.callers = keep_callers(job, frames + 1, symbolized.frame_count - 1);
+	return answer;
+}
+
+static void run_job(void *context, size_t index, unsigned thread)
+{
+	struct round *round = context;
+	struct unspool_symbolizer *symbolizer = round->symbolizer;
+	struct job_state job = { symbolizer, &symbolizer->caches[thread] };
+	struct live_place in_file = { .binary = symbolizer->binary };
+	in_file.path = in_file.binary ? binary_elf(in_file.binary)->path : NULL;
+	size_t end = round->job_starts.at[index + 1];
+	for (size_t i = round->job_starts.at[index]; i < end; i++) {
+		const struct request *request = &round->requests[i];
+		if (i + PREFETCH_DISTANCE < end)
+			prefetch_range(&round->answers[request[PREFETCH_DISTANCE].index],
+				       2 * CACHE_LINE);
+		in_file.address = request->address;
+		round->answers[request->index] = look_up(
+			&job, round->places ? &round->places[i] : &in_file, request->address);
 	}
 }
 
-static void run_job(void *context, size_t job, unsigned thread)
+// Threads in the same unit wait for each other's tables, so the first jobs are long, which keeps
+// them apart. The last are short, so that all threads end together.
+static bool divide_into_jobs(struct round *round, unsigned threads)
 {
-	struct round *round = context;
-	size_t end = MIN((job + 1) * ADDRESSES_PER_JOB, round->count);
-	for (size_t i = job * ADDRESSES_PER_JOB; i < end; i++)
-		look_up(round->symbolizer, &round->answers[i], &round->frames[job],
-			&round->symbolizer->caches[thread]);
+	for (size_t start = 0; start < round->count;) {
+		if (!vec_push(&round->job_starts, start))
+			return false;
+		start += MAX((round->count - start) / (4 * (size_t)threads), MIN_ADDRESSES_PER_JOB);
+	}
+	return vec_push(&round->job_starts, round->count);
 }
 
-static struct answer locate(struct unspool_symbolizer *symbolizer, uint64_t address)
+static struct unspool_error *sort_requests(struct round *round, const uint64_t *addresses)
 {
+	struct unspool_symbolizer *symbolizer = round->symbolizer;
+	TRY_ALLOC(round->requests = memory_resize(NULL, round->count, sizeof *round->requests));
+	for (size_t i = 0; i < round->count; i++)
+		round->requests[i] = (struct request){ addresses[i], i };
+	TRY_ALLOC(sort_by_key(round->requests, round->count, sizeof *round->requests));
 	if (symbolizer->binary)
-		return (struct answer){ binary_elf(symbolizer->binary)->path, symbolizer->binary,
-					address };
-	struct live_place symbolized = live_process_locate(&symbolizer->process, address);
-	return (struct answer){ symbolized.path, symbolized.binary, symbolized.address,
-				symbolized.generated.name ? address - symbolized.generated.start
-							  : 0,
-				symbolized.generated.name };
+		return NULL;
+	TRY_ALLOC(round->places = NEW_ARRAY(struct live_place, round->count));
+	for (size_t i = 0; i < round->count; i++)
+		round->places[i] =
+			live_process_locate(&symbolizer->process, round->requests[i].address);
+	return NULL;
+}
+
+static void prepare_file(void *context)
+{
+	const struct unspool_symbolizer *symbolizer = context;
+	binary_prepare(symbolizer->binary, detail_of(symbolizer));
+}
+
+// False if memory ran out.
+static bool start_threads(struct unspool_symbolizer *symbolizer)
+{
+	if (symbolizer->pool)
+		return true;
+	symbolizer->pool = pool_new(MIN(symbolizer->options.threads, LIMIT_THREADS));
+	if (symbolizer->pool && symbolizer->binary)
+		pool_hint(symbolizer->pool, prepare_file, symbolizer);
+	return symbolizer->pool;
 }
 
 static struct unspool_error *answer_all(struct round *round, const uint64_t *addresses)
 {
 	struct unspool_symbolizer *symbolizer = round->symbolizer;
-	round->job_count = (round->count + ADDRESSES_PER_JOB - 1) / ADDRESSES_PER_JOB;
-	TRY_ALLOC(round->requests = NEW_ARRAY(struct request, round->count));
-	TRY_ALLOC(round->answers = NEW_ARRAY(struct answer, round->count));
-	TRY_ALLOC(round->frames = NEW_ARRAY(struct job_frames, round->job_count));
-	TRY_ALLOC(round->ranks = NEW_ARRAY(uint32_t, round->count));
-	for (size_t i = 0; i < round->count; i++)
-		round->requests[i] = (struct request){ addresses[i], i };
-	TRY_ALLOC(sort_by_key(round->requests, round->count, sizeof *round->requests));
-	for (size_t i = 0; i < round->count; i++) {
-		round->ranks[round->requests[i].index] = i;
-		round->answers[i] = locate(symbolizer, round->requests[i].address);
-	}
-	if (round->job_count == 1) {
-		run_job(round, 0, 0);
-	} else {
-		if (!symbolizer->pool)
-			symbolizer->pool =
-				pool_new(MIN(symbolizer->options.threads, LIMIT_THREADS));
-		TRY_ALLOC(symbolizer->pool);
-		pool_for_each(symbolizer->pool, round->job_count, run_job, round);
-	}
+	bool uses_threads = round->count >= MIN_ADDRESSES_FOR_THREADS ||
+			    (symbolizer->binary &&
+			     binary_is_slow_to_prepare(symbolizer->binary, detail_of(symbolizer)));
+	TRY_ALLOC(!uses_threads || start_threads(symbolizer));
+	TRY(sort_requests(round, addresses));
+	TRY_ALLOC(round->answers = memory_resize(NULL, round->count, sizeof *round->answers));
+	TRY_ALLOC(divide_into_jobs(round, uses_threads ? pool_threads(symbolizer->pool) : 1));
+	size_t job_count = round->job_starts.count - 1;
+	if (uses_threads)
+		pool_for_each(symbolizer->pool, job_count, run_job, round);
+	else
+		for (size_t i = 0; i < job_count; i++)
+			run_job(round, i, 0);
 	return error_for_caller(NULL);
 }
 
 static void round_free(struct round *round)
 {
-	for (size_t job = 0; round->frames && job < round->job_count; job++)
-		vec_free(&round->frames[job]);
-	free(round->frames);
-	free(round->ranks);
+	if (round->symbolizer->pool)
+		pool_end_hints(round->symbolizer->pool);
+	for (size_t i = 0; i < LIMIT_THREADS; i++)
+		arena_free(&round->symbolizer->caches[i].callers);
+	vec_free(&round->job_starts);
 	free(round->answers);
+	free(round->places);
 	free(round->requests);
-}
-
-static const struct unspool_source_frame *frames_of(const struct round *round, size_t index)
-{
-	uint32_t rank = round->ranks[index];
-	const struct answer *answer = &round->answers[rank];
-	return answer->frame_count
-		       ? &round->frames[rank / ADDRESSES_PER_JOB].at[answer->first_frame]
-		       : NULL;
 }
 
 struct batch {
@@ -193,15 +268,13 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 	TRY(answer_all(&round, batch->addresses + first));
 	const struct unspool_source_frame *frames[LIMIT_INLINE_DEPTH];
 	for (size_t i = 0; i < round.count; i++) {
-		// The caller's order jumps all over ours.
-		if (i + 2 * PREFETCH_DISTANCE < round.count) {
-			__builtin_prefetch(
-				&round.answers[round.ranks[i + 2 * PREFETCH_DISTANCE]].first_frame);
-			__builtin_prefetch(frames_of(&round, i + PREFETCH_DISTANCE));
-		}
-		const struct answer *answer = &round.answers[round.ranks[i]];
-		for (size_t frame = 0; frame < answer->frame_count; frame++)
-			frames[frame] = frames_of(&round, i) + frame;
+		const struct answer *answer = &round.answers[i];
+		if (i + PREFETCH_DISTANCE < round.count)
+			prefetch_range(answer[PREFETCH_DISTANCE].callers, 2 * CACHE_LINE);
+		size_t frame_count = answer->callers ? 1 + answer->callers->count : 0;
+		frames[0] = &answer->innermost;
+		for (size_t frame = 1; frame < frame_count; frame++)
+			frames[frame] = &answer->callers->frames[frame - 1];
 		struct unspool_place symbolized = {
 			.index = first + i,
 			.address = batch->addresses[first + i],
@@ -209,7 +282,7 @@ static struct unspool_error *run_round(struct unspool_symbolizer *symbolizer,
 			.module_address = answer->module_address,
 			.symbol_offset = answer->symbol_offset,
 			.frames = frames,
-			.frame_count = answer->frame_count,
+			.frame_count = frame_count,
 		};
 		if (batch->each(batch->context, &symbolized))
 			return error_new(UNSPOOL_ERROR_STOPPED, "stopped by the caller");

@@ -16,6 +16,7 @@ struct name_cache {
 	}) names;
 	struct arena arena;
 	struct text scratch;
+	struct arena callers; // for the answers of one round
 };
 
 struct unspool_symbolizer {

@@ -35,6 +35,15 @@ const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 	return first_containing(ranges, (uint32_t)vec_count_up_to(ranges, address) - 1, address);
 }
 
+const struct range *ranges_find_near(const struct ranges *ranges, uint64_t address, uint32_t *hint)
+{
+	size_t last = *hint;
+	if (last >= ranges->count || ranges->at[last].start > address ||
+	    (last + 1 < ranges->count && ranges->at[last + 1].start <= address))
+		*hint = (uint32_t)vec_count_up_to(ranges, address) - 1;
+	return first_containing(ranges, *hint, address);
+}
+
 const struct range *ranges_find_next(const struct ranges *ranges, const struct range *found,
 				     uint64_t address)
 {

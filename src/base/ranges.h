@@ -25,6 +25,9 @@ void ranges_finish(struct ranges *ranges);
 
 // Of the ranges that contain `address`, the one that starts last; NULL if there is none.
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
+// The same, but with no search if the address is close to the last one. `*hint` carries that from
+// call to call. It may start as any number, and may come from another set.
+const struct range *ranges_find_near(const struct ranges *ranges, uint64_t address, uint32_t *hint);
 // The one after `found`, going outwards.
 const struct range *ranges_find_next(const struct ranges *ranges, const struct range *found,
 				     uint64_t address);

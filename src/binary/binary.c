@@ -243,6 +243,12 @@ void binary_prepare(struct binary *binary, unsigned detail)
 		dwarf_prepare(binary->dwarf, detail & DETAIL_LINES);
 }
 
+bool binary_is_slow_to_prepare(struct binary *binary, unsigned detail)
+{
+	return detail && dwarf_of(binary) && dwarf_is_compressed(binary->dwarf) &&
+	       !dwarf_is_prepared(binary->dwarf);
+}
+
 const struct cfi *binary_find_fde(struct binary *binary, uint64_t address, struct fde *fde)
 {
 	if (cfi_find(&binary->eh_frame, address, fde))
@@ -278,16 +284,22 @@ static bool is_past_its_end(struct binary *binary, const struct symbol *symbol, 
 	       cfi_find_nearest(&binary->eh_frame, address, &fde) && fde.start > symbol->start;
 }
 
-bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
-		      struct symbol *symbol)
+static bool symbol_near(struct binary *binary, enum symbol_kind kind, uint64_t address,
+			uint32_t *hint, struct symbol *symbol)
 {
 	if (kind == SYMBOLS_OF_CODE && binary_is_in_plt(binary, address))
 		return symbols_find(stubs_of(binary), address, symbol);
-	if (symbols_find(symbols_of(binary, kind), address, symbol) &&
+	if (symbols_find_near(symbols_of(binary, kind), address, hint, symbol) &&
 	    !is_past_its_end(binary, symbol, address))
 		return true;
 	return kind == SYMBOLS_OF_CODE && go_of(binary) &&
 	       go_symbol_at(binary->go, address, symbol);
+}
+
+bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
+		      struct symbol *symbol)
+{
+	return symbol_near(binary, kind, address, &(uint32_t){ NONE }, symbol);
 }
 
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol)
@@ -343,11 +355,21 @@ static void note_limits(struct binary *binary, bool has_lost_calls)
 			    path, LIMIT_DWARF_WORK_BASE / MIB, LIMIT_DWARF_WORK_RATIO);
 }
 
+static enum scheme recall_scheme(const char *name, struct binary_memo *memo)
+{
+	enum scheme scheme = memo && memo->plain_name == name ? SCHEME_NONE : scheme_of(name);
+	if (memo && !scheme)
+		memo->plain_name = name;
+	return scheme;
+}
+
 // The unit's language has the last word, so DWARF is read for such names even if it is not wanted.
 static void decode_name(struct binary *binary, uint64_t address, struct symbolized *symbolized)
 {
 	const char *name = symbolized->symbol.name;
-	enum scheme scheme = name && !symbolized->has_plain_names ? scheme_of(name) : SCHEME_NONE;
+	enum scheme scheme = name && !symbolized->has_plain_names
+				     ? recall_scheme(name, symbolized->memo)
+				     : SCHEME_NONE;
 	symbolized->decoded_name = NULL;
 	if (likely(!scheme))
 		return;
@@ -356,25 +378,39 @@ static void decode_name(struct binary *binary, uint64_t address, struct symboliz
 		function = symbolized->frames[symbolized->frame_count - 1];
 	bool is_vouched_for = schemes_vouch(&binary->schemes, &binary->fullest, scheme, name);
 	if (is_vouched_for && !function.definition.name && dwarf_of(binary)) {
-		size_t count = dwarf_frames_at(binary->dwarf, address, DWARF_DEFINITIONS, frames);
+		size_t count =
+			dwarf_frames_at(binary->dwarf, address, DWARF_DEFINITIONS, frames, NULL);
 		function = count ? frames[MIN(count, LIMIT_INLINE_DEPTH) - 1] : function;
 	}
 	symbolized->decoded_name =
 		schemes_decode(&binary->schemes, scheme, is_vouched_for, name, &function);
 }
 
+static size_t find_frames(struct binary *binary, uint64_t address, unsigned detail,
+			  struct symbolized *symbolized)
+{
+	const char *name = symbolized->symbol.name;
+	// Debug information can also name a function that has no symbol.
+	bool needs_name = !name && !binary_is_in_plt(binary, address);
+	struct dwarf *dwarf = detail || needs_name ? dwarf_of(binary) : NULL;
+	if (!dwarf)
+		return 0;
+	unsigned wanted = (detail & DETAIL_LINES ? DWARF_LINES : 0) |
+			  (detail & DETAIL_DEFINITIONS ? DWARF_DEFINITIONS : 0);
+	// Definitions in C++ need the names of files, which are with the lines.
+	if (detail && !dwarf_is_prepared(dwarf))
+		dwarf_prepare(dwarf, wanted & DWARF_LINES || (wanted && name && is_mangled(name)));
+	return dwarf_frames_at(dwarf, address, wanted, symbolized->frames,
+			       symbolized->memo ? &symbolized->memo->dwarf : NULL);
+}
+
 void binary_symbolize(struct binary *binary, uint64_t address, unsigned detail,
 		      struct symbolized *symbolized)
 {
-	if (!binary_symbol_at(binary, SYMBOLS_OF_CODE, address, &symbolized->symbol))
+	uint32_t *hint = MEMO_HINT(symbolized->memo, symbol);
+	if (!symbol_near(binary, SYMBOLS_OF_CODE, address, hint, &symbolized->symbol))
 		symbolized->symbol = (struct symbol){ 0 };
-	// Debug information can also name a function that has no symbol.
-	bool needs_name = !symbolized->symbol.name && !binary_is_in_plt(binary, address);
-	struct dwarf *dwarf = detail || needs_name ? dwarf_of(binary) : NULL;
-	unsigned wanted = (detail & DETAIL_LINES ? DWARF_LINES : 0) |
-			  (detail & DETAIL_DEFINITIONS ? DWARF_DEFINITIONS : 0);
-	symbolized->frame_count =
-		dwarf ? dwarf_frames_at(dwarf, address, wanted, symbolized->frames) : 0;
+	symbolized->frame_count = find_frames(binary, address, detail, symbolized);
 	symbolized->has_plain_names = false;
 	if (go_of(binary))
 		symbolize_go(binary->go, address, detail, symbolized);
@@ -400,7 +436,7 @@ static bool has_folded_symbols(struct binary *binary, const struct symbol *symbo
 		return folding == FOLDING_SURE;
 	struct source_frame frames[LIMIT_INLINE_DEPTH];
 	struct dwarf *dwarf = dwarf_of(binary);
-	if (dwarf && dwarf_frames_at(dwarf, symbol->start, 0, frames) &&
+	if (dwarf && dwarf_frames_at(dwarf, symbol->start, 0, frames, NULL) &&
 	    dwarf_knows_definitions(dwarf))
 		return symbol_has_two_bodies(symbols, symbol, dwarf);
 	return folding == FOLDING_LIKELY;

@@ -33,13 +33,23 @@ enum detail {
 	DETAIL_DEFINITIONS = 1 << 2,
 };
 
-// Does ahead of time the slow work that naming any address would start with.
+// Does ahead of time the slow work that naming any address would start with. Threads that call it
+// at the same time share that work.
 void binary_prepare(struct binary *binary, unsigned detail);
+// Whether that is worth a second thread, as it is if there are sections to expand.
+bool binary_is_slow_to_prepare(struct binary *binary, unsigned detail);
 
 bool binary_symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
 		      struct symbol *symbol);
 // By the linker's name or a demangled one, with or without parameters. Of several, a global one.
 bool binary_find_symbol(struct binary *binary, const char *name, struct symbol *symbol);
+
+// As `struct dwarf_memo`: for one thread that names addresses in order, while no binary is freed.
+struct binary_memo {
+	uint32_t symbol_hint;
+	const char *plain_name; // the last one that needed no decoding
+	struct dwarf_memo dwarf;
+};
 
 // What is known about an address of code.
 struct symbolized {
@@ -53,6 +63,7 @@ struct symbolized {
 	bool is_symbolic; // It has no address, so only its definition tells it from its namesakes.
 	// The symbol's name as the source has it, if only the binary can tell how it is mangled.
 	const char *decoded_name;
+	struct binary_memo *memo; // The caller may set this too.
 };
 
 // Fills in `symbolized`, whose `frames` the caller has set.

@@ -104,7 +104,13 @@ int symbol_compare_aliases(const struct symbol *a, const struct symbol *b)
 
 bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol *found)
 {
-	const struct range *range = ranges_find(&symbols->ranges, address);
+	return symbols_find_near(symbols, address, &(uint32_t){ NONE }, found);
+}
+
+bool symbols_find_near(const struct symbols *symbols, uint64_t address, uint32_t *hint,
+		       struct symbol *found)
+{
+	const struct range *range = ranges_find_near(&symbols->ranges, address, hint);
 	if (!range)
 		return false;
 	*found = symbols_at(symbols, range);

@@ -42,6 +42,9 @@ bool symbols_add(struct symbols *symbols, struct symbol symbol);
 void symbols_finish(struct symbols *symbols);
 // The innermost symbol at `address`; of aliases, the one that a programmer would write.
 bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol *found);
+// The same, with a hint as ranges_find_near() takes it.
+bool symbols_find_near(const struct symbols *symbols, uint64_t address, uint32_t *hint,
+		       struct symbol *found);
 // The symbol of one of its ranges.
 struct symbol symbols_at(const struct symbols *symbols, const struct range *range);
 void symbols_free(struct symbols *symbols);

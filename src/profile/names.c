@@ -143,7 +143,8 @@ uint32_t names_add_function(struct names *names, const struct module *module,
 	return sighting.name ? functions_add(names, module, &sighting) : NONE;
 }
 
-static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job)
+static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job *job,
+			struct binary_memo *memo)
 {
 	const struct stack_frame *frame = &update->stacks->frames.at[index];
 	if (frame->module == MODULE_ID_MARKER) {
@@ -151,7 +152,7 @@ static uint32_t look_up(struct update *update, uint32_t index, struct lookup_job
 		return marker.sighting.symbol && vec_push(&job->found, marker);
 	}
 	struct source_frame sources[LIMIT_INLINE_DEPTH];
-	struct symbolized symbolized = { .frames = sources };
+	struct symbolized symbolized = { .frames = sources, .memo = memo };
 	struct module *module = update->modules->all.at[frame->module];
 	symbolize_frame(module, frame->offset, frame->flags, &symbolized);
 	struct frame_match match = matcher_find(update->names->matcher, frame);
@@ -183,10 +184,11 @@ static void run_lookup_job(void *context, size_t turn, unsigned thread)
 	size_t job = update->job_count - 1 - turn;
 	if (waiting_is_cancelled())
 		update->is_cancelled = true;
+	struct binary_memo memo = { 0 };
 	size_t end = MIN((job + 1) * FRAMES_PER_JOB, update->wanted.count);
 	for (size_t i = job * FRAMES_PER_JOB; i < end && !update->is_cancelled; i++)
 		update->wanted.at[i].location_count =
-			look_up(update, update->wanted.at[i].frame, &update->jobs[job]);
+			look_up(update, update->wanted.at[i].frame, &update->jobs[job], &memo);
 }
 
 static bool list_new_frames(struct update *update)

@@ -33,7 +33,7 @@ void module_prepare(void *module)
 void module_symbolize(struct module *module, enum symbol_kind kind, uint64_t offset,
 		      struct symbolized *symbolized)
 {
-	*symbolized = (struct symbolized){ .frames = symbolized->frames };
+	*symbolized = (struct symbolized){ .frames = symbolized->frames, .memo = symbolized->memo };
 	provider_of(module)->symbolize(module, kind, offset, symbolized);
 	if (kind == SYMBOLS_OF_CODE)
 		apply_embedded(module, offset, symbolized);

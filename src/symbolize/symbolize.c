@@ -67,7 +67,9 @@ static void look_up_frame(struct module *module, uint64_t offset, unsigned flags
 void symbolize_frame(struct module *module, uint64_t offset, unsigned flags,
 		     struct symbolized *symbolized)
 {
-	*symbolized = (struct symbolized){ .frames = symbolized->frames };
+	// A held module's answers are stored, and its binary comes and goes.
+	*symbolized = (struct symbolized){ .frames = symbolized->frames,
+					   .memo = module->held ? NULL : symbolized->memo };
 	if (unlikely(module->is_refuted))
 		return;
 	if (flags & FRAME_SYMBOLIC)

@@ -7,6 +7,7 @@
 
 // The attributes that we read.
 enum slot {
+	SLOT_IGNORED,
 	SLOT_SIBLING,
 	SLOT_NAME,
 	SLOT_LINKAGE_NAME,
@@ -26,14 +27,12 @@ enum slot {
 	SLOT_DWO_NAME,
 	SLOT_DWO_ID,
 	SLOT_LANGUAGE,
-	// These are read only of functions, and of classes with no name.
 	SLOT_EXTERNAL,
 	SLOT_INLINE,
 	SLOT_DECL_FILE,
 	SLOT_DECL_LINE,
 	SLOT_DECL_COLUMN,
 	SLOT_COUNT,
-	SLOT_IGNORED = SLOT_COUNT,
 };
 
 // One attribute that we read or whose size varies, after the fixed-size ones that we ignore.
@@ -41,8 +40,8 @@ struct abbrev_step {
 	uint32_t skip;
 	uint16_t form;
 	uint8_t slot;
-	int8_t size; // of the form, or FORM_SIZE_VARIES
-	int64_t implicit_value;
+	int8_t size;		// of the form, or FORM_SIZE_VARIES
+	int64_t implicit_value; // of a form that takes no bytes, and else 0
 };
 
 struct abbrev {
@@ -54,6 +53,7 @@ struct abbrev {
 	uint32_t fixed_size; // of all attributes together, or NONE
 	uint32_t layout;     // Its tag is this far into its unit's abbreviations.
 	bool has_children;
+	bool ends_in_sibling; // The last four bytes of an entry say where its children end.
 };
 
 struct abbrevs {

@@ -183,10 +183,11 @@ static void build_index(struct cfi *cfi)
 		cfi->index.count = 0;
 }
 
+// `entry` is in the table.
 static inline uint64_t search_table_word(const struct cfi *cfi, size_t entry, size_t word)
 {
-	struct cursor c =
-		cursor_at(cfi->search_table, entry * SEARCH_ENTRY_SIZE + word * 4, cfi->swap);
+	struct cursor c = { cfi->search_table.at + entry * SEARCH_ENTRY_SIZE + word * 4, 4,
+			    cfi->swap };
 	uint64_t address = cfi->header_address + (int32_t)take_u32(&c);
 	return cfi->address_size == 4 ? (uint32_t)address : address;
 }
@@ -200,8 +201,13 @@ static uint64_t search(const struct cfi *cfi, uint64_t address)
 	}
 	size_t low = 0;
 	for (size_t count = cfi->search_table.size / SEARCH_ENTRY_SIZE; count > 1;
-	     count -= count / 2)
+	     count -= count / 2) {
+		// Either of these is the next to be looked at.
+		const uint8_t *next = cfi->search_table.at + (low + count / 4) * SEARCH_ENTRY_SIZE;
+		__builtin_prefetch(next);
+		__builtin_prefetch(next + count / 2 * SEARCH_ENTRY_SIZE);
 		low += search_table_word(cfi, low + count / 2, 0) <= address ? count / 2 : 0;
+	}
 	return search_table_word(cfi, low, 1) - cfi->address;
 }
 

@@ -13,7 +13,7 @@ static bool list_definitions(struct unit *unit, struct strings *names)
 		uint64_t offset = unit->bytes.size - c.left;
 		const struct abbrev *abbrev = take_abbrev(unit, &c);
 		if (abbrev)
-			skip_attributes(unit, &c, abbrev);
+			skip_attributes(unit, &c, abbrev, 0);
 		if (!abbrev || abbrev->tag != DW_TAG_subprogram ||
 		    unit_find_attribute(unit, offset, DW_AT_declaration, &meter).form)
 			continue;
@@ -32,10 +32,11 @@ static bool list_all_definitions(struct dwarf *dwarf)
 {
 	size_t bytes_read = dwarf_section(dwarf, DEBUG_INFO).size;
 	dwarf_list_units(dwarf);
-	vec_for_each(unit, &dwarf->units) {
-		if (bytes_read > MAX_BYTES_READ)
+	vec_for_each(header, &dwarf->units) {
+		struct unit *unit =
+			bytes_read > MAX_BYTES_READ ? NULL : dwarf_open_unit(dwarf, header);
+		if (!unit)
 			return false;
-		unit_open(unit);
 		struct unit *entries = unit_with_entries(unit);
 		bytes_read += unit->split ? entries->bytes.size : 0;
 		if ((unit->root.split_name.form && !unit->split) ||

@@ -62,8 +62,11 @@ void dwarf_free(struct dwarf *dwarf);
 // Whether a .dwo file has the unit that a skeleton with this id stands for.
 bool dwarf_has_split_unit(struct dwarf *dwarf, uint64_t id);
 
-// Does ahead of time the slow work that any look-up would start with.
+// Does ahead of time the slow work that any look-up would start with. Threads that call it at the
+// same time share that work.
 void dwarf_prepare(struct dwarf *dwarf, bool with_lines);
+bool dwarf_is_prepared(const struct dwarf *dwarf);
+bool dwarf_is_compressed(const struct dwarf *dwarf);
 
 // What a look-up may give besides names.
 enum dwarf_detail {
@@ -71,11 +74,25 @@ enum dwarf_detail {
 	DWARF_DEFINITIONS = 1 << 1,
 };
 
+// What one thread's last look-ups found. It makes those at nearby addresses quicker, and changes no
+// answer. Start with a zeroed one, and do not use it again once any DWARF that it met is freed.
+struct dwarf_memo {
+	uint32_t listed_hint, unlisted_hint, function_hint, row_hint;
+	struct named_entry {
+		const uint8_t *entry;
+		unsigned wanted;
+		struct source_frame frame;
+	} named[128];
+};
+
+// One of the hints of a memo that may be NULL.
+#define MEMO_HINT(memo, name) ((memo) ? &(memo)->name##_hint : &(uint32_t){ NONE })
+
 // Fills in the inlined calls at `address`, innermost first, and then the function that they are in.
 // Returns how many there are; 0 if nothing is known. `frames` has room for LIMIT_INLINE_DEPTH: if
-// the result is more than that, the outer calls were left out.
+// the result is more than that, the outer calls were left out. `memo` may be NULL.
 size_t dwarf_frames_at(struct dwarf *dwarf, uint64_t address, unsigned wanted,
-		       struct source_frame *frames);
+		       struct source_frame *frames, struct dwarf_memo *memo);
 // Fills in the function that the source calls just before an address. False if that is not said.
 bool dwarf_callee_at(struct dwarf *dwarf, uint64_t return_address, unsigned wanted,
 		     struct source_frame *callee);

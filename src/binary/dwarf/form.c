@@ -1,53 +1,36 @@
 #include "binary/dwarf/form.h"
 
-int form_size(uint32_t form, struct encoding encoding)
-{
-	switch (form) {
-	case DW_FORM_flag_present:
-	case DW_FORM_implicit_const:
-		return 0;
-	case DW_FORM_data1:
-	case DW_FORM_flag:
-	case DW_FORM_ref1:
-	case DW_FORM_strx1:
-	case DW_FORM_addrx1:
-		return 1;
-	case DW_FORM_data2:
-	case DW_FORM_ref2:
-	case DW_FORM_strx2:
-	case DW_FORM_addrx2:
-		return 2;
-	case DW_FORM_strx3:
-	case DW_FORM_addrx3:
-		return 3;
-	case DW_FORM_data4:
-	case DW_FORM_ref4:
-	case DW_FORM_ref_sup4:
-	case DW_FORM_strx4:
-	case DW_FORM_addrx4:
-		return 4;
-	case DW_FORM_data8:
-	case DW_FORM_ref8:
-	case DW_FORM_ref_sig8:
-	case DW_FORM_ref_sup8:
-		return 8;
-	case DW_FORM_data16:
-		return 16;
-	case DW_FORM_addr:
-		return encoding.address_size;
-	case DW_FORM_ref_addr:
-		return encoding.version == 2 ? encoding.address_size : encoding.offset_size;
-	case DW_FORM_strp:
-	case DW_FORM_line_strp:
-	case DW_FORM_sec_offset:
-	case DW_FORM_strp_sup:
-	case DW_FORM_GNU_ref_alt:
-	case DW_FORM_GNU_strp_alt:
-		return encoding.offset_size;
-	default:
-		return FORM_SIZE_VARIES;
-	}
-}
+const struct form_layout form_layouts[FORM_COUNT] = {
+	[DW_FORM_flag_present] = { true },
+	[DW_FORM_implicit_const] = { true },
+	[DW_FORM_data1] = { true, .bytes = 1 },
+	[DW_FORM_flag] = { true, .bytes = 1 },
+	[DW_FORM_ref1] = { true, .bytes = 1 },
+	[DW_FORM_strx1] = { true, .bytes = 1 },
+	[DW_FORM_addrx1] = { true, .bytes = 1 },
+	[DW_FORM_data2] = { true, .bytes = 2 },
+	[DW_FORM_ref2] = { true, .bytes = 2 },
+	[DW_FORM_strx2] = { true, .bytes = 2 },
+	[DW_FORM_addrx2] = { true, .bytes = 2 },
+	[DW_FORM_strx3] = { true, .bytes = 3 },
+	[DW_FORM_addrx3] = { true, .bytes = 3 },
+	[DW_FORM_data4] = { true, .bytes = 4 },
+	[DW_FORM_ref4] = { true, .bytes = 4 },
+	[DW_FORM_ref_sup4] = { true, .bytes = 4 },
+	[DW_FORM_strx4] = { true, .bytes = 4 },
+	[DW_FORM_addrx4] = { true, .bytes = 4 },
+	[DW_FORM_data8] = { true, .bytes = 8 },
+	[DW_FORM_ref8] = { true, .bytes = 8 },
+	[DW_FORM_ref_sig8] = { true, .bytes = 8 },
+	[DW_FORM_ref_sup8] = { true, .bytes = 8 },
+	[DW_FORM_data16] = { true, .bytes = 16 },
+	[DW_FORM_addr] = { true, .addresses = 1 },
+	[DW_FORM_ref_addr] = { true, .offsets = 1 },
+	[DW_FORM_strp] = { true, .offsets = 1 },
+	[DW_FORM_line_strp] = { true, .offsets = 1 },
+	[DW_FORM_sec_offset] = { true, .offsets = 1 },
+	[DW_FORM_strp_sup] = { true, .offsets = 1 },
+};
 
 static void take_varying(struct cursor *c, struct attribute *attribute)
 {

@@ -19,7 +19,28 @@ struct attribute {
 
 #define FORM_SIZE_VARIES (-1)
 
-int form_size(uint32_t form, struct encoding encoding);
+#define FORM_COUNT (DW_FORM_addrx4 + 1) // of the standard's
+
+// What a value takes, if that is fixed. A switch would guess wrong for nearly every attribute.
+extern const struct form_layout {
+	bool is_fixed;
+	uint8_t bytes, addresses, offsets;
+} form_layouts[FORM_COUNT];
+
+static inline int form_size(uint32_t form, struct encoding encoding)
+{
+	if (unlikely(form >= FORM_COUNT))
+		return form == DW_FORM_GNU_ref_alt || form == DW_FORM_GNU_strp_alt
+			       ? encoding.offset_size
+			       : FORM_SIZE_VARIES;
+	if (unlikely(encoding.version == 2) && form == DW_FORM_ref_addr)
+		return encoding.address_size;
+	struct form_layout layout = form_layouts[form];
+	int size = layout.bytes + layout.addresses * encoding.address_size +
+		   layout.offsets * encoding.offset_size;
+	return layout.is_fixed ? size : FORM_SIZE_VARIES;
+}
+
 // Blocks are stepped over. An unknown form fails the cursor.
 struct attribute take_attribute(struct cursor *c, uint32_t form, struct encoding encoding);
 

@@ -1,4 +1,5 @@
 // From an address to its function, to the calls that were inlined there, and to what it calls.
+#include "base/hash.h"
 #include "base/limits.h"
 #include "base/sorted.h"
 #include "binary/dwarf/skip.h"
@@ -10,7 +11,7 @@
 
 // A function's own body, or a call inlined in it. Outer ones come first.
 struct scope {
-	uint64_t entry;	 // its offset in the unit
+	uint64_t entry;	 // the offset in the unit of the entry that names it
 	uint32_t parent; // NONE for the body
 	uint32_t call_file, call_line, call_column;
 };
@@ -65,12 +66,13 @@ static bool holds_no_code(uint32_t tag)
 	       tag == DW_TAG_array_type || tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
 }
 
-static void take_function(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
-			  uint64_t offset, enum scan scan, struct functions *functions,
-			  struct meter *meter)
+static ALWAYS_INLINE void take_function(const struct unit *unit, struct cursor *c,
+					const struct abbrev *abbrev, uint64_t offset,
+					enum scan scan, struct functions *functions,
+					struct meter *meter)
 {
 	struct entry entry;
-	take_slots(unit, c, abbrev, CODE_SLOTS | 1U << SLOT_HIGH_PC | 1U << SLOT_SIBLING, &entry);
+	take_entry(unit, c, abbrev, &entry);
 	if (!meter_add(meter, sizeof(struct function)))
 		cursor_fail(c);
 	if (!c->failed && vec_push(&functions->all, (struct function){ .entry = offset }))
@@ -104,12 +106,25 @@ static void find_functions(const struct unit *unit, enum scan scan, struct funct
 	ranges_finish(&functions->ranges);
 }
 
-static uint32_t take_inlined_call(const struct unit *unit, struct cursor *c,
-				  const struct abbrev *abbrev, struct function *function,
-				  struct scope scope, struct meter *meter)
+// As a rule, an inlined call has no name of its own, and only leads to its function.
+static uint64_t naming_entry(const struct entry *call, uint64_t offset)
+{
+	const struct attribute *origin = &call->attributes[SLOT_ORIGIN];
+	bool only_leads = entry_has(call, SLOT_ORIGIN) && !entry_has(call, SLOT_NAME) &&
+			  !entry_has(call, SLOT_LINKAGE_NAME);
+	return only_leads && origin->form >= DW_FORM_ref1 && origin->form <= DW_FORM_ref_udata
+		       ? origin->number
+		       : offset;
+}
+
+static ALWAYS_INLINE uint32_t take_inlined_call(const struct unit *unit, struct cursor *c,
+						const struct abbrev *abbrev,
+						struct function *function, struct scope scope,
+						struct meter *meter)
 {
 	struct entry entry;
 	take_entry(unit, c, abbrev, &entry);
+	scope.entry = naming_entry(&entry, scope.entry);
 	scope.call_file = entry_number(&entry, SLOT_CALL_FILE, NONE);
 	scope.call_line = entry_number(&entry, SLOT_CALL_LINE, 0);
 	scope.call_column = entry_number(&entry, SLOT_CALL_COLUMN, 0);
@@ -169,10 +184,12 @@ static const struct functions *functions_of(struct unit *unit, enum scan scan)
 	return unit->functions[scan].found;
 }
 
-static struct function *function_at(struct unit *unit, uint64_t address)
+static struct function *function_at(struct unit *unit, uint64_t address, struct dwarf_memo *memo)
 {
 	const struct functions *functions = functions_of(unit, SCAN_QUICK);
-	const struct range *range = functions ? ranges_find(&functions->ranges, address) : NULL;
+	uint32_t *hint = MEMO_HINT(memo, function);
+	const struct range *range =
+		functions ? ranges_find_near(&functions->ranges, address, hint) : NULL;
 	if (!range && functions && functions->is_partial) {
 		functions = functions_of(unit, SCAN_THOROUGH);
 		range = functions ? ranges_find(&functions->ranges, address) : NULL;
@@ -196,11 +213,27 @@ static uint32_t innermost_scope(const struct function *function, uint64_t addres
 	return innermost;
 }
 
+// Neighbouring addresses share their outer frames, and a few functions are inlined everywhere.
+static struct source_frame named_frame(struct unit *unit, uint64_t entry, unsigned wanted,
+				       struct dwarf_memo *memo, struct meter *meter)
+{
+	const uint8_t *key = bytes_from(unit->bytes, entry).at;
+	struct named_entry *known =
+		memo && key ? &memo->named[hash_scatter(entry) % ARRAY_SIZE(memo->named)] : NULL;
+	if (known && known->entry == key && known->wanted == wanted)
+		return known->frame;
+	struct source_frame frame = { 0 };
+	unit_name_function(unit, entry, wanted, &frame, meter);
+	if (known)
+		*known = (struct named_entry){ key, wanted, frame };
+	return frame;
+}
+
 size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
-		      struct source_frame *frames)
+		      struct source_frame *frames, struct dwarf_memo *memo)
 {
 	struct unit *entries = unit_with_entries(unit);
-	const struct function *function = function_at(entries, address);
+	const struct function *function = function_at(entries, address, memo);
 	if (!function)
 		return 0;
 	size_t count = 0;
@@ -212,8 +245,7 @@ size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
 		// Past the limit the last slot is used again, so that it ends up with the function.
 		struct source_frame *frame = &frames[MIN(count, LIMIT_INLINE_DEPTH - 1)];
 		count++;
-		*frame = (struct source_frame){ 0 };
-		unit_name_function(entries, scope->entry, wanted, frame, &meter);
+		*frame = named_frame(entries, scope->entry, wanted, memo, &meter);
 		if (callee && wanted & DWARF_LINES) {
 			frame->file = unit_file(unit, callee->call_file);
 			frame->line = callee->call_line;
@@ -300,7 +332,7 @@ bool unit_callee_at(struct unit *unit, uint64_t return_address, unsigned wanted,
 		    struct source_frame *callee)
 {
 	unit = unit_with_entries(unit);
-	struct function *function = function_at(unit, return_address - 1);
+	struct function *function = function_at(unit, return_address - 1, NULL);
 	const struct call_sites *calls = function ? calls_of(unit, function) : NULL;
 	size_t count = calls ? vec_count_up_to(calls, return_address) : 0;
 	if (!count || calls->at[count - 1].return_address != return_address)

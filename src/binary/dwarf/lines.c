@@ -1,24 +1,10 @@
-// Line tables.
+// Line tables: their headers and their files.
 #include "base/arena.h"
-#include "base/sorted.h"
-#include "binary/dwarf/unit.h"
-
-#define BYTES_PER_ROW 8
-
-struct line_row {
-	uint64_t address;
-	uint32_t file, line, column, discriminator;
-};
-
-struct line_sequence {
-	size_t first_row, row_count;
-};
+#include "binary/dwarf/line_program.h"
 
 struct line_table {
 	VEC(const char *) files; // by the number that the unit uses
-	VEC(struct line_row) rows;
-	VEC(struct line_sequence) sequences;
-	struct ranges ranges; // sequences by address
+	struct line_rows lines;
 	struct arena paths;
 };
 
@@ -27,11 +13,7 @@ struct line_parser {
 	struct line_table *table;
 	struct encoding encoding;
 	VEC(const char *) folders;
-	uint8_t instruction_size, line_range, opcode_base;
-	int8_t line_base;
-	struct bytes operand_counts;
-	struct line_row row;
-	size_t sequence_start;
+	struct line_opcodes opcodes;
 	struct meter *meter;
 };
 
@@ -40,9 +22,7 @@ void line_table_free(struct line_table *table)
 	if (!table)
 		return;
 	vec_free(&table->files);
-	vec_free(&table->rows);
-	vec_free(&table->sequences);
-	vec_free(&table->ranges);
+	line_rows_free(&table->lines);
 	arena_free(&table->paths);
 	free(table);
 }
@@ -136,13 +116,14 @@ static bool take_header(struct line_parser *parser, struct cursor *c)
 		cursor_skip(c, 1); // segment size
 	}
 	struct cursor header = take_cursor(c, take_uint(c, parser->encoding.offset_size));
-	parser->instruction_size = take_u8(&header);
+	struct line_opcodes *opcodes = &parser->opcodes;
+	opcodes->instruction_size = take_u8(&header);
 	cursor_skip(&header, version >= 4 ? 2 : 1); // operations per instruction, default is_stmt
-	parser->line_base = (int8_t)take_u8(&header);
-	parser->line_range = take_u8(&header);
-	parser->opcode_base = take_u8(&header);
-	parser->operand_counts = take_bytes(&header, (uint64_t)parser->opcode_base - 1);
-	if (header.failed || version < 2 || version > 5 || !parser->line_range)
+	opcodes->line_base = (int8_t)take_u8(&header);
+	opcodes->line_range = take_u8(&header);
+	opcodes->opcode_base = take_u8(&header);
+	opcodes->operand_counts = take_bytes(&header, (uint64_t)opcodes->opcode_base - 1);
+	if (header.failed || version < 2 || version > 5 || !opcodes->line_range)
 		return false;
 	if (version < 5) {
 		take_old_paths(parser, &header);
@@ -151,104 +132,6 @@ static bool take_header(struct line_parser *parser, struct cursor *c)
 		take_path_list(parser, &header, true);
 	}
 	return true;
-}
-
-// Of several rows for one address, the last describes the instruction there.
-static inline void add_row(struct line_parser *parser)
-{
-	struct line_table *table = parser->table;
-	if (table->rows.count > parser->sequence_start &&
-	    vec_last(&table->rows)->address == parser->row.address)
-		table->rows.count--;
-	(void)vec_push(&table->rows, parser->row);
-	parser->row.discriminator = 0;
-}
-
-static void start_sequence(struct line_parser *parser)
-{
-	parser->row = (struct line_row){ .file = 1, .line = 1 };
-	parser->sequence_start = parser->table->rows.count;
-}
-
-static void end_sequence(struct line_parser *parser)
-{
-	struct line_table *table = parser->table;
-	struct line_sequence sequence = { parser->sequence_start,
-					  table->rows.count - parser->sequence_start };
-	uint64_t start = sequence.row_count ? table->rows.at[sequence.first_row].address : 0;
-	if (sequence.row_count &&
-	    dwarf_is_kept(parser->unit->dwarf, start, parser->encoding.address_size) &&
-	    vec_push(&table->sequences, sequence))
-		ranges_add(&table->ranges, start, parser->row.address, table->sequences.count - 1);
-	else
-		table->rows.count = parser->sequence_start;
-	start_sequence(parser);
-}
-
-static void run_extended(struct line_parser *parser, struct cursor operation)
-{
-	uint8_t opcode = take_u8(&operation);
-	if (opcode == DW_LNE_end_sequence)
-		end_sequence(parser);
-	else if (opcode == DW_LNE_set_address)
-		parser->row.address = take_uint(&operation, operation.left);
-	else if (opcode == DW_LNE_set_discriminator)
-		parser->row.discriminator = take_uleb(&operation);
-}
-
-static inline void run_standard(struct line_parser *parser, struct cursor *c, uint8_t opcode)
-{
-	struct line_row *row = &parser->row;
-	switch (opcode) {
-	case DW_LNS_extended:
-		run_extended(parser, take_cursor(c, take_uleb(c)));
-		break;
-	case DW_LNS_copy:
-		add_row(parser);
-		break;
-	case DW_LNS_advance_pc:
-		row->address += take_uleb(c) * parser->instruction_size;
-		break;
-	case DW_LNS_advance_line:
-		row->line += (uint32_t)take_sleb(c);
-		break;
-	case DW_LNS_set_file:
-		row->file = take_uleb(c);
-		break;
-	case DW_LNS_set_column:
-		row->column = take_uleb(c);
-		break;
-	case DW_LNS_const_add_pc:
-		row->address += (uint64_t)(255 - parser->opcode_base) / parser->line_range *
-				parser->instruction_size;
-		break;
-	case DW_LNS_fixed_advance_pc:
-		row->address += take_u16(c);
-		break;
-	default:
-		for (uint8_t left = parser->operand_counts.at[opcode - 1]; left; left--)
-			take_uleb(c);
-	}
-}
-
-static void run_program(struct line_parser *parser, struct cursor c)
-{
-	// Few programs have more rows, and growing would copy them all.
-	(void)vec_reserve(&parser->table->rows, c.left / BYTES_PER_ROW);
-	start_sequence(parser);
-	while (c.left) {
-		uint8_t opcode = take_u8(&c);
-		if (opcode < parser->opcode_base) {
-			run_standard(parser, &c, opcode);
-			continue;
-		}
-		uint8_t special = opcode - parser->opcode_base;
-		parser->row.address +=
-			(uint64_t)(special / parser->line_range) * parser->instruction_size;
-		parser->row.line += parser->line_base + special % parser->line_range;
-		add_row(parser);
-	}
-	ranges_finish(&parser->table->ranges);
 }
 
 static struct line_table *parse_table(const struct unit *unit, bool with_rows)
@@ -262,7 +145,9 @@ static struct line_table *parse_table(const struct unit *unit, bool with_rows)
 	// Any byte may make a row.
 	if (meter_add(&meter, c.left * (with_rows ? sizeof(struct line_row) : 1)) &&
 	    take_header(&parser, &c) && with_rows)
-		run_program(&parser, c);
+		line_program_run(&(struct line_program){ unit->dwarf, parser.encoding.address_size,
+							 parser.opcodes },
+				 c, &parser.table->lines);
 	vec_free(&parser.folders);
 	return parser.table;
 }
@@ -292,20 +177,15 @@ const char *unit_declared_file(struct unit *unit, uint64_t number)
 								: NULL;
 }
 
-bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame)
+bool unit_place_at(struct unit *unit, uint64_t address, uint32_t *hint, struct source_frame *frame)
 {
 	const struct line_table *table = unit_lines(unit);
-	const struct range *range = table ? ranges_find(&table->ranges, address) : NULL;
-	if (!range)
+	const struct line_row *row = table ? line_rows_find(&table->lines, address, hint) : NULL;
+	if (!row)
 		return false;
-	struct line_sequence sequence = table->sequences.at[range->value];
-	const struct line_row *rows = &table->rows.at[sequence.first_row];
-	size_t count = count_up_to(rows, sequence.row_count, sizeof *rows, address);
-	if (!count)
-		return false;
-	frame->file = unit_file(unit, rows[count - 1].file);
-	frame->line = rows[count - 1].line;
-	frame->column = rows[count - 1].column;
-	frame->discriminator = rows[count - 1].discriminator;
+	frame->file = unit_file(unit, row->file);
+	frame->line = row->line;
+	frame->column = row->column;
+	frame->discriminator = row->discriminator;
 	return true;
 }

@@ -19,9 +19,10 @@ struct dwarf *dwarf_supplement(struct dwarf *dwarf)
 static struct unit *find_split_unit(struct dwarf *dwarf, uint64_t id)
 {
 	dwarf_list_units(dwarf);
-	vec_for_each(unit, &dwarf->units) {
-		unit_open(unit); // before DWARF 5 the id is in the root entry
-		if (unit->split_id == id)
+	vec_for_each(header, &dwarf->units) {
+		// Before DWARF 5 the id is in the root entry.
+		struct unit *unit = dwarf_open_unit(dwarf, header);
+		if (unit && unit->split_id == id)
 			return unit;
 	}
 	return NULL;

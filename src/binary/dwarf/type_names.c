@@ -2,6 +2,7 @@
 // and "long int". Each call that gives false has met a type that we do not spell, such as an array.
 #include "binary/demangle.h"
 #include "binary/dwarf/outline.h"
+#include "binary/dwarf/skip.h"
 
 #define COST_OF_TYPE 64
 #define MAX_AUTOS 16

@@ -1,18 +1,6 @@
 // Reading one unit's entries, and what their attributes point to.
 #include "binary/dwarf/skip.h"
 
-void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
-		struct entry *entry)
-{
-	entry->abbrev = abbrev;
-	for (uint32_t i = 0; i < abbrev->step_count; i++) {
-		const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step + i];
-		cursor_skip(c, step->skip);
-		entry->attributes[step->slot] = take_step(unit, c, step);
-	}
-	cursor_skip(c, abbrev->skip_after);
-}
-
 bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
 		     struct meter *meter)
 {
@@ -95,7 +83,7 @@ static enum source_language language_of(uint64_t number)
 	}
 }
 
-static bool read_root(struct unit *unit, struct entry *entry, struct meter *meter)
+bool unit_read_root(struct unit *unit, struct entry *entry, struct meter *meter)
 {
 	unit->root.line_offset = UINT64_MAX;
 	if (!unit_read_entry(unit, unit->header_size, entry, meter))
@@ -115,76 +103,6 @@ static bool read_root(struct unit *unit, struct entry *entry, struct meter *mete
 	unit->root.base_address = unit_address(unit, attribute_or_none(entry, SLOT_LOW_PC));
 	unit->split_id = entry_number(entry, SLOT_DWO_ID, unit->split_id);
 	return true;
-}
-
-static void read_abbrevs(struct unit *unit, uint64_t last)
-{
-	abbrevs_parse(&unit->abbrevs, dwarf_cursor(unit->dwarf, DEBUG_ABBREV, unit->abbrev_offset),
-		      unit->encoding, last, unit_budget(unit));
-}
-
-static const struct abbrevs *abbrevs_of(struct unit *owner)
-{
-	if (once_begin(&owner->abbrevs_once)) {
-		read_abbrevs(owner, 0);
-		once_end(&owner->abbrevs_once);
-	}
-	return &owner->abbrevs;
-}
-
-static bool borrows_abbrevs(const struct unit *unit)
-{
-	return unit->abbrevs_owner && unit->abbrevs_owner != unit;
-}
-
-void unit_open(struct unit *unit)
-{
-	struct entry root;
-	if (!once_begin(&unit->opened))
-		return;
-	METER(meter, unit_budget(unit));
-	if (borrows_abbrevs(unit))
-		unit->abbrevs = *abbrevs_of(unit->abbrevs_owner);
-	else
-		abbrevs_of(unit);
-	read_root(unit, &root, &meter);
-	once_end(&unit->opened);
-}
-
-void unit_free(struct unit *unit)
-{
-	if (!borrows_abbrevs(unit))
-		abbrevs_free(&unit->abbrevs);
-	for (enum scan scan = 0; scan < SCAN_COUNT; scan++)
-		functions_free(unit->functions[scan].found);
-	if (unit->split)
-		dwarf_free(unit->split->dwarf);
-	line_table_free(unit->lines);
-	line_table_free(unit->files);
-	outline_free(unit->outline);
-}
-
-// Another thread may be opening the unit, so this works on a copy of what never changes.
-void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value)
-{
-	struct unit copy = {
-		.dwarf = unit->dwarf,
-		.bytes = unit->bytes,
-		.abbrev_offset = unit->abbrev_offset,
-		.header_size = unit->header_size,
-		.encoding = unit->encoding,
-	};
-	struct cursor c = unit_cursor(unit, unit->header_size);
-	struct entry root;
-	METER(meter, unit_budget(unit));
-	if (unit->abbrevs_owner)
-		copy.abbrevs = *abbrevs_of(unit->abbrevs_owner);
-	else
-		read_abbrevs(&copy, take_uleb(&c));
-	if (read_root(&copy, &root, &meter))
-		entry_add_ranges(&copy, &root, ranges, value, &meter);
-	if (!unit->abbrevs_owner)
-		abbrevs_free(&copy.abbrevs);
 }
 
 static const char *indexed_string(const struct unit *unit, uint64_t index)
@@ -222,6 +140,13 @@ const char *unit_string(const struct unit *unit, struct attribute attribute)
 	}
 }
 
+static struct unit *unit_containing(struct dwarf *dwarf, uint64_t offset)
+{
+	dwarf_list_units(dwarf);
+	struct unit_header *header = dwarf_find_unit(dwarf, offset);
+	return header ? dwarf_open_unit(dwarf, header) : NULL;
+}
+
 bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offset)
 {
 	struct dwarf *dwarf = (*unit)->dwarf;
@@ -239,7 +164,7 @@ bool unit_follow(struct unit **unit, struct attribute reference, uint64_t *offse
 	default:
 		return false;
 	}
-	*unit = dwarf ? dwarf_unit_containing(dwarf, reference.number) : NULL;
+	*unit = dwarf ? unit_containing(dwarf, reference.number) : NULL;
 	if (*unit)
 		*offset -= (*unit)->offset;
 	return *unit;

@@ -24,21 +24,32 @@ enum scan {
 	SCAN_COUNT,
 };
 
+// All that is kept of a unit until it is needed. Most never are.
+struct unit_header {
+	uint64_t offset;    // in .debug_info; first, as the sort key
+	struct bytes bytes; // header included
+	uint64_t abbrev_offset, split_id;
+	// The first of the units that share its abbreviations, as dwz's do; NONE if no other does.
+	uint32_t abbrevs_owner;
+	uint8_t size;
+	struct encoding encoding;
+	bool has_aranges;
+	_Atomic(struct unit *) unit; // NULL until then
+};
+
 struct unit {
-	uint64_t offset; // in .debug_info; first, as the sort key
+	uint64_t offset; // in .debug_info
 	struct dwarf *dwarf;
 	struct bytes bytes; // header included
 	uint64_t abbrev_offset;
 	uint64_t split_id; // which pairs a skeleton with its split unit
 	uint8_t header_size;
 	struct encoding encoding;
-	bool has_aranges;
-	// The first of the units that share its abbreviations, as dwz's do; NULL if no other does.
-	struct unit *abbrevs_owner;
 	struct once opened, abbrevs_once, split_once, lines_once, files_once;
 
-	// Set by unit_open().
+	// Set when it is opened.
 	struct abbrevs abbrevs;
+	bool borrows_abbrevs;
 	struct unit_root root;
 
 	// With split DWARF, the binary keeps a skeleton that has the addresses and the lines, and
@@ -65,9 +76,10 @@ struct dwarf {
 	struct {
 		struct once once;
 		struct bytes bytes;
+		atomic_bool is_claimed; // by a thread in dwarf_prepare()
 	} sections[DEBUG_SECTION_COUNT];
 	struct once units_once, listed_once, unlisted_once;
-	VEC(struct unit) units;
+	VEC(struct unit_header) units;
 	struct ranges listed;	// units by address, from .debug_aranges
 	struct ranges unlisted; // the other units, from their own root entries
 	struct related supplement, package;
@@ -79,7 +91,7 @@ struct dwarf {
 
 struct entry {
 	const struct abbrev *abbrev;
-	struct attribute attributes[SLOT_COUNT + 1]; // the last takes what is ignored
+	struct attribute attributes[SLOT_COUNT];
 };
 
 static inline bool entry_has(const struct entry *entry, enum slot slot)
@@ -92,12 +104,15 @@ static inline uint64_t entry_number(const struct entry *entry, enum slot slot, u
 	return entry_has(entry, slot) ? entry->attributes[slot].number : otherwise;
 }
 
-// index.c
+// dwarf.c
 
 struct bytes dwarf_section(struct dwarf *dwarf, enum dwarf_section section);
-void dwarf_list_units(struct dwarf *dwarf);
-// The unit that holds an offset of .debug_info, opened; NULL if there is none.
-struct unit *dwarf_unit_containing(struct dwarf *dwarf, uint64_t offset);
+// Loads those that no other thread is loading.
+void dwarf_load_sections(struct dwarf *dwarf, bool with_lines);
+// For a pass over all units. `*kept` is where the pages of .debug_info that it holds start.
+void dwarf_drop_pages_before(struct dwarf *dwarf, uint64_t offset, uint64_t *kept);
+// Says that a look-up has come to a unit for the first time.
+void dwarf_note_new_unit(struct dwarf *dwarf);
 
 static inline struct cursor dwarf_cursor(struct dwarf *dwarf, enum dwarf_section section,
 					 uint64_t offset)
@@ -111,6 +126,19 @@ static inline bool dwarf_is_kept(const struct dwarf *dwarf, uint64_t start, unsi
 	uint64_t tombstone = (address_size == 4 ? UINT32_MAX : UINT64_MAX) - 1;
 	return start >= dwarf->source.lowest_code_address && start < tombstone;
 }
+
+// units.c
+
+void dwarf_list_units(struct dwarf *dwarf);
+// The listed unit that holds an offset of .debug_info; NULL if there is none.
+struct unit_header *dwarf_find_unit(const struct dwarf *dwarf, uint64_t offset);
+// Reads the abbreviations and the root entry, the first time. NULL if memory ran out.
+struct unit *dwarf_open_unit(struct dwarf *dwarf, struct unit_header *header);
+// Adds the code that a unit covers, at less cost than opening it.
+void dwarf_add_unit_ranges(struct dwarf *dwarf, const struct unit_header *header,
+			   struct ranges *ranges);
+// Accepts NULL.
+void unit_free(struct unit *unit);
 
 // related.c
 
@@ -126,11 +154,8 @@ struct dwarf *package_open_unit(struct dwarf *package, uint64_t id);
 
 // unit.c
 
-// Reads the abbreviations and the root entry, the first time.
-void unit_open(struct unit *unit);
-void unit_free(struct unit *unit);
-// Adds the code that a unit covers, at less cost than opening it.
-void unit_add_ranges(const struct unit *unit, struct ranges *ranges, uint32_t value);
+// Fills in `unit->root`. False if there is no whole root entry.
+bool unit_read_root(struct unit *unit, struct entry *entry, struct meter *meter);
 
 static inline struct dwarf_budget *unit_budget(const struct unit *unit)
 {
@@ -143,18 +168,6 @@ static inline struct cursor unit_cursor(const struct unit *unit, uint64_t offset
 	return cursor_at(unit->bytes, offset, unit->dwarf->source.swap);
 }
 
-// The layout of the next entry. NULL ends a list of children, or, with the cursor failed, the unit.
-static inline const struct abbrev *take_abbrev(const struct unit *unit, struct cursor *c)
-{
-	uint64_t code = take_uleb(c);
-	const struct abbrev *abbrev = code ? abbrevs_find(&unit->abbrevs, code) : NULL;
-	if (unlikely(code && !abbrev))
-		cursor_fail(c);
-	return abbrev;
-}
-
-void take_entry(const struct unit *unit, struct cursor *c, const struct abbrev *abbrev,
-		struct entry *entry);
 // False if there is no whole entry at that offset of the unit.
 bool unit_read_entry(const struct unit *unit, uint64_t offset, struct entry *entry,
 		     struct meter *meter);
@@ -177,7 +190,7 @@ uint64_t unit_address(const struct unit *unit, struct attribute attribute);
 
 // As dwarf_frames_at(), but with no place for the innermost frame. `unit` is open.
 size_t unit_frames_at(struct unit *unit, uint64_t address, unsigned wanted,
-		      struct source_frame *frames);
+		      struct source_frame *frames, struct dwarf_memo *memo);
 // Whether a function of the open unit has the address and is not `*first`, which is set if it has
 // no name yet.
 bool unit_has_twin_at(struct unit *unit, uint64_t address, struct source_frame *first);
@@ -199,7 +212,7 @@ void outline_free(struct outline *outline);
 // lines.c
 
 // Fills in the file, line, column and discriminator; false if the table has no such address.
-bool unit_place_at(struct unit *unit, uint64_t address, struct source_frame *frame);
+bool unit_place_at(struct unit *unit, uint64_t address, uint32_t *hint, struct source_frame *frame);
 // NULL if there is no such file.
 const char *unit_file(struct unit *unit, uint64_t number);
 // The same, without the cost of reading the lines.

@@ -119,6 +119,10 @@ void elf_add_symbols(const struct elf_symbol_table *table, enum symbol_kind kind
 {
 	struct elf_symbol entry;
 	const char *file = NULL;
+	// Most are of code. Room that is not used costs nothing, and growing would copy them all.
+	if (kind == SYMBOLS_OF_CODE && !(vec_reserve(&symbols->ranges, table->count) &&
+					 vec_reserve(&symbols->names, table->count)))
+		return;
 	for (size_t i = 0; elf_symbol_at(table, i, &entry); i++) {
 		if (entry.type == STT_FILE) // Link-time optimisation makes up a name.
 			file = entry.name && *entry.name && *entry.name != '<' ? entry.name : NULL;

@@ -1,11 +1,29 @@
 // addr2line's layout. Programs parse it, so it is kept to the letter.
+#include <endian.h>
 #include <errno.h>
 #include <unistd.h>
 
 #include "cli/command/symbolize/symbolize.h"
 
+// A control character in a name could fake a line of the answer, or steer the terminal. So our own
+// lines end in a NUL, which no name has, until one pass over the whole buffer settles both. It goes
+// by whole blocks, which the compiler can vectorise.
+#define END_OF_LINE "\0"
+
+static void make_printable(char *text, size_t size)
+{
+	for (char *block = text; block < text + size; block += PRINTER_BLOCK) {
+		for (int i = 0; i < PRINTER_BLOCK; i++) {
+			unsigned char byte = block[i];
+			unsigned char shown = byte < ' ' || byte == 0x7f ? '?' : byte;
+			block[i] = (char)(byte ? shown : '\n');
+		}
+	}
+}
+
 void flush_printer(struct printer *printer)
 {
+	make_printable(printer->buffer, printer->size);
 	for (size_t done = 0; done < printer->size && !printer->failure;) {
 		ssize_t written =
 			write(STDOUT_FILENO, printer->buffer + done, printer->size - done);
@@ -17,60 +35,87 @@ void flush_printer(struct printer *printer)
 	printer->size = 0;
 }
 
-// `size` is at most PRINTER_SIZE.
-static inline void put_sized(struct printer *printer, const char *text, size_t size)
+// Where the next `size` bytes go, which is at most PRINTER_SIZE.
+static inline char *make_room(struct printer *printer, size_t size)
 {
 	if (size > PRINTER_SIZE - printer->size)
 		flush_printer(printer);
-	memcpy(printer->buffer + printer->size, text, size);
 	printer->size += size;
+	return printer->buffer + printer->size - size;
 }
 
-static inline void put(struct printer *printer, const char *text)
+#define PUT(printer, literal) \
+	memcpy(make_room(printer, sizeof(literal) - 1), literal, sizeof(literal) - 1)
+
+static inline void put_string(struct printer *printer, const char *text)
 {
-	put_sized(printer, text, strlen(text));
+	size_t left = strlen(text);
+	for (; left > PRINTER_SIZE; left -= PRINTER_SIZE, text += PRINTER_SIZE)
+		memcpy(make_room(printer, PRINTER_SIZE), text, PRINTER_SIZE);
+	memcpy(make_room(printer, left), text, left);
 }
 
-// A control character in a name could fake a line of the answer, or steer the terminal. Most of the
-// output passes through here, so it goes by whole blocks, which the compiler can vectorise.
-static void put_untrusted(struct printer *printer, const char *text)
+static inline void put_decimal(struct printer *printer, uint32_t value)
 {
-	for (size_t left = strlen(text), size; left; left -= size, text += size) {
-		size = left < PRINTER_SIZE ? left : PRINTER_SIZE;
-		put_sized(printer, text, size);
-		char *end = printer->buffer + printer->size;
-		for (char *block = end - size; block < end; block += PRINTER_BLOCK)
-			for (int i = 0; i < PRINTER_BLOCK; i++)
-				block[i] = (unsigned char)block[i] < ' ' || block[i] == '\x7f'
-						   ? '?'
-						   : block[i];
+	size_t size = 1 + (value > 9) + (value > 99) + (value > 999);
+	for (uint32_t rest = value / 10000; rest; rest /= 10)
+		size++;
+	char *digits = make_room(printer, size);
+	// A loop that ended with the digits would end where no processor could guess. Past the
+	// first digit, this only writes that one again.
+	for (size_t left = size > 4 ? size : 4; left; left--) {
+		size -= size > 0;
+		digits[size] = (char)('0' + value % 10);
+		value = size ? value / 10 : value;
 	}
 }
 
-static inline void put_number(struct printer *printer, uint64_t value, unsigned base,
-			      int least_digits)
+static inline void put_hex_word(struct printer *printer, uint32_t value)
 {
-	char digits[20];
-	size_t first = sizeof digits;
-	for (; value || least_digits > 0; value /= base, least_digits--)
-		digits[--first] = "0123456789abcdef"[value % base];
-	put_sized(printer, digits + first, sizeof digits - first);
+	// The digits are spread out to a byte each, and then all become characters at once.
+	uint64_t ones = UINT64_MAX / 0xff, digits = value;
+	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
+	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits << 4) & 0xf * ones;
+	uint64_t letters = (digits + 6 * ones) >> 4 & ones;
+	digits = htobe64(digits + '0' * ones + ('a' - '0' - 10) * letters);
+	memcpy(make_room(printer, sizeof digits), &digits, sizeof digits);
 }
+
+static void put_address(struct printer *printer, uint64_t address)
+{
+	PUT(printer, "0x");
+	if (printer->address_digits > 8) {
+		put_hex_word(printer, address >> 32);
+	} else if (address >> 32) {
+		char high[9];
+		snprintf(high, sizeof high, "%x", (uint32_t)(address >> 32));
+		put_string(printer, high);
+	}
+	put_hex_word(printer, address);
+}
+
+// On one line, `pretty` stands in for the line's end.
+#define PUT_SEPARATOR(printer, pretty) \
+	((printer)->is_pretty ? PUT(printer, pretty) : PUT(printer, END_OF_LINE))
 
 static void put_line(struct printer *printer, const struct unspool_source_frame *frame)
 {
 	const char *file = frame->file && *frame->file ? frame->file : "??";
 	const char *slash = printer->strips_folders ? strrchr(file, '/') : NULL;
-	put_untrusted(printer, slash ? slash + 1 : file);
+	put_string(printer, slash ? slash + 1 : file);
+	PUT(printer, ":");
 	// perf takes a line of 0 for the end of the answer.
-	put(printer, frame->line ? ":" : ":?");
-	put_number(printer, frame->line, 10, 0);
+	if (frame->line)
+		put_decimal(printer, frame->line);
+	else
+		PUT(printer, "?");
 	if (frame->line && frame->discriminator) {
-		put(printer, " (discriminator ");
-		put_number(printer, frame->discriminator, 10, 1);
-		put(printer, ")");
+		PUT(printer, " (discriminator ");
+		put_decimal(printer, frame->discriminator);
+		PUT(printer, ")");
 	}
-	put(printer, "\n");
+	PUT(printer, END_OF_LINE);
 }
 
 static void put_frames(struct printer *printer, const struct unspool_place *place)
@@ -78,10 +123,10 @@ static void put_frames(struct printer *printer, const struct unspool_place *plac
 	for (size_t i = 0; i < (printer->shows_inlines ? place->frame_count : 1); i++) {
 		const struct unspool_source_frame *frame = place->frames[i];
 		if (i && printer->is_pretty)
-			put(printer, " (inlined by) ");
+			PUT(printer, " (inlined by) ");
 		if (printer->shows_functions) {
-			put_untrusted(printer, frame->name && *frame->name ? frame->name : "??");
-			put(printer, printer->is_pretty ? " at " : "\n");
+			put_string(printer, frame->name && *frame->name ? frame->name : "??");
+			PUT_SEPARATOR(printer, " at ");
 		}
 		put_line(printer, frame);
 	}
@@ -92,16 +137,17 @@ int print_place(void *context, const struct unspool_place *place)
 	struct printer *printer = context;
 	const struct question *question = &printer->questions[place->index];
 	if (printer->shows_addresses) {
-		put(printer, "0x");
-		put_number(printer, question->address, 16, printer->address_digits);
-		put(printer, printer->is_pretty ? ": " : "\n");
+		put_address(printer, question->address);
+		PUT_SEPARATOR(printer, ": ");
 	}
 	if (question->is_valid && place->frame_count) {
 		put_frames(printer, place);
 	} else {
-		if (printer->shows_functions)
-			put(printer, printer->is_pretty ? "?? " : "??\n");
-		put(printer, "??:0\n");
+		if (printer->shows_functions) {
+			PUT(printer, "??");
+			PUT_SEPARATOR(printer, " ");
+		}
+		PUT(printer, "??:0" END_OF_LINE);
 	}
 	return printer->failure;
 }

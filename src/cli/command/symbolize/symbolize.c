@@ -63,6 +63,20 @@ static bool take_address(const char *text, uint64_t *address)
 	return isdigit((unsigned char)*text) || (isxdigit((unsigned char)*text) && !*end);
 }
 
+static void add_question(struct session *session, struct question question, uint64_t address)
+{
+	session->questions[session->count] = question;
+	session->addresses[session->count] = address;
+	if (++session->count == BATCH_SIZE)
+		answer_questions(session);
+}
+
+static void ask_address(struct session *session, uint64_t address)
+{
+	add_question(session, (struct question){ address, address < session->section_size },
+		     address + session->section_address);
+}
+
 static void ask(struct session *session, char *text)
 {
 	if (strncmp(text, "\xef\xbb\xbf", 3) == 0) // a byte order mark
@@ -71,19 +85,32 @@ static void ask(struct session *session, char *text)
 		text++;
 	for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
 		*--end = '\0';
-	struct question question = { 0 };
 	uint64_t address = 0;
-	if (take_address(text, &address)) {
-		question = (struct question){ address, address < session->section_size };
-		address += session->section_address;
-	} else if (*text && *text != ',') { // perf sends a comma to mark the end of each answer
-		question.is_valid = find_symbol(session, text, &address);
-		question.address = address;
+	if (take_address(text, &address))
+		return ask_address(session, address);
+	// perf sends a comma to mark the end of each answer.
+	bool is_found = *text && *text != ',' && find_symbol(session, text, &address);
+	add_question(session, (struct question){ address, is_found }, address);
+}
+
+// Whether a line is nothing but an address, as all are that come in bulk. strtoull() would take a
+// tenth of the run.
+static bool is_plain_address(const char *line, size_t size, uint64_t *address)
+{
+	static const uint8_t digit_plus_one[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	size_t first = size > 2 && line[0] == '0' && line[1] == 'x' ? 2 : 0;
+	uint64_t value = 0;
+	for (size_t i = first; i < size; i++) {
+		uint8_t digit = digit_plus_one[(uint8_t)line[i]];
+		if (!digit)
+			return false;
+		value = value << 4 | (digit - 1);
 	}
-	session->questions[session->count] = question;
-	session->addresses[session->count] = address;
-	if (++session->count == BATCH_SIZE)
-		answer_questions(session);
+	*address = value;
+	return size && size - first <= 16;
 }
 
 // Asks the whole lines among `size` bytes of input, and returns how many bytes are left.
@@ -91,8 +118,12 @@ static size_t ask_lines(struct session *session, size_t size)
 {
 	char *line = session->input, *end = line + size;
 	for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+		uint64_t address;
 		*newline = '\0';
-		ask(session, line);
+		if (is_plain_address(line, newline - line, &address))
+			ask_address(session, address);
+		else
+			ask(session, line);
 	}
 	// Of a line that is too long, only the start counts.
 	size_t left = end - line == INPUT_SIZE ? INPUT_SIZE / 2 : end - line;

@@ -6,7 +6,7 @@
 #include "cli/cli.h"
 
 #define PRINTER_SIZE (1 << 16)
-#define PRINTER_BLOCK 16 // how far past its text the buffer may be touched
+#define PRINTER_BLOCK 64 // how far past its text the buffer may be touched
 
 struct question {
 	uint64_t address; // as it is shown
