@@ -1,7 +1,5 @@
 #include "pt/calls.h"
 
-#include "base/limits.h"
-
 // The kernel restarts a system call by going back over its instruction.
 #define SYSTEM_CALL_SIZE 2
 
@@ -13,13 +11,11 @@ static enum move start(struct call_stack *stack, enum move move)
 
 static enum move push(struct call_stack *stack, enum call_kind kind, bool is_returned_to)
 {
-	const struct block *block = stack->last.block;
-	struct call_frame frame = { step_end(&stack->last), block->offset + block->size,
-				    block->routine, kind, is_returned_to };
-	if (likely(stack->frames.count + stack->surfacings < LIMIT_STACK_DEPTH &&
-		   vec_push(&stack->frames, frame)))
-		return MOVE_CALL;
-	return start(stack, MOVE_RESTART);
+	if (stack->frames.count + stack->surfacings >= LIMIT_STACK_DEPTH ||
+	    !vec_reserve(&stack->frames, 1))
+		return start(stack, MOVE_RESTART);
+	call_stack_push(stack, kind, is_returned_to);
+	return MOVE_CALL;
 }
 
 static enum move drop_to(struct call_stack *stack, size_t depth, enum move move)
@@ -43,22 +39,46 @@ static bool resumes_at(const struct call_frame *frame, uint64_t address)
 					     frame->address - SYSTEM_CALL_SIZE == address);
 }
 
+// Where a search of the frames starts. Once the budget is spent nothing is found, and the replay is
+// about to fail.
+static size_t search_start(const struct call_stack *stack)
+{
+	return trace_budget_is_spent(stack->budget) ? 0 : stack->frames.count;
+}
+
+static size_t search_end(const struct call_stack *stack, size_t depth)
+{
+	trace_budget_pay(stack->budget,
+			 (stack->frames.count - (depth + 1)) * COST_OF_FRAME_SEARCHED);
+	return depth;
+}
+
 // These give the depth of the innermost such frame, or SIZE_MAX.
 
 static size_t find_return(const struct call_stack *stack, uint64_t address)
 {
-	size_t depth = stack->frames.count;
+	size_t depth = search_start(stack);
 	while (depth-- && !resumes_at(&stack->frames.at[depth], address))
 		;
-	return depth;
+	return search_end(stack, depth);
 }
 
 static size_t find_caller(const struct call_stack *stack, const struct routine *routine)
 {
-	size_t depth = routine->family ? stack->frames.count : 0;
+	if (!routine->family)
+		return SIZE_MAX;
+	size_t depth = search_start(stack);
 	while (depth-- && stack->frames.at[depth].routine->family != routine->family)
 		;
-	return depth;
+	return search_end(stack, depth);
+}
+
+static size_t find_entry_to_kernel(const struct call_stack *stack)
+{
+	size_t depth = search_start(stack);
+	while (depth-- && stack->frames.at[depth].kind == CALL_PLAIN)
+		;
+	return search_end(stack, depth);
 }
 
 static bool is_same_function(const struct routine *a, const struct routine *b)
@@ -91,7 +111,7 @@ static enum move stray_return(struct call_stack *stack, const struct step *step)
 		return MOVE_NONE;
 	// A retpoline calls into itself, and then changes its return address to jump.
 	if (top->kind == CALL_PLAIN && top->routine == stack->last.block->routine &&
-	    stack->last.block->offset - top->offset < BLOCK_MAX_INSTRUCTIONS) {
+	    stack->last.block->last->offset - top->offset < BLOCK_MAX_INSTRUCTIONS) {
 		stack->frames.count--;
 		enum move move = jump(stack, step);
 		return move == MOVE_NONE ? MOVE_RETURN : move;
@@ -140,15 +160,15 @@ static enum move leave_kernel(struct call_stack *stack, const struct step *step)
 
 static enum move far_return(struct call_stack *stack, const struct step *step)
 {
-	if (is_kernel_address(stack->last.value) && !is_kernel_address(step->value))
+	if (is_kernel_address(step_last_part(&stack->last).value) &&
+	    !is_kernel_address(step->value))
 		return leave_kernel(stack, step);
 	if (step->value == step_end(&stack->last)) // only to serialise the CPU
 		return MOVE_NONE;
 	size_t depth = find_return(stack, step->value);
 	// A fault handler may send the interrupted function elsewhere.
-	for (size_t i = stack->frames.count; depth == SIZE_MAX && i--;)
-		if (stack->frames.at[i].kind != CALL_PLAIN)
-			depth = i;
+	if (depth == SIZE_MAX)
+		depth = find_entry_to_kernel(stack);
 	return depth == SIZE_MAX ? surface(stack, step, CALL_INTERRUPT)
 				 : drop_to(stack, depth, MOVE_RETURN);
 }
@@ -197,7 +217,7 @@ static enum move after_branch(struct call_stack *stack, const struct step *step)
 	}
 }
 
-enum move call_stack_arrive(struct call_stack *stack, const struct step *step)
+enum move call_stack_arrive_slowly(struct call_stack *stack, const struct step *step)
 {
 	enum interlude interlude = stack->interlude;
 	if (likely(interlude == INTERLUDE_NONE))
@@ -226,7 +246,7 @@ static enum interlude after_gap(const struct call_stack *stack, const struct gap
 	if (stack->interlude <= INTERLUDE_GAP)
 		return is_for_want_of_code ? stack->interlude : INTERLUDE_GAP;
 	if (!is_for_want_of_code || !is_kernel_address(gap->address) ||
-	    is_kernel_address(stack->last.value))
+	    is_kernel_address(step_last_part(&stack->last).value))
 		return INTERLUDE_GAP;
 	if (stack->interlude == INTERLUDE_INTERRUPT)
 		return INTERLUDE_INTERRUPTED_PAUSE;

@@ -1,4 +1,5 @@
 library_sources += files(
+  'budget.c',
   'calls.c',
   'gaps.c',
   'replay.c',
@@ -20,6 +21,8 @@ library_sources += files(
   'decode/flow.c',
   'decode/packet.c',
   'decode/packet_counts.c',
+  'decode/strides.c',
+  'decode/superblocks.c',
   'decode/x86.c',
   'sideband/lookup.c',
   'sideband/sideband.c',

@@ -42,8 +42,9 @@ static struct thread_track *thread_track_of(struct replay *replay,
 	struct thread_track *thread_track = find_thread_track(replay, thread, stream);
 	if (thread_track || !(thread_track = NEW(struct thread_track)))
 		return thread_track;
-	*thread_track = (struct thread_track){ thread, stream,
-					       .gaps_seen = replay->stream_cursor->break_count };
+	*thread_track = (struct thread_track){
+		thread, stream, { &replay->budget }, .gaps_seen = replay->stream_cursor->break_count
+	};
 	if (table_push(&replay->thread_track_table, thread_track_hash(thread, stream),
 		       &replay->thread_tracks, thread_track) != NONE)
 		return thread_track;
@@ -159,29 +160,51 @@ static void play_note(struct replay *replay, const struct step *note)
 		replay->listener->noted(replay, note, gap);
 }
 
+// Plays the steps of one call.
+static struct played play_call(struct replay *replay, struct call_stack *stack,
+			       const struct step *first)
+{
+	const struct listener *listener = replay->listener;
+	enum move move = call_stack_arrive(stack, first);
+	if (move != MOVE_NONE && listener->moved)
+		listener->moved(replay, move, first);
+	const struct step *step = first;
+	uint64_t instructions = step->block->count;
+	for (; is_within_call(step->block, step[1].block); step++)
+		instructions += step[1].block->count;
+	stack->last = *step++;
+	if (listener->ran)
+		listener->ran(replay, first, step - first);
+	return (struct played){ step, instructions };
+}
+
 // Plays up to the next note.
 static const struct step *play_blocks(struct replay *replay, const struct step *step)
 {
-	const struct listener listener = *replay->listener;
 	struct trace_stream_cursor *stream_cursor = replay->stream_cursor;
 	struct call_stack *stack = &stream_cursor->thread_track->stack;
 	stream_cursor->is_in_gap = false;
 	do {
-		enum move move = call_stack_arrive(stack, step);
-		replay->calls += move_is_call(move);
-		if (move != MOVE_NONE && listener.moved)
-			listener.moved(replay, move, step);
-		const struct step *first = step;
-		uint64_t instructions = step->block->count;
-		for (; is_within_call(step->block, step[1].block); step++)
-			instructions += step[1].block->count;
-		stack->last = *step++;
-		if (listener.ran)
-			listener.ran(replay, first, step - first);
-		stream_cursor->instructions += instructions;
-		replay->instructions += instructions;
+		struct played played = replay->listener->play
+					       ? replay->listener->play(replay, stack, step)
+					       : play_call(replay, stack, step);
+		stream_cursor->instructions += played.instructions;
+		replay->instructions += played.instructions;
+		step = played.end;
 	} while (!is_note(step));
 	return step;
+}
+
+// False if the budget has run out, which may have left the steps without their code.
+static bool pay_for_decoding(struct replay *replay, const struct steps *steps)
+{
+	struct trace_budget *budget = &replay->budget;
+	const struct code *code = &replay->trace->code;
+	trace_budget_earn(budget, steps->bytes);
+	trace_budget_pay(budget, steps->count * COST_OF_STEP + steps->parts * COST_OF_PART);
+	if (code->work > code->most_work)
+		trace_budget_pay(budget, code->work);
+	return !(replay->error = trace_budget_check(budget));
 }
 
 static bool refill(struct replay *replay, struct trace_stream_cursor *stream_cursor)
@@ -191,8 +214,9 @@ static bool refill(struct replay *replay, struct trace_stream_cursor *stream_cur
 	if (memory_failure() || replay->error || (replay->out && replay->out->failure))
 		return (stream_cursor->next = NULL);
 	uint64_t offset = stream_cursor->feed.cutter.offset;
-	stream_cursor->next =
+	const struct steps *steps =
 		feed_next(&replay->feeder, &stream_cursor->feed, &stream_cursor->gaps);
+	stream_cursor->next = steps && pay_for_decoding(replay, steps) ? steps->at : NULL;
 	replay->bytes_cut += stream_cursor->feed.cutter.offset - offset;
 	if (!replay->out)
 		notify_progress(replay->trace->input->notifier, "decoding", replay->bytes_cut,
@@ -273,6 +297,7 @@ struct unspool_error *replay_run(struct replay *replay)
 	TRY_ALLOC(stream_cursors && heap &&
 		  feeder_init(&replay->feeder, replay->trace, replay->pool, group));
 	replay->bytes = trace_size(replay->trace);
+	replay->budget = trace_budget_of(replay->trace, replay->out);
 	for (size_t i = 0; i < count; i++) {
 		stream_cursors[i].stream = stream_cursors[i].feed.cutter.stream =
 			&replay->trace->streams.at[i];
@@ -290,6 +315,8 @@ struct unspool_error *replay_run(struct replay *replay)
 		if (listener->finished)
 			listener->finished(replay, *thread_track);
 	replay->stream_cursor = NULL;
+	if (!replay->error)
+		replay->error = trace_budget_check(&replay->budget);
 	return !replay->error && memory_failure() ? error_no_memory() : replay->error;
 }
 

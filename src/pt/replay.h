@@ -35,9 +35,14 @@ struct trace_stream_cursor {
 
 struct replay;
 
+struct played {
+	const struct step *end;
+	uint64_t instructions;
+};
+
 // Any of the calls may be NULL. The current stream cursor's thread track is the one concerned.
 struct listener {
-	// These steps ran one after another, within one call.
+	// These steps ran one after another, within one call. Any of them may be a superblock.
 	void (*ran)(struct replay *replay, const struct step *steps, size_t count);
 	// The stack has changed, and `step` is the first to run on it.
 	void (*moved)(struct replay *replay, enum move move, const struct step *step);
@@ -48,6 +53,10 @@ struct listener {
 	void (*began)(struct replay *replay);
 	// Comes for each thread track at the end, also after a failure.
 	void (*finished)(struct replay *replay, struct thread_track *thread_track);
+	// Takes the place of `ran` and `moved` where calling those would cost too much. It plays
+	// the steps up to the next note on the stack itself, and says how far it got.
+	struct played (*play)(struct replay *replay, struct call_stack *stack,
+			      const struct step *steps);
 	bool wants_fine_time;
 	bool is_by_stream; // one after another, even where threads move between them
 };
@@ -61,8 +70,10 @@ struct replay {
 
 	struct unspool_error *error; // the listener sets it to end the replay
 	struct trace_stream_cursor *stream_cursor;
-	uint64_t instructions, calls;
+	uint64_t instructions;
 	uint64_t bytes_cut, bytes; // of the trace, for the progress
+	struct trace_budget
+		budget; // the listener pays for its own work, and stops once it is spent
 	struct gap_tally gaps;
 	struct feeder feeder;
 	VEC(struct thread_track *) thread_tracks;

@@ -65,18 +65,20 @@ struct chunk {
 	uint64_t reference;
 	enum break_kind break_before;
 	bool is_continued, is_continuation;
-	uint8_t *copy; // of bytes that lie in several pieces
+	uint8_t *copy;	      // of bytes that lie in several pieces
+	struct bytes used_up; // what is no longer needed once this chunk is decoded
 };
 
 // Zeroed but for `stream`, it is at the start.
 struct chunk_cutter {
 	const struct trace_stream *stream;
 	size_t piece, within;
+	size_t used_up; // how much of the piece earlier chunks give back
 	uint64_t offset;
 	bool is_continuation;
 };
 
 // False at the end of the stream, or if memory ran out.
 bool chunk_cut(struct chunk_cutter *cutter, struct chunk *chunk);
-// Also gives back its pages.
+// Also gives back the pages that are used up.
 void chunk_free(struct chunk *chunk);

@@ -1,5 +1,6 @@
 #include "pt/trace.h"
 
+#include "pt/budget.h"
 #include "pt/bundle/bundle.h"
 #include "pt/decode/clock.h"
 
@@ -71,9 +72,11 @@ struct unspool_error *trace_finish(struct trace *trace)
 	} else if (trace->is_intel_pt) {
 		trace_setup_from_perf(setup, trace->input); // a pipe may name the CPU late
 		open_kcore(trace);
+		trace->stored_size = trace->input->stream.stored_size;
 	}
 	TRY_ALLOC(sideband_finish(&trace->sideband));
 	TRY(streams_finish(&trace->streams, setup->is_snapshot, setup->is_per_cpu));
+	trace->code.most_work = trace_budget_most_work(trace);
 	if (trace->is_intel_pt)
 		explain_emptiness(trace);
 	return NULL;

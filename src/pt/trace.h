@@ -11,6 +11,7 @@ struct trace {
 	struct trace_streams streams;
 	struct sideband sideband;
 	struct code code;
+	uint64_t stored_size; // of the files that it came in, which may be compressed
 	bool is_intel_pt;
 	// It comes without a recorder's word on threads, so cr3 alone tells who runs.
 	bool is_bare;

@@ -21,7 +21,8 @@ static void note_damage(void *context, uint64_t offset, const char *method, cons
 }
 
 // A pipe or a compressed file is read to its end first.
-static struct unspool_error *map_any(const char *path, struct mapped_file *file)
+static struct unspool_error *map_any(const char *path, struct mapped_file *file,
+				     uint64_t *stored_size)
 {
 	CLEANUP(stream_close) struct stream stream = { .fd = -1 };
 	TRY(stream_open(&stream, path));
@@ -31,6 +32,8 @@ static struct unspool_error *map_any(const char *path, struct mapped_file *file)
 	if (note.error)
 		unspool_error_free(error);
 	TRY(note.error ? note.error : error);
+	if (stored_size)
+		*stored_size = stream.stored_size;
 	stream_seek(&stream, (struct bytes){ 0 });
 	*file = stream.file;
 	stream.file = (struct mapped_file){ 0 };
@@ -47,7 +50,7 @@ static struct unspool_error *read_with(struct bundle *bundle, const char *path,
 				       bool (*read)(struct bundle *, const char *, struct bytes))
 {
 	CLEANUP(file_unmap) struct mapped_file file = { 0 };
-	TRY(map_any(path, &file));
+	TRY(map_any(path, &file, NULL));
 	if (read != bundle_read_ktrace && starts_as_binary(file.bytes))
 		return error_new(UNSPOOL_ERROR_INPUT, "%s: is not text in ASCII or UTF-8", path);
 	TRY_ALLOC(read(bundle, path, file.bytes));
@@ -60,7 +63,8 @@ static struct unspool_error *open_traces(struct bundle *bundle,
 	if (files->pt) {
 		struct trace_file trace = { files->id, bundle->input->name };
 		TRY_ALLOC(vec_push(&bundle->traces, trace));
-		return map_any(files->pt, &bundle->traces.at->file);
+		return map_any(files->pt, &bundle->traces.at->file,
+			       &bundle->traces.at->stored_size);
 	}
 	TRY(read_with(bundle, files->pt_list, bundle_read_trace_list));
 	if (!bundle->traces.count)
@@ -70,6 +74,7 @@ static struct unspool_error *open_traces(struct bundle *bundle,
 		int failure = file_map(trace->path, &trace->file);
 		if (failure)
 			return error_system(failure, "%s: %s", files->pt_list, trace->path);
+		trace->stored_size = trace->file.bytes.size;
 	}
 	return NULL;
 }

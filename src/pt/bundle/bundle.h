@@ -20,6 +20,7 @@ struct trace_file {
 	uint64_t id;
 	const char *path;
 	struct mapped_file file;
+	uint64_t stored_size;
 };
 
 struct image {

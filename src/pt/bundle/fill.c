@@ -144,9 +144,11 @@ struct unspool_error *bundle_fill(struct input *input, struct trace *trace)
 {
 	struct bundle *bundle = input->reader;
 	trace->setup = bundle->setup;
-	vec_for_each(file, &bundle->traces)
+	vec_for_each(file, &bundle->traces) {
 		TRY_ALLOC(
 			streams_add_file(&trace->streams, file->id, file->path, file->file.bytes));
+		trace->stored_size += file->stored_size;
+	}
 	vec_for_each(image, &bundle->images)
 		TRY_ALLOC(add_image(trace, image));
 	vec_for_each(process, &bundle->processes)

@@ -9,11 +9,6 @@ static const struct block *find_block(struct flow *flow, uint64_t address, struc
 	return code_block_at(code, &flow->view, region, address);
 }
 
-static inline const struct step *top_call(const struct flow *flow)
-{
-	return &flow->returns[flow->return_top % RETURN_STACK_SIZE];
-}
-
 void flow_forget_blocks(struct flow *flow)
 {
 	flow->block = NULL;
@@ -40,12 +35,12 @@ static void lose_code(struct flow *flow, const struct region *region)
 void flow_find_block(struct flow *flow)
 {
 	uint64_t address = flow->address;
-	struct cached_target *cached = &flow->targets->at[hash_u64(address) % TARGET_CACHE_SIZE];
 	struct region region;
-	if (likely(cached->address == address && cached->view == flow->view_key))
-		flow->block = cached->block;
-	else if ((flow->block = find_block(flow, address, &region)))
-		*cached = (struct cached_target){ address, flow->view_key, flow->block };
+	if (likely(flow->block = cached_block_at(flow, address)))
+		return;
+	if ((flow->block = find_block(flow, address, &region)))
+		*cached_target_for(flow, address) =
+			(struct cached_target){ address, flow->view_key, flow->block };
 	else
 		lose_code(flow, &region);
 }
@@ -81,11 +76,6 @@ static void link_blocks(struct flow *flow, const struct step *from, bool is_take
 		atomic_store_explicit(&block->next[!is_taken], next, memory_order_release);
 }
 
-static inline const struct block *linked(const struct block *block, bool is_taken)
-{
-	return atomic_load_explicit(&block->next[is_taken], memory_order_acquire);
-}
-
 // Goes on after the block of `from`, or at the target of its direct branch.
 static void follow(struct flow *flow, const struct step *from, bool is_taken)
 {
@@ -98,67 +88,6 @@ static void follow(struct flow *flow, const struct step *from, bool is_taken)
 	link_blocks(flow, from, is_taken);
 	if (flow->block->flags & BLOCK_SWITCHES_THREAD)
 		context_arrive(flow, ARRIVAL_SWITCH, flow->address);
-}
-
-static inline void push_return(struct flow *flow, struct step call)
-{
-	flow->returns[++flow->return_top % RETURN_STACK_SIZE] = call;
-	flow->return_count += flow->return_count < RETURN_STACK_SIZE;
-}
-
-static inline void pop_return(struct flow *flow)
-{
-	flow->return_top--;
-	flow->return_count -= flow->return_count > 0;
-}
-
-// Where nearly all of the time goes. The outcome picks the link without a branch of our own, which
-// could not be predicted.
-void flow_run_quickly(struct flow *flow)
-{
-	const struct block *block = flow->block;
-	uint64_t bias = flow->address - block->offset, outcomes = flow->outcomes;
-	// The caller has to look now and then whether this is a loop with no way out.
-	struct step *out = flow->out,
-		    *limit = MIN(flow->out_limit, out + flow->most_blind_steps / 2);
-	const uint8_t *at = flow->reader.rest.at, *end = flow->chunk.bytes.at + flow->chunk.size;
-	if (flow->decoder_event.kind || flow->partial.kind || flow->is_in_sync ||
-	    flow->reader.item_size || flow->expects_status_address || flow->is_after_overflow)
-		end = at;
-	for (const struct block *next; out < limit; block = next) {
-		if (outcomes == NO_OUTCOMES) {
-			if (at >= end || !is_short_tnt(*at))
-				break;
-			outcomes = (uint64_t)(*at | 1) << __builtin_clzll(*at) << 1;
-			at++;
-		}
-		struct step step = { block, block->offset + bias };
-		if (likely(block->kind <= BRANCH_CONDITIONAL)) {
-			if (!(next = linked(block, outcomes >> 63)))
-				break;
-			outcomes <<= block->kind == BRANCH_CONDITIONAL;
-		} else if (block->kind == BRANCH_CALL) {
-			if (!(next = linked(block, true)))
-				break;
-			push_return(flow, step);
-		} else {
-			const struct step *call = top_call(flow);
-			if (block->kind != BRANCH_RETURN || !(outcomes >> 63) ||
-			    !flow->return_count || !call->block ||
-			    !(next = linked(call->block, false)))
-				break;
-			bias = call->value - call->block->offset;
-			pop_return(flow);
-			outcomes <<= 1;
-		}
-		*out++ = step;
-	}
-	cursor_skip(&flow->reader.rest, at - flow->reader.rest.at);
-	flow->blind_steps += out - flow->out;
-	flow->out = out;
-	flow->outcomes = outcomes;
-	flow->block = block;
-	flow->address = block->offset + bias;
 }
 
 static bool take_outcome(struct flow *flow)
@@ -181,7 +110,7 @@ static void take_target(struct flow *flow)
 
 static void take_compressed_return(struct flow *flow)
 {
-	struct step call = *top_call(flow);
+	struct step call = top_call(flow)->block ? step_last_part(top_call(flow)) : *top_call(flow);
 	bool is_taken = take_outcome(flow);
 	bool has_call = flow->return_count &&
 			is_kernel_address(call.value) == is_kernel_address(flow->address);

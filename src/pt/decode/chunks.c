@@ -6,6 +6,8 @@
 #define MIN_CHUNK_SIZE (12 * KIB)
 // Room for the packets that follow a PSB, and padding between them.
 #define LOOK_AHEAD 1024
+// Giving back pages interrupts every core that decodes, so it is done seldom.
+#define MIN_USED_UP (512 * KIB)
 
 static bool is_followed(const struct trace_stream *stream, size_t piece)
 {
@@ -71,13 +73,21 @@ bool chunk_cut(struct chunk_cutter *cutter, struct chunk *chunk)
 	};
 	chunk->is_continued = cutter->is_continuation;
 	cutter->offset += chunk->size;
+	if (cutter->piece != start.piece) {
+		chunk->used_up = bytes_from(piece->bytes, start.used_up);
+		cutter->used_up = 0;
+	} else if (cutter->within - start.used_up >= MIN_USED_UP) {
+		chunk->used_up =
+			bytes_slice(piece->bytes, start.used_up, cutter->within - start.used_up);
+		cutter->used_up = cutter->within;
+	}
 	return gather(chunk, start, chunk->size + (chunk->is_continued ? LOOK_AHEAD : 0));
 }
 
 void chunk_free(struct chunk *chunk)
 {
-	if (!chunk->copy)
-		file_drop_pages((struct bytes){ chunk->bytes.at, chunk->size });
+	if (chunk->used_up.size)
+		file_drop_pages(chunk->used_up);
 	free(chunk->copy);
 	*chunk = (struct chunk){ 0 };
 }

@@ -2,6 +2,8 @@
 // throws its own away.
 #include "pt/decode/code.h"
 
+#include "pt/budget.h"
+
 #define LONGEST_BLOCK (BLOCK_MAX_INSTRUCTIONS * X86_LONGEST)
 
 void code_free(struct code *code)
@@ -12,12 +14,35 @@ void code_free(struct code *code)
 	vec_free(&code->routines);
 	table_free(&code->block_table);
 	table_free(&code->routine_table);
+	table_free(&code->family_table);
 	arena_free(&code->arena);
+}
+
+static bool is_same_family(const struct routine *a, const struct routine *b)
+{
+	if (a->module != b->module || !a->symbol != !b->symbol)
+		return false;
+	return a->symbol ? a->stem_length == b->stem_length &&
+				   memcmp(a->symbol, b->symbol, a->stem_length) == 0
+			 : a->start == b->start;
+}
+
+// The first routine of a family stands for it. NULL if memory ran out.
+static const struct routine *intern_family(struct code *code, const struct routine *routine)
+{
+	uint64_t hash = hash_mix(routine->symbol ? hash_bytes(routine->symbol, routine->stem_length)
+						 : hash_u64(routine->start),
+				 routine->module->id);
+	table_for_each_match(index, &code->family_table, hash)
+		if (is_same_family(code->routines.at[index], routine))
+			return code->routines.at[index];
+	return table_add(&code->family_table, hash, routine->number) ? routine : NULL;
 }
 
 static const struct routine *intern_routine(struct code *code, const struct routine *model)
 {
-	uint64_t hash = hash_mix(hash_mix(model->start, (uintptr_t)model->module), model->end);
+	uint64_t hash =
+		hash_mix(hash_mix(hash_u64(model->start), (uintptr_t)model->module), model->end);
 	table_for_each_match(index, &code->routine_table, hash) {
 		const struct routine *known = code->routines.at[index];
 		if (known->module == model->module && known->start == model->start &&
@@ -29,7 +54,11 @@ static const struct routine *intern_routine(struct code *code, const struct rout
 		return NULL;
 	*routine = *model;
 	routine->number = table_push(&code->routine_table, hash, &code->routines, routine);
-	return routine->number == NONE ? NULL : routine;
+	if (routine->number == NONE)
+		return NULL;
+	if (routine->symbol || routine->end)
+		routine->family = intern_family(code, routine);
+	return routine;
 }
 
 static uint64_t hash_of(const struct block *key)
@@ -65,6 +94,10 @@ static const struct block *intern_block(struct code *code, const struct block *m
 	memcpy(block, model, sizeof *block);
 	memcpy(block->lengths, lengths, model->count);
 	block->bytes = memcpy(block->lengths + model->count, model->bytes, model->size);
+	block->end = block->offset + block->size;
+	block->last = block;
+	block->parts = &block->last;
+	block->part_count = 1;
 	block->routine = intern_routine(code, model->routine);
 	if (!block->routine)
 		return NULL;
@@ -121,7 +154,7 @@ const struct block *code_block_at(struct code *code, const struct code_view *vie
 	pthread_mutex_lock(&code->lock);
 	const struct block *block = find_block(code, &model);
 	pthread_mutex_unlock(&code->lock);
-	if (block)
+	if (block || code->work > code->most_work)
 		return block;
 	size_t size = code_read(code, region, model.generation, address, bytes, sizeof bytes);
 	if (!size)
@@ -129,6 +162,7 @@ const struct block *code_block_at(struct code *code, const struct code_view *vie
 	routine = code_symbolize_routine(region->module, model.offset);
 	model.flags = flags_at(&routine, model.offset);
 	decode_instructions(&model, lengths, (struct bytes){ bytes, size });
+	code->work += COST_OF_CODE + model.size * COST_OF_CODE_BYTE;
 	if (!model.count)
 		return NULL;
 	pthread_mutex_lock(&code->lock);

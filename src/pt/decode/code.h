@@ -1,7 +1,9 @@
 // The traced code, as blocks: runs of instructions that end at a branch.
 //
 // A block is decoded once for each binary, wherever and however often that was mapped. It is linked
-// to the blocks that follow it, so that most branches cost one load. All threads share the blocks.
+// to the blocks that follow it. Blocks that have run one after another within a call are joined
+// into a superblock, which from then on is decoded, replayed and counted as one. All threads share
+// them.
 #pragma once
 
 #include <stdatomic.h>
@@ -10,6 +12,9 @@
 #include "pt/sideband/sideband.h"
 
 #define BLOCK_MAX_INSTRUCTIONS 64
+#define SUPERBLOCK_MAX_PARTS 16
+// With more, the ways through a loop are so many that few of them run twice.
+#define SUPERBLOCK_MAX_OUTCOMES 6
 
 // A function, as far as symbols or unwind tables tell. What they do not cover is one routine for
 // each module, with no bounds.
@@ -17,9 +22,10 @@ struct routine {
 	struct module *module;
 	uint64_t start, end; // offsets; both 0 if unknown
 	const char *symbol;  // NULL if it has none
-	// The same for the parts that a compiler has split a function into; 0 if unknown.
-	uint64_t family;
+	// The same for the parts that a compiler has split a function into; NULL if unknown.
+	const struct routine *family;
 	uint32_t number;
+	uint32_t stem_length; // of the symbol, without the suffix of a cold part
 	bool is_cold_part;
 	bool has_plain_name; // which is not to be demangled
 };
@@ -34,20 +40,31 @@ enum block_flags {
 	BLOCK_CALLS_NEXT = 1 << 4,
 };
 
+typedef _Atomic(const struct block *) block_link;
+
+// A superblock has only the first group of fields. It starts as its first part does, and ends as
+// its last one does.
 struct block {
+	const struct routine *routine;
+	uint64_t offset, end;
+	uint32_t number;
+	uint16_t count;
+	uint8_t kind; // enum branch_kind, of the last instruction
+	uint8_t flags;
+	const struct block *last;	  // of its parts
+	const struct block *const *parts; // a plain block is its own only one
+	block_link superblocks[2];
+	uint16_t shape; // tells it from the others that start with the same block
+	uint8_t part_count;
+
+	uint8_t mode;
+	uint16_t size;
+	bool is_cut; // before its end, as by an interrupt
 	// After it, and at its branch's target; NULL until first followed. A block that cannot
 	// branch has its successor in both, and so has a direct jump.
-	_Atomic(const struct block *) next[2];
-	uint64_t offset;
-	const struct routine *routine;
-	uint32_t number;
-	uint16_t size;
-	uint8_t kind; // enum branch_kind, of the last instruction
-	uint8_t count;
-	uint8_t flags, mode;
+	block_link next[2];
 	int32_t displacement;
 	uint32_t generation; // how many of the kernel's patches it has
-	bool is_cut;	     // before its end, as by an interrupt
 	const uint8_t *bytes;
 	uint8_t lengths[]; // of each instruction
 };
@@ -62,12 +79,16 @@ struct code {
 	const struct sideband *sideband;
 	VEC(struct raw_image) images;
 	struct elf *kcore; // may be NULL
+	// What decoding blocks has cost, as budget.h counts. Past the most, no more are decoded.
+	_Atomic uint64_t work;
+	uint64_t most_work;
 
 	pthread_mutex_t lock; // for all that follows
 	struct arena arena;
 	VEC(const struct block *) blocks;
 	VEC(const struct routine *) routines;
-	struct table block_table, routine_table;
+	struct table block_table, routine_table, family_table;
+	atomic_size_t superblock_count;
 };
 
 // A place in code, as one thread sees it at one time.
@@ -86,7 +107,7 @@ struct region {
 	bool has_offsets;   // which a Fuchsia module has only if its file is found
 };
 
-// A zeroed one with `sideband` set is ready.
+// A zeroed one with `sideband` and `most_work` set is ready.
 void code_free(struct code *code);
 // NULL if there is no code there, no valid instruction, or no memory.
 const struct block *code_block_at(struct code *code, const struct code_view *view,
@@ -94,14 +115,21 @@ const struct block *code_block_at(struct code *code, const struct code_view *vie
 // Its first `count` instructions, which may be none. NULL if memory ran out.
 const struct block *code_cut_block(struct code *code, const struct block *block, unsigned count);
 
+// superblocks.c
+
+// `outcomes` are those that lead from the first part to the last, below a set bit. NULL if there
+// is no room for another superblock.
+const struct block *code_join_blocks(struct code *code, const struct block *const *parts,
+				     unsigned count, unsigned outcomes);
+
 // code_bytes.c
 
 struct region code_region_at(const struct code *code, const struct code_view *view,
 			     uint64_t address);
 // Copies up to `size` bytes as they were in that generation, and gives how many there are.
-size_t code_read(const struct code *code, const struct region *region, uint32_t generation,
+size_t code_read(struct code *code, const struct region *region, uint32_t generation,
 		 uint64_t address, uint8_t *buffer, size_t size);
-// All but its `number`.
+// All but its `number` and `family`.
 struct routine code_symbolize_routine(struct module *module, uint64_t offset);
 bool code_is_entry_point(struct module *module, uint64_t offset);
 

@@ -1,5 +1,6 @@
 // Where the bytes of traced code come from, and which function they are part of.
 #include "base/limits.h"
+#include "pt/budget.h"
 #include "pt/decode/code.h"
 #include "symbolize/symbolize.h"
 
@@ -76,7 +77,7 @@ static struct bytes stored_bytes(const struct code *code, const struct region *r
 	return elf_bytes_at(binary_elf(binary), elf_address);
 }
 
-size_t code_read(const struct code *code, const struct region *region, uint32_t generation,
+size_t code_read(struct code *code, const struct region *region, uint32_t generation,
 		 uint64_t address, uint8_t *buffer, size_t size)
 {
 	struct bytes bytes = stored_bytes(code, region, address);
@@ -87,6 +88,12 @@ size_t code_read(const struct code *code, const struct region *region, uint32_t 
 	if (!code->sideband->patches.count || !is_kernel_address(address))
 		return stored;
 	for (size_t i = 0; i < size; i++) {
+		if (i < stored) // Few bytes are patched, so go straight to the next one.
+			i += MIN(sideband_next_patched(code->sideband, address + i) - (address + i),
+				 stored - i);
+		if (i == size)
+			break;
+		code->work += COST_OF_PATCHED_BYTE;
 		int byte = sideband_patched_byte(code->sideband, generation, address + i);
 		if (byte >= 0)
 			buffer[i] = byte;
@@ -140,12 +147,9 @@ struct routine code_symbolize_routine(struct module *module, uint64_t offset)
 				   .has_plain_name = symbolized.has_plain_names };
 	const char *cold =
 		symbol.name && !symbolized.has_plain_names ? strstr(symbol.name, ".cold") : NULL;
-	uint64_t identity = symbol.name
-				    ? hash_bytes(symbol.name, cold ? (size_t)(cold - symbol.name)
-								   : strlen(symbol.name))
-				    : hash_u64(symbol.start);
 	routine.is_cold_part = cold;
-	routine.family = hash_mix(identity, module->id) | 1;
+	if (symbol.name)
+		routine.stem_length = cold ? (size_t)(cold - symbol.name) : strlen(symbol.name);
 	return routine;
 }
 

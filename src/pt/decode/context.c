@@ -37,9 +37,8 @@ static void update_view(struct flow *flow)
 	view->version = version_until(view->program, time, &until);
 	view->everywhere_version = version_until(sideband->everywhere, time, &until);
 	flow->view_until = time == TIME_UNKNOWN ? 0 : until;
-	uint64_t key = hash_u64((uintptr_t)&view->program->versions.at[view->version]);
-	key = hash_mix(key, hash_pair(view->everywhere_version, generation));
-	flow->view_key = hash_mix(key, view->mode << 1 | flow->is_guest) | 1;
+	flow->view_key = (struct view_key){ &program->versions.at[view->version],
+					    view->everywhere_version, generation };
 }
 
 void context_start(struct flow *flow)
@@ -111,10 +110,9 @@ static void choose_thread(struct flow *flow, enum arrival arrival, uint64_t addr
 
 void context_arrive(struct flow *flow, enum arrival arrival, uint64_t address)
 {
-	bool has_new_cr3 = flow->next_cr3 != flow->cr3;
-	if (likely(arrival == ARRIVAL_BRANCH && !has_new_cr3 &&
-		   flow->next_mode == flow->view.mode && flow->next_is_guest == flow->is_guest))
+	if (likely(context_stays(flow, arrival)))
 		return;
+	bool has_new_cr3 = flow->next_cr3 != flow->cr3;
 	flow->view.mode = flow->next_mode;
 	flow->is_guest = flow->next_is_guest;
 	flow->cr3 = flow->next_cr3;

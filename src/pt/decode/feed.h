@@ -8,8 +8,8 @@
 struct feeder {
 	struct trace *trace;
 	struct pool *pool;
-	struct target_cache *caches; // for each of the pool's threads, and one for its owner
-	size_t room;		     // for the steps of one chunk
+	struct flow_cache *caches; // for each of the pool's threads, and one for its owner
+	size_t room;		   // for the steps of one chunk
 	struct decoding *spare;
 	size_t busy, most_busy; // chunks that are decoded or under way
 };
@@ -29,6 +29,6 @@ void feeder_free(struct feeder *feeder);
 
 // The next steps, which end in NOTE_END; NULL at the end of the stream or of memory. They and
 // their `gaps` hold until the next call.
-const struct step *feed_next(struct feeder *feeder, struct feed *feed, const struct gap **gaps);
+const struct steps *feed_next(struct feeder *feeder, struct feed *feed, const struct gap **gaps);
 // Waits for the work under way.
 void feed_free(struct feeder *feeder, struct feed *feed);

@@ -5,6 +5,8 @@
 #define MAX_BLIND_STEPS 8192
 // The same for the rest of a chunk that has met such a loop, as a few bytes can lead into it again.
 #define MAX_BLIND_STEPS_AGAIN 128
+// The most that one turn writes, so that the steps need no more memory than they use.
+#define STEPS_PER_TURN MAX_BLIND_STEPS
 
 const struct block *note_block(enum note_kind kind)
 {
@@ -23,12 +25,16 @@ const struct block *note_block(enum note_kind kind)
 	return &notes[kind - NOTE_TIME].block;
 }
 
+static size_t position_in_chunk(const struct flow *flow)
+{
+	return MIN((size_t)(flow->reader.rest.at - flow->chunk.bytes.at), flow->chunk.size);
+}
+
 void flow_note_gap(struct flow *flow, enum gap_cause cause, uint64_t address,
 		   const struct module *module)
 {
-	size_t position =
-		MIN((size_t)(flow->reader.rest.at - flow->chunk.bytes.at), flow->chunk.size);
-	struct gap gap = { cause, flow->chunk.offset + position, address, flow->cr3, module };
+	struct gap gap = { cause, flow->chunk.offset + position_in_chunk(flow), address, flow->cr3,
+			   module };
 	if (vec_push(&flow->gaps, gap))
 		flow_note(flow, NOTE_GAP, flow->gaps.count - 1);
 	flow->return_count = 0;
@@ -266,11 +272,8 @@ void flow_start(struct flow *flow, struct trace *trace, const struct trace_strea
 	context_start(flow);
 }
 
-void flow_run(struct flow *flow, struct target_cache *targets, struct step *steps, size_t room)
+static void begin_steps(struct flow *flow)
 {
-	flow->targets = targets;
-	flow->out = steps;
-	flow->out_limit = steps + room - FLOW_MARGIN;
 	flow->gaps.count = 0;
 	flow_note(flow, NOTE_CR3, flow->cr3); // so that there is always a step to look back at
 	if (flow->chunk.break_before)
@@ -278,15 +281,44 @@ void flow_run(struct flow *flow, struct target_cache *targets, struct step *step
 			      flow->chunk.break_before == BREAK_LOST ? GAP_LOST : GAP_NOT_RECORDED,
 			      0, NULL);
 	flow->chunk.break_before = BREAK_NONE;
-	while (flow->out < flow->out_limit && flow->state != FLOW_ENDED) {
-		if (likely(flow->state == FLOW_RUNNING))
-			advance_running(flow);
-		else if (flow->state == FLOW_UNSYNCED)
-			find_sync(flow);
-		else
-			advance_waiting(flow);
+}
+
+static void advance(struct flow *flow)
+{
+	if (likely(flow->state == FLOW_RUNNING))
+		advance_running(flow);
+	else if (flow->state == FLOW_UNSYNCED)
+		find_sync(flow);
+	else
+		advance_waiting(flow);
+}
+
+bool flow_run(struct flow *flow, struct flow_cache *cache, struct steps *steps, size_t room)
+{
+	steps->count = 0;
+	if (!vec_reserve(steps, FLOW_MARGIN))
+		return false;
+	flow->cache = cache;
+	flow->out = steps->at;
+	begin_steps(flow);
+	steps->count = flow->out - steps->at;
+	size_t start = position_in_chunk(flow);
+	ptrdiff_t left = room - FLOW_MARGIN - steps->count;
+	while (left > 0 && flow->state != FLOW_ENDED) {
+		size_t turn = MIN(left, STEPS_PER_TURN);
+		if (!vec_reserve(steps, turn + FLOW_MARGIN))
+			return false;
+		flow->out = steps->at + steps->count;
+		flow->out_limit = flow->out + turn;
+		advance(flow);
+		left -= turn - (flow->out_limit - flow->out);
+		steps->count = flow->out - steps->at;
 	}
 	flow_note(flow, NOTE_END, 0);
+	steps->count++;
+	steps->parts = room - FLOW_MARGIN - left;
+	steps->bytes = position_in_chunk(flow) - start;
+	return true;
 }
 
 void flow_free(struct flow *flow)

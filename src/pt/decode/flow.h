@@ -1,27 +1,56 @@
 // Follows one chunk of a trace through the code, and writes down the steps.
 //
-// libipt's decoders do the same job. This one is several times faster, because most branches are
-// one load from a linked block, and it hands over blocks that already know their function.
+// libipt's decoders do the same job. This one is several times faster, because one look-up takes
+// it past several branches, and it hands over blocks that already know their function.
 #pragma once
 
 #include "pt/decode/clock.h"
 #include "pt/decode/steps.h"
+#include "pt/decode/tnt.h"
 #include "pt/trace.h"
 
 // As deep as the CPU's own, by which it leaves out the targets of returns.
 #define RETURN_STACK_SIZE 64
 #define TARGET_CACHE_SIZE 2048
-// Branch outcomes are taken from the top of a word, and a set bit follows the last.
-#define NO_OUTCOMES (UINT64_C(1) << 63)
+#define STRIDE_CACHE_SIZE 8192
 // Room that one turn of decoding can need.
 #define FLOW_MARGIN 32
 
-// The blocks that one worker lately found at addresses. A zeroed one is empty.
-struct target_cache {
-	struct cached_target {
-		uint64_t address, view;
-		const struct block *block;
-	} at[TARGET_CACHE_SIZE];
+// With the CPU's mode, this settles what code is at an address.
+struct view_key {
+	const struct space_version *version;
+	uint32_t everywhere_version, generation;
+};
+
+struct cached_target {
+	uint64_t address;
+	struct view_key view;
+	const struct block *block;
+};
+
+// Where the program goes on after a stride.
+enum stride_end {
+	STRIDE_NONE, // not even its first block can run quickly
+	STRIDE_LINK,
+	STRIDE_CALL,
+	STRIDE_RETURN, // to the last call
+	STRIDE_TARGET, // of the next packet
+};
+
+// How far the next few outcomes take the program from the block `first`.
+struct stride {
+	const struct block *first, *ran;
+	const struct block *next; // after STRIDE_LINK and STRIDE_CALL
+	uint8_t window;		  // those outcomes, as strides.c sums them up
+	uint8_t used;		  // how many of them
+	uint8_t end;		  // enum stride_end
+	uint8_t part_count;	  // as in `ran`
+};
+
+// What one worker has lately found. A zeroed one is empty.
+struct flow_cache {
+	struct stride strides[STRIDE_CACHE_SIZE];
+	struct cached_target targets[TARGET_CACHE_SIZE];
 };
 
 // The next thing that the packets say, other than the outcome of a conditional branch.
@@ -62,9 +91,9 @@ struct flow {
 	struct trace *trace;
 	const struct trace_stream *stream;
 	struct chunk chunk;
-	struct target_cache *targets;
+	struct flow_cache *cache;
 
-	struct step *out, *out_limit;
+	struct step *out, *out_limit; // a superblock lowers the limit for its further parts
 	VEC(struct gap) gaps;
 
 	// events.c
@@ -99,15 +128,17 @@ struct flow {
 	uint64_t cr3;
 	bool is_guest, has_unknown_cr3;
 	struct code_view view;
-	uint64_t view_key, view_until; // the latter in the sideband's time
+	struct view_key view_key;
+	uint64_t view_until; // in the sideband's time
 };
 
 // Takes over the chunk.
 void flow_start(struct flow *flow, struct trace *trace, const struct trace_stream *stream,
 		struct chunk chunk);
-// Writes steps from `steps` on, and NOTE_END after them. Call it again until the state is
-// FLOW_ENDED. `room` is well above FLOW_MARGIN. The gaps hold until the next call.
-void flow_run(struct flow *flow, struct target_cache *targets, struct step *steps, size_t room);
+// Replaces `steps` with the next ones, and NOTE_END after them. Call it again until the state is
+// FLOW_ENDED. `room` is well above FLOW_MARGIN, and counts plain blocks, so that it runs out at the
+// same place however they are joined. The gaps hold until the next call. False if memory ran out.
+bool flow_run(struct flow *flow, struct flow_cache *cache, struct steps *steps, size_t room);
 void flow_free(struct flow *flow);
 
 // The rest is shared by the files of the decoder.
@@ -159,6 +190,12 @@ static inline enum arrival arrival_from(uint64_t from, uint64_t to)
 	return is_kernel_address(from) && !is_kernel_address(to) ? ARRIVAL_ENTRY : ARRIVAL_BRANCH;
 }
 
+static inline bool context_stays(const struct flow *flow, enum arrival arrival)
+{
+	return arrival == ARRIVAL_BRANCH && flow->next_cr3 == flow->cr3 &&
+	       flow->next_mode == flow->view.mode && flow->next_is_guest == flow->is_guest;
+}
+
 void context_start(struct flow *flow);
 // Takes on the mode and the address space that packets have announced, and finds who runs.
 void context_arrive(struct flow *flow, enum arrival arrival, uint64_t address);
@@ -170,9 +207,50 @@ void context_follow_time(struct flow *flow);
 // Finds the block at `address`, or else notes a gap.
 void flow_find_block(struct flow *flow);
 void flow_go_to(struct flow *flow, enum arrival arrival, uint64_t address);
-// Runs blocks for as long as that takes no more than links and short TNT packets.
-void flow_run_quickly(struct flow *flow);
 // Runs the current block, or reads the packets that it needs first.
 void flow_run_block(struct flow *flow);
 // For when the same addresses may have become other code. Calls keep only their return addresses.
 void flow_forget_blocks(struct flow *flow);
+
+static inline struct cached_target *cached_target_for(const struct flow *flow, uint64_t address)
+{
+	return &flow->cache->targets[hash_u64(address) % TARGET_CACHE_SIZE];
+}
+
+// NULL if it has to be looked for.
+static inline const struct block *cached_block_at(const struct flow *flow, uint64_t address)
+{
+	const struct cached_target *cached = cached_target_for(flow, address);
+	bool is_same = cached->address == address &&
+		       memcmp(&cached->view, &flow->view_key, sizeof cached->view) == 0 &&
+		       cached->block->mode == flow->view.mode && !flow->is_guest;
+	return is_same ? cached->block : NULL;
+}
+
+static inline const struct block *linked(const struct block *block, bool is_taken)
+{
+	return atomic_load_explicit(&block->next[is_taken], memory_order_acquire);
+}
+
+static inline const struct step *top_call(const struct flow *flow)
+{
+	return &flow->returns[flow->return_top % RETURN_STACK_SIZE];
+}
+
+static inline void push_return(struct flow *flow, struct step call)
+{
+	flow->returns[++flow->return_top % RETURN_STACK_SIZE] = call;
+	flow->return_count += flow->return_count < RETURN_STACK_SIZE;
+}
+
+static inline void pop_return(struct flow *flow)
+{
+	flow->return_top--;
+	flow->return_count -= flow->return_count > 0;
+}
+
+// strides.c
+
+// Runs blocks for as long as that takes no more than links, short TNT packets and known
+// targets.
+void flow_run_quickly(struct flow *flow);

@@ -6,44 +6,9 @@ static const uint8_t psb[PSB_SIZE] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
 				       2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82 };
 static const uint8_t ovf[] = { 2, 0xf3 };
 
-static inline uint64_t take_u48(struct cursor *c)
-{
-	uint64_t low = take_u32(c);
-	return low | (uint64_t)take_u16(c) << 32;
-}
-
 static inline struct packet with_value(enum packet_kind kind, uint64_t value)
 {
 	return (struct packet){ kind, .value = value };
-}
-
-static inline struct packet take_address(struct packet_reader *reader, enum packet_kind kind,
-					 uint8_t opcode)
-{
-	struct cursor *c = &reader->rest;
-	uint64_t *last = &reader->last_address;
-	switch (opcode >> 5) {
-	case 0:
-		return with_value(kind, 0);
-	case 1:
-		*last = *last >> 16 << 16 | take_u16(c);
-		break;
-	case 2:
-		*last = *last >> 32 << 32 | take_u32(c);
-		break;
-	case 3:
-		*last = (uint64_t)((int64_t)(take_u48(c) << 16) >> 16);
-		break;
-	case 4:
-		*last = *last >> 48 << 48 | take_u48(c);
-		break;
-	case 6:
-		*last = take_u64(c);
-		break;
-	default:
-		return with_value(PACKET_BAD, 0);
-	}
-	return (struct packet){ kind, true, *last };
 }
 
 static inline struct packet take_cycles(struct packet_reader *reader, uint8_t opcode)

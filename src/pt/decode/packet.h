@@ -78,6 +78,47 @@ static inline bool is_short_tnt(uint8_t byte)
 	return !(byte & 1) && byte > 2;
 }
 
+static inline bool is_tip(uint8_t opcode)
+{
+	return (opcode & 0x1f) == 0x0d;
+}
+
+static inline uint64_t take_u48(struct cursor *c)
+{
+	uint64_t low = take_u32(c);
+	return low | (uint64_t)take_u16(c) << 32;
+}
+
+// The rest of a TIP, PGE, PGD or FUP packet.
+static inline struct packet take_address(struct packet_reader *reader, enum packet_kind kind,
+					 uint8_t opcode)
+{
+	struct cursor *c = &reader->rest;
+	uint64_t *last = &reader->last_address;
+	switch (opcode >> 5) {
+	case 0:
+		return (struct packet){ kind };
+	case 1:
+		*last = *last >> 16 << 16 | take_u16(c);
+		break;
+	case 2:
+		*last = *last >> 32 << 32 | take_u32(c);
+		break;
+	case 3:
+		*last = (uint64_t)((int64_t)(take_u48(c) << 16) >> 16);
+		break;
+	case 4:
+		*last = *last >> 48 << 48 | take_u48(c);
+		break;
+	case 6:
+		*last = take_u64(c);
+		break;
+	default:
+		return (struct packet){ PACKET_BAD };
+	}
+	return (struct packet){ kind, true, *last };
+}
+
 // A bad packet is not stepped over.
 struct packet packet_next(struct packet_reader *reader);
 // Goes to the next PSB; false if there is none.

@@ -1,4 +1,5 @@
-// What a trace decodes to: the blocks that ran, in order, with notes between them.
+// What a trace decodes to: the blocks and superblocks that ran, in order, with notes between them.
+// How blocks are joined varies from run to run, so no result may depend on it.
 #pragma once
 
 #include "pt/decode/code.h"
@@ -29,6 +30,12 @@ struct step {
 	uint64_t value; // the block's address, or as the note's kind says
 };
 
+struct steps {
+	VEC(struct step);
+	size_t parts; // as many as there would be with no superblocks
+	size_t bytes; // of the trace, that they were decoded from
+};
+
 enum gap_cause {
 	GAP_OVERFLOW,	 // the CPU could not write packets fast enough
 	GAP_LOST,	 // the recorder's buffer was full
@@ -56,7 +63,39 @@ static inline bool is_note(const struct step *step)
 	return step->block->kind >= BRANCH_KIND_COUNT;
 }
 
+static inline struct step step_of_part(const struct step *step, const struct block *part)
+{
+	return (struct step){ part, step->value + (part->offset - step->block->offset) };
+}
+
+static inline struct step step_last_part(const struct step *step)
+{
+	return step_of_part(step, step->block->last);
+}
+
+// Goes through steps as plain blocks.
+struct step_parts {
+	const struct step *step, *end;
+	size_t index;
+};
+
+static inline struct step_parts step_parts_of(const struct step *steps, size_t count)
+{
+	return (struct step_parts){ steps, steps + count };
+}
+
+static inline bool step_parts_next(struct step_parts *parts, struct step *part)
+{
+	if (parts->step == parts->end)
+		return false;
+	const struct block *whole = parts->step->block;
+	*part = step_of_part(parts->step, whole->parts[parts->index++]);
+	if (parts->index == whole->part_count)
+		*parts = (struct step_parts){ parts->step + 1, parts->end };
+	return true;
+}
+
 static inline uint64_t step_end(const struct step *step)
 {
-	return step->value + step->block->size;
+	return step->value + (step->block->end - step->block->offset);
 }

@@ -102,10 +102,21 @@ const struct traced_thread *sideband_cr3_owner(const struct sideband *sideband, 
 	return low < end ? owners[low].thread : NULL;
 }
 
+static size_t patched_below(const struct sideband *sideband, uint64_t address)
+{
+	return address ? vec_count_up_to(&sideband->patched, address - 1) : 0;
+}
+
+uint64_t sideband_next_patched(const struct sideband *sideband, uint64_t address)
+{
+	size_t next = patched_below(sideband, address);
+	return next < sideband->patched.count ? sideband->patched.at[next].address : UINT64_MAX;
+}
+
 int sideband_patched_byte(const struct sideband *sideband, uint32_t generation, uint64_t address)
 {
 	const struct patched_byte *bytes = sideband->patched.at;
-	size_t first = address ? vec_count_up_to(&sideband->patched, address - 1) : 0;
+	size_t first = patched_below(sideband, address);
 	size_t end = vec_count_up_to(&sideband->patched, address), next = first;
 	for (size_t high = end; next < high;) {
 		size_t middle = next + (high - next) / 2;

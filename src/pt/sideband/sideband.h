@@ -110,6 +110,8 @@ const struct traced_thread *thread_running(const struct traced_thread *thread, u
 // NULL if it has none, or if it had several and `ticks` is 0.
 const struct traced_thread *sideband_cr3_owner(const struct sideband *sideband, uint64_t cr3,
 					       uint64_t ticks);
+// The first address from this one on that any patch has; UINT64_MAX if there is none.
+uint64_t sideband_next_patched(const struct sideband *sideband, uint64_t address);
 // The kernel's byte as the last of its first `generation` patches left it, or else as the next one
 // found it. -1 if no patch tells.
 int sideband_patched_byte(const struct sideband *sideband, uint32_t generation, uint64_t address);

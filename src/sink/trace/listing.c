@@ -184,9 +184,12 @@ static void write_block(struct listing *listing, const struct step *step)
 static void write_steps(struct replay *replay, const struct step *steps, size_t count)
 {
 	struct listing *listing = WRITER_OF(struct listing, replay);
-	if (trace_writer_takes(&listing->writer, steps->block))
-		for (size_t i = 0; i < count; i++)
-			write_block(listing, &steps[i]);
+	if (!trace_writer_takes(&listing->writer, steps->block))
+		return;
+	struct step_parts parts = step_parts_of(steps, count);
+	for (struct step part;
+	     step_parts_next(&parts, &part) && trace_writer_may_write(&listing->writer);)
+		write_block(listing, &part);
 }
 
 struct unspool_error *trace_write_instructions(struct trace_writer writer)

@@ -40,6 +40,7 @@ static bool write_packet(void *context, const struct seen_packet *seen)
 	struct trace_writer *writer = context;
 	const struct trace_setup *setup = &writer->replay.trace->setup;
 	struct text *out = writer->out;
+	trace_budget_earn(&writer->replay.budget, 1); // No packet is shorter.
 	text_add_decimal(out, seen->offset);
 	text_add_char(out, ' ');
 	if (seen->ticks)
@@ -50,12 +51,13 @@ static bool write_packet(void *context, const struct seen_packet *seen)
 	text_add_string(out, packet_name(seen->packet.kind));
 	add_payload(out, &seen->packet);
 	text_add_char(out, '\n');
-	return !out->failure;
+	return !out->failure && trace_writer_may_write(writer);
 }
 
 struct unspool_error *trace_write_packets(struct trace_writer writer)
 {
 	const struct trace *trace = writer.replay.trace;
+	writer.replay.budget = trace_budget_of(trace, writer.out);
 	vec_for_each(stream, &trace->streams) {
 		if (stream->cpu != -1)
 			text_format(writer.out, "# CPU %" PRId32 "\n", stream->cpu);
@@ -63,5 +65,5 @@ struct unspool_error *trace_write_packets(struct trace_writer writer)
 			text_format(writer.out, "# thread %" PRId32 "\n", stream->tid);
 		take_packet_counts(trace, stream, write_packet, &writer);
 	}
-	return NULL;
+	return trace_budget_check(&writer.replay.budget);
 }

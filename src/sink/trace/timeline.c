@@ -67,8 +67,10 @@ static uint32_t name_of(struct call_timeline *timeline, const struct routine *ro
 		if (!vec_push(&timeline->routine_names, 0))
 			return 0;
 	uint32_t *name = &timeline->routine_names.at[routine->number];
-	if (unlikely(!*name || !routine->end))
+	if (unlikely(!*name || !routine->end)) {
+		trace_budget_pay(&timeline->writer.replay.budget, COST_OF_NAME);
 		*name = add_name(timeline, trace_writer_name(&timeline->writer, routine, offset));
+	}
 	return *name;
 }
 
@@ -205,7 +207,10 @@ static inline void begin_slices(struct call_timeline *timeline, const struct ste
 {
 	const struct call_stack *stack =
 		&timeline->writer.replay.stream_cursor->thread_track->stack;
+	if (!trace_writer_may_write(&timeline->writer))
+		return;
 	while (unlikely(timeline->open->count < stack->frames.count)) {
+		trace_budget_pay(&timeline->writer.replay.budget, COST_OF_STEP);
 		const struct call_frame *frame = &stack->frames.at[timeline->open->count];
 		begin_slice(timeline, name_of(timeline, frame->routine, frame->offset));
 	}
@@ -216,7 +221,7 @@ static inline void begin_slices(struct call_timeline *timeline, const struct ste
 static void moved(struct replay *replay, enum move move, const struct step *step)
 {
 	struct call_timeline *timeline = WRITER_OF(struct call_timeline, replay);
-	if (!timeline->open)
+	if (!timeline->open || !trace_writer_may_write(&timeline->writer))
 		return;
 	size_t depth = replay->stream_cursor->thread_track->stack.frames.count;
 	if (move == MOVE_START || move == MOVE_RESTART)

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #define NOT_MATCHED_YET UINT8_MAX
+#define FRAME_IS_MATCHED (1U << 8)
 
 struct trace_sink {
 	struct sink sink;
@@ -66,8 +67,10 @@ static unsigned match_routine(struct trace_writer *writer, const struct routine 
 			      uint64_t offset)
 {
 	const struct patterns *patterns = &writer->selection.filter->patterns;
-	if (!routine->end)
+	if (!routine->end) {
+		trace_budget_pay(&writer->replay.budget, COST_OF_NAME);
 		return patterns_match(patterns, make_name(writer, routine, offset));
+	}
 	while (writer->matches.count <= routine->number)
 		if (!vec_push(&writer->matches, NOT_MATCHED_YET))
 			return 0;
@@ -77,6 +80,20 @@ static unsigned match_routine(struct trace_writer *writer, const struct routine 
 	return *kinds;
 }
 
+// A frame's state has what it and its callers match, so each is looked at once.
+static unsigned match_callers(struct trace_writer *writer, struct call_stack *stack)
+{
+	size_t depth = stack->frames.count;
+	while (depth && !stack->frames.at[depth - 1].state)
+		depth--;
+	unsigned kinds = depth ? stack->frames.at[depth - 1].state : FRAME_IS_MATCHED;
+	for (; depth < stack->frames.count; depth++) {
+		struct call_frame *caller = &stack->frames.at[depth];
+		caller->state = kinds |= match_routine(writer, caller->routine, caller->offset);
+	}
+	return kinds & ~FRAME_IS_MATCHED;
+}
+
 bool trace_writer_passes_patterns(struct trace_writer *writer, const struct block *block)
 {
 	const struct patterns *patterns = &writer->selection.filter->patterns;
@@ -84,8 +101,7 @@ bool trace_writer_passes_patterns(struct trace_writer *writer, const struct bloc
 	if (kinds & PATTERN_HIDE)
 		return false;
 	if (patterns->kinds & ~PATTERN_HIDE)
-		vec_for_each(caller, &writer->replay.stream_cursor->thread_track->stack.frames)
-			kinds |= match_routine(writer, caller->routine, caller->offset);
+		kinds |= match_callers(writer, &writer->replay.stream_cursor->thread_track->stack);
 	return patterns_take(patterns, kinds);
 }
 

@@ -41,9 +41,16 @@ const char *trace_writer_name(struct trace_writer *writer, const struct routine 
 // Whether --focus, --ignore and --hide let the block through, below the present callers.
 bool trace_writer_passes_patterns(struct trace_writer *writer, const struct block *block);
 
+// Once this is false, the replay is about to fail.
+static inline bool trace_writer_may_write(const struct trace_writer *writer)
+{
+	return !trace_budget_is_spent(&writer->replay.budget);
+}
+
 static inline bool trace_writer_takes(struct trace_writer *writer, const struct block *block)
 {
 	return trace_selection_takes(&writer->selection, block->routine) &&
+	       trace_writer_may_write(writer) &&
 	       (likely(!writer->selection.filter->patterns.count) ||
 		trace_writer_passes_patterns(writer, block));
 }

@@ -6,8 +6,10 @@
 // much as this many frames.
 #define MAX_SAMPLING_WORK (1U << 23)
 #define WORK_PER_SAMPLE 16
-#define RECENT_COUNTS (1U << 16)
-#define RECENT_STRIDE 40503U
+// Steps are fetched from the core that decoded them this long before their use.
+#define STEPS_AHEAD 64
+#define COUNT_HINTS (1U << 16)
+#define HINT_STRIDE 40503U
 
 struct tree_node {
 	uint64_t offset; // with the next two, the frame that it was called from
@@ -16,22 +18,29 @@ struct tree_node {
 	uint32_t stack;	 // NONE until it is settled
 };
 
+// How often a block or superblock ran under a node, and how often it was what a call led to.
+struct node_count {
+	uint32_t block; // its number
+	uint32_t node;
+	int32_t cpu;
+	uint32_t callee; // the node that its own call leads to; NONE until it has made one
+	uint64_t runs, calls;
+};
+_Static_assert(sizeof(struct node_count) == 32, "those of a program's loops fit the CPU's cache");
+
 struct thread_tree {
+	struct trace_budget *budget;
 	VEC(struct tree_node) nodes;
 	struct table node_table;
-	VEC(uint32_t) path; // the node for each depth of the call stack
-	struct block_counts counts;
+	uint32_t root, node; // the latter of the present call; each frame's state is its callee's
+	VEC(struct node_count) counts;
+	VEC(const struct block *) blocks; // of each count
+	struct table count_table;
+	struct node_count *last; // of the last step; NULL if that was not counted
 	unsigned marker;
 	uint32_t task;
 	int32_t cpu;		     // as the aggregates have it
-	uint64_t serial;	     // changes when pointers into `counts` can no longer be used
 	struct traced_sample sample; // whose weight is not yet in one
-};
-
-// A cache in front of the trees' tables. It spares the probing, whose branches cannot be predicted.
-struct recent_count {
-	uint64_t tag; // of a tree's serial and a node
-	struct block_count *count;
 };
 
 static struct traced_profile *traced_of(struct replay *replay)
@@ -50,33 +59,19 @@ static inline struct block_count *count_for(struct block_counts *counts, struct 
 		    count->task == key.task && count->cpu == key.cpu)
 			return count;
 	}
-	key.runs = key.calls = 0;
 	return table_push(&counts->table, hash, counts, key) != NONE ? vec_last(counts) : NULL;
 }
 
-static void block_counts_free(struct block_counts *counts)
-{
-	vec_free(counts);
-	table_free(&counts->table);
-	counts->table = (struct table){ 0 };
-}
-
-static void update_tag(struct traced_profile *traced)
-{
-	const struct thread_tree *tree = traced->tree;
-	traced->tag = tree->serial << 32 | (tree->path.count ? *vec_last(&tree->path) : 0);
-}
-
-// Goes down from the nearest caller that is settled. `tree->path` is only scratch by now.
+// Goes down from the nearest caller that is settled.
 static uint32_t settle_node(struct traced_profile *traced, struct thread_tree *tree, uint32_t index)
 {
 	struct tree_node *nodes = tree->nodes.at;
-	tree->path.count = 0;
+	traced->path.count = 0;
 	for (uint32_t at = index; at != NONE && nodes[at].stack == NONE; at = nodes[at].parent)
-		if (!vec_push(&tree->path, at))
+		if (!vec_push(&traced->path, at))
 			return NONE;
-	while (tree->path.count) {
-		struct tree_node *node = &nodes[tree->path.at[--tree->path.count]];
+	while (traced->path.count) {
+		struct tree_node *node = &nodes[traced->path.at[--traced->path.count]];
 		bool is_root = node->parent == NONE;
 		struct frame frame =
 			is_root ? marker_frame(tree->marker)
@@ -89,24 +84,39 @@ static uint32_t settle_node(struct traced_profile *traced, struct thread_tree *t
 	return nodes[index].stack;
 }
 
+// A superblock's runs go to each of its parts. False if memory or the budget ran out.
+static bool settle_count(struct traced_profile *traced, struct thread_tree *tree,
+			 const struct node_count *count, const struct block *block)
+{
+	struct block_count key = { NULL, settle_node(traced, tree, count->node), tree->task,
+				   count->cpu };
+	if (key.callers == NONE)
+		return false;
+	size_t known = traced->settled.count;
+	for (size_t i = 0; i < (count->runs ? block->part_count : 1); i++) {
+		key.block = block->parts[i];
+		struct block_count *sum = count_for(&traced->settled, key);
+		if (!sum)
+			return false;
+		sum->runs += count->runs;
+		sum->calls += i ? 0 : count->calls;
+	}
+	trace_budget_pay(tree->budget, (traced->settled.count - known) * COST_OF_ENTRY);
+	return !trace_budget_is_spent(tree->budget);
+}
+
 // Leaves the tree empty.
 static void settle(struct traced_profile *traced, struct thread_tree *tree)
 {
-	vec_for_each(count, &tree->counts) {
-		struct block_count key = *count;
-		key.callers = settle_node(traced, tree, count->callers);
-		struct block_count *sum =
-			key.callers == NONE ? NULL : count_for(&traced->settled, key);
-		if (!sum)
+	for (size_t i = 0; i < tree->counts.count; i++)
+		if (!settle_count(traced, tree, &tree->counts.at[i], tree->blocks.at[i]))
 			break;
-		sum->runs += count->runs;
-		sum->calls += count->calls;
-	}
-	block_counts_free(&tree->counts);
+	vec_free(&tree->counts);
+	vec_free(&tree->blocks);
+	table_free(&tree->count_table);
 	table_free(&tree->node_table);
-	tree->node_table = (struct table){ 0 };
-	tree->nodes.count = tree->path.count = 0;
-	tree->serial = ++traced->serials;
+	tree->nodes.count = 0;
+	tree->last = NULL;
 }
 
 static uint64_t node_hash(const struct tree_node *node)
@@ -120,90 +130,107 @@ static struct tree_node node_for(uint32_t parent, const struct call_frame *call)
 	return (struct tree_node){ frame.offset, frame.module, frame.flags, parent, NONE };
 }
 
-static bool enter_call(struct thread_tree *tree, const struct call_frame *call)
+// NONE if memory ran out.
+static uint32_t find_callee(struct thread_tree *tree, const struct call_frame *call)
 {
-	struct tree_node node = node_for(*vec_last(&tree->path), call);
+	struct tree_node node = node_for(tree->node, call);
 	uint64_t hash = node_hash(&node);
 	table_for_each_match(index, &tree->node_table, hash)
 		if (memcmp(&tree->nodes.at[index], &node, sizeof node) == 0)
-			return vec_push(&tree->path, index);
-	uint32_t index = table_push(&tree->node_table, hash, &tree->nodes, node);
-	return index != NONE && vec_push(&tree->path, index);
+			return index;
+	trace_budget_pay(tree->budget, COST_OF_ENTRY);
+	return table_push(&tree->node_table, hash, &tree->nodes, node);
+}
+
+static inline bool enter_call(struct thread_tree *tree, struct call_frame *call)
+{
+	struct node_count *caller = call->is_returned_to ? tree->last : NULL;
+	uint32_t callee = caller ? caller->callee : NONE;
+	if (unlikely(callee == NONE) && (callee = find_callee(tree, call)) == NONE)
+		return false;
+	if (caller)
+		caller->callee = callee;
+	tree->node = call->state = callee;
+	return true;
 }
 
 // With `caller`, the old root turns out to have been called from the new one.
 static bool add_root(struct thread_tree *tree, const struct call_frame *caller)
 {
-	uint32_t root = tree->nodes.count, old = caller ? tree->path.at[0] : NONE;
-	tree->path.count = 0;
-	if (!vec_push(&tree->nodes, (struct tree_node){ .parent = NONE, .stack = NONE }) ||
-	    !vec_push(&tree->path, root))
+	uint32_t old = tree->root;
+	tree->node = tree->root = tree->nodes.count;
+	if (!vec_push(&tree->nodes, (struct tree_node){ .parent = NONE, .stack = NONE }))
 		return false;
 	if (!caller)
 		return true;
-	tree->nodes.at[old] = node_for(root, caller);
+	tree->nodes.at[old] = node_for(tree->root, caller);
 	return table_add(&tree->node_table, node_hash(&tree->nodes.at[old]), old);
 }
 
-static bool follow_move(struct traced_profile *traced, enum move move)
+static bool restart_tree(struct traced_profile *traced, struct thread_tree *tree, unsigned marker)
 {
-	struct thread_tree *tree = traced->tree;
-	const struct call_stack *stack = &traced->replay.stream_cursor->thread_track->stack;
-	size_t depth = stack->frames.count;
-	switch (move) {
-	case MOVE_CALL:
-		tree->path.count = depth;
-		return enter_call(tree, vec_last(&stack->frames));
-	case MOVE_SURFACE:
-		return add_root(tree, &stack->surfaced);
-	case MOVE_START:
-	case MOVE_RESTART:
-		settle(traced, tree);
-		tree->marker = move == MOVE_START ? END_RECORDED : END_GAP;
-		return add_root(tree, NULL);
-	default:
-		tree->path.count = depth + 1;
-		return true;
-	}
+	settle(traced, tree);
+	tree->marker = marker;
+	return add_root(tree, NULL);
 }
 
-static inline struct recent_count *recent_for(const struct traced_profile *traced, uint64_t tag,
-					      const struct block *block)
+// False if memory ran out.
+static inline bool follow_move(struct traced_profile *traced, struct thread_tree *tree,
+			       struct call_stack *stack, enum move move)
 {
-	// Blocks are numbered as they first run, so those of one call tend to share cache lines.
-	return &traced->recent[(block->number + (uint32_t)tag * RECENT_STRIDE) % RECENT_COUNTS];
+	if (move == MOVE_CALL)
+		return enter_call(tree, vec_last(&stack->frames));
+	if (unlikely(move == MOVE_SURFACE))
+		return add_root(tree, &stack->surfaced);
+	if (unlikely(move == MOVE_START || move == MOVE_RESTART))
+		return restart_tree(traced, tree, move == MOVE_START ? END_RECORDED : END_GAP);
+	tree->node = stack->frames.count ? vec_last(&stack->frames)->state : tree->root;
+	return true;
+}
+
+static inline bool is_count_of(const struct node_count *count, const struct thread_tree *tree,
+			       const struct block *block)
+{
+	return count->block == block->number && count->node == tree->node &&
+	       count->cpu == tree->cpu;
 }
 
 // NULL if memory ran out.
-static struct block_count *look_up_count(struct traced_profile *traced, const struct block *block)
+static struct node_count *look_up_count(struct thread_tree *tree, const struct block *block)
 {
-	struct thread_tree *tree = traced->tree;
-	const struct block_count *before = tree->counts.at;
-	struct block_count *count =
-		count_for(&tree->counts, (struct block_count){ block, (uint32_t)traced->tag,
-							       tree->task, tree->cpu });
-	if (tree->counts.at != before) { // they have moved
-		tree->serial = ++traced->serials;
-		update_tag(traced);
-	}
-	if (count)
-		*recent_for(traced, traced->tag, block) =
-			(struct recent_count){ traced->tag, count };
-	return count;
+	uint64_t hash = hash_mix(hash_pair(block->number, tree->node), (uint32_t)tree->cpu);
+	table_for_each_match(index, &tree->count_table, hash)
+		if (is_count_of(&tree->counts.at[index], tree, block))
+			return &tree->counts.at[index];
+	trace_budget_pay(tree->budget, COST_OF_ENTRY);
+	struct node_count count = { block->number, tree->node, tree->cpu, NONE };
+	return vec_push(&tree->blocks, block) &&
+			       table_push(&tree->count_table, hash, &tree->counts, count) != NONE
+		       ? vec_last(&tree->counts)
+		       : NULL;
 }
 
-static inline struct block_count *current_count(struct traced_profile *traced,
-						const struct block *block)
+// `hints` has the index that a count had lately, in whichever tree. That spares the probing of the
+// table, whose branches cannot be predicted.
+static inline struct node_count *current_count(struct thread_tree *tree, uint32_t *hints,
+					       const struct block *block)
 {
-	const struct recent_count *recent = recent_for(traced, traced->tag, block);
-	return likely(recent->tag == traced->tag && recent->count->block == block)
-		       ? recent->count
-		       : look_up_count(traced, block);
+	// Blocks are numbered as they first run, so those of one call tend to share cache lines.
+	uint32_t *hint = &hints[(block->number + tree->node * HINT_STRIDE) % COUNT_HINTS];
+	if (likely(*hint < tree->counts.count && is_count_of(&tree->counts.at[*hint], tree, block)))
+		return &tree->counts.at[*hint];
+	struct node_count *count = look_up_count(tree, block);
+	if (count)
+		*hint = count - tree->counts.at;
+	return count;
 }
 
 static void add_sample(struct traced_profile *traced, struct traced_sample sample)
 {
-	if (!traced->replay.error)
+	struct trace_budget *budget = &traced->replay.budget;
+	trace_budget_pay(budget, (sample.thread_track->stack.frames.count + WORK_PER_SAMPLE) *
+					 COST_OF_FRAME_SAMPLED);
+	if (!traced->replay.error && !trace_budget_is_spent(budget))
 		traced->replay.error = traced_pass_moment(traced, &sample);
 }
 
@@ -224,17 +251,18 @@ static struct traced_sample sample_at(struct traced_profile *traced, const struc
 static void moved(struct replay *replay, enum move move, const struct step *step)
 {
 	struct traced_profile *traced = traced_of(replay);
-	if (unlikely(!traced->tree))
+	struct thread_tree *tree = traced->tree;
+	if (unlikely(!tree))
 		return;
-	if (unlikely(!follow_move(traced, move))) {
+	if (unlikely(!follow_move(traced, tree, &replay->stream_cursor->thread_track->stack,
+				  move))) {
 		traced->tree = NULL;
-		replay->error = replay->error ? replay->error : error_no_memory();
 		return;
 	}
-	update_tag(traced);
+	tree->last = NULL;
 	if (!move_is_call(move) || !trace_selection_takes(&traced->selection, step->block->routine))
 		return;
-	struct block_count *count = current_count(traced, step->block);
+	struct node_count *count = current_count(tree, traced->count_hints, step->block);
 	if (count)
 		count->calls++;
 	if (traced->sample_period && traced->calls.is_wanted) {
@@ -266,16 +294,51 @@ static void sample_steps(struct traced_profile *traced, const struct step *steps
 static void ran(struct replay *replay, const struct step *steps, size_t count)
 {
 	struct traced_profile *traced = traced_of(replay);
-	if (!traced->tree || !traced->instructions.is_wanted ||
+	struct thread_tree *tree = traced->tree;
+	if (unlikely(!tree))
+		return;
+	tree->last = NULL;
+	if (!traced->instructions.is_wanted ||
 	    !trace_selection_takes(&traced->selection, steps->block->routine))
 		return;
-	for (const struct step *step = steps; step < steps + count; step++) {
-		struct block_count *counted = current_count(traced, step->block);
-		if (likely(counted))
+	struct node_count *counted = NULL;
+	for (const struct step *step = steps; step < steps + count; step++)
+		if (likely(counted = current_count(tree, traced->count_hints, step->block)))
 			counted->runs++;
-	}
+	tree->last = counted;
 	if (unlikely(traced->sample_period))
 		sample_steps(traced, steps, count);
+}
+
+// Counts all of the steps up to the next note, as `moved` and `ran` would.
+static struct played count_all(struct replay *replay, struct call_stack *stack,
+			       const struct step *step)
+{
+	struct traced_profile *traced = traced_of(replay);
+	struct thread_tree *tree = traced->tree;
+	uint32_t *hints = traced->count_hints;
+	uint64_t instructions = 0;
+	for (bool goes_on = false; tree && !is_note(step); step++) {
+		__builtin_prefetch(step + STEPS_AHEAD);
+		const struct block *block = step->block;
+		enum move move = MOVE_NONE;
+		if (!goes_on) {
+			move = call_stack_arrive(stack, step);
+			if (unlikely(!follow_move(traced, tree, stack, move)))
+				break;
+		}
+		if (unlikely(!(tree->last = current_count(tree, hints, block))))
+			break;
+		tree->last->runs++;
+		if (move_is_call(move))
+			tree->last->calls++;
+		instructions += block->count;
+		stack->last = *step;
+		goes_on = is_within_call(block, step[1].block);
+	}
+	for (; !is_note(step); step++) // Memory has run out.
+		traced->tree = NULL;
+	return (struct played){ step, instructions };
 }
 
 static uint32_t task_of(struct traced_profile *traced, const struct traced_thread *thread)
@@ -300,15 +363,14 @@ static void enter_thread_track(struct traced_profile *traced, struct thread_trac
 		uint32_t task = task_of(traced, thread_track->thread);
 		if (task == NONE || !(tree = thread_track->state = NEW(struct thread_tree)))
 			return;
-		*tree = (struct thread_tree){ .task = task,
-					      .cpu = cpu,
-					      .serial = ++traced->serials };
+		tree->budget = &traced->replay.budget;
+		tree->task = task;
 	}
-	if (tree->cpu != cpu)
-		tree->serial = ++traced->serials;
 	tree->cpu = cpu;
 	traced->tree = tree;
-	update_tag(traced);
+	bool counts_all = traced->instructions.is_wanted && traced->selection.is_shown &&
+			  !traced->selection.looks_at_code && !traced->sample_period;
+	traced->listener.play = counts_all ? count_all : NULL;
 }
 
 static void noted(struct replay *replay, const struct step *note, const struct gap *gap)
@@ -331,12 +393,13 @@ static void finished(struct replay *replay, struct thread_track *thread_track)
 	struct thread_tree *tree = thread_track->state;
 	if (!tree)
 		return;
-	tree->sample.step = &thread_track->stack.last;
-	if (tree->sample.weight)
+	if (tree->sample.weight) {
+		struct step last = step_last_part(&thread_track->stack.last);
+		tree->sample.step = &last;
 		add_sample(traced, tree->sample);
+	}
 	settle(traced, tree);
 	vec_free(&tree->nodes);
-	vec_free(&tree->path);
 	free(tree);
 }
 
@@ -345,24 +408,25 @@ struct unspool_error *traced_count(struct traced_profile *traced)
 	const struct transform_host *host = traced->transform->host;
 	struct trace *trace = traced->replay.trace;
 	bool wants_moments = host->read->needs & (NEED_NAMED_SAMPLES | NEED_TIMELINE);
-	const struct listener listener = { ran, moved, noted, .finished = finished,
-					   .wants_fine_time = wants_moments };
-	traced->replay.listener = &listener;
 	traced->selection = trace_selection_of(host->read->filter, trace);
+	traced->listener = (struct listener){ ran, moved, noted, .finished = finished,
+					      .wants_fine_time = wants_moments };
+	traced->replay.listener = &traced->listener;
 	traced->sample_period = wants_moments ? trace_size(trace) / BYTES_PER_PERIOD + 1 : 0;
 	time_span_add(host->span, traced->selection.first_time);
-	TRY_ALLOC(traced->recent = NEW_ARRAY(struct recent_count, RECENT_COUNTS));
-	struct unspool_error *error = replay_run(&traced->replay);
-	traced->replay.listener = NULL;
-	return error ? error : traced_pass_totals(traced);
+	TRY_ALLOC(traced->count_hints = NEW_ARRAY(uint32_t, COUNT_HINTS));
+	TRY(replay_run(&traced->replay));
+	return traced_pass_totals(traced);
 }
 
 void traced_free(struct traced_profile *traced)
 {
 	replay_free(&traced->replay);
-	block_counts_free(&traced->settled);
+	vec_free(&traced->settled);
+	table_free(&traced->settled.table);
 	stacks_free(&traced->stacks);
 	vec_free(&traced->tasks);
+	vec_free(&traced->path);
 	free(traced->resolved);
-	free(traced->recent);
+	free(traced->count_hints);
 }

@@ -10,10 +10,10 @@
 #include "profile/stacks.h"
 #include "transform/trace/selection.h"
 
-// How often a block ran under some callers, and how often it was what a call led to.
+// How often a plain block ran under some callers, and how often it was what a call led to.
 struct block_count {
 	const struct block *block;
-	uint32_t callers; // a node of a thread's tree; once settled, a stack
+	uint32_t callers; // a stack
 	uint32_t task;
 	int32_t cpu;
 	uint64_t runs, calls;
@@ -37,6 +37,7 @@ struct traced_task {
 // Samples point into this until they are committed, so it lives as long as the transform.
 struct traced_profile {
 	struct replay replay;
+	struct listener listener;
 	struct transform *transform;
 	struct trace_selection selection;
 	struct traced_event_type instructions, calls;
@@ -46,8 +47,8 @@ struct traced_profile {
 	struct block_counts settled;
 
 	struct thread_tree *tree; // of the current thread track
-	uint64_t tag, serials;
-	struct recent_count *recent;
+	uint32_t *count_hints;
+	VEC(uint32_t) path; // This is scratch for settling a node.
 
 	uint64_t sample_period; // in instructions; 0 if no samples are wanted
 	uint64_t sampling_work; // since the period last changed

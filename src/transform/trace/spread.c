@@ -8,6 +8,13 @@ struct span {
 	uint32_t frame, count;
 };
 
+// What is passed on for the task, CPU and callers of `count`.
+struct total {
+	const struct block_count *count;
+	uint32_t frame; // NONE for the calls of that count
+	uint64_t instructions;
+};
+
 struct spreader {
 	struct traced_profile *traced;
 	struct stacks instructions; // It has only frames.
@@ -16,6 +23,9 @@ struct spreader {
 	VEC(struct span) spans;
 	VEC(uint32_t) kinds; // a frame for each distinct list of inlined calls
 	struct table kind_table;
+	bool joins_spans;
+	VEC(struct total) totals;
+	struct table total_table;
 };
 
 static void spreader_free(struct spreader *spreader)
@@ -26,6 +36,8 @@ static void spreader_free(struct spreader *spreader)
 	vec_free(&spreader->spans);
 	vec_free(&spreader->kinds);
 	table_free(&spreader->kind_table);
+	vec_free(&spreader->totals);
+	table_free(&spreader->total_table);
 }
 
 // A span for each instruction.
@@ -130,18 +142,49 @@ static struct unspool_error *pass_total(struct traced_profile *traced,
 	return transform_pass(traced->transform, &event);
 }
 
-static struct unspool_error *pass_instructions(struct spreader *spreader,
-					       const struct block_count *count)
+static bool is_same_total(const struct total *a, const struct total *b)
 {
-	struct traced_profile *traced = spreader->traced;
-	const struct span *span = &spreader->spans.at[spreader->first_spans[count->block->number]];
-	for (uint32_t left = count->block->count, taken; left; left -= taken, span += taken) {
-		taken = MIN(span->count, left);
-		TRY(pass_total(traced, count, traced->instructions, ROLE_TOTAL,
-			       stacks_frame(&spreader->instructions, span->frame),
-			       count->runs * taken));
+	return a->frame == b->frame && a->count->callers == b->count->callers &&
+	       a->count->task == b->count->task && a->count->cpu == b->count->cpu;
+}
+
+// Each total costs the engine a walk of its stack, so those of joined spans are added up first.
+static bool add_total(struct spreader *spreader, struct total total)
+{
+	if (!spreader->joins_spans)
+		return vec_push(&spreader->totals, total);
+	const struct block_count *count = total.count;
+	uint64_t hash = hash_mix(hash_pair(total.frame, count->callers),
+				 (uint64_t)count->task << 32 | (uint32_t)count->cpu);
+	table_for_each_match(index, &spreader->total_table, hash) {
+		if (is_same_total(&spreader->totals.at[index], &total)) {
+			spreader->totals.at[index].instructions += total.instructions;
+			return true;
+		}
 	}
-	return NULL;
+	return table_push(&spreader->total_table, hash, &spreader->totals, total) != NONE;
+}
+
+static bool add_totals(struct spreader *spreader, const struct block_count *count)
+{
+	const struct span *span = &spreader->spans.at[spreader->first_spans[count->block->number]];
+	for (uint32_t left = count->runs ? count->block->count : 0, taken; left;
+	     left -= taken, span += taken) {
+		taken = MIN(span->count, left);
+		if (!add_total(spreader, (struct total){ count, span->frame, count->runs * taken }))
+			return false;
+	}
+	return !count->calls || vec_push(&spreader->totals, (struct total){ count, NONE });
+}
+
+// All totals are paid for before any is passed, so that a refusal is quick.
+static struct unspool_error *pay_for_totals(struct traced_profile *traced,
+					    const struct block_count *count, size_t totals)
+{
+	uint64_t depth = traced->resolved[count->callers].depth;
+	trace_budget_pay(&traced->replay.budget,
+			 totals * (COST_OF_TOTAL + depth * COST_OF_FRAME_SUMMED));
+	return trace_budget_check(&traced->replay.budget);
 }
 
 // They go beside the instructions, and are an event of their own if that was asked for.
@@ -179,13 +222,19 @@ struct unspool_error *traced_pass_totals(struct traced_profile *traced)
 		  resolve_stacks(traced));
 	vec_for_each(count, &traced->settled)
 		TRY_ALLOC(!count->runs || list_instructions(&spreader, count->block));
-	TRY_ALLOC(traced->transform->host->read->needs & NEED_LINES || join_spans(&spreader));
+	spreader.joins_spans = !(traced->transform->host->read->needs & NEED_LINES);
+	TRY_ALLOC(!spreader.joins_spans || join_spans(&spreader));
 	vec_for_each(count, &traced->settled) {
-		if (count->runs)
-			TRY(pass_instructions(&spreader, count));
-		if (count->calls)
-			TRY(pass_calls(traced, count));
+		size_t known = spreader.totals.count;
+		TRY_ALLOC(add_totals(&spreader, count));
+		TRY(pay_for_totals(traced, count, spreader.totals.count - known));
 	}
+	vec_for_each(total, &spreader.totals)
+		TRY(total->frame == NONE
+			    ? pass_calls(traced, total->count)
+			    : pass_total(traced, total->count, traced->instructions, ROLE_TOTAL,
+					 stacks_frame(&spreader.instructions, total->frame),
+					 total->instructions));
 	return NULL;
 }
 

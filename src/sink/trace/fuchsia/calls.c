@@ -185,12 +185,13 @@ static void write_calls(struct replay *replay, const struct step *steps, size_t 
 	if (said->is_resyncing && is_shown)
 		write_remark(printer, "resynced", steps, 0);
 	said->is_resyncing = false;
-	for (const struct step *step = steps; step < steps + count; step++) {
-		if (is_shown)
-			write_rows(printer, step);
-		said->instructions += step->block->count;
+	struct step_parts parts = step_parts_of(steps, count);
+	for (struct step part; step_parts_next(&parts, &part);) {
+		if (is_shown && trace_writer_may_write(&printer->writer))
+			write_rows(printer, &part);
+		said->instructions += part.block->count;
 	}
-	said->last = steps[count - 1];
+	said->last = step_last_part(&steps[count - 1]);
 }
 
 static void write_error(struct printer *printer, const struct gap *gap)

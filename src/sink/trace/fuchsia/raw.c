@@ -64,12 +64,14 @@ static void write_raw(struct replay *replay, const struct step *steps, size_t co
 	if (!steps->block->count || !trace_writer_takes(&printer->writer, steps->block))
 		return;
 	write_changes(printer, steps->block);
-	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = step->block;
+	struct step_parts parts = step_parts_of(steps, count);
+	for (struct step part;
+	     step_parts_next(&parts, &part) && trace_writer_may_write(&printer->writer);) {
+		const struct block *block = part.block;
 		for (size_t i = 0, at = 0; i < block->count; at += block->lengths[i++]) {
 			text_add_decimal(out, replay->stream_cursor->ticks);
 			text_add_string(out, ": ");
-			text_add_hex(out, step->value + at);
+			text_add_hex(out, part.value + at);
 			text_add_string(out, ": ");
 			text_add_string(out, class_name(block, i));
 			text_add_char(out, '\n');
