@@ -58,7 +58,7 @@ def recorded(request, chain, tmp_path_factory):
     "options",
     [
         "",
-        "--header -I --ns --show-task-events --show-mmap-events --show-round-events",
+        "--header -I --ns --show-task-events --show-mmap-events",
         "-F +pid,+misc",
         "-F +srcline",
         "-F -time",
@@ -82,6 +82,13 @@ def test_counts_are_those_of_perf_report(tmp_path, recorded, options):
     assert "left out" not in run("info", path).stderr
     if not re.match("-F (tid|ip)", options):
         assert own(path, "--sort", "comm", key="self_samples") == {"a (b) 12": total}
+
+
+def test_the_ends_of_rounds_are_no_samples(tmp_path, recorded):
+    """perf does not sort records when it shows these, so its names are not to be trusted."""
+    texts = (perf("script", "-i", recorded, *more) for more in [[], ["--show-round-events"]])
+    plain, with_rounds = (own(written(tmp_path, text), key="self_samples") for text in texts)
+    assert sum(plain.values()) == sum(with_rounds.values()) > 0
 
 
 def test_own_script_reads_back(tmp_path, recorded):

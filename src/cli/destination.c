@@ -117,10 +117,18 @@ bool open_destination(struct destination *destination, const char *path)
 	return destination->file;
 }
 
+// A write that failed earlier may have left nothing to flush.
+static bool flush(FILE *file)
+{
+	return fflush(file) == 0 && !ferror(file);
+}
+
 int close_destination(struct destination *destination, int status)
 {
 	bool is_wanted = status == STATUS_DONE || status == STATUS_LIMIT_PASSED;
-	bool is_written = (destination->path ? fclose : fflush)(destination->file) == 0;
+	bool is_written = flush(destination->file);
+	if (destination->path)
+		is_written &= fclose(destination->file) == 0;
 	if (is_wanted && is_written && destination->temporary)
 		is_written = rename(destination->temporary, destination->target) == 0;
 	if (is_wanted && !is_written && errno != EPIPE)
@@ -131,7 +139,7 @@ int close_destination(struct destination *destination, int status)
 
 int finish_printing(void)
 {
-	return fflush(stdout) == 0 || errno == EPIPE ? STATUS_DONE : cannot_write(NULL);
+	return flush(stdout) || errno == EPIPE ? STATUS_DONE : cannot_write(NULL);
 }
 
 int write_from_recordings(const struct arguments *arguments, size_t first, const char *path,
