@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/sorted.h"
 #include "model/event_name.h"
 #include "profile/labels.h"
 #include "symbolize/kernel_roles.h"
 
 #define FIRST_KEY_OF_SAMPLE SORT_COMM
+#define MAX_PENDING 16
 #define LABEL_PREFIX "label:"
 #define FIELD_PREFIX "field:"
 
@@ -111,6 +113,13 @@ unsigned sort_keys_needs(const struct sort_keys *keys)
 	       (keys->label_count ? NEED_LABELS : 0);
 }
 
+// A frame whose group is looked up later, along with others, so that their cache misses overlap.
+struct pending {
+	struct group wanted;
+	uint64_t hash;
+	bool is_leaf;
+};
+
 struct builder {
 	struct groups *groups;
 	const struct profile *profile;
@@ -118,6 +127,8 @@ struct builder {
 	bool has_frame_keys;
 	uint32_t *last_group_plus_one; // by location
 	struct text scratch;
+	struct pending pending[MAX_PENDING];
+	size_t pending_count;
 };
 
 // Code with no line goes by its function.
@@ -200,10 +211,11 @@ static uint32_t value_of_sample(struct builder *builder, const struct aggregate_
 	}
 }
 
-static uint32_t find_group(struct builder *builder, struct group *wanted)
+// Adds the values that the frame decides. False if memory ran out.
+static bool start_look_up(struct builder *builder, struct pending *pending)
 {
-	struct groups *groups = builder->groups;
 	const struct names *names = &builder->profile->names;
+	struct group *wanted = &pending->wanted;
 	const struct location *location = &names->locations.at[wanted->location];
 	if (has_key(builder->keys, SORT_SYMBOL))
 		wanted->values[SORT_SYMBOL] = location->function;
@@ -211,23 +223,68 @@ static uint32_t find_group(struct builder *builder, struct group *wanted)
 		wanted->values[SORT_DSO] = names->functions.at[location->function].path;
 	if (has_key(builder->keys, SORT_SRCLINE) &&
 	    (wanted->values[SORT_SRCLINE] = source_line_of(builder, location)) == NONE)
-		return NONE;
-	uint64_t hash = hash_bytes(wanted->values, sizeof wanted->values);
-	table_for_each_match(index, &groups->table, hash)
-		if (memcmp(groups->at[index].values, wanted->values, sizeof wanted->values) == 0)
-			return index;
-	return table_push(&groups->table, hash, groups, *wanted);
+		return false;
+	pending->hash = hash_bytes(wanted->values, sizeof wanted->values);
+	table_prefetch(&builder->groups->table, pending->hash);
+	return true;
 }
 
-static inline struct group *group_for(struct builder *builder, struct group *wanted)
+static uint32_t find_group(struct groups *groups, const struct pending *pending)
 {
-	struct groups *groups = builder->groups;
-	uint32_t *last = &builder->last_group_plus_one[wanted->location];
-	if (!*last || memcmp(groups->at[*last - 1].values + FIRST_KEY_OF_SAMPLE,
-			     wanted->values + FIRST_KEY_OF_SAMPLE,
-			     (SORT_KEY_COUNT - FIRST_KEY_OF_SAMPLE) * sizeof(uint32_t)) != 0)
-		*last = find_group(builder, wanted) + 1;
-	return *last ? &groups->at[*last - 1] : NULL;
+	const struct group *wanted = &pending->wanted;
+	table_for_each_match(index, &groups->table, pending->hash)
+		if (memcmp(groups->all.at[index].values, wanted->values, sizeof wanted->values) ==
+		    0)
+			return index;
+	return table_push(&groups->table, pending->hash, &groups->all, *wanted);
+}
+
+static struct group *end_look_up(struct builder *builder, const struct pending *pending)
+{
+	uint32_t index = find_group(builder->groups, pending);
+	builder->last_group_plus_one[pending->wanted.location] = index + 1;
+	return index == NONE ? NULL : &builder->groups->all.at[index];
+}
+
+// As a rule, a location falls in the same group as it did the last time. NULL if it does not.
+static inline struct group *last_group(struct builder *builder, const struct group *wanted)
+{
+	uint32_t last = builder->last_group_plus_one[wanted->location];
+	struct group *group = last ? &builder->groups->all.at[last - 1] : NULL;
+	return group && memcmp(group->values + FIRST_KEY_OF_SAMPLE,
+			       wanted->values + FIRST_KEY_OF_SAMPLE,
+			       (SORT_KEY_COUNT - FIRST_KEY_OF_SAMPLE) * sizeof(uint32_t)) == 0
+		       ? group
+		       : NULL;
+}
+
+static inline void count_frame(const struct builder *builder, struct group *group, uint32_t index,
+			       bool is_leaf)
+{
+	const struct aggregate *aggregate = &builder->profile->aggregates.at[index];
+	group->self += is_leaf ? aggregate->weight : 0;
+	group->self_samples += is_leaf ? aggregate->samples : 0;
+	if (group->last_aggregate != index) { // recursion counts once
+		group->total += aggregate->weight;
+		group->total_samples += aggregate->samples;
+		group->last_aggregate = index;
+	}
+}
+
+static bool count_pending(struct builder *builder)
+{
+	for (size_t i = 0; i < builder->pending_count; i++)
+		if (!start_look_up(builder, &builder->pending[i]))
+			return false;
+	for (size_t i = 0; i < builder->pending_count; i++) {
+		const struct pending *pending = &builder->pending[i];
+		struct group *group = end_look_up(builder, pending);
+		if (!group)
+			return false;
+		count_frame(builder, group, pending->wanted.aggregate, pending->is_leaf);
+	}
+	builder->pending_count = 0;
+	return true;
 }
 
 static bool add_aggregate(struct builder *builder, uint32_t index)
@@ -248,42 +305,63 @@ static bool add_aggregate(struct builder *builder, uint32_t index)
 			    FUNCTION_MARKER)
 			continue;
 		wanted.location = walk.location;
-		struct group *group = group_for(builder, &wanted);
-		if (!group)
+		struct group *group = last_group(builder, &wanted);
+		if (group)
+			count_frame(builder, group, index, is_leaf);
+		else
+			builder->pending[builder->pending_count++] =
+				(struct pending){ wanted, .is_leaf = is_leaf };
+		if (builder->pending_count == MAX_PENDING && !count_pending(builder))
 			return false;
-		group->self += is_leaf ? aggregate->weight : 0;
-		group->self_samples += is_leaf ? aggregate->samples : 0;
-		if (group->last_aggregate != index) { // recursion counts once
-			group->total += aggregate->weight;
-			group->total_samples += aggregate->samples;
-			group->last_aggregate = index;
-		}
 	}
-	return true;
+	return count_pending(builder);
 }
 
 static bool add_calls(struct builder *builder, const struct aggregate *calls)
 {
 	const struct profile *profile = builder->profile;
-	struct group wanted = { .location = profile_names_of(profile, calls->key.stack).first };
+	struct pending pending = { { .location =
+					     profile_names_of(profile, calls->key.stack).first } };
 	for (size_t i = 0; i < builder->keys->count; i++)
-		wanted.values[builder->keys->at[i]] =
+		pending.wanted.values[builder->keys->at[i]] =
 			value_of_sample(builder, &calls->key, builder->keys->at[i]);
-	struct group *group = group_for(builder, &wanted);
+	struct group *group =
+		start_look_up(builder, &pending) ? end_look_up(builder, &pending) : NULL;
 	if (group)
 		group->calls += calls->samples;
 	return group;
 }
 
-static int compare_groups(const void *left, const void *right)
+static uint64_t by_appearance(const struct group *group)
 {
-	const struct group *a = left, *b = right;
-	if (a->self != b->self)
-		return COMPARE(b->self, a->self);
-	if (a->total != b->total)
-		return COMPARE(b->total, a->total);
-	return a->aggregate != b->aggregate ? COMPARE(a->aggregate, b->aggregate)
-					    : COMPARE(a->location, b->location);
+	return (uint64_t)group->aggregate << 32 | group->location;
+}
+
+static uint64_t by_total(const struct group *group)
+{
+	return ~group->total;
+}
+
+static uint64_t by_self(const struct group *group)
+{
+	return ~group->self;
+}
+
+// Each sort is stable, so the last has the first word.
+static bool rank_groups(struct groups *groups, size_t count)
+{
+	static typeof(by_self) *const orders[] = { by_appearance, by_total, by_self };
+	if (!vec_reserve(groups, count))
+		return false;
+	for (; groups->count < count; groups->count++)
+		groups->at[groups->count].group = &groups->all.at[groups->count];
+	for (size_t i = 0; i < ARRAY_SIZE(orders); i++) {
+		vec_for_each(rank, groups)
+			rank->key = orders[i](rank->group);
+		if (!vec_sort_by_key(groups))
+			return false;
+	}
+	return true;
 }
 
 bool groups_build(struct groups *groups, const struct profile *profile, uint32_t event_type,
@@ -297,20 +375,19 @@ bool groups_build(struct groups *groups, const struct profile *profile, uint32_t
 	for (size_t i = 0; is_built && i < profile->aggregates.count; i++)
 		is_built = profile->aggregates.at[i].key.event_type != event_type ||
 			   add_aggregate(&builder, i);
-	size_t with_samples = groups->count;
+	size_t with_samples = groups->all.count;
 	vec_for_each(calls, &profile->calls)
 		is_built = is_built &&
 			   (calls->key.event_type != event_type || add_calls(&builder, calls));
-	groups->count = with_samples;
 	text_free(&builder.scratch);
 	table_free(&groups->table);
-	vec_sort(groups, compare_groups);
-	return is_built && !memory_failure();
+	return is_built && rank_groups(groups, with_samples) && !memory_failure();
 }
 
 void groups_free(struct groups *groups)
 {
 	vec_free(groups);
+	vec_free(&groups->all);
 	strings_free(&groups->texts);
 }
 

@@ -50,8 +50,14 @@ struct group {
 	uint64_t calls; // that led into it, where a hardware trace tells
 };
 
+struct rank {
+	uint64_t key; // It is first, for sorting.
+	const struct group *group;
+};
+
 struct groups {
-	VEC(struct group); // by falling self, then total
+	VEC(struct rank); // by falling self, then total
+	VEC(struct group) all;
 	struct table table;
 	struct strings texts; // These are source lines and the values of labels.
 };

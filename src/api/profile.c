@@ -157,7 +157,7 @@ static bool publish_function_sums(const struct publisher *publisher, uint32_t ev
 	event->function_count = groups.count;
 	struct unspool_function_sum *sums = NEW_LIST(publisher, event->functions, groups.count);
 	for (size_t i = 0; sums && i < groups.count; i++) {
-		const struct group *group = &groups.at[i];
+		const struct group *group = groups.at[i].group;
 		sums[i] = (struct unspool_function_sum){ group->self, group->total,
 							 group->self_samples, group->total_samples,
 							 group->values[SORT_SYMBOL] };

@@ -13,8 +13,8 @@
 #define STEPS_PER_CHANGE 64
 
 struct space_block {
-	struct space_block *older;
 	struct space_node nodes[256]; // A spare one has no holders.
+	struct space_block *older;
 };
 
 void space_pool_free(struct space_pool *pool)
@@ -46,10 +46,12 @@ static bool reserve_nodes(struct space_pool *pool)
 	if (!pool->random) // input must not be able to foresee the priorities
 		pool->random = hash_mix((uintptr_t)pool, clock());
 	while (pool->spare_count < NODES_FOR_A_CHANGE) {
-		struct space_block *block = NEW(struct space_block);
-		if (!block)
+		struct space_block *block = aligned_alloc(CACHE_LINE, sizeof *block);
+		if (!block) {
+			memory_note_failure();
 			return false;
-		block->older = pool->blocks;
+		}
+		*block = (struct space_block){ .older = pool->blocks };
 		pool->blocks = block;
 		pool->node_count += ARRAY_SIZE(block->nodes);
 		for (size_t i = 0; i < ARRAY_SIZE(block->nodes); i++)
@@ -183,6 +185,8 @@ const struct mapping *space_find_up_to(struct space space, uint64_t address)
 {
 	const struct mapping *found = NULL;
 	for (const struct space_node *node = space.root; node;) {
+		__builtin_prefetch(node->left);
+		__builtin_prefetch(node->right);
 		bool has_started = node->mapping.start <= address;
 		found = has_started ? &node->mapping : found;
 		node = has_started ? node->right : node->left;

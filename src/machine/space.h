@@ -17,10 +17,11 @@ struct mapping {
 };
 
 struct space_node {
-	struct mapping mapping;
+	_Alignas(CACHE_LINE) struct mapping mapping;
 	struct space_node *left, *right;
 	uint32_t holders, priority;
 };
+_Static_assert(sizeof(struct space_node) == CACHE_LINE, "a step of a search is one miss");
 
 // A zeroed one is empty.
 struct space {

@@ -20,8 +20,8 @@ struct link {
 
 static inline uint64_t key_of(const struct frame *frame)
 {
-	return (frame->offset << 1 | (frame->flags & FRAME_RETURN)) ^
-	       (frame->module + 1) * UINT64_C(0x9e3779b97f4a7c15);
+	return (frame->offset << 1 | (frame->flags & FRAME_RETURN)) +
+	       (frame->module + UINT64_C(1)) * (hash_key | 1);
 }
 
 // False unless we have the frame's code.
@@ -175,10 +175,11 @@ static struct cached_link load_judged_link(struct unwinder *unwinder, struct spa
 					   const struct frame *frame)
 {
 	uint64_t key = key_of(frame), hash = hash_u64(key);
-	// Stray words are without number, and so are the places of generated code.
+	// Stray words are without number, and so are the places of generated or missing code.
 	const struct cached_mapping *mapping =
 		unwinder_mapping(unwinder, space, frame->address - (frame->flags & FRAME_RETURN));
-	if (!mapping || mapping->is_data || mapping->module->kind == MODULE_ANONYMOUS)
+	if (!mapping || mapping->is_data || mapping->module->kind == MODULE_ANONYMOUS ||
+	    (mapping->module->kind == MODULE_FILE && !module_binary(mapping->module)))
 		return (struct cached_link){ key };
 	table_for_each_match(index, &unwinder->link_table, hash)
 		if (unwinder->all_links.at[index].key == key)

@@ -1,8 +1,7 @@
 #include "base/cursor.h"
 #include "base/lines.h"
+#include "base/sorted.h"
 #include "unit.h"
-
-#define BYTES(literal) ((struct bytes){ (const uint8_t *)(literal), sizeof(literal) - 1 })
 
 TEST(cursor_failure_sticks)
 {
@@ -64,12 +63,41 @@ TEST(table_survives_removal_from_clusters)
 	table_free(&table);
 }
 
+struct item {
+	uint64_t key, place;
+};
+
+static int compare_items(const void *left, const void *right)
+{
+	const struct item *a = left, *b = right;
+	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->place, b->place);
+}
+
+TEST(sorting_is_stable_at_every_size)
+{
+	static const size_t counts[] = { 1, 40, 3000, 300000 };
+	static const uint64_t masks[] = { 0xf0, 0x1ffff8, 0x8000000000000101, UINT64_MAX };
+	static struct item items[300000], wanted[ARRAY_SIZE(items)];
+	uint64_t seed = 0;
+	for (size_t round = 0; round < ARRAY_SIZE(counts) * ARRAY_SIZE(masks); round++) {
+		size_t count = counts[round / ARRAY_SIZE(masks)];
+		uint64_t mask = masks[round % ARRAY_SIZE(masks)];
+		for (size_t i = 0; i < count; i++)
+			items[i] = wanted[i] =
+				(struct item){ random_below(&seed, UINT64_MAX) & mask, i };
+		qsort(wanted, count, sizeof *wanted, compare_items);
+		assert_true(sort_by_key(items, count, sizeof *items));
+		assert_memory_equal(items, wanted, count * sizeof *items);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cursor_failure_sticks),
 		cmocka_unit_test(sizes_that_wrap_are_refused),
 		cmocka_unit_test(lines_of_every_kind),
+		cmocka_unit_test(sorting_is_stable_at_every_size),
 		cmocka_unit_test(table_survives_removal_from_clusters),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,6 +17,8 @@ struct module {
 	uint32_t id;
 	enum module_kind kind;
 	bool is_kernel;
+	struct once binary_once; // These two are read for every frame, as are those before them.
+	struct binary *binary;
 	const char *path;  // This is as it was recorded.
 	const char *label; // This stands in for a missing name, as in "[libc.so.6]".
 	struct file_identity identity;
@@ -49,8 +51,7 @@ struct module {
 	struct held_file *held;
 	uint64_t version;
 
-	struct once binary_once, embedded_once;
-	struct binary *binary;
+	struct once embedded_once;
 	enum find_result found;
 	// These say how its return addresses fit its binary: see symbolize/returns.h.
 	uint8_t returns_seen, returns_after_calls, returns_astray;

@@ -86,7 +86,7 @@ struct heap_ring {
 	struct shared_step steps[1 << HEAP_STEP_SET_BITS][HEAP_STEP_WAYS];
 };
 
-// As with stacks, two steps are mistaken for each other only if their 64-bit hashes collide.
+// Within one version of the code, no two steps have the same key.
 static inline uint64_t heap_step_key(uint64_t code_version, uint64_t pc, bool is_return)
 {
 	return ((code_version * 2 + is_return) * UINT64_C(0xbf58476d1ce4e5b9) ^ pc) *

@@ -5,6 +5,7 @@
 #include "sink/totals.h"
 
 #define GAP 2
+#define ROWS_AHEAD ((size_t)4)
 #define MIN_NAME_WIDTH 10
 #define MAX_MODULE_WIDTH 24
 // With no terminal to fit, one long name is not worth padding all others for.
@@ -49,6 +50,25 @@ static const char *task_name_of(const struct report *report, const struct group 
 static const char *module_of(const struct report *report, const struct group *group)
 {
 	return function_path(&report->profile->names, group->values[SORT_SYMBOL]);
+}
+
+// Rows are in no order that memory has. So each link on the way to a later row's name is fetched a
+// few rows before it is followed.
+static const struct group *row_at(const struct table_writer *writer, size_t row)
+{
+	const struct rank *rank = &writer->groups.at[row];
+	const struct names *names = &writer->report->profile->names;
+	if (row + 4 * ROWS_AHEAD < writer->shown) {
+		const struct function *functions = names->functions.at;
+		prefetch_range(rank[4 * ROWS_AHEAD].group, sizeof *rank->group);
+		__builtin_prefetch(&functions[rank[3 * ROWS_AHEAD].group->values[SORT_SYMBOL]]);
+		__builtin_prefetch(
+			&names->strings.all.at
+				 [functions[rank[2 * ROWS_AHEAD].group->values[SORT_SYMBOL]].name]);
+		__builtin_prefetch(
+			function_name(names, rank[ROWS_AHEAD].group->values[SORT_SYMBOL]));
+	}
+	return rank->group;
 }
 
 // Valid until the next call.
@@ -122,7 +142,7 @@ static void measure_columns(struct table_writer *writer)
 	for (size_t column = 0; column < writer->column_count; column++) {
 		size_t width = printed_width(title_of(writer, column));
 		for (size_t i = 0; i < writer->shown; i++) {
-			size_t cell = printed_width(cell_of(writer, &writer->groups.at[i], column));
+			size_t cell = printed_width(cell_of(writer, row_at(writer, i), column));
 			width = MAX(width, cell);
 		}
 		bool is_module = column == writer->report->keys.count;
@@ -133,7 +153,7 @@ static void measure_columns(struct table_writer *writer)
 	}
 	for (size_t i = 0; i < writer->shown; i++) {
 		size_t width = strlen(samples_cell(report_event_type(writer->report),
-						   writer->groups.at[i].self_samples)
+						   row_at(writer, i)->self_samples)
 					      .text);
 		writer->samples_width = MAX(writer->samples_width, width);
 	}
@@ -213,7 +233,7 @@ static void write_text(struct table_writer *writer)
 		text_format(terminal->out, "%*s", (int)writer->calls_width, "Calls");
 	write_cells(writer, NULL);
 	for (size_t i = 0; i < writer->shown; i++) {
-		const struct group *group = &writer->groups.at[i];
+		const struct group *group = row_at(writer, i);
 		terminal_add_percent(terminal, report_percent(report, group->self), true);
 		if (writer->has_totals) {
 			text_add_repeated(terminal->out, ' ', GAP);
@@ -234,14 +254,15 @@ static void choose_rows_and_columns(struct table_writer *writer)
 	const struct report *report = writer->report;
 	const struct sort_keys *keys = &report->keys;
 	size_t kept = 0;
-	vec_for_each(group, &writer->groups) {
+	vec_for_each(rank, &writer->groups) {
+		const struct group *group = rank->group;
 		writer->has_totals |= group->total_samples != group->self_samples;
 		if (group->calls) {
 			size_t width = MAX(strlen(count_text(group->calls).text), strlen("Calls"));
 			writer->calls_width = MAX(writer->calls_width, GAP + width);
 		}
 		if (report_percent(report, group->total) >= report->options->min_percent)
-			writer->groups.at[kept++] = *group;
+			writer->groups.at[kept++] = *rank;
 	}
 	writer->groups.count = kept;
 	writer->shown = report->options->limit ? MIN(kept, report->options->limit) : kept;
@@ -260,6 +281,6 @@ struct unspool_error *report_table(const struct report *report)
 	if (!report->json)
 		write_text(&writer);
 	for (size_t i = 0; report->json && i < writer.shown; i++)
-		write_json_row(&writer, &writer.groups.at[i]);
+		write_json_row(&writer, row_at(&writer, i));
 	return NULL;
 }

@@ -8,9 +8,10 @@
 #define COST_OF_KEEPING 256
 #define MAX_ADDRESS_LENGTH 18
 
-// A frame that has been given to the name table, under the hash of all that was said of it.
+// A frame that has been given to the name table, and the address that was said of it.
 struct named_place {
-	uint64_t hash;
+	uint64_t offset;
+	uint32_t entry;
 	struct resolved_frame frame;
 };
 
@@ -193,6 +194,24 @@ static uint64_t hash_of(const struct table_entry *entry)
 	return hash;
 }
 
+static bool is_same_source(const struct source_frame *a, const struct source_frame *b)
+{
+	return a->name == b->name && a->file == b->file && a->line == b->line &&
+	       a->column == b->column && a->definition.line == b->definition.line &&
+	       a->definition.column == b->definition.column;
+}
+
+static bool is_same_place(const struct name_table *names, const struct named_place *place,
+			  const struct table_entry *entry)
+{
+	const struct table_entry *known = &names->entries.at[place->entry];
+	bool is_same = place->offset == entry->offset && known->module == entry->module &&
+		       known->frame_count == entry->frame_count;
+	for (size_t i = 0; is_same && i < entry->frame_count; i++)
+		is_same = is_same_source(&known->frames[i], &entry->frames[i]);
+	return is_same;
+}
+
 // Generated code can have one function after another at an address. The first keeps the address.
 static struct resolved_frame add_entry(struct firefox_code *code, struct dom_node place,
 				       struct table_entry entry, bool has_address)
@@ -200,17 +219,19 @@ static struct resolved_frame add_entry(struct firefox_code *code, struct dom_nod
 	struct dom *dom = &code->import->dom;
 	struct name_table *names = &dom->input->names;
 	const struct table_module *module = names->modules.at[entry.module];
-	struct named_place named = { hash_of(&entry), table_frame(module, entry.offset, 0) };
-	table_for_each_match(index, &code->place_index, named.hash)
-		if (code->places.at[index].hash == named.hash)
+	struct named_place named = { entry.offset, names->entries.count,
+				     table_frame(module, entry.offset, 0) };
+	uint64_t hash = hash_of(&entry);
+	table_for_each_match(index, &code->place_index, hash)
+		if (is_same_place(names, &code->places.at[index], &entry))
 			return code->places.at[index].frame;
 	import_spend(code->import, place, COST_OF_KEEPING * (uint64_t)entry.frame_count);
 	struct table_entry taken;
 	bool is_added = has_address && !name_table_find(module, entry.offset, 0, &taken)
 				? name_table_add(names, entry)
 				: name_table_add_symbolic(names, entry, &named.frame);
-	dom_allocated(dom, is_added && table_push(&code->place_index, named.hash, &code->places,
-						  named) != NONE);
+	dom_allocated(dom, is_added && table_push(&code->place_index, hash, &code->places, named) !=
+					       NONE);
 	return named.frame;
 }
 
