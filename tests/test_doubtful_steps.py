@@ -242,7 +242,8 @@ def test_longjmp_skips_no_frame(compiler, tmp_path):
     build(tmp_path, *FRAME_POINTERS, "-static", "switches.c", compiler=compiler)
     stacks = stacks_of(tmp_path, "./prog", among="longjmp$", rate=10000)
     right = MAIN + r"resume;(skipped;jumper;(\w*longjmp;)?)?\w*longjmp$"
-    check(stacks, right, CUT + r"\w*longjmp$", 0.3)
+    # The CPU decides how much of the time goes to the few instructions that have no stack.
+    check(stacks, right, CUT + r"\w*longjmp$", 0.1)
 
 
 OUTER, MIDDLE, LEAF = range(0x5000_0000, 0x5000_0300, 0x100)

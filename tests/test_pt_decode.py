@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import programs, pt
-from support.command import ROOT, UNSPOOL, corpus, run, run_json
+from support.command import ROOT, UNSPOOL, corpus, limiter, run, run_json
 from support.pt import Step
 from support.pt_fixtures import bare, bare_run, dynamic_run, whole_run
 
@@ -217,6 +217,33 @@ def test_a_loop_that_is_entered_again_and_again_costs_little(tmp_path):
     data = (RUNNING + b"\x06") * 2000
     figures = summary(*bare(tmp_path, [f"{tmp_path}/code@0x1000"], data))
     assert figures["gaps"]["mismatch"] == 2000 and figures["instructions"] < 20 * len(data)
+
+
+def long_loop(tmp_path, trace_bytes):
+    """Each bit of the trace stands for 8,000 jumps and the branch back to the first."""
+    jumps = b"\xeb\x00" * 8000
+    back = b"\x0f\x84" + (-len(jumps) - 6).to_bytes(4, "little", signed=True)
+    (tmp_path / "code").write_bytes(jumps + back)
+    return bare(tmp_path, [f"{tmp_path}/code@0x1000"], RUNNING + b"\xfe" * trace_bytes)
+
+
+def test_a_long_loop_is_counted_within_the_budget(tmp_path):
+    assert summary(*long_loop(tmp_path, 100))["instructions"] // 8001 in (600, 601)
+
+
+@pytest.mark.skipif(not limiter(), reason="using up a budget takes too long in this build")
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        (["report"], "past the limit of work"),
+        (["trace", "--summary"], "past the limit of work"),
+        (["trace", "--instructions"], "the output passes the limit"),
+    ],
+)
+def test_a_trace_that_outruns_its_budget_is_refused(tmp_path, command, cause):
+    options = long_loop(tmp_path, 1_000_000)
+    result = run(*command, *options, status=1, stdout=subprocess.DEVNULL, preexec_fn=limiter())
+    assert f"{tmp_path}/trace.pt: " in result.stderr and cause in result.stderr
 
 
 def test_deep_stacks_get_fewer_samples_that_weigh_the_same(tmp_path):
