@@ -28,9 +28,10 @@ static int write_recording(const struct arguments *arguments, struct unspool_rec
 
 static void print_result(const char *path, const struct unspool_pack_result *result)
 {
-	print_message("wrote %s: %" PRIu64 " samples, %" PRIu64 " lost, %.1f %s",
+	print_message("wrote %s: %" PRIu64 " sample%s, %" PRIu64 " lost, %.1f %s",
 		      is_standard_output(path) ? "standard output" : path, result->samples,
-		      result->lost, (double)result->bytes / (result->bytes < 1000000 ? 1e3 : 1e6),
+		      result->samples == 1 ? "" : "s", result->lost,
+		      (double)result->bytes / (result->bytes < 1000000 ? 1e3 : 1e6),
 		      result->bytes < 1000000 ? "kB" : "MB");
 }
 
