@@ -5,25 +5,8 @@
 
 #include "cli/command/symbolize/symbolize.h"
 
-// A control character in a name could fake a line of the answer, or steer the terminal. So our own
-// lines end in a NUL, which no name has, until one pass over the whole buffer settles both. It goes
-// by whole blocks, which the compiler can vectorise.
-#define END_OF_LINE "\0"
-
-static void make_printable(char *text, size_t size)
-{
-	for (char *block = text; block < text + size; block += PRINTER_BLOCK) {
-		for (int i = 0; i < PRINTER_BLOCK; i++) {
-			unsigned char byte = block[i];
-			unsigned char shown = byte < ' ' || byte == 0x7f ? '?' : byte;
-			block[i] = (char)(byte ? shown : '\n');
-		}
-	}
-}
-
 void flush_printer(struct printer *printer)
 {
-	make_printable(printer->buffer, printer->size);
 	for (size_t done = 0; done < printer->size && !printer->failure;) {
 		ssize_t written =
 			write(STDOUT_FILENO, printer->buffer + done, printer->size - done);
@@ -47,12 +30,50 @@ static inline char *make_room(struct printer *printer, size_t size)
 #define PUT(printer, literal) \
 	memcpy(make_room(printer, sizeof(literal) - 1), literal, sizeof(literal) - 1)
 
-static inline void put_string(struct printer *printer, const char *text)
+// A control character in a name could fake a line of the answer, or steer the terminal. This goes
+// by whole blocks, which the compiler can vectorise.
+static void make_printable(char *text, size_t size)
 {
-	size_t left = strlen(text);
-	for (; left > PRINTER_SIZE; left -= PRINTER_SIZE, text += PRINTER_SIZE)
-		memcpy(make_room(printer, PRINTER_SIZE), text, PRINTER_SIZE);
-	memcpy(make_room(printer, left), text, left);
+	for (char *block = text; block < text + size; block += PRINTER_BLOCK) {
+		for (int i = 0; i < PRINTER_BLOCK; i++) {
+			unsigned char byte = block[i];
+			block[i] = (char)(byte < ' ' || byte == 0x7f ? '?' : byte);
+		}
+	}
+}
+
+static void put_text(struct printer *printer, const char *text, size_t left)
+{
+	for (size_t size; (size = left < PRINTER_SIZE ? left : PRINTER_SIZE);
+	     left -= size, text += size)
+		make_printable(memcpy(make_room(printer, size), text, size), size);
+}
+
+static void put_new_name(struct printer *printer, const char *name, struct printed_name *slot)
+{
+	const char *shown = name && *name ? name : "??";
+	size_t size = strlen(shown);
+	put_text(printer, shown, size);
+	if (size > sizeof slot->text)
+		return;
+	*slot = (struct printed_name){ name, printer->batch, size };
+	memcpy(slot->text, printer->buffer + printer->size - size, size);
+}
+
+static inline struct printed_name *slot_of(struct printer *printer, const char *name)
+{
+	uint64_t hash = (uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15);
+	return &printer->names[hash >> (64 - PRINTED_NAME_BITS)];
+}
+
+// The same names come again and again. A copy of a fixed size has no branch to guess wrongly.
+static inline void put_name(struct printer *printer, const char *name)
+{
+	struct printed_name *slot = slot_of(printer, name);
+	if (slot->name == name && slot->batch == printer->batch)
+		memcpy(make_room(printer, slot->size), slot->text, sizeof slot->text);
+	else
+		put_new_name(printer, name, slot);
 }
 
 static inline void put_decimal(struct printer *printer, uint32_t value)
@@ -89,21 +110,21 @@ static void put_address(struct printer *printer, uint64_t address)
 		put_hex_word(printer, address >> 32);
 	} else if (address >> 32) {
 		char high[9];
-		snprintf(high, sizeof high, "%x", (uint32_t)(address >> 32));
-		put_string(printer, high);
+		put_text(printer, high,
+			 snprintf(high, sizeof high, "%x", (uint32_t)(address >> 32)));
 	}
 	put_hex_word(printer, address);
 }
 
 // On one line, `pretty` stands in for the line's end.
 #define PUT_SEPARATOR(printer, pretty) \
-	((printer)->is_pretty ? PUT(printer, pretty) : PUT(printer, END_OF_LINE))
+	((printer)->is_pretty ? PUT(printer, pretty) : PUT(printer, "\n"))
 
 static void put_line(struct printer *printer, const struct unspool_source_frame *frame)
 {
-	const char *file = frame->file && *frame->file ? frame->file : "??";
-	const char *slash = printer->strips_folders ? strrchr(file, '/') : NULL;
-	put_string(printer, slash ? slash + 1 : file);
+	const char *slash =
+		printer->strips_folders && frame->file ? strrchr(frame->file, '/') : NULL;
+	put_name(printer, slash ? slash + 1 : frame->file);
 	PUT(printer, ":");
 	// perf takes a line of 0 for the end of the answer.
 	if (frame->line)
@@ -115,7 +136,7 @@ static void put_line(struct printer *printer, const struct unspool_source_frame 
 		put_decimal(printer, frame->discriminator);
 		PUT(printer, ")");
 	}
-	PUT(printer, END_OF_LINE);
+	PUT(printer, "\n");
 }
 
 static void put_frames(struct printer *printer, const struct unspool_place *place)
@@ -125,7 +146,7 @@ static void put_frames(struct printer *printer, const struct unspool_place *plac
 		if (i && printer->is_pretty)
 			PUT(printer, " (inlined by) ");
 		if (printer->shows_functions) {
-			put_string(printer, frame->name && *frame->name ? frame->name : "??");
+			put_name(printer, frame->name);
 			PUT_SEPARATOR(printer, " at ");
 		}
 		put_line(printer, frame);
@@ -136,6 +157,10 @@ int print_place(void *context, const struct unspool_place *place)
 {
 	struct printer *printer = context;
 	const struct question *question = &printer->questions[place->index];
+	for (size_t i = 0; i < place->frame_count; i++) {
+		__builtin_prefetch(slot_of(printer, place->frames[i]->name));
+		__builtin_prefetch(slot_of(printer, place->frames[i]->file));
+	}
 	if (printer->shows_addresses) {
 		put_address(printer, question->address);
 		PUT_SEPARATOR(printer, ": ");
@@ -147,7 +172,7 @@ int print_place(void *context, const struct unspool_place *place)
 			PUT(printer, "??");
 			PUT_SEPARATOR(printer, " ");
 		}
-		PUT(printer, "??:0" END_OF_LINE);
+		PUT(printer, "??:0\n");
 	}
 	return printer->failure;
 }

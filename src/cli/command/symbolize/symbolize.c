@@ -27,6 +27,7 @@ static bool has_failed(const struct session *session)
 
 static void answer_questions(struct session *session)
 {
+	session->printer.batch++;
 	if (!has_failed(session))
 		session->error = unspool_symbolize(session->symbolizer, session->addresses,
 						   session->count, print_place, &session->printer);
@@ -232,13 +233,12 @@ static int run(const struct arguments *arguments)
 		printf("unspool %s\n", unspool_version());
 		return finish_printing();
 	}
-	struct session *session = allocated(calloc(1, sizeof *session));
+	// It lasts as long as the process, since freeing its tables would take a tenth of the run.
+	static struct session *volatile session;
+	session = allocated(calloc(1, sizeof *session));
 	session->section_size = UINT64_MAX;
 	struct unspool_error *error = open_session(arguments, session);
-	int status = error ? status_of(error) : run_session(arguments, session);
-	unspool_symbolizer_close(session->symbolizer);
-	free(session);
-	return status;
+	return error ? status_of(error) : run_session(arguments, session);
 }
 
 static const struct cli_option options[] = {
