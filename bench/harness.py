@@ -151,12 +151,16 @@ def compare(
     }
 
 
-def warm(path: Path) -> Path:
-    """Reads a file into the page cache anew: left-over small pages are slower to map."""
+def evict(path: Path) -> Path:
     with path.open() as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    cost_of(["cat", path])
+    return path
+
+
+def warm(path: Path) -> Path:
+    """Reads a file into the page cache anew: left-over small pages are slower to map."""
+    cost_of(["cat", evict(path)])
     return path
 
 

@@ -1,5 +1,6 @@
 """Times `unspool symbolize` beside addr2line, and on a gigabyte of debug information."""
 
+import argparse
 import shutil
 from pathlib import Path
 
@@ -25,25 +26,30 @@ def print_costs(costs: dict[str, harness.Cost]) -> None:
         harness.print_row(name, f"{cost.seconds:.3f}", round(cost.megabytes))
 
 
+def compare_tools(options: argparse.Namespace, binary: Path, addresses: list[int]) -> None:
+    questions = options.folder / "addresses.txt"
+    questions.write_text(symbolizing.lines_of(addresses))
+    tools: dict[str, harness.Command] = {"unspool": [options.unspool, "symbolize"]}
+    tools |= {name: [name] for name in ["addr2line", "llvm-addr2line"] if shutil.which(name)}
+    print(f"\n{len(addresses):,} addresses in {binary.name}, with -afiC")
+    commands = {name: [*tool, "-afiC", "-e", binary] for name, tool in tools.items()}
+    print_costs(harness.compare(commands, options.runs, questions))
+
+
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--binary", type=Path, help="one with debug information")
     options = parser.parse_args()
     binary = options.binary or default_binary(options.folder)
-    questions = options.folder / "addresses.txt"
-    addresses = symbolizing.sample_addresses(symbolizing.functions(binary), ADDRESSES)
-    questions.write_text(symbolizing.lines_of(addresses))
-    tools: dict[str, harness.Command] = {"unspool": [options.unspool, "symbolize"]}
-    tools |= {name: [name] for name in ["addr2line", "llvm-addr2line"] if shutil.which(name)}
-    print(f"{len(addresses):,} addresses in {binary.name}, with -afiC")
-    commands = {name: [*tool, "-afiC", "-e", binary] for name, tool in tools.items()}
-    print_costs(harness.compare(commands, options.runs, questions))
+    known = symbolizing.functions(binary)
+    compare_tools(options, binary, symbolizing.sample_addresses(known, ADDRESSES))
 
+    questions = options.folder / "addresses.txt"
     large = large_dwarf.build(options.folder, 10_000, 100_000, has_aranges=False)
     functions = symbolizing.functions(large)
     questions.write_text(symbolizing.lines_of(symbolizing.sample_addresses(functions, 100)))
     print("\n100 addresses in 1 GB of debug information, in 10,000 units with no .debug_aranges")
-    command = [*tools["unspool"], "-afi", "-e", large]
+    command = [options.unspool, "symbolize", "-afi", "-e", large]
     print_costs(harness.compare({"unspool": command}, options.runs, questions))
     large.unlink()
 
