@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/cursor.h"
 #include "base/lines.h"
 #include "base/sorted.h"
