@@ -168,19 +168,8 @@ def test_cancel_from_a_signal_handler(driver, chain_recording, stage):
 @pytest.mark.parametrize("size", [0, 5000])
 def test_cancel_of_a_blocked_pipe(driver, chain, size):
     programs.need_perf("cpu-clock:u")
-    command = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "--no-bpf-event",
-        "-e",
-        "cpu-clock:u",
-        "-g",
-        "-o",
-        "-",
-        chain,
-    ]
+    perf = "perf record -q -N --no-bpf-event -e cpu-clock:u -g -o -".split()
+    command = [*perf, *programs.UNPRIVILEGED, chain]
     start = subprocess.run(command, stdout=subprocess.PIPE).stdout[:size] if size else b""
     assert len(start) == size
     reader, writer = os.pipe()

@@ -197,7 +197,9 @@ def test_real_recorder_options(chain, tmp_path, option):
 def test_real_pipe(chain):
     programs.need_perf()
     command = "perf record -q -N -e cpu-clock:u --call-graph dwarf -o -".split()
-    with subprocess.Popen([*command, chain], stdout=subprocess.PIPE) as recorder:
+    with subprocess.Popen(
+        [*command, *programs.UNPRIVILEGED, chain], stdout=subprocess.PIPE
+    ) as recorder:
         assert share(folded("-", stdin=recorder.stdout), CHAIN) > 0.9
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support.command import folded, parse_folded, run, run_json
-from support.programs import need_perf
+from support.programs import UNPRIVILEGED, need_perf
 
 CHAINS = """\
 Web Content 2  4021/4022  [003]  5355.483889:       1000 cycles:u:
@@ -50,7 +50,7 @@ def recorded(request, chain, tmp_path_factory):
     program = shutil.copy(chain, folder / "a (b) 12")
     chains = [] if request.param == "flat" else ["--call-graph", request.param]
     options = ["-qN", "-e", "cpu-clock:u", "-F", "199", "--sample-cpu", "-o", folder / "data"]
-    perf("record", *options, *chains, program)
+    perf("record", *options, *chains, *UNPRIVILEGED, program)
     return folder / "data"
 
 

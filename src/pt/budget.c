@@ -2,7 +2,7 @@
 
 #include "pt/trace.h"
 
-#define WORK_BASE (UINT64_C(1) << 30)
+#define WORK_BASE (UINT64_C(1) << 32)
 #define WORK_PER_BYTE 8192
 #define OUTPUT_BASE GIB
 #define OUTPUT_PER_BYTE 32768

@@ -8,7 +8,7 @@
 enum {
 	COST_OF_BYTE = 16,
 	COST_OF_STEP = 32,
-	COST_OF_PART = 2, // of a superblock
+	COST_OF_PART = 12, // of a superblock
 	COST_OF_FRAME_SEARCHED = 1,
 	COST_OF_FRAME_SUMMED = 8,
 	COST_OF_FRAME_SAMPLED = 32,

@@ -56,9 +56,13 @@ def build(folder, source, *flags, compiler=None, name=None):
     return program
 
 
+# Newer kernels refuse a plain user any event that does not rule out the kernel's call chains.
+UNPRIVILEGED = ["--user-callchains"] if os.geteuid() else []
+
+
 @functools.cache
 def _why_perf_fails(*options):
-    command = ["perf", "record", "-q", "-N", "-B", "-o", "-", *options, "true"]
+    command = ["perf", "record", "-q", "-N", "-B", "-g", "-o", "-", *UNPRIVILEGED, *options, "true"]
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     return result.returncode and " ".join(result.stderr.split()).partition(". ")[0][:100] + "."
 
@@ -84,7 +88,7 @@ def record(
         *(["-F", rate] if rate else []),
         *(["--call-graph", stacks] if stacks else []),
     ]
-    options += ["-m", "8M"] if os.geteuid() == 0 else []
+    options += ["-m", "8M"] if os.geteuid() == 0 else UNPRIVILEGED
     perf = ["perf", "record", "-q", "-N", "--no-bpf-event", "-e", event, "-o", name]
     tool(*perf, *options, "--", *command, cwd=folder)
     return folder / name
