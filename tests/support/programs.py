@@ -69,6 +69,8 @@ def _why_perf_fails(*options):
 
 def need_perf(event="cpu-clock:u"):
     need("perf")
+    if "context-switches" in event:  # A plain user gets this for user mode, where it never fires.
+        event += ",cpu-clock:k"
     if reason := _why_perf_fails("--no-bpf-event", "-e", event):
         pytest.skip(f"perf cannot record {event} here: {reason}")
 
