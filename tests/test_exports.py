@@ -4,6 +4,7 @@ import collections
 import gzip
 import json
 import struct
+import subprocess
 
 import pytest
 
@@ -131,6 +132,16 @@ def test_callgrind_has_a_column_for_each_event(chain, tmp_path):
         [0, 0, 11],
         [5, 7, 11],
     ]
+
+
+def test_callgrind_annotates_a_file_that_lacks_the_last_event(chain, tmp_path):
+    programs.need("callgrind_annotate")
+    data = PerfData(Event("cycles"), Event("page-faults"))
+    data.sample(7, data.map_program(chain, 7)["main"])
+    data.sample(7, 0x10, event=1)
+    path = export(tmp_path, "callgrind", data.write(tmp_path / "perf.data"))
+    result = subprocess.run(["callgrind_annotate", path], capture_output=True, text=True)
+    assert "Auto-annotated source" in result.stdout and not result.stderr
 
 
 def firefox_functions(ask):

@@ -25,12 +25,23 @@ def recording(request, tmp_path_factory):
         "report --sort srcline",
         "script",
         "pack",
+        "export -f html",
+        "export -f otlp",
+        "export -f perfetto",
+        "diff -f html {recording}",
     ],
 )
 def test_output_does_not_depend_on_threads(recording, command, tmp_path):
     outputs = set()
     for jobs in [1, 2, 7]:
-        run(*command.split(), "-j", jobs, "-o", tmp_path / "out", recording)
+        run(
+            *command.format(recording=recording).split(),
+            "-j",
+            jobs,
+            "-o",
+            tmp_path / "out",
+            recording,
+        )
         outputs.add((tmp_path / "out").read_bytes())
     assert len(outputs) == 1 and len(outputs.pop()) > 2000
 

@@ -41,6 +41,11 @@ static inline bool bytes_start_with(struct bytes bytes, const void *prefix, size
 	return bytes.size >= size && memcmp(bytes.at, prefix, size) == 0;
 }
 
+static inline bool same_bytes(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.at, b.at, a.size) == 0);
+}
+
 static inline struct cursor cursor_over(struct bytes bytes, bool swap)
 {
 	return (struct cursor){ .at = bytes.at, .left = bytes.size, .swap = swap };

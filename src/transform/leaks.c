@@ -13,7 +13,6 @@ struct site {
 	struct sample sample;
 	struct sample_detail detail;
 	struct space space;
-	uint64_t hash;
 	uint8_t stack[]; // The sample's chain, registers and dump are here.
 };
 
@@ -105,36 +104,48 @@ static struct site *copy_site(const struct site *model)
 	return site;
 }
 
-// As with stacks, two sites are mistaken for each other only if their 64-bit hashes collide.
-static uint64_t hash_of_site(const struct site *site)
+// All that tells a site from another, but for its chain.
+struct traits {
+	struct task_names names;
+	const void *resolved, *labels;
+	uint64_t manner, ip, stack_reached, space_version;
+};
+
+static struct traits traits_of(const struct site *site)
 {
 	const struct sample *sample = &site->sample;
-	const struct sample_detail *detail = &site->detail;
-	const uint64_t traits[] = {
-		hash_bytes(sample->chain, sample->chain_length * sizeof(uint64_t)),
-		hash_bytes(&detail->names, sizeof detail->names),
+	return (struct traits){
+		site->detail.names,
+		sample->resolved,
+		site->detail.labels,
 		(uint32_t)sample->depth_limit << 16 | sample->mode << 8 | sample->flags,
 		sample->ip,
-		(uintptr_t)sample->resolved,
-		(uintptr_t)detail->labels,
-		detail->stack_reached,
+		site->detail.stack_reached,
 		site->space.version,
 	};
-	return hash_bytes(traits, sizeof traits);
+}
+
+static struct bytes chain_of(const struct site *site)
+{
+	return (struct bytes){ (const uint8_t *)site->sample.chain,
+			       site->sample.chain_length * sizeof(uint64_t) };
 }
 
 static struct site *share_site(struct leaks *leaks, const struct site *model)
 {
-	uint64_t hash = hash_of_site(model);
+	struct traits traits = traits_of(model);
+	struct bytes chain = chain_of(model);
+	uint64_t hash =
+		hash_mix(hash_bytes(&traits, sizeof traits), hash_bytes(chain.at, chain.size));
 	table_for_each_match(index, &leaks->site_table, hash) {
 		struct site *known = leaks->sites.at[index];
-		if (known->hash == hash)
+		struct traits its = traits_of(known);
+		if (memcmp(&its, &traits, sizeof its) == 0 && same_bytes(chain_of(known), chain))
 			return known->holders++, known;
 	}
 	struct site *site = copy_site(model);
 	if (!site || table_push(&leaks->site_table, hash, &leaks->sites, site) == NONE)
 		return site_release(leaks, site), NULL;
-	site->hash = hash;
 	site->holders++;
 	return site;
 }

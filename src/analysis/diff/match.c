@@ -35,12 +35,14 @@ struct candidate {
 struct matcher {
 	struct diff *diff;
 	VEC(struct candidate) candidates;
+	struct strings keys;
 	struct text text;
 };
 
 static void matcher_free(struct matcher *matcher)
 {
 	vec_free(&matcher->candidates);
+	strings_free(&matcher->keys);
 	text_free(&matcher->text);
 }
 
@@ -55,25 +57,36 @@ static const char *file_of(const struct candidate *candidate)
 	return file == NONE ? "" : strings_at(&candidate->names->strings, file);
 }
 
-static uint64_t key_for(const struct candidate *candidate, unsigned likeness, struct text *text)
+// With its length, so that no part can pass for two.
+static void add_part(struct text *key, const char *part)
+{
+	text_add_decimal(key, strlen(part));
+	text_add_char(key, ':');
+	text_add_string(key, part);
+}
+
+// NONE if memory ran out.
+static uint32_t key_for(struct matcher *matcher, const struct candidate *candidate,
+			unsigned likeness)
 {
 	const struct function *function = function_of(candidate);
 	const struct names *names = candidate->names;
 	uint32_t name = likeness & BY_SOURCE_NAME ? function->source_name : function->bare_name;
-	// Equal hashes would cancel out, as for a function that has the name of its module.
-	uint64_t key = hash_u64(hash_string(strings_at(&names->strings, name)));
-	text->size = 0;
-	if (likeness & SAME_SIGNATURE && function_add_signature(function, text) &&
-	    text_string(text))
-		key = hash_mix(key, hash_string(text->at));
+	struct text *key = &matcher->text;
+	key->size = 0;
+	add_part(key, strings_at(&names->strings, name));
 	if (likeness & SAME_MODULE_NAME)
-		key = hash_mix(key,
-			       hash_string(base_name(function_path(names, candidate->function))));
+		add_part(key, base_name(function_path(names, candidate->function)));
 	if (likeness & SAME_FILE_NAME)
-		key = hash_mix(key, hash_string(base_name(file_of(candidate))));
-	if (likeness & SAME_PLACE)
-		key = hash_mix(hash_mix(key, hash_string(file_of(candidate))), function->line);
-	return key;
+		add_part(key, base_name(file_of(candidate)));
+	if (likeness & SAME_PLACE) {
+		add_part(key, file_of(candidate));
+		text_add_decimal(key, function->line);
+	}
+	text_add_char(key, ' ');
+	if (likeness & SAME_SIGNATURE)
+		function_add_signature(function, key);
+	return text_string(key) ? strings_add(&matcher->keys, key->at) : NONE;
 }
 
 // An edit moves functions, but seldom changes their order.
@@ -156,8 +169,10 @@ static bool pair_off(struct matcher *matcher, struct candidate *all, size_t coun
 
 static bool run_round(struct matcher *matcher, unsigned likeness)
 {
+	strings_free(&matcher->keys);
 	vec_for_each(candidate, &matcher->candidates)
-		candidate->key = key_for(candidate, likeness, &matcher->text);
+		if ((candidate->key = key_for(matcher, candidate, likeness)) == NONE)
+			return false;
 	if (!vec_sort_by_key(&matcher->candidates))
 		return false;
 	struct candidate *all = matcher->candidates.at;

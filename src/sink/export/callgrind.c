@@ -35,6 +35,7 @@ struct cost {
 struct callgrind {
 	const struct profile *profile;
 	struct text *out;
+	size_t column_count;
 	uint32_t *frame_of; // by location
 	const char **home;  // the source file of each function
 	uint32_t *running;  // how often each function is on the stack
@@ -252,10 +253,11 @@ static void write_cost(struct callgrind *graph, const struct cost *cost, const c
 		text_add_char(out, ' ');
 		text_add_decimal(out, profile->names.locations.at[cost->location].line);
 	}
-	for (; column; column--)
-		text_add_string(out, " 0");
-	text_add_char(out, ' ');
-	text_add_decimal(out, cost->sums.weight);
+	// The format lets a line end early, but callgrind_annotate then complains.
+	for (size_t i = 0; i < graph->column_count; i++) {
+		text_add_char(out, ' ');
+		text_add_decimal(out, i == column ? cost->sums.weight : 0);
+	}
 	text_add_char(out, '\n');
 }
 
@@ -371,6 +373,7 @@ static struct unspool_error *write_callgrind(const struct profile *profile,
 	index_locations(&graph);
 	uint32_t event_types[MAX_COLUMNS];
 	size_t count = choose_event_types(profile, event_types, export->notifier);
+	graph.column_count = count;
 	write_header(profile, event_types, count, export->options.title, export->out);
 	for (size_t column = 0; column < count; column++)
 		TRY(write_column(&graph, event_types[column], column));

@@ -78,11 +78,6 @@ static struct bytes bytes_of(const char *string)
 	return (struct bytes){ (const uint8_t *)string, strlen(string) };
 }
 
-static bool same_bytes(struct bytes a, struct bytes b)
-{
-	return a.size == b.size && bytes_start_with(a, b.at, b.size);
-}
-
 static struct bytes without_last_slash(struct bytes folder)
 {
 	folder.size -= folder.size && folder.at[folder.size - 1] == '/';
