@@ -10,7 +10,7 @@ from support.command import parse_folded
 
 CORES = 16
 # A sample goes to the first stage that has one of its functions, or else to the last.
-STAGES = {
+STAGES: dict[str, set[str]] = {
     "Kernel's list": {"running_code", "running_whole", "kallsyms_cache_store"},
     "Inflating": {"expand_section"},
     "Unwinding": {"unwind_batch"},
@@ -47,7 +47,7 @@ def main() -> None:
         times = milliseconds(options.unspool, recording, options.runs)
         kernel, inflating, unwinding, naming, filling, rest = times
         least = max(kernel, filling, (inflating + unwinding) / CORES) + naming / CORES + rest
-        harness.print_row(name, *map(round, times), f"{sum(times) / least:.1f}")
+        harness.print_row(name, *(round(each) for each in times), f"{sum(times) / least:.1f}")
 
 
 if __name__ == "__main__":

@@ -176,7 +176,10 @@ def test_names(opened):
 def test_every_call_of_the_allocator(opened):
     """`churn` frees each of its 100 blocks, and another thread frees that of `hand_over`."""
     path = opened(stored("heap"))
-    kept = {"leak": 10 * 1000, "pthread_create;allocate_stack;_dl_allocate_tls;allocate_dtv;calloc": 288}
+    kept = {
+        "leak": 10 * 1000,
+        "pthread_create;allocate_stack;_dl_allocate_tls;allocate_dtv;calloc": 288,
+    }
     assert below_main(weights(path, "allocated")) == {**kept, "churn": 100 * 64, "hand_over": 5000}
     assert below_main(weights(path, "leaked")) == kept
     assert below_main(folded(path, "--event", "allocated"))["churn"] == 100

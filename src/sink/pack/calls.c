@@ -50,8 +50,9 @@ static size_t add_to_site(struct packed_writer *writer, const struct observed_sa
 	struct text *out = &writer->file.records;
 	const struct event *event = observed->event;
 	const struct sample *sample = &event->sample;
-	struct site_key key = { event->pid, event->tid, event->cpu,
-				sample->event_type << 8 | sample->mode, stream_id, sample->ip };
+	struct site_key key = { event->pid, event->tid,
+				event->cpu, sample->event_type << 8 | sample->mode,
+				stream_id,  sample->ip };
 	uint64_t hash = hash_bytes(&key, sizeof key);
 	table_for_each_match(index, &calls->site_table, hash) {
 		struct written_site *site = &calls->sites.at[index];
