@@ -14,11 +14,14 @@
 #define ZERO_FILLED_OFFSET (UINT64_C(1) << 40)
 
 struct module {
+	// These are read for every frame, and so lie together.
 	uint32_t id;
 	enum module_kind kind;
 	bool is_kernel;
-	struct once binary_once; // These two are read for every frame, as are those before them.
+	struct once binary_once;
 	struct binary *binary;
+	struct jit *jit; // Generated code has its process's. It is NULL for data.
+
 	const char *path;  // This is as it was recorded.
 	const char *label; // This stands in for a missing name, as in "[libc.so.6]".
 	struct file_identity identity;
@@ -43,7 +46,6 @@ struct module {
 	bool is_listed; // The kernel's list of symbols has it as it was recorded.
 
 	// These are for generated code.
-	struct jit *jit;	    // This is its process's, or NULL for data.
 	struct module *inherited;   // The same memory was this in the parent. It may be NULL.
 	struct jit_dump_file *dump; // This is set if the module is a jitdump.
 
