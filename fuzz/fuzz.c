@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "model/budget.h"
+#include "pt/budget.h"
 #include "runtime/shared.h"
 #include "source/segments/list.h"
 
@@ -85,6 +87,26 @@ int __wrap_stat64(const char *path, struct stat *status)
 		return __real_stat64(path, status);
 	errno = ENOENT;
 	return -1;
+}
+
+// The sanitizers and the fuzzer's counters slow all work down by about this much. With budgets that
+// are smaller in step, an input that takes too long has found work that no budget counts.
+#define SLOWDOWN 16
+
+typeof(budget_for_size) __wrap_budget_for_size, __real_budget_for_size;
+typeof(trace_budget_of) __wrap_trace_budget_of, __real_trace_budget_of;
+
+uint64_t __wrap_budget_for_size(enum budget_kind kind, uint64_t stored_size)
+{
+	uint64_t budget = __real_budget_for_size(kind, stored_size);
+	return budget == UINT64_MAX ? budget : budget / SLOWDOWN;
+}
+
+struct trace_budget __wrap_trace_budget_of(const struct trace *trace, const struct text *out)
+{
+	struct trace_budget budget = __real_trace_budget_of(trace, out);
+	budget.most_work /= SLOWDOWN;
+	return budget;
 }
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

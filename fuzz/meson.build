@@ -21,6 +21,7 @@ foreach name, target : fuzz_targets
     dependencies: library_deps,
     link_whole: [fuzz_support, libunspool],
     link_args: ['-Wl,--wrap=mmap64,--wrap=munmap,--wrap=madvise,--wrap=stat64']
+      + ['-Wl,--wrap=budget_for_size,--wrap=trace_budget_of']
       + (get_option('libfuzzer') ? ['-fsanitize=fuzzer'] : []),
   )
 endforeach

@@ -61,9 +61,9 @@ static ALWAYS_INLINE void take_entry(const struct unit *unit, struct cursor *c,
 				     const struct abbrev *abbrev, struct entry *entry)
 {
 	entry->abbrev = abbrev;
-	const struct abbrev_step *step = &unit->abbrevs.steps.at[abbrev->first_step];
-	for (uint32_t left = abbrev->step_count; left; left--, step++)
-		entry->attributes[step->slot] = take_step(unit, c, step);
+	const struct abbrev_step *steps = unit->abbrevs.steps.at;
+	for (size_t i = abbrev->first_step, end = i + abbrev->step_count; i < end; i++)
+		entry->attributes[steps[i].slot] = take_step(unit, c, &steps[i]);
 	step_over(c, abbrev->skip_after);
 }
 
