@@ -51,6 +51,31 @@ def test_many_names_for_many_events(tmp_path):
     assert "has no samples" in warnings_for(path)
 
 
+def many_events(path, names):
+    """Event n has one sample, of period n + 1."""
+    data = PerfData(*(Event(name, "identifier ip tid period", attr_size=64) for name in names))
+    for number in range(len(names)):
+        data.sample(7, 1, event=number, period=number + 1)
+    return data.write(path)
+
+
+def test_many_events_of_one_name_are_merged_in_pairs(tmp_path):
+    count = 30_000
+    path = many_events(tmp_path / "perf.data", ["cpu-clock"] * (count - 1) + ["last"])
+    merged = run_json("report", "--event", "last", path, path, preexec_fn=limiter())
+    assert [row["self"] for row in merged["rows"]] == [2 * count]
+    others = run("export", "-f", "folded", path, path, preexec_fn=limiter()).stderr
+    assert f"one of the other {count - 1} with" in others
+
+
+def test_the_one_event_that_two_have_among_many(tmp_path):
+    before, after = (
+        many_events(tmp_path / side, [f"{side}{n}" for n in range(30_000)] + ["shared"])
+        for side in ("before", "after")
+    )
+    assert "comparing shared;" in run("diff", before, after, preexec_fn=limiter()).stderr
+
+
 def test_embedded_files_that_expand_too_far(tmp_path):
     capture, zeros = syscap.Capture(), packed.zstd(bytes(200 << 20))
     names = ["/proc/kallsyms.gz", "__symbols__.gz", "/proc/mounts.gz"]

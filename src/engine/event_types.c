@@ -27,39 +27,66 @@ static const struct event_type *find_other_core(const struct filter *filter,
 	return event_type;
 }
 
-// Two events of one recording stay apart even if they have the same name.
-static uint32_t find_in_earlier_input(const struct engine *engine,
-				      const struct profile_event_type *wanted,
-				      const struct event_type_map *map)
+// The bare weights of all inputs, by the names of their events.
+struct scales {
+	VEC(struct decimal_scale);
+	struct strings names;
+};
+
+static void scales_free(struct scales *scales)
 {
-	const struct profile *profile = engine->profile;
-	for (uint32_t i = 0; engine->inputs.count > 1 && i < profile->event_types.count; i++) {
-		const struct profile_event_type *known = &profile->event_types.at[i];
-		bool is_free = event_names_agree(known->name, wanted->name) &&
-			       known->unit == wanted->unit &&
-			       known->has_no_counts == wanted->has_no_counts &&
-			       known->is_filtered_out == wanted->is_filtered_out;
-		for (size_t j = 0; is_free && j < map->count; j++)
-			is_free = map->at[j] != i;
-		if (is_free)
-			return i;
-	}
-	return NONE;
+	vec_free(scales);
+	strings_free(&scales->names);
 }
 
-// The unit in which the weights of all inputs can be added up.
-static int common_exponent(const struct engine *engine, const struct event_type *event_type)
+static bool add_to_scale(struct scales *scales, const struct event_type *event_type)
 {
-	struct decimal_scale scale = { .finest_exponent = event_type->weight_exponent };
-	if (!event_type->has_no_counts || engine->inputs.count == 1)
-		return event_type->weight_exponent;
-	vec_for_each(input, &engine->inputs)
+	uint32_t index = strings_add(&scales->names, event_type->name);
+	if (index == NONE ||
+	    (index == scales->count && !vec_push(scales, (struct decimal_scale){ 0 })))
+		return false;
+	decimal_scale_add(&scales->at[index], (struct decimal){ event_type->declared_weight,
+								event_type->weight_exponent });
+	return true;
+}
+
+// Finds the units in which the weights of all inputs can be added up.
+static bool list_exponents(struct pipeline *pipeline)
+{
+	CLEANUP(scales_free) struct scales scales = { 0 };
+	vec_for_each(input, &pipeline->engine->inputs)
 		vec_for_each(each, &(*input)->event_types)
-			if (each->has_no_counts && same_string(each->name, event_type->name))
-				decimal_scale_add(&scale,
-						  (struct decimal){ each->declared_weight,
-								    each->weight_exponent });
-	return decimal_scale_exponent(&scale);
+			if (each->has_no_counts && !add_to_scale(&scales, each))
+				return false;
+	vec_for_each(each, &pipeline->input->event_types) {
+		uint32_t index =
+			each->has_no_counts ? strings_find(&scales.names, each->name) : NONE;
+		if (!vec_push(&pipeline->event_types.exponents,
+			      index == NONE ? each->weight_exponent
+					    : decimal_scale_exponent(&scales.at[index])))
+			return false;
+	}
+	return true;
+}
+
+// Two events of one recording stay apart even if they have the same name, so only those of earlier
+// inputs are listed.
+bool pipeline_start_event_types(struct pipeline *pipeline)
+{
+	const struct engine *engine = pipeline->engine;
+	struct measures *earlier = &pipeline->event_types.earlier;
+	earlier->profile = engine->profile;
+	for (uint32_t i = 0; i < engine->profile->event_types.count; i++)
+		if (!measures_add(earlier, i))
+			return false;
+	return engine->inputs.count == 1 || list_exponents(pipeline);
+}
+
+void event_type_map_free(struct event_type_map *map)
+{
+	vec_free(map);
+	measures_free(&map->earlier);
+	vec_free(&map->exponents);
 }
 
 // NONE if memory ran out.
@@ -68,7 +95,7 @@ static uint32_t place_event_type(struct pipeline *pipeline)
 	struct engine *engine = pipeline->engine;
 	struct profile *profile = engine->profile;
 	const struct input *input = pipeline->input;
-	const struct event_type_map *map = &pipeline->event_types;
+	struct event_type_map *map = &pipeline->event_types;
 	const struct event_type *event_type = &input->event_types.at[map->count];
 	const struct event_type *other = find_other_core(&engine->filter, input, map->count);
 	if (other < event_type)
@@ -84,12 +111,14 @@ static uint32_t place_event_type(struct pipeline *pipeline)
 				   (event_type->is_redundant && !engine->filter.events.count),
 		.is_derived = event_type->is_derived,
 		.has_no_counts = event_type->has_no_counts,
-		.exponent = common_exponent(engine, event_type),
+		.exponent = map->count < map->exponents.count ? map->exponents.at[map->count]
+							      : event_type->weight_exponent,
 		.modes = event_type->modes,
 	};
 	if (!fresh.name)
 		return NONE;
-	uint32_t index = find_in_earlier_input(engine, &fresh, map);
+	map->earlier.profile = profile; // A flush may have put one like it in its place.
+	uint32_t index = measures_take(&map->earlier, &fresh);
 	return index == NONE && vec_push(&profile->event_types, fresh)
 		       ? profile->event_types.count - 1
 		       : index;

@@ -230,7 +230,7 @@ static void pipeline_free(struct pipeline *pipeline)
 		free(each);
 	}
 	free(pipeline->repeats.cache);
-	vec_free(&pipeline->event_types);
+	event_type_map_free(&pipeline->event_types);
 	arena_free(&pipeline->arena);
 	system_free(pipeline->system);
 }
@@ -239,6 +239,7 @@ struct unspool_error *pipeline_run(struct engine *engine, struct input *input)
 {
 	CLEANUP(pipeline_free)
 	struct pipeline pipeline = { engine, input, engine->read.needs, .repeats.engine = engine };
+	TRY_ALLOC(pipeline_start_event_types(&pipeline));
 	TRY(set_up(&pipeline));
 	pipeline_start_budget(&pipeline);
 	TRY(pipeline_next_batch(&pipeline));

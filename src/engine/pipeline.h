@@ -12,6 +12,7 @@
 #include "engine/engine.h"
 #include "engine/repeats.h"
 #include "machine/system.h"
+#include "profile/measures.h"
 
 #define BATCH_ENTRIES 512
 
@@ -50,6 +51,9 @@ struct filling {
 // For each of the input's event types, this has the profile's.
 struct event_type_map {
 	VEC(uint32_t);
+	struct measures earlier; // Earlier inputs have these, and this one has not yet.
+	VEC(int)
+		exponents; // They are of the units that all inputs share. One input alone has none.
 };
 
 // What has been used of the input's budget.
@@ -153,12 +157,14 @@ struct unspool_error *commit_batch(struct batch *batch) MUST_CHECK;
 // flush. False if memory ran out.
 bool pipeline_sweep(struct pipeline *pipeline) MUST_CHECK;
 
-// event_types.c. Both return false if memory ran out.
+// event_types.c. These return false if memory ran out.
 
+bool pipeline_start_event_types(struct pipeline *pipeline) MUST_CHECK;
 // Brings the map up to date with the input's event types.
 bool pipeline_map_event_types(struct pipeline *pipeline) MUST_CHECK;
 // Also takes over what is known of them only at the input's end.
 bool pipeline_finish_event_types(struct pipeline *pipeline) MUST_CHECK;
+void event_type_map_free(struct event_type_map *map);
 
 // runs.c
 

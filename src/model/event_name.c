@@ -1,10 +1,13 @@
 #include "model/event_name.h"
 
+#include "base/hash.h"
 #include "model/evidence.h"
 
 #define MODIFIERS "ukhIGHpPSDWebRX"
 // These change what is counted. The others say how.
 #define SCOPE_MODIFIERS "ukhIGH"
+// Each name is tried with hundreds of others, so this keeps that quick.
+#define LONGEST_HYBRID_NAME 255
 
 struct event_name {
 	struct bytes pmu, event;
@@ -14,11 +17,6 @@ struct event_name {
 static struct bytes span(const char *from, const char *to)
 {
 	return (struct bytes){ (const uint8_t *)from, to - from };
-}
-
-static bool is_same(struct bytes a, struct bytes b)
-{
-	return a.size == b.size && (!a.size || memcmp(a.at, b.at, a.size) == 0);
 }
 
 static bool has_prefix(struct bytes text, const char *prefix)
@@ -72,16 +70,27 @@ bool event_name_matches(const char *name, const char *wanted)
 		return false;
 	// In "cpu-clock/period=1000/" the event stands where a PMU would.
 	if (!asked.pmu.size)
-		return is_same(its.event, asked.event) ||
-		       (its.pmu.size && is_same(its.pmu, asked.event));
-	return is_same(its.pmu, asked.pmu) && is_same(its.event, asked.event);
+		return same_bytes(its.event, asked.event) ||
+		       (its.pmu.size && same_bytes(its.pmu, asked.event));
+	return same_bytes(its.pmu, asked.pmu) && same_bytes(its.event, asked.event);
 }
 
 bool event_names_agree(const char *a, const char *b)
 {
 	struct event_name x = split(a), y = split(b);
-	return is_same(x.pmu, y.pmu) && is_same(x.event, y.event) &&
+	return same_bytes(x.pmu, y.pmu) && same_bytes(x.event, y.event) &&
 	       have_same_modifiers(&x, &y, SCOPE_MODIFIERS);
+}
+
+uint64_t event_name_hash(const char *name)
+{
+	struct event_name parts = split(name);
+	uint64_t hash = hash_bytes(parts.event.at, parts.event.size);
+	if (parts.pmu.size)
+		hash = hash_mix(hash, hash_bytes(parts.pmu.at, parts.pmu.size));
+	for (const char *modifier = SCOPE_MODIFIERS; *modifier; modifier++)
+		hash = hash_mix(hash, has_modifier(&parts, *modifier));
+	return hash;
 }
 
 static bool is_pmu_of_cores(struct bytes pmu)
@@ -100,11 +109,18 @@ static bool is_raw_code(struct bytes event)
 	       memchr(event.at, '=', comma ? (size_t)(comma - event.at) : event.size);
 }
 
+static bool is_too_long(const char *name)
+{
+	return strnlen(name, LONGEST_HYBRID_NAME + 1) > LONGEST_HYBRID_NAME;
+}
+
 bool event_names_are_hybrid_pair(const char *a, const char *b)
 {
+	if (is_too_long(a) || is_too_long(b))
+		return false;
 	struct event_name x = split(a), y = split(b);
-	return is_pmu_of_cores(x.pmu) && is_pmu_of_cores(y.pmu) && !is_same(x.pmu, y.pmu) &&
-	       is_same(x.event, y.event) && !is_raw_code(x.event) &&
+	return is_pmu_of_cores(x.pmu) && is_pmu_of_cores(y.pmu) && !same_bytes(x.pmu, y.pmu) &&
+	       same_bytes(x.event, y.event) && !is_raw_code(x.event) &&
 	       have_same_modifiers(&x, &y, SCOPE_MODIFIERS);
 }
 

@@ -20,6 +20,8 @@ bool event_name_matches(const char *name, const char *wanted);
 bool event_name_is_of_waits(const char *name);
 // Whether both measure the same. How precisely they ask for it is up to the recorder.
 bool event_names_agree(const char *a, const char *b);
+// Names that agree have the same.
+uint64_t event_name_hash(const char *name);
 
 // A hybrid CPU has a PMU for each kind of core, and perf opens an event on each of them.
 

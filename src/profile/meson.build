@@ -3,6 +3,7 @@ library_sources += files(
   'folded.c',
   'functions.c',
   'matcher.c',
+  'measures.c',
   'merge.c',
   'names.c',
   'namesakes.c',

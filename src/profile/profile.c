@@ -3,7 +3,7 @@
 // An event is nearly empty if another has this many times its samples.
 #define MINOR_RATIO 10
 
-static uint64_t most_samples(const struct profile *profile)
+uint64_t profile_most_samples(const struct profile *profile)
 {
 	uint64_t most = 0;
 	vec_for_each(event_type, &profile->event_types)
@@ -13,23 +13,17 @@ static uint64_t most_samples(const struct profile *profile)
 }
 
 // Bare weights, each in a unit of its own, say nothing of how many samples there were.
-static bool is_minor(const struct profile_event_type *event_type, uint64_t most)
+bool event_type_is_minor(const struct profile_event_type *event_type, uint64_t most)
 {
 	return !event_type->samples ||
 	       (!event_type->has_no_counts && event_type->samples < most / MINOR_RATIO);
 }
 
-bool profile_event_type_is_minor(const struct profile *profile,
-				 const struct profile_event_type *event_type)
-{
-	return is_minor(event_type, most_samples(profile));
-}
-
 uint32_t profile_main_event_type(const struct profile *profile)
 {
-	uint64_t most = most_samples(profile);
+	uint64_t most = profile_most_samples(profile);
 	vec_for_each(event_type, &profile->event_types)
-		if (!is_minor(event_type, most))
+		if (!event_type_is_minor(event_type, most))
 			return event_type - profile->event_types.at;
 	return NONE;
 }

@@ -153,8 +153,9 @@ void profile_forget_stacks(struct profile *profile);
 // The event type that an output with room for one shows: the first that is not nearly empty beside
 // the others. NONE if there are no samples.
 uint32_t profile_main_event_type(const struct profile *profile);
-bool profile_event_type_is_minor(const struct profile *profile,
-				 const struct profile_event_type *event_type);
+// An event type is nearly empty or not by the most samples that any of its profile's has.
+uint64_t profile_most_samples(const struct profile *profile);
+bool event_type_is_minor(const struct profile_event_type *event_type, uint64_t most);
 // As profile_main_event_type(), but warns if that leaves others out.
 uint32_t profile_only_event_type(const struct profile *profile, const struct notifier *notifier);
 

@@ -264,11 +264,11 @@ class PerfData:
         return attr.ljust(event.attr_size, b"\0")[: event.attr_size]
 
     def _all_features(self):
-        names = self.pack("II", len(self.events), self.events[0].attr_size)
+        names = [self.pack("II", len(self.events), self.events[0].attr_size)]
         for index, event in enumerate(self.events):
-            names += self.attr(event) + self.pack("I", 1) + self.string(event.name)
-            names += self.words(self.id_of(index))
-        return {FEATURES["event_desc"]: names, **self.features}
+            names += [self.attr(event), self.pack("I", 1), self.string(event.name)]
+            names.append(self.words(self.id_of(index)))
+        return {FEATURES["event_desc"]: b"".join(names), **self.features}
 
     def _magic(self):
         return b"PERFILE2" if self.order == "<" else b"2ELIFREP"

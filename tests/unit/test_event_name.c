@@ -19,6 +19,8 @@ TEST(precision_does_not_change_what_is_measured)
 	assert_true(event_names_agree("cycles:ppp", "cycles"));
 	assert_true(event_names_agree("cycles:uk", "cycles:kuP"));
 	assert_false(event_names_agree("cycles:u", "cycles"));
+	assert_int_equal(event_name_hash("cpu/cycles:uk/"), event_name_hash("cpu/cycles/kuP"));
+	assert_int_not_equal(event_name_hash("cycles:u"), event_name_hash("cycles"));
 }
 
 TEST(only_named_events_pair_across_kinds_of_core)

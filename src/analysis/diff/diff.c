@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/sorted.h"
-#include "model/event_name.h"
+#include "profile/measures.h"
 
 #define TRUNCATED_NAME "[truncated]"
 
@@ -12,33 +12,44 @@ static bool has_cost(const struct profile_event_type *event_type)
 	return event_type->samples && event_type->weight;
 }
 
-// Modifiers, as in "cycles:u", count: they change what is measured.
-static bool is_same_measure(const struct profile_event_type *a, const struct profile_event_type *b)
+// Lists the event types that have a cost, and apart those of them that are not nearly empty.
+static bool list_measures(struct measures *all, struct measures *major)
 {
-	return a->unit == b->unit && a->has_no_counts == b->has_no_counts &&
-	       event_names_agree(a->name, b->name);
+	const struct profile *profile = all->profile;
+	uint64_t most = profile_most_samples(profile);
+	for (uint32_t i = 0; i < profile->event_types.count; i++) {
+		const struct profile_event_type *event_type = &profile->event_types.at[i];
+		if (has_cost(event_type) &&
+		    !(measures_add(all, i) &&
+		      (event_type_is_minor(event_type, most) || measures_add(major, i))))
+			return false;
+	}
+	return true;
 }
 
-static void choose_shared_event_type(struct diff *diff)
+static struct unspool_error *choose_shared_event_type(struct diff *diff)
 {
 	struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
+	CLEANUP(measures_free) struct measures all = { after->profile };
+	CLEANUP(measures_free) struct measures major = { after->profile };
+	TRY_ALLOC(list_measures(&all, &major));
+	uint64_t most = profile_most_samples(before->profile);
 	bool has_chosen = false;
-	vec_for_each(a, &before->profile->event_types) {
-		vec_for_each(b, &after->profile->event_types) {
-			if (!has_cost(a) || !has_cost(b) || !is_same_measure(a, b))
-				continue;
-			// One that is nearly empty on just one side may be the very change.
-			bool is_minor = profile_event_type_is_minor(before->profile, a) &&
-					profile_event_type_is_minor(after->profile, b);
-			if (!is_minor || !has_chosen) {
-				before->event_type = a - before->profile->event_types.at;
-				after->event_type = b - after->profile->event_types.at;
-			}
-			if (!is_minor)
-				return;
-			has_chosen = true;
+	vec_for_each(own, &before->profile->event_types) {
+		uint32_t any = has_cost(own) ? measures_find(&all, own) : NONE;
+		if (any == NONE)
+			continue;
+		// One that is nearly empty on just one side may be the very change.
+		uint32_t best = event_type_is_minor(own, most) ? measures_find(&major, own) : any;
+		if (best != NONE || !has_chosen) {
+			before->event_type = own - before->profile->event_types.at;
+			after->event_type = best != NONE ? best : any;
 		}
+		if (best != NONE)
+			break;
+		has_chosen = true;
 	}
+	return NULL;
 }
 
 // The first event that both have and that is not nearly empty; or else the main one of each.
@@ -50,8 +61,7 @@ static struct unspool_error *choose_event_types(struct diff *diff)
 			return error_new(UNSPOOL_ERROR_NOT_FOUND, "%s: has no samples to compare",
 					 diff_file(diff, side));
 	}
-	choose_shared_event_type(diff);
-	return NULL;
+	return choose_shared_event_type(diff);
 }
 
 static void warn_of_choice(const struct diff *diff, enum side side)

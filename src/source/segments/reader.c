@@ -19,6 +19,7 @@ struct folder_reader {
 	struct adopted adopted;
 	struct notifier notifier; // The segments tell this one.
 	struct strings warnings;
+	struct table events_by_name;
 
 	// The rest is of the segment that is being read.
 	struct input *segment; // This is NULL at the end.
@@ -54,13 +55,14 @@ static bool map_event_type(struct folder_reader *reader, struct event_type event
 	if (place < input->event_types.count &&
 	    input->event_types.at[place].name == event_type.name)
 		return vec_push(&reader->event_types, place);
-	vec_for_each(known, &input->event_types)
-		if (known->name == event_type.name)
-			return vec_push(&reader->event_types, known - input->event_types.at);
+	uint64_t hash = hash_u64((uintptr_t)event_type.name);
+	table_for_each_match(known, &reader->events_by_name, hash)
+		if (input->event_types.at[known].name == event_type.name)
+			return vec_push(&reader->event_types, known);
 	event_type.samples = event_type.period = event_type.declared_weight = 0;
 	event_type.throttling = (struct throttling){ 0 };
 	return event_type.name && vec_push(&reader->event_types, input->event_types.count) &&
-	       vec_push(&input->event_types, event_type);
+	       table_push(&reader->events_by_name, hash, &input->event_types, event_type) != NONE;
 }
 
 // The first segment describes them all.
@@ -246,6 +248,7 @@ static void close_reader(struct input *input)
 	vec_free(&reader->segments);
 	adopted_free(&reader->adopted);
 	strings_free(&reader->warnings);
+	table_free(&reader->events_by_name);
 	text_free(&reader->path);
 	vec_free(&reader->event_types);
 	free(reader);

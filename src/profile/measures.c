@@ -1,0 +1,75 @@
+#include "profile/measures.h"
+
+#include "model/event_name.h"
+
+// This is a queue of members. `last` stays when it is taken, and so still tells the measure.
+struct measure {
+	uint32_t first, last;
+};
+
+struct measure_member {
+	uint32_t event_type, next;
+};
+
+static uint64_t hash_of(const struct profile_event_type *event_type)
+{
+	return hash_mix(event_name_hash(event_type->name), event_type->unit);
+}
+
+bool is_same_measure(const struct profile_event_type *a, const struct profile_event_type *b)
+{
+	return a->unit == b->unit && a->has_no_counts == b->has_no_counts &&
+	       a->is_filtered_out == b->is_filtered_out && event_names_agree(a->name, b->name);
+}
+
+static struct measure *measure_of(const struct measures *measures,
+				  const struct profile_event_type *wanted)
+{
+	const struct profile_event_type *event_types = measures->profile->event_types.at;
+	table_for_each_match(index, &measures->table, hash_of(wanted)) {
+		struct measure *measure = &measures->all.at[index];
+		uint32_t known = measures->members.at[measure->last].event_type;
+		if (is_same_measure(&event_types[known], wanted))
+			return measure;
+	}
+	return NULL;
+}
+
+bool measures_add(struct measures *measures, uint32_t event_type)
+{
+	const struct profile_event_type *added = &measures->profile->event_types.at[event_type];
+	uint32_t member = measures->members.count;
+	if (!vec_push(&measures->members, (struct measure_member){ event_type, NONE }))
+		return false;
+	struct measure *measure = measure_of(measures, added);
+	if (!measure)
+		return table_push(&measures->table, hash_of(added), &measures->all,
+				  (struct measure){ member, member }) != NONE;
+	measures->members.at[measure->last].next = member;
+	*measure = (struct measure){ MIN(measure->first, member), member };
+	return true;
+}
+
+uint32_t measures_find(const struct measures *measures, const struct profile_event_type *wanted)
+{
+	const struct measure *measure = measure_of(measures, wanted);
+	return measure && measure->first != NONE ? measures->members.at[measure->first].event_type
+						 : NONE;
+}
+
+uint32_t measures_take(struct measures *measures, const struct profile_event_type *wanted)
+{
+	struct measure *measure = measure_of(measures, wanted);
+	if (!measure || measure->first == NONE)
+		return NONE;
+	struct measure_member taken = measures->members.at[measure->first];
+	measure->first = taken.next;
+	return taken.event_type;
+}
+
+void measures_free(struct measures *measures)
+{
+	vec_free(&measures->all);
+	vec_free(&measures->members);
+	table_free(&measures->table);
+}
