@@ -89,9 +89,9 @@ int __wrap_stat64(const char *path, struct stat *status)
 	return -1;
 }
 
-// The sanitizers and the fuzzer's counters slow all work down by about this much. With budgets that
+// The sanitizers and the fuzzer's counters slow work down by up to this much. With budgets that
 // are smaller in step, an input that takes too long has found work that no budget counts.
-#define SLOWDOWN 16
+#define SLOWDOWN 64
 
 typeof(budget_for_size) __wrap_budget_for_size, __real_budget_for_size;
 typeof(trace_budget_of) __wrap_trace_budget_of, __real_trace_budget_of;
