@@ -111,6 +111,14 @@ def test_no_period_is_inferred(tmp_path):
 FRACTIONS = "main;a 0.1\nmain;a .2\nmain;b 1.5e-1\nmain;c 55e-2\n"
 
 
+@pytest.mark.parametrize("options", [[], ["--event-name", "samples=time"]])
+def test_a_later_file_keeps_its_fractions(tmp_path, options):
+    (tmp_path / "whole").write_text("main;a 1\n")
+    (tmp_path / "part").write_text("main;a 0.25\n")
+    merged = run("export", "-f", "folded", *options, tmp_path / "whole", tmp_path / "part")
+    assert merged.stdout == "main;a 1.25\n"
+
+
 def test_fractions_are_exact(tmp_path):
     path = written(tmp_path, FRACTIONS)
     assert totals(path) == {"main": 1, "a": 0.3, "b": 0.15, "c": 0.55}

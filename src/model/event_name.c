@@ -6,7 +6,6 @@
 #define MODIFIERS "ukhIGHpPSDWebRX"
 // These change what is counted. The others say how.
 #define SCOPE_MODIFIERS "ukhIGH"
-// Each name is tried with hundreds of others, so this keeps that quick.
 #define LONGEST_HYBRID_NAME 255
 
 struct event_name {
@@ -109,17 +108,19 @@ static bool is_raw_code(struct bytes event)
 	       memchr(event.at, '=', comma ? (size_t)(comma - event.at) : event.size);
 }
 
-static bool is_too_long(const char *name)
+// Each name is tried with hundreds of others, so most are turned away before they are split.
+static bool may_be_hybrid(const char *name)
 {
-	return strnlen(name, LONGEST_HYBRID_NAME + 1) > LONGEST_HYBRID_NAME;
+	size_t length = strnlen(name, LONGEST_HYBRID_NAME + 1);
+	return length <= LONGEST_HYBRID_NAME && is_pmu_of_cores(span(name, name + length));
 }
 
 bool event_names_are_hybrid_pair(const char *a, const char *b)
 {
-	if (is_too_long(a) || is_too_long(b))
+	if (!may_be_hybrid(a) || !may_be_hybrid(b))
 		return false;
 	struct event_name x = split(a), y = split(b);
-	return is_pmu_of_cores(x.pmu) && is_pmu_of_cores(y.pmu) && !same_bytes(x.pmu, y.pmu) &&
+	return x.pmu.size && y.pmu.size && !same_bytes(x.pmu, y.pmu) &&
 	       same_bytes(x.event, y.event) && !is_raw_code(x.event) &&
 	       have_same_modifiers(&x, &y, SCOPE_MODIFIERS);
 }
