@@ -52,8 +52,8 @@ struct filling {
 struct event_type_map {
 	VEC(uint32_t);
 	struct measures earlier; // Earlier inputs have these, and this one has not yet.
-	VEC(int)
-		exponents; // They are of the units that all inputs share. One input alone has none.
+	// These are of the units that all inputs share. One input alone has none.
+	VEC(int) exponents;
 };
 
 // What has been used of the input's budget.
