@@ -74,10 +74,8 @@ static bool list_exponents(struct pipeline *pipeline)
 bool pipeline_start_event_types(struct pipeline *pipeline)
 {
 	const struct engine *engine = pipeline->engine;
-	struct measures *earlier = &pipeline->event_types.earlier;
-	earlier->profile = engine->profile;
 	for (uint32_t i = 0; i < engine->profile->event_types.count; i++)
-		if (!measures_add(earlier, i))
+		if (!measures_add(&pipeline->event_types.earlier, engine->profile, i))
 			return false;
 	return engine->inputs.count == 1 || list_exponents(pipeline);
 }
@@ -117,7 +115,6 @@ static uint32_t place_event_type(struct pipeline *pipeline)
 	};
 	if (!fresh.name)
 		return NONE;
-	map->earlier.profile = profile; // A flush may have put one like it in its place.
 	uint32_t index = measures_take(&map->earlier, &fresh);
 	return index == NONE && vec_push(&profile->event_types, fresh)
 		       ? profile->event_types.count - 1

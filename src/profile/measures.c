@@ -2,9 +2,9 @@
 
 #include "model/event_name.h"
 
-// This is a queue of members. `last` stays when it is taken, and so still tells the measure.
 struct measure {
-	uint32_t first, last;
+	struct profile_event_type example;
+	uint32_t first, last; // Its members are a queue.
 };
 
 struct measure_member {
@@ -25,28 +25,25 @@ bool is_same_measure(const struct profile_event_type *a, const struct profile_ev
 static struct measure *measure_of(const struct measures *measures,
 				  const struct profile_event_type *wanted)
 {
-	const struct profile_event_type *event_types = measures->profile->event_types.at;
-	table_for_each_match(index, &measures->table, hash_of(wanted)) {
-		struct measure *measure = &measures->all.at[index];
-		uint32_t known = measures->members.at[measure->last].event_type;
-		if (is_same_measure(&event_types[known], wanted))
-			return measure;
-	}
+	table_for_each_match(index, &measures->table, hash_of(wanted))
+		if (is_same_measure(&measures->all.at[index].example, wanted))
+			return &measures->all.at[index];
 	return NULL;
 }
 
-bool measures_add(struct measures *measures, uint32_t event_type)
+bool measures_add(struct measures *measures, const struct profile *profile, uint32_t event_type)
 {
-	const struct profile_event_type *added = &measures->profile->event_types.at[event_type];
+	const struct profile_event_type *added = &profile->event_types.at[event_type];
 	uint32_t member = measures->members.count;
 	if (!vec_push(&measures->members, (struct measure_member){ event_type, NONE }))
 		return false;
 	struct measure *measure = measure_of(measures, added);
 	if (!measure)
 		return table_push(&measures->table, hash_of(added), &measures->all,
-				  (struct measure){ member, member }) != NONE;
+				  (struct measure){ *added, member, member }) != NONE;
 	measures->members.at[measure->last].next = member;
-	*measure = (struct measure){ MIN(measure->first, member), member };
+	measure->first = MIN(measure->first, member);
+	measure->last = member;
 	return true;
 }
 

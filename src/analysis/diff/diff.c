@@ -13,15 +13,17 @@ static bool has_cost(const struct profile_event_type *event_type)
 }
 
 // Lists the event types that have a cost, and apart those of them that are not nearly empty.
-static bool list_measures(struct measures *all, struct measures *major)
+static bool list_measures(const struct profile *profile, struct measures *all,
+			  struct measures *major)
 {
-	const struct profile *profile = all->profile;
 	uint64_t most = profile_most_samples(profile);
 	for (uint32_t i = 0; i < profile->event_types.count; i++) {
 		const struct profile_event_type *event_type = &profile->event_types.at[i];
-		if (has_cost(event_type) &&
-		    !(measures_add(all, i) &&
-		      (event_type_is_minor(event_type, most) || measures_add(major, i))))
+		if (!has_cost(event_type))
+			continue;
+		if (!measures_add(all, profile, i))
+			return false;
+		if (!event_type_is_minor(event_type, most) && !measures_add(major, profile, i))
 			return false;
 	}
 	return true;
@@ -30,9 +32,9 @@ static bool list_measures(struct measures *all, struct measures *major)
 static struct unspool_error *choose_shared_event_type(struct diff *diff)
 {
 	struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
-	CLEANUP(measures_free) struct measures all = { after->profile };
-	CLEANUP(measures_free) struct measures major = { after->profile };
-	TRY_ALLOC(list_measures(&all, &major));
+	CLEANUP(measures_free) struct measures all = { 0 };
+	CLEANUP(measures_free) struct measures major = { 0 };
+	TRY_ALLOC(list_measures(after->profile, &all, &major));
 	uint64_t most = profile_most_samples(before->profile);
 	bool has_chosen = false;
 	vec_for_each(own, &before->profile->event_types) {
