@@ -144,3 +144,7 @@ def run_offered(browser, folder, shell="bash"):
 
 def shown_count(browser):
     return int(re.match(r"[\d,]+", browser.text("#summary"))[0].replace(",", ""))
+
+
+def facts(browser):
+    return dict(zip(browser.texts("#recording dt"), browser.texts("#recording dd")))
